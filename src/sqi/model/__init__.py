@@ -1,0 +1,1 @@
+"""Pure values and the matcher, shared by every other package."""

@@ -1,0 +1,28 @@
+"""Everything that a worker needs to run tasks of one step, fixed at submission."""
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class Parameter(Struct, frozen=True):
+    """An OpenJD parameter value. `type` is the library's ParameterValueType value."""
+
+    type: str
+    value: Any
+
+
+class Environment(Struct, frozen=True):
+    definition: dict[str, Any]  # an OpenJD Environment, as plain data
+    symbols: str  # the serialised symbol table to enter and exit it with
+    extensions: tuple[str, ...] = ()
+
+
+class StepPlan(Struct, frozen=True, kw_only=True):
+    job_name: str
+    step_name: str
+    extensions: tuple[str, ...] = ()
+    job_parameters: dict[str, Parameter] = {}
+    environments: tuple[Environment, ...] = ()  # in order of entry: the job's, then the step's
+    script: dict[str, Any]  # an OpenJD StepScript, as plain data
+    symbols: str  # the step's serialised symbol table

@@ -1,0 +1,47 @@
+"""What a step asks of a worker. Names are lower case; values stay as they were typed."""
+
+from msgspec import Struct
+
+VCPU = "amount.worker.vcpu"
+MEMORY_MIB = "amount.worker.memory"
+GPU = "amount.worker.gpu"
+GPU_MEMORY_MIB = "amount.worker.gpu.memory"
+SCRATCH_GIB = "amount.worker.disk.scratch"
+
+OS_FAMILY = "attr.worker.os.family"
+OS_VERSION = "attr.worker.os.version"
+OS_ID = "attr.worker.os.id"
+CPU_ARCH = "attr.worker.cpu.arch"
+GPU_VENDOR = "attr.worker.gpu.vendor"
+GPU_MODEL = "attr.worker.gpu.model"
+COMPUTE_LOCATION = "attr.worker.computelocation"
+TAG_PREFIX = "attr.worker.tag."
+PORTABLE_TAG_PREFIX = "attr.tag."
+
+
+def canonical_name(name: str) -> str:
+    """The one spelling under which a capability is matched."""
+    name = name.strip().lower()
+    if name.startswith(PORTABLE_TAG_PREFIX):
+        return TAG_PREFIX + name.removeprefix(PORTABLE_TAG_PREFIX)
+    return name
+
+
+class AttributeNeed(Struct, frozen=True):
+    name: str
+    any_of: tuple[str, ...] = ()
+    all_of: tuple[str, ...] = ()
+
+
+class AmountNeed(Struct, frozen=True):
+    name: str
+    minimum: float = 0.0
+    maximum: float | None = None
+
+
+class Requirements(Struct, frozen=True, cache_hash=True):
+    attributes: tuple[AttributeNeed, ...] = ()
+    amounts: tuple[AmountNeed, ...] = ()
+
+    def amount(self, name: str) -> AmountNeed | None:
+        return next((need for need in self.amounts if need.name == name), None)

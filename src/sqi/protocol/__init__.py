@@ -1,0 +1,1 @@
+"""What servers, workers and clients say to each other."""

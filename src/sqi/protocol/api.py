@@ -1,0 +1,298 @@
+"""The objects of the REST API.
+
+They are plain dataclasses so that the server can describe them in OpenAPI while the client reads
+them without importing the server's libraries.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from sqi.model.states import (
+    AttemptStatus,
+    JobStatus,
+    Outcome,
+    Role,
+    StepStatus,
+    TaskStatus,
+    Verdict,
+    WorkerStatus,
+)
+
+API_PREFIX = "/api/v1"
+MAX_PAGE_ITEMS = 1000
+
+Item = TypeVar("Item")
+
+
+@dataclass(kw_only=True)
+class Page(Generic[Item]):
+    items: list[Item]
+    total: int
+    limit: int
+    offset: int
+
+
+@dataclass(kw_only=True)
+class Problem:
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    instance: str
+
+
+@dataclass(kw_only=True)
+class TaskCounts:
+    total: int = 0
+    pending: int = 0
+    ready: int = 0
+    assigned: int = 0
+    running: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    canceled: int = 0
+    unschedulable: int = 0  # those of `ready` that no known worker could run
+
+
+@dataclass(kw_only=True)
+class Step:
+    id: str
+    name: str
+    step_order: int
+    status: StepStatus
+    depends_on: list[str]  # step names
+    task_counts: TaskCounts
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(kw_only=True)
+class EffectiveRetry:
+    max_attempts: int
+    retry_delay_seconds: int
+    failure_limit: int
+
+
+@dataclass(kw_only=True)
+class FailureSummary:
+    failed_count: int
+    dominant_reason: str | None
+    distinct_reasons: int
+
+
+@dataclass(kw_only=True)
+class Job:
+    id: str
+    farm_id: str
+    queue_id: str
+    name: str
+    owner: str
+    submitter: str
+    project: str | None
+    priority: int
+    status: JobStatus
+    template_format: str
+    created_at: datetime
+    updated_at: datetime
+    started_at: datetime | None
+    completed_at: datetime | None
+    failed_attempts: int
+    max_attempts: int | None
+    retry_delay_seconds: int | None
+    task_counts: TaskCounts
+    progress_percent: float  # ended tasks, plus what running tasks have reported
+
+
+@dataclass(kw_only=True)
+class JobDetail(Job):
+    steps: list[Step]
+    parameters: dict[str, str]
+    effective_retry: EffectiveRetry
+    failure_summary: FailureSummary | None
+
+
+@dataclass(kw_only=True)
+class JobRetried:
+    job_id: str
+    retried: int
+
+
+@dataclass(kw_only=True)
+class Task:
+    id: str  # <job id>.<step order>.<task index>
+    job_id: str
+    step_id: str
+    name: str
+    status: TaskStatus
+    parameters: dict[str, str]
+    assigned_worker_id: str | None
+    assigned_at: datetime | None
+    failure_reason: str | None
+    failed_attempts: int
+    retry_after: datetime | None
+    progress_percent: float | None
+    status_message: str | None
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(kw_only=True)
+class TaskChanged:
+    task_id: str
+    status: TaskStatus
+
+
+@dataclass(kw_only=True)
+class Attempt:
+    id: str
+    task_id: str
+    attempt_number: int
+    status: AttemptStatus
+    outcome: Outcome | None
+    worker_id: str
+    worker_name: str
+    exit_code: int | None
+    message: str | None
+    started_at: datetime
+    ended_at: datetime | None
+
+
+@dataclass(kw_only=True)
+class Attempts:
+    items: list[Attempt]
+
+
+@dataclass(kw_only=True)
+class LogChunk:
+    id: str
+    task_id: str
+    attempt_id: str
+    seq_num: int
+    nats_seq: int  # the cursor; it keeps rising from one attempt of a task to the next
+    stream: str
+    data: str
+    at: datetime
+    received_at: datetime
+
+
+@dataclass(kw_only=True)
+class LogPage:
+    items: list[LogChunk]
+    after_nats_seq: int
+    limit: int
+
+
+@dataclass(kw_only=True)
+class LogReceipt:
+    stored_bytes: int
+
+
+@dataclass(kw_only=True)
+class GpuSummary:
+    vendor: str = ""
+    model: str = ""
+    vram_mb: int = 0
+    count: int = 0
+
+
+@dataclass(kw_only=True)
+class CurrentTask:
+    id: str
+    job_id: str
+    name: str
+    status: TaskStatus
+    assigned_at: datetime
+
+
+@dataclass(kw_only=True)
+class Worker:
+    id: str
+    farm_id: str
+    name: str
+    hostname: str
+    status: WorkerStatus
+    removable: bool
+    registered_at: datetime
+    updated_at: datetime
+    last_heartbeat_at: datetime | None
+    ip_address: str
+    compute_location: str
+    os: str
+    os_version: str
+    arch: str
+    version: str
+    cpu_count: int
+    ram_mb: int
+    gpu: GpuSummary
+    tags: dict[str, str]
+    running_task_count: int
+
+
+@dataclass(kw_only=True)
+class WorkerDetail(Worker):
+    tag_sources: dict[str, str]
+    current_tasks: list[CurrentTask]
+
+
+@dataclass(kw_only=True)
+class Enrollment:
+    worker_id: str
+    credential: str
+
+
+@dataclass(kw_only=True)
+class Reason:
+    kind: str
+    message: str
+
+
+@dataclass(kw_only=True)
+class StepExplanation:
+    name: str
+    verdict: Verdict
+    reasons: list[Reason] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Explanation:
+    steps: list[StepExplanation]
+
+
+@dataclass(kw_only=True)
+class TokenRequest:
+    role: Role
+    name: str = ""  # owns the jobs submitted with the token; the role and id when empty
+    expires_in_seconds: int | None = None
+
+
+@dataclass(kw_only=True)
+class Token:
+    id: str
+    name: str
+    role: Role
+    created_at: datetime
+    expires_at: datetime | None
+    revoked_at: datetime | None
+
+
+@dataclass(kw_only=True)
+class NewToken(Token):
+    token: str  # shown this once; only its hash is stored
+
+
+@dataclass(kw_only=True)
+class Principal:
+    subject: str
+    display_name: str
+    kind: str
+    roles: list[str]
+    permissions: list[str]
+
+
+@dataclass(kw_only=True)
+class Version:
+    version: str
+    commit: str = ""
+    build_date: str = ""
+    go_version: str = ""  # always empty; existing clients expect the field

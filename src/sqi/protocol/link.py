@@ -1,0 +1,122 @@
+"""The worker link: one WebSocket, each frame a JSON array of these messages.
+
+A worker trades its join token for a credential at ENROLL_PATH, then opens LINK_PATH with that
+credential as its bearer token and says Hello. Logs travel apart from the link, to LOG_PATH, so
+that a large log never delays a heartbeat. Unknown fields are ignored, so a message may gain a
+field with a default without a new PROTOCOL_VERSION.
+"""
+
+from enum import StrEnum
+
+import msgspec
+from msgspec import Struct
+
+from sqi.model.allotment import Allotment
+from sqi.model.plan import Parameter, StepPlan
+from sqi.model.profile import WorkerProfile
+from sqi.model.states import Outcome
+
+PROTOCOL_VERSION = 1
+
+ENROLL_PATH = "/api/v1/worker/enroll"  # POST, no body; answers api.Enrollment
+LINK_PATH = "/api/v1/worker/link"
+# PUT raw UTF-8 bytes with ?offset=N; answers api.LogReceipt. Sending bytes again is harmless.
+# An offset past the stored end stores nothing, and the receipt says where to resume.
+LOG_PATH = "/api/v1/worker/attempts/{attempt_id}/log"
+
+MAX_LOG_UPLOAD_BYTES = 1024 * 1024
+MAX_WORKER_FRAME_BYTES = 4 * 1024 * 1024
+MAX_SERVER_FRAME_BYTES = 64 * 1024 * 1024
+
+
+class Message(Struct, frozen=True, tag=True, kw_only=True):
+    pass
+
+
+class Heartbeat(Message, frozen=True):
+    """Sent by the worker and echoed by the server, so that each notices the other's silence."""
+
+
+class Hello(Message, frozen=True):
+    protocol: int
+    version: str
+    incarnation: str  # random, and new each time the worker process starts
+    profile: WorkerProfile
+    attempts: tuple[str, ...]  # every attempt received and not yet acknowledged, ended or not
+    draining: bool = False
+
+
+class ProfileChanged(Message, frozen=True):
+    profile: WorkerProfile
+
+
+class Draining(Message, frozen=True):
+    """The worker is about to stop and wants no more tasks."""
+
+
+class Progress(Message, frozen=True):
+    """The attempt runs. Sent when it starts and when the task reports; never stored."""
+
+    attempt_id: str
+    percent: float | None = None
+    status: str = ""
+
+
+class Finished(Message, frozen=True):
+    """Sent only once the whole log is uploaded, and again on each link until acknowledged."""
+
+    attempt_id: str
+    outcome: Outcome
+    exit_code: int | None = None
+    message: str = ""
+
+
+class Welcome(Message, frozen=True):
+    heartbeat_interval_s: float
+    worker_timeout_s: float
+
+
+class RefusalKind(StrEnum):
+    UNKNOWN_CREDENTIAL = "unknown_credential"  # the only kind that enrolling again can cure
+    REVOKED = "revoked"
+    PROTOCOL = "protocol"
+    DUPLICATE_IDENTITY = "duplicate_identity"
+    BAD_MESSAGE = "bad_message"
+
+
+class Refusal(Message, frozen=True):
+    """The server closes the link after this."""
+
+    kind: RefusalKind
+    message: str
+
+
+class Assign(Message, frozen=True):
+    attempt_id: str
+    job_id: str
+    step_id: str
+    task_id: str
+    plan: StepPlan
+    task_parameters: dict[str, Parameter]
+    allotment: Allotment
+
+
+class Stop(Message, frozen=True):
+    """End the attempt, then report it Finished as usual."""
+
+    attempt_id: str
+    reason: str
+
+
+class Acknowledge(Message, frozen=True):
+    """The result is committed, or is of no use. Either way the worker may forget the attempt."""
+
+    attempt_id: str
+
+
+WorkerMessage = Hello | Heartbeat | ProfileChanged | Draining | Progress | Finished
+ServerMessage = Welcome | Refusal | Heartbeat | Assign | Stop | Acknowledge
+
+encode_frame = msgspec.json.Encoder().encode
+decode_worker_frame = msgspec.json.Decoder(list[WorkerMessage]).decode
+decode_server_frame = msgspec.json.Decoder(list[ServerMessage]).decode

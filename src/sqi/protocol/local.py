@@ -1,0 +1,56 @@
+"""How a user's commands find that user's own server without any configuration."""
+
+import os
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+DEFAULT_SERVER_URL = "http://127.0.0.1:8080"
+
+# Files in a server's data directory. The URL file appears once the server answers.
+ADMIN_TOKEN_FILE = "admin-token"
+JOIN_TOKEN_FILE = "join-token"
+URL_FILE = "url"
+
+
+class LocalServer(msgspec.Struct, frozen=True):
+    url: str
+    data_dir: str
+
+    def read_token(self, file_name: str) -> str | None:
+        try:
+            return (Path(self.data_dir) / file_name).read_text(encoding="utf-8").strip() or None
+        except (OSError, ValueError):
+            return None
+
+
+def user_data_dir() -> Path:
+    return platformdirs.user_data_path("sqi", appauthor=False)
+
+
+def write_private_file(path: Path, content: bytes) -> None:
+    """Replace a file in one durable step, readable by its owner alone."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}.{os.getpid()}.draft")
+    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def announce_local_server(server: LocalServer) -> None:
+    write_private_file(_pointer_path(), msgspec.json.encode(server))
+
+
+def find_local_server() -> LocalServer | None:
+    """The server that this user started last, which may since have stopped."""
+    try:
+        return msgspec.json.decode(_pointer_path().read_bytes(), type=LocalServer)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def _pointer_path() -> Path:
+    return user_data_dir() / "local-server.json"

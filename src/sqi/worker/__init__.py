@@ -1,0 +1,1 @@
+"""The worker: it reports what it has and runs what it is given."""

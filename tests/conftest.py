@@ -1,0 +1,40 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.end_to_end.farm import Farm
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path_factory, monkeypatch):
+    """Keep each test away from the user's own configuration, server and tokens."""
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(("SQI_", "XDG_")) and not name.startswith("SQI_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    return home
+
+
+@pytest.fixture
+def idle_farm(tmp_path):
+    """A farm with nothing started yet."""
+    with Farm(tmp_path) as farm:
+        yield farm
+
+
+@pytest.fixture
+def farm(idle_farm):
+    """A farm whose server runs, without workers."""
+    idle_farm.start_server()
+    return idle_farm

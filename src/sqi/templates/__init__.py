@@ -1,0 +1,1 @@
+"""Turns OpenJD templates into pure values. Import the modules: openjd is slow to load."""

@@ -1,0 +1,65 @@
+specificationVersion: jobtemplate-2023-09
+extensions: [TASK_CHUNKING]
+name: Nuke Write render
+description: Renders one Write node of a Nuke script.
+
+parameterDefinitions:
+  - name: SceneFile
+    type: PATH
+    objectType: FILE
+    dataFlow: IN
+    description: The Nuke script, on storage that the workers share.
+    minLength: 1
+    userInterface:
+      control: CHOOSE_INPUT_FILE
+      label: Nuke script
+      fileFilters:
+        - {label: Nuke scripts, patterns: ["*.nk"]}
+        - {label: All files, patterns: ["*"]}
+  - name: Frames
+    type: STRING
+    description: The frames to render, such as 1-100, 1-9:2 or 1,5,10-12.
+    minLength: 1
+    userInterface: {control: LINE_EDIT, label: Frames}
+  - name: WriteNode
+    type: STRING
+    description: The Write node to render, such as Write1.
+    minLength: 1
+    userInterface: {control: LINE_EDIT, label: Write node}
+  - name: ChunkSize
+    type: INT
+    description: The most frames in one task. Raise it when loading takes longer than a frame.
+    default: 1
+    minValue: 1
+    userInterface: {control: SPIN_BOX, label: Frames per task}
+
+steps:
+  - name: Render
+    hostRequirements:
+      attributes:
+        - name: attr.worker.tag.nuke
+          anyOf: ["true"]
+    parameterSpace:
+      taskParameterDefinitions:
+        - name: Frame
+          type: CHUNK[INT]
+          range: "{{Param.Frames}}"
+          chunks:
+            defaultTaskCount: "{{Param.ChunkSize}}"
+            rangeConstraint: NONCONTIGUOUS
+    script:
+      actions:
+        onRun:
+          command: python
+          args:
+            - -I
+            - "{{Task.File.Launcher}}"
+            - nuke
+            - Frames={{Task.Param.Frame}}
+            - SceneFile={{Param.SceneFile}}
+            - WriteNode={{Param.WriteNode}}
+      embeddedFiles:
+        - name: Launcher
+          type: TEXT
+          filename: launch.py
+          data: !include launch.py

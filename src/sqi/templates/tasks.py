@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Mapping
 
 from msgspec.structs import replace
-from openjd.model.v0 import v2023_09 as spec
 
 from sqi.model.task_space import (
     Axis,
@@ -17,6 +16,7 @@ from sqi.model.task_space import (
     TaskSpace,
     Values,
 )
+from sqi.templates.library import spec
 
 _Definition = spec.RangeListTaskParameterDefinition | spec.RangeExpressionTaskParameterDefinition
 

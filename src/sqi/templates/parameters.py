@@ -1,0 +1,109 @@
+"""What a client needs to know about a template's parameters, without the cost of openjd."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from sqi.documents import Scalar
+from sqi.templates.parts import Part, parse_template
+
+# A URI, a Windows drive, a UNC or rooted Windows path, or a POSIX one.
+_ABSOLUTE_SOMEWHERE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[A-Za-z]:([\\/]|$)|[\\/]")
+
+
+class ParameterSummary(Struct, frozen=True):
+    name: str
+    type: str
+    description: str = ""
+    default: str | None = None  # None when a value is required; a list is JSON
+    allowed_values: tuple[str, ...] = ()
+
+
+class TemplateSummary(Struct, frozen=True):
+    name: str  # as written: it may refer to parameters
+    description: str
+    parameters: tuple[ParameterSummary, ...]
+
+
+def describe_template(text: str, source: str = "template") -> TemplateSummary:
+    """Summarise a template. Only the parts that are read are checked."""
+    root = parse_template(text, source)
+    return TemplateSummary(
+        name=_optional_text(root, "name"),
+        description=_optional_text(root, "description"),
+        parameters=tuple(map(_summarise, definitions(root))),
+    )
+
+
+def absolute_path_values(
+    text: str, values: Mapping[str, str], *, source: str, template_dir: Path, current_dir: Path
+) -> dict[str, str]:
+    """The values, with every relative path made absolute, since tasks run in other folders.
+
+    An argument is taken against `current_dir`. A relative default is added to the values, taken
+    against `template_dir`.
+    """
+    result = dict(values)
+    for parameter in describe_template(text, source).parameters:
+        # A path from a fixed list would be refused in any other spelling.
+        if parameter.type not in ("PATH", "LIST[PATH]") or parameter.allowed_values:
+            continue
+        value = values.get(parameter.name, parameter.default)
+        if value is None:
+            continue
+        base = current_dir if parameter.name in values else template_dir
+        absolute = (_absolute if parameter.type == "PATH" else _absolute_list)(value, base)
+        if absolute != value:
+            result[parameter.name] = absolute
+    return result
+
+
+def definitions(root: Part) -> list[Part]:
+    listed = root.optional("parameterDefinitions")
+    return listed.items() if listed else []
+
+
+def _summarise(definition: Part) -> ParameterSummary:
+    default = definition.optional("default")
+    allowed = definition.optional("allowedValues")
+    return ParameterSummary(
+        name=definition.required("name").text(),
+        type=definition.required("type").text().upper(),
+        description=_optional_text(definition, "description"),
+        default=_value_text(default) if default else None,
+        allowed_values=tuple(map(_value_text, allowed.items())) if allowed else (),
+    )
+
+
+def _optional_text(part: Part, key: str) -> str:
+    entry = part.optional(key)
+    return entry.text() if entry else ""
+
+
+def _value_text(part: Part) -> str:
+    if isinstance(part.node, Scalar):
+        return part.text()
+    return json.dumps(part.node.plain(), ensure_ascii=False, default=str)
+
+
+def _absolute(path: str, base: Path) -> str:
+    if not path or _ABSOLUTE_SOMEWHERE.match(path):
+        return path
+    absolute = os.path.abspath(base / path)
+    # To a renderer, `out/` is a folder and `out` is the start of a file name.
+    return os.path.join(absolute, "") if path.endswith(("/", os.sep)) else absolute
+
+
+def _absolute_list(text: str, base: Path) -> str:
+    try:
+        paths = json.loads(text)
+    except (ValueError, RecursionError):
+        return text  # preparing the job refuses it, with the place
+    if not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
+        return text
+    absolute = [_absolute(path, base) for path in paths]
+    return text if absolute == paths else json.dumps(absolute, ensure_ascii=False)

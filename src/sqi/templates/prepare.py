@@ -1,0 +1,147 @@
+"""Turns a job template and its parameter values into all that the farm needs to run it."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from openjd.expr import SerializedSymbolTable
+
+from sqi.model.plan import Environment, Parameter, StepPlan
+from sqi.model.requirements import Requirements
+from sqi.model.task_space import TaskSpace, parameter_text
+from sqi.templates.library import EXTENSIONS, model, spec
+from sqi.templates.parts import Part, parse_template
+from sqi.templates.problems import explained
+from sqi.templates.requirements import Scope, read_requirements
+from sqi.templates.tasks import task_space
+from sqi.templates.values import effective_values
+
+MAX_TASKS_PER_JOB = 100_000_000
+
+_JOB_TEMPLATE_VERSION = "jobtemplate-2023-09"
+_TOO_MANY_TASKS = (
+    f"the job has more than {MAX_TASKS_PER_JOB:,} tasks; "
+    "shorten the ranges, use larger chunks, or split it into several jobs"
+)
+
+
+class PreparedStep(Struct, frozen=True, kw_only=True):
+    name: str
+    depends_on: tuple[int, ...]  # positions in the job's steps; may point forwards
+    requirements: Requirements
+    tasks: TaskSpace
+    plan: StepPlan
+
+
+class PreparedJob(Struct, frozen=True, kw_only=True):
+    name: str
+    template_format: Literal["yaml", "json"]
+    parameters: dict[str, str]  # every effective value, defaults included
+    steps: tuple[PreparedStep, ...]  # in the template's order
+
+
+def prepare_job(text: str, values: Mapping[str, str], source: str = "template") -> PreparedJob:
+    """Raises InputError for any fault in the template or the values. Safe in any thread."""
+    root = parse_template(text, source)
+    with explained(root):
+        template = _decode(root)
+        parameters = effective_values(root, template, values)
+        try:
+            created = model.create_job_with_symbol_tables(
+                job_template=template, job_parameter_values=parameters
+            )
+        except OverflowError as error:
+            raise root.required("steps").error(_TOO_MANY_TASKS) from error
+        job_parameters = {
+            name: Parameter(parameter.type.value, _json_data(parameter.value))
+            for name, parameter in parameters.items()
+        }
+        steps = _steps(root, created, job_parameters)
+    return PreparedJob(
+        name=steps[0].plan.job_name,
+        template_format=_format_of(text),
+        parameters={name: parameter_text(value) for name, value in job_parameters.items()},
+        steps=steps,
+    )
+
+
+def _decode(root: Part) -> spec.JobTemplate:
+    version = root.optional("specificationVersion")
+    if version is None or version.text() != _JOB_TEMPLATE_VERSION:
+        raise (version or root).error(
+            f"this is not a job template; write 'specificationVersion: {_JOB_TEMPLATE_VERSION}'"
+        )
+    document: Any = root.node.plain()
+    steps = document.get("steps")
+    if isinstance(steps, list):
+        document["steps"] = [_without_requirements(step) for step in steps]
+    return model.decode_job_template(template=document, supported_extensions=EXTENSIONS)
+
+
+def _without_requirements(step: object) -> object:
+    if not isinstance(step, dict):
+        return step
+    return {key: value for key, value in step.items() if key != "hostRequirements"}
+
+
+def _steps(
+    root: Part, created: model.JobWithSymbolTables, job_parameters: dict[str, Parameter]
+) -> tuple[PreparedStep, ...]:
+    job = created.job
+    extensions = tuple(extension.value for extension in job.extensions or ())
+    job_environments = _environments(job.jobEnvironments, created.job_symbol_table, extensions)
+    positions = {step.name: position for position, step in enumerate(job.steps)}
+    steps = []
+    task_count = 0
+    for part, step in zip(root.required("steps").items(), job.steps, strict=True):
+        tasks = task_space(step.parameterSpace)
+        task_count += tasks.count
+        if task_count > MAX_TASKS_PER_JOB:
+            raise (part.optional("parameterSpace") or part).error(_TOO_MANY_TASKS)
+        symbols = created.step_symbol_tables[step.name]
+        plan = StepPlan(
+            job_name=_json_data(job.name),
+            step_name=_json_data(step.name),
+            extensions=extensions,
+            job_parameters=job_parameters,
+            environments=job_environments
+            + _environments(step.stepEnvironments, symbols, extensions),
+            script=_json_data(model.model_to_object(model=step.script)),
+            symbols=symbols.to_json_str(),
+        )
+        steps.append(
+            PreparedStep(
+                name=plan.step_name,
+                depends_on=tuple(positions[need.dependsOn] for need in step.dependencies or ()),
+                requirements=read_requirements(part, Scope(symbols, extensions)),
+                tasks=tasks,
+                plan=plan,
+            )
+        )
+    return tuple(steps)
+
+
+def _environments(
+    environments: list[spec.Environment] | None,
+    symbols: SerializedSymbolTable,
+    extensions: tuple[str, ...],
+) -> tuple[Environment, ...]:
+    return tuple(
+        Environment(_json_data(model.model_to_object(model=one)), symbols.to_json_str(), extensions)
+        for one in environments or ()
+    )
+
+
+def _json_data(value: object) -> Any:
+    """The value as it will be once stored, without the library's string and number classes."""
+    return msgspec.json.decode(json.dumps(value, default=float))
+
+
+def _format_of(text: str) -> Literal["yaml", "json"]:
+    try:
+        json.loads(text.removeprefix("\ufeff"))
+    except ValueError:
+        return "yaml"
+    return "json"

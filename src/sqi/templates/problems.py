@@ -1,0 +1,122 @@
+"""Restates the library's complaints with the line, the path and a fix."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from functools import cache
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from sqi.documents import DocumentError, Mapping, Scalar
+from sqi.errors import InputError
+from sqi.templates.library import EXTENSIONS, spec
+from sqi.templates.parts import Part
+
+MAX_PROBLEMS_SHOWN = 10
+_MAX_CAUSE_LENGTH = 600
+
+_RANGE_FIX = "write a range such as 1-100, 1-99:2 or 1,5,10-12, with no number twice"
+_FIXES_BY_CAUSE = {
+    "Unsupported extension": f"use any of {', '.join(EXTENSIONS)}",
+    r"(?i)requires the \w+ extension|extension .*(not|must)": "add it to 'extensions'",
+    "does not exist at this location": "define it, or correct the name",
+    "Unknown step": "use the name of another step",
+    "(?i)cycle": "remove one of the dependencies",
+    "(?i)duplicate|unique": "keep one, or rename the other",
+}
+
+
+@contextmanager
+def explained(root: Part) -> Iterator[None]:
+    """Turn whatever the library raises about this template into an InputError."""
+    try:
+        yield
+    except InputError:
+        raise
+    # Odd shapes make its validators raise TypeError, KeyError, AttributeError and more.
+    except Exception as error:
+        # Its own message is flattened from pydantic's, which still has the locations.
+        details = error.__context__
+        if isinstance(details, ValidationError):
+            raise _combine(root, details.errors()) from error
+        if isinstance(error, ValueError):
+            raise root.error(_cause(str(error))) from error
+        raise root.error(
+            f"the template does not have OpenJD's structure ({type(error).__name__}: "
+            f"{_cause(str(error))}); check its indentation, and which parts are lists"
+        ) from error
+
+
+def _combine(root: Part, problems: list[ErrorDetails]) -> InputError:
+    # A value that fits no member of a union is reported once for each member.
+    by_place: dict[tuple[str, str], tuple[int, DocumentError]] = {}
+    for problem in problems:
+        part = _locate(root, problem["loc"])
+        missing = str(problem["loc"][-1]) if problem["type"] == "missing" else ""
+        if (part.path, missing) not in by_place:
+            by_place[part.path, missing] = part.anchor.line, part.error(_describe(part, problem))
+    paths = [path for path, _ in by_place]
+    found = [
+        entry
+        for (path, missing), entry in by_place.items()
+        if missing or not _is_union_mismatch(path, paths)
+    ]
+    errors = [error for _, error in sorted(found, key=lambda entry: entry[0])]
+    if len(errors) == 1:
+        return errors[0]
+    lines = [str(error) for error in errors[:MAX_PROBLEMS_SHOWN]]
+    if len(errors) > MAX_PROBLEMS_SHOWN:
+        lines.append(f"and {len(errors) - MAX_PROBLEMS_SHOWN} more")
+    return InputError("\n".join(lines))
+
+
+def _is_union_mismatch(path: str, paths: list[str]) -> bool:
+    """A list with a bad item is also reported for not being a range expression."""
+    return path.endswith(".range") and any(other.startswith(f"{path}[") for other in paths)
+
+
+def _locate(root: Part, location: tuple[str | int, ...]) -> Part:
+    part = root
+    for key in location:
+        # Keys that the document lacks are missing entries, or the names of union members.
+        part = part.child(key) or part
+    return part
+
+
+def _describe(part: Part, problem: ErrorDetails) -> str:
+    kind, key = problem["type"], str(problem["loc"][-1]) if problem["loc"] else ""
+    if kind == "missing":
+        return f"'{key}' is missing; add it"
+    if kind == "extra_forbidden":
+        close = get_close_matches(key, _known_keys(), n=1)
+        if close and close != [key]:
+            return f"unknown key; did you mean '{close[0]}'?"
+        return "unknown key here; remove it, or check its indentation"
+    cause = _cause(problem["msg"].removeprefix("Value error, "))
+    if kind == "string_type" or re.search(r"(?i)(must be|expected) (a )?str", cause):
+        if isinstance(part.node, Scalar):
+            return f'expected text; put it in quotes: "{part.node.text}"'
+        if isinstance(part.node, Mapping):
+            return "expected text; put it in quotes if it starts with {{ or contains ': '"
+    if part.path.endswith(".range") and isinstance(part.node, Scalar):
+        if not isinstance(part.node.value, str):
+            return f'expected a list or a range; put it in quotes: "{part.node.text}"'
+        if re.search(r"Range|Token|Unexpected|Empty expression", cause):
+            return f"'{part.node.text}' does not give a valid range; {_RANGE_FIX}"
+    fixes = (fix for pattern, fix in _FIXES_BY_CAUSE.items() if re.search(pattern, cause))
+    return f"{cause}; {fix}" if (fix := next(fixes, None)) else cause
+
+
+def _cause(message: str) -> str:
+    """One line, without the carets that point into a quoted expression."""
+    lines = (line.strip() for line in message.splitlines() if line.strip(" \t~^"))
+    return " ".join(lines)[:_MAX_CAUSE_LENGTH].rstrip(". ")
+
+
+@cache
+def _known_keys() -> frozenset[str]:
+    exported = (getattr(spec, name) for name in spec.__all__)
+    models = (item for item in exported if isinstance(item, type) and issubclass(item, BaseModel))
+    return frozenset(key for item in models for key in item.model_fields)

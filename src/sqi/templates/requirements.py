@@ -1,0 +1,153 @@
+"""Reads a step's hostRequirements.
+
+The library never sees them: it refuses `attr.worker.tag.maya`, and any value that looks like a
+version. OpenJD's rules for the block's shape are kept.
+"""
+
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from openjd.expr import FormatString, SerializedSymbolTable
+
+from sqi.model.requirements import (
+    VCPU,
+    AmountNeed,
+    AttributeNeed,
+    Requirements,
+    canonical_name,
+)
+from sqi.templates.library import spec
+from sqi.templates.parts import Part
+
+MAX_REQUIREMENTS = 50
+MAX_VALUES = 50
+MAX_TEXT_LENGTH = 256
+
+# An optional vendor, the kind, then dotted parts. A tag's key can be nearly anything.
+_NAME = re.compile(
+    r"(?:[a-z_][a-z0-9_]*:)?(?P<kind>attr|amount)\.(?:worker\.tag\..+|[^\s.]+(?:\.[^\s.]+)*)"
+)
+_EXAMPLE_NAMES = {"attr": "attr.worker.tag.maya", "amount": VCPU}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What `{{...}}` may refer to in one step."""
+
+    symbols: SerializedSymbolTable
+    extensions: Collection[str]
+
+    def resolve(self, part: Part) -> str:
+        text = part.text()
+        if "{{" in text or "}}" in text:
+            context = spec.ModelParsingContext(supported_extensions=self.extensions)
+            try:
+                spec.FormatString(text, context=context)  # refuses EXPR syntax unless declared
+                text = FormatString(text).resolve_string(self.symbols.to_symtab())
+            except ValueError as error:
+                cause = str(error).splitlines()[0].rstrip(". ")
+                raise part.error(
+                    f"cannot resolve '{text}': {cause}; write {{{{Param.Name}}}}, with a "
+                    "parameter of the job that is not a PATH"
+                ) from error
+        text = text.strip()
+        if len(text) > MAX_TEXT_LENGTH or re.search(r"[\x00-\x1f]", text):
+            raise part.error(f"write one line of at most {MAX_TEXT_LENGTH} characters")
+        return text
+
+
+def read_requirements(step: Part, scope: Scope) -> Requirements:
+    block = step.optional("hostRequirements")
+    if block is None:
+        return Requirements()
+    block.allow_only(("attributes", "amounts"))
+    attributes = _entries(block, "attributes", "attr", scope)
+    amounts = _entries(block, "amounts", "amount", scope)
+    count = len(attributes) + len(amounts)
+    if count == 0:
+        raise block.error("it asks for nothing; give 'attributes' or 'amounts', or remove it")
+    if count > MAX_REQUIREMENTS:
+        raise block.error(f"it has {count} requirements; keep to {MAX_REQUIREMENTS}")
+    return Requirements(
+        attributes=tuple(_attribute(name, entry, scope) for name, entry in attributes.items()),
+        amounts=tuple(_amount(name, entry, scope) for name, entry in amounts.items()),
+    )
+
+
+def _entries(block: Part, key: str, kind: str, scope: Scope) -> dict[str, Part]:
+    """The entries of one list, by canonical name."""
+    listed = block.optional(key)
+    if listed is None:
+        return {}
+    entries: dict[str, Part] = {}
+    for entry in listed.items():
+        entry.allow_only(("name", "anyOf", "allOf") if kind == "attr" else ("name", "min", "max"))
+        part = entry.required("name")
+        typed = scope.resolve(part)
+        name = canonical_name(typed)
+        match = _NAME.fullmatch(name)
+        if match is None or match["kind"] != kind:
+            raise part.error(
+                f"'{typed}' is not a name for {key}; write one like {_EXAMPLE_NAMES[kind]}"
+            )
+        if name in entries:
+            raise part.error(
+                f"'{typed}' is already required on line {entries[name].node.line}; "
+                "merge the two entries"
+            )
+        entries[name] = entry
+    if not entries:
+        raise listed.error("the list is empty; add an entry, or remove it")
+    return entries
+
+
+def _attribute(name: str, entry: Part, scope: Scope) -> AttributeNeed:
+    any_of, all_of = (_values(entry.optional(key), scope) for key in ("anyOf", "allOf"))
+    if not any_of and not all_of:
+        raise entry.error("no value is asked for; add 'anyOf' or 'allOf', as in anyOf: [\"true\"]")
+    return AttributeNeed(name, any_of, all_of)
+
+
+def _values(listed: Part | None, scope: Scope) -> tuple[str, ...]:
+    if listed is None:
+        return ()
+    items = listed.items()
+    if not 1 <= len(items) <= MAX_VALUES:
+        raise listed.error(f"the list has {len(items)} values; give 1 to {MAX_VALUES}")
+    return tuple(map(scope.resolve, items))
+
+
+def _amount(name: str, entry: Part, scope: Scope) -> AmountNeed:
+    minimum, maximum = (_number(entry.optional(key), scope) for key in ("min", "max"))
+    if maximum == 0:
+        raise entry.required("max").error("0 allows nothing; write a larger number, or remove it")
+    if minimum is None:
+        if maximum is None:
+            raise entry.error("no amount is asked for; add 'min' or 'max'")
+        # Reserving no CPU at all would let a worker take such tasks without end.
+        minimum = min(1.0, maximum) if name == VCPU else 0.0
+    if maximum is not None and minimum > maximum:
+        raise entry.error(f"min {minimum:g} is above max {maximum:g}; lower min, or raise max")
+    return AmountNeed(name, minimum, maximum)
+
+
+def _number(part: Part | None, scope: Scope) -> float | None:
+    if part is None:
+        return None
+    if "{{" in part.text() and "FEATURE_BUNDLE_1" not in scope.extensions:
+        raise part.error(
+            "a parameter in an amount needs an extension; add FEATURE_BUNDLE_1 to 'extensions'"
+        )
+    text = scope.resolve(part)
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise part.error(
+            f"'{text}' is not an amount; write a number, 0 or more, without a unit "
+            "(memory is in MiB)"
+        )
+    return number

@@ -1,0 +1,50 @@
+# The first interpreter that is new enough. To choose one: make PYTHON=python3.13 test
+PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo $$name && break; done)
+
+BIN := .venv/bin
+PINS := requirements-dev.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PINS_VENV := build/pins-venv
+
+.PHONY: help demo test lint pins
+
+help:
+	@echo 'make demo   render a small animation on a temporary farm'
+	@echo 'make test   run the tests; PYTEST_ARGS="-k NAME" narrows them'
+	@echo 'make lint   check style, types and the import rules'
+	@echo 'make pins   bring $(PINS) in line with pyproject.toml; UPGRADE=1 takes the newest'
+
+demo: .venv/has-runtime
+	@$(BIN)/python examples/demo/run_demo.py demo-output
+
+test: .venv/has-dev
+	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup -m "not slow" $(PYTEST_ARGS)
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# uv resolves for every system and Python version at once, which `pip freeze` cannot.
+pins: $(BIN)/pip
+	$(BIN)/python -m venv $(PINS_VENV)
+	$(PINS_VENV)/bin/python -m pip install --quiet --disable-pip-version-check --upgrade uv
+	$(PINS_VENV)/bin/uv pip compile pyproject.toml --quiet --all-extras --universal \
+		--python $(BIN)/python --python-version 3.11 --no-annotate $(if $(UPGRADE),--upgrade) \
+		--custom-compile-command 'make pins' --output-file $(PINS)
+
+$(BIN)/pip:
+	$(or $(PYTHON),$(error sqi-farm needs Python 3.11 or later. Install it, or set PYTHON)) -m venv .venv
+
+.venv/has-runtime: pyproject.toml $(PINS) | $(BIN)/pip
+	@echo 'Installing sqi-farm into .venv' >&2
+	@$(INSTALL) --constraint $(PINS) --editable .
+	@touch $@
+
+.venv/has-dev: pyproject.toml $(PINS) | $(BIN)/pip
+	@echo 'Installing sqi-farm and its development tools into .venv' >&2
+	@$(INSTALL) --constraint $(PINS) --editable '.[dev]'
+	@touch $@ .venv/has-runtime

@@ -116,7 +116,7 @@ def as_duration(node: Node, what: str) -> timedelta:
     text = as_text(node, what).strip()
     if text != "0" and not re.fullmatch(f"(?:{_DURATION_PART.pattern})+", text):
         raise node.error(
-            f"{what}: {text!r} is not a duration; write a number and a unit: 500ms, 90s, 5m, 2h, 30d"
+            f"{what}: {text!r} is not a duration; write one such as 500ms, 90s, 5m, 2h or 30d"
         )
     parts = _DURATION_PART.findall(text)
     seconds = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)

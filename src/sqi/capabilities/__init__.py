@@ -1,0 +1,1 @@
+"""What a machine has. Detection reads through a `Host` and executes nothing."""

@@ -1,0 +1,120 @@
+"""One scan of a host: probes, then built-in detectors, custom detectors and manual tags."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from sqi.capabilities.detectors import Detector, builtin_detectors
+from sqi.capabilities.hardware import Hardware, probe_hardware
+from sqi.capabilities.host import NOT_RUNNING, Host
+from sqi.capabilities.manual import ManualTag, parse_manual_tags
+from sqi.capabilities.software import DetectorResult, run_detector
+from sqi.documents.values import suggest
+
+AUTO, CUSTOM, MANUAL = "auto", "custom", "manual"
+
+
+class SourcedTag(NamedTuple):
+    value: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Scan:
+    tags: dict[str, SourcedTag]  # what is advertised; manual tags last, in the order written
+    hardware: Hardware
+    software: tuple[DetectorResult, ...]
+    overridden: dict[str, SourcedTag]  # detected tags that a manual one decides instead
+    warnings: tuple[str, ...]
+
+    @property
+    def has_manual_gpu(self) -> bool:
+        """Whether the tag `gpu` stands in for a GPU that was not detected."""
+        tags = [tag for key, tag in self.tags.items() if key.lower() == "gpu"]
+        claimed = (
+            bool(tags) and tags[-1].source == MANUAL and tags[-1].value.lower() in ("", "true")
+        )
+        return claimed and not self.hardware.gpus.value
+
+
+def scan_host(
+    host: Host,
+    *,
+    custom: Sequence[Detector] = (),
+    disable: Sequence[str] = (),
+    manual: Iterable[str] = (),
+    scratch_dir: Path = Path(),
+) -> Scan:
+    hardware = probe_hardware(host, scratch_dir)
+    software = (
+        *_run_builtins(host, {tag.lower() for tag in disable}),
+        *(run_detector(host, detector, CUSTOM) for detector in custom),
+    )
+    detected = {"os": SourcedTag(host.system, AUTO)}
+    if hardware.os_version.value:
+        detected["os_version"] = SourcedTag(hardware.os_version.value, AUTO)
+    for result in software:
+        for key in result.emitted_tags:
+            detected.setdefault(key, SourcedTag("true", result.source))
+
+    manual_tags = parse_manual_tags(manual)
+    tags = dict(detected)
+    for tag in manual_tags:
+        tags.pop(tag.key, None)
+        tags[tag.key] = SourcedTag(tag.value, MANUAL)
+    deciding = {tag.key.lower(): tag for tag in manual_tags}
+    overridden = {key: tag for key, tag in detected.items() if key.lower() in deciding}
+    warnings = (
+        *_setting_warnings(custom, disable),
+        *_failure_warnings(hardware, software),
+        *_clearing_warnings(overridden, deciding),
+    )
+    return Scan(tags, hardware, software, overridden, warnings)
+
+
+def _run_builtins(host: Host, disabled: set[str]) -> Iterator[DetectorResult]:
+    for detector in builtin_detectors():
+        source = f"builtin:{detector.tag}"
+        if detector.tag in disabled:
+            yield DetectorResult(detector.tag, source, disabled=True)
+        else:
+            yield run_detector(host, detector, source)
+
+
+def _setting_warnings(custom: Sequence[Detector], disable: Sequence[str]) -> Iterator[str]:
+    builtin_tags = [detector.tag for detector in builtin_detectors()]
+    for tag in disable:
+        if tag.lower() not in builtin_tags:
+            advice = suggest(tag, builtin_tags)
+            yield f"capabilities.disable: {tag!r} is not a built-in detector; {advice}"
+    for detector in custom:
+        if detector.version_from and not detector.version_from.has_group:
+            yield (
+                f"detector {detector.tag!r}: version.from has no group, so it gives no version; "
+                "put (?P<v>...) around the version"
+            )
+
+
+def _failure_warnings(hardware: Hardware, software: Iterable[DetectorResult]) -> Iterator[str]:
+    for name, reading in hardware.readings().items():
+        if reading.problem and not reading.problem.endswith(NOT_RUNNING):
+            yield f"could not detect {name}: {reading.problem}"
+    for result in software:
+        for tried in result.checks:
+            if tried.status == "failed":
+                check = f"{tried.check.kind} {tried.check.target}"
+                yield f"detector {result.tag!r}: {check}: {tried.reason}"
+
+
+def _clearing_warnings(
+    overridden: dict[str, SourcedTag], deciding: dict[str, ManualTag]
+) -> Iterator[str]:
+    for key, detected in overridden.items():
+        tag = deciding[key.lower()]
+        if tag.bare:
+            yield (
+                f"the manual tag {tag.key!r} has no value, so it clears what was detected and jobs "
+                f"that need it will not run here; write '{tag.key}={detected.value}' to keep it, "
+                f"or '{tag.key}=' to clear it on purpose"
+            )

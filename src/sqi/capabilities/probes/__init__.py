@@ -1,0 +1,1 @@
+"""Hardware and system facts, one probe to a file."""

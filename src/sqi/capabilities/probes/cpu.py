@@ -1,0 +1,16 @@
+"""Logical CPUs that the process may use."""
+
+from sqi.capabilities.host import Host
+from sqi.capabilities.probes.cgroup import cpu_limits
+from sqi.capabilities.probes.reading import Reading, unreadable
+
+
+def probe_cpu_count(host: Host) -> Reading[int]:
+    source = "the process's CPU list"
+    readings = list(cpu_limits(host)) if host.system == "linux" else []
+    try:
+        readings.insert(0, Reading(max(1, host.usable_cpu_count()), source))
+    except OSError as error:
+        if not readings:
+            return unreadable(1, source, error)
+    return min(readings, key=lambda reading: reading.value)

@@ -1,0 +1,42 @@
+"""Detectors' regular expressions: RE2, searched anywhere in a signal."""
+
+import re2
+
+
+class Regex:
+    def __init__(self, pattern: str) -> None:
+        """Raises ValueError with RE2's reason."""
+        options = re2.Options()
+        options.log_errors = False
+        try:
+            self._compiled = re2.compile(pattern, options)
+        except re2.error as error:
+            reason = error.args[0]
+            text = reason.decode(errors="replace") if isinstance(reason, bytes) else reason
+            raise ValueError(text) from None
+        self.pattern = pattern
+        self.has_group: bool = self._compiled.groups > 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Regex) and other.pattern == self.pattern
+
+    def __hash__(self) -> int:
+        return hash(self.pattern)
+
+    def __repr__(self) -> str:
+        return f"Regex({self.pattern!r})"
+
+    def is_found_in(self, signal: str) -> bool:
+        return self._compiled.search(_encodable(signal)) is not None
+
+    def capture(self, signal: str) -> str:
+        """The group named v, or else the first group. Empty when there is no match."""
+        match = self._compiled.search(_encodable(signal))
+        if match is None or not self.has_group:
+            return ""
+        return match.group(self._compiled.groupindex.get("v", 1)) or ""
+
+
+def _encodable(signal: str) -> str:
+    # File names and variables may hold bytes that are not UTF-8.
+    return signal.encode("utf-8", "replace").decode("utf-8")

@@ -1,0 +1,111 @@
+"""The `sqi-worker` command. Only a real start loads the network and OpenJD libraries."""
+
+import os
+from pathlib import Path
+
+import click
+
+from sqi import __version__
+from sqi.capabilities.detect import Scan
+from sqi.capabilities.host import SYSTEMS, Host
+from sqi.capabilities.image_host import ImageHost
+from sqi.capabilities.real_host import RealHost, current_system
+from sqi.cli import worker_report
+from sqi.cli.entry import (
+    exit_with_parent_option,
+    interrupt_when_stdin_closes,
+    run_command,
+    start_logging,
+)
+from sqi.worker.config import WorkerConfig, find_config_file, load_worker_config
+from sqi.worker.profile import scan_worker
+
+config_option = click.option(
+    "--config",
+    "config_file",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Settings file. Default: sqi-worker.yaml in ./config, ~/.sqi or /etc/sqi.",
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def cli() -> None:
+    """Find out what this machine can run, and run a farm's tasks on it."""
+
+
+@cli.command()
+@config_option
+@click.option("--json", "as_json", is_flag=True, help="Print tags and hardware as JSON.")
+@click.option("--explain", is_flag=True, help="Also show every check and where each value is from.")
+@click.option(
+    "--root",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Examine the disk image mounted in this folder instead of this machine.",
+)
+@click.option(
+    "--os",
+    "system",
+    type=click.Choice(SYSTEMS, case_sensitive=False),
+    help="Run this system's checks. For windows, --root is drive C:.",
+)
+def capabilities(
+    config_file: Path | None, as_json: bool, explain: bool, root: Path | None, system: str | None
+) -> None:
+    """Show the tags that this worker would advertise. No server is contacted."""
+    scan = _scan(load_worker_config(config_file, {}), _choose_host(root, system))
+    if as_json:
+        click.echo(worker_report.as_json(scan, explain=explain))
+        return
+    click.echo(worker_report.tag_table(scan))
+    if explain:
+        click.echo(f"\n{worker_report.explanation(scan)}")
+
+
+@cli.command()
+@config_option
+@click.option("--dry-run", is_flag=True, help="Show the settings and tags, and do not connect.")
+@click.option("--server", "server_url", metavar="URL[,URL]", help="Default: your local server.")
+@click.option("--join-token", metavar="TOKEN", help="Safer in SQI_WORKER_JOIN_TOKEN.")
+@click.option("--data-dir", metavar="DIR", help="Where the worker keeps its identity and work.")
+@click.option("--name", help="The worker's name on the farm. Default: the host name.")
+@exit_with_parent_option
+def start(
+    config_file: Path | None, dry_run: bool, exit_with_parent: bool, **flags: str | None
+) -> None:
+    """Join a farm and run its tasks until stopped."""
+    config_file = config_file or find_config_file()
+    config = load_worker_config(config_file, flags)
+    if dry_run:
+        click.echo(worker_report.dry_run(config_file, config, _scan(config, RealHost())))
+        return
+    start_logging(config.worker.log_level)
+    if exit_with_parent:
+        interrupt_when_stdin_closes()
+
+    from sqi.worker.agent import run_worker
+
+    run_worker(config)
+
+
+def _choose_host(root: Path | None, system: str | None) -> Host:
+    system = system or current_system()
+    if root is None and system == current_system():
+        return RealHost()
+    return ImageHost(root or Path("/"), system, os.environ)
+
+
+def _scan(config: WorkerConfig, host: Host) -> Scan:
+    scan = scan_worker(config, host)
+    for warning in scan.warnings:
+        click.echo(f"warning: {worker_report.printable(warning)}", err=True)
+    return scan
+
+
+def main() -> None:
+    run_command(cli, "sqi-worker")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+"""A worker's settings."""
+
+import os
+import re
+import socket
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from msgspec import Struct, field
+
+from sqi.capabilities.detectors import Detector, parse_detectors
+from sqi.capabilities.manual import read_tag_entries
+from sqi.documents import Node, Scalar, parse_document, values
+from sqi.documents.settings import ReadWith, load_settings
+from sqi.protocol.local import user_data_dir
+
+FILE_NAME = "sqi-worker.yaml"
+SEARCHED_FOLDERS = ("config", "~/.sqi", "/etc/sqi")
+ENV_PREFIX = "SQI_WORKER_"
+
+
+def _read_server_urls(node: Node, setting: str) -> str:
+    urls = values.as_texts(node, setting)
+    if not all(map(_is_server_url, urls)):
+        # The value is not repeated, because it may hold a password.
+        raise node.error(f"{setting}: this is not a server's URL; write http://HOST:PORT")
+    return ",".join(urls)
+
+
+def _is_server_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _read_name(node: Node, setting: str) -> str:
+    return values.as_text(node, setting).strip() or socket.gethostname()
+
+
+def _read_attributes(node: Node, setting: str) -> dict[str, tuple[str, ...]]:
+    attributes = {}
+    for name, value in _capability_entries(node, setting, "attr"):
+        what = f"{setting}, {name}"
+        attributes[name] = values.as_texts(value, what)
+        if not attributes[name]:
+            raise value.error(f"{what}: it has no value; list at least one, such as [a, b]")
+    return attributes
+
+
+def _read_amounts(node: Node, setting: str) -> dict[str, float]:
+    amounts = {}
+    for name, value in _capability_entries(node, setting, "amount"):
+        what = f"{setting}, {name}"
+        amounts[name] = values.as_number(value, what)
+        if amounts[name] < 0:
+            raise value.error(f"{what}: the amount is negative; write 0 or more")
+    return amounts
+
+
+def _capability_entries(node: Node, setting: str, kind: str) -> Iterator[tuple[str, Node]]:
+    if isinstance(node, Scalar) and not node.line:
+        node = parse_document(node.text, node.source)  # a variable holds YAML
+    mapping = values.as_mapping(node, setting)
+    seen = set()
+    for typed, key in mapping.keys.items():
+        name = typed.strip().lower()
+        if not re.fullmatch(rf"(\w+:)?{kind}(\.[\w-]+)+", name):
+            raise key.error(
+                f"{setting}: {typed!r} is not an OpenJD name; write one such as {kind}.custom.name"
+            )
+        if name in seen:
+            raise key.error(f"{setting}: {typed!r} is repeated, in another case; remove one")
+        seen.add(name)
+        yield name, mapping.entries[typed]
+
+
+class WorkerSection(Struct, frozen=True, kw_only=True):
+    name: Annotated[str, ReadWith(_read_name)] = field(default_factory=socket.gethostname)
+    compute_location: str = ""
+    data_dir: Path = field(default_factory=lambda: user_data_dir() / "worker")
+    server_url: Annotated[str, ReadWith(_read_server_urls)] = ""  # empty for the local server
+    join_token: str = ""
+    capability_tags: Annotated[tuple[str, ...], ReadWith(read_tag_entries)] = ()
+    attributes: Annotated[dict[str, tuple[str, ...]], ReadWith(_read_attributes)] = {}
+    amounts: Annotated[dict[str, float], ReadWith(_read_amounts)] = {}
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class CapabilitiesSection(Struct, frozen=True, kw_only=True):
+    detect: Annotated[tuple[Detector, ...], ReadWith(parse_detectors)] = ()
+    disable: tuple[str, ...] = ()
+
+
+class WorkerConfig(Struct, frozen=True, kw_only=True):
+    worker: WorkerSection = field(default_factory=WorkerSection)
+    capabilities: CapabilitiesSection = field(default_factory=CapabilitiesSection)
+
+
+def find_config_file() -> Path | None:
+    paths = (os.path.join(os.path.expanduser(folder), FILE_NAME) for folder in SEARCHED_FOLDERS)
+    return next((Path(path) for path in paths if os.path.lexists(path)), None)
+
+
+def load_worker_config(file: Path | None, flags: Mapping[str, object]) -> WorkerConfig:
+    """Without a file, the usual folders are searched. Flags are keys of `worker`, as `name`."""
+    return load_settings(
+        WorkerConfig,
+        file=file or find_config_file(),
+        env_prefix=ENV_PREFIX,
+        environ=os.environ,
+        flags=flags,
+        main_section="worker",
+    )

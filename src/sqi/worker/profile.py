@@ -1,0 +1,50 @@
+"""From a worker's settings and a scan of its host to what it tells the server."""
+
+import logging
+import socket
+
+from sqi.capabilities.detect import Scan, scan_host
+from sqi.capabilities.host import Host
+from sqi.capabilities.real_host import RealHost
+from sqi.model.profile import Gpu, Tag, WorkerProfile
+from sqi.worker.config import WorkerConfig
+
+MANUAL_GPU = Gpu("manual")
+
+_log = logging.getLogger(__name__)
+
+
+def build_profile(config: WorkerConfig) -> WorkerProfile:
+    scan = scan_worker(config, RealHost())
+    for warning in scan.warnings:
+        _log.warning("%s", warning)
+    return profile_from_scan(config, scan)
+
+
+def scan_worker(config: WorkerConfig, host: Host) -> Scan:
+    return scan_host(
+        host,
+        custom=config.capabilities.detect,
+        disable=config.capabilities.disable,
+        manual=config.worker.capability_tags,
+        scratch_dir=config.worker.data_dir,
+    )
+
+
+def profile_from_scan(config: WorkerConfig, scan: Scan) -> WorkerProfile:
+    hardware = scan.hardware
+    gpus = tuple(Gpu(gpu.id, gpu.vendor, gpu.model, gpu.vram_mb) for gpu in hardware.gpus.value)
+    return WorkerProfile(
+        name=config.worker.name,
+        hostname=socket.gethostname(),
+        compute_location=config.worker.compute_location,
+        tags={key: Tag(tag.value, tag.source) for key, tag in scan.tags.items()},
+        cpu_count=hardware.cpu_count.value,
+        ram_mb=hardware.ram_mb.value,
+        gpus=(MANUAL_GPU,) if scan.has_manual_gpu else gpus,
+        arch=hardware.arch.value,
+        os_id=hardware.os_id.value,
+        scratch_mb=hardware.scratch_mb.value,
+        attributes=config.worker.attributes,
+        amounts=config.worker.amounts,
+    )

@@ -1,0 +1,65 @@
+"""`sqi run`: one job on a temporary farm of this machine."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from sqi.cli.following import report_ending, unmatched_steps
+from sqi.cli.options import chosen_template, max_attempts_option, template_options
+from sqi.errors import SqiError
+from sqi.model.states import JobStatus
+
+if TYPE_CHECKING:
+    from sqi.client import Client
+
+
+@click.command()
+@template_options
+@max_attempts_option
+def run(
+    template_path: str | None,
+    preset: str | None,
+    parameters: dict[str, str],
+    max_attempts: int | None,
+) -> None:
+    """Run one job on this machine, with no farm to set up.
+
+    The tasks' output goes to stdout. The worker's usual configuration and the job's host
+    requirements apply, so a job that cannot run here ends at once with the reason. The exit status
+    is 1 unless the job completes.
+
+    \b
+    Examples:
+      sqi run job.yaml -p Frames=1-3
+      sqi run --preset blender-batch-render \\
+          -p SceneFile=shot.blend -p Frames=1 -p OutputPath=frames/####
+    """
+    from sqi.cli.log_printer import print_logs
+    from sqi.cli.temporary_farm import temporary_farm
+    from sqi.templates.prepare import prepare_job
+
+    template = chosen_template(template_path, preset)
+    prepare_job(template.text, template.values_to_send(parameters), template.source)
+
+    with temporary_farm() as client:
+        job = client.submit(template, parameters, max_attempts=max_attempts, retry_delay_seconds=0)
+        _check_that_it_can_run(client, job.id)
+        events = client.logs(
+            job.id, follow=True, on_idle=lambda: _check_that_it_can_run(client, job.id)
+        )
+        print_logs(events, label_each_line=False)
+        job = client.job(job.id)
+    report_ending(job)
+    if job.status is not JobStatus.COMPLETED:
+        sys.exit(1)
+
+
+def _check_that_it_can_run(client: "Client", job_id: str) -> None:
+    """No other worker will ever join this farm, so waiting for one would be waiting for ever."""
+    lines = []
+    for step in unmatched_steps(client, job_id):
+        lines.append(f"step {step.name} cannot run on this machine:")
+        lines += [f"  {reason.message}" for reason in step.reasons]
+    if lines:
+        raise SqiError("\n".join([*lines, "`sqi-worker capabilities` shows what it offers."]))

@@ -1,0 +1,66 @@
+"""The `sqi` command."""
+
+from typing import Any
+
+import click
+
+from sqi import __version__
+from sqi.cli.commands import control, jobs, logs, presets, run, submit, tokens, workers
+from sqi.cli.entry import run_command
+from sqi.cli.terminal import printable
+from sqi.errors import SqiError
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use, not of the alphabet
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SqiError as error:
+            # Messages quote names that other people chose.
+            error.args = (printable(str(error), keep="\n"),)
+            raise
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    commands=[
+        run.run,
+        submit.submit,
+        jobs.jobs,
+        jobs.job,
+        jobs.tasks,
+        logs.logs,
+        control.cancel,
+        control.retry,
+        workers.workers,
+        presets.presets,
+        tokens.tokens,
+    ],
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def sqi() -> None:
+    """Submit jobs to a render farm, and follow them.
+
+    SQI_SERVER_URL and SQI_TOKEN name the farm. With neither, sqi uses the server that you last
+    started on this machine. The first few characters of a job's id are enough to name it.
+
+    \b
+    Examples:
+      sqi run job.yaml
+      sqi submit --preset blender-batch-render --wait \\
+          -p SceneFile=shot.blend -p Frames=1-24 -p OutputPath=frames/####
+      sqi jobs
+      sqi logs 3f9a --follow
+    """
+
+
+def main() -> None:
+    run_command(sqi, "sqi")
+
+
+if __name__ == "__main__":
+    main()

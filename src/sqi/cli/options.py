@@ -1,0 +1,89 @@
+"""Options and arguments that several commands share."""
+
+import math
+from typing import TYPE_CHECKING
+
+import click
+
+from sqi.cli.entry import Command
+
+if TYPE_CHECKING:
+    from sqi.client import Client, Template
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+max_attempts_option = click.option(
+    "--max-attempts",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How often a task may fail before it is given up. Default: 3.",
+)
+
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(min=0),
+    default=50,
+    metavar="N",
+    help="Show at most this many, or all for 0. Default: 50.",
+)
+
+
+def connect() -> "Client":
+    """A client that is closed when the command ends."""
+    from sqi.client import Client
+
+    return click.get_current_context().with_resource(Client())
+
+
+def whole_seconds(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
+    """The callback of an option that takes a duration."""
+    if text is None:
+        return None
+    from sqi.documents import Scalar
+    from sqi.documents.values import as_duration
+
+    return math.ceil(as_duration(Scalar("command line", 0, text), option.opts[0]).total_seconds())
+
+
+def template_options(command: Command) -> Command:
+    """`(TEMPLATE | --preset NAME) [-p NAME=VALUE]...`, for `chosen_template`."""
+    command = click.option(
+        "-p",
+        "--param",
+        "parameters",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=_parameter_values,
+        help="The value of a job parameter. Repeat it for each one.",
+    )(command)
+    command = click.option(
+        "--preset", metavar="NAME", help="Use one of `sqi presets` in place of a file."
+    )(command)
+    return click.argument("template_path", metavar="[TEMPLATE]", type=click.Path(), required=False)(
+        command
+    )
+
+
+def chosen_template(template_path: str | None, preset: str | None) -> "Template":
+    from sqi.client import Template
+
+    if template_path is not None and preset is None:
+        return Template.from_file(template_path)
+    if preset is not None and template_path is None:
+        return Template.from_preset(preset)
+    raise click.UsageError("Give either a template file or --preset NAME.")
+
+
+def _parameter_values(
+    context: click.Context, option: click.Parameter, entries: tuple[str, ...]
+) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for entry in entries:
+        name, equals, value = entry.partition("=")
+        name = name.strip()
+        if not name or not equals:
+            raise click.BadParameter(f"{entry!r} is not NAME=VALUE. Write it as in -p Frames=1-24.")
+        if name in values:
+            raise click.BadParameter(f"{name!r} is given twice. Keep one.")
+        values[name] = value
+    return values

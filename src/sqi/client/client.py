@@ -1,0 +1,251 @@
+"""One method for each thing that a user can ask of a farm."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from sqi.client.endpoint import find_endpoint
+from sqi.client.logs import LogEvent, LogReader
+from sqi.client.lookup import CANDIDATES_SHOWN, pick
+from sqi.client.polling import Pace
+from sqi.client.template import Template
+from sqi.client.transport import Transport, segment
+from sqi.errors import InputError, UnavailableError
+from sqi.protocol.api import (
+    Attempt,
+    Attempts,
+    Explanation,
+    Job,
+    JobDetail,
+    JobRetried,
+    NewToken,
+    Page,
+    Principal,
+    Task,
+    Token,
+    Version,
+    Worker,
+    WorkerDetail,
+)
+
+
+class Client:
+    """A connection to a farm. Every failure is an `SqiError`.
+
+    What is not given comes from SQI_SERVER_URL and SQI_TOKEN, then from this user's own server.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self._api = Transport(find_endpoint(url, token))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._api.close()
+
+    @property
+    def url(self) -> str:
+        return self._api.endpoint.url
+
+    @contextmanager
+    def riding_out_outages(
+        self, patience_s: float = 600, on_outage: Callable[[UnavailableError], None] | None = None
+    ) -> Iterator[None]:
+        """Within the block, reads wait for a server that is away. Writes are never repeated."""
+        before = self._api.patience_s, self._api.on_outage
+        self._api.patience_s, self._api.on_outage = patience_s, on_outage
+        try:
+            yield
+        finally:
+            self._api.patience_s, self._api.on_outage = before
+
+    def whoami(self) -> Principal:
+        return self._api.get("/auth/me", Principal)
+
+    def server_version(self) -> str:
+        return self._api.get("/version", Version).version
+
+    # Jobs
+
+    def submit(
+        self,
+        template: Template,
+        parameters: Mapping[str, str | int | float | Path] | None = None,
+        *,
+        priority: int | None = None,
+        owner: str | None = None,
+        project: str | None = None,
+        max_attempts: int | None = None,
+        retry_delay_seconds: int | None = None,
+    ) -> JobDetail:
+        values = template.values_to_send(parameters or {})
+        query = {
+            **{f"param.{name}": value for name, value in values.items()},
+            "source": template.source.encode(errors="replace").decode(),
+            "priority": priority,
+            "owner": owner,
+            "project": project,
+            "max_attempts": max_attempts,
+            "retry_delay_seconds": retry_delay_seconds,
+        }
+        body = template.text.encode()
+        answer = self._api.send("POST", "/jobs", query, body, _content_type(body))
+        return self._api.decode(answer, JobDetail)
+
+    def jobs(
+        self,
+        *,
+        status: str | None = None,
+        owner: str | None = None,
+        project: str | None = None,
+        search: str | None = None,
+        limit: int | None = None,
+    ) -> Iterator[Job]:
+        """Newest first."""
+        query = {"status": status, "owner": owner, "project": project, "search": search}
+        seen = set()
+        for job in self._api.items("/jobs", Page[Job], {**query, "sort_dir": "desc"}, limit=limit):
+            if job.id not in seen:  # a new job pushes the last of one page onto the next
+                seen.add(job.id)
+                yield job
+
+    def job(self, job_id: str) -> JobDetail:
+        return self._api.get(f"/jobs/{segment(job_id)}", JobDetail)
+
+    def find_job(self, id_prefix: str) -> JobDetail:
+        query = {"id_prefix": id_prefix.strip().lower()}
+        jobs = list(self._api.items("/jobs", Page[Job], query, limit=CANDIDATES_SHOWN + 1))
+        return self.job(pick("job", id_prefix, jobs, by_name=False).id)
+
+    def why(self, job_id: str) -> Explanation:
+        return self._api.get(f"/jobs/{segment(job_id)}/why", Explanation)
+
+    def watch(self, job_id: str) -> Iterator[JobDetail]:
+        """The job again and again, at least once a second, until it has ended."""
+        pace = Pace()
+        while not (job := self.job(job_id)).status.is_terminal:
+            yield job
+            pace.pause()
+        yield job
+
+    def wait(self, job_id: str, timeout_s: float | None = None) -> JobDetail:
+        """The job once it has ended, well or not. Raises TimeoutError if it takes too long."""
+        started = time.monotonic()
+        for job in self.watch(job_id):
+            is_late = timeout_s is not None and time.monotonic() - started >= timeout_s
+            if is_late and not job.status.is_terminal:
+                raise TimeoutError(f"job {job_id} is still {job.status} after {timeout_s} s")
+        return job
+
+    def cancel_job(self, job_id: str) -> None:
+        self._api.send("POST", f"/jobs/{segment(job_id)}/cancel")
+
+    def retry_job(self, job_id: str) -> int:
+        """Queue the failed and canceled tasks again, and return how many they are."""
+        answer = self._api.send("POST", f"/jobs/{segment(job_id)}/retry")
+        return self._api.decode(answer, JobRetried).retried
+
+    def delete_job(self, job_id: str) -> None:
+        self._api.send("DELETE", f"/jobs/{segment(job_id)}")
+
+    # Tasks
+
+    def tasks(
+        self, job_id: str, *, status: str | None = None, limit: int | None = None
+    ) -> Iterator[Task]:
+        """In order of step, then of index."""
+        path = f"/jobs/{segment(job_id)}/tasks"
+        return self._api.items(path, Page[Task], {"status": status}, limit=limit)
+
+    def task(self, task_id: str) -> Task:
+        return self._api.get(f"/tasks/{segment(task_id)}", Task)
+
+    def find_task(self, short_id: str) -> Task:
+        """The task `<job>.<step>.<index>`, where the job may be the start of an id."""
+        parts = re.fullmatch(r"([^.]+)(\.[0-9]+\.[0-9]+)", short_id.strip())
+        if parts is None:
+            raise InputError(
+                f"{short_id!r} is not a task id. Write <job>.<step>.<index>, such as 3f9a.0.12; "
+                "`sqi tasks JOB` lists them."
+            )
+        return self.task(self.find_job(parts[1]).id + parts[2])
+
+    def attempts(self, task_id: str) -> list[Attempt]:
+        return self._api.get(f"/tasks/{segment(task_id)}/attempts", Attempts).items
+
+    def cancel_task(self, task_id: str) -> None:
+        self._api.send("POST", f"/tasks/{segment(task_id)}/cancel")
+
+    def retry_task(self, task_id: str) -> None:
+        self._api.send("POST", f"/tasks/{segment(task_id)}/retry")
+
+    def logs(
+        self,
+        job_or_task_id: str,
+        *,
+        follow: bool = False,
+        on_idle: Callable[[], None] | None = None,
+    ) -> Iterator[LogEvent]:
+        """The lines of every attempt so far or, with `follow`, until the job or task has ended.
+
+        `on_idle` is called each time that the server has nothing new.
+        """
+        reader = LogReader(self._api, job_or_task_id, follow=follow)
+        pace = Pace()
+        while True:
+            had_news = False
+            for event in reader.poll():
+                had_news = True
+                yield event
+            if reader.is_done:
+                return
+            if on_idle and not had_news:
+                on_idle()
+            pace.pause(had_news=had_news)
+
+    # Workers
+
+    def workers(self, *, status: str | None = None) -> Iterator[Worker]:
+        return self._api.items("/workers", Page[Worker], {"status": status})
+
+    def worker(self, worker_id: str) -> WorkerDetail:
+        return self._api.get(f"/workers/{segment(worker_id)}", WorkerDetail)
+
+    def find_worker(self, name_or_id_prefix: str) -> WorkerDetail:
+        return self.worker(pick("worker", name_or_id_prefix, list(self.workers())).id)
+
+    # Tokens
+
+    def create_token(
+        self, role: str, *, name: str = "", expires_in_seconds: int | None = None
+    ) -> NewToken:
+        name = name.encode(errors="replace").decode()
+        request = {"role": role, "name": name, "expires_in_seconds": expires_in_seconds}
+        answer = self._api.send("POST", "/tokens", body=msgspec.json.encode(request))
+        return self._api.decode(answer, NewToken)
+
+    def tokens(self) -> list[Token]:
+        return self._api.get("/tokens", list[Token])
+
+    def find_token(self, name_or_id_prefix: str) -> Token:
+        return pick("token", name_or_id_prefix, self.tokens())
+
+    def revoke_token(self, token_id: str) -> None:
+        self._api.send("DELETE", f"/tokens/{segment(token_id)}")
+
+
+def _content_type(template: bytes) -> str:
+    try:
+        msgspec.json.decode(template, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return "application/x-yaml"
+    return "application/json"

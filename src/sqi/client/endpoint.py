@@ -1,0 +1,62 @@
+"""Which server to talk to, and with which token."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from sqi.errors import InputError, UnavailableError
+from sqi.protocol.local import ADMIN_TOKEN_FILE, DEFAULT_SERVER_URL, find_local_server
+
+START_A_FARM = "sqi-server serve --with-worker"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    token: str | None = field(repr=False)
+    is_local_server: bool = False
+
+
+def find_endpoint(url: str | None = None, token: str | None = None) -> Endpoint:
+    """Arguments first, then SQI_SERVER_URL and SQI_TOKEN, then this user's own server."""
+    url_origin = "the server URL" if url else "SQI_SERVER_URL"
+    token_origin = "the token" if token else "SQI_TOKEN"
+    url = (url or os.environ.get("SQI_SERVER_URL", "")).strip()
+    token = (token or os.environ.get("SQI_TOKEN", "")).strip() or None
+    local = find_local_server()
+
+    if url:
+        _check_url(url, url_origin)
+    elif local:
+        url = local.url
+    elif token:
+        url = DEFAULT_SERVER_URL
+    else:
+        raise UnavailableError(
+            f"no server is known. Start one with `{START_A_FARM}`, "
+            "or set SQI_SERVER_URL and SQI_TOKEN to use an existing farm."
+        )
+    url = url.rstrip("/")
+
+    is_local_server = local is not None and url == local.url.rstrip("/")
+    if local and is_local_server and token is None:
+        token = local.read_token(ADMIN_TOKEN_FILE)
+        token_origin = f"{ADMIN_TOKEN_FILE} in {local.data_dir}"
+    if token and not re.fullmatch(r"[!-~]+", token):
+        raise InputError(
+            f"{token_origin} holds a space or another character that no token has. Copy it again."
+        )
+    return Endpoint(url, token, is_local_server)
+
+
+def _check_url(url: str, origin: str) -> None:
+    if "@" in url:  # not quoted, since it may hold a password
+        raise InputError(f"{origin} must not hold a user or password. Put a token in SQI_TOKEN.")
+    try:
+        parts = urlsplit(url)
+        is_address = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_address = False
+    if not is_address or re.search(r"[\s?#]", url):
+        raise InputError(f"{origin} is {url!r}. Write an address such as http://farm.example:8080.")

@@ -1,0 +1,190 @@
+"""HTTP requests to the API: typed answers, refusals as errors, and waiting out an outage."""
+
+import ipaddress
+import ssl
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
+from urllib.parse import quote, urlsplit
+
+import httpx
+import msgspec
+
+from sqi import __version__
+from sqi.client.endpoint import START_A_FARM, Endpoint
+from sqi.errors import (
+    ConflictError,
+    ForbiddenError,
+    InputError,
+    NotFoundError,
+    SqiError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from sqi.protocol.api import API_PREFIX, MAX_PAGE_ITEMS, Page, Problem
+
+Answer = TypeVar("Answer")
+Query = Mapping[str, str | int | None]
+
+_CONNECT_TIMEOUT_S = 10
+_ANSWER_TIMEOUT_S = 60
+_FIRST_RETRY_S = 0.1
+_SLOWEST_RETRY_S = 2.0
+
+_ERROR_BY_STATUS: dict[int, type[SqiError]] = {
+    400: InputError,
+    401: UnauthenticatedError,
+    403: ForbiddenError,
+    404: NotFoundError,
+    409: ConflictError,
+    413: InputError,
+    422: InputError,
+    429: UnavailableError,
+    502: UnavailableError,
+    503: UnavailableError,
+    504: UnavailableError,
+}
+
+
+def segment(identifier: str) -> str:
+    """An id as one segment of a path, so that no id can name another route."""
+    if not identifier.strip("."):
+        raise InputError(f"{identifier!r} is not an id.")
+    return quote(identifier, safe="", errors="replace")
+
+
+class Transport:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self.patience_s = 0.0
+        self.on_outage: Callable[[UnavailableError], None] | None = None
+        headers = {"User-Agent": f"sqi-farm/{__version__}"}
+        if endpoint.token:
+            headers["Authorization"] = f"Bearer {endpoint.token}"
+        parts = urlsplit(endpoint.url)
+        uses_tls = parts.scheme == "https"
+        try:
+            self._http = httpx.Client(
+                base_url=endpoint.url + API_PREFIX,
+                headers=headers,
+                timeout=httpx.Timeout(_ANSWER_TIMEOUT_S, connect=_CONNECT_TIMEOUT_S),
+                # Loading the root certificates is slow, and plain HTTP has no use for them.
+                verify=uses_tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+                # A proxy cannot reach our loopback, and would be shown the token.
+                trust_env=uses_tls or not _is_loopback(parts.hostname or ""),
+            )
+        except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
+            raise InputError(
+                f"cannot use {endpoint.url}: {error}. Check the address, and any proxy or "
+                "certificate settings in the environment."
+            ) from error
+
+    def close(self) -> None:
+        self._http.close()
+
+    def get(self, path: str, answer: type[Answer], query: Query | None = None) -> Answer:
+        """Reading is safe to repeat, so it alone is tried again for `patience_s`."""
+        deadline = None
+        pause_s = _FIRST_RETRY_S
+        while True:
+            try:
+                return self.decode(self.send("GET", path, query), answer)
+            except UnavailableError as error:
+                if deadline is None:
+                    deadline = time.monotonic() + self.patience_s
+                    if self.patience_s and self.on_outage:
+                        self.on_outage(error)
+                if time.monotonic() >= deadline:
+                    raise
+            time.sleep(pause_s)
+            pause_s = min(2 * pause_s, _SLOWEST_RETRY_S)
+
+    def items(
+        self,
+        path: str,
+        page_type: type[Page[Answer]],
+        query: Query | None = None,
+        *,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> Iterator[Answer]:
+        """The items of a paged listing, fetched as they are needed."""
+        end = None if limit is None else offset + limit
+        while end is None or offset < end:
+            size = MAX_PAGE_ITEMS if end is None else min(MAX_PAGE_ITEMS, end - offset)
+            page = self.get(path, page_type, {**(query or {}), "limit": size, "offset": offset})
+            yield from page.items
+            offset += len(page.items)
+            if not page.items or offset >= page.total:
+                return
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        query: Query | None = None,
+        body: bytes | None = None,
+        content_type: str = "application/json",
+    ) -> bytes:
+        try:
+            response = self._http.request(
+                method,
+                path,
+                params={key: value for key, value in (query or {}).items() if value is not None},
+                content=body,
+                headers={} if body is None else {"Content-Type": content_type},
+            )
+        except UnicodeError as error:
+            raise InputError("an argument is not valid text. Give it in UTF-8.") from error
+        except httpx.InvalidURL as error:
+            raise InputError(
+                f"the arguments do not fit in a request ({error}). Pass long values in a file."
+            ) from error
+        except httpx.RequestError as error:
+            raise UnavailableError(self._describe_outage(method, error)) from error
+        if not response.is_success:
+            raise self._refusal(response)
+        return response.content
+
+    def decode(self, content: bytes, answer: type[Answer]) -> Answer:
+        try:
+            return msgspec.json.decode(content, type=answer)
+        except ValueError as error:
+            raise SqiError(
+                f"cannot understand the answer of {self.endpoint.url} ({error}). Check that it "
+                f"is a sqi-farm server, and no newer than this client ({__version__})."
+            ) from error
+
+    def _describe_outage(self, method: str, error: httpx.RequestError) -> str:
+        url = self.endpoint.url
+        cause = (str(error) or type(error).__name__).rstrip(".")
+        if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+            doubt = "" if method == "GET" else " It may have acted: look before you try again."
+            return f"the server at {url} did not answer ({cause}).{doubt}"
+        if self.endpoint.is_local_server:
+            return f"cannot reach your server at {url} ({cause}). Start it with `{START_A_FARM}`."
+        return f"cannot reach the server at {url} ({cause}). Check that it runs at that address."
+
+    def _refusal(self, response: httpx.Response) -> SqiError:
+        status = response.status_code
+        kind = _ERROR_BY_STATUS.get(status, SqiError)
+        try:
+            detail = msgspec.json.decode(response.content, type=Problem).detail
+        except ValueError:
+            detail = (
+                f"{self.endpoint.url} answered {status} {response.reason_phrase}. "
+                "Check that it is the address of a running sqi-farm server."
+            )
+        if kind is UnauthenticatedError and not self.endpoint.token:
+            detail = (
+                f"the server at {self.endpoint.url} needs a token. Set SQI_TOKEN to one that "
+                "an admin made with `sqi tokens create`."
+            )
+        return kind(detail)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

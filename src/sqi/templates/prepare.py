@@ -11,20 +11,13 @@ from openjd.expr import SerializedSymbolTable
 from sqi.model.plan import Environment, Parameter, StepPlan
 from sqi.model.requirements import Requirements
 from sqi.model.task_space import TaskSpace, parameter_text
-from sqi.templates.library import EXTENSIONS, model, spec
+from sqi.templates.decode import decode_job_template
+from sqi.templates.library import model, spec
 from sqi.templates.parts import Part, parse_template
 from sqi.templates.problems import explained
 from sqi.templates.requirements import Scope, read_requirements
-from sqi.templates.tasks import task_space
+from sqi.templates.tasks import MAX_TASKS_PER_JOB, TOO_MANY_TASKS, task_space
 from sqi.templates.values import effective_values
-
-MAX_TASKS_PER_JOB = 100_000_000
-
-_JOB_TEMPLATE_VERSION = "jobtemplate-2023-09"
-_TOO_MANY_TASKS = (
-    f"the job has more than {MAX_TASKS_PER_JOB:,} tasks; "
-    "shorten the ranges, use larger chunks, or split it into several jobs"
-)
 
 
 class PreparedStep(Struct, frozen=True, kw_only=True):
@@ -45,15 +38,15 @@ class PreparedJob(Struct, frozen=True, kw_only=True):
 def prepare_job(text: str, values: Mapping[str, str], source: str = "template") -> PreparedJob:
     """Raises InputError for any fault in the template or the values. Safe in any thread."""
     root = parse_template(text, source)
-    with explained(root):
-        template = _decode(root)
+    with explained(root, values):
+        template = decode_job_template(root)
         parameters = effective_values(root, template, values)
         try:
             created = model.create_job_with_symbol_tables(
                 job_template=template, job_parameter_values=parameters
             )
         except OverflowError as error:
-            raise root.required("steps").error(_TOO_MANY_TASKS) from error
+            raise root.required("steps").error(TOO_MANY_TASKS) from error
         job_parameters = {
             name: Parameter(parameter.type.value, _json_data(parameter.value))
             for name, parameter in parameters.items()
@@ -65,25 +58,6 @@ def prepare_job(text: str, values: Mapping[str, str], source: str = "template") 
         parameters={name: parameter_text(value) for name, value in job_parameters.items()},
         steps=steps,
     )
-
-
-def _decode(root: Part) -> spec.JobTemplate:
-    version = root.optional("specificationVersion")
-    if version is None or version.text() != _JOB_TEMPLATE_VERSION:
-        raise (version or root).error(
-            f"this is not a job template; write 'specificationVersion: {_JOB_TEMPLATE_VERSION}'"
-        )
-    document: Any = root.node.plain()
-    steps = document.get("steps")
-    if isinstance(steps, list):
-        document["steps"] = [_without_requirements(step) for step in steps]
-    return model.decode_job_template(template=document, supported_extensions=EXTENSIONS)
-
-
-def _without_requirements(step: object) -> object:
-    if not isinstance(step, dict):
-        return step
-    return {key: value for key, value in step.items() if key != "hostRequirements"}
 
 
 def _steps(
@@ -99,7 +73,7 @@ def _steps(
         tasks = task_space(step.parameterSpace)
         task_count += tasks.count
         if task_count > MAX_TASKS_PER_JOB:
-            raise (part.optional("parameterSpace") or part).error(_TOO_MANY_TASKS)
+            raise (part.optional("parameterSpace") or part).error(TOO_MANY_TASKS)
         symbols = created.step_symbol_tables[step.name]
         plan = StepPlan(
             job_name=_json_data(job.name),

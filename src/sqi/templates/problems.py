@@ -1,7 +1,7 @@
 """Restates the library's complaints with the line, the path and a fix."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import cache
@@ -9,10 +9,11 @@ from functools import cache
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from sqi.documents import DocumentError, Mapping, Scalar
+from sqi.documents import DocumentError, Scalar
 from sqi.errors import InputError
 from sqi.templates.library import EXTENSIONS, spec
 from sqi.templates.parts import Part
+from sqi.templates.tasks import TOO_MANY_TASKS
 
 MAX_PROBLEMS_SHOWN = 10
 _MAX_CAUSE_LENGTH = 600
@@ -21,15 +22,15 @@ _RANGE_FIX = "write a range such as 1-100, 1-99:2 or 1,5,10-12, with no number t
 _FIXES_BY_CAUSE = {
     "Unsupported extension": f"use any of {', '.join(EXTENSIONS)}",
     r"(?i)requires the \w+ extension|extension .*(not|must)": "add it to 'extensions'",
-    "does not exist at this location": "define it, or correct the name",
-    "Unknown step": "use the name of another step",
-    "(?i)cycle": "remove one of the dependencies",
+    r"does not exist at this location$": "define it, or correct the name",
+    "Braces mismatch": "close each {{ with }}",
+    "form a cycle|upon itself": "remove a dependency",
     "(?i)duplicate|unique": "keep one, or rename the other",
 }
 
 
 @contextmanager
-def explained(root: Part) -> Iterator[None]:
+def explained(root: Part, values: Mapping[str, str]) -> Iterator[None]:
     """Turn whatever the library raises about this template into an InputError."""
     try:
         yield
@@ -40,23 +41,28 @@ def explained(root: Part) -> Iterator[None]:
         # Its own message is flattened from pydantic's, which still has the locations.
         details = error.__context__
         if isinstance(details, ValidationError):
-            raise _combine(root, details.errors()) from error
+            raise _combine(root, details.errors(), values) from error
         if isinstance(error, ValueError):
-            raise root.error(_cause(str(error))) from error
+            part = root.child("name") if "job's name" in str(error) else None
+            raise (part or root).error(_with_fix(_cause(str(error)))) from error
         raise root.error(
             f"the template does not have OpenJD's structure ({type(error).__name__}: "
             f"{_cause(str(error))}); check its indentation, and which parts are lists"
         ) from error
 
 
-def _combine(root: Part, problems: list[ErrorDetails]) -> InputError:
+def _combine(root: Part, problems: list[ErrorDetails], values: Mapping[str, str]) -> InputError:
+    # A faulty parameter is also reported wherever it is used.
+    problems = [one for one in problems if one["loc"][:1] == ("parameterDefinitions",)] or problems
     # A value that fits no member of a union is reported once for each member.
     by_place: dict[tuple[str, str], tuple[int, DocumentError]] = {}
     for problem in problems:
-        part = _locate(root, problem["loc"])
+        in_cycle = "dependencies form a cycle" in problem["msg"]
+        part = _locate(root, ("steps",) if in_cycle else problem["loc"])
         missing = str(problem["loc"][-1]) if problem["type"] == "missing" else ""
         if (part.path, missing) not in by_place:
-            by_place[part.path, missing] = part.anchor.line, part.error(_describe(part, problem))
+            message = _values_used(part, values) + _describe(part, problem)
+            by_place[part.path, missing] = part.anchor.line, part.error(message)
     paths = [path for path, _ in by_place]
     found = [
         entry
@@ -94,17 +100,40 @@ def _describe(part: Part, problem: ErrorDetails) -> str:
         if close and close != [key]:
             return f"unknown key; did you mean '{close[0]}'?"
         return "unknown key here; remove it, or check its indentation"
+    if kind == "union_tag_not_found":
+        return "'type' is missing; add it"
+    if kind == "union_tag_invalid":
+        expected = re.findall(r"'([^']+)'", problem["ctx"]["expected_tags"])
+        return f"'{problem['ctx']['tag']}' is not a type here; use one of {', '.join(expected)}"
     cause = _cause(problem["msg"].removeprefix("Value error, "))
-    if kind == "string_type" or re.search(r"(?i)(must be|expected) (a )?str", cause):
+    if kind == "string_type" or cause == "String required":
         if isinstance(part.node, Scalar):
             return f'expected text; put it in quotes: "{part.node.text}"'
-        if isinstance(part.node, Mapping):
-            return "expected text; put it in quotes if it starts with {{ or contains ': '"
+        return "expected text; put it in quotes if it starts with [ or {, or contains ': '"
+    if "should match pattern" in cause:
+        if "u001F" in cause:
+            return "this text is empty or has a line break or control character; correct it"
+        return f"{cause}; use letters, digits and _ in a name, and do not start with a digit"
     if part.path.endswith(".range") and isinstance(part.node, Scalar):
         if not isinstance(part.node.value, str):
             return f'expected a list or a range; put it in quotes: "{part.node.text}"'
+        if "too large to convert" in cause:
+            return TOO_MANY_TASKS
         if re.search(r"Range|Token|Unexpected|Empty expression", cause):
             return f"'{part.node.text}' does not give a valid range; {_RANGE_FIX}"
+    return _with_fix(cause)
+
+
+def _values_used(part: Part, values: Mapping[str, str]) -> str:
+    """The submitter's values that a field refers to, since the fault is often theirs."""
+    if not isinstance(part.node, Scalar):
+        return ""
+    names = dict.fromkeys(re.findall(r"(?<![\w.])(?:Raw)?Param\.(\w+)", part.node.text))
+    used = [f"{name}={values[name][:80]!r}" for name in names if name in values]
+    return f"with {' and '.join(used)}, " if used else ""
+
+
+def _with_fix(cause: str) -> str:
     fixes = (fix for pattern, fix in _FIXES_BY_CAUSE.items() if re.search(pattern, cause))
     return f"{cause}; {fix}" if (fix := next(fixes, None)) else cause
 

@@ -18,6 +18,12 @@ from sqi.model.task_space import (
 )
 from sqi.templates.library import spec
 
+MAX_TASKS_PER_JOB = 100_000_000
+TOO_MANY_TASKS = (
+    f"the job has more than {MAX_TASKS_PER_JOB:,} tasks; "
+    "shorten the ranges, use larger chunks, or split it into several jobs"
+)
+
 _Definition = spec.RangeListTaskParameterDefinition | spec.RangeExpressionTaskParameterDefinition
 
 

@@ -1,5 +1,7 @@
 """Checks the values given for a job's parameters, and fills in the defaults."""
 
+import json
+import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -68,7 +70,20 @@ def _checked_value(template: spec.JobTemplate, name: str, text: str | None) -> m
     if value.type == model.ParameterValueType.PATH and text is not None:
         # It tidies what looks relative here, which would break `s3://bucket` and `C:/out/`.
         return model.ParameterValue(type=value.type, value=text)
+    if value.type in (model.ParameterValueType.INT, model.ParameterValueType.FLOAT):
+        return model.ParameterValue(type=value.type, value=_plain_number(value))
+    json.dumps(value.value, allow_nan=False, default=float)  # a list can hold NaN
     return value
+
+
+def _plain_number(value: model.ParameterValue) -> str:
+    """The library checks numbers by Python's rules, then fails to use some that pass."""
+    text = str(value.value).strip()
+    if not text.isascii() or "_" in text or not math.isfinite(float(text)):
+        raise ValueError("it is not a plain, finite number")
+    if value.type == model.ParameterValueType.INT and not -(2**63) <= int(text) < 2**63:
+        raise ValueError("it does not fit in 64 bits")
+    return text
 
 
 def _wanted(definition: Part) -> str:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from sqi.documents import DocumentError, Scalar
+from sqi.documents.values import is_blank
 from sqi.errors import InputError
 from sqi.templates.library import EXTENSIONS, spec
 from sqi.templates.parts import Part
@@ -107,13 +108,16 @@ def _describe(part: Part, problem: ErrorDetails) -> str:
         return f"'{problem['ctx']['tag']}' is not a type here; use one of {', '.join(expected)}"
     cause = _cause(problem["msg"].removeprefix("Value error, "))
     if kind == "string_type" or cause == "String required":
+        if is_blank(part.node):
+            return "the value is missing; write some text"
         if isinstance(part.node, Scalar):
             return f'expected text; put it in quotes: "{part.node.text}"'
         return "expected text; put it in quotes if it starts with [ or {, or contains ': '"
-    if "should match pattern" in cause:
+    if re.search("match (the required )?pattern", cause):
         if "u001F" in cause:
             return "this text is empty or has a line break or control character; correct it"
-        return f"{cause}; use letters, digits and _ in a name, and do not start with a digit"
+        if part.path.endswith(".name"):
+            return "use letters, digits and _ in this name, and do not start with a digit"
     if part.path.endswith(".range") and isinstance(part.node, Scalar):
         if not isinstance(part.node.value, str):
             return f'expected a list or a range; put it in quotes: "{part.node.text}"'

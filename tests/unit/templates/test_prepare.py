@@ -108,6 +108,9 @@ def test_a_missing_value_says_how_to_give_it():
     [
         ("jobtemplate", "environment", 1, "specificationVersion: this is not a job template"),
         ("[EXPR]", "[EXPR, NOPE]", 2, "NOPE; use any of TASK_CHUNKING"),
+        ("Shot {{Param.Frames}}", "", 3, "name: the value is missing"),
+        ("Shot {{Param.Frames}}", '"a\\tb"', 3, "name: this text is empty or has a line break"),
+        ("name: Draft", "name: is-draft", 10, "use letters, digits and _"),
         ("type: STRING", "type: TEXT", 5, "'TEXT' is not a type here; use one of INT, FLOAT"),
         ("dependsOn: Render", "dependsOn: Rendr", 14, "did you mean 'Render'"),
         ("    host", "    dependencies: [{dependsOn: Encode}]\n    host", 11, "cycle"),

@@ -86,7 +86,7 @@ def start(
 
     from sqi.worker.agent import run_worker
 
-    run_worker(config)
+    run_worker(config, drain=not exit_with_parent)
 
 
 def _choose_host(root: Path | None, system: str | None) -> Host:

@@ -1,0 +1,170 @@
+"""The worker's main process: it joins the farm, runs what it is given, and stops when told."""
+
+import asyncio
+import logging
+import secrets
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from sqi import __version__
+from sqi.model.profile import WorkerProfile
+from sqi.protocol.link import PROTOCOL_VERSION, Acknowledge, Assign, Draining, Hello, Stop
+from sqi.worker.attempts import Attempts
+from sqi.worker.config import WorkerConfig
+from sqi.worker.identity import Identity, hold_data_dir, unusable_data_dir
+from sqi.worker.journal import Journal
+from sqi.worker.link import Link
+from sqi.worker.logs import LogUploader
+from sqi.worker.processes import adopt_orphans
+from sqi.worker.profile import build_profile
+from sqi.worker.servers import Servers
+from sqi.worker.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
+
+# A task that is handed back gets this long after its notice, and as long again for its
+# environments to exit.
+_HAND_BACK_GRACE_S = 5.0
+_HURRIED_GRACE_S = 1.0
+# How long to wait for the server to take the last results. The journal keeps any that are left.
+_REPORT_PATIENCE_S = 30.0
+_HURRIED_REPORT_PATIENCE_S = 2.0
+
+
+def run_worker(config: WorkerConfig, *, drain: bool = True) -> None:
+    """Work until SIGTERM or SIGINT. Raises SqiError if the server refuses this worker for good.
+
+    The first signal lets running tasks finish, and the second hands them back to the server.
+    Without `drain` the first hands them back, and the worker is gone within a few seconds.
+    """
+    data_dir = config.worker.data_dir.expanduser().resolve()
+
+    async def work(profile: WorkerProfile) -> None:
+        try:
+            identity = Identity(data_dir)
+            servers = Servers(config.worker.server_url, config.worker.join_token, identity)
+            agent = _Agent(profile, data_dir, servers, drain)
+        except OSError as error:
+            raise unusable_data_dir(data_dir, error) from None
+        async with servers.http:
+            await agent.run()
+
+    with hold_data_dir(data_dir):
+        adopt_orphans()
+        asyncio.run(work(build_profile(config)))
+
+
+class _Agent:
+    def __init__(
+        self, profile: WorkerProfile, data_dir: Path, servers: Servers, drain: bool
+    ) -> None:
+        self._profile = profile
+        self._drain = drain
+        self._incarnation = secrets.token_hex(16)
+        self._signal_count = 0
+        self._changed = asyncio.Event()
+        self._link = Link(servers)
+        # First, so that no task of an earlier run still lives when its attempt is called lost.
+        self._supervisor = Supervisor(data_dir)
+        self._attempts = Attempts(
+            Journal(data_dir),
+            self._supervisor,
+            LogUploader(servers, self._link.is_up),
+            self._link.send,
+            self._changed.set,
+        )
+
+    def hello(self) -> Hello:
+        return Hello(
+            protocol=PROTOCOL_VERSION,
+            version=__version__,
+            incarnation=self._incarnation,
+            profile=self._profile,
+            attempts=self._attempts.ids,
+            draining=self._attempts.is_draining,
+        )
+
+    def on_welcome(self) -> None:
+        if self._attempts.is_draining:  # perhaps only since Hello
+            self._link.send(Draining())
+        self._attempts.report_all()
+
+    def on_message(self, message: Assign | Stop | Acknowledge) -> None:
+        self._attempts.on_message(message)
+
+    async def run(self) -> None:
+        _on_stop_signals(self._on_signal)
+        logger.info("worker %s is starting", self._profile.name)
+        linking = asyncio.create_task(self._link.run(self))
+        stopping = asyncio.create_task(self._stop_when_told())
+        try:
+            done, _ = await asyncio.wait((linking, stopping), return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                task.result()
+        finally:
+            self._attempts.is_draining = True
+            self._attempts.hand_back(max_grace_s=0)
+            linking.cancel()
+            stopping.cancel()
+            await self._supervisor.close()
+            await asyncio.wait((linking, stopping))
+
+    def _on_signal(self) -> None:
+        self._signal_count += 1
+        self._changed.set()
+
+    async def _stop_when_told(self) -> None:
+        attempts = self._attempts
+        await self._until(lambda: self._signal_count > 0)
+        attempts.is_draining = True
+        self._link.send(Draining())
+        await asyncio.sleep(0.05)  # an idle worker would otherwise be gone before that is sent
+
+        signals_to_hand_back = 2 if self._drain else 1
+
+        def is_hurried() -> bool:
+            return self._signal_count >= signals_to_hand_back
+
+        if attempts.running_count and not is_hurried():
+            logger.info(
+                "finishing %d running task(s) before stopping; signal again to hand them back",
+                attempts.running_count,
+            )
+        await self._until(lambda: not attempts.running_count or is_hurried())
+        if attempts.running_count:
+            logger.info("handing back %d running task(s)", attempts.running_count)
+            grace_s = _HAND_BACK_GRACE_S if self._drain else _HURRIED_GRACE_S
+            attempts.hand_back(grace_s)
+            await self._until(
+                lambda: not attempts.running_count or self._signal_count > signals_to_hand_back,
+                patience_s=2 * grace_s,
+            )
+        await self._supervisor.close()
+
+        await self._until(lambda: not attempts.ids, _HURRIED_REPORT_PATIENCE_S)
+        if attempts.ids and not is_hurried():
+            logger.info("waiting for the server to take the last results; signal again to leave")
+            await self._until(lambda: not attempts.ids or is_hurried(), _REPORT_PATIENCE_S)
+        if attempts.ids:
+            logger.warning("%d result(s) will be reported at the next start", len(attempts.ids))
+        logger.info("worker %s has stopped", self._profile.name)
+
+    async def _until(self, condition: Callable[[], bool], patience_s: float | None = None) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience_s):
+                while not condition():
+                    self._changed.clear()
+                    await self._changed.wait()
+
+
+def _on_stop_signals(handler: Callable[[], None]) -> None:
+    loop = asyncio.get_running_loop()
+    if sys.platform == "win32":
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK):
+            signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(handler))
+    else:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, handler)

@@ -1,0 +1,159 @@
+"""The worker's one WebSocket to the server, opened again whenever it breaks or falls silent."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from typing import NoReturn, Protocol
+
+import httpx
+import msgspec
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed, WebSocketException
+
+from sqi.errors import SqiError, UnavailableError
+from sqi.protocol.link import (
+    LINK_PATH,
+    MAX_SERVER_FRAME_BYTES,
+    Acknowledge,
+    Assign,
+    Heartbeat,
+    Hello,
+    Refusal,
+    RefusalKind,
+    Stop,
+    Welcome,
+    WorkerMessage,
+    decode_server_frame,
+    encode_frame,
+)
+from sqi.worker.servers import Servers, backoff_s
+
+logger = logging.getLogger(__name__)
+
+_OPEN_TIMEOUT_S = 10.0
+_WELCOME_TIMEOUT_S = 30.0
+_MAX_MESSAGES_PER_FRAME = 256  # with texts of bounded length, well under the server's limit
+
+
+class Listener(Protocol):
+    def hello(self) -> Hello: ...
+
+    def on_welcome(self) -> None: ...
+
+    def on_message(self, message: Assign | Stop | Acknowledge) -> None: ...
+
+
+class Link:
+    def __init__(self, servers: Servers) -> None:
+        self.is_up = asyncio.Event()
+        self._servers = servers
+        self._outbox: list[WorkerMessage] = []
+        self._has_mail = asyncio.Event()
+        self._failure_count = 0
+        self._complaints: set[str] = set()
+
+    def send(self, message: WorkerMessage) -> None:
+        """Dropped while the link is down: `on_welcome` says again whatever still holds."""
+        if self.is_up.is_set():
+            self._outbox.append(message)
+            self._has_mail.set()
+
+    async def run(self, listener: Listener) -> NoReturn:
+        """Stay connected until cancelled. Raises SqiError when trying again cannot help."""
+        while True:
+            try:
+                await self._connect(listener)
+                continue
+            except UnavailableError as error:
+                complaint = str(error)
+            except TimeoutError:
+                complaint = f"{self._servers.url} does not answer; trying again"
+            except ConnectionClosed:
+                complaint = f"lost the link to {self._servers.url}; trying again"
+            except (OSError, WebSocketException, httpx.HTTPError) as error:
+                cause = str(error) or type(error).__name__
+                complaint = f"cannot reach {self._servers.url} ({cause}); trying again"
+            if complaint not in self._complaints:
+                self._complaints.add(complaint)
+                logger.warning("%s", complaint)
+            self._servers.try_another()
+            self._failure_count += 1
+            await asyncio.sleep(backoff_s(self._failure_count))
+
+    async def _connect(self, listener: Listener) -> None:
+        """One link. Returns only in order to enrol again."""
+        is_credential_new = await self._servers.prepare()
+        url = self._servers.url
+        async with connect(
+            "ws" + url.removeprefix("http") + LINK_PATH,
+            additional_headers=self._servers.authorization,
+            ssl=self._servers.tls if url.startswith("https") else None,
+            proxy=None,
+            compression=None,
+            ping_interval=None,
+            open_timeout=_OPEN_TIMEOUT_S,
+            close_timeout=0.5,
+            max_size=MAX_SERVER_FRAME_BYTES,
+        ) as socket:
+            await socket.send(encode_frame([listener.hello()]))
+            refusal = await self._converse(socket, listener)
+        if refusal.kind is not RefusalKind.UNKNOWN_CREDENTIAL:
+            raise SqiError(f"{url} refused this worker: {refusal.message}")
+        self._servers.doubt_credential()
+        if is_credential_new:
+            raise UnavailableError(f"{url} no longer knows this worker; enrolling again")
+        logger.info("%s does not know this worker; enrolling again", url)
+
+    async def _converse(self, socket: ClientConnection, listener: Listener) -> Refusal:
+        speaking = None
+        silence_limit_s = _WELCOME_TIMEOUT_S
+        try:
+            while True:
+                async with asyncio.timeout(silence_limit_s):
+                    frame = await socket.recv(decode=False)
+                try:
+                    messages = decode_server_frame(frame)
+                except msgspec.DecodeError as error:
+                    raise SqiError(
+                        f"cannot understand {self._servers.url} ({error}). "
+                        "Install the same version of sqi-farm here as on the server."
+                    ) from None
+                for message in messages:
+                    if isinstance(message, Refusal):
+                        return message
+                    if isinstance(message, Welcome):
+                        silence_limit_s = message.worker_timeout_s
+                        speaking = speaking or asyncio.create_task(
+                            self._speak(socket, message.heartbeat_interval_s)
+                        )
+                        self._on_welcome(listener)
+                    elif not isinstance(message, Heartbeat):
+                        listener.on_message(message)
+        finally:
+            self.is_up.clear()
+            self._outbox.clear()
+            if speaking:
+                speaking.cancel()
+
+    def _on_welcome(self, listener: Listener) -> None:
+        logger.info("connected to %s", self._servers.url)
+        self._failure_count = 0
+        self._complaints.clear()
+        self.is_up.set()
+        listener.on_welcome()
+
+    async def _speak(self, socket: ClientConnection, heartbeat_interval_s: float) -> None:
+        now = asyncio.get_running_loop().time
+        heartbeat_at = now() + heartbeat_interval_s
+        with suppress(ConnectionClosed):  # the receiving side meets it too, and acts on it
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout_at(heartbeat_at):
+                        await self._has_mail.wait()
+                self._has_mail.clear()
+                if now() >= heartbeat_at:
+                    heartbeat_at = now() + heartbeat_interval_s
+                    self._outbox.append(Heartbeat())
+                while batch := self._outbox[:_MAX_MESSAGES_PER_FRAME]:
+                    del self._outbox[: len(batch)]
+                    await socket.send(encode_frame(batch))

@@ -1,0 +1,88 @@
+"""Uploads an attempt's log spool while it grows."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from sqi.errors import UnavailableError
+from sqi.protocol.api import LogReceipt
+from sqi.protocol.link import LOG_PATH, MAX_LOG_UPLOAD_BYTES
+from sqi.worker.servers import Servers, backoff_s, is_transient, problem_detail
+
+logger = logging.getLogger(__name__)
+
+_POLL_S = 0.25
+
+
+class LogUploader:
+    def __init__(self, servers: Servers, linked: asyncio.Event) -> None:
+        self._servers = servers
+        self._linked = linked
+
+    async def upload(self, attempt_id: str, spool: Path, complete: asyncio.Event) -> None:
+        """Return once `complete` is set and the server has it all, or wants none of it."""
+        offset = failure_count = 0
+        while True:
+            is_complete = complete.is_set()
+            chunk = _read_chunk(spool, offset, is_complete)
+            if chunk:
+                await self._linked.wait()
+                try:
+                    stored_bytes = await self._put(attempt_id, offset, chunk)
+                except (httpx.HTTPError, UnavailableError, ValueError) as error:
+                    if failure_count == 3:
+                        logger.warning(
+                            "still trying to upload the log of %s: %r", attempt_id, error
+                        )
+                    failure_count += 1
+                    await asyncio.sleep(backoff_s(failure_count))
+                    continue
+                if stored_bytes is None:
+                    return
+                offset, failure_count = stored_bytes, 0
+            elif is_complete:
+                return
+            if len(chunk) < MAX_LOG_UPLOAD_BYTES // 2:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_POLL_S):
+                        await complete.wait()
+
+    async def _put(self, attempt_id: str, offset: int, chunk: bytes) -> int | None:
+        """The number of bytes that the server now has, or None if it will take no more."""
+        response = await self._servers.http.put(
+            self._servers.url + LOG_PATH.format(attempt_id=quote(attempt_id, safe="")),
+            params={"offset": offset},
+            content=chunk,
+            headers=self._servers.authorization,
+        )
+        # A credential that has stopped working is for the link to renew.
+        if is_transient(response.status_code) or response.status_code == 401:
+            raise UnavailableError(problem_detail(response))
+        if not response.is_success:
+            if response.status_code != 404:
+                logger.warning(
+                    "the log of %s was refused: %s", attempt_id, problem_detail(response)
+                )
+            return None
+        stored_bytes = msgspec.json.decode(response.content, type=LogReceipt).stored_bytes
+        # A server that takes nothing at its own end has reached its limit for one log.
+        return None if stored_bytes == offset else stored_bytes
+
+
+def _read_chunk(spool: Path, offset: int, is_complete: bool) -> bytes:
+    """The next whole lines, so that a reader never meets half a character."""
+    try:
+        if spool.stat().st_size <= offset:
+            return b""
+        with spool.open("rb") as file:
+            file.seek(offset)
+            chunk = file.read(MAX_LOG_UPLOAD_BYTES)
+    except OSError:
+        return b""
+    lines = chunk[: chunk.rfind(b"\n") + 1]
+    return chunk if not lines and (is_complete or len(chunk) == MAX_LOG_UPLOAD_BYTES) else lines

@@ -1,0 +1,84 @@
+"""A runner's life: take attempts from the agent until its pipe closes, then leave nothing."""
+
+import os
+import queue
+import shutil
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from sqi.protocol.link import Finished, Progress
+from sqi.worker.processes import ProcessTree
+from sqi.worker.runner.actions import Actions, Order
+from sqi.worker.runner.messages import Run, decode_command, encode_line
+from sqi.worker.runner.output import SessionOutput
+from sqi.worker.runner.session import run_attempt
+
+
+def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """Move the agent's pipes to where no stray print and no child process can reach them."""
+    commands, reports = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    os.close(nowhere)
+    return commands, reports
+
+
+class Runner:
+    def __init__(self, sessions_dir: Path) -> None:
+        self._sessions_dir = sessions_dir
+        self._commands, self._reports = _take_pipes()
+        self._tree = ProcessTree(sessions_dir)
+        self._output = SessionOutput()
+        self._actions = Actions(self._tree, self._output, self._report)
+        self._orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
+
+    def serve(self) -> None:
+        threading.Thread(target=self._listen, name="agent-pipe", daemon=True).start()
+        try:
+            while True:
+                order = self._orders.get()
+                with self._output.spooling_to(Path(order.run.log_path)):
+                    result = run_attempt(order, self._actions)
+                self._report(result)
+        except BaseException:
+            traceback.print_exc()
+            self._exit(1)
+
+    def _listen(self) -> None:
+        try:
+            order = None
+            for line in self._commands:
+                command = decode_command(line)
+                if isinstance(command, Run):
+                    order = Order(command)
+                    self._orders.put(order)
+                elif order and order.run.assign.attempt_id == command.attempt_id:
+                    order.cancel = command
+                    self._actions.wake()
+        finally:
+            self._exit(0)
+
+    def _report(self, report: Progress | Finished) -> None:
+        with suppress(OSError):  # the agent is gone, which the other thread is dealing with
+            self._reports.write(encode_line(report))
+            self._reports.flush()
+
+    def _exit(self, status: int) -> None:
+        try:
+            self._actions.forbid_launches()
+            self._tree.kill()
+            self._output.flush()
+            shutil.rmtree(self._sessions_dir, ignore_errors=True)
+        finally:
+            os._exit(status)  # the library's threads and timers would delay a normal exit
+
+
+if __name__ == "__main__":
+    # A thread that reads a flood of output must not keep the others waiting for long.
+    sys.setswitchinterval(0.001)
+    Runner(Path(sys.argv[1])).serve()

@@ -1,0 +1,96 @@
+"""Turns the library's log records into a task's log: its output and errors, and nothing else."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from openjd.sessions import LOG, LogContent
+
+MAX_LOG_BYTES = 256 * 1024 * 1024
+
+_STARTED = re.compile(r"Command started as pid: (\d+)")
+
+
+class SessionOutput(logging.Handler):
+    """Records arrive here already redacted, because the session's filter sits on the logger."""
+
+    def __init__(self, max_log_bytes: int = MAX_LOG_BYTES) -> None:
+        super().__init__()
+        self.line_count = 0
+        self.last_line = ""
+        self.last_error = ""
+        self.action_pid: int | None = None  # the library reveals it only in a log record
+        self._max_log_bytes = max_log_bytes
+        self._room_bytes = 0
+        self._spool: BinaryIO | None = None
+
+    @contextmanager
+    def spooling_to(self, path: Path) -> Iterator[None]:
+        self._spool = path.open("ab")
+        self._room_bytes = self._max_log_bytes
+        LOG.setLevel(logging.INFO)
+        LOG.propagate = False
+        LOG.addHandler(self)
+        try:
+            yield
+        finally:
+            LOG.removeHandler(self)
+            spool, self._spool = self._spool, None
+            with suppress(OSError):
+                spool.close()
+
+    def begin_action(self) -> None:
+        self.action_pid = None
+        self.last_line = self.last_error = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        content = getattr(record, "openjd_log_content", None) or LogContent(0)
+        text = record.getMessage()
+        if LOG.level > logging.INFO:
+            # openjd_session_runtime_loglevel would otherwise silence the task's own output.
+            LOG.setLevel(logging.INFO)
+        if content is LogContent.COMMAND_OUTPUT:
+            self.line_count += 1
+            self.last_line = text
+        elif self.action_pid is None and (started := _STARTED.fullmatch(text)):
+            self.action_pid = int(started[1])
+            return
+        elif LogContent.EXCEPTION_INFO in content or record.levelno >= logging.ERROR:
+            self.last_error = text.removeprefix("openjd_fail: ")
+        elif LOG.level != logging.DEBUG:
+            return
+        line = f"{text}\n".encode(errors="backslashreplace")
+        if len(line) <= self._room_bytes:
+            self._room_bytes -= len(line)
+            self._write(line)
+        elif self._room_bytes >= 0:
+            self._room_bytes = -1
+            self.note(
+                f"the log reached its limit of {self._max_log_bytes / 2**20:g} MiB; "
+                "the task goes on, but further output is dropped"
+            )
+
+    def note(self, text: str) -> None:
+        """Add a line of our own, even past the limit."""
+        self._write(f"sqi: {text}\n".encode(errors="backslashreplace"))
+
+    def flush(self) -> None:
+        if spool := self._spool:
+            with suppress(OSError, ValueError):
+                spool.flush()
+
+    def _write(self, line: bytes) -> None:
+        if spool := self._spool:
+            with suppress(OSError, ValueError):  # a full disk costs output, not the render
+                spool.write(line)
+
+
+def redact(text: str, session_id: str) -> str:
+    """Hide a session's secrets in text that reached us by its callback, which is not redacted."""
+    # The prefix keeps the filter from taking the text for a command.
+    record = logging.makeLogRecord({"msg": f"> {text}", "session_id": session_id})
+    LOG.filter(record)
+    return record.getMessage().removeprefix("> ")

@@ -1,0 +1,128 @@
+"""Which server the worker talks to, and how it earns a credential there."""
+
+import asyncio
+import random
+import ssl
+from urllib.parse import urlsplit
+
+import httpx
+import msgspec
+
+from sqi.errors import InputError, SqiError, UnauthenticatedError, UnavailableError
+from sqi.protocol.api import Enrollment
+from sqi.protocol.link import ENROLL_PATH
+from sqi.protocol.local import JOIN_TOKEN_FILE, find_local_server
+from sqi.worker.identity import Identity
+
+_MAX_BACKOFF_S = 5.0
+_ANNOUNCEMENT_DELAY_S = 2.0  # a local server answers a moment before it says where it is
+_NEW_TOKEN = "Make one with `sqi tokens create --role worker` and pass it with --join-token."
+
+
+def backoff_s(failure_count: int) -> float:
+    """Jittered, so that a whole farm does not return to a restarted server in one instant."""
+    return min(_MAX_BACKOFF_S, 0.1 * 2.0 ** min(failure_count, 10)) * random.uniform(0.5, 1)
+
+
+def is_transient(status_code: int) -> bool:
+    return status_code >= 500 or status_code in (408, 429)
+
+
+def problem_detail(response: httpx.Response) -> str:
+    try:
+        return str(response.json()["detail"])
+    except (ValueError, KeyError, TypeError):
+        return f"HTTP {response.status_code} {response.reason_phrase}"
+
+
+class Servers:
+    def __init__(self, server_url: str, join_token: str, identity: Identity) -> None:
+        self._urls = [_checked_url(url.strip()) for url in server_url.split(",") if url.strip()]
+        self._join_token = join_token.strip()
+        if not (self._join_token.isascii() and self._join_token.isprintable()):
+            raise InputError(f"the join token has characters that no token has. {_NEW_TOKEN}")
+        self._identity = identity
+        self._turn = 0
+        self._must_enroll = identity.enrollment is None
+        self.url = ""  # of the server that is being used or tried
+        self.tls = ssl.create_default_context()
+        # A proxy in the environment is meant for the tasks' downloads, not for the farm's traffic.
+        self.http = httpx.AsyncClient(verify=self.tls, trust_env=False, timeout=30)
+
+    @property
+    def authorization(self) -> dict[str, str]:
+        enrollment = self._identity.enrollment
+        return _bearer(enrollment.credential if enrollment else "")
+
+    def try_another(self) -> None:
+        self._turn += 1
+
+    def doubt_credential(self) -> None:
+        self._must_enroll = True
+
+    async def prepare(self) -> bool:
+        """Choose `url`, and enrol there if need be. Returns whether the credential is new."""
+        if self._urls:
+            self.url = self._urls[self._turn % len(self._urls)]
+        elif local := find_local_server():
+            self.url = local.url
+        else:
+            raise UnavailableError(
+                "waiting for a server on this machine: start `sqi-server serve`, "
+                "or name another with --server"
+            )
+        if not self._must_enroll:
+            return False
+        self._identity.replace(await self._enroll())
+        self._must_enroll = False
+        return True
+
+    async def _enroll(self) -> Enrollment:
+        token = self._find_join_token()
+        response = await self.http.post(self.url + ENROLL_PATH, headers=_bearer(token))
+        if response.status_code in (401, 403):
+            if token:
+                raise UnauthenticatedError(
+                    f"{self.url} rejected the join token: "
+                    f"{problem_detail(response).rstrip('.')}. {_NEW_TOKEN}"
+                )
+            await asyncio.sleep(_ANNOUNCEMENT_DELAY_S)
+            if self._find_join_token():
+                return await self._enroll()
+            raise InputError(f"{self.url} needs a join token from this worker. {_NEW_TOKEN}")
+        if is_transient(response.status_code):
+            raise UnavailableError(f"{self.url} cannot enrol workers: {problem_detail(response)}")
+        try:
+            return msgspec.json.decode(response.content, type=Enrollment)
+        except ValueError:
+            raise SqiError(
+                f"{self.url} did not answer as an sqi server does ({problem_detail(response)}). "
+                "Check the address given with --server."
+            ) from None
+
+    def _find_join_token(self) -> str:
+        if self._join_token:
+            return self._join_token
+        local = find_local_server()
+        if local and _canonical(local.url) == _canonical(self.url):
+            return local.read_token(JOIN_TOKEN_FILE) or ""
+        return ""
+
+
+def _bearer(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def _canonical(url: str) -> str:
+    return url.rstrip("/").lower().replace("//localhost:", "//127.0.0.1:")
+
+
+def _checked_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        httpx.URL(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
+    except (ValueError, httpx.InvalidURL):
+        pass
+    raise InputError(f"the server address {url!r} is not a URL. Write it like http://farm:8080.")

@@ -8,8 +8,8 @@ from msgspec import Struct
 from sqi.capabilities.globs import check_pattern
 from sqi.capabilities.host import SYSTEMS
 from sqi.capabilities.regexes import Regex
-from sqi.documents import Mapping, Node, Scalar, read_document
-from sqi.documents.values import as_list, as_mapping, as_text, is_blank
+from sqi.documents import Mapping, Node, Sequence, read_document
+from sqi.documents.values import as_list, as_mapping, as_structure, as_text, is_blank
 
 CHECK_KINDS = ("exe", "path_glob", "env", "registry")
 BUILTINS_DIR = Path(__file__).parent / "builtins"
@@ -35,7 +35,8 @@ def builtin_detectors() -> tuple[Detector, ...]:
 
 
 def parse_detectors(node: Node, setting: str) -> tuple[Detector, ...]:
-    if isinstance(node, Scalar) and not is_blank(node):
+    node = as_structure(node)
+    if not isinstance(node, Sequence) and not is_blank(node):
         raise node.error(f"{setting}: write a list of detectors, each starting with '- tag: NAME'")
     return tuple(
         parse_detector(item, f"{setting}[{index}]")
@@ -45,7 +46,7 @@ def parse_detectors(node: Node, setting: str) -> tuple[Detector, ...]:
 
 def parse_detector(node: Node, label: str) -> Detector:
     """`label` names the detector in errors until its tag is known."""
-    tag = _optional_text(as_mapping(node, label), "tag", label)
+    tag = _optional_text(node, "tag", label) if isinstance(node, Mapping) else ""
     what = f"detector {tag!r}" if tag else label
     detector = as_mapping(node, what, ("tag", "checks", "version"))
     if not tag:

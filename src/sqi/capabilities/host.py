@@ -39,7 +39,7 @@ class Host(ABC):
         return [entry.strip('"') for entry in text.split(";" if windows_style else ":") if entry]
 
     def join(self, folder: str, name: str) -> str:
-        return (ntpath if self.is_windows else posixpath).join(folder, name)
+        return ntpath.join(folder, name) if self.is_windows else posixpath.join(folder, name)
 
     def stat(self, path: str) -> os.stat_result:
         return os.stat(self.local_path(path))

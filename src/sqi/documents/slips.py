@@ -6,7 +6,7 @@ _BACKSLASH_FIX = "use single quotes (in JSON, double each backslash) or forward 
 
 # Each finds a lone backslash. They are narrow, because "for x in y:\n" is meant as typed.
 _PATH_AT_START = re.compile(r'"(?:[A-Za-z]:|HK[A-Z_]+|\\\\[\w.$-]{2,})\\(?![\\"\n])')
-_PATH_INSIDE = re.compile(r"=[A-Z]:\\[A-Za-z0_]|[ ;'][A-Z]:\\[abefrtvNLP][a-z]")
+_PATH_INSIDE = re.compile(r"=[A-Z]:\\[A-Za-z0_]\w|[ ;'][A-Z]:\\[abefrtvNLP][a-z]")
 
 _CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019\u201a"
 _INVISIBLE = "\u00a0\u202f\u3000\u200b\u2060\ufeff"
@@ -43,6 +43,8 @@ def explain_syntax_error(problem: str, line: str) -> str:
     indentation = line[: len(line) - len(line.lstrip(" \t-"))]
     if "\t" in indentation or "tab character" in problem:
         return "this line is indented with a tab, which YAML forbids; use spaces"
+    if "nesting depth" in problem:
+        return "nested more than the parser allows; flatten it"
     if "escape" in problem or "hexdecimal" in problem:
         return f"a backslash in double quotes starts an escape; {_BACKSLASH_FIX}"
     if any(character in line for character in _INVISIBLE):

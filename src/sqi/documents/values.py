@@ -7,6 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from sqi.documents.nodes import Mapping, Node, Scalar, Sequence
+from sqi.documents.parsing import parse_document
 
 _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
@@ -28,6 +29,13 @@ def suggest(word: str, known: Collection[str]) -> str:
 
     close = difflib.get_close_matches(word.lower(), known, n=1)
     return f"did you mean {close[0]!r}?" if close else f"use one of: {', '.join(known)}"
+
+
+def as_structure(node: Node) -> Node:
+    """The node itself or, for an environment variable, the YAML that it holds."""
+    if isinstance(node, Scalar) and not node.line:
+        return parse_document(node.text, node.source)
+    return node
 
 
 def as_mapping(node: Node, what: str, known: Collection[str] | None = None) -> Mapping:

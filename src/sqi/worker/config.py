@@ -12,7 +12,7 @@ from msgspec import Struct, field
 
 from sqi.capabilities.detectors import Detector, parse_detectors
 from sqi.capabilities.manual import read_tag_entries
-from sqi.documents import Node, Scalar, parse_document, values
+from sqi.documents import Node, values
 from sqi.documents.settings import ReadWith, load_settings
 from sqi.protocol.local import user_data_dir
 
@@ -62,9 +62,7 @@ def _read_amounts(node: Node, setting: str) -> dict[str, float]:
 
 
 def _capability_entries(node: Node, setting: str, kind: str) -> Iterator[tuple[str, Node]]:
-    if isinstance(node, Scalar) and not node.line:
-        node = parse_document(node.text, node.source)  # a variable holds YAML
-    mapping = values.as_mapping(node, setting)
+    mapping = values.as_mapping(values.as_structure(node), setting)
     seen = set()
     for typed, key in mapping.keys.items():
         name = typed.strip().lower()

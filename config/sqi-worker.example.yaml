@@ -1,0 +1,57 @@
+# A worker needs no configuration. To change something, copy this file to sqi-worker.yaml in
+# ./config, ~/.sqi or /etc/sqi, and keep only what you need. Then check the result with
+#
+#   sqi-worker start --dry-run
+#
+# docs/worker-configuration.md describes every setting.
+
+worker:
+  # The default is the host name.
+  name: render-01
+
+  # The default is the server that this user runs on this machine.
+  server_url: http://127.0.0.1:8080
+
+  # From `sqi tokens create --role worker`. SQI_WORKER_JOIN_TOKEN keeps it out of this file.
+  # join_token: ...
+
+  # data_dir: /var/lib/sqi/worker
+
+  # Jobs ask for it as attr.worker.computelocation.
+  compute_location: studio-a
+
+  # debug, info, warning or error.
+  log_level: info
+
+  # Manual tags win over detected ones.
+  capability_tags:
+    - maya=true    # installed in an unusual place; the presets need the value "true"
+    - arnold-7=true
+    - highram      # present, with an empty value
+
+  # Custom OpenJD capabilities.
+  attributes:
+    attr.custom.department: [lighting, fx]
+  amounts:
+    amount.custom.dongle: 1
+
+capabilities:
+  # A detector gives its tag when any one of its checks matches. Nothing is executed.
+  detect:
+    - tag: denoiser
+      checks:
+        - exe: denoiser
+        - path_glob: /studio/apps/denoiser-*/bin/denoiser
+          os: linux
+        # Single quotes keep backslashes as they are.
+        - path_glob: 'C:\Program Files\Denoiser *\denoiser.exe'
+          os: windows
+        - registry: 'HKLM\SOFTWARE\Studio\Denoiser'
+        - env: DENOISER_HOME
+        - env: {name: STUDIO_PACKAGES, matches: 'denoiser-[0-9]'}
+      # Also gives a tag such as denoiser-2.10 for each version found.
+      version:
+        from: '(?i)denoiser[- ](?P<v>[0-9]+\.[0-9]+)'
+
+  # Built-in detectors to turn off.
+  disable: [nuke]

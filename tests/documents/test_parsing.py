@@ -83,6 +83,8 @@ def test_prose_may_hold_curly_quotes():
         ("a: 1\nb: \u201ctrue\u201d", 2, "curly quotes"),
         ("a: [\u2018x, y\u2019]", 1, "curly quotes"),
         ("a:\n\u00a0\u00a0b: 1", 2, "U+00A0"),
+        ("a:\n  b:\u00a01\n  # note\n  c: 2", 2, "U+00A0"),
+        ("```yaml\na: 1\n```", 1, "code fence"),
         ('é: 😀\nb: "C:\\temp\\new"', 2, "single quotes"),
         ('{"a":\n"C:\\temp\\new"}', 2, "double each backslash"),
         ('a: "C:\\Users\\me"', 1, "single quotes"),
@@ -109,7 +111,7 @@ def test_faults_name_their_line_and_cause(text, line, cause):
 @pytest.mark.parametrize("depth", [65, 100_000])
 def test_deep_nesting_is_refused(depth):
     for text in ("[" * depth + "]" * depth, "- " * depth + "x"):
-        with pytest.raises(DocumentError, match="nested more than .*; flatten it"):
+        with pytest.raises(DocumentError, match=r"nested more than .*; flatten it"):
             parse_document(text, "f")
 
 

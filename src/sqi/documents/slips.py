@@ -10,6 +10,7 @@ _PATH_INSIDE = re.compile(r"=[A-Z]:\\[A-Za-z0_]\w|[ ;'][A-Z]:\\[abefrtvNLP][a-z]
 
 _CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019\u201a"
 _INVISIBLE = "\u00a0\u202f\u3000\u200b\u2060\ufeff"
+_INVISIBLE_AS_SYNTAX = re.compile(f"(?:^-?|:)[{_INVISIBLE}]|[{_INVISIBLE}]$")
 
 
 def double_quoted_slip(typed: str) -> str | None:
@@ -25,12 +26,11 @@ def double_quoted_slip(typed: str) -> str | None:
 def unquoted_slip(text: str) -> str | None:
     if not text:
         return None
-    for character in (text[0], text[-1]):
-        if character in _INVISIBLE:
-            return (
-                f"an invisible character (U+{ord(character):04X}), often pasted from a web page, "
-                "stands here; delete it or type an ordinary space"
-            )
+    if not text.isascii() and (found := _INVISIBLE_AS_SYNTAX.search(text)):
+        return (
+            f"an invisible character (U+{ord(found[0][-1]):04X}), often pasted from a web page, "
+            "stands here; delete it or type an ordinary space"
+        )
     if text[0] in _CURLY_QUOTES:
         closed_inside = any(character in _CURLY_QUOTES for character in text[1:])
         if text[-1] in _CURLY_QUOTES or not closed_inside:
@@ -43,6 +43,8 @@ def explain_syntax_error(problem: str, line: str) -> str:
     indentation = line[: len(line) - len(line.lstrip(" \t-"))]
     if "\t" in indentation or "tab character" in problem:
         return "this line is indented with a tab, which YAML forbids; use spaces"
+    if line.lstrip().startswith("```"):
+        return "this is a Markdown code fence, copied along with the text; delete the ``` lines"
     if "nesting depth" in problem:
         return "nested more than the parser allows; flatten it"
     if "escape" in problem or "hexdecimal" in problem:

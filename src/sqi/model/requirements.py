@@ -45,3 +45,7 @@ class Requirements(Struct, frozen=True, cache_hash=True):
 
     def amount(self, name: str) -> AmountNeed | None:
         return next((need for need in self.amounts if need.name == name), None)
+
+    def minimum(self, name: str) -> float:
+        need = self.amount(name)
+        return need.minimum if need else 0.0

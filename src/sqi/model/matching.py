@@ -1,0 +1,71 @@
+"""The one matcher: could this worker run that step, were it idle?"""
+
+import math
+from collections.abc import Iterator
+
+from sqi.model import requirements as names
+from sqi.model.mismatch import Absent, Mismatch, NotReported, TooLittle, WrongValue
+from sqi.model.offer import Attributes, Offer
+from sqi.model.requirements import AmountNeed, AttributeNeed, Requirements
+
+_SYNONYMS = {
+    names.OS_FAMILY: {"darwin": "macos"},
+    names.CPU_ARCH: {"amd64": "x86_64", "aarch64": "arm64"},
+}
+
+
+def find_mismatches(requirements: Requirements, offer: Offer) -> list[Mismatch]:
+    return [
+        *attribute_mismatches(requirements, offer.attributes),
+        *amount_mismatches(requirements, offer),
+    ]
+
+
+def attribute_mismatches(requirements: Requirements, offered: Attributes) -> Iterator[Mismatch]:
+    for need in requirements.attributes:
+        if mismatch := _check_attribute(need, offered):
+            yield mismatch
+
+
+def amount_mismatches(requirements: Requirements, offer: Offer) -> Iterator[Mismatch]:
+    for need in requirements.amounts:
+        if need.minimum <= 0:
+            continue
+        offered = _offered_amount(need, requirements, offer)
+        if offered is None:
+            yield NotReported(need)
+        elif offered < need.minimum:
+            yield TooLittle(need, offered)
+
+
+def gpus_wanted(requirements: Requirements) -> int:
+    """Asking for GPU memory is asking for a GPU."""
+    count = math.ceil(requirements.minimum(names.GPU))
+    return max(count, int(requirements.minimum(names.GPU_MEMORY_MIB) > 0))
+
+
+def _offered_amount(need: AmountNeed, requirements: Requirements, offer: Offer) -> float | None:
+    if need.name != names.GPU_MEMORY_MIB:
+        return offer.amounts.get(need.name)
+    # Each GPU that the task gets must have that much, so the smallest of them decides.
+    largest = sorted((gpu.vram_mb for gpu in offer.gpus), reverse=True)
+    return min(largest[: gpus_wanted(requirements)], default=0) or None
+
+
+def _check_attribute(need: AttributeNeed, attributes: Attributes) -> Mismatch | None:
+    offered = attributes.get(need.name)
+    if offered is None:
+        return Absent(need)
+    values = {_comparable(need.name, value) for value in offered}
+
+    def holds(wanted: str) -> bool:
+        return _comparable(need.name, wanted) in values
+
+    if (not need.any_of or any(map(holds, need.any_of))) and all(map(holds, need.all_of)):
+        return None
+    return WrongValue(need, offered)
+
+
+def _comparable(name: str, value: str) -> str:
+    value = value.strip().casefold()
+    return _SYNONYMS.get(name, {}).get(value, value)

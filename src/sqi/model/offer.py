@@ -1,0 +1,63 @@
+"""A worker's profile in the terms that requirements use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sqi.model import requirements as names
+from sqi.model.profile import MANUAL_SOURCE, Gpu, WorkerProfile
+
+Attributes = Mapping[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    attributes: Attributes
+    amounts: Mapping[str, float]
+    gpus: tuple[Gpu, ...]
+
+
+def deciding_tags(profile: WorkerProfile) -> dict[str, str]:
+    """Tags by lower-case key. Of two keys that differ only in case, the manual one decides."""
+    manual_last = sorted(profile.tags.items(), key=lambda item: item[1].source == MANUAL_SOURCE)
+    return {key.lower(): tag.value for key, tag in manual_last}
+
+
+def make_offer(profile: WorkerProfile) -> Offer:
+    return Offer(_attributes(profile), _amounts(profile), profile.gpus)
+
+
+def _attributes(profile: WorkerProfile) -> Attributes:
+    tags = deciding_tags(profile)
+    attributes: dict[str, tuple[str, ...]] = {
+        names.TAG_PREFIX + key: (value,) for key, value in tags.items()
+    }
+    for name, key in ((names.OS_FAMILY, "os"), (names.OS_VERSION, "os_version")):
+        if key in tags:
+            attributes[name] = (tags[key],)
+    typed_fields = {
+        names.OS_ID: [profile.os_id],
+        names.CPU_ARCH: [profile.arch],
+        names.COMPUTE_LOCATION: [profile.compute_location],
+        names.GPU_VENDOR: [gpu.vendor for gpu in profile.gpus],
+        names.GPU_MODEL: [gpu.model for gpu in profile.gpus],
+    }
+    for name, values in typed_fields.items():
+        if any(values):
+            attributes[name] = tuple(sorted(set(values) - {""}))
+    for name, declared in profile.attributes.items():
+        attributes[names.canonical_name(name)] = declared
+    return attributes
+
+
+def _amounts(profile: WorkerProfile) -> dict[str, float]:
+    amounts: dict[str, float] = {names.VCPU: max(1, profile.cpu_count)}
+    amounts[names.GPU] = len(profile.gpus)
+    # These are 0 when unknown, and unknown is not the same as none.
+    measured = {
+        names.MEMORY_MIB: profile.ram_mb,
+        names.GPU_MEMORY_MIB: max((gpu.vram_mb for gpu in profile.gpus), default=0),
+        names.SCRATCH_GIB: profile.scratch_mb / 1024,
+    }
+    amounts.update({name: value for name, value in measured.items() if value > 0})
+    amounts.update({names.canonical_name(name): value for name, value in profile.amounts.items()})
+    return amounts

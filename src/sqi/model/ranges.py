@@ -1,0 +1,110 @@
+"""Sets of task indices, whose size in memory follows their gaps and not their count."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+
+class IndexSet:
+    """A mutable set of non-negative integers, kept as sorted runs."""
+
+    __slots__ = ("_count", "_edges")
+
+    def __init__(self, runs: Iterable[range] = ()) -> None:
+        # Starts and stops alternate, so a number is a member when an odd count of edges
+        # lies at or below it.
+        self._edges: list[int] = []
+        self._count = 0
+        for run in runs:
+            self._set_run(run, present=True)
+
+    @classmethod
+    def of(cls, *indices: int) -> Self:
+        return cls(range(index, index + 1) for index in indices)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """The inverse of `str`."""
+        bounds = (part.partition("-") for part in text.split(",") if part)
+        return cls(range(int(first), int(last or first) + 1) for first, _, last in bounds)
+
+    def __str__(self) -> str:
+        return ",".join(
+            str(run.start) if len(run) == 1 else f"{run.start}-{run[-1]}" for run in self.runs()
+        )
+
+    def __repr__(self) -> str:
+        return f"IndexSet({self})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, IndexSet) and self._edges == other._edges
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __contains__(self, index: int) -> bool:
+        return bisect_right(self._edges, index) % 2 == 1
+
+    def __iter__(self) -> Iterator[int]:
+        for run in self.runs():
+            yield from run
+
+    def __or__(self, other: "IndexSet") -> "IndexSet":
+        result = self.copy()
+        result.update(other)
+        return result
+
+    def __sub__(self, other: "IndexSet") -> "IndexSet":
+        result = self.copy()
+        result.subtract(other)
+        return result
+
+    def __and__(self, other: "IndexSet") -> "IndexSet":
+        return self - (self - other)
+
+    def copy(self) -> "IndexSet":
+        result = IndexSet()
+        result._edges, result._count = self._edges.copy(), self._count
+        return result
+
+    def runs(self) -> Iterator[range]:
+        edges = iter(self._edges)
+        return map(range, edges, edges)
+
+    def add(self, index: int) -> None:
+        self._set_run(range(index, index + 1), present=True)
+
+    def discard(self, index: int) -> None:
+        self._set_run(range(index, index + 1), present=False)
+
+    def update(self, other: "IndexSet") -> None:
+        for run in list(other.runs()):
+            self._set_run(run, present=True)
+
+    def subtract(self, other: "IndexSet") -> None:
+        for run in list(other.runs()):
+            self._set_run(run, present=False)
+
+    def window(self, offset: int, limit: int) -> list[int]:
+        """`list(self)[offset : offset + limit]`, without walking what is skipped."""
+        found: list[int] = []
+        for run in self.runs():
+            if len(found) == limit:
+                break
+            found.extend(run[offset : offset + limit - len(found)])
+            offset = max(0, offset - len(run))
+        return found
+
+    def _set_run(self, run: range, *, present: bool) -> None:
+        if not run:
+            return
+        low = bisect_left(self._edges, run.start)
+        high = bisect_right(self._edges, run.stop)
+        covered = self._edges[low:high]
+        if low % 2:
+            covered.insert(0, run.start)
+        if high % 2:
+            covered.append(run.stop)
+        self._count += (len(run) if present else 0) - (sum(covered[1::2]) - sum(covered[::2]))
+        ends = ((run.start, low), (run.stop, high))
+        self._edges[low:high] = [edge for edge, position in ends if position % 2 != present]

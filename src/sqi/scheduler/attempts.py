@@ -1,0 +1,142 @@
+"""Starting and ending attempts. This is the only place where a result is recorded."""
+
+from sqi.model.allotment import Allotment
+from sqi.model.capacity import Usage
+from sqi.model.requirements import VCPU
+from sqi.model.states import JobStatus, Outcome
+from sqi.scheduler import effects
+from sqi.scheduler.events import AttemptFinished, AttemptProgressed
+from sqi.scheduler.ordering import stir
+from sqi.scheduler.retries import retry_policy
+from sqi.scheduler.state import Attempt, Farm, Setback, Share, Step, Worker
+from sqi.scheduler.status import save_job, set_job_status, settle
+from sqi.scheduler.tasks import forget_setback, wait_again
+
+
+def start_attempt(
+    farm: Farm, step: Step, task_index: int, worker: Worker, allotment: Allotment, now: float
+) -> None:
+    assert worker.connection is not None
+    farm.attempt_count += 1
+    attempt = Attempt(
+        id=f"{farm.attempt_id_prefix}-{farm.attempt_count}",
+        step=step,
+        task_index=task_index,
+        worker_id=worker.id,
+        worker_name=worker.profile.name,
+        allotment=allotment,
+        started_at=now,
+    )
+    farm.effects.append(effects.InsertAttempt(attempt))
+    farm.effects.append(effects.SendAssignment(worker.connection, attempt))
+    if step.job.started_at is None:
+        step.job.started_at = now
+        set_job_status(farm, step.job, JobStatus.RUNNING, now)
+    _run(farm, attempt, now)
+    farm.shares[step.job.owner].last_turn = farm.attempt_count
+
+
+def can_resume(farm: Farm, attempt: Attempt) -> bool:
+    """Whether a lost attempt's task has been neither reassigned nor canceled since."""
+    step = attempt.step
+    setback = step.setbacks.get(attempt.task_index)
+    is_unclaimed = setback is not None and setback.lost_attempt is attempt
+    return is_unclaimed and farm.jobs.get(step.job.id) is step.job
+
+
+def resume_attempt(farm: Farm, attempt: Attempt, now: float) -> None:
+    attempt.outcome, attempt.ended_at, attempt.message = None, None, ""
+    attempt.step.setbacks[attempt.task_index].loss_count -= 1
+    farm.effects.append(effects.SaveAttempt(attempt))
+    _run(farm, attempt, now)
+
+
+def occupy(farm: Farm, attempt: Attempt) -> None:
+    worker = farm.workers[attempt.worker_id]
+    worker.attempts[attempt.id] = attempt
+    worker.usage.add(attempt.allotment)
+    share = farm.shares.setdefault(attempt.step.job.owner, Share())
+    share.vcpu = round(share.vcpu + attempt.allotment.reserved[VCPU], 6)
+    stir(farm, worker)
+
+
+def on_attempt_progressed(farm: Farm, event: AttemptProgressed, now: float) -> None:
+    if attempt := farm.workers[event.worker_id].attempts.get(event.attempt_id):
+        attempt.has_reported = True
+        attempt.progress_percent, attempt.progress_status = event.percent, event.status
+
+
+def on_attempt_finished(farm: Farm, event: AttemptFinished, now: float) -> None:
+    worker = farm.workers[event.worker_id]
+    # Workers resend until acknowledged, so a stale report needs its answer too.
+    farm.effects.append(effects.SendAcknowledgement(event.connection, event.attempt_id))
+    if attempt := worker.attempts.get(event.attempt_id):
+        attempt.exit_code = event.exit_code
+        end_attempt(farm, attempt, event.outcome, event.message, now)
+    elif event.attempt_id in worker.stray_attempt_ids:
+        worker.stray_attempt_ids.remove(event.attempt_id)
+        stir(farm, worker)
+
+
+def end_attempt(farm: Farm, attempt: Attempt, outcome: Outcome, message: str, now: float) -> None:
+    step, task_index = attempt.step, attempt.task_index
+    _vacate(farm, attempt)
+    if attempt.stopping:
+        outcome, message = Outcome.CANCELED, attempt.message
+    elif outcome == Outcome.CANCELED:
+        outcome = Outcome.RETURNED  # only the server cancels tasks
+    attempt.outcome, attempt.message, attempt.ended_at = outcome, message, now
+    if farm.jobs.get(step.job.id) is not step.job:
+        return  # deleted while this attempt was being stopped
+    farm.effects.append(effects.SaveAttempt(attempt))
+    if outcome == Outcome.SUCCEEDED:
+        step.succeeded.add(task_index)
+        forget_setback(farm, step, task_index)
+    elif outcome in (Outcome.FAILED, Outcome.LOST) and not _charge(farm, attempt, now):
+        step.failed.add(task_index)
+        forget_setback(farm, step, task_index)
+    elif task_index not in step.canceled:
+        wait_again(farm, step, task_index, now)
+    settle(farm, step.job, [step], now)
+    if step.job.status.is_terminal:
+        farm.ended_jobs[step.job] = None
+
+
+def _run(farm: Farm, attempt: Attempt, now: float) -> None:
+    step, task_index = attempt.step, attempt.task_index
+    step.waiting.discard(task_index)
+    step.delayed.discard(task_index)
+    step.running[task_index] = attempt
+    if (setback := step.setbacks.get(task_index)) and setback.lost_attempt:
+        setback.lost_attempt = None
+        farm.effects.append(effects.SaveSetback(step, task_index))
+    occupy(farm, attempt)
+    settle(farm, step.job, [step], now)
+
+
+def _vacate(farm: Farm, attempt: Attempt) -> None:
+    worker = farm.workers[attempt.worker_id]
+    del worker.attempts[attempt.id]
+    del attempt.step.running[attempt.task_index]
+    worker.usage = Usage.of(other.allotment for other in worker.attempts.values())
+    share = farm.shares[attempt.step.job.owner]
+    share.vcpu = round(share.vcpu - attempt.allotment.reserved[VCPU], 6)
+    stir(farm, worker)
+
+
+def _charge(farm: Farm, attempt: Attempt, now: float) -> bool:
+    """Count a failure or a loss against the task, and say whether it may be tried again."""
+    step = attempt.step
+    setback = step.setbacks.setdefault(attempt.task_index, Setback())
+    farm.effects.append(effects.SaveSetback(step, attempt.task_index))
+    if attempt.outcome == Outcome.LOST:
+        setback.loss_count += 1
+        return setback.loss_count < farm.policy.max_lost_attempts
+    policy = retry_policy(farm, step.job)
+    setback.failure_count += 1
+    setback.retry_at = now + policy.retry_delay_s
+    if attempt.worker_id not in setback.failed_on:
+        setback.failed_on += (attempt.worker_id,)
+    step.job.failed_attempts += 1
+    save_job(farm, step.job, now)
+    return setback.failure_count < policy.max_attempts

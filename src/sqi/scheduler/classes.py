@@ -1,0 +1,91 @@
+"""Match classes: which kinds of step may fit which kinds of worker.
+
+A step class that fits no worker class is linked to nothing, so placement never meets it.
+"""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from sqi.model.matching import amount_mismatches, attribute_mismatches
+from sqi.model.offer import Offer
+from sqi.model.profile import Gpu
+from sqi.model.requirements import Requirements
+from sqi.scheduler.state import Farm, StepClass, Worker, WorkerClass
+
+
+def join_class(farm: Farm, worker: Worker) -> None:
+    key = _class_key(worker)
+    worker_class = farm.worker_classes.get(key)
+    ceiling = _higher(worker_class.ceiling if worker_class else worker.offer, worker.offer)
+    may_fit_more = worker_class is None or ceiling != worker_class.ceiling
+    if worker_class is None:
+        worker_class = farm.worker_classes[key] = WorkerClass(worker.offer.attributes, ceiling)
+    worker_class.ceiling = ceiling
+    worker_class.members[worker] = None
+    worker.worker_class = worker_class
+    if may_fit_more:
+        for step_class in farm.step_classes.values():
+            _link_if_it_may_fit(step_class, worker_class)
+
+
+def leave_class(farm: Farm, worker: Worker) -> None:
+    worker_class = worker.worker_class
+    del worker_class.members[worker]
+    worker_class.open_members.pop(worker, None)
+    if not worker_class.members:
+        del farm.worker_classes[_class_key(worker)]
+        for step_class in worker_class.step_classes:
+            del step_class.worker_classes[worker_class]
+
+
+def open_step_class(farm: Farm, requirements: Requirements) -> StepClass:
+    if requirements not in farm.step_classes:
+        step_class = farm.step_classes[requirements] = StepClass(requirements)
+        for worker_class in farm.worker_classes.values():
+            _link_if_it_may_fit(step_class, worker_class)
+    return farm.step_classes[requirements]
+
+
+def close_step_class(farm: Farm, step_class: StepClass) -> None:
+    del farm.step_classes[step_class.requirements]
+    for worker_class in step_class.worker_classes:
+        del worker_class.step_classes[step_class]
+
+
+def has_amounts(requirements: Requirements, offer: Offer) -> bool:
+    return not any(amount_mismatches(requirements, offer))
+
+
+def fitting_workers(farm: Farm, requirements: Requirements) -> Iterator[Worker]:
+    """Every known worker that could run such a step when idle."""
+    for worker_class in farm.worker_classes.values():
+        if _may_fit(requirements, worker_class):
+            for worker in worker_class.members:
+                if has_amounts(requirements, worker.offer):
+                    yield worker
+
+
+def _class_key(worker: Worker) -> object:
+    return frozenset(worker.offer.attributes.items())
+
+
+def _may_fit(requirements: Requirements, worker_class: WorkerClass) -> bool:
+    if any(attribute_mismatches(requirements, worker_class.attributes)):
+        return False
+    return has_amounts(requirements, worker_class.ceiling)
+
+
+def _link_if_it_may_fit(step_class: StepClass, worker_class: WorkerClass) -> None:
+    if _may_fit(step_class.requirements, worker_class):
+        step_class.worker_classes[worker_class] = None
+        worker_class.step_classes[step_class] = None
+
+
+def _higher(first: Offer, second: Offer) -> Offer:
+    amounts = {
+        name: max(first.amounts.get(name, 0.0), second.amounts.get(name, 0.0))
+        for name in {**first.amounts, **second.amounts}
+    }
+    sizes = (sorted((gpu.vram_mb for gpu in it.gpus), reverse=True) for it in (first, second))
+    gpus = tuple(Gpu("", vram_mb=max(pair)) for pair in zip_longest(*sizes, fillvalue=0))
+    return Offer(first.attributes, amounts, gpus)

@@ -1,0 +1,116 @@
+"""What can happen to a farm. Repeated and stale reports are ordinary input."""
+
+from dataclasses import dataclass
+
+from sqi.model.profile import WorkerProfile
+from sqi.model.states import Outcome
+from sqi.scheduler.effects import JobContent
+from sqi.scheduler.state import Job
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class JobSubmitted(Event):
+    job: Job
+    content: JobContent
+
+
+@dataclass(frozen=True, slots=True)
+class JobEvent(Event):
+    """A request about a job, which may have ended and so need loading first."""
+
+    job_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class JobCanceled(JobEvent):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class JobRetried(JobEvent):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class JobDeleted(JobEvent):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class JobChanged(JobEvent):
+    priority: int | None = None
+    paused: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TaskCanceled(JobEvent):
+    step_order: int
+    task_index: int
+
+
+@dataclass(frozen=True, slots=True)
+class TaskRetried(JobEvent):
+    step_order: int
+    task_index: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkerConnected(Event):
+    worker_id: str
+    connection: int
+    incarnation: str
+    profile: WorkerProfile
+    attempt_ids: tuple[str, ...] = ()
+    draining: bool = False
+    version: str = ""
+    ip_address: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class LinkEvent(Event):
+    """Something on one connection. It is ignored once a newer connection has replaced that one."""
+
+    worker_id: str
+    connection: int
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerDisconnected(LinkEvent):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerDraining(LinkEvent):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerChanged(LinkEvent):
+    profile: WorkerProfile
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptProgressed(LinkEvent):
+    attempt_id: str
+    percent: float | None = None
+    status: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptFinished(LinkEvent):
+    attempt_id: str
+    outcome: Outcome
+    exit_code: int | None = None
+    message: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerLost(Event):
+    """Its lease has run out."""
+
+    worker_id: str

@@ -1,0 +1,62 @@
+"""The scheduler's front door."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from sqi.scheduler import attempts, events, jobs, workers
+from sqi.scheduler.effects import Effect
+from sqi.scheduler.placement import place_work
+from sqi.scheduler.state import Farm, Job, Worker
+from sqi.scheduler.tasks import fire_timers
+
+_HANDLERS: dict[type[events.Event], Callable[[Farm, Any, float], object]] = {
+    events.JobSubmitted: jobs.on_job_submitted,
+    events.JobCanceled: jobs.on_job_canceled,
+    events.JobRetried: jobs.on_job_retried,
+    events.JobDeleted: jobs.on_job_deleted,
+    events.JobChanged: jobs.on_job_changed,
+    events.TaskCanceled: jobs.on_task_canceled,
+    events.TaskRetried: jobs.on_task_retried,
+    events.WorkerConnected: workers.on_worker_connected,
+    events.WorkerDisconnected: workers.on_worker_disconnected,
+    events.WorkerDraining: workers.on_worker_draining,
+    events.WorkerChanged: workers.on_worker_changed,
+    events.WorkerLost: workers.on_worker_lost,
+    events.AttemptProgressed: attempts.on_attempt_progressed,
+    events.AttemptFinished: attempts.on_attempt_finished,
+}
+
+
+def restore(
+    farm: Farm, stored_workers: Iterable[Worker], stored_jobs: Iterable[Job], now: float
+) -> None:
+    for worker in stored_workers:
+        workers.admit_worker(farm, worker)
+    for job in stored_jobs:
+        jobs.admit_job(farm, job, now)
+
+
+def apply(farm: Farm, event: events.Event, now: float) -> object:
+    """Apply one event and return its answer. A SqiError means that nothing has changed."""
+    if isinstance(event, events.LinkEvent):
+        worker = farm.workers.get(event.worker_id)
+        if worker is None or worker.connection != event.connection:
+            return None
+    return _HANDLERS[type(event)](farm, event, now)
+
+
+def conclude(farm: Farm, now: float) -> list[Effect]:
+    """End a batch: place what can be placed, and hand over the effects."""
+    fire_timers(farm, now)
+    place_work(farm, now)
+    for job in farm.ended_jobs:
+        if job.status.is_terminal and not any(step.running for step in job.steps):
+            farm.jobs.pop(job.id, None)
+    farm.ended_jobs.clear()
+    effects, farm.effects = farm.effects, []
+    return effects
+
+
+def next_timer_at(farm: Farm) -> float | None:
+    """When `conclude` will have work to do even without an event."""
+    return farm.timers[0][0] if farm.timers else None

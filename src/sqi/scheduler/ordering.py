@@ -1,0 +1,94 @@
+"""The queue: who goes first, and which workers should look at it again.
+
+Higher priority goes first. At equal priority the owner with the smallest share of the farm goes
+first, and one owner's jobs go in the order of submission.
+"""
+
+from bisect import bisect_left, insort
+
+from sqi.model.states import JobStatus, StepStatus
+from sqi.scheduler.classes import close_step_class, open_step_class
+from sqi.scheduler.state import Farm, Rank, Share, Step, Worker
+
+Turn = tuple[int, float, int, Rank]  # the lowest goes first
+
+_NO_SHARE = Share()
+
+
+def turn_of(farm: Farm, step: Step) -> Turn:
+    rank = _rank(step)
+    share = farm.shares.get(step.job.owner, _NO_SHARE)
+    # `last_turn` makes owners alternate where shares tie, as on a farm with a single slot.
+    return (rank[0], share.vcpu, share.last_turn, rank)
+
+
+def requeue(farm: Farm, step: Step) -> None:
+    """Bring the step's place in the queue into line with its state."""
+    is_placeable = (
+        bool(step.waiting)
+        and step.status in (StepStatus.READY, StepStatus.RUNNING)
+        and step.job.status in (JobStatus.PENDING, JobStatus.RUNNING)
+    )
+    rank = _rank(step) if is_placeable else None
+    if rank != step.queued_rank:
+        if step.queued_rank is not None:
+            _leave_lane(farm, step)
+        step.queued_rank = rank
+        if rank is not None:
+            lanes = open_step_class(farm, step.requirements).lanes
+            insort(lanes.setdefault(step.job.owner, []), step, key=_queued_rank)
+            stir_for(farm, step)
+    while len(step.held_workers) > (len(step.waiting) if is_placeable else 0):
+        worker = next(reversed(step.held_workers))
+        release_hold(worker)
+        stir(farm, worker)
+
+
+def stir_for(farm: Farm, step: Step) -> None:
+    """Have each worker that may fit the step look at the queue again."""
+    if step.queued_rank is not None:
+        farm.stirred_classes.update(farm.step_classes[step.requirements].worker_classes)
+
+
+def stir_all(farm: Farm) -> None:
+    farm.stirred_classes.update(dict.fromkeys(farm.worker_classes.values()))
+
+
+def stir(farm: Farm, worker: Worker) -> None:
+    """Note that the worker's room, or its willingness, has changed."""
+    open_members = worker.worker_class.open_members
+    if worker.takes_work and not (worker.stray_attempt_ids or worker.usage.is_full(worker.offer)):
+        open_members[worker] = None
+        farm.stirred_workers[worker] = None
+    else:
+        open_members.pop(worker, None)
+
+
+def hold(worker: Worker, step: Step) -> None:
+    worker.held_for = step
+    step.held_workers[worker] = None
+
+
+def release_hold(worker: Worker) -> None:
+    if worker.held_for is not None:
+        del worker.held_for.held_workers[worker]
+        worker.held_for = None
+
+
+def _rank(step: Step) -> Rank:
+    return (-step.job.priority, step.job.created_at, step.job.id, step.order)
+
+
+def _queued_rank(step: Step) -> Rank:
+    assert step.queued_rank is not None
+    return step.queued_rank
+
+
+def _leave_lane(farm: Farm, step: Step) -> None:
+    step_class = farm.step_classes[step.requirements]
+    lane = step_class.lanes[step.job.owner]
+    del lane[bisect_left(lane, _queued_rank(step), key=_queued_rank)]
+    if not lane:
+        del step_class.lanes[step.job.owner]
+    if not step_class.lanes:
+        close_step_class(farm, step_class)

@@ -1,0 +1,104 @@
+"""Giving waiting tasks to workers that have room."""
+
+from collections.abc import Callable, Iterable
+
+from sqi.model.capacity import Usage, allot
+from sqi.scheduler.attempts import start_attempt
+from sqi.scheduler.classes import fitting_workers, has_amounts
+from sqi.scheduler.ordering import hold, release_hold, turn_of
+from sqi.scheduler.state import Farm, Step, StepClass, Worker
+
+
+def place_work(farm: Farm, now: float) -> None:
+    """Give each stirred worker one task a round, which spreads a small job over the farm."""
+    while farm.stirred_workers or farm.stirred_classes:
+        workers, farm.stirred_workers = farm.stirred_workers, {}
+        worker_classes, farm.stirred_classes = farm.stirred_classes, {}
+        for worker_class in worker_classes:
+            for worker in list(worker_class.open_members):
+                if not worker_class.step_classes:
+                    break
+                workers.pop(worker, None)
+                _give_one_task(farm, worker, now)
+        for worker in workers:
+            if worker in worker.worker_class.open_members:
+                _give_one_task(farm, worker, now)
+
+
+def first_task_for(farm: Farm, step: Step, worker: Worker, now: float) -> int | None:
+    """The step's first waiting task, passing over those that hold out for another worker."""
+    has_other_worker: dict[tuple[str, ...], bool] = {}
+    for task_index in step.waiting:
+        setback = step.setbacks.get(task_index)
+        if setback is None or worker.id not in setback.failed_on:
+            return task_index
+        if now >= setback.retry_at + farm.policy.other_worker_wait_s:
+            return task_index
+        if setback.failed_on not in has_other_worker:
+            has_other_worker[setback.failed_on] = any(
+                other.takes_work and other.id not in setback.failed_on
+                for other in fitting_workers(farm, step.requirements)
+            )
+        if not has_other_worker[setback.failed_on]:
+            return task_index
+    return None
+
+
+def _give_one_task(farm: Farm, worker: Worker, now: float) -> None:
+    offer = worker.offer
+    fit_now: list[StepClass] = []
+    fit_later: list[StepClass] = []
+    for step_class in worker.worker_class.step_classes:
+        if has_amounts(step_class.requirements, offer):
+            has_room = allot(step_class.requirements, offer, worker.usage) is not None
+            (fit_now if has_room else fit_later).append(step_class)
+
+    def has_task(step: Step) -> bool:
+        return first_task_for(farm, step, worker, now) is not None
+
+    def wants_hold(step: Step) -> bool:
+        return len(step.held_workers) < len(step.waiting) and has_task(step)
+
+    step = _first_in_turn(farm, fit_now, has_task)
+    if step is None:
+        return
+    ahead = _first_in_turn(farm, fit_later, wants_hold)
+    if ahead is not None and turn_of(farm, ahead) > turn_of(farm, step):
+        ahead = None
+    # Shares shift while a worker drains, so only a higher priority may break a hold.
+    held = worker.held_for
+    release_hold(worker)
+    if held and held.job.priority >= (ahead or step).job.priority and has_task(held):
+        if allot(held.requirements, offer, worker.usage) is None:
+            ahead = held
+        else:
+            step, ahead = held, None
+    if ahead is not None:
+        hold(worker, ahead)
+        step = _first_in_turn(farm, _fit_beside(ahead, fit_now, worker), has_task)
+        if step is None:
+            return
+    task_index = first_task_for(farm, step, worker, now)
+    allotment = allot(step.requirements, offer, worker.usage)
+    assert task_index is not None
+    assert allotment is not None
+    start_attempt(farm, step, task_index, worker, allotment, now)
+
+
+def _fit_beside(ahead: Step, step_classes: list[StepClass], worker: Worker) -> list[StepClass]:
+    """Those that take nothing which the step ahead will need, and so cannot delay it."""
+    claim = allot(ahead.requirements, worker.offer, Usage())
+    assert claim is not None
+    usage = Usage.of([claim, *(attempt.allotment for attempt in worker.attempts.values())])
+    return [it for it in step_classes if allot(it.requirements, worker.offer, usage) is not None]
+
+
+def _first_in_turn(
+    farm: Farm, step_classes: Iterable[StepClass], is_eligible: Callable[[Step], bool]
+) -> Step | None:
+    heads = (
+        next(filter(is_eligible, lane), None)
+        for step_class in step_classes
+        for lane in step_class.lanes.values()
+    )
+    return min(filter(None, heads), key=lambda step: turn_of(farm, step), default=None)

@@ -1,0 +1,42 @@
+"""Reading the status of tasks from a step. These use only what a stored job has too."""
+
+from sqi.model.ranges import IndexSet
+from sqi.model.states import JobStatus, StepStatus, TaskStatus
+from sqi.scheduler.state import Attempt, Step
+
+
+def task_status(step: Step, task_index: int) -> TaskStatus:
+    for status, tasks in _ended_tasks(step).items():
+        if task_index in tasks:
+            return status
+    attempt = step.running.get(task_index)
+    if attempt is not None and not attempt.stopping:
+        return running_status(attempt)
+    return _waiting_status(step)
+
+
+def tasks_by_status(step: Step) -> dict[TaskStatus, IndexSet]:
+    sets = {status: IndexSet() for status in TaskStatus} | _ended_tasks(step)
+    for task_index, attempt in step.running.items():
+        if not attempt.stopping:
+            sets[running_status(attempt)].add(task_index)
+    placed = sets[TaskStatus.ASSIGNED] | sets[TaskStatus.RUNNING]
+    sets[_waiting_status(step)] = step.unended() - placed
+    return sets
+
+
+def running_status(attempt: Attempt) -> TaskStatus:
+    return TaskStatus.RUNNING if attempt.has_reported else TaskStatus.ASSIGNED
+
+
+def _ended_tasks(step: Step) -> dict[TaskStatus, IndexSet]:
+    return {
+        TaskStatus.SUCCEEDED: step.succeeded,
+        TaskStatus.FAILED: step.failed,
+        TaskStatus.CANCELED: step.canceled,
+    }
+
+
+def _waiting_status(step: Step) -> TaskStatus:
+    is_held_back = step.status == StepStatus.PENDING or step.job.status == JobStatus.BLOCKED
+    return TaskStatus.PENDING if is_held_back else TaskStatus.READY

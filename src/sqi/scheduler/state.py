@@ -1,0 +1,228 @@
+"""What the scheduler knows. Times are seconds since the epoch.
+
+Fields above a `# Derived` line are stored. The others are rebuilt when a farm is loaded.
+Dicts with None values stand for sets, whose order would differ from run to run.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from sqi.errors import NotFoundError
+from sqi.model.allotment import Allotment
+from sqi.model.capacity import Usage
+from sqi.model.offer import Attributes, Offer, make_offer
+from sqi.model.profile import WorkerProfile
+from sqi.model.ranges import IndexSet
+from sqi.model.requirements import Requirements
+from sqi.model.states import JobStatus, Outcome, StepStatus
+from sqi.model.task_ids import TaskKey
+
+if TYPE_CHECKING:
+    from sqi.scheduler.effects import Effect
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """The server's defaults, for jobs that set none of their own."""
+
+    max_attempts: int = 3
+    retry_delay_s: int = 5
+    max_lost_attempts: int = 5
+    # How long a failed task holds out for a worker on which it has not failed.
+    other_worker_wait_s: float = 300.0
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Job:
+    id: str
+    name: str
+    farm_id: str
+    queue_id: str
+    owner: str
+    submitter: str
+    project: str | None = None
+    priority: int
+    template_format: str
+    max_attempts: int | None = None
+    retry_delay_s: int | None = None
+    status: JobStatus = JobStatus.PENDING
+    failed_attempts: int = 0
+    created_at: float
+    updated_at: float
+    started_at: float | None = None
+    completed_at: float | None = None
+    # Derived
+    steps: list[Step] = field(default_factory=list, repr=False)
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Step:
+    """Each task is in exactly one of: succeeded, failed, canceled, running, delayed, waiting.
+
+    The exception is a canceled task, which stays in `running` until its worker has stopped it.
+    """
+
+    job: Job = field(repr=False)
+    order: int
+    name: str
+    depends_on: tuple[int, ...]
+    requirements: Requirements
+    task_count: int
+    status: StepStatus = StepStatus.PENDING
+    skipped: bool = False  # canceled only because a step that it depends on did not complete
+    succeeded: IndexSet = field(default_factory=IndexSet)
+    failed: IndexSet = field(default_factory=IndexSet)
+    canceled: IndexSet = field(default_factory=IndexSet)
+    updated_at: float
+    # Derived
+    running: dict[int, Attempt] = field(default_factory=dict, repr=False)
+    setbacks: dict[int, Setback] = field(default_factory=dict)
+    delayed: IndexSet = field(default_factory=IndexSet)
+    waiting: IndexSet = field(default_factory=IndexSet)
+    dependents: list[Step] = field(default_factory=list, repr=False)
+    queued_rank: Rank | None = None  # set while the step stands in a lane
+    held_workers: dict[Worker, None] = field(default_factory=dict, repr=False)
+
+    @property
+    def ended_count(self) -> int:
+        return len(self.succeeded) + len(self.failed) + len(self.canceled)
+
+    def unended(self) -> IndexSet:
+        return IndexSet([range(self.task_count)]) - self.succeeded - self.failed - self.canceled
+
+    def task_key(self, task_index: int) -> TaskKey:
+        return TaskKey(self.job.id, self.order, task_index)
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Setback:
+    """What has gone wrong so far with a task that has not ended."""
+
+    failure_count: int = 0
+    loss_count: int = 0
+    retry_at: float = 0.0
+    failed_on: tuple[str, ...] = ()  # worker ids
+    # Its worker may yet return with it, until the task is given to another.
+    lost_attempt: Attempt | None = None
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Attempt:
+    id: str
+    step: Step = field(repr=False)
+    task_index: int
+    worker_id: str
+    worker_name: str
+    allotment: Allotment
+    started_at: float
+    stopping: bool = False
+    outcome: Outcome | None = None
+    exit_code: int | None = None
+    message: str = ""
+    ended_at: float | None = None
+    # Derived
+    has_reported: bool = False
+    progress_percent: float | None = None
+    progress_status: str = ""
+
+    @property
+    def task_key(self) -> TaskKey:
+        return self.step.task_key(self.task_index)
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Worker:
+    id: str
+    profile: WorkerProfile
+    version: str = ""
+    ip_address: str = ""
+    incarnation: str = ""
+    registered_at: float
+    updated_at: float
+    # Derived
+    offer: Offer = field(init=False, repr=False)
+    worker_class: WorkerClass = field(init=False, repr=False)
+    connection: int | None = None
+    draining: bool = False
+    attempts: dict[str, Attempt] = field(default_factory=dict, repr=False)
+    usage: Usage = field(default_factory=Usage)
+    lost_attempts: dict[str, Attempt] = field(default_factory=dict, repr=False)
+    # Superseded attempts that it was told to stop. They still use the machine.
+    stray_attempt_ids: set[str] = field(default_factory=set)
+    held_for: Step | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        self.offer = make_offer(self.profile)
+
+    @property
+    def takes_work(self) -> bool:
+        return self.connection is not None and not self.draining
+
+
+@dataclass(eq=False, slots=True)
+class WorkerClass:
+    """Workers with equal attributes."""
+
+    attributes: Attributes
+    ceiling: Offer  # no member offers more than this
+    members: dict[Worker, None] = field(default_factory=dict)
+    open_members: dict[Worker, None] = field(default_factory=dict)  # they take work and have room
+    step_classes: dict[StepClass, None] = field(default_factory=dict)  # those that may fit
+
+
+Rank = tuple[int, float, str, int]  # the lowest goes first
+
+
+@dataclass(eq=False, slots=True)
+class StepClass:
+    """Steps with equal requirements that have tasks to place, in one sorted lane per owner."""
+
+    requirements: Requirements
+    lanes: dict[str, list[Step]] = field(default_factory=dict)
+    worker_classes: dict[WorkerClass, None] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Share:
+    """How much of the farm one owner has."""
+
+    vcpu: float = 0.0
+    last_turn: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Farm:
+    policy: Policy
+    attempt_id_prefix: str  # new at each load, so that not even an uncommitted id is reused
+    attempt_count: int = 0
+    jobs: dict[str, Job] = field(default_factory=dict)  # only those with something left to do
+    workers: dict[str, Worker] = field(default_factory=dict)
+    worker_classes: dict[object, WorkerClass] = field(default_factory=dict)
+    step_classes: dict[Requirements, StepClass] = field(default_factory=dict)
+    shares: dict[str, Share] = field(default_factory=dict)
+    timers: list[tuple[float, TaskKey]] = field(default_factory=list)  # a heap
+    # Where placement must look again.
+    stirred_workers: dict[Worker, None] = field(default_factory=dict)
+    stirred_classes: dict[WorkerClass, None] = field(default_factory=dict)
+    ended_jobs: dict[Job, None] = field(default_factory=dict)
+    effects: list[Effect] = field(default_factory=list)
+
+    def job(self, job_id: str) -> Job:
+        if job_id not in self.jobs:
+            raise NotFoundError(f"there is no job {job_id!r}")
+        return self.jobs[job_id]
+
+    def worker(self, worker_id: str) -> Worker:
+        if worker_id not in self.workers:
+            raise NotFoundError(f"there is no worker {worker_id!r}")
+        return self.workers[worker_id]
+
+
+def step_of(job: Job, task: TaskKey) -> Step:
+    if task.step_order < len(job.steps):
+        step = job.steps[task.step_order]
+        if task.task_index < step.task_count:
+            return step
+    raise NotFoundError(f"there is no task {str(task)!r}")

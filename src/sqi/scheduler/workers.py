@@ -1,0 +1,105 @@
+"""Workers coming and going, and reconciling with one that has come back."""
+
+from sqi.model.offer import make_offer
+from sqi.model.profile import WorkerProfile
+from sqi.model.states import Outcome
+from sqi.scheduler import events
+from sqi.scheduler.attempts import can_resume, end_attempt, resume_attempt
+from sqi.scheduler.classes import join_class, leave_class
+from sqi.scheduler.effects import SaveSetback, SaveWorker, SendStop, SendWelcome
+from sqi.scheduler.ordering import release_hold, stir, stir_all
+from sqi.scheduler.state import Farm, Worker
+
+
+def admit_worker(farm: Farm, worker: Worker) -> None:
+    farm.workers[worker.id] = worker
+    join_class(farm, worker)
+
+
+def on_worker_connected(farm: Farm, event: events.WorkerConnected, now: float) -> None:
+    if event.worker_id not in farm.workers:
+        new = Worker(id=event.worker_id, profile=event.profile, registered_at=now, updated_at=now)
+        admit_worker(farm, new)
+    worker = farm.workers[event.worker_id]
+    has_restarted = worker.incarnation != event.incarnation
+    worker.connection, worker.incarnation = event.connection, event.incarnation
+    worker.version, worker.ip_address = event.version, event.ip_address
+    worker.draining = event.draining
+    farm.effects.append(SendWelcome(event.connection))
+    _set_profile(farm, worker, event.profile, now)
+    _reconcile(farm, worker, event, now, has_restarted=has_restarted)
+    reconsider(farm, worker)
+
+
+def on_worker_changed(farm: Farm, event: events.WorkerChanged, now: float) -> None:
+    worker = farm.workers[event.worker_id]
+    _set_profile(farm, worker, event.profile, now)
+    reconsider(farm, worker)
+
+
+def on_worker_draining(farm: Farm, event: events.WorkerDraining, now: float) -> None:
+    worker = farm.workers[event.worker_id]
+    worker.draining = True
+    reconsider(farm, worker)
+
+
+def on_worker_disconnected(farm: Farm, event: events.WorkerDisconnected, now: float) -> None:
+    """It keeps rendering, so its attempts stand until its lease runs out."""
+    worker = farm.workers[event.worker_id]
+    worker.connection = None
+    reconsider(farm, worker)
+
+
+def on_worker_lost(farm: Farm, event: events.WorkerLost, now: float) -> None:
+    worker = farm.workers.get(event.worker_id)
+    if worker is None:
+        return
+    worker.connection = None
+    for attempt in list(worker.attempts.values()):
+        end_attempt(farm, attempt, Outcome.LOST, "the worker stopped answering", now)
+        setback = attempt.step.setbacks.get(attempt.task_index)
+        if setback is not None and attempt.outcome == Outcome.LOST:
+            setback.lost_attempt = worker.lost_attempts[attempt.id] = attempt
+            farm.effects.append(SaveSetback(attempt.step, attempt.task_index))
+    reconsider(farm, worker)
+
+
+def reconsider(farm: Farm, worker: Worker) -> None:
+    """Follow up a change in what the worker can or will take."""
+    release_hold(worker)
+    stir(farm, worker)
+    if farm.timers:
+        # A failed task may have been holding out for this worker; each such task has a timer.
+        stir_all(farm)
+
+
+def _set_profile(farm: Farm, worker: Worker, profile: WorkerProfile, now: float) -> None:
+    if profile != worker.profile:
+        leave_class(farm, worker)
+        worker.profile, worker.offer = profile, make_offer(profile)
+        join_class(farm, worker)
+    worker.updated_at = now
+    farm.effects.append(SaveWorker(worker))
+
+
+def _reconcile(
+    farm: Farm, worker: Worker, event: events.WorkerConnected, now: float, *, has_restarted: bool
+) -> None:
+    reported = dict.fromkeys(event.attempt_ids)
+    for attempt in [it for it in worker.attempts.values() if it.id not in reported]:
+        if has_restarted:
+            end_attempt(farm, attempt, Outcome.LOST, "the worker was restarted", now)
+        else:
+            end_attempt(farm, attempt, Outcome.RETURNED, "it never reached the worker", now)
+    lost_attempts, worker.lost_attempts = worker.lost_attempts, {}
+    worker.stray_attempt_ids.clear()
+    for attempt_id in reported:
+        if running := worker.attempts.get(attempt_id):
+            if running.stopping:
+                farm.effects.append(SendStop(event.connection, attempt_id, running.message))
+        elif (lost := lost_attempts.get(attempt_id)) and can_resume(farm, lost):
+            resume_attempt(farm, lost, now)
+        else:
+            worker.stray_attempt_ids.add(attempt_id)
+            reason = "the task was reassigned or canceled while this worker was away"
+            farm.effects.append(SendStop(event.connection, attempt_id, reason))

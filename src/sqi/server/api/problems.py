@@ -1,0 +1,80 @@
+"""Every failure leaves as `application/problem+json`, under the id of its request."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import asdict
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from sqi import errors
+from sqi.protocol.api import Problem
+
+_STATUS_BY_ERROR = {
+    errors.InputError: HTTPStatus.UNPROCESSABLE_ENTITY,
+    errors.NotFoundError: HTTPStatus.NOT_FOUND,
+    errors.ConflictError: HTTPStatus.CONFLICT,
+    errors.UnauthenticatedError: HTTPStatus.UNAUTHORIZED,
+    errors.ForbiddenError: HTTPStatus.FORBIDDEN,
+    errors.UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
+}
+_HEADERS_BY_STATUS = {
+    HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
+}
+
+
+class RequestIds:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request_id = scope["request_id"] = uuid.uuid4().hex
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                added = [(b"x-request-id", request_id.encode()), (b"x-api-version", b"1")]
+                message["headers"] = [*message.get("headers", []), *added]
+            await send(message)
+
+        await self._app(scope, receive, send_with_headers)
+
+
+def answer_failures_as_problems(app: FastAPI) -> None:
+    app.add_middleware(RequestIds)
+    for kind in (errors.SqiError, HTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _answer)
+    app.add_exception_handler(Exception, _answer)
+
+
+async def _answer(request: Request, error: Exception) -> JSONResponse:
+    status, detail = _describe(error)
+    headers: Mapping[str, str] | None = _HEADERS_BY_STATUS.get(status)
+    if isinstance(error, HTTPException):
+        headers = error.headers
+    problem = Problem(
+        title=status.phrase,
+        status=status,
+        detail=detail.encode(errors="backslashreplace").decode(),
+        instance=request.scope.get("request_id", ""),
+    )
+    return JSONResponse(asdict(problem), status, headers, "application/problem+json")
+
+
+def _describe(error: Exception) -> tuple[HTTPStatus, str]:
+    if isinstance(error, HTTPException):
+        return HTTPStatus(error.status_code), error.detail
+    if isinstance(error, RequestValidationError):
+        faults = (f"{' '.join(map(str, it['loc']))}: {it['msg']}" for it in error.errors())
+        return HTTPStatus.BAD_REQUEST, "; ".join(faults)
+    if isinstance(error, ClientDisconnect):
+        return HTTPStatus.BAD_REQUEST, "the request was cut short"
+    for kind, status in _STATUS_BY_ERROR.items():
+        if isinstance(error, kind):
+            return status, str(error)
+    return HTTPStatus.INTERNAL_SERVER_ERROR, "an internal error, which the server has logged"

@@ -1,0 +1,81 @@
+"""What routes take from a request: the backend, the caller, paging and bodies."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from fastapi import Depends, HTTPException, Query, Request
+from fastapi.requests import HTTPConnection
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from sqi.protocol.api import MAX_PAGE_ITEMS
+from sqi.server.auth import require_permission
+from sqi.server.service.backend import Backend
+from sqi.store.queries import Window
+from sqi.store.tokens import TokenRecord
+
+LARGEST_INTEGER = 2**31 - 1
+LARGEST_CURSOR = 2**53
+
+_bearer = HTTPBearer(auto_error=False)
+
+
+# Dependencies are async because FastAPI would give each plain function a thread.
+async def backend_of(connection: HTTPConnection) -> Backend:
+    backend: Backend = connection.app.state.backend
+    return backend
+
+
+Served = Annotated[Backend, Depends(backend_of)]
+
+
+async def _identify(
+    backend: Served, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> TokenRecord:
+    return backend.tokens.identify(bearer.credentials if bearer else None)
+
+
+Caller = Annotated[TokenRecord, Depends(_identify)]
+
+
+def allowed_to(permission: str) -> Callable[[TokenRecord], Awaitable[TokenRecord]]:
+    async def check(caller: Caller) -> TokenRecord:
+        require_permission(caller, permission)
+        return caller
+
+    return check
+
+
+JobWriter = Annotated[TokenRecord, Depends(allowed_to("jobs.write"))]
+
+
+@dataclass(frozen=True, slots=True)
+class _Paging:
+    limit: int
+    offset: int
+    descending: bool
+
+    def window(self, sort_by: str = "created_at") -> Window:
+        return Window(
+            limit=self.limit, offset=self.offset, sort_by=sort_by, descending=self.descending
+        )
+
+
+async def _paging(
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE_ITEMS)] = 50,
+    offset: Annotated[int, Query(ge=0, le=LARGEST_INTEGER)] = 0,
+    sort_dir: Literal["asc", "desc"] = "asc",
+) -> _Paging:
+    return _Paging(limit, offset, sort_dir == "desc")
+
+
+Paging = Annotated[_Paging, Depends(_paging)]
+
+
+async def read_body(request: Request, max_bytes: int) -> bytes:
+    body = bytearray()
+    async for block in request.stream():
+        body += block
+        if len(body) > max_bytes:
+            raise HTTPException(413, f"the request is larger than the limit of {max_bytes} bytes")
+    return bytes(body)

@@ -1,0 +1,143 @@
+"""The routes that workers use: enrolment, the link and log upload."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Depends, Query, Request, WebSocket, WebSocketDisconnect
+
+from sqi import __version__
+from sqi.errors import UnauthenticatedError
+from sqi.protocol import api
+from sqi.protocol import link as wire
+from sqi.server.api.requests import LARGEST_CURSOR, Served, allowed_to, read_body
+from sqi.server.auth import RevokedError
+from sqi.server.links import Link, Links
+from sqi.server.service import attempts, tokens
+from sqi.server.service.backend import Backend
+from sqi.store.tokens import TokenRecord
+
+_HELLO_PATIENCE_S = 30
+
+router = APIRouter(tags=["worker link"])
+
+
+class _RefusedError(Exception):
+    def __init__(self, kind: wire.RefusalKind, message: str) -> None:
+        self.refusal = wire.Refusal(kind, message)
+
+
+class _AnyHello(msgspec.Struct):
+    """The part of Hello that every version of the protocol keeps."""
+
+    protocol: int
+    version: str = "unknown"
+
+
+@router.post(wire.ENROLL_PATH, status_code=201, dependencies=[Depends(allowed_to("workers.join"))])
+async def enroll_worker(backend: Served) -> api.Enrollment:
+    return await tokens.enroll_worker(backend)
+
+
+@router.put(wire.LOG_PATH)
+async def append_log(
+    backend: Served,
+    worker: Annotated[TokenRecord, Depends(allowed_to("attempts.report"))],
+    request: Request,
+    attempt_id: str,
+    offset: Annotated[int, Query(ge=0, le=LARGEST_CURSOR)],
+) -> api.LogReceipt:
+    content = await read_body(request, wire.MAX_LOG_UPLOAD_BYTES)
+    return await attempts.append_log(backend, worker.id, attempt_id, offset, content)
+
+
+@router.websocket(wire.LINK_PATH)
+async def serve_link(backend: Served, socket: WebSocket) -> None:
+    await socket.accept()
+    # Starlette raises RuntimeError for any use of a socket that the other side has closed.
+    with suppress(WebSocketDisconnect, TimeoutError, RuntimeError):
+        try:
+            await _converse(backend, socket)
+        except _RefusedError as error:
+            await socket.send_bytes(wire.encode_frame([error.refusal]))
+        await socket.close()
+
+
+async def _converse(backend: Backend, socket: WebSocket) -> None:
+    worker_id = _identify(backend, socket)
+    async with asyncio.timeout(_HELLO_PATIENCE_S):
+        hello, *early_messages = _decode_greeting(await _receive_frame(socket))
+    if not isinstance(hello, wire.Hello):
+        raise _RefusedError(wire.RefusalKind.BAD_MESSAGE, "the first message must be Hello")
+    link = backend.links.open(worker_id, hello, socket.client.host if socket.client else "")
+    for message in early_messages:
+        backend.links.receive(link, message)
+    listening = asyncio.create_task(_listen(backend.links, link, socket))
+    try:
+        await _speak(link, socket)
+    finally:
+        listening.cancel()
+        backend.links.close(link)
+
+
+def _identify(backend: Backend, socket: WebSocket) -> str:
+    _, _, secret = socket.headers.get("authorization", "").partition(" ")
+    try:
+        token = backend.tokens.identify(secret)
+    except RevokedError:
+        message = "an admin has revoked this worker's credential"
+        raise _RefusedError(wire.RefusalKind.REVOKED, message) from None
+    except UnauthenticatedError:
+        token = None
+    if token is None or not token.is_credential:
+        message = "the server does not know this worker's credential"
+        raise _RefusedError(wire.RefusalKind.UNKNOWN_CREDENTIAL, message)
+    return token.id
+
+
+def _decode_greeting(frame: bytes) -> list[wire.WorkerMessage]:
+    try:
+        first = msgspec.json.decode(frame, type=list[msgspec.Raw])[0]
+        hello = msgspec.json.decode(first, type=_AnyHello)
+        if hello.protocol != wire.PROTOCOL_VERSION:
+            older = "worker" if hello.protocol < wire.PROTOCOL_VERSION else "server"
+            raise _RefusedError(
+                wire.RefusalKind.PROTOCOL,
+                f"this worker (version {hello.version}) speaks protocol {hello.protocol} and the "
+                f"server (version {__version__}) speaks {wire.PROTOCOL_VERSION}; "
+                f"upgrade the {older}",
+            )
+        return wire.decode_worker_frame(frame)
+    except (msgspec.DecodeError, IndexError) as error:
+        raise _RefusedError(wire.RefusalKind.BAD_MESSAGE, f"a bad Hello: {error}") from None
+
+
+async def _receive_frame(socket: WebSocket) -> bytes:
+    event = await socket.receive()
+    if event["type"] == "websocket.disconnect":
+        raise WebSocketDisconnect
+    frame: bytes = event.get("bytes") or (event.get("text") or "").encode()
+    return frame
+
+
+async def _listen(links: Links, link: Link, socket: WebSocket) -> None:
+    try:
+        while True:
+            for message in wire.decode_worker_frame(await _receive_frame(socket)):
+                links.receive(link, message)
+    except msgspec.DecodeError as error:
+        link.send(wire.Refusal(wire.RefusalKind.BAD_MESSAGE, f"a bad message: {error}"))
+    except WebSocketDisconnect:
+        link.outbox.clear()
+    finally:
+        links.close(link)
+
+
+async def _speak(link: Link, socket: WebSocket) -> None:
+    while link.outbox or not link.is_closing:
+        await link.has_news.wait()
+        link.has_news.clear()
+        messages, link.outbox = link.outbox, []
+        if messages:
+            await socket.send_bytes(wire.encode_frame(messages))

@@ -1,0 +1,23 @@
+"""The web application."""
+
+from fastapi import FastAPI
+
+from sqi import __version__
+from sqi.protocol.api import API_PREFIX
+from sqi.server.api import access, jobs, tasks, worker_link, workers
+from sqi.server.api.problems import answer_failures_as_problems
+from sqi.server.service.backend import Backend
+
+
+def create_app(backend: Backend) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from another host.
+    app = FastAPI(
+        title="sqi-farm", version=__version__, openapi_url=None, docs_url=None, redoc_url=None
+    )
+    app.state.backend = backend
+    answer_failures_as_problems(app)
+    for part in (jobs, tasks, workers, access):
+        app.include_router(part.router, prefix=API_PREFIX)
+    app.include_router(worker_link.router)
+    app.include_router(access.health_router)
+    return app

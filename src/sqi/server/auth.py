@@ -1,0 +1,106 @@
+"""Tokens: making them, and telling who is calling."""
+
+import asyncio
+import hashlib
+import secrets
+import time
+import uuid
+from dataclasses import replace
+
+from sqi.errors import ForbiddenError, NotFoundError, UnauthenticatedError
+from sqi.model.states import Role
+from sqi.store.database import Database
+from sqi.store.tokens import TokenRecord, load_tokens, save_token
+
+_READ = ("jobs.read", "jobs.read.all", "workers.read", "infra.read", "products.read")
+_MANAGE = ("jobs.submit_as", "workers.manage", "infra.manage", "products.manage", "tokens.manage")
+_PERMISSIONS = {
+    Role.VIEWER: _READ,
+    Role.SUBMITTER: (*_READ, "jobs.write"),
+    Role.ADMIN: (*_READ, "jobs.write", *_MANAGE, "diagnostics.read"),
+    Role.WORKER: ("workers.join",),
+}
+
+
+class RevokedError(UnauthenticatedError):
+    """The token was ours once."""
+
+
+def permissions_of(caller: TokenRecord) -> tuple[str, ...]:
+    return ("attempts.report",) if caller.is_credential else _PERMISSIONS[caller.role]
+
+
+def require_permission(caller: TokenRecord, permission: str) -> None:
+    if permission not in permissions_of(caller):
+        roles = " or ".join(role for role, granted in _PERMISSIONS.items() if permission in granted)
+        has = "a worker's credential" if caller.is_credential else f"a token of role {caller.role}"
+        needs = f"a token of role {roles}" if roles else "a worker's own credential"
+        raise ForbiddenError(f"this needs {needs} ({permission}), but the request has {has}")
+
+
+class Tokens:
+    """Every token, in memory, so that checking one never waits for the database."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._by_hash: dict[str, TokenRecord] = {}
+
+    async def load(self) -> None:
+        stored = await asyncio.to_thread(load_tokens, self._database)
+        self._by_hash = {token.secret_hash: token for token in stored}
+
+    def identify(self, secret: str | None) -> TokenRecord:
+        if not secret:
+            raise UnauthenticatedError(
+                "this request has no token; set SQI_TOKEN, or send `Authorization: Bearer <token>`"
+            )
+        token = self._by_hash.get(_hash(secret))
+        fix = "ask an admin for a new one (`sqi tokens create`)"
+        if token is None:
+            raise UnauthenticatedError(f"this server does not know the token; {fix}")
+        if token.revoked_at is not None:
+            raise RevokedError(f"the token has been revoked; {fix}")
+        if token.expires_at is not None and token.expires_at <= time.time():
+            raise UnauthenticatedError(f"the token has expired; {fix}")
+        return token
+
+    def listed(self) -> list[TokenRecord]:
+        return [token for token in self._by_hash.values() if not token.is_credential]
+
+    async def create(
+        self,
+        role: Role,
+        name: str = "",
+        *,
+        lifetime_s: int | None = None,
+        is_credential: bool = False,
+    ) -> tuple[TokenRecord, str]:
+        """A new token and its secret, which cannot be had again."""
+        token_id, secret, now = str(uuid.uuid4()), f"sqi_{secrets.token_urlsafe(32)}", time.time()
+        token = TokenRecord(
+            id=token_id,
+            secret_hash=_hash(secret),
+            name=name or f"{role}-{token_id[:8]}",
+            role=role,
+            is_credential=is_credential,
+            created_at=now,
+            expires_at=None if lifetime_s is None else now + lifetime_s,
+        )
+        await self._save(token)
+        return token, secret
+
+    async def revoke(self, token_id: str) -> None:
+        token = next((it for it in self._by_hash.values() if it.id == token_id), None)
+        if token is None:
+            raise NotFoundError(f"there is no token {token_id!r}; `sqi tokens list` shows them")
+        if token.revoked_at is None:
+            await self._save(replace(token, revoked_at=time.time()))
+
+    async def _save(self, token: TokenRecord) -> None:
+        await asyncio.to_thread(save_token, self._database, token)
+        self._by_hash[token.secret_hash] = token
+
+
+def _hash(secret: str) -> str:
+    # Secrets are 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,52 @@
+"""The server's settings."""
+
+import os
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from sqi.documents.settings import load_settings
+from sqi.errors import InputError
+from sqi.protocol.local import user_data_dir
+from sqi.scheduler.state import Policy
+
+_SHORTEST_WORKER_TIMEOUT = timedelta(seconds=1)
+_HEARTBEATS_PER_TIMEOUT = 6
+
+Positive = Annotated[int, msgspec.Meta(ge=1)]
+
+
+class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
+    data_dir: Path = msgspec.field(default_factory=lambda: user_data_dir() / "server")
+    log_dir: Path | None = None
+    listen: str = "127.0.0.1:8080"
+    announce: bool = True
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    worker_timeout: timedelta = timedelta(seconds=90)
+    max_attempts: Positive = 3
+    retry_delay: timedelta = timedelta(seconds=5)
+    max_lost_attempts: Positive = 5
+
+    @property
+    def heartbeat_interval_s(self) -> float:
+        return self.worker_timeout.total_seconds() / _HEARTBEATS_PER_TIMEOUT
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(
+            max_attempts=self.max_attempts,
+            retry_delay_s=round(self.retry_delay.total_seconds()),
+            max_lost_attempts=self.max_lost_attempts,
+        )
+
+
+def load_server_config(file: Path | None, flags: Mapping[str, object]) -> ServerConfig:
+    config = load_settings(
+        ServerConfig, file=file, env_prefix="SQI_SERVER_", environ=os.environ, flags=flags
+    )
+    if config.worker_timeout < _SHORTEST_WORKER_TIMEOUT:
+        raise InputError("worker_timeout is too short for any worker to meet; write 1s or more")
+    return config

@@ -1,0 +1,62 @@
+"""The server's data directory: its lock, and the files that local commands read."""
+
+import getpass
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import filelock
+
+from sqi.errors import InputError, UnauthenticatedError
+from sqi.model.states import Role
+from sqi.protocol import local
+from sqi.server.auth import Tokens
+
+
+@contextmanager
+def occupy_data_dir(data_dir: Path) -> Iterator[None]:
+    lock = filelock.FileLock(data_dir / "server.lock", blocking=False)
+    try:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"another sqi-server already uses {data_dir}; stop it, or choose another --data-dir"
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"cannot use {data_dir} as the data directory: {error.strerror}; "
+            "choose another with --data-dir"
+        ) from error
+    try:
+        (data_dir / local.URL_FILE).unlink(missing_ok=True)
+        yield
+    finally:
+        lock.release()
+
+
+async def provide_token_files(data_dir: Path, tokens: Tokens) -> None:
+    """Replace a token file that is missing or void, so that the operator is never locked out."""
+    files = local.LocalServer("", str(data_dir))
+    for file_name, role, name in (
+        (local.ADMIN_TOKEN_FILE, Role.ADMIN, _user_name()),
+        (local.JOIN_TOKEN_FILE, Role.WORKER, "local workers"),
+    ):
+        with suppress(UnauthenticatedError):
+            if tokens.identify(files.read_token(file_name)).role == role:
+                continue
+        _, secret = await tokens.create(role, name)
+        local.write_private_file(data_dir / file_name, f"{secret}\n".encode())
+
+
+def publish_url(data_dir: Path, url: str, *, announce: bool) -> None:
+    if announce:
+        local.announce_local_server(local.LocalServer(url, str(data_dir.resolve())))
+    local.write_private_file(data_dir / local.URL_FILE, f"{url}\n".encode())
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):  # a container's user may have no name
+        return "admin"

@@ -1,0 +1,163 @@
+"""The open worker links, and turning the scheduler's messages into the protocol's."""
+
+import asyncio
+import itertools
+import logging
+import time
+from dataclasses import dataclass, field
+
+from sqi.model.task_ids import step_id
+from sqi.protocol import link as wire
+from sqi.scheduler import effects, events
+from sqi.scheduler.state import Attempt, Farm
+from sqi.server.config import ServerConfig
+from sqi.server.contents import StepContents
+from sqi.server.leases import Leases
+from sqi.server.loop import SchedulerLoop
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(eq=False, slots=True)
+class Link:
+    """One connection. Whoever holds its socket sends `outbox`, and closes it when told to."""
+
+    connection: int
+    worker_id: str
+    hello: wire.Hello
+    outbox: list[wire.ServerMessage] = field(default_factory=list)
+    has_news: asyncio.Event = field(default_factory=asyncio.Event)
+    is_closing: bool = False
+
+    def send(self, message: wire.ServerMessage) -> None:
+        self.outbox.append(message)
+        self.has_news.set()
+
+    def close(self) -> None:
+        self.is_closing = True
+        self.has_news.set()
+
+
+class Links:
+    def __init__(self, config: ServerConfig, loop: SchedulerLoop, contents: StepContents) -> None:
+        timeout_s = config.worker_timeout.total_seconds()
+        self.last_heard_at: dict[str, float] = {}
+        self._loop = loop
+        self._contents = contents
+        self._leases = Leases(timeout_s)
+        self._welcome = wire.Welcome(config.heartbeat_interval_s, timeout_s)
+        self._connection_numbers = itertools.count(1)
+        self._by_connection: dict[int, Link] = {}
+        self._by_worker: dict[str, Link] = {}
+
+    def open(self, worker_id: str, hello: wire.Hello, ip_address: str) -> Link:
+        if earlier := self._by_worker.get(worker_id):
+            self.close(earlier)
+        link = Link(next(self._connection_numbers), worker_id, hello)
+        if not self._loop.is_ready:
+            link.close()
+            return link
+        self._by_connection[link.connection] = self._by_worker[worker_id] = link
+        self._hear(worker_id)
+        self._loop.post(
+            events.WorkerConnected(
+                worker_id=worker_id,
+                connection=link.connection,
+                incarnation=hello.incarnation,
+                profile=hello.profile,
+                attempt_ids=hello.attempts,
+                draining=hello.draining,
+                version=hello.version,
+                ip_address=ip_address,
+            )
+        )
+        logger.info("worker %r connected from %s", hello.profile.name, ip_address)
+        return link
+
+    def close(self, link: Link) -> None:
+        link.close()
+        if self._by_connection.pop(link.connection, None):
+            del self._by_worker[link.worker_id]
+            self._loop.post(events.WorkerDisconnected(link.worker_id, link.connection))
+            logger.info("worker %r disconnected", link.hello.profile.name)
+
+    def receive(self, link: Link, message: wire.WorkerMessage) -> None:
+        if link.is_closing:
+            return
+        self._hear(link.worker_id)
+        if isinstance(message, wire.Heartbeat):
+            link.send(message)
+        elif event := _event_for(link, message):
+            self._loop.post(event)
+
+    async def watch_leases(self) -> None:
+        await self._leases.watch(self._on_lease_expired)
+
+    def farm_loaded(self, farm: Farm) -> None:
+        for worker in farm.workers.values():
+            if worker.attempts:
+                self._leases.renew(worker.id)
+
+    def farm_discarded(self) -> None:
+        self._leases.clear()
+        for link in list(self._by_connection.values()):
+            self.close(link)
+
+    async def committed(self, batch: list[effects.Effect]) -> None:
+        for effect in batch:
+            if isinstance(effect, effects.InsertJob):
+                self._contents.remember(effect.job.id, effect.content)
+            elif isinstance(effect, effects.Send) and effect.connection in self._by_connection:
+                self._by_connection[effect.connection].send(await self._message_for(effect))
+
+    def _hear(self, worker_id: str) -> None:
+        self._leases.renew(worker_id)
+        self.last_heard_at[worker_id] = time.time()
+
+    def _on_lease_expired(self, worker_id: str) -> None:
+        if link := self._by_worker.get(worker_id):
+            logger.warning("worker %r stopped answering", link.hello.profile.name)
+            self.close(link)
+        self._loop.post(events.WorkerLost(worker_id))
+
+    async def _message_for(self, effect: effects.Send) -> wire.ServerMessage:
+        match effect:
+            case effects.SendAssignment():
+                return await self._assignment(effect.attempt)
+            case effects.SendAcknowledgement():
+                return wire.Acknowledge(effect.attempt_id)
+            case effects.SendStop():
+                return wire.Stop(effect.attempt_id, effect.reason)
+        assert isinstance(effect, effects.SendWelcome)
+        return self._welcome
+
+    async def _assignment(self, attempt: Attempt) -> wire.Assign:
+        task = attempt.task_key
+        content = await self._contents.get(task.job_id, task.step_order)
+        return wire.Assign(
+            attempt_id=attempt.id,
+            job_id=task.job_id,
+            step_id=step_id(task.job_id, task.step_order),
+            task_id=str(task),
+            plan=content.plan,
+            task_parameters=content.tasks.parameters(task.task_index),
+            allotment=attempt.allotment,
+        )
+
+
+def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | None:
+    origin = link.worker_id, link.connection
+    match message:
+        case wire.Progress():
+            return events.AttemptProgressed(
+                *origin, message.attempt_id, message.percent, message.status
+            )
+        case wire.Finished():
+            return events.AttemptFinished(
+                *origin, message.attempt_id, message.outcome, message.exit_code, message.message
+            )
+        case wire.ProfileChanged():
+            return events.WorkerChanged(*origin, message.profile)
+        case wire.Draining():
+            return events.WorkerDraining(*origin)
+    return None

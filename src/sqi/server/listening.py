@@ -1,0 +1,44 @@
+"""Opening the server's port."""
+
+import errno
+import ipaddress
+import socket
+from dataclasses import dataclass
+
+from sqi.errors import InputError
+
+_BACKLOG = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    socket: socket.socket
+    host: str  # by which this machine reaches it
+    number: int
+
+    @property
+    def url(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"http://{host}:{self.number}"
+
+
+def open_port(listen: str) -> Port:
+    host, colon, digits = listen.rpartition(":")
+    if not (colon and digits.isascii() and digits.isdigit() and int(digits) <= 65535):
+        raise InputError(f"listen: {listen!r} is not HOST:PORT; write it like 127.0.0.1:8080")
+    host = host.strip("[]") or "0.0.0.0"
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, int(digits)), family=family, backlog=_BACKLOG)
+    except (OSError, TypeError) as error:
+        is_taken = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
+        cause = "another program already listens there" if is_taken else error
+        raise InputError(
+            f"cannot listen on {listen}: {cause}; choose another address with --listen"
+        ) from error
+    # Connections inherit this. asyncio sets it only on sockets that name TCP as their protocol.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    address, number = listener.getsockname()[:2]
+    if ipaddress.ip_address(address).is_unspecified:
+        address = "::1" if family == socket.AF_INET6 else "127.0.0.1"
+    return Port(listener, address, number)

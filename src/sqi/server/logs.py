@@ -1,0 +1,77 @@
+"""Task logs, one append-only file for each attempt. Every method blocks."""
+
+import codecs
+import os
+import shutil
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqi.errors import UnavailableError
+
+_CHUNK_BYTES = 64 * 1024
+_PAGE_BYTES = 1024 * 1024
+_LOCK_COUNT = 64
+
+
+@dataclass(frozen=True, slots=True)
+class LogPiece:
+    text: str
+    end_offset: int
+    written_at: float
+
+
+class LogFiles:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        # An upload that timed out can still be under way when its repeat arrives.
+        self._locks = [threading.Lock() for _ in range(_LOCK_COUNT)]
+
+    def append(self, job_id: str, attempt_id: str, offset: int, content: bytes) -> int:
+        """Store the part of `content` that is new, and return the log's size."""
+        path = self._path(job_id, attempt_id)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with self._locks[hash(attempt_id) % _LOCK_COUNT], path.open("ab") as file:
+                if offset <= file.tell() < offset + len(content):
+                    file.write(content[file.tell() - offset :])
+                    file.flush()
+                    os.fsync(file.fileno())
+                return file.tell()
+        except OSError as error:
+            raise UnavailableError(f"the server cannot write {path}: {error.strerror}") from error
+
+    def read(self, job_id: str, attempt_id: str, offset: int, limit: int) -> list[LogPiece]:
+        """Up to `limit` pieces, which end at line ends wherever the log allows."""
+        pieces: list[LogPiece] = []
+        try:
+            with self._path(job_id, attempt_id).open("rb") as file:
+                written_at = os.fstat(file.fileno()).st_mtime
+                while len(pieces) < min(limit, _PAGE_BYTES // _CHUNK_BYTES):
+                    file.seek(offset)
+                    text, used_bytes = _whole_text(file.read(_CHUNK_BYTES))
+                    if not used_bytes:
+                        break
+                    offset += used_bytes
+                    pieces.append(LogPiece(text, offset, written_at))
+        except FileNotFoundError:
+            pass  # the attempt has printed nothing
+        return pieces
+
+    def delete_job(self, job_id: str) -> None:
+        shutil.rmtree(self._job_dir(job_id), ignore_errors=True)
+
+    def _job_dir(self, job_id: str) -> Path:
+        return self._root / job_id[:2] / job_id
+
+    def _path(self, job_id: str, attempt_id: str) -> Path:
+        return self._job_dir(job_id) / f"{attempt_id}.log"
+
+
+def _whole_text(block: bytes) -> tuple[str, int]:
+    if len(block) == _CHUNK_BYTES:
+        block = block[: block.rfind(b"\n") + 1] or block
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    text = decoder.decode(block)
+    unfinished_character, _ = decoder.getstate()
+    return text, len(block) - len(unfinished_character)

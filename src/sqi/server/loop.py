@@ -1,0 +1,188 @@
+"""Commit, then speak: the loop that drives the scheduler.
+
+It applies a batch of events, commits their changes in one transaction, and only then answers
+callers and sends to workers. If anything fails in between, memory may be ahead of the database,
+so it is discarded and loaded again, and workers reconcile as they do after a restart.
+"""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import ParamSpec, Protocol, TypeVar
+
+from sqi.errors import SqiError, UnavailableError
+from sqi.scheduler import machine
+from sqi.scheduler.effects import Effect, Send
+from sqi.scheduler.events import Event, JobEvent
+from sqi.scheduler.state import Farm, Policy
+from sqi.store.commit import commit
+from sqi.store.database import Database
+from sqi.store.load import load_farm, load_jobs
+
+logger = logging.getLogger(__name__)
+
+_MAX_BATCH_EVENTS = 1000
+_RELOAD_PAUSE_S = 0.5
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class Listener(Protocol):
+    def farm_loaded(self, farm: Farm) -> None: ...
+
+    def farm_discarded(self) -> None: ...
+
+    async def committed(self, effects: list[Effect]) -> None: ...
+
+
+@dataclass(slots=True)
+class _Request:
+    event: Event
+    answer: asyncio.Future[object] | None
+    outcome: object = None
+
+
+class SchedulerLoop:
+    def __init__(self, database: Database, policy: Policy) -> None:
+        self.listeners: list[Listener] = []
+        self._database = database
+        self._policy = policy
+        self._farm: Farm | None = None
+        self._fault = "the server is starting"
+        self._requests: list[_Request] = []
+        self._woken = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+        self._between_batches = asyncio.Lock()
+        # A thread of its own, so that slow reads never delay a commit.
+        self._writer = ThreadPoolExecutor(1, thread_name_prefix="commit")
+
+    @property
+    def is_ready(self) -> bool:
+        return self._farm is not None
+
+    def post(self, event: Event) -> None:
+        """Queue an event whose sender will repeat it if it is lost."""
+        if self.is_ready:
+            self._requests.append(_Request(event, None))
+            self._woken.set()
+
+    async def ask(self, event: Event) -> object:
+        """Apply an event, and return its answer once it is committed."""
+        self._loaded_farm()
+        answer: asyncio.Future[object] = asyncio.get_running_loop().create_future()
+        self._requests.append(_Request(event, answer))
+        self._woken.set()
+        return await answer
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[Farm]:
+        """The farm as committed. Scheduling waits meanwhile, so do not await in the block."""
+        async with self._between_batches:
+            yield self._loaded_farm()
+
+    async def load(self) -> None:
+        stored = await self._in_writer(load_farm, self._database)
+        farm = Farm(self._policy, attempt_id_prefix=secrets.token_hex(8))
+        machine.restore(farm, stored.workers, stored.jobs, time.time())
+        self._farm = farm
+        self._woken.set()
+        for listener in self.listeners:
+            listener.farm_loaded(farm)
+
+    async def run(self) -> None:
+        try:
+            while True:
+                await self._woken.wait()
+                async with self._between_batches:
+                    await self._run_batch()
+                while not self.is_ready:
+                    await self._try_loading()
+        finally:
+            self._writer.shutdown()
+
+    async def _run_batch(self) -> None:
+        batch, self._requests = (
+            self._requests[:_MAX_BATCH_EVENTS],
+            self._requests[_MAX_BATCH_EVENTS:],
+        )
+        if not self._requests:
+            self._woken.clear()
+        try:
+            farm = self._loaded_farm()
+            await self._recall_ended_jobs(farm, batch)
+            effects = _apply(farm, batch)
+            if changes := [effect for effect in effects if not isinstance(effect, Send)]:
+                await self._in_writer(commit, self._database, changes)
+            for request in batch:
+                _answer(request, request.outcome)
+            for listener in self.listeners:
+                await listener.committed(effects)
+            self._wake_at(machine.next_timer_at(farm))
+        except Exception as error:
+            self._discard(error, batch)
+
+    async def _recall_ended_jobs(self, farm: Farm, batch: list[_Request]) -> None:
+        named = {it.event.job_id for it in batch if isinstance(it.event, JobEvent)}
+        if absent := [job_id for job_id in named if job_id not in farm.jobs]:
+            jobs = await self._in_writer(load_jobs, self._database, absent)
+            machine.restore(farm, [], jobs, time.time())
+
+    def _discard(self, error: Exception, batch: list[_Request]) -> None:
+        is_expected = isinstance(error, SqiError)
+        self._fault = str(error) if is_expected else "an internal error, which the server logged"
+        logger.error("reloading the farm, because %s", self._fault, exc_info=not is_expected)
+        self._farm = None
+        for request in batch + self._requests:
+            _answer(request, UnavailableError(f"this could not be confirmed: {self._fault}"))
+        self._requests = []
+        for listener in self.listeners:
+            listener.farm_discarded()
+
+    async def _try_loading(self) -> None:
+        await asyncio.sleep(_RELOAD_PAUSE_S)
+        try:
+            await self.load()
+        except UnavailableError as error:
+            self._fault = str(error)
+
+    def _loaded_farm(self) -> Farm:
+        if self._farm is None:
+            raise UnavailableError(f"the farm is not available just now: {self._fault}")
+        return self._farm
+
+    def _wake_at(self, moment: float | None) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        if moment is not None:
+            delay_s = max(0.0, moment - time.time())
+            self._timer = asyncio.get_running_loop().call_later(delay_s, self._woken.set)
+
+    async def _in_writer(
+        self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        return await asyncio.wrap_future(self._writer.submit(work, *args, **kwargs))
+
+
+def _apply(farm: Farm, batch: list[_Request]) -> list[Effect]:
+    now = time.time()
+    for request in batch:
+        try:
+            request.outcome = machine.apply(farm, request.event, now)
+        except SqiError as refusal:
+            request.outcome = refusal
+    return machine.conclude(farm, now)
+
+
+def _answer(request: _Request, outcome: object) -> None:
+    if request.answer is None or request.answer.done():
+        return
+    if isinstance(outcome, SqiError):
+        request.answer.set_exception(outcome)
+    else:
+        request.answer.set_result(outcome)

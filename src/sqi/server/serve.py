@@ -1,0 +1,104 @@
+"""Starting and stopping a server."""
+
+import asyncio
+import importlib
+import logging
+import signal
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing, contextmanager
+
+import uvicorn
+
+from sqi.errors import SqiError
+from sqi.protocol.link import MAX_WORKER_FRAME_BYTES
+from sqi.protocol.local import ADMIN_TOKEN_FILE
+from sqi.server.app import create_app
+from sqi.server.config import ServerConfig
+from sqi.server.data_dir import occupy_data_dir, provide_token_files, publish_url
+from sqi.server.listening import Port, open_port
+from sqi.server.service.backend import Backend
+from sqi.store.database import DATABASE_FILE, Database
+from sqi.store.migrate import migrate
+
+logger = logging.getLogger(__name__)
+
+_SHUTDOWN_PATIENCE_S = 5
+
+# Runs beside the server, given its URL and the event that asks it to end. The server answers
+# until it has ended, and its result is the exit status.
+Companion = Callable[[str, asyncio.Event], Awaitable[int]]
+
+
+class _HttpServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # `_run` takes the signals, because the companion must end first
+
+
+def serve(config: ServerConfig, companion: Companion | None = None) -> int:
+    """Serve until SIGINT or SIGTERM, and return the exit status."""
+    with occupy_data_dir(config.data_dir):
+        port = open_port(config.listen)
+        with port.socket, closing(Database(config.data_dir / DATABASE_FILE)) as database:
+            migrate(database)
+            return asyncio.run(_run(config, database, port, companion or _wait_for_stop))
+
+
+async def _run(config: ServerConfig, database: Database, port: Port, companion: Companion) -> int:
+    stop = _stop_on_signals()
+    backend = Backend(config, database)
+    await backend.tokens.load()
+    await backend.loop.load()
+    try:
+        await provide_token_files(config.data_dir, backend.tokens)
+        publish_url(config.data_dir, port.url, announce=config.announce)
+    except OSError as error:
+        raise SqiError(f"cannot write {error.filename}: {error.strerror}") from error
+    logger.info("serving at %s", port.url)
+    logger.info("the admin token is in %s", config.data_dir / ADMIN_TOKEN_FILE)
+    http = _HttpServer(_http_config(backend))
+    async with asyncio.TaskGroup() as group:
+        chores = [
+            group.create_task(backend.loop.run()),
+            group.create_task(backend.links.watch_leases()),
+            # So that the first submission does not wait for the OpenJD libraries to load.
+            group.create_task(asyncio.to_thread(importlib.import_module, "sqi.templates.prepare")),
+        ]
+        serving = group.create_task(http.serve([port.socket]))
+        exit_status = await companion(port.url, stop)
+        http.should_exit = True
+        await serving
+        for chore in chores:
+            chore.cancel()
+    return exit_status
+
+
+def _http_config(backend: Backend) -> uvicorn.Config:
+    return uvicorn.Config(
+        create_app(backend),
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws="websockets-sansio",
+        ws_max_size=MAX_WORKER_FRAME_BYTES,
+        ws_ping_interval=None,  # heartbeats do this job, with a timeout that the operator sets
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=_SHUTDOWN_PATIENCE_S,
+    )
+
+
+def _stop_on_signals() -> asyncio.Event:
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        try:
+            loop.add_signal_handler(number, stop.set)
+        except NotImplementedError:  # Windows
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    return stop
+
+
+async def _wait_for_stop(_url: str, stop: asyncio.Event) -> int:
+    await stop.wait()
+    return 0

@@ -1,0 +1,125 @@
+"""Attempts and their logs."""
+
+import asyncio
+
+from sqi.errors import NotFoundError
+from sqi.model.states import AttemptStatus, Outcome
+from sqi.model.task_ids import parse_task_id
+from sqi.protocol import api
+from sqi.scheduler.state import step_of
+from sqi.server.service.backend import Backend
+from sqi.server.service.views import moment, optional_moment, page_of
+from sqi.store import queries
+from sqi.store.queries import AttemptRecord
+
+# A log cursor is the attempt's number times this, plus a byte offset. So it keeps rising when
+# a task is tried again, and stays exact in JavaScript for millions of attempts.
+_CURSORS_PER_ATTEMPT = 2**32
+
+_STATUS_BY_OUTCOME = {
+    None: AttemptStatus.RUNNING,
+    Outcome.SUCCEEDED: AttemptStatus.SUCCEEDED,
+    Outcome.CANCELED: AttemptStatus.CANCELED,
+    Outcome.RETURNED: AttemptStatus.CANCELED,
+}
+
+
+async def get_attempt(backend: Backend, attempt_id: str) -> api.Attempt:
+    return _view(await _find(backend, attempt_id))
+
+
+async def list_task_attempts(backend: Backend, task_id: str) -> api.Attempts:
+    return api.Attempts(items=[_view(record) for record in await _of_task(backend, task_id)])
+
+
+async def list_job_attempts(
+    backend: Backend, job_id: str, window: queries.Window
+) -> api.Page[api.Attempt]:
+    await backend.view_job(job_id, lambda _farm, _job: None)
+    records, total = await backend.query(queries.list_job_attempts, job_id, window)
+    return page_of([_view(record) for record in records], total, window)
+
+
+async def read_task_log(backend: Backend, task_id: str, cursor: int, limit: int) -> api.LogPage:
+    records = await _of_task(backend, task_id)
+    if not records:
+        return api.LogPage(items=[], after_nats_seq=cursor, limit=limit)
+    return await _read_log(backend, records[-1], cursor, limit)
+
+
+async def read_attempt_log(
+    backend: Backend, attempt_id: str, cursor: int, limit: int
+) -> api.LogPage:
+    return await _read_log(backend, await _find(backend, attempt_id), cursor, limit)
+
+
+async def append_log(
+    backend: Backend, worker_id: str, attempt_id: str, offset: int, content: bytes
+) -> api.LogReceipt:
+    record = await backend.query(queries.find_attempt, attempt_id)
+    if record is None or record.worker_id != worker_id:
+        raise NotFoundError(f"this worker has no attempt {attempt_id!r}")
+    stored_bytes = await asyncio.to_thread(
+        backend.logs.append, record.task.job_id, record.id, offset, content
+    )
+    return api.LogReceipt(stored_bytes=stored_bytes)
+
+
+async def _find(backend: Backend, attempt_id: str) -> AttemptRecord:
+    record = await backend.query(queries.find_attempt, attempt_id)
+    if record is None:
+        raise NotFoundError(f"there is no attempt {attempt_id!r}")
+    return record
+
+
+async def _of_task(backend: Backend, task_id: str) -> list[AttemptRecord]:
+    task = parse_task_id(task_id)
+    records = await backend.query(
+        queries.list_task_attempts, task.job_id, task.step_order, [task.task_index]
+    )
+    if not records:
+        await backend.view_job(task.job_id, lambda _, job: step_of(job, task))
+    return records
+
+
+async def _read_log(
+    backend: Backend, attempt: AttemptRecord, cursor: int, limit: int
+) -> api.LogPage:
+    first_cursor = attempt.number * _CURSORS_PER_ATTEMPT
+    offset = min(max(0, cursor - first_cursor), _CURSORS_PER_ATTEMPT)
+    pieces = await asyncio.to_thread(
+        backend.logs.read, attempt.task.job_id, attempt.id, offset, limit
+    )
+    chunks = [
+        api.LogChunk(
+            id=f"{attempt.id}.{piece.end_offset}",
+            task_id=str(attempt.task),
+            attempt_id=attempt.id,
+            seq_num=piece.end_offset,
+            nats_seq=first_cursor + piece.end_offset,
+            stream="stdout",  # OpenJD merges stderr into it
+            data=piece.text,
+            at=moment(piece.written_at),
+            received_at=moment(piece.written_at),
+        )
+        for piece in pieces
+    ]
+    return api.LogPage(
+        items=chunks, after_nats_seq=chunks[-1].nats_seq if chunks else cursor, limit=limit
+    )
+
+
+def _view(record: AttemptRecord) -> api.Attempt:
+    return api.Attempt(
+        id=record.id,
+        task_id=str(record.task),
+        attempt_number=record.number,
+        status=_STATUS_BY_OUTCOME.get(record.outcome, AttemptStatus.FAILED),
+        outcome=record.outcome,
+        worker_id=record.worker_id,
+        worker_name=record.worker_name,
+        exit_code=record.exit_code,
+        message=record.message or None,
+        started_at=moment(record.started_at),
+        ended_at=optional_moment(record.ended_at),
+    )

@@ -1,0 +1,57 @@
+"""The running parts that the service works with."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Concatenate, ParamSpec, TypeVar
+
+from sqi.errors import NotFoundError
+from sqi.scheduler.state import Farm, Job
+from sqi.server.auth import Tokens
+from sqi.server.config import ServerConfig
+from sqi.server.contents import StepContents
+from sqi.server.links import Links
+from sqi.server.logs import LogFiles
+from sqi.server.loop import SchedulerLoop
+from sqi.store.database import Database
+from sqi.store.load import load_jobs
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class Backend:
+    def __init__(self, config: ServerConfig, database: Database) -> None:
+        self.config = config
+        self.loop = SchedulerLoop(database, config.policy)
+        self.contents = StepContents(database)
+        self.links = Links(config, self.loop, self.contents)
+        self.tokens = Tokens(database)
+        self.logs = LogFiles(config.log_dir or config.data_dir / "logs")
+        self.loop.listeners.append(self.links)
+        self._database = database
+
+    async def query(
+        self,
+        read: Callable[Concatenate[Database, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        return await asyncio.to_thread(read, self._database, *args, **kwargs)
+
+    async def view_jobs(
+        self, job_ids: Sequence[str], view: Callable[[Farm, Job], Result]
+    ) -> list[Result]:
+        """View jobs as committed: from memory while they are active, else from the database."""
+        async with self.loop.reading() as farm:
+            views = {key: view(farm, farm.jobs[key]) for key in job_ids if key in farm.jobs}
+        if ended := [job_id for job_id in job_ids if job_id not in views]:
+            stored = await self.query(load_jobs, ended)
+            async with self.loop.reading() as farm:
+                views |= {job.id: view(farm, farm.jobs.get(job.id, job)) for job in stored}
+        return [views[job_id] for job_id in job_ids if job_id in views]
+
+    async def view_job(self, job_id: str, view: Callable[[Farm, Job], Result]) -> Result:
+        views = await self.view_jobs([job_id], view)
+        if not views:
+            raise NotFoundError(f"there is no job {job_id!r}")
+        return views[0]

@@ -1,0 +1,137 @@
+"""Reading and changing tasks, which exist as indices until somebody asks for them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from sqi.model.ranges import IndexSet
+from sqi.model.states import Outcome, TaskStatus
+from sqi.model.task_ids import TaskKey, parse_task_id, step_id
+from sqi.model.task_space import TaskSpace, parameter_text
+from sqi.protocol import api
+from sqi.scheduler import events
+from sqi.scheduler.progress import task_status, tasks_by_status
+from sqi.scheduler.state import Farm, Job, Step, step_of
+from sqi.server.service.backend import Backend
+from sqi.server.service.jobs import change_job
+from sqi.server.service.views import moment, page_of
+from sqi.store import queries
+from sqi.store.queries import AttemptRecord, Window
+from sqi.store.tokens import TokenRecord
+
+Sketches = dict[TaskKey, api.Task]
+
+
+async def list_tasks(
+    backend: Backend, job_id: str, status: TaskStatus | None, window: Window
+) -> api.Page[api.Task]:
+    def view(farm: Farm, job: Job) -> tuple[Sketches, int]:
+        groups = list(_groups_in_order(job, status, window.sort_by))
+        total = sum(len(indices) for _, indices in groups)
+        chosen = _window_of(groups, total, window)
+        return {step.task_key(index): _sketch(step, index) for step, index in chosen}, total
+
+    sketches, total = await backend.view_job(job_id, view)
+    return page_of(await _complete(backend, sketches), total, window)
+
+
+async def get_task(backend: Backend, task_id: str) -> api.Task:
+    task = parse_task_id(task_id)
+    sketch = await backend.view_job(
+        task.job_id, lambda _, job: _sketch(step_of(job, task), task.task_index)
+    )
+    return (await _complete(backend, {task: sketch}))[0]
+
+
+async def cancel_task(backend: Backend, caller: TokenRecord, task_id: str) -> api.TaskChanged:
+    await change_job(backend, caller, events.TaskCanceled(*parse_task_id(task_id)))
+    return api.TaskChanged(task_id=task_id, status=TaskStatus.CANCELED)
+
+
+async def retry_task(backend: Backend, caller: TokenRecord, task_id: str) -> api.TaskChanged:
+    status = await change_job(backend, caller, events.TaskRetried(*parse_task_id(task_id)))
+    assert isinstance(status, TaskStatus)
+    return api.TaskChanged(task_id=task_id, status=status)
+
+
+def task_name(step_name: str, tasks: TaskSpace, task_index: int) -> str:
+    values = (f"{name}={text}" for name, text in _parameter_texts(tasks, task_index).items())
+    return " ".join([step_name, *values])
+
+
+def _parameter_texts(tasks: TaskSpace, task_index: int) -> dict[str, str]:
+    return {name: parameter_text(value) for name, value in tasks.parameters(task_index).items()}
+
+
+def _groups_in_order(
+    job: Job, wanted: TaskStatus | None, sort_by: str
+) -> Iterator[tuple[Step, IndexSet]]:
+    steps = sorted(job.steps, key=lambda step: step.name) if sort_by == "name" else job.steps
+    if wanted is None and sort_by != "status":
+        yield from ((step, IndexSet([range(step.task_count)])) for step in steps)
+        return
+    by_step = {step: tasks_by_status(step) for step in steps}
+    for status in [wanted] if wanted else sorted(TaskStatus):
+        yield from ((step, by_step[step][status]) for step in steps)
+
+
+def _window_of(
+    groups: list[tuple[Step, IndexSet]], total: int, window: Window
+) -> list[tuple[Step, int]]:
+    count = max(0, min(window.limit, total - window.offset))
+    skip = total - window.offset - count if window.descending else window.offset
+    chosen: list[tuple[Step, int]] = []
+    for step, indices in groups:
+        chosen += [(step, index) for index in indices.window(max(0, skip), count - len(chosen))]
+        skip -= len(indices)
+    return chosen[::-1] if window.descending else chosen
+
+
+def _sketch(step: Step, task_index: int) -> api.Task:
+    """What the scheduler knows of a task. `_complete` adds its parameters and its history."""
+    attempt, setback = step.running.get(task_index), step.setbacks.get(task_index)
+    is_delayed = setback is not None and task_index in step.delayed
+    return api.Task(
+        id=str(step.task_key(task_index)),
+        job_id=step.job.id,
+        step_id=step_id(step.job.id, step.order),
+        name=step.name,
+        status=task_status(step, task_index),
+        parameters={},
+        assigned_worker_id=None,
+        assigned_at=None,
+        failure_reason=None,
+        failed_attempts=0,
+        retry_after=moment(setback.retry_at) if setback and is_delayed else None,
+        progress_percent=attempt.progress_percent if attempt else None,
+        status_message=(attempt.progress_status or None) if attempt else None,
+        created_at=moment(step.job.created_at),
+        updated_at=moment(step.job.created_at),
+    )
+
+
+async def _complete(backend: Backend, sketches: Sketches) -> list[api.Task]:
+    for (job_id, order), group in groupby(sorted(sketches), key=lambda task: task[:2]):
+        keys = list(group)
+        space = (await backend.contents.get(job_id, order)).tasks
+        indices = [task.task_index for task in keys]
+        history: dict[TaskKey, list[AttemptRecord]] = defaultdict(list)
+        for attempt in await backend.query(queries.list_task_attempts, job_id, order, indices):
+            history[attempt.task].append(attempt)
+        for key in keys:
+            task = sketches[key]
+            task.name = task_name(task.name, space, key.task_index)
+            task.parameters = _parameter_texts(space, key.task_index)
+            if history[key]:
+                _add_history(task, history[key])
+    return list(sketches.values())
+
+
+def _add_history(task: api.Task, attempts: list[AttemptRecord]) -> None:
+    latest = attempts[-1]
+    task.failed_attempts = sum(attempt.outcome == Outcome.FAILED for attempt in attempts)
+    task.updated_at = moment(latest.ended_at or latest.started_at)
+    if task.status not in (TaskStatus.PENDING, TaskStatus.READY):
+        task.assigned_worker_id, task.assigned_at = latest.worker_id, moment(latest.started_at)
+    if latest.outcome in (Outcome.FAILED, Outcome.LOST):
+        task.failure_reason = latest.message

@@ -1,0 +1,56 @@
+"""Handing out and taking back tokens."""
+
+from sqi.errors import InputError
+from sqi.model.states import Role
+from sqi.protocol import api
+from sqi.server.auth import permissions_of
+from sqi.server.service.backend import Backend
+from sqi.server.service.views import moment, optional_moment
+from sqi.store.tokens import TokenRecord
+
+_LONGEST_LIFETIME_S = 100 * 365 * 24 * 3600
+
+
+async def create_token(backend: Backend, request: api.TokenRequest) -> api.NewToken:
+    lifetime_s = request.expires_in_seconds
+    if lifetime_s is not None and not 1 <= lifetime_s <= _LONGEST_LIFETIME_S:
+        raise InputError(
+            f"expires_in_seconds must be from 1 to {_LONGEST_LIFETIME_S}; "
+            "leave it out for a token that never expires"
+        )
+    token, secret = await backend.tokens.create(request.role, request.name, lifetime_s=lifetime_s)
+    return api.NewToken(**vars(_view(token)), token=secret)
+
+
+def list_tokens(backend: Backend) -> list[api.Token]:
+    return [_view(token) for token in backend.tokens.listed()]
+
+
+async def revoke_token(backend: Backend, token_id: str) -> None:
+    await backend.tokens.revoke(token_id)
+
+
+async def enroll_worker(backend: Backend) -> api.Enrollment:
+    credential, secret = await backend.tokens.create(Role.WORKER, is_credential=True)
+    return api.Enrollment(worker_id=credential.id, credential=secret)
+
+
+def describe_caller(caller: TokenRecord) -> api.Principal:
+    return api.Principal(
+        subject=caller.id,
+        display_name=caller.name,
+        kind="token",
+        roles=[caller.role],
+        permissions=list(permissions_of(caller)),
+    )
+
+
+def _view(token: TokenRecord) -> api.Token:
+    return api.Token(
+        id=token.id,
+        name=token.name,
+        role=token.role,
+        created_at=moment(token.created_at),
+        expires_at=optional_moment(token.expires_at),
+        revoked_at=optional_moment(token.revoked_at),
+    )

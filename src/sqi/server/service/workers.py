@@ -1,0 +1,103 @@
+"""Reading workers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sqi.model.offer import deciding_tags
+from sqi.model.profile import Gpu
+from sqi.model.states import WorkerStatus
+from sqi.protocol import api
+from sqi.scheduler.progress import running_status
+from sqi.scheduler.state import Worker
+from sqi.server.service.backend import Backend
+from sqi.server.service.tasks import task_name
+from sqi.server.service.views import cut, moment, optional_moment, page_of
+from sqi.store.queries import Window
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkerFilter:
+    status: WorkerStatus | None = None
+    compute_location: str | None = None
+
+    def admits(self, worker: Worker) -> bool:
+        return self.status in (None, _status(worker)) and self.compute_location in (
+            None,
+            worker.profile.compute_location,
+        )
+
+
+async def list_workers(
+    backend: Backend, wanted: WorkerFilter, window: Window
+) -> api.Page[api.Worker]:
+    sort_keys: dict[str, Callable[[Worker], Any]] = {
+        "hostname": lambda worker: (worker.profile.hostname, worker.profile.name),
+        "name": lambda worker: worker.profile.name,
+        "status": _status,
+        "registered_at": lambda worker: worker.registered_at,
+        "last_heartbeat_at": lambda worker: backend.links.last_heard_at.get(worker.id, 0.0),
+    }
+    async with backend.loop.reading() as farm:
+        found = list(filter(wanted.admits, farm.workers.values()))
+        found.sort(key=sort_keys[window.sort_by], reverse=window.descending)
+        return page_of([_view(backend, it) for it in cut(found, window)], len(found), window)
+
+
+async def get_worker(backend: Backend, worker_id: str) -> api.WorkerDetail:
+    async with backend.loop.reading() as farm:
+        worker = farm.worker(worker_id)
+        summary = _view(backend, worker)
+        sources = {key: tag.source for key, tag in worker.profile.tags.items()}
+        attempts = [it for it in worker.attempts.values() if it.step.job.id in farm.jobs]
+    current_tasks = []
+    for attempt in attempts:
+        task = attempt.task_key
+        space = (await backend.contents.get(task.job_id, task.step_order)).tasks
+        current_tasks.append(
+            api.CurrentTask(
+                id=str(task),
+                job_id=task.job_id,
+                name=task_name(attempt.step.name, space, task.task_index),
+                status=running_status(attempt),
+                assigned_at=moment(attempt.started_at),
+            )
+        )
+    return api.WorkerDetail(**vars(summary), tag_sources=sources, current_tasks=current_tasks)
+
+
+def _status(worker: Worker) -> WorkerStatus:
+    return WorkerStatus.OFFLINE if worker.connection is None else WorkerStatus.ONLINE
+
+
+def _view(backend: Backend, worker: Worker) -> api.Worker:
+    profile = worker.profile
+    tags = deciding_tags(profile)
+    primary = profile.gpus[0] if profile.gpus else Gpu("")
+    return api.Worker(
+        id=worker.id,
+        farm_id="",
+        name=profile.name,
+        hostname=profile.hostname,
+        status=_status(worker),
+        removable=worker.connection is None,
+        registered_at=moment(worker.registered_at),
+        updated_at=moment(worker.updated_at),
+        last_heartbeat_at=optional_moment(backend.links.last_heard_at.get(worker.id)),
+        ip_address=worker.ip_address,
+        compute_location=profile.compute_location,
+        os=tags.get("os", ""),
+        os_version=tags.get("os_version", ""),
+        arch=profile.arch,
+        version=worker.version,
+        cpu_count=profile.cpu_count,
+        ram_mb=profile.ram_mb,
+        gpu=api.GpuSummary(
+            vendor=primary.vendor,
+            model=primary.model,
+            vram_mb=primary.vram_mb,
+            count=len(profile.gpus),
+        ),
+        tags={key: tag.value for key, tag in profile.tags.items()},
+        running_task_count=len(worker.attempts),
+    )

@@ -1,0 +1,1 @@
+"""The database. No other package imports SQLAlchemy. Every function here blocks."""

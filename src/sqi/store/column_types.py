@@ -1,0 +1,59 @@
+"""How the model's values are stored in columns."""
+
+from enum import StrEnum
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import sqlalchemy as sa
+from sqlalchemy import Text
+
+from sqi.model.ranges import IndexSet
+
+Value = TypeVar("Value")
+
+
+class Json(sa.TypeDecorator[Value], Generic[Value]):
+    """A typed value, stored as JSON text."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, kind: type[Value]) -> None:
+        super().__init__()
+        self.kind = kind
+
+    def process_bind_param(self, value: Value | None, dialect: sa.Dialect) -> str:
+        return msgspec.json.encode(value).decode()
+
+    def process_result_value(self, value: Any | None, dialect: sa.Dialect) -> Value | None:
+        return None if value is None else msgspec.json.decode(value, type=self.kind)
+
+
+class Indices(sa.TypeDecorator[IndexSet]):
+    """Task indices, stored as text such as `0-41,43`."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: IndexSet | None, dialect: sa.Dialect) -> str:
+        return str(value)
+
+    def process_result_value(self, value: Any | None, dialect: sa.Dialect) -> IndexSet:
+        return IndexSet.parse(value or "")
+
+
+class Choice(sa.TypeDecorator[StrEnum]):
+    """An enum's value as plain text, so that a new member needs no migration."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, kind: type[StrEnum]) -> None:
+        super().__init__()
+        self.kind = kind
+
+    def process_bind_param(self, value: StrEnum | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else str(value)
+
+    def process_result_value(self, value: Any | None, dialect: sa.Dialect) -> StrEnum | None:
+        return None if value is None else self.kind(value)

@@ -1,0 +1,126 @@
+"""Writing one batch of the scheduler's changes in one transaction."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from sqi.scheduler import effects
+from sqi.scheduler.state import Step
+from sqi.store import schema
+from sqi.store.database import Database
+
+Row = dict[str, Any]
+Writes = Iterable[tuple[sa.Executable, Row]]
+
+_STEP_CHANGES = ("status", "skipped", "succeeded", "failed", "canceled", "updated_at")
+_ATTEMPT_CHANGES = ("stopping", "outcome", "exit_code", "message", "ended_at")
+
+
+def commit(database: Database, changes: Iterable[effects.Change]) -> None:
+    by_kind: dict[type, dict[effects.Change, None]] = defaultdict(dict)
+    for change in changes:
+        by_kind[type(change)][change] = None
+    with database.writing() as connection:
+        for kind, write in _WRITERS.items():
+            rows_by_statement: dict[sa.Executable, list[Row]] = defaultdict(list)
+            for change in by_kind[kind]:
+                for statement, row in write(change):
+                    rows_by_statement[statement].append(row)
+            for statement, rows in rows_by_statement.items():
+                connection.execute(statement, rows)
+
+
+def _insert_job(change: effects.InsertJob) -> Writes:
+    job, content = change.job, change.content
+    yield _insert(schema.jobs, job)
+    yield _insert(schema.job_contents, content, job_id=job.id)
+    for step, step_content in zip(job.steps, content.steps, strict=True):
+        yield _insert(schema.steps, step, **_step_key(step))
+        yield _insert(schema.step_contents, step_content, **_step_key(step))
+
+
+def _save_job(change: effects.SaveJob) -> Writes:
+    yield _update(schema.jobs, change.job, schema.jobs.c.keys()[1:], id=change.job.id)
+
+
+def _save_step(change: effects.SaveStep) -> Writes:
+    yield _update(schema.steps, change.step, _STEP_CHANGES, **_step_key(change.step))
+
+
+def _save_setback(change: effects.SaveSetback) -> Writes:
+    key = {**_step_key(change.step), "task_index": change.task_index}
+    yield _delete(schema.setbacks, **key)
+    if setback := change.step.setbacks.get(change.task_index):
+        lost_attempt_id = setback.lost_attempt.id if setback.lost_attempt else None
+        yield _insert(schema.setbacks, setback, lost_attempt_id=lost_attempt_id, **key)
+
+
+def _insert_attempt(change: effects.InsertAttempt) -> Writes:
+    yield _insert(schema.attempts, change.attempt, **_step_key(change.attempt.step))
+
+
+def _save_attempt(change: effects.SaveAttempt) -> Writes:
+
+    yield _update(schema.attempts, change.attempt, _ATTEMPT_CHANGES, id=change.attempt.id)
+
+
+def _save_worker(change: effects.SaveWorker) -> Writes:
+    yield _delete(schema.workers, id=change.worker.id)
+    yield _insert(schema.workers, change.worker)
+
+
+def _delete_job(change: effects.DeleteJob) -> Writes:
+    yield _delete(schema.jobs, id=change.job.id)
+
+
+# In this order a row exists before it is changed, and is changed before it is deleted.
+_WRITERS: dict[type, Callable[[Any], Writes]] = {
+    effects.InsertJob: _insert_job,
+    effects.InsertAttempt: _insert_attempt,
+    effects.SaveJob: _save_job,
+    effects.SaveStep: _save_step,
+    effects.SaveSetback: _save_setback,
+    effects.SaveAttempt: _save_attempt,
+    effects.SaveWorker: _save_worker,
+    effects.DeleteJob: _delete_job,
+}
+
+
+def _step_key(step: Step) -> Row:
+    return {"job_id": step.job.id, "step_order": step.order}
+
+
+def _insert(table: sa.Table, source: object, **given: object) -> tuple[sa.Executable, Row]:
+    """Each column that is not given comes from the source's field of the same name."""
+    names = (column.name for column in table.c if column.name not in (*given, "sequence"))
+    return _insertion(table), {name: getattr(source, name) for name in names} | given
+
+
+def _update(
+    table: sa.Table, source: object, names: Iterable[str], **key: object
+) -> tuple[sa.Executable, Row]:
+    row = {name: getattr(source, name) for name in names}
+    return _keyed(table, sa.update, tuple(key)), row | _key_row(key)
+
+
+def _delete(table: sa.Table, **key: object) -> tuple[sa.Executable, Row]:
+    return _keyed(table, sa.delete, tuple(key)), _key_row(key)
+
+
+def _key_row(key: Row) -> Row:
+    return {f"key_{name}": value for name, value in key.items()}
+
+
+@cache
+def _insertion(table: sa.Table) -> sa.Executable:
+    return sa.insert(table)
+
+
+@cache
+def _keyed(
+    table: sa.Table, verb: Callable[[sa.Table], sa.Update | sa.Delete], key: tuple[str, ...]
+) -> sa.Executable:
+    return verb(table).where(*(table.c[name] == sa.bindparam(f"key_{name}") for name in key))

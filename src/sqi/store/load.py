@@ -1,0 +1,89 @@
+"""Reading the scheduler's state back."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from sqi.model.states import JobStatus
+from sqi.scheduler.effects import StepContent
+from sqi.scheduler.state import Attempt, Job, Setback, Step, Worker
+from sqi.store.database import Database
+from sqi.store.schema import attempts, job_contents, jobs, setbacks, step_contents, steps, workers
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFarm:
+    workers: list[Worker]
+    jobs: list[Job]
+
+
+def load_farm(database: Database) -> StoredFarm:
+    """Every worker, and the jobs that have something left to do."""
+    unended = [status for status in JobStatus if not status.is_terminal]
+    active_ids = sa.union(
+        sa.select(jobs.c.id).where(jobs.c.status.in_(unended)),
+        sa.select(attempts.c.job_id).where(attempts.c.outcome.is_(None)),
+    )
+    with database.reading() as connection:
+        worker_rows = _rows(connection, sa.select(workers).order_by(workers.c.registered_at))
+        return StoredFarm([Worker(**row) for row in worker_rows], _jobs(connection, active_ids))
+
+
+def load_jobs(database: Database, job_ids: Collection[str]) -> list[Job]:
+    with database.reading() as connection:
+        return _jobs(connection, job_ids)
+
+
+def load_step_content(database: Database, job_id: str, step_order: int) -> StepContent | None:
+    query = sa.select(step_contents.c.tasks, step_contents.c.plan).filter_by(
+        job_id=job_id, step_order=step_order
+    )
+    with database.reading() as connection:
+        row = connection.execute(query).first()
+    return StepContent(row.tasks, row.plan) if row else None
+
+
+def load_job_parameters(database: Database, job_id: str) -> dict[str, str]:
+    with database.reading() as connection:
+        query = sa.select(job_contents.c.parameters).filter_by(job_id=job_id)
+        return connection.scalar(query) or {}
+
+
+def _rows(connection: sa.Connection, query: sa.Executable) -> list[dict[str, Any]]:
+    return [dict(row) for row in connection.execute(query).mappings()]
+
+
+def _jobs(connection: sa.Connection, job_ids: Collection[str] | sa.SelectBase) -> list[Job]:
+    loaded = {
+        row["id"]: Job(**row)
+        for row in _rows(connection, sa.select(jobs).where(jobs.c.id.in_(job_ids)))
+    }
+    in_order = sa.select(steps).where(steps.c.job_id.in_(job_ids)).order_by(steps.c.step_order)
+    for row in _rows(connection, in_order):
+        job, order = loaded[row.pop("job_id")], row.pop("step_order")
+        job.steps.append(Step(job=job, order=order, **row))
+
+    def take_step(row: dict[str, Any]) -> Step:
+        return loaded[row.pop("job_id")].steps[int(row.pop("step_order"))]
+
+    def read_attempts(*conditions: sa.ColumnElement[bool]) -> dict[str, Attempt]:
+        found = {}
+        for row in _rows(connection, sa.select(attempts).where(*conditions)):
+            del row["sequence"]
+            step = take_step(row)
+            found[row["id"]] = Attempt(step=step, **row)
+        return found
+
+    running = read_attempts(attempts.c.outcome.is_(None), attempts.c.job_id.in_(job_ids))
+    for attempt in running.values():
+        attempt.step.running[attempt.task_index] = attempt
+    of_these_jobs = setbacks.c.job_id.in_(job_ids)
+    lost_ids = sa.select(setbacks.c.lost_attempt_id).where(of_these_jobs)
+    lost = read_attempts(attempts.c.id.in_(lost_ids))
+    for row in _rows(connection, sa.select(setbacks).where(of_these_jobs)):
+        step, task_index = take_step(row), row.pop("task_index")
+        lost_attempt = lost.get(row.pop("lost_attempt_id"))
+        step.setbacks[task_index] = Setback(lost_attempt=lost_attempt, **row)
+    return list(loaded.values())

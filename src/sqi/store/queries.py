@@ -1,0 +1,129 @@
+"""Lists and history, which the scheduler does not keep in memory."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from sqi.model.states import JobStatus, Outcome
+from sqi.model.task_ids import TaskKey
+from sqi.store.database import Database
+from sqi.store.schema import attempts, jobs
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobFilter:
+    status: JobStatus | None = None
+    farm_id: str | None = None
+    queue_id: str | None = None
+    owner: str | None = None
+    project: str | None = None
+    id_prefix: str | None = None
+    search: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Window:
+    limit: int
+    offset: int = 0
+    sort_by: str = "created_at"
+    descending: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AttemptRecord:
+    id: str
+    task: TaskKey
+    number: int  # among the attempts of its task, from 1
+    worker_id: str
+    worker_name: str
+    outcome: Outcome | None
+    exit_code: int | None
+    message: str
+    started_at: float
+    ended_at: float | None
+
+
+def list_job_ids(database: Database, wanted: JobFilter, window: Window) -> tuple[list[str], int]:
+    """One page of ids, and how many jobs match in all."""
+    conditions = [
+        jobs.c[name] == value
+        for name in ("status", "farm_id", "queue_id", "owner", "project")
+        if (value := getattr(wanted, name))
+    ]
+    if wanted.id_prefix:
+        conditions.append(jobs.c.id.startswith(wanted.id_prefix.lower(), autoescape=True))
+    if wanted.search:
+        columns = (jobs.c.name, jobs.c.id, jobs.c.owner, jobs.c.project)
+        conditions.append(sa.or_(*(it.icontains(wanted.search, autoescape=True) for it in columns)))
+    keys = [jobs.c[name] for name in dict.fromkeys([window.sort_by, "created_at", "id"])]
+    order = [key.desc() if window.descending else key.asc() for key in keys]
+    page = sa.select(jobs.c.id).where(*conditions).order_by(*order)
+    with database.reading() as connection:
+        job_ids = list(connection.scalars(page.limit(window.limit).offset(window.offset)))
+        return job_ids, _count(connection, jobs, *conditions)
+
+
+def find_attempt(database: Database, attempt_id: str) -> AttemptRecord | None:
+    with database.reading() as connection:
+        return next(iter(_attempts(connection, _ATTEMPTS.where(attempts.c.id == attempt_id))), None)
+
+
+def list_task_attempts(
+    database: Database, job_id: str, step_order: int, task_indices: Collection[int]
+) -> list[AttemptRecord]:
+    query = _ATTEMPTS.where(
+        attempts.c.job_id == job_id,
+        attempts.c.step_order == step_order,
+        attempts.c.task_index.in_(task_indices),
+    )
+    with database.reading() as connection:
+        return _attempts(connection, query.order_by(attempts.c.task_index, attempts.c.sequence))
+
+
+def list_job_attempts(
+    database: Database, job_id: str, window: Window
+) -> tuple[list[AttemptRecord], int]:
+    of_job = attempts.c.job_id == job_id
+    page = _ATTEMPTS.where(of_job).order_by(attempts.c.sequence)
+    with database.reading() as connection:
+        records = _attempts(connection, page.limit(window.limit).offset(window.offset))
+        return records, _count(connection, attempts, of_job)
+
+
+def latest_failures(database: Database, job_id: str) -> dict[tuple[int, int], str]:
+    """The message of each task's last failed attempt, by step order and task index."""
+    query = (
+        sa.select(attempts.c.step_order, attempts.c.task_index, attempts.c.message)
+        .where(attempts.c.outcome.in_([Outcome.FAILED, Outcome.LOST]), attempts.c.job_id == job_id)
+        .order_by(attempts.c.started_at)
+    )
+    with database.reading() as connection:
+        return {(row.step_order, row.task_index): row.message for row in connection.execute(query)}
+
+
+_earlier = attempts.alias("earlier")
+_ATTEMPTS = sa.select(
+    *(column for column in attempts.c if column.name not in ("sequence", "allotment", "stopping")),
+    sa.select(sa.func.count())
+    .where(*(_earlier.c[name] == attempts.c[name] for name in TaskKey._fields))
+    # The sum keeps SQLite from walking the whole job by its sequence index.
+    .where(_earlier.c.sequence + 0 <= attempts.c.sequence)
+    .scalar_subquery()
+    .label("number"),
+)
+
+
+def _attempts(connection: sa.Connection, query: sa.Executable) -> list[AttemptRecord]:
+    records = []
+    for mapping in connection.execute(query).mappings():
+        row: dict[str, Any] = dict(mapping)
+        task = TaskKey(*map(row.pop, TaskKey._fields))
+        records.append(AttemptRecord(task=task, **row))
+    return records
+
+
+def _count(connection: sa.Connection, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> int:
+    query = sa.select(sa.func.count()).select_from(table).where(*conditions)
+    return connection.execute(query).scalar_one()

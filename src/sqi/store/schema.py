@@ -1,0 +1,149 @@
+"""The tables. A change here needs a migration, and a test checks that the two agree."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text
+
+from sqi.model.allotment import Allotment
+from sqi.model.plan import StepPlan
+from sqi.model.profile import WorkerProfile
+from sqi.model.requirements import Requirements
+from sqi.model.states import JobStatus, Outcome, Role, StepStatus
+from sqi.model.task_space import TaskSpace
+from sqi.store.column_types import Choice, Indices, Json
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _job_id(*, primary_key: bool = True) -> Column[str]:
+    job = ForeignKey("jobs.id", ondelete="CASCADE")
+    return Column("job_id", Text, job, primary_key=primary_key, nullable=False)
+
+
+metadata = sa.MetaData()
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("name", Text),
+    _required("farm_id", Text),
+    _required("queue_id", Text),
+    _required("owner", Text),
+    _required("submitter", Text),
+    Column("project", Text),
+    _required("priority", Integer),
+    _required("template_format", Text),
+    Column("max_attempts", Integer),
+    Column("retry_delay_s", Integer),
+    _required("status", Choice(JobStatus)),
+    _required("failed_attempts", Integer),
+    _required("created_at", Double),
+    _required("updated_at", Double),
+    Column("started_at", Double),
+    Column("completed_at", Double),
+    Index("jobs_by_status", "status", "created_at"),
+    Index("jobs_by_creation", "created_at"),
+)
+
+# Bulky and never changed, so kept apart from the rows that are rewritten and listed.
+job_contents = Table(
+    "job_contents",
+    metadata,
+    _job_id(),
+    _required("template", Text),
+    _required("parameters", Json(dict[str, str])),
+)
+
+step_contents = Table(
+    "step_contents",
+    metadata,
+    _job_id(),
+    Column("step_order", Integer, primary_key=True),
+    _required("tasks", Json(TaskSpace)),
+    _required("plan", Json(StepPlan)),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    _job_id(),
+    Column("step_order", Integer, primary_key=True),
+    _required("name", Text),
+    _required("depends_on", Json(tuple[int, ...])),
+    _required("requirements", Json(Requirements)),
+    _required("task_count", Integer),
+    _required("status", Choice(StepStatus)),
+    _required("skipped", Boolean),
+    _required("succeeded", Indices),
+    _required("failed", Indices),
+    _required("canceled", Indices),
+    _required("updated_at", Double),
+)
+
+setbacks = Table(
+    "setbacks",
+    metadata,
+    _job_id(),
+    Column("step_order", Integer, primary_key=True),
+    Column("task_index", Integer, primary_key=True),
+    _required("failure_count", Integer),
+    _required("loss_count", Integer),
+    _required("retry_at", Double),
+    _required("failed_on", Json(tuple[str, ...])),
+    Column("lost_attempt_id", Text),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    # SQLite numbers rows by itself only for a column of type INTEGER.
+    Column("sequence", sa.BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _required("id", Text),
+    _job_id(primary_key=False),
+    _required("step_order", Integer),
+    _required("task_index", Integer),
+    _required("worker_id", Text),
+    _required("worker_name", Text),
+    _required("allotment", Json(Allotment)),
+    _required("stopping", Boolean),
+    Column("outcome", Choice(Outcome)),
+    Column("exit_code", sa.BigInteger),  # Windows uses all 32 bits, unsigned
+    _required("message", Text),
+    _required("started_at", Double),
+    Column("ended_at", Double),
+    Index("attempts_by_id", "id", unique=True),
+    Index("attempts_by_job", "job_id", "sequence"),
+    Index("attempts_by_task", "job_id", "step_order", "task_index"),
+    Index("attempts_by_outcome", "outcome", "job_id"),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("profile", Json(WorkerProfile)),
+    _required("version", Text),
+    _required("ip_address", Text),
+    _required("incarnation", Text),
+    _required("registered_at", Double),
+    _required("updated_at", Double),
+)
+
+# Users' tokens, join tokens, and workers' own credentials, whose id is the worker's.
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("secret_hash", Text),
+    _required("name", Text),
+    _required("role", Choice(Role)),
+    _required("is_credential", Boolean),
+    _required("created_at", Double),
+    Column("expires_at", Double),
+    Column("revoked_at", Double),
+    Index("tokens_by_hash", "secret_hash", unique=True),
+)

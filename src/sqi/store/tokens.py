@@ -1,0 +1,33 @@
+"""Tokens and workers' credentials. Only the hash of a secret is ever stored."""
+
+from dataclasses import asdict, dataclass
+
+import sqlalchemy as sa
+
+from sqi.model.states import Role
+from sqi.store.database import Database
+from sqi.store.schema import tokens
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TokenRecord:
+    id: str
+    secret_hash: str
+    name: str
+    role: Role
+    is_credential: bool = False
+    created_at: float
+    expires_at: float | None = None
+    revoked_at: float | None = None
+
+
+def save_token(database: Database, token: TokenRecord) -> None:
+    with database.writing() as connection:
+        connection.execute(sa.delete(tokens).filter_by(id=token.id))
+        connection.execute(sa.insert(tokens), asdict(token))
+
+
+def load_tokens(database: Database) -> list[TokenRecord]:
+    with database.reading() as connection:
+        rows = connection.execute(sa.select(tokens).order_by(tokens.c.created_at)).mappings()
+        return [TokenRecord(**row) for row in rows]

@@ -8,9 +8,9 @@ from typing import NoReturn, Protocol
 import httpx
 import msgspec
 from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.exceptions import ConnectionClosed, InvalidURI, WebSocketException
 
-from sqi.errors import SqiError, UnavailableError
+from sqi.errors import InputError, SqiError, UnavailableError
 from sqi.protocol.link import (
     LINK_PATH,
     MAX_SERVER_FRAME_BYTES,
@@ -70,6 +70,10 @@ class Link:
                 complaint = f"{self._servers.url} does not answer; trying again"
             except ConnectionClosed:
                 complaint = f"lost the link to {self._servers.url}; trying again"
+            except (httpx.InvalidURL, InvalidURI) as error:
+                raise InputError(
+                    f"the server's URL is unusable ({error}); write http://HOST:PORT"
+                ) from None
             except (OSError, WebSocketException, httpx.HTTPError) as error:
                 cause = str(error) or type(error).__name__
                 complaint = f"cannot reach {self._servers.url} ({cause}); trying again"
@@ -84,10 +88,11 @@ class Link:
         """One link. Returns only in order to enrol again."""
         is_credential_new = await self._servers.prepare()
         url = self._servers.url
+        is_secure = url.lower().startswith("https:")
         async with connect(
-            "ws" + url.removeprefix("http") + LINK_PATH,
+            f"{'wss' if is_secure else 'ws'}:{url.partition(':')[2]}{LINK_PATH}",
             additional_headers=self._servers.authorization,
-            ssl=self._servers.tls if url.startswith("https") else None,
+            ssl=self._servers.tls if is_secure else None,
             proxy=None,
             compression=None,
             ping_interval=None,

@@ -29,7 +29,7 @@ def adopt_orphans() -> None:
 
 def adopted_orphans(own_pids: Collection[int]) -> list[psutil.Process]:
     """The children that came through `adopt_orphans`, given those that we started ourselves."""
-    orphans = []
+    orphans: list[psutil.Process] = []
     if sys.platform == "linux":
         is_subreaper = ctypes.c_int()
         ctypes.CDLL(None).prctl(_PR_GET_CHILD_SUBREAPER, ctypes.byref(is_subreaper))

@@ -3,7 +3,6 @@
 import asyncio
 import random
 import ssl
-from urllib.parse import urlsplit
 
 import httpx
 import msgspec
@@ -37,7 +36,7 @@ def problem_detail(response: httpx.Response) -> str:
 
 class Servers:
     def __init__(self, server_url: str, join_token: str, identity: Identity) -> None:
-        self._urls = [_checked_url(url.strip()) for url in server_url.split(",") if url.strip()]
+        self._urls = [url.rstrip("/") for url in server_url.split(",") if url]
         self._join_token = join_token.strip()
         if not (self._join_token.isascii() and self._join_token.isprintable()):
             raise InputError(f"the join token has characters that no token has. {_NEW_TOKEN}")
@@ -115,14 +114,3 @@ def _bearer(token: str) -> dict[str, str]:
 
 def _canonical(url: str) -> str:
     return url.rstrip("/").lower().replace("//localhost:", "//127.0.0.1:")
-
-
-def _checked_url(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        httpx.URL(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
-    except (ValueError, httpx.InvalidURL):
-        pass
-    raise InputError(f"the server address {url!r} is not a URL. Write it like http://farm:8080.")

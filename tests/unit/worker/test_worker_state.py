@@ -14,7 +14,7 @@ from sqi.protocol.link import Finished
 from sqi.worker.identity import Identity
 from sqi.worker.journal import Journal
 from sqi.worker.runner.output import SessionOutput
-from sqi.worker.servers import Servers, backoff_s
+from sqi.worker.servers import backoff_s
 from sqi.worker.task_environment import inherited_variables
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files")
@@ -49,12 +49,6 @@ def test_unreadable_identity_is_refused_with_advice(tmp_path, content, advice):
     (tmp_path / "identity.json").write_text(content)
     with pytest.raises(InputError, match=advice):
         Identity(tmp_path)
-
-
-@pytest.mark.parametrize("url", ["farm:8080", "ftp://farm", "http://", "http://a,http://b:port"])
-def test_malformed_server_address_is_refused(tmp_path, url):
-    with pytest.raises(InputError, match="is not a URL"):
-        Servers(url, "", Identity(tmp_path))
 
 
 def test_backoff_starts_short_and_is_capped_and_jittered():

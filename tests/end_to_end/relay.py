@@ -1,0 +1,71 @@
+"""A loopback relay between a worker and its server, which a test can cut or silence."""
+
+import socket
+import threading
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+
+class Relay:
+    def __init__(self, server_url):
+        self._target = ("127.0.0.1", urlsplit(server_url).port)
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+        self._lock = threading.Lock()
+        self._sockets = set()
+        self._silenced = set()
+        self._is_cut = False
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.cut()
+        _close(self._listener)
+
+    def cut(self):
+        """Close every connection, and each new one until `mend`."""
+        with self._lock:
+            self._is_cut = True
+            while self._sockets:
+                _close(self._sockets.pop())
+
+    def mend(self):
+        self._is_cut = False
+
+    def silence(self):
+        """Swallow all that the present connections carry, their closing too. New ones work."""
+        with self._lock:
+            self._silenced |= self._sockets
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                near, _ = self._listener.accept()
+                with self._lock:
+                    try:
+                        if self._is_cut:
+                            raise ConnectionError
+                        far = socket.create_connection(self._target)
+                    except OSError:
+                        _close(near)
+                        continue
+                    self._sockets |= {near, far}
+                for ends in ((near, far), (far, near)):
+                    threading.Thread(target=self._pump, args=ends, daemon=True).start()
+
+    def _pump(self, source, sink):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                if source not in self._silenced:
+                    sink.sendall(data)
+        if source not in self._silenced:
+            with suppress(OSError):
+                sink.shutdown(socket.SHUT_WR)
+
+
+def _close(connection):
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
+    connection.close()

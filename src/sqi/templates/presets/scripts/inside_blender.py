@@ -33,13 +33,15 @@ class Task:
         sys.excepthook = self._on_python_error
         if scene_name:
             require_name(scene_name, "scene", bpy.data.scenes)
+        self.is_aliased = scene_alias != scene_name
+        if self.is_aliased:
             bpy.data.scenes[scene_name].name = scene_alias
 
     def prepare(self) -> None:
         """Called once Blender has selected the scene."""
         self._fail_after_python_error()
         scene = bpy.context.scene
-        if self.scene_name:
+        if self.is_aliased:
             scene.name = self.scene_name
         if self.layer_name:
             require_name(self.layer_name, "view layer", scene.view_layers)

@@ -40,6 +40,8 @@ def _names(parent: Part, key: str) -> list[str]:
 
 
 def _adjust_step(part: Part, step: dict[str, Any]) -> None:
+    # The library would report a misspelt `script` as a missing one.
+    part.allow_only(tuple(spec.StepTemplate.model_fields))
     step.pop("hostRequirements", None)
     space = part.child("parameterSpace")
     combination = space and space.optional("combination")

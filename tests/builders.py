@@ -1,0 +1,139 @@
+"""Short ways to write the scheduler's inputs, and a farm driven by hand."""
+
+import itertools
+
+from sqi.model.plan import StepPlan
+from sqi.model.profile import Gpu, Tag, WorkerProfile
+from sqi.model.requirements import AmountNeed, AttributeNeed, Requirements
+from sqi.model.states import Outcome
+from sqi.model.task_space import TaskSpace
+from sqi.scheduler import effects, events, machine
+from sqi.scheduler.state import Farm, Job, Policy, Step
+from tests.simulation.invariants import check_invariants
+
+AMOUNT_NAMES = {
+    "vcpu": "amount.worker.vcpu",
+    "memory": "amount.worker.memory",
+    "gpu": "amount.worker.gpu",
+    "gpu_memory": "amount.worker.gpu.memory",
+    "scratch": "amount.worker.disk.scratch",
+}
+
+
+def needs(*tags, attributes=None, amounts=None, **short_amounts):
+    """Requirements: tags that must be true, other attributes' anyOf, and amounts' min."""
+    any_of = {f"attr.worker.tag.{tag}": ["true"] for tag in tags} | (attributes or {})
+    minimums = {AMOUNT_NAMES[key]: value for key, value in short_amounts.items()} | (amounts or {})
+    return Requirements(
+        tuple(AttributeNeed(name, tuple(values)) for name, values in any_of.items()),
+        tuple(AmountNeed(name, minimum) for name, minimum in minimums.items()),
+    )
+
+
+def profile(*tags, name="worker", cpu_count=4, ram_mb=16000, vram_mb=(), **more):
+    """A profile. Tags are written `maya` for maya=true, or `key=value`."""
+    pairs = (tag.split("=", 1) if "=" in tag else (tag, "true") for tag in tags)
+    return WorkerProfile(
+        name=name,
+        tags={key: Tag(value, "auto") for key, value in pairs},
+        cpu_count=cpu_count,
+        ram_mb=ram_mb,
+        gpus=tuple(Gpu(f"gpu{i}", "NVIDIA", "Card", size) for i, size in enumerate(vram_mb)),
+        **more,
+    )
+
+
+def submission(job_id, *steps, now=0.0, **fields):
+    """A JobSubmitted. Each step is (task count, requirements, *orders that it depends on)."""
+    defaults = {"owner": "owner", "priority": 50, "farm_id": "default", "queue_id": "default"}
+    job = Job(
+        id=job_id,
+        name=job_id,
+        submitter="owner",
+        template_format="yaml",
+        created_at=now,
+        updated_at=now,
+        **defaults | fields,
+    )
+    job.steps = [
+        Step(
+            job=job,
+            order=order,
+            name=f"Step{order}",
+            depends_on=tuple(depends_on),
+            requirements=requirements,
+            task_count=task_count,
+            updated_at=now,
+        )
+        for order, (task_count, requirements, *depends_on) in enumerate(steps)
+    ]
+    plan = StepPlan(job_name=job_id, step_name="Step", script={}, symbols="")
+    contents = tuple(effects.StepContent(TaskSpace(), plan) for _ in steps)
+    return events.JobSubmitted(job, effects.JobContent("text", {"Name": "value"}, contents))
+
+
+class Bench:
+    """A scheduler that gets one event a batch, and has its invariants checked after each."""
+
+    def __init__(self, **policy):
+        self.farm = Farm(Policy(**policy), "attempt")
+        self.now = 1000.0
+        self.effects = []
+        self.started = []
+        self._connections = itertools.count(1)
+
+    def do(self, event=None):
+        self.now += 0.001
+        answer = machine.apply(self.farm, event, self.now) if event else None
+        self.effects = machine.conclude(self.farm, self.now)
+        self.started += [it.attempt for it in self.sent(effects.SendAssignment)]
+        check_invariants(self.farm, self.now)
+        return answer
+
+    def sent(self, kind):
+        return [effect for effect in self.effects if isinstance(effect, kind)]
+
+    def wait(self, seconds):
+        self.now += seconds
+        self.do()
+
+    def join(self, name, *tags, holding=(), incarnation="first", **hardware):
+        self.do(
+            events.WorkerConnected(
+                worker_id=name,
+                connection=next(self._connections),
+                incarnation=incarnation,
+                profile=profile(*tags, name=name, **hardware),
+                attempt_ids=tuple(attempt.id for attempt in holding),
+            )
+        )
+        return self.farm.workers[name]
+
+    def drop(self, name):
+        self.do(events.WorkerDisconnected(name, self.farm.workers[name].connection))
+
+    def submit(self, job_id, *steps, **fields):
+        event = submission(job_id, *steps, now=self.now, **fields)
+        self.do(event)
+        return event.job
+
+    def ask(self, job, event):
+        """A request about a job, which may have ended and left memory."""
+        if job.id not in self.farm.jobs:
+            for step in job.steps:
+                step.dependents.clear()
+            machine.restore(self.farm, [], [job], self.now)
+        return self.do(event)
+
+    def finish(self, attempt, outcome=Outcome.SUCCEEDED, message=""):
+        connection = self.farm.workers[attempt.worker_id].connection
+        self.do(
+            events.AttemptFinished(attempt.worker_id, connection, attempt.id, outcome, 0, message)
+        )
+
+    def running(self, name=None):
+        workers = [self.farm.workers[name]] if name else self.farm.workers.values()
+        return [attempt for worker in workers for attempt in worker.attempts.values()]
+
+    def running_jobs(self, name=None):
+        return [attempt.step.job.id for attempt in self.running(name)]

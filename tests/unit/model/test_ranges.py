@@ -1,0 +1,40 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sqi.model.ranges import IndexSet
+
+runs = st.lists(st.builds(range, st.integers(0, 40), st.integers(0, 40)), max_size=6)
+
+
+def members(some_runs):
+    return {index for run in some_runs for index in run}
+
+
+@given(runs, runs)
+def test_behaves_as_a_set(first_runs, second_runs):
+    first, second = IndexSet(first_runs), IndexSet(second_runs)
+    left, right = members(first_runs), members(second_runs)
+    for result, expected in [
+        (first | second, left | right),
+        (first - second, left - right),
+        (first & second, left & right),
+        (first, left),
+    ]:
+        assert list(result) == sorted(expected)
+        assert len(result) == len(expected)
+        assert {index for index in range(42) if index in result} == expected
+        assert result == IndexSet.of(*expected) == IndexSet.parse(str(result))
+
+
+@given(runs, st.integers(0, 45), st.integers(0, 45))
+def test_window_is_a_slice(some_runs, offset, limit):
+    expected = sorted(members(some_runs))[offset : offset + limit]
+    assert IndexSet(some_runs).window(offset, limit) == expected
+
+
+def test_size_follows_gaps_not_count():
+    tasks = IndexSet([range(10**9)])
+    tasks.discard(5)
+    tasks.discard(7)
+    assert str(tasks) == "0-4,6,8-999999999"
+    assert tasks.window(10**9 - 4, 5) == [999999998, 999999999]

@@ -49,10 +49,10 @@ def _progress_bar(job: JobDetail) -> Iterator[Callable[[JobDetail], None]]:
     from rich.console import Console
     from rich.table import Column
 
-    name_column = Column(max_width=28, no_wrap=True)
+    name_column = Column(max_width=20, no_wrap=True)
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False, table_column=name_column),
-        progress.BarColumn(bar_width=30),
+        progress.BarColumn(bar_width=20),
         progress.TextColumn("{task.fields[share]:>4}"),
         progress.TextColumn("{task.fields[summary]}"),
         progress.TimeElapsedColumn(),
@@ -63,8 +63,8 @@ def _progress_bar(job: JobDetail) -> Iterator[Callable[[JobDetail], None]]:
         row = bar.add_task(printable(job.name), total=100, share="", summary="")
         yield lambda latest: bar.update(
             row,
-            completed=latest.progress_percent,
-            share=wording.percent(latest.progress_percent),
+            completed=wording.percent_done(latest),
+            share=wording.percent(wording.percent_done(latest)),
             summary=_progress_summary(latest),
         )
 
@@ -76,7 +76,7 @@ def _progress_lines(job: JobDetail) -> Iterator[Callable[[JobDetail], None]]:
 
     def show(latest: JobDetail) -> None:
         nonlocal last_line, quiet_until
-        line = f"{wording.percent(latest.progress_percent):>4}  {_progress_summary(latest)}"
+        line = f"{wording.percent(wording.percent_done(latest)):>4}  {_progress_summary(latest)}"
         if line != last_line and (time.monotonic() >= quiet_until or latest.status.is_terminal):
             note(line)
             last_line, quiet_until = line, time.monotonic() + _SECONDS_BETWEEN_PLAIN_LINES
@@ -94,7 +94,7 @@ def report_ending(job: JobDetail, advice_on_failure: Iterable[str] = ()) -> None
     took = f" after {run_time}" if (run_time := wording.run_time(job)) else ""
     summary = wording.task_summary(job.task_counts)
     colour = "green" if job.status is JobStatus.COMPLETED else "red"
-    note(f"Job {wording.title(job)} {job.status}{took}: {summary}.", colour)
+    note(f"Job {wording.short_id(job.id)} {job.status}{took}: {summary}.", colour)
     if job.status is JobStatus.FAILED:
         if job.failure_summary and job.failure_summary.dominant_reason:
             others = job.failure_summary.distinct_reasons - 1

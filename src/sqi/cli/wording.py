@@ -53,6 +53,13 @@ def percent(value: float | None) -> str | None:
     return None if value is None else f"{int(value)}%"
 
 
+def percent_done(job: Job) -> float:
+    """The server counts every ended task, which would show a failed job as 100% done."""
+    counts = job.task_counts
+    given_up = 100 * (counts.failed + counts.canceled) / max(counts.total, 1)
+    return max(0.0, round(job.progress_percent - given_up, 6))
+
+
 def gibibytes(mebibytes: int) -> str | None:
     return f"{round(mebibytes / 1024, 1):g} GiB" if mebibytes else None
 

@@ -79,7 +79,7 @@ def _apply(action: Callable[["Client", JobDetail | Task], str], targets: tuple[s
         try:
             say(action(client, subject))
         except (ConflictError, ForbiddenError) as error:
-            note(f"error: {wording.title(subject)}: {error}")
+            note(f"error: {error}")
             any_refused = True
     if any_refused:
         sys.exit(1)

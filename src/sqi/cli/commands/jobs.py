@@ -136,7 +136,7 @@ def _up_to(limit: int, listing: Iterable[Item], noun: str) -> list[Item]:
 def _print_overview(job: JobDetail) -> None:
     retry = job.effective_retry
     attempts = f"up to {retry.max_attempts} a task, {retry.retry_delay_seconds}s apart"
-    progress = wording.percent(job.progress_percent)
+    progress = wording.percent(wording.percent_done(job))
     print_fields(
         [
             ("Job", job.name),

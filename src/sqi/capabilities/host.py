@@ -17,6 +17,8 @@ _MAX_FILE_BYTES = 16 * 2**20
 class Host(ABC):
     """Paths are spelled as on the machine examined. Whatever cannot be read raises OSError."""
 
+    is_running = False  # an image has only files
+
     def __init__(self, system: str, environ: Mapping[str, str]) -> None:
         self.system = system
         self.is_windows = system == "windows"
@@ -59,6 +61,13 @@ class Host(ABC):
         mode = self.stat(path).st_mode
         return stat.S_ISREG(mode) and (self.is_windows or bool(mode & 0o111))
 
+    def can_use_device(self, path: str) -> bool:
+        """Whether the device file exists and may be both read and written."""
+        try:
+            return os.access(self.local_path(path), os.R_OK | os.W_OK)
+        except OSError:
+            return False
+
     # Questions for the running system. A host that is only files cannot answer them.
 
     def usable_cpu_count(self) -> int:
@@ -80,6 +89,14 @@ class Host(ABC):
         raise _not_running()
 
     def registry_key_exists(self, key: str) -> bool:
+        raise _not_running()
+
+    def registry_subkeys(self, key: str) -> list[str]:
+        """The names of the keys directly under a key; none if it does not exist."""
+        raise _not_running()
+
+    def registry_values(self, key: str) -> dict[str, object]:
+        """A key's values by name, the default one as ""; none if it does not exist."""
         raise _not_running()
 
     def _variable_key(self, name: str) -> str:

@@ -14,6 +14,8 @@ def current_system() -> str:
 
 
 class RealHost(Host):
+    is_running = True
+
     def __init__(self) -> None:
         super().__init__(current_system(), os.environ)
 
@@ -76,3 +78,13 @@ class RealHost(Host):
             from sqi.capabilities import windows
 
             return windows.registry_key_exists(key)
+
+        def registry_subkeys(self, key: str) -> list[str]:
+            from sqi.capabilities import windows
+
+            return windows.registry_subkeys(key)
+
+        def registry_values(self, key: str) -> dict[str, object]:
+            from sqi.capabilities import windows
+
+            return windows.registry_values(key)

@@ -8,8 +8,11 @@ from sqi.capabilities.host import Host
 
 
 class Install(Struct, frozen=True):
-    location: str
-    version: str = ""  # empty when unknown
+    location: str  # what matched
+    version: str = ""  # as in the version tag; empty when unknown
+    full_version: str = ""  # the most exact known, for choosing the newest
+    program: str = ""  # the file that starts the application in batch mode
+    program_dir: str = ""  # the folder to put first on a task's PATH
 
 
 class CheckResult(Struct, frozen=True):

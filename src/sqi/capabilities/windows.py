@@ -7,6 +7,7 @@ assert sys.platform == "win32"
 import ctypes  # noqa: E402
 import errno  # noqa: E402
 import winreg  # noqa: E402
+from collections.abc import Iterator  # noqa: E402
 
 _HIVES = {
     "HKLM": "HKEY_LOCAL_MACHINE",
@@ -54,7 +55,32 @@ def memory_bytes() -> int:
 
 
 def registry_key_exists(key: str) -> bool:
-    """Whether the key is in the 64-bit or the 32-bit view."""
+    return bool(list(_open_views(key)))
+
+
+def registry_subkeys(key: str) -> list[str]:
+    return sorted(
+        {
+            winreg.EnumKey(view, index)
+            for view in _open_views(key)
+            for index in range(winreg.QueryInfoKey(view)[0])
+        }
+    )
+
+
+def registry_values(key: str) -> dict[str, object]:
+    values: dict[str, object] = {}
+    for view in _open_views(key):
+        for index in range(winreg.QueryInfoKey(view)[1]):
+            name, value, kind = winreg.EnumValue(view, index)
+            if kind == winreg.REG_EXPAND_SZ:
+                value = winreg.ExpandEnvironmentStrings(value)
+            values.setdefault(name, value)
+    return values
+
+
+def _open_views(key: str) -> Iterator[winreg.HKEYType]:
+    """The key in the 64-bit and then the 32-bit view, where it exists."""
     first, _, subkey = key.partition("\\")
     hive = first.upper().removesuffix(":")  # PowerShell writes HKLM:\
     hive = _HIVES.get(hive, hive)
@@ -62,8 +88,8 @@ def registry_key_exists(key: str) -> bool:
         raise OSError(errno.EINVAL, f"Start the key with one of {', '.join(_HIVES)}")
     for view in (winreg.KEY_WOW64_64KEY, winreg.KEY_WOW64_32KEY):
         try:
-            winreg.OpenKey(getattr(winreg, hive), subkey, 0, winreg.KEY_READ | view).Close()
+            handle = winreg.OpenKey(getattr(winreg, hive), subkey, 0, winreg.KEY_READ | view)
         except FileNotFoundError:
             continue
-        return True
-    return False
+        with handle:
+            yield handle

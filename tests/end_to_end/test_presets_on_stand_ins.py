@@ -3,12 +3,12 @@
 import json
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests.end_to_end.preset_rig import AWKWARD, failure_of_preset, module_farm, run_preset
+from tests.end_to_end.stand_ins import write_program
 
 pytestmark = pytest.mark.xdist_group("stand-ins")
 
@@ -20,10 +20,7 @@ def farm(tmp_path_factory):
     programs = tmp_path_factory.mktemp("programs")
     shutil.copy(STAND_INS / "hou.py", programs)
     for name in ("Render", "nuke", "hython"):
-        (programs / name).write_text(
-            f"#!{sys.executable}\n{(STAND_INS / 'program.py').read_text()}"
-        )
-        (programs / name).chmod(0o755)
+        write_program(programs / name, (STAND_INS / "program.py").read_text())
     path = f"{programs}{os.pathsep}{os.environ['PATH']}"
     # Nuke and Houdini are detected on the PATH. Maya is detected only where it installs.
     with module_farm(tmp_path_factory.mktemp("farm"), tags="maya=true", env={"PATH": path}) as farm:

@@ -15,6 +15,7 @@ from sqi.model.requirements import TAG_PREFIX
 from sqi.templates.prepare import prepare_job
 from sqi.templates.preset_catalog import preset_names, read_preset
 from sqi.templates.presets.scripts import launch
+from tests.end_to_end.stand_ins import write_program
 
 OWN_PARAMETERS = {
     "blender-batch-render": {"OutputPath", "Scene", "ViewLayer"},
@@ -111,8 +112,7 @@ def test_any_chunk_becomes_runs_of_exactly_its_frames(frames):
 def launch_nuke(tmp_path, program=None, frames="1-4"):
     (tmp_path / "comp.nk").touch()
     if program:
-        (tmp_path / "nuke").write_text(f"#!{sys.executable}\n{program}")
-        (tmp_path / "nuke").chmod(0o755)
+        write_program(tmp_path / "nuke", program)
     return subprocess.run(
         [sys.executable, "-I", launch.__file__, "nuke", "SceneFile=comp.nk", f"Frames={frames}"],
         cwd=tmp_path,

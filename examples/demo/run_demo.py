@@ -65,7 +65,7 @@ def render(template, values, program_dir):
     for name in [name for name in os.environ if name.startswith("SQI_")]:
         del os.environ[name]
     os.chdir(DEMO_DIR)  # where the worker finds config/sqi-worker.yaml, with its custom detector
-    path = os.pathsep.join([str(program_dir), *os.get_exec_path()])
+    path = os.pathsep.join([*os.get_exec_path(), str(program_dir)])
     note("Starting a server and a worker.")
     with temporary_farm({"PATH": path}) as client:
         for worker in client.workers():

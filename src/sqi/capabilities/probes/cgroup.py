@@ -7,10 +7,11 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from sqi.capabilities.host import Host
-from sqi.capabilities.probes.reading import Reading
+from sqi.capabilities.probes.reading import Reading, read_or_empty
 
 _USUAL_MOUNT = "/sys/fs/cgroup"
 _UNIFIED = ""  # how /proc/self/cgroup names the controllers of version 2
+_INHERITED_LIMIT = re.compile(r"^hierarchical_memory_limit ([0-9]+)$", re.MULTILINE)
 
 
 class _Mount(NamedTuple):
@@ -29,19 +30,26 @@ def cpu_limits(host: Host) -> Iterator[Reading[int]]:
             yield Reading(max(1, numbers[0] // numbers[1]), source)
 
 
-def memory_limits_mb(host: Host) -> Iterator[Reading[int]]:
+def memory_limits_mb(host: Host) -> list[Reading[int]]:
     """Each cap from this process's group up. Version 1 writes "none" as a huge number."""
+    readings: list[Reading[int]] = []
     for folder, unified in _group_folders(host, "memory"):
         source = posixpath.join(folder, "memory.max" if unified else "memory.limit_in_bytes")
-        for limit_bytes in _read_numbers(host, source):
-            if limit_bytes < 2**62:
-                yield Reading(max(1, limit_bytes // 2**20), source)
+        limits = [(limit_bytes, source) for limit_bytes in _read_numbers(host, source)]
+        if not unified:
+            # This one counts the ancestors that a container cannot see.
+            source = posixpath.join(folder, "memory.stat")
+            inherited = _INHERITED_LIMIT.findall(read_or_empty(host, source))
+            limits += [(int(limit_bytes), source) for limit_bytes in inherited]
+        readings += (Reading(max(1, size // 2**20), path) for size, path in limits if size < 2**62)
+    # Of equal limits, the file that sets one explains more than the file that repeats it.
+    return sorted(readings, key=lambda reading: reading.source.endswith("memory.stat"))
 
 
 def _group_folders(host: Host, controller: str) -> Iterator[tuple[str, bool]]:
     """The folders of the process's group and its visible ancestors, and whether they are v2."""
     groups = {}
-    for line in _read(host, "/proc/self/cgroup").splitlines():
+    for line in read_or_empty(host, "/proc/self/cgroup").splitlines():
         if len(fields := line.split(":", 2)) == 3:
             groups.update(dict.fromkeys(fields[1].split(","), fields[2]))
     # A hybrid host has both versions, and each controller belongs to one of them.
@@ -56,7 +64,7 @@ def _group_folders(host: Host, controller: str) -> Iterator[tuple[str, bool]]:
 
 def _mounts(host: Host, hierarchy: str) -> list[_Mount]:
     mounts = []
-    for line in _read(host, "/proc/self/mountinfo").splitlines():
+    for line in read_or_empty(host, "/proc/self/mountinfo").splitlines():
         before, _, after = line.partition(" - ")
         where, what = before.split(), after.split()
         if len(where) < 5 or len(what) < 3:
@@ -73,11 +81,5 @@ def _unescape(path: str) -> str:
 
 def _read_numbers(host: Host, path: str) -> list[int]:
     """The positive numbers in a file, which leaves out `max` and -1."""
-    return [int(word) for word in _read(host, path).split() if word.isdecimal() and int(word)]
-
-
-def _read(host: Host, path: str) -> str:
-    try:
-        return host.read_text(path)
-    except OSError:
-        return ""  # most groups have no such file
+    words = read_or_empty(host, path).split()
+    return [int(word) for word in words if word.isdecimal() and int(word)]

@@ -1,18 +1,13 @@
 """GPUs, one record per device."""
 
-from msgspec import Struct
-
 from sqi.capabilities.host import Host
+from sqi.capabilities.probes.gpu_device import GpuDevice
 from sqi.capabilities.probes.reading import Reading, unreadable
 
 _NVIDIA_FOLDER = "/proc/driver/nvidia/gpus"
 
 
-class GpuDevice(Struct, frozen=True):
-    id: str  # the PCI address, which unlike the UUID is always there
-    vendor: str
-    model: str = ""
-    vram_mb: int = 0  # 0 when unknown
+__all__ = ["GpuDevice", "probe_gpus"]
 
 
 def probe_gpus(host: Host) -> Reading[tuple[GpuDevice, ...]]:

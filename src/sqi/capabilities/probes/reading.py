@@ -1,19 +1,22 @@
 """What a probe returns."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from sqi.capabilities.host import Host, describe_error
 
 Value = TypeVar("Value")
 
+MANUAL = "manual"  # the source of a value that a setting gave
+
 
 @dataclass(frozen=True)
 class Reading(Generic[Value]):
-    value: Value  # the field's empty value when there is a problem
+    value: Value  # the field's empty value when nothing could be told
     source: str  # the file or call that gave it
-    problem: str = ""  # why the value is unknown
+    problem: str = ""  # a warning: why the value is unknown or may be incomplete
+    notes: tuple[str, ...] = ()  # what else was seen, for --explain
 
 
 def take_reading(
@@ -28,3 +31,27 @@ def take_reading(
 
 def unreadable(empty: Value, source: str, error: OSError) -> Reading[Value]:
     return Reading(empty, source, f"cannot read {source}: {describe_error(error)}")
+
+
+def tightest(readings: Sequence[Reading[int]], unit: str) -> Reading[int]:
+    """The smallest, with a note of each that was considered. The first wins a tie."""
+    least = min(readings, key=lambda reading: reading.value)
+    if len(readings) == 1:
+        return least
+    notes = (each.problem or f"{each.source} allows {each.value} {unit}" for each in readings)
+    return replace(least, notes=tuple(notes))
+
+
+def read_or_empty(host: Host, path: str) -> str:
+    """For the kernel's files, most of which exist only in some versions and set-ups."""
+    try:
+        return host.read_text(path).strip()
+    except OSError:
+        return ""
+
+
+def list_or_empty(host: Host, folder: str) -> list[str]:
+    try:
+        return host.list_dir(folder)
+    except OSError:
+        return []

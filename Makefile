@@ -8,19 +8,25 @@ PINS := requirements-dev.txt
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PINS_VENV := build/pins-venv
 
-.PHONY: help demo test lint pins
+.PHONY: help demo test test-slow lint pins
 
 help:
-	@echo 'make demo   render a small animation on a temporary farm'
-	@echo 'make test   run the tests; PYTEST_ARGS="-k NAME" narrows them'
-	@echo 'make lint   check style, types and the import rules'
-	@echo 'make pins   bring $(PINS) in line with pyproject.toml; UPGRADE=1 takes the newest'
+	@echo 'make demo       render a small animation on a temporary farm'
+	@echo 'make test       run the tests; PYTEST_ARGS="-k NAME" narrows them'
+	@echo 'make test-slow  run the slow tests: Windows Python under Wine'
+	@echo 'make lint       check style, types and the import rules'
+	@echo 'make pins       bring $(PINS) in line with pyproject.toml; UPGRADE=1 takes the newest'
 
 demo: .venv/has-runtime
 	@$(BIN)/python examples/demo/run_demo.py demo-output
 
 test: .venv/has-dev
 	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup -m "not slow" $(PYTEST_ARGS)
+
+# Status 69 means that a program is missing; the tests that need it then skip.
+test-slow: .venv/has-dev
+	.ci/set-up-wine || test $$? -eq 69
+	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup -m slow $(PYTEST_ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

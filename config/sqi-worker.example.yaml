@@ -55,3 +55,19 @@ capabilities:
 
   # Built-in detectors to turn off.
   disable: [nuke]
+
+  # How often to look again. With 0s the worker looks only at start and on SIGHUP.
+  refresh_interval: 60s
+
+# Each value that is set here replaces the detected one.
+hardware:
+  # Leave some of the machine to the artist who sits at it.
+  cpu_count: 12
+  ram_mb: 48000
+  # scratch_mb: 500000
+  # arch: x86_64
+  # os_id: rocky
+  # gpu_count: 1
+  # gpu_vendor: NVIDIA
+  # gpu_model: RTX 4090
+  # gpu_vram_mb: 24000

@@ -23,6 +23,8 @@ def private_home(tmp_path_factory, monkeypatch):
         if name.startswith(("SQI_", "XDG_")) and not name.startswith("SQI_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
+    # Otherwise each process that a test starts would compile the whole package again.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     return home
 
 

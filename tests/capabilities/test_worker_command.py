@@ -51,7 +51,8 @@ def test_json_has_its_fixed_shape_and_loads_no_heavy_library(sqi_worker, image):
     )
     arguments = ("capabilities", "--json", "--root", image.root, "--os", "linux")
     result = sqi_worker(*arguments, PYTHONPROFILEIMPORTTIME="1")
-    assert json.loads(result.stdout) == {
+    report = json.loads(result.stdout)
+    assert {key: report[key] for key in ("tags", "cpu_count", "ram_mb", "gpu")} == {
         "tags": {"os": {"value": "linux", "source": "auto"}},
         "cpu_count": 8,
         "ram_mb": 32000,
@@ -98,3 +99,43 @@ def test_malformed_detector_stops_start_up(sqi_worker, tmp_path):
     result = sqi_worker("start", "--config", "w.yaml", expect=2)
     assert result.stdout == ""
     assert result.stderr.startswith("error: w.yaml:3: detector 'tool', version.from: ")
+
+
+def test_explain_narrows_to_one_tag_and_names_what_overrode_it(sqi_worker, image):
+    image.install("/usr/autodesk/maya2025/bin/maya")
+    image.write({"/proc/meminfo": "MemTotal: 32768000 kB\n"})
+    arguments = ("capabilities", "--root", image.root, "--os", "linux", "--explain")
+    output = sqi_worker(*arguments, "Maya-2025", SQI_WORKER_CAPABILITY_TAGS="maya-2025=,x").stdout
+    assert "/usr/autodesk/maya2025/bin/maya (version 2025)" in output
+    assert "maya-2025=  overrides 'true' from builtin:maya" in output
+    assert not any(other in output for other in ("houdini", "ram_mb", "x="))
+    assert "32000  /proc/meminfo" in sqi_worker(*arguments, "ram_mb").stdout
+    assert "8192  manual" in sqi_worker(*arguments, SQI_WORKER_HARDWARE_RAM_MB="8192").stdout
+    assert "did you mean 'maya'" in sqi_worker(*arguments, "mya", expect=2).stderr
+
+
+def test_check_judges_each_requirement_offline(sqi_worker, tmp_path):
+    (tmp_path / "job.yaml").write_text("""
+specificationVersion: jobtemplate-2023-09
+name: Job
+parameterDefinitions: [{name: Frames, type: STRING}]
+steps:
+- name: Render
+  parameterSpace:
+    taskParameterDefinitions: [{name: Frame, type: INT, range: "{{Param.Frames}}"}]
+  hostRequirements:
+    attributes: [{name: attr.worker.tag.tool, anyOf: [true]}]
+    amounts: [{name: amount.worker.memory, min: 8192}]
+  script: {actions: {onRun: {command: render}}}
+""")
+    tags = {"SQI_WORKER_CAPABILITY_TAGS": "tool=true"}
+    result = sqi_worker("check", "job.yaml", expect=1, SQI_WORKER_HARDWARE_RAM_MB="8000", **tags)
+    assert result.stdout.splitlines() == [
+        "Render: cannot run here",
+        '  met    attr.worker.tag.tool anyOf ["true"]',
+        "  unmet  amount.worker.memory min 8192 MiB: this host has 8000 MiB",
+    ]
+    assert "no value was given for Frames" in result.stderr
+    result = sqi_worker("check", "job.yaml", SQI_WORKER_HARDWARE_RAM_MB="8192", **tags)
+    assert result.stdout.startswith("Render: can run here")
+    assert "job.yaml:" in sqi_worker("check", "job.yaml", "-p", "Frames=x", expect=2).stderr

@@ -1,9 +1,10 @@
 import msgspec
 import pytest
 
+from sqi.capabilities.real_host import RealHost
 from sqi.documents import DocumentError
 from sqi.worker.config import WorkerConfig, load_worker_config
-from sqi.worker.profile import build_profile
+from sqi.worker.profile import profile_from_scan, scan_worker
 from tests.programs import PROJECT_DIR
 
 EXAMPLE = PROJECT_DIR / "config/sqi-worker.example.yaml"
@@ -20,7 +21,8 @@ def load(tmp_path):
 
 def test_example_file_gives_the_profile_that_it_describes(monkeypatch):
     monkeypatch.setenv("STUDIO_PACKAGES", "usd-24 denoiser-2.10")
-    profile = build_profile(load_worker_config(EXAMPLE, {}))
+    config = load_worker_config(EXAMPLE, {})
+    profile = profile_from_scan(config, scan_worker(config, RealHost()))
     assert (profile.name, profile.compute_location) == ("render-01", "studio-a")
     assert profile.attributes == {"attr.custom.department": ("lighting", "fx")}
     assert profile.amounts == {"amount.custom.dongle": 1}

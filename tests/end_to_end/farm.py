@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-PATIENCE_S = 90
+PATIENCE_S = int(os.environ.get("SQI_TEST_PATIENCE_S", "90"))
 TERMINAL = ("completed", "failed", "canceled")
 
 
@@ -62,6 +62,7 @@ class Farm:
         self.workers = {}
         self.url = None
         self.api = None
+        self.launcher = []  # a command through which processes are started from now on
         self._processes = []
 
     def __enter__(self):
@@ -80,7 +81,7 @@ class Farm:
         """Start one of our commands. Its stdout and stderr are in `output(label)`."""
         with open(self.root / f"{label}.out", "ab") as output:
             process = subprocess.Popen(
-                [command_path(program), *map(str, arguments)],
+                [*self.launcher, command_path(program), *map(str, arguments)],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -134,6 +135,8 @@ class Farm:
 
     def wait_for_worker(self, name, status="online"):
         def reached():
+            has_exited = name in self.workers and self.workers[name].poll() is not None
+            assert status != "online" or not has_exited, self.output(name)
             worker = self.worker(name)
             return worker if worker and worker["status"] == status else None
 

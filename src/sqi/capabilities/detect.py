@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sqi.capabilities.detectors import Detector, builtin_detectors
-from sqi.capabilities.hardware import Hardware, probe_hardware
+from sqi.capabilities.hardware import Hardware, HardwareOverrides, probe_hardware
 from sqi.capabilities.host import NOT_RUNNING, Host
 from sqi.capabilities.manual import ManualTag, parse_manual_tags
-from sqi.capabilities.software import DetectorResult, run_detector
+from sqi.capabilities.rescans import count_failures, keep_hardware, keep_software
+from sqi.capabilities.software import DetectorResult, Install, run_detector
 from sqi.documents.values import suggest
 
 AUTO, CUSTOM, MANUAL = "auto", "custom", "manual"
@@ -22,11 +23,17 @@ class SourcedTag(NamedTuple):
 
 @dataclass(frozen=True)
 class Scan:
+    system: str
     tags: dict[str, SourcedTag]  # what is advertised; manual tags last, in the order written
     hardware: Hardware
     software: tuple[DetectorResult, ...]
     overridden: dict[str, SourcedTag]  # detected tags that a manual one decides instead
     warnings: tuple[str, ...]
+    failure_counts: dict[str, int]  # of each failing probe, in scans in a row
+
+    def installs_of(self, tag: str) -> list[Install]:
+        results = (result for result in self.software if result.tag.lower() == tag.lower())
+        return list(dict.fromkeys(install for result in results for install in result.installs))
 
     @property
     def has_manual_gpu(self) -> bool:
@@ -35,7 +42,7 @@ class Scan:
         claimed = (
             bool(tags) and tags[-1].source == MANUAL and tags[-1].value.lower() in ("", "true")
         )
-        return claimed and not self.hardware.gpus.value
+        return claimed and not self.hardware.gpus.value and self.hardware.gpus.source != MANUAL
 
 
 def scan_host(
@@ -44,13 +51,20 @@ def scan_host(
     custom: Sequence[Detector] = (),
     disable: Sequence[str] = (),
     manual: Iterable[str] = (),
+    overrides: HardwareOverrides | None = None,
     scratch_dir: Path = Path(),
+    earlier: Scan | None = None,
 ) -> Scan:
-    hardware = probe_hardware(host, scratch_dir)
+    """`earlier` stands in wherever this scan fails."""
+    hardware = probe_hardware(host, scratch_dir, overrides or HardwareOverrides())
     software = (
         *_run_builtins(host, {tag.lower() for tag in disable}),
         *(run_detector(host, detector, CUSTOM) for detector in custom),
     )
+    failure_counts = count_failures(hardware, earlier.failure_counts if earlier else {})
+    if earlier:
+        hardware = keep_hardware(hardware, earlier.hardware, failure_counts)
+        software = keep_software(software, earlier.software)
     detected = {"os": SourcedTag(host.system, AUTO)}
     if hardware.os_version.value:
         detected["os_version"] = SourcedTag(hardware.os_version.value, AUTO)
@@ -70,7 +84,7 @@ def scan_host(
         *_failure_warnings(hardware, software),
         *_clearing_warnings(overridden, deciding),
     )
-    return Scan(tags, hardware, software, overridden, warnings)
+    return Scan(host.system, tags, hardware, software, overridden, warnings, failure_counts)
 
 
 def _run_builtins(host: Host, disabled: set[str]) -> Iterator[DetectorResult]:

@@ -7,7 +7,8 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
 from sqi.cli import wording
-from sqi.cli.terminal import note, printable, warn
+from sqi.cli.plain_text import printable
+from sqi.cli.terminal import note, warn
 from sqi.model.states import JobStatus, Verdict
 from sqi.protocol.api import JobDetail, StepExplanation
 

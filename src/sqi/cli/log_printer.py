@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 import click
 
-from sqi.cli.terminal import note, paint, printable
+from sqi.cli.plain_text import printable
+from sqi.cli.terminal import note, paint
 from sqi.client import AttemptEnded, LogLine, Outcome
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")

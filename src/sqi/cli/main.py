@@ -7,7 +7,7 @@ import click
 from sqi import __version__
 from sqi.cli.commands import control, jobs, logs, presets, run, submit, tokens, workers
 from sqi.cli.entry import run_command
-from sqi.cli.terminal import printable
+from sqi.cli.plain_text import printable
 from sqi.errors import SqiError
 
 

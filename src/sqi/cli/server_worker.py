@@ -18,9 +18,10 @@ async def run_own_worker(data_dir: Path, url: str, stop: asyncio.Event) -> int:
         env={**os.environ, "SQI_WORKER_JOIN_TOKEN": join_token},
         start_new_session=True,  # a Ctrl-C reaches it through the pipe, and only once
     )
-    assert worker.stdin is not None
+    lifeline = worker.stdin
+    assert lifeline is not None
     stopping = asyncio.create_task(stop.wait())
-    stopping.add_done_callback(lambda _: worker.stdin and worker.stdin.close())
+    stopping.add_done_callback(lambda _: lifeline.close())
     exit_status = await worker.wait()
     stopping.cancel()
     if stop.is_set():

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
@@ -10,8 +9,8 @@ from dataclasses import dataclass
 
 import click
 
-# C0, DEL and C1 controls, line separators, and the marks that reorder text.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+from sqi.cli.plain_text import printable
+
 _GAP = "  "
 _NARROWEST_SHRUNK = 14
 
@@ -21,11 +20,6 @@ _STATUS_COLOURS = {
     **dict.fromkeys(("blocked", "paused", "canceled", "disabled", "no worker fits"), "yellow"),
     **dict.fromkeys(("failed", "offline"), "red"),
 }
-
-
-def printable(text: str, keep: str = "") -> str:
-    """The text with each control character spelt out, so that a terminal does not obey it."""
-    return _UNPRINTABLE.sub(lambda hit: hit[0] if hit[0] in keep else ascii(hit[0])[1:-1], text)
 
 
 def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:

@@ -1,6 +1,7 @@
 """The `sqi-worker` command. Only a real start loads the network and OpenJD libraries."""
 
 import os
+import sys
 from pathlib import Path
 
 import click
@@ -10,15 +11,18 @@ from sqi.capabilities.detect import Scan
 from sqi.capabilities.host import SYSTEMS, Host
 from sqi.capabilities.image_host import ImageHost
 from sqi.capabilities.real_host import RealHost, current_system
-from sqi.cli import worker_report
+from sqi.cli import worker_explanation, worker_report
 from sqi.cli.entry import (
     exit_with_parent_option,
     interrupt_when_stdin_closes,
     run_command,
     start_logging,
 )
+from sqi.cli.options import chosen_template, template_options
+from sqi.cli.plain_text import printable
+from sqi.errors import InputError
 from sqi.worker.config import WorkerConfig, find_config_file, load_worker_config
-from sqi.worker.profile import scan_worker
+from sqi.worker.profile import profile_from_scan, scan_worker
 
 config_option = click.option(
     "--config",
@@ -38,7 +42,13 @@ def cli() -> None:
 @cli.command()
 @config_option
 @click.option("--json", "as_json", is_flag=True, help="Print tags and hardware as JSON.")
-@click.option("--explain", is_flag=True, help="Also show every check and where each value is from.")
+@click.option(
+    "--explain",
+    is_flag=False,
+    flag_value="",
+    metavar="[TAG]",
+    help="Show the evidence for every value, or for one tag.",
+)
 @click.option(
     "--root",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -51,16 +61,53 @@ def cli() -> None:
     help="Run this system's checks. For windows, --root is drive C:.",
 )
 def capabilities(
-    config_file: Path | None, as_json: bool, explain: bool, root: Path | None, system: str | None
+    config_file: Path | None,
+    as_json: bool,
+    explain: str | None,
+    root: Path | None,
+    system: str | None,
 ) -> None:
     """Show the tags that this worker would advertise. No server is contacted."""
     scan = _scan(load_worker_config(config_file, {}), _choose_host(root, system))
     if as_json:
         click.echo(worker_report.as_json(scan, explain=explain))
         return
-    click.echo(worker_report.tag_table(scan))
-    if explain:
-        click.echo(f"\n{worker_report.explanation(scan)}")
+    if not explain:
+        click.echo(worker_report.tag_table(scan) + ("" if explain is None else "\n"))
+    if explain is not None:
+        click.echo("\n".join(worker_explanation.explain(scan, explain)))
+
+
+@cli.command()
+@template_options
+@config_option
+def check(
+    config_file: Path | None,
+    template_path: str | None,
+    preset: str | None,
+    parameters: dict[str, str],
+) -> None:
+    """Say whether this machine could run each step of a job. No server is contacted.
+
+    The exit status is 1 if some step could not run here.
+    """
+    from sqi.cli import worker_check
+    from sqi.model.offer import make_offer
+    from sqi.templates.checking import check_job
+
+    config = load_worker_config(config_file, {})
+    template = chosen_template(template_path, preset)
+    checked = check_job(template.text, template.values_to_send(parameters), template.source)
+    unset = ", ".join(checked.stand_ins)
+    if checked.job is None:
+        raise InputError(f"the steps depend on {unset}; give each with -p NAME=VALUE")
+    if unset:
+        click.echo(f"note: no value was given for {unset}, so stand-ins were used", err=True)
+    offer = make_offer(profile_from_scan(config, _scan(config, RealHost())))
+    for step in checked.job.steps:
+        for line in worker_check.step_report(step, offer):
+            click.echo(printable(line))
+    sys.exit(0 if worker_check.can_run(checked.job, offer) else 1)
 
 
 @cli.command()
@@ -75,9 +122,9 @@ def start(
     config_file: Path | None, dry_run: bool, exit_with_parent: bool, **flags: str | None
 ) -> None:
     """Join a farm and run its tasks until stopped."""
-    config_file = config_file or find_config_file()
     config = load_worker_config(config_file, flags)
     if dry_run:
+        config_file = config_file or find_config_file()
         click.echo(worker_report.dry_run(config_file, config, _scan(config, RealHost())))
         return
     start_logging(config.worker.log_level)
@@ -86,7 +133,7 @@ def start(
 
     from sqi.worker.agent import run_worker
 
-    run_worker(config, drain=not exit_with_parent)
+    run_worker(config, lambda: load_worker_config(config_file, flags), drain=not exit_with_parent)
 
 
 def _choose_host(root: Path | None, system: str | None) -> Host:
@@ -99,7 +146,7 @@ def _choose_host(root: Path | None, system: str | None) -> Host:
 def _scan(config: WorkerConfig, host: Host) -> Scan:
     scan = scan_worker(config, host)
     for warning in scan.warnings:
-        click.echo(f"warning: {worker_report.printable(warning)}", err=True)
+        click.echo(f"warning: {printable(warning)}", err=True)
     return scan
 
 

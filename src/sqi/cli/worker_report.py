@@ -2,26 +2,23 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from sqi.capabilities.detect import Scan, SourcedTag
+import msgspec
+
+from sqi.capabilities.detect import MANUAL, Scan, SourcedTag
 from sqi.capabilities.probes.gpu import GpuDevice
-from sqi.capabilities.software import CheckResult
+from sqi.cli import worker_explanation
+from sqi.cli.plain_text import columns, printable
 from sqi.worker.config import WorkerConfig
-
-
-def printable(text: str) -> str:
-    """Text with control characters spelled out, so that a file name cannot drive the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def tag_table(scan: Scan) -> str:
     rows = [(key, tag.value, tag.source) for key, tag in _sorted_tags(scan)]
-    return "\n".join(_columns([("TAG", "VALUE", "SOURCE"), *rows]))
+    return "\n".join(columns([("TAG", "VALUE", "SOURCE"), *rows]))
 
 
-def as_json(scan: Scan, *, explain: bool) -> str:
+def as_json(scan: Scan, *, explain: str | None) -> str:
     hardware = scan.hardware
     gpus = hardware.gpus.value
     primary = gpus[0] if gpus else GpuDevice("", "")
@@ -35,33 +32,24 @@ def as_json(scan: Scan, *, explain: bool) -> str:
             "vram_mb": primary.vram_mb,
             "count": len(gpus),
         },
+        "gpus": msgspec.to_builtins(gpus),
+        "arch": hardware.arch.value,
+        "os_id": hardware.os_id.value,
+        "scratch_mb": hardware.scratch_mb.value,
+        "sources": {name: reading.source for name, reading in hardware.readings().items()},
+        "installs": {
+            result.tag: msgspec.to_builtins(scan.installs_of(result.tag))
+            for result in scan.software
+            if result.installs
+        },
     }
-    if explain:
-        report["explanation"] = explanation(scan).splitlines()
+    if explain is not None:
+        report["explanation"] = worker_explanation.explain(scan, explain)
     return json.dumps(report, indent=2)
 
 
-def explanation(scan: Scan) -> str:
-    readings = scan.hardware.readings()
-    rows = [
-        (name, value, readings[name].problem or readings[name].source)
-        for name, value in _hardware_values(scan).items()
-    ]
-    lines = ["hardware:", *_columns(rows, indent="  ")]
-    for result in scan.software:
-        verdict = ", ".join(result.emitted_tags) or "not found"
-        if result.disabled:
-            verdict = "turned off by capabilities.disable"
-        lines += ["", printable(f"{result.tag} ({result.source}): {verdict}")]
-        lines += [printable(line) for tried in result.checks for line in _check_lines(tried)]
-    if scan.overridden:
-        rows = [(key, tag.value, tag.source) for key, tag in scan.overridden.items()]
-        lines += ["", "detected, but overridden by a manual tag:", *_columns(rows, indent="  ")]
-    return "\n".join(lines)
-
-
 def dry_run(config_file: Path | None, config: WorkerConfig, scan: Scan) -> str:
-    worker = config.worker
+    worker, readings = config.worker, scan.hardware.readings()
     sections: dict[str, dict[str, object]] = {
         "worker": {
             "name": worker.name,
@@ -74,8 +62,12 @@ def dry_run(config_file: Path | None, config: WorkerConfig, scan: Scan) -> str:
         "capabilities": {
             "detect": ", ".join(item.tag for item in config.capabilities.detect) or "none",
             "disable": ", ".join(config.capabilities.disable) or "none",
+            "refresh_interval": f"{config.capabilities.refresh_interval.total_seconds():g}s",
         },
-        "hardware": dict(_hardware_values(scan)),
+        "hardware": {
+            name: value + (" (manual)" if readings[name].source == MANUAL else "")
+            for name, value in worker_explanation.hardware_values(scan).items()
+        },
         "attributes": {name: ", ".join(texts) for name, texts in worker.attributes.items()},
         "amounts": {name: f"{amount:.15g}" for name, amount in worker.amounts.items()},
     }
@@ -88,39 +80,12 @@ def dry_run(config_file: Path | None, config: WorkerConfig, scan: Scan) -> str:
         (f"{key}={tag.value}" if tag.value else key, f"({tag.source})")
         for key, tag in _sorted_tags(scan)
     ]
-    return "\n".join([*map(printable, lines), "tags:", *_columns(rows, indent="  ")])
+    return "\n".join([*map(printable, lines), "tags:", *columns(rows, indent="  ")])
 
 
 def _sorted_tags(scan: Scan) -> list[tuple[str, SourcedTag]]:
     return sorted(scan.tags.items(), key=lambda entry: (entry[0].lower(), entry[0]))
 
 
-def _hardware_values(scan: Scan) -> dict[str, str]:
-    shown = {name: str(item.value or "unknown") for name, item in scan.hardware.readings().items()}
-    shown["gpus"] = "; ".join(map(_describe_gpu, scan.hardware.gpus.value)) or "none"
-    if scan.has_manual_gpu:
-        shown["gpus"] = "one of unknown memory, by the manual tag gpu"
-    return shown
-
-
-def _describe_gpu(gpu: GpuDevice) -> str:
-    memory = f"{gpu.vram_mb} MiB" if gpu.vram_mb else "memory unknown"
-    return f"{gpu.model or gpu.vendor} ({memory})"
-
-
-def _check_lines(tried: CheckResult) -> Iterator[str]:
-    reason = f": {tried.reason}" if tried.reason else ""
-    yield f"  {tried.status:8} {tried.check.kind} {tried.check.target}{reason}"
-    for install in tried.installs:
-        version = f" (version {install.version})" if install.version else ""
-        yield f"{'':13}{install.location}{version}"
-
-
 def _without_credentials(urls: str) -> str:
     return re.sub(r"(?<=://)[^/,]*@|[?#][^,]*", "", urls)
-
-
-def _columns(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

@@ -27,6 +27,11 @@ def canonical_name(name: str) -> str:
     return name
 
 
+def tag_key(name: str) -> str:
+    """The tag that an attribute's canonical name refers to, or "" if it is no tag."""
+    return name.removeprefix(TAG_PREFIX) if name.startswith(TAG_PREFIX) else ""
+
+
 class AttributeNeed(Struct, frozen=True):
     name: str
     any_of: tuple[str, ...] = ()
@@ -39,9 +44,16 @@ class AmountNeed(Struct, frozen=True):
     maximum: float | None = None
 
 
+Need = AttributeNeed | AmountNeed
+
+
 class Requirements(Struct, frozen=True, cache_hash=True):
     attributes: tuple[AttributeNeed, ...] = ()
     amounts: tuple[AmountNeed, ...] = ()
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        return (*self.attributes, *self.amounts)
 
     def amount(self, name: str) -> AmountNeed | None:
         return next((need for need in self.amounts if need.name == name), None)

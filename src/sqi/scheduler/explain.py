@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from sqi.model.matching import find_mismatches
-from sqi.model.requirements import AmountNeed, AttributeNeed
+from sqi.model.sentences import describe_need
 from sqi.model.states import JobStatus, StepStatus, Verdict
 from sqi.scheduler.classes import fitting_workers
 from sqi.scheduler.state import Farm, Step
@@ -32,13 +32,14 @@ def explain_step(farm: Farm, step: Step) -> tuple[Verdict, list[Reason]]:
 def _unmet(farm: Farm, step: Step) -> list[Reason]:
     if not farm.workers:
         return [Reason("no_workers", "no worker has joined yet; start one with `sqi-worker start`")]
+    total = len(farm.workers)
     ruled_out = Counter(
         mismatch.need
         for worker in farm.workers.values()
         for mismatch in find_mismatches(step.requirements, worker.offer)
     )
     return [
-        Reason("requirement", f"{_describe(need)} rules out {count} of {len(farm.workers)} workers")
+        Reason("requirement", f"{describe_need(need)} rules out {count} of {total} workers")
         for need, count in ruled_out.most_common()
     ]
 
@@ -53,9 +54,3 @@ def _delay(farm: Farm, step: Step) -> Reason:
     if not any(worker.takes_work for worker in fitting_workers(farm, step.requirements)):
         return Reason("offline", "every worker that fits is offline")
     return Reason("busy", "the workers that fit are busy")
-
-
-def _describe(need: AttributeNeed | AmountNeed) -> str:
-    if isinstance(need, AmountNeed):
-        return f"{need.name} min {need.minimum:g}"
-    return f"{need.name} {list(need.any_of or need.all_of)}"

@@ -10,16 +10,23 @@ from contextlib import suppress
 from pathlib import Path
 
 from sqi import __version__
-from sqi.model.profile import WorkerProfile
-from sqi.protocol.link import PROTOCOL_VERSION, Acknowledge, Assign, Draining, Hello, Stop
+from sqi.protocol.link import (
+    PROTOCOL_VERSION,
+    Acknowledge,
+    Assign,
+    Draining,
+    Hello,
+    ProfileChanged,
+    Stop,
+)
 from sqi.worker.attempts import Attempts
 from sqi.worker.config import WorkerConfig
 from sqi.worker.identity import Identity, hold_data_dir, unusable_data_dir
+from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
 from sqi.worker.link import Link
 from sqi.worker.logs import LogUploader
 from sqi.worker.processes import adopt_orphans
-from sqi.worker.profile import build_profile
 from sqi.worker.servers import Servers
 from sqi.worker.supervisor import Supervisor
 
@@ -34,7 +41,9 @@ _REPORT_PATIENCE_S = 30.0
 _HURRIED_REPORT_PATIENCE_S = 2.0
 
 
-def run_worker(config: WorkerConfig, *, drain: bool = True) -> None:
+def run_worker(
+    config: WorkerConfig, reread_config: Callable[[], WorkerConfig], *, drain: bool = True
+) -> None:
     """Work until SIGTERM or SIGINT. Raises SqiError if the server refuses this worker for good.
 
     The first signal lets running tasks finish, and the second hands them back to the server.
@@ -42,11 +51,11 @@ def run_worker(config: WorkerConfig, *, drain: bool = True) -> None:
     """
     data_dir = config.worker.data_dir.expanduser().resolve()
 
-    async def work(profile: WorkerProfile) -> None:
+    async def work(inventory: Inventory) -> None:
         try:
             identity = Identity(data_dir)
             servers = Servers(config.worker.server_url, config.worker.join_token, identity)
-            agent = _Agent(profile, data_dir, servers, drain)
+            agent = _Agent(inventory, data_dir, servers, drain)
         except OSError as error:
             raise unusable_data_dir(data_dir, error) from None
         async with servers.http:
@@ -54,14 +63,15 @@ def run_worker(config: WorkerConfig, *, drain: bool = True) -> None:
 
     with hold_data_dir(data_dir):
         adopt_orphans()
-        asyncio.run(work(build_profile(config)))
+        if sys.platform != "win32":
+            signal.signal(signal.SIGHUP, lambda *_: None)  # until the agent can act on it
+        asyncio.run(work(Inventory(config, reread_config)))
 
 
 class _Agent:
-    def __init__(
-        self, profile: WorkerProfile, data_dir: Path, servers: Servers, drain: bool
-    ) -> None:
-        self._profile = profile
+    def __init__(self, inventory: Inventory, data_dir: Path, servers: Servers, drain: bool) -> None:
+        self._inventory = inventory
+        self._greeting_profile = inventory.profile
         self._drain = drain
         self._incarnation = secrets.token_hex(16)
         self._signal_count = 0
@@ -78,11 +88,12 @@ class _Agent:
         )
 
     def hello(self) -> Hello:
+        self._greeting_profile = self._inventory.profile
         return Hello(
             protocol=PROTOCOL_VERSION,
             version=__version__,
             incarnation=self._incarnation,
-            profile=self._profile,
+            profile=self._greeting_profile,
             attempts=self._attempts.ids,
             draining=self._attempts.is_draining,
         )
@@ -90,27 +101,38 @@ class _Agent:
     def on_welcome(self) -> None:
         if self._attempts.is_draining:  # perhaps only since Hello
             self._link.send(Draining())
+        if self._inventory.profile != self._greeting_profile:
+            self._report_profile()
         self._attempts.report_all()
+
+    def _report_profile(self) -> None:
+        self._link.send(ProfileChanged(self._inventory.profile))
 
     def on_message(self, message: Assign | Stop | Acknowledge) -> None:
         self._attempts.on_message(message)
 
     async def run(self) -> None:
         _on_stop_signals(self._on_signal)
-        logger.info("worker %s is starting", self._profile.name)
-        linking = asyncio.create_task(self._link.run(self))
-        stopping = asyncio.create_task(self._stop_when_told())
+        if sys.platform != "win32":
+            loop = asyncio.get_running_loop()
+            loop.add_signal_handler(signal.SIGHUP, self._inventory.request_reload)
+        logger.info("worker %s is starting", self._inventory.profile.name)
+        duties = [
+            asyncio.create_task(self._link.run(self)),
+            asyncio.create_task(self._inventory.watch(self._report_profile)),
+            asyncio.create_task(self._stop_when_told()),
+        ]
         try:
-            done, _ = await asyncio.wait((linking, stopping), return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()
         finally:
             self._attempts.is_draining = True
             self._attempts.hand_back(max_grace_s=0)
-            linking.cancel()
-            stopping.cancel()
+            for duty in duties:
+                duty.cancel()
             await self._supervisor.close()
-            await asyncio.wait((linking, stopping))
+            await asyncio.wait(duties)
 
     def _on_signal(self) -> None:
         self._signal_count += 1
@@ -150,7 +172,7 @@ class _Agent:
             await self._until(lambda: not attempts.ids or is_hurried(), _REPORT_PATIENCE_S)
         if attempts.ids:
             logger.warning("%d result(s) will be reported at the next start", len(attempts.ids))
-        logger.info("worker %s has stopped", self._profile.name)
+        logger.info("worker %s has stopped", self._inventory.profile.name)
 
     async def _until(self, condition: Callable[[], bool], patience_s: float | None = None) -> None:
         with suppress(TimeoutError):

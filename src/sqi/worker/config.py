@@ -4,6 +4,7 @@ import os
 import re
 import socket
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct, field
 
 from sqi.capabilities.detectors import Detector, parse_detectors
+from sqi.capabilities.hardware import HardwareOverrides
 from sqi.capabilities.manual import read_tag_entries
 from sqi.documents import Node, values
 from sqi.documents.settings import ReadWith, load_settings
@@ -91,11 +93,13 @@ class WorkerSection(Struct, frozen=True, kw_only=True):
 class CapabilitiesSection(Struct, frozen=True, kw_only=True):
     detect: Annotated[tuple[Detector, ...], ReadWith(parse_detectors)] = ()
     disable: tuple[str, ...] = ()
+    refresh_interval: timedelta = timedelta(seconds=60)  # 0 detects only at start and on SIGHUP
 
 
 class WorkerConfig(Struct, frozen=True, kw_only=True):
     worker: WorkerSection = field(default_factory=WorkerSection)
     capabilities: CapabilitiesSection = field(default_factory=CapabilitiesSection)
+    hardware: HardwareOverrides = field(default_factory=HardwareOverrides)
 
 
 def find_config_file() -> Path | None:

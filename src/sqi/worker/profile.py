@@ -1,33 +1,24 @@
 """From a worker's settings and a scan of its host to what it tells the server."""
 
-import logging
 import socket
 
 from sqi.capabilities.detect import Scan, scan_host
 from sqi.capabilities.host import Host
-from sqi.capabilities.real_host import RealHost
 from sqi.model.profile import Gpu, Tag, WorkerProfile
 from sqi.worker.config import WorkerConfig
 
 MANUAL_GPU = Gpu("manual")
 
-_log = logging.getLogger(__name__)
 
-
-def build_profile(config: WorkerConfig) -> WorkerProfile:
-    scan = scan_worker(config, RealHost())
-    for warning in scan.warnings:
-        _log.warning("%s", warning)
-    return profile_from_scan(config, scan)
-
-
-def scan_worker(config: WorkerConfig, host: Host) -> Scan:
+def scan_worker(config: WorkerConfig, host: Host, earlier: Scan | None = None) -> Scan:
     return scan_host(
         host,
         custom=config.capabilities.detect,
         disable=config.capabilities.disable,
         manual=config.worker.capability_tags,
+        overrides=config.hardware,
         scratch_dir=config.worker.data_dir,
+        earlier=earlier,
     )
 
 

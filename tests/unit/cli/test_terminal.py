@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from sqi.cli.terminal import Column, format_table, print_json, printable
+from sqi.cli.plain_text import printable
+from sqi.cli.terminal import Column, format_table, print_json
 
 COLUMNS = [
     Column("ID"),

@@ -1,0 +1,66 @@
+"""What a scan keeps from the one before, so that a passing fault takes nothing away."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from msgspec import structs
+
+from sqi.capabilities.hardware import Hardware
+from sqi.capabilities.probes.reading import Reading
+from sqi.capabilities.software import CheckResult, DetectorResult
+
+# A driver that stays broken is no passing fault, and GPU tasks should stop coming.
+_MAX_SCANS_KEEPING_GPUS = 3
+# Free space never stands still, and each change is a write on the server.
+_SCRATCH_TOLERANCE = 0.05
+
+
+def keep_software(
+    results: Iterable[DetectorResult], earlier: Iterable[DetectorResult]
+) -> tuple[DetectorResult, ...]:
+    """A check that could not look everywhere keeps the installs that it had found."""
+    found_before = {
+        (result.tag, result.source, tried.check): tried.installs
+        for result in earlier
+        for tried in result.checks
+    }
+
+    def keep(result: DetectorResult, tried: CheckResult) -> CheckResult:
+        if tried.status != "failed":
+            return tried
+        before = found_before.get((result.tag, result.source, tried.check), ())
+        return structs.replace(tried, installs=tuple(dict.fromkeys(tried.installs + before)))
+
+    return tuple(
+        structs.replace(result, checks=tuple(keep(result, tried) for tried in result.checks))
+        for result in results
+    )
+
+
+def count_failures(hardware: Hardware, earlier_counts: Mapping[str, int]) -> dict[str, int]:
+    """For each probe that has a problem, in how many scans in a row."""
+    failing = (name for name, reading in hardware.readings().items() if reading.problem)
+    return {name: earlier_counts.get(name, 0) + 1 for name in failing}
+
+
+def keep_hardware(
+    hardware: Hardware, earlier: Hardware, failure_counts: Mapping[str, int]
+) -> Hardware:
+    kept: dict[str, Any] = {}
+    for name, reading in hardware.readings().items():
+        before = earlier.readings()[name]
+        is_detected = "manual" not in (reading.source, before.source)
+        if is_detected and before.value and _should_keep(name, reading, before, failure_counts):
+            kept[name] = replace(reading, value=before.value)
+    return replace(hardware, **kept)
+
+
+def _should_keep(
+    name: str, reading: Reading[Any], before: Reading[Any], failure_counts: Mapping[str, int]
+) -> bool:
+    if name in failure_counts:
+        return name != "gpus" or failure_counts[name] <= _MAX_SCANS_KEEPING_GPUS
+    if name == "scratch_mb":
+        return bool(abs(reading.value - before.value) < _SCRATCH_TOLERANCE * before.value)
+    return False

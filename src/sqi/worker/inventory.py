@@ -1,0 +1,85 @@
+"""What this worker has, kept up to date while it runs."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from msgspec.structs import replace
+
+from sqi.capabilities.detect import Scan
+from sqi.capabilities.real_host import RealHost
+from sqi.errors import SqiError
+from sqi.model.profile import WorkerProfile
+from sqi.worker.config import WorkerConfig
+from sqi.worker.profile import profile_from_scan, scan_worker
+
+logger = logging.getLogger(__name__)
+
+
+class Inventory:
+    def __init__(self, config: WorkerConfig, reread_config: Callable[[], WorkerConfig]) -> None:
+        self._config = config
+        self._reread_config = reread_config
+        self._is_reload_wanted = asyncio.Event()
+        self.scan = scan_worker(config, RealHost())
+        self.profile = profile_from_scan(config, self.scan)
+        _log_new_warnings(self.scan, None)
+
+    def request_reload(self) -> None:
+        self._is_reload_wanted.set()
+
+    async def watch(self, on_change: Callable[[], None]) -> NoReturn:
+        while True:
+            interval_s = self._config.capabilities.refresh_interval.total_seconds()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._is_reload_wanted.wait(), interval_s or None)
+            if self._is_reload_wanted.is_set():
+                self._is_reload_wanted.clear()
+                await asyncio.to_thread(self._reload_settings)
+            try:
+                scan = await asyncio.to_thread(scan_worker, self._config, RealHost(), self.scan)
+            except Exception:
+                logger.exception("detection failed; keeping what was found before")
+                continue
+            _log_new_warnings(scan, self.scan)
+            before, self.profile = self.profile, profile_from_scan(self._config, scan)
+            self.scan = scan
+            if self.profile != before:
+                logger.info("capabilities changed: %s", _describe_change(before, self.profile))
+                on_change()
+
+    def _reload_settings(self) -> None:
+        """Take what describes the machine. Who the worker is and where it connects stay."""
+        try:
+            fresh = self._reread_config()
+        except SqiError as error:
+            logger.error("keeping the old settings: %s", error)
+            return
+        worker = replace(
+            self._config.worker,
+            capability_tags=fresh.worker.capability_tags,
+            compute_location=fresh.worker.compute_location,
+            attributes=fresh.worker.attributes,
+            amounts=fresh.worker.amounts,
+        )
+        self._config = replace(fresh, worker=worker)
+        logger.info("read the settings again")
+
+
+def _log_new_warnings(scan: Scan, earlier: Scan | None) -> None:
+    for warning in scan.warnings:
+        if earlier is None or warning not in earlier.warnings:
+            logger.warning("%s", warning)
+
+
+def _describe_change(before: WorkerProfile, after: WorkerProfile) -> str:
+    gained = [f"+{key}" for key, tag in after.tags.items() if before.tags.get(key) != tag]
+    lost = [f"-{key}" for key in before.tags if key not in after.tags]
+    others = [
+        name
+        for name in after.__struct_fields__
+        if name != "tags" and getattr(before, name) != getattr(after, name)
+    ]
+    return ", ".join(gained + lost + others)

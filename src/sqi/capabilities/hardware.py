@@ -90,8 +90,10 @@ def _read_gpus(host: Host, overrides: HardwareOverrides) -> Reading[tuple[GpuDev
         "vram_mb": overrides.gpu_vram_mb,
     }
     changes = {name: value for name, value in described.items() if value is not None}
-    # To describe a GPU is to say that there is one.
-    count = overrides.gpu_count or len(found.value) or int(any(changes.values()))
+    # To describe a GPU is to say that there is one, unless it is broken or hidden.
+    hidden = not _selector(host, overrides.gpu_vendor or "", 0)
+    implied = any(changes.values()) and not found.problem and not hidden
+    count = overrides.gpu_count or len(found.value) or int(implied)
     if not count or (overrides.gpu_count is None and not changes):
         return found
 

@@ -1,38 +1,25 @@
-"""GPUs, one record per device."""
+"""GPUs that tasks can use, one record per device."""
 
 from sqi.capabilities.host import Host
-from sqi.capabilities.probes.gpu_device import GpuDevice
-from sqi.capabilities.probes.reading import Reading, unreadable
-
-_NVIDIA_FOLDER = "/proc/driver/nvidia/gpus"
-
+from sqi.capabilities.probes.gpu_device import GpuDevice, Survey
+from sqi.capabilities.probes.reading import Reading
 
 __all__ = ["GpuDevice", "probe_gpus"]
 
 
 def probe_gpus(host: Host) -> Reading[tuple[GpuDevice, ...]]:
-    """The cards that NVIDIA's Linux driver lists. Its files do not give their memory."""
-    if host.system != "linux":
-        return Reading((), f"not looked for on {host.system}")
-    try:
-        addresses = host.list_dir(_NVIDIA_FOLDER)
-    except FileNotFoundError:
-        return Reading((), f"{_NVIDIA_FOLDER} does not exist")
-    except OSError as error:
-        return unreadable((), _NVIDIA_FOLDER, error)
-    devices = []
-    problem = ""
-    for address in addresses:
-        source = f"{_NVIDIA_FOLDER}/{address}/information"
-        try:
-            text = host.read_text(source)
-        except NotADirectoryError:
-            continue
-        except OSError as error:
-            # The driver has the card all the same; only its name is unknown.
-            text, problem = "", unreadable("", source, error).problem
-        lines = (line.partition(":") for line in text.splitlines())
-        fields = {name.strip(): value.strip() for name, _, value in lines}
-        if fields.get("GPU Excluded") != "Yes":
-            devices.append(GpuDevice(address, "NVIDIA", fields.get("Model", "")))
-    return Reading(tuple(devices), _NVIDIA_FOLDER, problem)
+    """The primary one comes first: discrete before integrated, then the one with most memory."""
+    if host.system == "darwin":
+        from sqi.capabilities.probes.gpu_macos import find_gpus
+    elif host.is_windows:
+        from sqi.capabilities.probes.gpu_windows import find_gpus
+    else:
+        from sqi.capabilities.probes.gpu_linux import find_gpus
+
+    survey = Survey()
+    find_gpus(host, survey)
+    devices = sorted(survey.devices, key=lambda gpu: (gpu.integrated, -gpu.vram_mb))
+    sources = dict.fromkeys([gpu.source for gpu in devices] or survey.sources)
+    return Reading(
+        tuple(devices), ", ".join(sources), "; ".join(survey.problems), tuple(survey.notes)
+    )

@@ -55,3 +55,11 @@ def list_or_empty(host: Host, folder: str) -> list[str]:
         return host.list_dir(folder)
     except OSError:
         return []
+
+
+def exists(host: Host, path: str) -> bool:
+    try:
+        host.stat(path)
+    except OSError:
+        return False
+    return True

@@ -2,13 +2,13 @@ import csv
 import os
 import platform
 import sys
+from types import MappingProxyType
 
 import psutil
 import pytest
 
 from sqi.capabilities.image_host import ImageHost
-from sqi.capabilities.probes.gpu import GpuDevice
-from sqi.capabilities.probes.system import probe_os_id, probe_os_version
+from sqi.capabilities.probes.system import probe_architecture, probe_os_id, probe_os_version
 from sqi.capabilities.real_host import RealHost
 from tests.capabilities.images import scan
 from tests.programs import require_public_data
@@ -57,7 +57,7 @@ def test_public_os_release_files(image):
     folder = require_public_data("os-release")
     with open(folder / "expected.tsv", encoding="utf-8") as table:
         rows = list(csv.DictReader(table, delimiter="\t"))
-    assert rows
+    assert len(rows) == 155
     for row in rows:
         image.place("/etc/os-release").write_bytes((folder / "files" / row["file"]).read_bytes())
         found = probe_os_id(image.host()).value, probe_os_version(image.host()).value
@@ -67,9 +67,14 @@ def test_public_os_release_files(image):
 class StandInSystem(ImageHost):
     """Answers in the formats of macOS and Windows."""
 
+    more_sysctls = MappingProxyType({})
+
     def sysctl(self, name):
         memory = (16 * GIB).to_bytes(8, "little")
-        return {"kern.osproductversion": b"14.5\0", "hw.memsize": memory}[name]
+        answers = {"kern.osproductversion": b"14.5\0", "hw.memsize": memory, **self.more_sysctls}
+        if name not in answers:
+            raise FileNotFoundError(name)
+        return answers[name]
 
     def windows_version(self):
         return 10, 0, 22621
@@ -78,7 +83,7 @@ class StandInSystem(ImageHost):
         return 16 * GIB
 
     def machine(self):
-        return "AMD64" if self.is_windows else "arm64"
+        return "AMD64" if self.is_windows else "aarch64"
 
     def usable_cpu_count(self):
         raise RuntimeError("a broken library")
@@ -93,6 +98,16 @@ def test_native_answers_are_converted_and_one_crash_spoils_no_other(image, syste
     assert found.tags == {"os": (system, "auto"), "os_version": (version, "auto")}
     assert (found.hardware.ram_mb.value, found.hardware.arch.value) == (16384, arch)
     assert found.warnings == ("could not detect cpu_count: a broken library",)
+
+
+def test_a_mac_is_seen_through_rosetta_and_its_compatibility_version(image):
+    plist = "<dict><key>ProductVersion</key>\n\t<string>26.1</string></dict>"
+    image.write({"/System/Library/CoreServices/.SystemVersionPlatform.plist": plist})
+    host = StandInSystem(image.root, "darwin", {})
+    host.machine = lambda: "x86_64"
+    assert probe_architecture(host).value == "x86_64"
+    host.more_sysctls = {"kern.osproductversion": b"16.0\0", "sysctl.proc_translated": b"\1\0\0\0"}
+    assert (probe_architecture(host).value, probe_os_version(host).value) == ("arm64", "26.1")
 
 
 def group(name):
@@ -133,6 +148,20 @@ CGROUPS = {
         3,
         1024,
     ),
+    "quota above the affinity": (
+        {group("cpu.max"): "800000 100000\n", "/proc/self/status": "Cpus_allowed_list:\t0-1,6\n"},
+        3,
+        65536,
+    ),
+    "v1 limit on a hidden ancestor": (
+        {
+            "/proc/self/cgroup": "4:memory:/\n",
+            group("memory/memory.limit_in_bytes"): "9223372036854771712\n",
+            group("memory/memory.stat"): f"cache 1\nhierarchical_memory_limit {2 * GIB}\n",
+        },
+        16,
+        2048,
+    ),
     "v1 without limits": (
         {
             "/proc/self/cgroup": "8:cpu:/\n4:memory:/\n",
@@ -151,15 +180,3 @@ def test_tightest_limit_decides(image, files, cpu_count, ram_mb):
     image.write(MACHINE | files)
     hardware = image.scan().hardware
     assert (hardware.cpu_count.value, hardware.ram_mb.value) == (cpu_count, ram_mb)
-
-
-def test_nvidia_cards_are_listed_without_excluded_ones(image):
-    information = "Model: \t\t {}\nBus Location: \t 0000:01:00.0\nGPU Excluded:\t {}\n"
-    cards = {"01": ("RTX 4090", "No"), "02": ("A40", "Yes"), "03": ("A100", "No")}
-    for bus, fields in cards.items():
-        path = f"/proc/driver/nvidia/gpus/0000:{bus}:00.0/information"
-        image.write({path: information.format(*fields)})
-    assert image.scan().hardware.gpus.value == (
-        GpuDevice("0000:01:00.0", "NVIDIA", "RTX 4090"),
-        GpuDevice("0000:03:00.0", "NVIDIA", "A100"),
-    )

@@ -25,7 +25,9 @@ DISPLAY_CLASS_KEY = (
 )
 _SMALLEST_CARD_MB = 1024
 # Windows flags an integrated GPU only beside a discrete one, so the rest are told by name.
-_INTEGRATED_NAME = re.compile(r"^(?!.*\b(RX|Pro|[AB][0-9]{3}M?)\b).*\bGraphics\b|Radeon [0-9]{3}M")
+_INTEGRATED_NAME = re.compile(
+    r"^(?!.*\b(RX|Pro|[AB][0-9]{3}M?)\b).*\bGraphics\b|Radeon\S* [0-9]{3}M"
+)
 
 
 class Adapter(Struct, frozen=True):

@@ -1,10 +1,11 @@
 import fnmatch
+import os
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sqi.capabilities.globs import check_pattern, expand
+from sqi.capabilities.globs import check_pattern, expand, matching_names
 
 
 @pytest.mark.parametrize(
@@ -47,3 +48,32 @@ def test_patterns_agree_with_fnmatch_where_both_have_the_syntax(image, pieces):
         f"/{name}" for name in names if fnmatch.fnmatchcase(name, pattern.replace("^", "!"))
     ]
     assert expand(image.host(), f"/{pattern}").paths == expected
+
+
+@given(st.text("ab*?", max_size=8), st.lists(st.text("ab.", max_size=8)))
+def test_any_run_of_stars_agrees_with_fnmatch(pattern, names):
+    expected = [name for name in names if fnmatch.fnmatchcase(name, pattern)]
+    assert matching_names(pattern, names, ignore_case=False) == expected
+
+
+@given(st.text(min_size=1))
+def test_an_escaped_name_matches_only_itself(name):
+    pattern = "".join(f"\\{char}" for char in name)
+    assert matching_names(pattern, [name, name + "x", name[1:]], ignore_case=False) == [name]
+
+
+@given(st.text("ab/*?[]^-\\.~", max_size=10))
+def test_any_pattern_is_refused_or_expands_to_paths_that_exist(image, pattern):
+    image.install("/a/b", "/b-/a")
+    try:
+        check_pattern(pattern)
+    except ValueError:
+        return
+    host = image.host()
+    paths, problems = expand(host, f"/{pattern}")
+    assert not problems
+    assert all(os.path.exists(host.local_path(path)) for path in paths)
+
+
+def test_many_stars_take_no_exponential_time():
+    assert matching_names("*a" * 30 + "*b", ["a" * 200], ignore_case=False) == []

@@ -33,6 +33,14 @@ def test_any_key_and_value_read_back_trimmed(key, value):
     assert parse_manual_tags([f"{key}={value}"]) == [ManualTag(key.strip(), value.strip(), False)]
 
 
+@given(st.lists(st.text("aB= \t,é")))
+def test_any_entries_give_tags_that_survive_being_written_back(entries):
+    tags = parse_manual_tags(entries)
+    assert all(tag.key and "=" not in tag.key for tag in tags)
+    assert len(tags) == sum(entry.strip()[:1] not in ("", "=") for entry in entries)
+    assert parse_manual_tags(t.key if t.bare else f"{t.key}={t.value}" for t in tags) == tags
+
+
 @pytest.mark.parametrize(
     ("entry", "advice"),
     [("maya", "'maya=true'"), ("Maya", "'Maya=true'"), ("os_version", "'os_version=12'")],

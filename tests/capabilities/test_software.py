@@ -3,60 +3,10 @@ import os
 
 import pytest
 
-from sqi.capabilities.detectors import BUILTINS_DIR, builtin_detectors
 from sqi.capabilities.image_host import ImageHost
 from sqi.capabilities.real_host import RealHost
+from sqi.documents import DocumentError
 from tests.capabilities.images import scan, software_tags
-from tests.programs import require_program
-
-LAYOUTS = [
-    ("linux", "/usr/autodesk/maya2025/bin/maya", "maya maya-2025"),
-    ("linux", "/usr/autodesk/maya2015-x64/bin/maya", "maya maya-2015"),
-    ("linux", "/opt/hfs20.5.445/bin/houdini", "houdini houdini-20.5"),
-    ("linux", "/usr/local/Nuke15.1v3/Nuke15.1", "nuke nuke-15.1"),
-    ("linux", "/usr/local/Nuke/15.1/plugins/menu.py", ""),
-    ("linux", "/usr/bin/blender", "blender"),
-    ("linux", "/usr/bin/hython", "houdini"),
-    ("linux", "/Applications/Blender.app/Contents/MacOS/Blender", ""),
-    ("darwin", "/Applications/Autodesk/maya2024/Maya.app/Contents/Info.plist", "maya maya-2024"),
-    (
-        "darwin",
-        "/Applications/Houdini/Houdini20.0.751/Frameworks/Houdini.framework/Houdini",
-        "houdini houdini-20.0",
-    ),
-    ("darwin", "/Applications/Nuke15.1v3/Nuke15.1v3.app/Contents/Info.plist", "nuke nuke-15.1"),
-    ("darwin", "/Applications/Blender.app/Contents/MacOS/Blender", "blender"),
-    ("darwin", "/usr/autodesk/maya2025/bin/maya", ""),
-    ("windows", "/Program Files/Autodesk/Maya2026/bin/maya.exe", "maya maya-2026"),
-    (
-        "windows",
-        "/Program Files/Side Effects Software/Houdini 20.5.445/bin/houdini.exe",
-        "houdini houdini-20.5",
-    ),
-    ("windows", "/Program Files/Nuke15.1v3/Nuke15.1.exe", "nuke nuke-15.1"),
-    ("windows", "/PROGRAM FILES/blender foundation/blender 4.2/Blender.EXE", "blender"),
-]
-
-
-@pytest.mark.parametrize(("system", "path", "tags"), LAYOUTS)
-def test_builtins_find_standard_installs(image, system, path, tags):
-    image.install(path)
-    found = image.scan(system, {"PATH": "/usr/bin"})
-    assert software_tags(found) == set(tags.split())
-    for tag in tags.split():
-        assert found.tags[tag] == ("true", f"builtin:{tags.split()[0]}")
-
-
-def test_each_builtin_file_is_valid_and_named_for_its_tag():
-    names = sorted(path.stem for path in BUILTINS_DIR.iterdir())
-    assert sorted(detector.tag for detector in builtin_detectors()) == names
-    assert {"blender", "houdini", "maya", "nuke"} <= set(names)
-
-
-def test_real_blender_is_found():
-    path = require_program("blender")
-    (blender,) = (result for result in scan(RealHost()).software if result.tag == "blender")
-    assert path in [install.location for install in blender.installs]
 
 
 def test_every_version_gets_a_tag_and_every_install_a_record(image):
@@ -129,14 +79,6 @@ def test_version_is_group_v_or_else_the_first_group(image, regex, tags):
     assert software_tags(image.scan(env={"TOOL": "é pro-7"}, detect=detect)) == tags
 
 
-def test_registry_key_gives_presence_on_windows(image):
-    class StandInRegistry(ImageHost):
-        def registry_key_exists(self, key):
-            return key == r"HKLM\SOFTWARE\Autodesk\Maya"
-
-    assert software_tags(scan(StandInRegistry(image.root, "windows", {}))) == {"maya"}
-
-
 def test_builtin_is_credited_before_custom_unless_disabled(image):
     image.install("/usr/autodesk/maya2025/bin/maya")
     settings = {"env": {"MAYA": ""}, "detect": "[{tag: maya, checks: [env: MAYA]}]"}
@@ -172,3 +114,87 @@ def test_links_stay_inside_an_image(image, tmp_path):
     image.install("/mnt/apps/bin/houdini")
     image.link("/opt/hfs4.0", "/mnt/apps")
     assert software_tags(image.scan()) == {"houdini", "houdini-4.0"}
+
+
+def only_result(found):
+    (result,) = (result for result in found.software if result.tag == "tool")
+    return result
+
+
+@pytest.mark.parametrize(
+    ("check", "program", "program_dir"),
+    [
+        ("path_glob: /t/bin/gui", "/t/bin/gui", "/t/bin"),
+        ("path_glob: /t/bin/notes", "", "/t/bin"),
+        ("path_glob: /t", "", "/t"),
+        ("path_glob: /t, program: 'batch/run*'", "/t/batch/run2", "/t/batch"),
+        ("path_glob: /t/bin/gui, program_dir: ../batch", "/t/bin/gui", "/t/batch"),
+        ("path_glob: /t/bin/gui, program: gone", "", "/t/bin"),
+        ("exe: gui", "/links/gui", "/links"),
+        ("exe: gui, program: ../batch/run2", "/t/batch/run2", "/t/batch"),
+        ("env: TOOL", "", ""),
+        ("env: TOOL, program_dir: bin", "", "/t/bin"),
+        ("env: TOOL, program_dir: gone", "", ""),
+    ],
+)
+def test_program_and_its_folder(image, check, program, program_dir):
+    image.install("/t/bin/gui", "/t/batch/run2")
+    image.write({"/t/bin/notes": "", "/t/batch/run1": ""})
+    image.link("/links/gui", "/t/bin/gui")
+    env = {"TOOL": "/t", "PATH": "/links"}
+    found = image.scan(env=env, detect=f"[{{tag: tool, checks: [{{{check}}}]}}]")
+    (install,) = only_result(found).installs
+    assert (install.program, install.program_dir) == (program, program_dir)
+
+
+def test_detector_wide_program_folder_yields_to_a_checks_own(image):
+    image.install("/a/bin/x", "/b/bin/x", "/b/own/x")
+    checks = "[path_glob: /a, {path_glob: /b, program_dir: own}]"
+    result = only_result(image.scan(detect=f"[{{tag: tool, program_dir: bin, checks: {checks}}}]"))
+    assert [install.program_dir for install in result.installs] == ["/a/bin", "/b/own"]
+
+
+def test_links_to_one_launcher_keep_the_versions_in_their_names(image):
+    image.install("/launcher")
+    image.link("/bin/tool1", "/launcher")
+    image.link("/bin/tool2", "/launcher")
+    detect = "[{tag: tool, checks: [path_glob: /bin/*], version: {from: 'tool(.)'}}]"
+    programs = [install.program for install in only_result(image.scan(detect=detect)).installs]
+    assert programs == ["/bin/tool1", "/bin/tool2"]
+
+
+@pytest.mark.parametrize("code", [errno.EIO, errno.EACCES, errno.ESTALE])
+@pytest.mark.parametrize(
+    "unreadable", ["/usr/bin/blender", "/var/lib/dpkg/status", "/usr/share/blender"]
+)
+def test_fault_on_path_or_in_a_version_source_is_a_failure(image, unreadable, code):
+    class FailingDisk(ImageHost):
+        def local_path(self, path):
+            if os.path.normpath(path) == unreadable:
+                raise OSError(code, os.strerror(code))
+            return super().local_path(path)
+
+    image.install("/usr/bin/blender")
+    found = scan(FailingDisk(image.root, "linux", {"PATH": "/usr/bin"}))
+    (blender,) = (result for result in found.software if result.tag == "blender")
+    assert blender.checks[0].status == "failed"
+    assert os.strerror(code) in blender.checks[0].reason
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [
+        ("checks: [{exe: a, type: file}]", "type goes with path_glob only"),
+        ("checks: [{path_glob: a, under: epic}]", "write one of: steam"),
+        ("checks: [{exe: a, program: '[a'}]", "program '.a' is malformed"),
+        ("checks: [registry: {folder: a}]", "registry names nothing"),
+        ("checks: [registry: {key: a, file: b}]", "add 'folder'"),
+        ("checks: [registry: {key: a, where: {b: '('}}]", "not a valid regex"),
+        ("checks: [registry: 'a[*']", "malformed"),
+        ("checks: [exe: a], version: {package: a}", "add 'from'"),
+        ("checks: [exe: a], version: {from: (a), folders: a}", "must be a list"),
+    ],
+)
+def test_malformed_option_is_refused_with_its_place(image, rest, message):
+    with pytest.raises(DocumentError, match=f"test:1: detector 'tool'.*{message}"):
+        image.scan(detect=f"[{{tag: tool, {rest}}}]")

@@ -1,95 +1,94 @@
-"""Running one check of a detector."""
+"""Finding what one check looks for."""
 
 import ntpath
 from collections.abc import Callable, Iterator
-from typing import Literal
 
 from msgspec import Struct
 
-from sqi.capabilities.detectors import Check
-from sqi.capabilities.globs import expand
-from sqi.capabilities.host import Host, NotRunningError, describe_error
-
-# `failed` means that the check could not look everywhere, so a miss proves nothing.
-Status = Literal["matched", "missed", "skipped", "failed"]
+from sqi.capabilities.faults import Faults
+from sqi.capabilities.globs import find
+from sqi.capabilities.host import Host
+from sqi.capabilities.schema import Check
 
 
 class Finding(Struct, frozen=True):
     location: str  # a path, a registry key or $NAME; never a variable's value, which may be secret
-    signals: tuple[str, ...]  # where to look for a version, best first
+    signals: tuple[str, ...] = ()  # where to look for a version, before the path
+    path: str = ""  # where it is on disk, if that is known
 
 
-class Outcome(Struct, frozen=True):
-    status: Status
-    reason: str = ""
-    findings: tuple[Finding, ...] = ()
+# What a check found, and what to say if that is nothing.
+Search = tuple[list[Finding], str]
 
 
-def run_check(host: Host, check: Check) -> Outcome:
-    if check.system and check.system != host.system:
-        return Outcome("skipped", f"only for {check.system}")
-    try:
-        return _RUNNERS[check.kind](host, check)
-    except NotRunningError:
-        return Outcome("skipped", "not possible in an image")
-    except (OSError, ValueError) as error:
-        return Outcome("failed", describe_error(error))
+def search(host: Host, check: Check, faults: Faults) -> Search:
+    return _SEARCHES[check.kind](host, check, faults)
 
 
-def _find_program(host: Host, check: Check) -> Outcome:
+def program_endings(host: Host, name: str) -> list[str]:
+    if not host.is_windows:
+        return [""]
+    known = (host.getenv("PATHEXT") or ".COM;.EXE;.BAT;.CMD").lower().split(";")
+    return ([""] if ntpath.splitext(name)[1] else []) + [ending for ending in known if ending]
+
+
+def _find_program(host: Host, check: Check, faults: Faults) -> Search:
+    reason = "no executable of that name on PATH"
     for path in _program_candidates(host, check.target):
-        try:
-            if host.is_executable(path):
-                # A link such as /usr/local/bin/hython shows its version only in its target.
-                return Outcome("matched", findings=(Finding(path, (path, host.resolve(path))),))
-        except OSError:
-            continue
-    return Outcome("missed", "no executable of that name on PATH")
+        executable = faults.attempt(host.is_executable, path)
+        if executable:
+            return [Finding(path, path=path)], ""
+        if executable is not None:
+            reason = f"{path} is not an executable file"
+    return [], reason
 
 
 def _program_candidates(host: Host, name: str) -> Iterator[str]:
-    endings = [""]
-    if host.is_windows:
-        known = (host.getenv("PATHEXT") or ".COM;.EXE;.BAT;.CMD").lower().split(";")
-        endings = ([""] if ntpath.splitext(name)[1] else []) + [end for end in known if end]
+    endings = program_endings(host, name)
     if "/" in name or (host.is_windows and "\\" in name):
         stems = [name]
     else:
         # A relative entry means another folder for each task, so it proves nothing.
-        folders = [f for f in host.search_path() if f.startswith("/") or ntpath.isabs(f)]
+        folders = filter(host.is_absolute, dict.fromkeys(host.search_path()))
         stems = [host.join(folder, name) for folder in folders]
     return (stem + ending for stem in stems for ending in endings)
 
 
-def _find_paths(host: Host, check: Check) -> Outcome:
-    paths, problems = expand(host, check.target)
-    findings = tuple(Finding(path, (path,)) for path in paths)
-    if problems:
-        more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
-        return Outcome("failed", problems[0] + more, findings)
-    return Outcome("matched", findings=findings) if findings else Outcome("missed", "no such path")
+def _find_paths(host: Host, check: Check, faults: Faults) -> Search:
+    bases = [""]
+    if check.under_steam:
+        from sqi.capabilities.steam import application_folders
+
+        bases = application_folders(host, faults)
+    paths = [path for base in bases for path in find(host, check.target, faults, base)]
+    if check.files_only:
+        paths = [path for path in paths if faults.attempt(host.is_folder, path) is False]
+    reason = "no such file" if check.files_only else "no such path"
+    where = " in any Steam library" if check.under_steam else ""
+    return [Finding(path, path=path) for path in paths], reason + where
 
 
-def _find_variable(host: Host, check: Check) -> Outcome:
+def _find_variable(host: Host, check: Check, faults: Faults) -> Search:
     value = host.getenv(check.target)
     if value is None:
-        return Outcome("missed", "the variable is not set")
+        return [], "the variable is not set"
     if check.matches and not check.matches.is_found_in(value):
-        return Outcome("missed", f"its value does not match {check.matches.pattern}")
-    return Outcome("matched", findings=(Finding(f"${check.target}", (value,)),))
+        return [], f"its value does not match {check.matches.pattern}"
+    # Only a detector that names something under the value declares it a path, and so no secret.
+    is_path = (check.program or check.program_dir) and host.is_absolute(value)
+    path = value if is_path and faults.attempt(host.stat, value) is not None else ""
+    return [Finding(f"${check.target}", (value,), path)], ""
 
 
-def _find_registry_key(host: Host, check: Check) -> Outcome:
-    if not host.is_windows:
-        return Outcome("skipped", "only for windows")
-    if not host.registry_key_exists(check.target):
-        return Outcome("missed", "no such key")
-    return Outcome("matched", findings=(Finding(check.target, (check.target,)),))
+def _find_registry_keys(host: Host, check: Check, faults: Faults) -> Search:
+    from sqi.capabilities.registry import find_keys
+
+    return find_keys(host, check, faults)
 
 
-_RUNNERS: dict[str, Callable[[Host, Check], Outcome]] = {
+_SEARCHES: dict[str, Callable[[Host, Check, Faults], Search]] = {
     "exe": _find_program,
     "path_glob": _find_paths,
     "env": _find_variable,
-    "registry": _find_registry_key,
+    "registry": _find_registry_keys,
 }

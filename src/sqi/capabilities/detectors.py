@@ -1,37 +1,28 @@
-"""The detector schema. Built-in and custom detectors go through the same validation."""
+"""Reading detectors. Built-in and custom ones go through the same validation."""
 
-from functools import cache
-from pathlib import Path
-
-from msgspec import Struct
+from msgspec.structs import replace
 
 from sqi.capabilities.globs import check_pattern
 from sqi.capabilities.host import SYSTEMS
 from sqi.capabilities.regexes import Regex
-from sqi.documents import Mapping, Node, Sequence, read_document
-from sqi.documents.values import as_list, as_mapping, as_structure, as_text, is_blank
+from sqi.capabilities.schema import Check, Detector
+from sqi.capabilities.snapshot import builtin_detectors
+from sqi.documents import Mapping, Node, Sequence
+from sqi.documents.values import (
+    as_boolean,
+    as_choice,
+    as_list,
+    as_mapping,
+    as_structure,
+    as_text,
+    is_blank,
+)
+
+__all__ = ["Check", "Detector", "builtin_detectors", "parse_detector", "parse_detectors"]
 
 CHECK_KINDS = ("exe", "path_glob", "env", "registry")
-BUILTINS_DIR = Path(__file__).parent / "builtins"
-
-
-class Check(Struct, frozen=True):
-    kind: str  # one of CHECK_KINDS
-    target: str  # the program, pattern, variable or key
-    matches: Regex | None = None  # for env
-    system: str = ""  # empty for every system
-
-
-class Detector(Struct, frozen=True):
-    tag: str
-    checks: tuple[Check, ...]
-    version_from: Regex | None = None
-
-
-@cache
-def builtin_detectors() -> tuple[Detector, ...]:
-    paths = sorted(BUILTINS_DIR.glob("*.yaml"))
-    return tuple(parse_detector(read_document(path), "built-in detector") for path in paths)
+_PROGRAM_KEYS = ("program", "program_dir")
+_GLOB_OPTIONS = {"type": "file", "under": "steam"}  # each with its only value
 
 
 def parse_detectors(node: Node, setting: str) -> tuple[Detector, ...]:
@@ -48,7 +39,7 @@ def parse_detector(node: Node, label: str) -> Detector:
     """`label` names the detector in errors until its tag is known."""
     tag = _optional_text(node, "tag", label) if isinstance(node, Mapping) else ""
     what = f"detector {tag!r}" if tag else label
-    detector = as_mapping(node, what, ("tag", "checks", "version"))
+    detector = as_mapping(node, what, ("tag", "checks", "version", *_PROGRAM_KEYS))
     if not tag:
         raise node.error(f"{what}: the detector has no tag; add one, such as 'tag: mytool'")
     checks = detector.entries.get("checks")
@@ -57,42 +48,105 @@ def parse_detector(node: Node, label: str) -> Detector:
         raise detector.keys.get("checks", node).error(
             f"{what}: it has no checks; list at least one under 'checks:', such as '- exe: {tag}'"
         )
+    in_version = f"{what}, version"
+    version = _section(detector, "version", in_version, ("from", "folders", "package", "bundle"))
+    version_from = _optional_regex(version, "from", f"{in_version}.from")
+    if version_from is None and version.entries.keys() - {"from"}:
+        raise version.error(f"{in_version}: add 'from', the regex that picks the version out")
+    defaults = Check(
+        "",
+        "",
+        program=_optional_pattern(detector, "program", what),
+        program_dir=_optional_pattern(detector, "program_dir", what),
+        version_folders=_patterns(version, "folders", in_version),
+    )
+    bundle = version.entries.get("bundle")
     return Detector(
         tag,
-        tuple(_parse_check(item, f"{what}, check {n}") for n, item in enumerate(items, start=1)),
-        _parse_version(detector.entries.get("version"), what),
+        tuple(
+            _parse_check(item, f"{what}, check {n}", defaults)
+            for n, item in enumerate(items, start=1)
+        ),
+        version_from,
+        _optional_text(version, "package", in_version),
+        bundle is not None and as_boolean(bundle, f"{in_version}.bundle"),
     )
 
 
-def _parse_check(node: Node, what: str) -> Check:
-    check = as_mapping(node, what, (*CHECK_KINDS, "os"))
+def _parse_check(node: Node, what: str, defaults: Check) -> Check:
+    known = (*CHECK_KINDS, "os", *_PROGRAM_KEYS, "version_folders", *_GLOB_OPTIONS)
+    check = as_mapping(node, what, known)
+    kind = _parse_kind(check, what)
+    parsed = replace(
+        defaults,
+        kind=kind,
+        system=_parse_system(check, what),
+        program=_optional_pattern(check, "program", what) or defaults.program,
+        program_dir=_optional_pattern(check, "program_dir", what) or defaults.program_dir,
+        version_folders=_patterns(check, "version_folders", what) or defaults.version_folders,
+        files_only=_has_glob_option(check, "type", what),
+        under_steam=_has_glob_option(check, "under", what),
+    )
+    value = check.entries[kind]
+    if kind == "env" and isinstance(value, Mapping):
+        as_mapping(value, f"{what}, env", ("name", "matches"))
+        parsed = replace(
+            parsed,
+            target=_optional_text(value, "name", f"{what}, env"),
+            matches=_optional_regex(value, "matches", f"{what}, env.matches"),
+        )
+    elif kind == "registry" and isinstance(value, Mapping):
+        parsed = _with_registry_options(parsed, value, f"{what}, registry")
+    else:
+        read = _optional_pattern if kind == "path_glob" else _optional_text
+        parsed = replace(parsed, target=read(check, kind, what))
+    if not parsed.target:
+        wanted = "the variable's name" if kind == "env" else "what to look for"
+        raise value.error(f"{what}: {kind} names nothing; write {wanted}")
+    if kind == "registry":
+        for name in f"{parsed.target}\\{parsed.recorded_in}".split("\\"):
+            if "*" in name:
+                _check_pattern(value, name, f"{what}: registry")
+    return parsed
+
+
+def _parse_kind(check: Mapping, what: str) -> str:
     kinds = [key for key in check.entries if key in CHECK_KINDS]
-    if len(kinds) != 1:
-        choices = f"exactly one of {', '.join(CHECK_KINDS)}"
-        if not kinds:
-            raise node.error(f"{what}: it has nothing to look for; write {choices}")
+    choices = f"exactly one of {', '.join(CHECK_KINDS)}"
+    if not kinds:
+        raise check.error(f"{what}: it has nothing to look for; write {choices}")
+    if len(kinds) > 1:
         raise check.keys[kinds[1]].error(
             f"{what}: it sets {' and '.join(kinds)}, but a check takes {choices}; "
             "start each with its own '- '"
         )
-    (kind,) = kinds
-    value = check.entries[kind]
-    matches = None
-    if kind == "env" and isinstance(value, Mapping):
-        as_mapping(value, f"{what}, env", ("name", "matches"))
-        target = _optional_text(value, "name", f"{what}, env")
-        matches = _optional_regex(value, "matches", f"{what}, env.matches")
-    else:
-        target = _optional_text(check, kind, what)
-    if not target:
-        wanted = "the variable's name" if kind == "env" else "what to look for"
-        raise value.error(f"{what}: {kind} names nothing; write {wanted}")
-    if kind == "path_glob":
-        try:
-            check_pattern(target)
-        except ValueError as error:
-            raise value.error(f"{what}: path_glob '{target}' is malformed: {error}") from None
-    return Check(kind, target, matches, _parse_system(check, what))
+    return kinds[0]
+
+
+def _with_registry_options(check: Check, options: Mapping, what: str) -> Check:
+    as_mapping(options, what, ("key", "where", "folder", "file"))
+    where = _section(options, "where", f"{what}.where")
+    parsed = replace(
+        check,
+        target=_optional_text(options, "key", what),
+        where=tuple(
+            (name, _optional_regex(where, name, f"{what}.where") or Regex(""))
+            for name in where.entries
+        ),
+        recorded_in=_optional_text(options, "folder", what),
+        recorded_file=_optional_pattern(options, "file", what),
+    )
+    if parsed.recorded_file and not parsed.recorded_in:
+        raise options.error(f"{what}: add 'folder', the value that says where 'file' is")
+    return parsed
+
+
+def _has_glob_option(check: Mapping, key: str, what: str) -> bool:
+    if key not in check.entries:
+        return False
+    if "path_glob" not in check.entries:
+        raise check.keys[key].error(f"{what}: {key} goes with path_glob only; remove it")
+    return bool(as_choice(check.entries[key], f"{what}, {key}", [_GLOB_OPTIONS[key]]))
 
 
 def _parse_system(check: Mapping, what: str) -> str:
@@ -104,11 +158,9 @@ def _parse_system(check: Mapping, what: str) -> str:
     return typed.lower()
 
 
-def _parse_version(node: Node | None, what: str) -> Regex | None:
-    if node is None:
-        return None
-    version = as_mapping(node, f"{what}, version", ("from",))
-    return _optional_regex(version, "from", f"{what}, version.from")
+def _section(parent: Mapping, key: str, what: str, known: tuple[str, ...] | None = None) -> Mapping:
+    nothing = Mapping(parent.source, parent.line, {}, {})
+    return as_mapping(parent.entries.get(key, nothing), what, known)
 
 
 def _optional_text(mapping: Mapping, key: str, what: str) -> str:
@@ -116,17 +168,39 @@ def _optional_text(mapping: Mapping, key: str, what: str) -> str:
     return "" if node is None or is_blank(node) else as_text(node, f"{what}, {key}").strip()
 
 
+def _optional_pattern(mapping: Mapping, key: str, what: str) -> str:
+    pattern = _optional_text(mapping, key, what)
+    return pattern and _check_pattern(mapping.entries[key], pattern, f"{what}: {key}")
+
+
+def _patterns(mapping: Mapping, key: str, what: str) -> tuple[str, ...]:
+    node = mapping.entries.get(key)
+    return tuple(
+        _check_pattern(item, as_text(item, f"{what}, {key}"), f"{what}: {key}")
+        for item in (as_list(node, f"{what}, {key}") if node else ())
+    )
+
+
+def _check_pattern(node: Node, pattern: str, what: str) -> str:
+    try:
+        check_pattern(pattern)
+    except ValueError as error:
+        raise node.error(f"{what} '{pattern}' is malformed: {error}") from None
+    return pattern
+
+
 def _optional_regex(mapping: Mapping, key: str, what: str) -> Regex | None:
     node = mapping.entries.get(key)
     if node is None or is_blank(node):
         return None
-    pattern = as_text(node, what)
-    if "\b" in pattern:
+    regex = Regex(as_text(node, what))
+    if "\b" in regex.pattern:
         raise node.error(f"{what}: in double quotes \\b is a backspace; use single quotes")
     try:
-        return Regex(pattern)
+        regex.validate()
     except ValueError as error:
         raise node.error(
-            f"{what}: '{pattern}' is not a valid regex ({error}); write RE2 syntax, "
+            f"{what}: '{regex.pattern}' is not a valid regex ({error}); write RE2 syntax, "
             "without look-around or back-references, such as 'tool(?P<v>[0-9.]+)'"
         ) from None
+    return regex

@@ -4,16 +4,18 @@
 Windows, where it separates names and case does not matter.
 """
 
-import errno
 import ntpath
 import re
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
-from sqi.capabilities.host import Host, describe_error
+from sqi.capabilities.faults import Faults
+from sqi.capabilities.host import Host
 
-_NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
-_PIECE = re.compile(r"\[(\^?)((?:\\.|[^\]\\])+)\]|\*+|\\.|.", re.DOTALL)
-_CLASS_MEMBER = re.compile(r"\\?(.)(?:-\\?(.))?", re.DOTALL)
+_SPECIAL = re.compile(r"[*?\[\\]")
+_PIECE = r"(?s)\[(\^?)((?:\\.|[^\]\\])+)\]|\*+|\\.|."
+_CLASS_MEMBER = r"(?s)\\?(.)(?:-\\?(.))?"
 
 
 class Expansion(NamedTuple):
@@ -25,76 +27,84 @@ def check_pattern(pattern: str) -> None:
     """Raise ValueError for a malformed pattern. One that can be read as for Windows passes."""
     try:
         for name in pattern.split("/"):
-            _compile_name(name, ignore_case=False)
+            _compile_name(name, False)
     except ValueError:
         if not ntpath.splitdrive(pattern)[0]:
             raise
         for name in re.split(r"[\\/]", pattern):
-            _compile_name(name, ignore_case=True)
+            _compile_name(name, True)
 
 
-def expand(host: Host, pattern: str) -> Expansion:
-    """The paths that match and exist. A dangling link does not."""
+def expand(host: Host, pattern: str, base: str = "") -> Expansion:
+    """The paths that match and exist. A dangling link does not.
+
+    A relative pattern starts at `base`, which is taken literally.
+    """
     start, names = _split(host, pattern)
-    paths = [start]
-    problems: list[str] = []
-
-    def note(path: str, error: OSError) -> None:
-        if error.errno not in _NOTHING_THERE:
-            problems.append(f"cannot read {path}: {describe_error(error)}")
-
+    paths = [start or base]
+    faults = Faults()
     for name in names:
-        if not re.search(r"[*?\[\\]", name):
+        if not _SPECIAL.search(name):
             paths = [host.join(path, name) for path in paths]
             continue
-        matcher = _compile_name(name, ignore_case=host.is_windows)
-        folders, paths = paths, []
-        for folder in folders:
-            try:
-                entries = host.list_dir(folder or ".")
-            except OSError as error:
-                note(folder, error)
-            else:
-                paths += [host.join(folder, entry) for entry in filter(matcher.fullmatch, entries)]
-    found = []
-    for path in paths:
-        try:
-            host.stat(path)
-        except OSError as error:
-            note(path, error)
-        else:
-            found.append(path)
-    return Expansion(found, problems)
+        paths = [
+            host.join(folder, entry)
+            for folder in paths
+            for entry in matching_names(
+                name, faults.attempt(host.list_dir, folder or ".") or (), host.is_windows
+            )
+        ]
+    return Expansion([path for path in paths if faults.attempt(host.stat, path)], faults.problems)
+
+
+def find(host: Host, pattern: str, faults: Faults, base: str = "") -> list[str]:
+    """`expand`, with its problems added to `faults`."""
+    paths, problems = expand(host, pattern, base)
+    faults.problems += problems
+    return paths
+
+
+def matching_names(pattern: str, names: Iterable[str], ignore_case: bool) -> list[str]:
+    # Compiling costs more than most checks, and the plain start of a pattern usually rules all out.
+    start = _SPECIAL.split(pattern, maxsplit=1)[0].lower()
+    likely = [name for name in names if name.lower().startswith(start)]
+    return likely and list(filter(_compile_name(pattern, ignore_case).fullmatch, likely))
 
 
 def _split(host: Host, pattern: str) -> tuple[str, list[str]]:
     """The folder to start from, which is taken literally, and the names below it."""
-    separator = "\\" if host.is_windows else "/"
+    separator = host.paths.sep
     pattern = pattern.replace("/", separator)
-    home = host.getenv("USERPROFILE" if host.is_windows else "HOME")
-    if home and pattern.startswith(f"~{separator}"):
+    if pattern.startswith(f"~{separator}") and (home := host.home()):
         start, rest = home, pattern[2:]
     else:
-        start, rest = ntpath.splitdrive(pattern) if host.is_windows else ("", pattern)
+        start, rest = host.paths.splitdrive(pattern)
         if rest.startswith(separator):
             start += separator
     return start, [name for name in rest.split(separator) if name]
 
 
-def _compile_name(name: str, *, ignore_case: bool) -> re.Pattern[str]:
-    regex = "".join(_translate(piece) for piece in _PIECE.finditer(name))
+@lru_cache(maxsize=512)
+def _compile_name(name: str, ignore_case: bool) -> re.Pattern[str]:
+    runs = [""]  # what stands between the stars
+    for piece in re.finditer(_PIECE, name):
+        if piece[0].startswith("*"):
+            runs.append("")
+        else:
+            runs[-1] += _translate(piece)
+    # An inner run takes its first place for good, or many stars would take exponential time.
+    inner = "".join(f"(?>.*?{run})" for run in runs[1:-1])
+    regex = f"{runs[0]}{inner}.*{runs[-1]}" if len(runs) > 1 else runs[0]
     return re.compile(regex, re.DOTALL | (re.IGNORECASE if ignore_case else 0))
 
 
 def _translate(piece: re.Match[str]) -> str:
     if piece[2]:
-        spans = [(first, last or first) for first, last in _CLASS_MEMBER.findall(piece[2])]
+        spans = [(first, last or first) for first, last in re.findall(_CLASS_MEMBER, piece[2])]
         if any(first > last for first, last in spans):
             raise ValueError(f"the range in {piece[0]} runs backwards; write it as in [0-9]")
         members = "".join(f"{re.escape(first)}-{re.escape(last)}" for first, last in spans)
         return f"[{piece[1]}{members}]"
     if piece[0] == "[":
         raise ValueError("a '[' is empty or never closed; close it, or write [[] for a plain '['")
-    if piece[0].startswith("*"):
-        return ".*"
     return "." if piece[0] == "?" else re.escape(piece[0][-1])

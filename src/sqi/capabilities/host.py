@@ -18,10 +18,12 @@ class Host(ABC):
     """Paths are spelled as on the machine examined. Whatever cannot be read raises OSError."""
 
     is_running = False  # an image has only files
+    name = ""  # tells the hosts of one process apart
 
     def __init__(self, system: str, environ: Mapping[str, str]) -> None:
         self.system = system
         self.is_windows = system == "windows"
+        self.paths = ntpath if self.is_windows else posixpath
         self._environ = {self._variable_key(name): value for name, value in environ.items()}
 
     @abstractmethod
@@ -41,7 +43,13 @@ class Host(ABC):
         return [entry.strip('"') for entry in text.split(";" if windows_style else ":") if entry]
 
     def join(self, folder: str, name: str) -> str:
-        return ntpath.join(folder, name) if self.is_windows else posixpath.join(folder, name)
+        return str(self.paths.join(folder, name))
+
+    def is_absolute(self, path: str) -> bool:
+        return path.startswith("/") or (self.is_windows and ntpath.isabs(path))
+
+    def home(self) -> str:
+        return self.getenv("USERPROFILE" if self.is_windows else "HOME") or ""
 
     def stat(self, path: str) -> os.stat_result:
         return os.stat(self.local_path(path))
@@ -49,13 +57,19 @@ class Host(ABC):
     def list_dir(self, path: str) -> list[str]:
         return sorted(os.listdir(self.local_path(path)))
 
+    def is_folder(self, path: str) -> bool:
+        return stat.S_ISDIR(self.stat(path).st_mode)
+
     def read_text(self, path: str) -> str:
+        return self.read_bytes(path).decode("utf-8-sig", "replace")
+
+    def read_bytes(self, path: str) -> bytes:
         local_path = self.local_path(path)
         # Opening a pipe or a device could block for ever.
         if not stat.S_ISREG(os.stat(local_path).st_mode):
             raise OSError(errno.EINVAL, "Not a regular file")
         with open(local_path, "rb") as file:
-            return file.read(_MAX_FILE_BYTES).decode("utf-8-sig", "replace")
+            return file.read(_MAX_FILE_BYTES)
 
     def is_executable(self, path: str) -> bool:
         mode = self.stat(path).st_mode

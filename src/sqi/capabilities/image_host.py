@@ -17,7 +17,7 @@ class ImageHost(Host):
 
     def __init__(self, root: Path, system: str, environ: Mapping[str, str]) -> None:
         super().__init__(system, environ)
-        self._root = os.path.realpath(root)
+        self.name = self._root = os.path.realpath(root)
 
     def local_path(self, path: str) -> str:
         return os.path.join(self._root, *self._walk(path))
@@ -53,7 +53,7 @@ class ImageHost(Host):
             if links > _MAX_LINKS:
                 raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
             target = os.readlink(link)
-            if target.startswith("/") or (self.is_windows and ntpath.isabs(target)):
+            if self.is_absolute(target):
                 reached.clear()
             ahead[:0] = self._split(target)
         return reached

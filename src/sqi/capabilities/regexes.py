@@ -1,21 +1,14 @@
 """Detectors' regular expressions: RE2, searched anywhere in a signal."""
 
-import re2
+from functools import cached_property
+from typing import Any
 
 
 class Regex:
+    """Compiled at its first use, because a scan needs few of the built-ins' regexes."""
+
     def __init__(self, pattern: str) -> None:
-        """Raises ValueError with RE2's reason."""
-        options = re2.Options()
-        options.log_errors = False
-        try:
-            self._compiled = re2.compile(pattern, options)
-        except re2.error as error:
-            reason = error.args[0]
-            text = reason.decode(errors="replace") if isinstance(reason, bytes) else reason
-            raise ValueError(text) from None
         self.pattern = pattern
-        self.has_group: bool = self._compiled.groups > 0
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Regex) and other.pattern == self.pattern
@@ -26,6 +19,14 @@ class Regex:
     def __repr__(self) -> str:
         return f"Regex({self.pattern!r})"
 
+    def validate(self) -> None:
+        """Raises ValueError with RE2's reason."""
+        _ = self._compiled
+
+    @property
+    def has_group(self) -> bool:
+        return bool(self._compiled.groups)
+
     def is_found_in(self, signal: str) -> bool:
         return self._compiled.search(_encodable(signal)) is not None
 
@@ -35,6 +36,19 @@ class Regex:
         if match is None or not self.has_group:
             return ""
         return match.group(self._compiled.groupindex.get("v", 1)) or ""
+
+    @cached_property
+    def _compiled(self) -> Any:
+        import re2
+
+        options = re2.Options()
+        options.log_errors = False
+        try:
+            return re2.compile(self.pattern, options)
+        except re2.error as error:
+            reason = error.args[0]
+            text = reason.decode(errors="replace") if isinstance(reason, bytes) else reason
+            raise ValueError(text) from None
 
 
 def _encodable(signal: str) -> str:

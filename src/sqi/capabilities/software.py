@@ -1,18 +1,22 @@
 """Running a detector: its checks, the installs that they find, and the tags that follow."""
 
+from functools import partial
+from typing import Literal
+
 from msgspec import Struct
 
-from sqi.capabilities.checks import Finding, Status, run_check
-from sqi.capabilities.detectors import Check, Detector
-from sqi.capabilities.host import Host
+from sqi.capabilities.checks import search
+from sqi.capabilities.deadlines import run_each
+from sqi.capabilities.faults import Faults
+from sqi.capabilities.host import Host, NotRunningError, describe_error
+from sqi.capabilities.installs import Install, describe_install, merge_installs
+from sqi.capabilities.schema import Check, Detector
 
+__all__ = ["CheckResult", "DetectorResult", "Install", "Status", "run_detector"]
 
-class Install(Struct, frozen=True):
-    location: str  # what matched
-    version: str = ""  # as in the version tag; empty when unknown
-    full_version: str = ""  # the most exact known, for choosing the newest
-    program: str = ""  # the file that starts the application in batch mode
-    program_dir: str = ""  # the folder to put first on a task's PATH
+# `failed` means that the check could not look everywhere, so it may have found too little.
+Status = Literal["matched", "missed", "skipped", "failed"]
+_Outcome = tuple[Status, str, tuple[Install, ...]]
 
 
 class CheckResult(Struct, frozen=True):
@@ -30,7 +34,7 @@ class DetectorResult(Struct, frozen=True):
 
     @property
     def installs(self) -> list[Install]:
-        return list(dict.fromkeys(found for check in self.checks for found in check.installs))
+        return merge_installs(found for check in self.checks for found in check.installs)
 
     @property
     def emitted_tags(self) -> list[str]:
@@ -41,18 +45,35 @@ class DetectorResult(Struct, frozen=True):
 
 def run_detector(host: Host, detector: Detector, source: str) -> DetectorResult:
     """Every check runs, even after a match, because each may find another version."""
-    results = []
-    for check in detector.checks:
-        outcome = run_check(host, check)
-        installs = tuple(
-            Install(finding.location, _version_of(finding, detector))
-            for finding in outcome.findings
-        )
-        results.append(CheckResult(check, outcome.status, outcome.reason, installs))
-    return DetectorResult(detector.tag, source, tuple(results))
+    skips = [(check, _reason_to_skip(host, check)) for check in detector.checks]
+    jobs = [partial(_run_check, detector, check) for check, skip in skips if not skip]
+    outcomes = iter(run_each(host, jobs, when_late=_failure))
+    results = tuple(
+        CheckResult(check, "skipped", skip, ()) if skip else CheckResult(check, *next(outcomes))
+        for check, skip in skips
+    )
+    return DetectorResult(detector.tag, source, results)
 
 
-def _version_of(finding: Finding, detector: Detector) -> str:
-    if detector.version_from is None:
-        return ""
-    return next(filter(None, map(detector.version_from.capture, finding.signals)), "")
+def _reason_to_skip(host: Host, check: Check) -> str:
+    if check.system and check.system != host.system:
+        return f"only for {check.system}"
+    return "only for windows" if check.kind == "registry" and not host.is_windows else ""
+
+
+def _run_check(detector: Detector, check: Check, host: Host) -> _Outcome:
+    faults = Faults()
+    try:
+        findings, reason = search(host, check, faults)
+        installs = tuple(describe_install(host, detector, check, it, faults) for it in findings)
+    except NotRunningError:
+        return "skipped", "not possible in an image", ()
+    except (OSError, ValueError) as error:
+        return _failure(describe_error(error))
+    if faults.problems:
+        return "failed", faults.summary(), installs
+    return ("matched", "", installs) if installs else ("missed", reason, ())
+
+
+def _failure(reason: str) -> _Outcome:
+    return "failed", reason, ()

@@ -1,0 +1,9 @@
+tag: husk
+checks:
+  - exe: husk
+  - path_glob: /opt/hfs*/bin/husk
+    os: linux
+  - path_glob: 'C:\Program Files\Side Effects Software\Houdini *\bin\husk.exe'
+    os: windows
+version:
+  from: '(?:hfs|Houdini ?)(?P<v>[0-9]+\.[0-9]+)'

@@ -15,7 +15,9 @@ from tests.programs import PROJECT_DIR, require_program
 
 
 def detection_threads():
-    return [thread for thread in threading.enumerate() if thread.name == "detection"]
+    """Those that are busy or blocked."""
+    threads = [thread for thread in threading.enumerate() if thread.name == "detection"]
+    return [thread for thread in threads if thread not in deadlines._idle_threads]
 
 
 def test_hung_mount_hides_nothing_else_piles_up_no_threads_and_lets_the_process_end(tmp_path):
@@ -31,7 +33,7 @@ def test_hung_mount_hides_nothing_else_piles_up_no_threads_and_lets_the_process_
         pytest.skip("this user cannot mount FUSE")
     assert ran.returncode == 0, ran.stderr
     scans = [json.loads(line) for line in ran.stdout.splitlines()]
-    assert [threads for _, _, threads in scans] == [2, 2, 2]
+    assert [threads for _, _, threads in scans] == [3, 3, 3]  # two blocked, and one idle
     for tags, warnings, _ in scans:
         assert {"arnold", "tool", "tool-2"} <= set(tags)
         assert any("'tool'" in w and "tool-1" in w and "deadline" in w for w in warnings)

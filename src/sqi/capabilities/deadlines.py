@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
 from sqi.capabilities.host import Host
@@ -25,6 +26,7 @@ _SEARCH_SHARE = 0.2
 _MAX_ATTEMPTS = 3
 
 _left_behind: "set[_WatchedHost]" = set()
+_idle_threads: "list[_ReusedThread]" = []
 
 
 def run_each(
@@ -69,8 +71,29 @@ class _AbandonedError(Exception):
     """Ends a thread whose answer nobody waits for any longer."""
 
 
+class _ReusedThread(threading.Thread):
+    """Starting a thread costs more than most detectors do."""
+
+    def __init__(self) -> None:
+        super().__init__(name="detection", daemon=True)
+        self.work: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self.start()
+
+    def run(self) -> None:
+        while work := self.work.get():
+            work()
+
+
+def _take_thread() -> _ReusedThread:
+    with suppress(IndexError):
+        # None survives a fork.
+        if (thread := _idle_threads.pop()).is_alive():
+            return thread
+    return _ReusedThread()
+
+
 class _Batch(Generic[T]):
-    """Jobs that share one thread, because starting a thread costs more than most jobs."""
+    """Jobs that go to a thread together, each with its own deadline."""
 
     def __init__(
         self, host: Host, jobs: "Sequence[Callable[[_WatchedHost], T]]", deadline_s: float
@@ -80,20 +103,25 @@ class _Batch(Generic[T]):
         self._deadline_s = deadline_s
         self._due = time.monotonic() + deadline_s
         self._results: list[T] = []
-        self._error: Exception | None = None
+        self._ending: SimpleQueue[Exception | None] = SimpleQueue()
 
     def run(self) -> list[T]:
         """The results up to the first job that is late."""
-        thread = threading.Thread(target=self._work, name="detection", daemon=True)
         _left_behind.difference_update([old for old in tuple(_left_behind) if not old.place])
-        thread.start()
-        while thread.is_alive() and (left_s := self._due - time.monotonic()) > 0:
-            thread.join(left_s)
-        if self._error:
-            raise self._error
-        if thread.is_alive():
-            self.host.abandoned = True
-            _left_behind.add(self.host)
+        thread = _take_thread()
+        thread.work.put(self._work)
+        while (left_s := self._due - time.monotonic()) > 0:
+            try:
+                error = self._ending.get(timeout=left_s)
+            except Empty:
+                continue
+            _idle_threads.append(thread)
+            if error:
+                raise error
+            return self._results
+        self.host.abandoned = True
+        _left_behind.add(self.host)
+        thread.work.put(None)
         return self._results.copy()
 
     def _work(self) -> None:
@@ -101,10 +129,10 @@ class _Batch(Generic[T]):
             for job in self._jobs:
                 self._due = time.monotonic() + self._deadline_s
                 self._results.append(job(self.host))
-        except _AbandonedError:
-            pass
         except Exception as error:
-            self._error = error
+            self._ending.put(error)
+        else:
+            self._ending.put(None)
 
 
 class _WatchedHost(Host):

@@ -119,3 +119,12 @@ def test_faults_give_file_line_and_fix(load, tmp_path, text, line, parts):
     assert str(raised.value).startswith(f"{tmp_path / 'w.yaml'}:{line}: ")
     for part in parts:
         assert part in str(raised.value)
+
+
+def test_worker_joins_the_farm_that_the_client_is_pointed_at(monkeypatch):
+    monkeypatch.setenv("SQI_SERVER_URL", "http://127.0.0.1:1")
+    monkeypatch.setenv("SQI_TOKEN", "secret")
+    worker = load_worker_config(None, {}).worker
+    assert (worker.server_url, worker.join_token) == ("http://127.0.0.1:1", "secret")
+    elsewhere = load_worker_config(None, {"server_url": "http://127.0.0.1:2"}).worker
+    assert (elsewhere.server_url, elsewhere.join_token) == ("http://127.0.0.1:2", "")

@@ -1,6 +1,8 @@
+import psutil
 import pytest
 
-from tests.end_to_end.farm import job_template, python_step
+from sqi.protocol.local import find_local_server
+from tests.end_to_end.farm import job_template, python_step, wait_until
 
 BAD_TEMPLATE = """\
 specificationVersion: jobtemplate-2023-09
@@ -85,8 +87,23 @@ def test_bad_address_is_a_message(farm, listen, cause):
     assert "Traceback" not in farm.output("second")
 
 
-def test_with_worker_is_a_whole_farm_that_stops_cleanly(idle_farm):
+def test_tasks_sort_by_name(farm):
+    job_id = farm.submit(job_template(python_step("pass", frames=[3, 1, 2])))
+    page = farm.get(f"/jobs/{job_id}/tasks", sort_by="name", offset=1)
+    assert [task["name"] for task in page["items"]] == ["Work Frame=2", "Work Frame=3"]
+
+
+def test_server_that_fails_to_start_leaves_the_running_one_local(farm):
+    arguments = ("serve", "--with-worker", "--listen", "127.0.0.1:0")
+    second = farm.spawn("second", "sqi-server", *arguments, env={"SQI_WORKER_LOG_LEVEL": "loud"})
+    assert second.wait() == 2
+    assert find_local_server().url == farm.url
+
+
+def test_with_worker_is_a_whole_farm_that_outlives_its_worker_and_stops_cleanly(idle_farm):
     idle_farm.start_server("--with-worker")
+    [worker] = wait_until(psutil.Process(idle_farm.server.pid).children, "the worker")
+    worker.kill()
     idle_farm.wait_for_job(idle_farm.submit(job_template(python_step("pass"))))
     idle_farm.server.terminate()
     assert idle_farm.server.wait() == 0

@@ -91,8 +91,7 @@ def on_task_retried(farm: Farm, event: events.TaskRetried, now: float) -> TaskSt
     for earlier in _reachable(step, upstream=True):
         revived[earlier] = earlier.failed | earlier.canceled
     for later in _reachable(step, upstream=False):
-        if later.skipped:
-            revived[later] = later.canceled.copy()
+        revived[later] = later.skipped.copy()
     _revive(farm, step.job, revived, now)
     return task_status(step, task.task_index)
 

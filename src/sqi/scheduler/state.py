@@ -71,10 +71,11 @@ class Step:
     requirements: Requirements
     task_count: int
     status: StepStatus = StepStatus.PENDING
-    skipped: bool = False  # canceled only because a step that it depends on did not complete
     succeeded: IndexSet = field(default_factory=IndexSet)
     failed: IndexSet = field(default_factory=IndexSet)
     canceled: IndexSet = field(default_factory=IndexSet)
+    # Those of `canceled` that nobody canceled: a step before this one did not complete.
+    skipped: IndexSet = field(default_factory=IndexSet)
     updated_at: float
     # Derived
     running: dict[int, Attempt] = field(default_factory=dict, repr=False)

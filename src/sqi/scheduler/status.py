@@ -26,7 +26,7 @@ def settle(farm: Farm, job: Job, changed_steps: Iterable[Step], now: float) -> N
         if not step.status.is_terminal and any(
             job.steps[order].status in _WILL_NOT_COMPLETE for order in step.depends_on
         ):
-            step.skipped = True
+            step.skipped.update(step.unended())
             cancel_tasks(farm, step, step.unended(), "a step that it depends on did not complete")
         if (status := _step_status(step)) != step.status:
             step.status = status

@@ -26,9 +26,8 @@ def cancel_tasks(farm: Farm, step: Step, tasks: IndexSet, reason: str) -> None:
 
 def revive_tasks(farm: Farm, step: Step, tasks: IndexSet) -> None:
     """Make ended tasks wait again, with all their attempts before them."""
-    for ended in (step.succeeded, step.failed, step.canceled):
+    for ended in (step.succeeded, step.failed, step.canceled, step.skipped):
         ended.subtract(tasks)
-    step.skipped = False
     # One that is still being stopped waits once it has, so that no frame has two writers.
     step.waiting.update(tasks - IndexSet.of(*step.running))
     stir_for(farm, step)

@@ -17,7 +17,7 @@ _MANAGE = ("jobs.submit_as", "workers.manage", "infra.manage", "products.manage"
 _PERMISSIONS = {
     Role.VIEWER: _READ,
     Role.SUBMITTER: (*_READ, "jobs.write"),
-    Role.ADMIN: (*_READ, "jobs.write", *_MANAGE, "diagnostics.read"),
+    Role.ADMIN: (*_READ, "jobs.write", *_MANAGE, "diagnostics.read", "workers.join"),
     Role.WORKER: ("workers.join",),
 }
 

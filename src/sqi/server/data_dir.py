@@ -49,10 +49,21 @@ async def provide_token_files(data_dir: Path, tokens: Tokens) -> None:
         local.write_private_file(data_dir / file_name, f"{secret}\n".encode())
 
 
-def publish_url(data_dir: Path, url: str, *, announce: bool) -> None:
+@contextmanager
+def published_url(data_dir: Path, url: str, *, announce: bool) -> Iterator[None]:
+    """Let local commands find this server, and afterwards the one before, if that still runs."""
+    own, earlier = local.LocalServer(url, str(data_dir.resolve())), local.find_local_server()
     if announce:
-        local.announce_local_server(local.LocalServer(url, str(data_dir.resolve())))
+        local.announce_local_server(own)
     local.write_private_file(data_dir / local.URL_FILE, f"{url}\n".encode())
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            (data_dir / local.URL_FILE).unlink()
+            is_running = earlier and (Path(earlier.data_dir) / local.URL_FILE).exists()
+            if earlier and is_running and local.find_local_server() == own:
+                local.announce_local_server(earlier)
 
 
 def _user_name() -> str:

@@ -5,7 +5,7 @@ import importlib
 import logging
 import signal
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import uvicorn
 
@@ -14,7 +14,7 @@ from sqi.protocol.link import MAX_WORKER_FRAME_BYTES
 from sqi.protocol.local import ADMIN_TOKEN_FILE
 from sqi.server.app import create_app
 from sqi.server.config import ServerConfig
-from sqi.server.data_dir import occupy_data_dir, provide_token_files, publish_url
+from sqi.server.data_dir import occupy_data_dir, provide_token_files, published_url
 from sqi.server.listening import Port, open_port
 from sqi.server.service.backend import Backend
 from sqi.store.database import DATABASE_FILE, Database
@@ -49,13 +49,18 @@ async def _run(config: ServerConfig, database: Database, port: Port, companion: 
     backend = Backend(config, database)
     await backend.tokens.load()
     await backend.loop.load()
-    try:
-        await provide_token_files(config.data_dir, backend.tokens)
-        publish_url(config.data_dir, port.url, announce=config.announce)
-    except OSError as error:
-        raise SqiError(f"cannot write {error.filename}: {error.strerror}") from error
-    logger.info("serving at %s", port.url)
-    logger.info("the admin token is in %s", config.data_dir / ADMIN_TOKEN_FILE)
+    with ExitStack() as stack:
+        try:
+            await provide_token_files(config.data_dir, backend.tokens)
+            stack.enter_context(published_url(config.data_dir, port.url, announce=config.announce))
+        except OSError as error:
+            raise SqiError(f"cannot write {error.filename}: {error.strerror}") from error
+        logger.info("serving at %s", port.url)
+        logger.info("the admin token is in %s", config.data_dir / ADMIN_TOKEN_FILE)
+        return await _answer(backend, port, companion, stop)
+
+
+async def _answer(backend: Backend, port: Port, companion: Companion, stop: asyncio.Event) -> int:
     http = _HttpServer(_http_config(backend))
     async with asyncio.TaskGroup() as group:
         chores = [

@@ -77,7 +77,7 @@ steps = Table(
     _required("requirements", Json(Requirements)),
     _required("task_count", Integer),
     _required("status", Choice(StepStatus)),
-    _required("skipped", Boolean),
+    _required("skipped", Indices),
     _required("succeeded", Indices),
     _required("failed", Indices),
     _required("canceled", Indices),

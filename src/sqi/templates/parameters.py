@@ -93,7 +93,7 @@ def _value_text(part: Part) -> str:
 def _absolute(path: str, base: Path) -> str:
     if not path or _ABSOLUTE_SOMEWHERE.match(path):
         return path
-    absolute = os.path.abspath(base / path)
+    absolute = os.path.abspath(base / os.path.expanduser(path))
     # To a renderer, `out/` is a folder and `out` is the start of a file name.
     return os.path.join(absolute, "") if path.endswith(("/", os.sep)) else absolute
 

@@ -19,7 +19,10 @@ from sqi.templates.tasks import TOO_MANY_TASKS
 MAX_PROBLEMS_SHOWN = 10
 _MAX_CAUSE_LENGTH = 600
 
-_RANGE_FIX = "write a range such as 1-100, 1-99:2 or 1,5,10-12, with no number twice"
+_RANGE_FIX = (
+    "write a range such as 1-100, 1-99:2 or 1,5,10-12, each part from low to high, "
+    "and no part starting before the one below it has ended"
+)
 _FIXES_BY_CAUSE = {
     "Unsupported extension": f"use any of {', '.join(EXTENSIONS)}",
     r"(?i)requires the \w+ extension|extension .*(not|must)": "add it to 'extensions'",

@@ -10,11 +10,12 @@ from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from sqi.capabilities.detectors import Detector, parse_detectors
 from sqi.capabilities.hardware import HardwareOverrides
 from sqi.capabilities.manual import read_tag_entries
-from sqi.documents import Node, values
+from sqi.documents import Node, Scalar, values
 from sqi.documents.settings import ReadWith, load_settings
 from sqi.protocol.local import user_data_dir
 
@@ -109,7 +110,7 @@ def find_config_file() -> Path | None:
 
 def load_worker_config(file: Path | None, flags: Mapping[str, object]) -> WorkerConfig:
     """Without a file, the usual folders are searched. Flags are keys of `worker`, as `name`."""
-    return load_settings(
+    config = load_settings(
         WorkerConfig,
         file=file or find_config_file(),
         env_prefix=ENV_PREFIX,
@@ -117,3 +118,13 @@ def load_worker_config(file: Path | None, flags: Mapping[str, object]) -> Worker
         flags=flags,
         main_section="worker",
     )
+    client_url = os.environ.get("SQI_SERVER_URL", "").strip()
+    if config.worker.server_url or not client_url:
+        return config
+    # Somebody who has pointed `sqi` at a farm does not mean the worker to join another.
+    worker = replace(
+        config.worker,
+        server_url=_read_server_urls(Scalar("SQI_SERVER_URL", 0, client_url), "worker.server_url"),
+        join_token=config.worker.join_token or os.environ.get("SQI_TOKEN", ""),
+    )
+    return replace(config, worker=worker)

@@ -126,3 +126,13 @@ def test_completed_job_refuses_changes(request_):
     bench.finish(bench.running()[0])
     with pytest.raises(ConflictError):
         bench.ask(job, request_)
+
+
+def test_retrying_a_task_leaves_alone_what_was_canceled_on_purpose():
+    bench = Bench(max_attempts=1)
+    bench.join("worker")
+    job = bench.submit("job", (1, needs()), (3, needs(), 0))
+    bench.do(events.TaskCanceled("job", 1, 1))
+    bench.finish(bench.running()[0], Outcome.FAILED)
+    bench.ask(job, events.TaskRetried("job", 0, 0))
+    assert (str(job.steps[1].waiting), str(job.steps[1].canceled)) == ("0,2", "1")

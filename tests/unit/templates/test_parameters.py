@@ -66,3 +66,11 @@ def test_clients_do_not_pay_for_importing_openjd():
         "import sys, sqi.templates.parameters, sqi.model.task_space; print('openjd' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_tilde_is_the_home_folder(tmp_path, private_home):
+    text = "parameterDefinitions: [{name: Out, type: PATH}]"
+    values = absolute_path_values(
+        text, {"Out": "~/out"}, source="job", template_dir=tmp_path, current_dir=tmp_path
+    )
+    assert values == {"Out": str(private_home / "out")}

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel, Field
 
 from sqi.documents import decode_text
+from sqi.errors import InputError
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.protocol import api
 from sqi.scheduler import events
@@ -50,6 +51,9 @@ async def submit_job(
     source: Annotated[str, Query(description="What messages call the template")] = "template",
 ) -> api.JobDetail:
     """The body is an OpenJD template. Parameters go in the query as `param.<Name>=<value>`."""
+    for unsupported in ("depends_on", "failure_limit"):
+        if unsupported in request.query_params:
+            raise InputError(f"this server does not support {unsupported}; leave it out")
     wanted = submission.Submission(
         template=decode_text(await read_body(request, MAX_TEMPLATE_BYTES), source),
         source=source,

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
+from operator import attrgetter
 
+from sqi.errors import InputError
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome, TaskStatus
 from sqi.model.task_ids import TaskKey, parse_task_id, step_id
@@ -14,10 +16,12 @@ from sqi.scheduler.progress import task_status, tasks_by_status
 from sqi.scheduler.state import Farm, Job, Step, step_of
 from sqi.server.service.backend import Backend
 from sqi.server.service.jobs import change_job
-from sqi.server.service.views import moment, page_of
+from sqi.server.service.views import cut, moment, page_of
 from sqi.store import queries
 from sqi.store.queries import AttemptRecord, Window
 from sqi.store.tokens import TokenRecord
+
+MAX_TASKS_TO_SORT = 10_000
 
 Sketches = dict[TaskKey, api.Task]
 
@@ -25,14 +29,25 @@ Sketches = dict[TaskKey, api.Task]
 async def list_tasks(
     backend: Backend, job_id: str, status: TaskStatus | None, window: Window
 ) -> api.Page[api.Task]:
+    must_see_all = window.sort_by in ("name", "updated_at")
+
     def view(farm: Farm, job: Job) -> tuple[Sketches, int]:
         groups = list(_groups_in_order(job, status, window.sort_by))
         total = sum(len(indices) for _, indices in groups)
-        chosen = _window_of(groups, total, window)
+        if must_see_all and total > MAX_TASKS_TO_SORT:
+            raise InputError(
+                f"sort_by={window.sort_by} takes at most {MAX_TASKS_TO_SORT} tasks, and there are "
+                f"{total}; filter by status, or sort by created_at"
+            )
+        chosen = _window_of(groups, total, Window(limit=total) if must_see_all else window)
         return {step.task_key(index): _sketch(step, index) for step, index in chosen}, total
 
     sketches, total = await backend.view_job(job_id, view)
-    return page_of(await _complete(backend, sketches), total, window)
+    tasks = await _complete(backend, sketches)
+    if must_see_all:
+        tasks.sort(key=attrgetter(window.sort_by), reverse=window.descending)
+        tasks = list(cut(tasks, window))
+    return page_of(tasks, total, window)
 
 
 async def get_task(backend: Backend, task_id: str) -> api.Task:
@@ -66,7 +81,7 @@ def _parameter_texts(tasks: TaskSpace, task_index: int) -> dict[str, str]:
 def _groups_in_order(
     job: Job, wanted: TaskStatus | None, sort_by: str
 ) -> Iterator[tuple[Step, IndexSet]]:
-    steps = sorted(job.steps, key=lambda step: step.name) if sort_by == "name" else job.steps
+    steps = job.steps
     if wanted is None and sort_by != "status":
         yield from ((step, IndexSet([range(step.task_count)])) for step in steps)
         return

@@ -117,7 +117,7 @@ def upgrade() -> None:
         sa.Column("requirements", sa.Text(), nullable=False),
         sa.Column("task_count", sa.Integer(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("skipped", sa.Boolean(), nullable=False),
+        sa.Column("skipped", sa.Text(), nullable=False),
         sa.Column("succeeded", sa.Text(), nullable=False),
         sa.Column("failed", sa.Text(), nullable=False),
         sa.Column("canceled", sa.Text(), nullable=False),

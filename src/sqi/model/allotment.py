@@ -8,4 +8,5 @@ class Allotment(Struct, frozen=True, kw_only=True):
     whole_worker: bool = False
     cpu_count: int = 1
     ram_mb: int = 0
+    pool_seats: dict[str, int] = {}  # by the usage pool's name
     gpu_ids: tuple[str, ...] = ()

@@ -59,12 +59,26 @@ def allot(requirements: Requirements, offer: Offer, usage: Usage) -> Allotment |
         whole_worker=whole_worker,
         cpu_count=max(1, math.floor(vcpu)),
         ram_mb=math.floor(_capped(requirements, names.MEMORY_MIB, ram_mb)),
+        pool_seats=pool_seats(requirements),
         gpu_ids=gpu_ids,
     )
 
 
+def pool_seats(requirements: Requirements) -> dict[str, int]:
+    """Naming a pool takes at least one seat in it."""
+    return {
+        pool: max(1, math.ceil(need.minimum))
+        for need in requirements.amounts
+        if (pool := names.pool_name(need.name))
+    }
+
+
 def _reservation(requirements: Requirements, offer: Offer) -> dict[str, float]:
-    reserved = {need.name: need.minimum for need in requirements.amounts if need.minimum > 0}
+    reserved = {
+        need.name: need.minimum
+        for need in requirements.amounts
+        if need.minimum > 0 and not names.pool_name(need.name)
+    }
     reserved.pop(names.GPU_MEMORY_MIB, None)  # a bar that each GPU must clear, not a stock
     if gpu_count := gpus_wanted(requirements):
         reserved[names.GPU] = gpu_count

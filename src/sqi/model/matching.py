@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 
 from sqi.model import requirements as names
-from sqi.model.mismatch import Absent, Mismatch, NotReported, TooLittle, WrongValue
-from sqi.model.offer import Attributes, Offer
+from sqi.model.mismatch import Absent, Mismatch, NotReported, TooLittle, WrongValue, WrongVersion
+from sqi.model.offer import Offer
 from sqi.model.requirements import AmountNeed, AttributeNeed, Requirements
+from sqi.model.versions import in_range, is_range
 
 _SYNONYMS = {
     names.OS_FAMILY: {"darwin": "macos"},
@@ -16,20 +17,20 @@ _SYNONYMS = {
 
 def find_mismatches(requirements: Requirements, offer: Offer) -> list[Mismatch]:
     return [
-        *attribute_mismatches(requirements, offer.attributes),
+        *attribute_mismatches(requirements, offer),
         *amount_mismatches(requirements, offer),
     ]
 
 
-def attribute_mismatches(requirements: Requirements, offered: Attributes) -> Iterator[Mismatch]:
+def attribute_mismatches(requirements: Requirements, offer: Offer) -> Iterator[Mismatch]:
     for need in requirements.attributes:
-        if mismatch := _check_attribute(need, offered):
+        if mismatch := _check_attribute(need, offer):
             yield mismatch
 
 
 def amount_mismatches(requirements: Requirements, offer: Offer) -> Iterator[Mismatch]:
     for need in requirements.amounts:
-        if need.minimum <= 0:
+        if need.minimum <= 0 or names.pool_name(need.name):
             continue
         offered = _offered_amount(need, requirements, offer)
         if offered is None:
@@ -52,18 +53,20 @@ def _offered_amount(need: AmountNeed, requirements: Requirements, offer: Offer) 
     return min(largest[: gpus_wanted(requirements)], default=0) or None
 
 
-def _check_attribute(need: AttributeNeed, attributes: Attributes) -> Mismatch | None:
-    offered = attributes.get(need.name)
-    if offered is None:
-        return Absent(need)
-    values = {_comparable(need.name, value) for value in offered}
+def _check_attribute(need: AttributeNeed, offer: Offer) -> Mismatch | None:
+    offered, versions = offer.attributes.get(need.name), offer.versions.get(need.name, ())
+    values = {_comparable(need.name, value) for value in offered or ()}
 
     def holds(wanted: str) -> bool:
+        if is_range(wanted):
+            return any(in_range(version, wanted) for version in versions)
         return _comparable(need.name, wanted) in values
 
     if (not need.any_of or any(map(holds, need.any_of))) and all(map(holds, need.all_of)):
         return None
-    return WrongValue(need, offered)
+    if any(map(is_range, need.any_of + need.all_of)) and (versions or values == {"true"}):
+        return WrongVersion(need, versions)
+    return Absent(need) if offered is None else WrongValue(need, offered)
 
 
 def _comparable(name: str, value: str) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sqi.model.requirements import AmountNeed, AttributeNeed
+from sqi.model.versions import Version
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +18,12 @@ class WrongValue:
 
 
 @dataclass(frozen=True, slots=True)
+class WrongVersion:
+    need: AttributeNeed
+    offered: tuple[Version, ...]  # none when it has the application in an unknown version
+
+
+@dataclass(frozen=True, slots=True)
 class NotReported:
     need: AmountNeed
 
@@ -27,4 +34,4 @@ class TooLittle:
     offered: float
 
 
-Mismatch = Absent | WrongValue | NotReported | TooLittle
+Mismatch = Absent | WrongValue | WrongVersion | NotReported | TooLittle

@@ -1,10 +1,12 @@
 """A worker's profile in the terms that requirements use."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sqi.model import requirements as names
 from sqi.model.profile import MANUAL_SOURCE, Gpu, WorkerProfile
+from sqi.model.versions import Version, read_version
 
 Attributes = Mapping[str, tuple[str, ...]]
 
@@ -12,6 +14,7 @@ Attributes = Mapping[str, tuple[str, ...]]
 @dataclass(frozen=True, slots=True)
 class Offer:
     attributes: Attributes
+    versions: Mapping[str, tuple[Version, ...]]  # by attribute, for ranges; the oldest first
     amounts: Mapping[str, float]
     gpus: tuple[Gpu, ...]
 
@@ -23,7 +26,34 @@ def deciding_tags(profile: WorkerProfile) -> dict[str, str]:
 
 
 def make_offer(profile: WorkerProfile) -> Offer:
-    return Offer(_attributes(profile), _amounts(profile), profile.gpus)
+    attributes = _attributes(profile)
+    return Offer(attributes, _versions(profile, attributes), _amounts(profile), profile.gpus)
+
+
+def split_version_tag(key: str) -> tuple[str, str]:
+    """`houdini-20.5` gives the application and the version. Other tags have no version."""
+    for dash in re.finditer("-", key):
+        if read_version(key[dash.end() :]):
+            return key[: dash.start()], key[dash.end() :]
+    return key, ""
+
+
+def _versions(profile: WorkerProfile, attributes: Attributes) -> dict[str, tuple[Version, ...]]:
+    found = {name: [read_version(it) for it in values] for name, values in attributes.items()}
+    tags = deciding_tags(profile)
+    for key, value in tags.items():
+        application, release = split_version_tag(key)
+        # A cleared `maya` takes all its versions out of service.
+        if release and value.lower() == "true" and tags.get(application) not in ("", "false"):
+            installs = profile.installs.get(application, ())
+            exact = [it.full_version for it in installs if it.version.lower() == release]
+            versions = found.setdefault(names.TAG_PREFIX + application, [])
+            versions += [read_version(release, text) for text in exact or [""]]
+    return {
+        name: tuple(sorted(set(filter(None, versions))))
+        for name, versions in found.items()
+        if any(versions)
+    }
 
 
 def _attributes(profile: WorkerProfile) -> Attributes:

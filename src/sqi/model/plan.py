@@ -38,3 +38,6 @@ class StepPlan(Struct, frozen=True, kw_only=True):
     environments: tuple[Environment, ...] = ()  # in order of entry: the job's, then the step's
     script: dict[str, Any]  # an OpenJD StepScript, as plain data
     symbols: str  # the step's serialised symbol table
+    # RE2 patterns, searched in each line that a task prints.
+    fail_patterns: tuple[str, ...] = ()  # a match fails the task even if it exits 0
+    retry_patterns: tuple[str, ...] = ()  # a match makes a task that fails Outcome.DEFERRED

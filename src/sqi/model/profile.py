@@ -17,11 +17,22 @@ class Gpu(Struct, frozen=True):
     vram_mb: int = 0  # 0 when unknown
 
 
+class Install(Struct, frozen=True):
+    """One copy of an application. Whatever is unknown is empty."""
+
+    location: str  # what detection matched
+    version: str = ""  # as in the version tag
+    full_version: str = ""
+    program: str = ""  # the file that starts it in batch mode
+    program_dir: str = ""  # the folder to put first on a task's PATH
+
+
 class WorkerProfile(Struct, frozen=True, kw_only=True):
     name: str
     hostname: str = ""
     compute_location: str = ""
     tags: dict[str, Tag] = {}
+    installs: dict[str, tuple[Install, ...]] = {}  # by the application's tag, in lower case
     cpu_count: int = 1
     ram_mb: int = 0  # 0 when unknown
     gpus: tuple[Gpu, ...] = ()  # the primary one first

@@ -17,6 +17,8 @@ GPU_MODEL = "attr.worker.gpu.model"
 COMPUTE_LOCATION = "attr.worker.computelocation"
 TAG_PREFIX = "attr.worker.tag."
 PORTABLE_TAG_PREFIX = "attr.tag."
+POOL_PREFIX = "amount.worker.usagepool."
+PORTABLE_POOL_PREFIX = "amount.usagepool."
 
 
 def canonical_name(name: str) -> str:
@@ -24,7 +26,14 @@ def canonical_name(name: str) -> str:
     name = name.strip().lower()
     if name.startswith(PORTABLE_TAG_PREFIX):
         return TAG_PREFIX + name.removeprefix(PORTABLE_TAG_PREFIX)
+    if name.startswith(PORTABLE_POOL_PREFIX):
+        return POOL_PREFIX + name.removeprefix(PORTABLE_POOL_PREFIX)
     return name
+
+
+def pool_name(name: str) -> str:
+    """The usage pool that an amount's canonical name refers to, or "" if it is no pool."""
+    return name.removeprefix(POOL_PREFIX) if name.startswith(POOL_PREFIX) else ""
 
 
 def tag_key(name: str) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from sqi.model import requirements as names
-from sqi.model.mismatch import Absent, Mismatch, NotReported, TooLittle
+from sqi.model.mismatch import Absent, Mismatch, NotReported, TooLittle, WrongVersion
 from sqi.model.requirements import AmountNeed, Need
 
 _UNITS = {names.MEMORY_MIB: " MiB", names.GPU_MEMORY_MIB: " MiB", names.SCRATCH_GIB: " GiB"}
@@ -28,6 +28,9 @@ def describe_mismatch(mismatch: Mismatch) -> str:
         return f"has {quantity(name, mismatch.offered)}"
     if isinstance(mismatch, Absent | NotReported):
         return f"has no tag {tag}" if tag else "does not report it"
+    if isinstance(mismatch, WrongVersion):
+        versions = ", ".join(version.text for version in mismatch.offered)
+        return f"has {tag} {versions or 'in an unknown version'}" if tag else f"has {versions}"
     if tag and mismatch.offered == ("",):
         return f"has the tag {tag}, but with an empty value"
     return f"has {quoted(mismatch.offered)}"

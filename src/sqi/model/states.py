@@ -59,12 +59,18 @@ class Outcome(StrEnum):
     CANCELED = "canceled"
     LOST = "lost"  # the worker or its runner vanished; has a cap of its own
     RETURNED = "returned"  # handed back, or never delivered; costs the task nothing
+    DEFERRED = "deferred"  # it printed a retry pattern; tried again later, and costs nothing
 
 
 class WorkerStatus(StrEnum):
     ONLINE = "online"
     OFFLINE = "offline"
     DISABLED = "disabled"
+
+
+class PoolCounting(StrEnum):
+    TASK = "task"
+    HOST = "host"  # all tasks on one worker share their seats
 
 
 class Verdict(StrEnum):

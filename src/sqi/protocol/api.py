@@ -12,6 +12,7 @@ from sqi.model.states import (
     AttemptStatus,
     JobStatus,
     Outcome,
+    PoolCounting,
     Role,
     StepStatus,
     TaskStatus,
@@ -102,6 +103,7 @@ class Job:
     retry_delay_seconds: int | None
     task_counts: TaskCounts
     progress_percent: float  # ended tasks, plus what running tasks have reported
+    waiting_reason: str | None  # the first reason of `why`, while no task of the job runs
 
 
 @dataclass(kw_only=True)
@@ -129,6 +131,7 @@ class Task:
     assigned_worker_id: str | None
     assigned_at: datetime | None
     failure_reason: str | None
+    unschedulable_reason: str | None
     failed_attempts: int
     retry_after: datetime | None
     progress_percent: float | None
@@ -206,6 +209,14 @@ class CurrentTask:
 
 
 @dataclass(kw_only=True)
+class Quarantine:
+    work: str  # the kind of work that the worker is kept from, in words
+    failure_count: int
+    last_failure: str
+    until: datetime
+
+
+@dataclass(kw_only=True)
 class Worker:
     id: str
     farm_id: str
@@ -226,13 +237,21 @@ class Worker:
     ram_mb: int
     gpu: GpuSummary
     tags: dict[str, str]
+    applications: dict[str, list[str]]  # their versions, the oldest first; [] when unknown
     running_task_count: int
+    quarantines: list[Quarantine]
 
 
 @dataclass(kw_only=True)
 class WorkerDetail(Worker):
     tag_sources: dict[str, str]
     current_tasks: list[CurrentTask]
+
+
+@dataclass(kw_only=True)
+class WorkerChanged:
+    id: str
+    status: WorkerStatus
 
 
 @dataclass(kw_only=True)
@@ -245,18 +264,74 @@ class Enrollment:
 class Reason:
     kind: str
     message: str
+    needs_action: bool = False  # the step will wait until somebody changes something
+
+
+@dataclass(kw_only=True)
+class FunnelStage:
+    requirement: str
+    ruled_out: int  # by this requirement, whatever the others say
+    remaining: int  # meet this one and all before it
 
 
 @dataclass(kw_only=True)
 class StepExplanation:
     name: str
     verdict: Verdict
-    reasons: list[Reason] = field(default_factory=list)
+    reasons: list[Reason] = field(default_factory=list)  # the most telling first
+    waiting_task_count: int = 0
+    worker_count: int = 0
+    fitting_worker_count: int = 0  # could run it when idle
+    available_worker_count: int = 0  # those of them that are online, enabled and not quarantined
+    funnel: list[FunnelStage] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
 class Explanation:
     steps: list[StepExplanation]
+
+
+@dataclass(kw_only=True)
+class Shortage:
+    """Something that no worker offers, or no pool provides."""
+
+    requirement: str
+    task_count: int
+    job_count: int
+    job_ids: list[str]  # the first few
+
+
+@dataclass(kw_only=True)
+class Backlog:
+    """Tasks with equal requirements that could run, and wait for a worker."""
+
+    requirements: list[str]
+    task_count: int
+    job_count: int
+    available_worker_count: int
+
+
+@dataclass(kw_only=True)
+class Demand:
+    unmet: list[Shortage]  # the most tasks first
+    queued: list[Backlog]
+
+
+@dataclass(kw_only=True)
+class UsagePoolRequest:
+    name: str
+    max_concurrent: int
+    counted_per: PoolCounting = PoolCounting.TASK
+    server_hint: str | None = None
+
+
+@dataclass(kw_only=True)
+class UsagePool(UsagePoolRequest):
+    id: str
+    created_at: datetime
+    updated_at: datetime
+    in_use: int
+    available: int
 
 
 @dataclass(kw_only=True)

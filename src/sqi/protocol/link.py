@@ -14,6 +14,7 @@ from msgspec import Struct
 from sqi.model.allotment import Allotment
 from sqi.model.plan import Parameter, StepPlan
 from sqi.model.profile import WorkerProfile
+from sqi.model.requirements import Requirements
 from sqi.model.states import Outcome
 
 PROTOCOL_VERSION = 1
@@ -69,6 +70,9 @@ class Finished(Message, frozen=True):
     outcome: Outcome
     exit_code: int | None = None
     message: str = ""
+    # The task succeeded, and its session, which has onExit actions to run, is kept for the
+    # step's next task. The server may answer with EndSession instead of Acknowledge.
+    session_is_open: bool = False
 
 
 class Welcome(Message, frozen=True):
@@ -99,6 +103,7 @@ class Assign(Message, frozen=True):
     plan: StepPlan
     task_parameters: dict[str, Parameter]
     allotment: Allotment
+    requirements: Requirements = Requirements()
 
 
 class Stop(Message, frozen=True):
@@ -108,6 +113,15 @@ class Stop(Message, frozen=True):
     reason: str
 
 
+class EndSession(Message, frozen=True):
+    """The step has no next task. Exit the environments, then report the attempt Finished again.
+
+    So the last task's log holds their exit, and later steps start only after it.
+    """
+
+    attempt_id: str
+
+
 class Acknowledge(Message, frozen=True):
     """The result is committed, or is of no use. Either way the worker may forget the attempt."""
 
@@ -115,7 +129,7 @@ class Acknowledge(Message, frozen=True):
 
 
 WorkerMessage = Hello | Heartbeat | ProfileChanged | Draining | Progress | Finished
-ServerMessage = Welcome | Refusal | Heartbeat | Assign | Stop | Acknowledge
+ServerMessage = Welcome | Refusal | Heartbeat | Assign | Stop | EndSession | Acknowledge
 
 encode_frame = msgspec.json.Encoder().encode
 decode_worker_frame = msgspec.json.Decoder(list[WorkerMessage]).decode

@@ -19,7 +19,7 @@ def join_class(farm: Farm, worker: Worker) -> None:
     ceiling = _higher(worker_class.ceiling if worker_class else worker.offer, worker.offer)
     may_fit_more = worker_class is None or ceiling != worker_class.ceiling
     if worker_class is None:
-        worker_class = farm.worker_classes[key] = WorkerClass(worker.offer.attributes, ceiling)
+        worker_class = farm.worker_classes[key] = WorkerClass(ceiling)
     worker_class.ceiling = ceiling
     worker_class.members[worker] = None
     worker.worker_class = worker_class
@@ -66,11 +66,11 @@ def fitting_workers(farm: Farm, requirements: Requirements) -> Iterator[Worker]:
 
 
 def _class_key(worker: Worker) -> object:
-    return frozenset(worker.offer.attributes.items())
+    return frozenset(worker.offer.attributes.items()), frozenset(worker.offer.versions.items())
 
 
 def _may_fit(requirements: Requirements, worker_class: WorkerClass) -> bool:
-    if any(attribute_mismatches(requirements, worker_class.attributes)):
+    if any(attribute_mismatches(requirements, worker_class.ceiling)):
         return False
     return has_amounts(requirements, worker_class.ceiling)
 
@@ -88,4 +88,4 @@ def _higher(first: Offer, second: Offer) -> Offer:
     }
     sizes = (sorted((gpu.vram_mb for gpu in it.gpus), reverse=True) for it in (first, second))
     gpus = tuple(Gpu("", vram_mb=max(pair)) for pair in zip_longest(*sizes, fillvalue=0))
-    return Offer(first.attributes, amounts, gpus)
+    return Offer(first.attributes, first.versions, amounts, gpus)

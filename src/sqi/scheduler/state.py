@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from sqi.errors import NotFoundError
 from sqi.model.allotment import Allotment
 from sqi.model.capacity import Usage
-from sqi.model.offer import Attributes, Offer, make_offer
+from sqi.model.offer import Offer, make_offer
 from sqi.model.profile import WorkerProfile
 from sqi.model.ranges import IndexSet
 from sqi.model.requirements import Requirements
@@ -166,7 +166,6 @@ class Worker:
 class WorkerClass:
     """Workers with equal attributes."""
 
-    attributes: Attributes
     ceiling: Offer  # no member offers more than this
     members: dict[Worker, None] = field(default_factory=dict)
     open_members: dict[Worker, None] = field(default_factory=dict)  # they take work and have room

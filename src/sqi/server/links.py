@@ -142,6 +142,7 @@ class Links:
             plan=content.plan,
             task_parameters=content.tasks.parameters(task.task_index),
             allotment=attempt.allotment,
+            requirements=attempt.step.requirements,
         )
 
 

@@ -115,6 +115,7 @@ def _summary(farm: Farm, job: Job) -> api.Job:
         retry_delay_seconds=job.retry_delay_s,
         task_counts=api.TaskCounts(**counts),
         progress_percent=round(100 * done_tasks / counts["total"], 2),
+        waiting_reason=None,
     )
 
 

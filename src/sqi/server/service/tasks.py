@@ -116,6 +116,7 @@ def _sketch(step: Step, task_index: int) -> api.Task:
         assigned_worker_id=None,
         assigned_at=None,
         failure_reason=None,
+        unschedulable_reason=None,
         failed_attempts=0,
         retry_after=moment(setback.retry_at) if setback and is_delayed else None,
         progress_percent=attempt.progress_percent if attempt else None,

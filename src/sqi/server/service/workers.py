@@ -99,5 +99,7 @@ def _view(backend: Backend, worker: Worker) -> api.Worker:
             count=len(profile.gpus),
         ),
         tags={key: tag.value for key, tag in profile.tags.items()},
+        applications={},
+        quarantines=[],
         running_task_count=len(worker.attempts),
     )

@@ -1,7 +1,7 @@
 """Turns a job template and its parameter values into all that the farm needs to run it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -13,9 +13,11 @@ from sqi.model.requirements import Requirements
 from sqi.model.task_space import TaskSpace, parameter_text
 from sqi.templates.decode import decode_job_template
 from sqi.templates.library import model, spec
+from sqi.templates.log_patterns import LogPatterns
 from sqi.templates.parts import Part, parse_template
 from sqi.templates.problems import explained
-from sqi.templates.requirements import Scope, read_requirements
+from sqi.templates.requirements import read_requirements
+from sqi.templates.scope import Scope
 from sqi.templates.tasks import MAX_TASKS_PER_JOB, TOO_MANY_TASKS, task_space
 from sqi.templates.values import effective_values
 
@@ -35,8 +37,16 @@ class PreparedJob(Struct, frozen=True, kw_only=True):
     steps: tuple[PreparedStep, ...]  # in the template's order
 
 
-def prepare_job(text: str, values: Mapping[str, str], source: str = "template") -> PreparedJob:
+def prepare_job(
+    text: str,
+    values: Mapping[str, str],
+    source: str = "template",
+    *,
+    fail_on: Sequence[str] = (),
+    retry_on: Sequence[str] = (),
+) -> PreparedJob:
     """Raises InputError for any fault in the template or the values. Safe in any thread."""
+    patterns = LogPatterns.submitted(fail_on, retry_on)
     root = parse_template(text, source)
     with explained(root, values):
         template = decode_job_template(root)
@@ -51,7 +61,7 @@ def prepare_job(text: str, values: Mapping[str, str], source: str = "template") 
             name: Parameter(parameter.type.value, _json_data(parameter.value))
             for name, parameter in parameters.items()
         }
-        steps = _steps(root, created, job_parameters)
+        steps = _steps(root, created, job_parameters, patterns)
     return PreparedJob(
         name=steps[0].plan.job_name,
         template_format=_format_of(text),
@@ -61,11 +71,18 @@ def prepare_job(text: str, values: Mapping[str, str], source: str = "template") 
 
 
 def _steps(
-    root: Part, created: model.JobWithSymbolTables, job_parameters: dict[str, Parameter]
+    root: Part,
+    created: model.JobWithSymbolTables,
+    job_parameters: dict[str, Parameter],
+    submitted_patterns: LogPatterns,
 ) -> tuple[PreparedStep, ...]:
     job = created.job
     extensions = tuple(extension.value for extension in job.extensions or ())
     job_environments = _environments(job.jobEnvironments, created.job_symbol_table, extensions)
+    texts = {name: parameter_text(value) for name, value in job_parameters.items()}
+    job_patterns = submitted_patterns.with_those_of(
+        root.optional("jobEnvironments"), Scope(created.job_symbol_table, extensions, texts)
+    )
     positions = {step.name: position for position, step in enumerate(job.steps)}
     steps = []
     task_count = 0
@@ -75,6 +92,8 @@ def _steps(
         if task_count > MAX_TASKS_PER_JOB:
             raise (part.optional("parameterSpace") or part).error(TOO_MANY_TASKS)
         symbols = created.step_symbol_tables[step.name]
+        scope = Scope(symbols, extensions, texts)
+        patterns = job_patterns.with_those_of(part.optional("stepEnvironments"), scope)
         plan = StepPlan(
             job_name=_json_data(job.name),
             step_name=_json_data(step.name),
@@ -84,12 +103,14 @@ def _steps(
             + _environments(step.stepEnvironments, symbols, extensions),
             script=_json_data(model.model_to_object(model=step.script)),
             symbols=symbols.to_json_str(),
+            fail_patterns=patterns.fail,
+            retry_patterns=patterns.retry,
         )
         steps.append(
             PreparedStep(
                 name=plan.step_name,
                 depends_on=tuple(positions[need.dependsOn] for need in step.dependencies or ()),
-                requirements=read_requirements(part, Scope(symbols, extensions)),
+                requirements=read_requirements(part, scope),
                 tasks=tasks,
                 plan=plan,
             )

@@ -65,7 +65,7 @@ def _combine(root: Part, problems: list[ErrorDetails], values: Mapping[str, str]
         part = _locate(root, ("steps",) if in_cycle else problem["loc"])
         missing = str(problem["loc"][-1]) if problem["type"] == "missing" else ""
         if (part.path, missing) not in by_place:
-            message = _values_used(part, values) + _describe(part, problem)
+            message = values_used(part, values) + _describe(part, problem)
             by_place[part.path, missing] = part.anchor.line, part.error(message)
     paths = [path for path, _ in by_place]
     found = [
@@ -131,7 +131,7 @@ def _describe(part: Part, problem: ErrorDetails) -> str:
     return _with_fix(cause)
 
 
-def _values_used(part: Part, values: Mapping[str, str]) -> str:
+def values_used(part: Part, values: Mapping[str, str]) -> str:
     """The submitter's values that a field refers to, since the fault is often theirs."""
     if not isinstance(part.node, Scalar):
         return ""

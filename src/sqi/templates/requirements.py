@@ -6,10 +6,6 @@ version. OpenJD's rules for the block's shape are kept.
 
 import math
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
-
-from openjd.expr import FormatString, SerializedSymbolTable
 
 from sqi.model.requirements import (
     VCPU,
@@ -18,44 +14,17 @@ from sqi.model.requirements import (
     Requirements,
     canonical_name,
 )
-from sqi.templates.library import spec
 from sqi.templates.parts import Part
+from sqi.templates.scope import Scope
 
 MAX_REQUIREMENTS = 50
 MAX_VALUES = 50
-MAX_TEXT_LENGTH = 256
 
 # An optional vendor, the kind, then dotted parts. A tag's key can be nearly anything.
 _NAME = re.compile(
     r"(?:[a-z_][a-z0-9_]*:)?(?P<kind>attr|amount)\.(?:worker\.tag\..+|[^\s.]+(?:\.[^\s.]+)*)"
 )
 _EXAMPLE_NAMES = {"attr": "attr.worker.tag.maya", "amount": VCPU}
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What `{{...}}` may refer to in one step."""
-
-    symbols: SerializedSymbolTable
-    extensions: Collection[str]
-
-    def resolve(self, part: Part) -> str:
-        text = part.text()
-        if "{{" in text or "}}" in text:
-            context = spec.ModelParsingContext(supported_extensions=self.extensions)
-            try:
-                spec.FormatString(text, context=context)  # refuses EXPR syntax unless declared
-                text = FormatString(text).resolve_string(self.symbols.to_symtab())
-            except ValueError as error:
-                cause = str(error).splitlines()[0].rstrip(". ")
-                raise part.error(
-                    f"cannot resolve '{text}': {cause}; write {{{{Param.Name}}}}, with a "
-                    "parameter of the job that is not a PATH"
-                ) from error
-        text = text.strip()
-        if len(text) > MAX_TEXT_LENGTH or re.search(r"[\x00-\x1f]", text):
-            raise part.error(f"write one line of at most {MAX_TEXT_LENGTH} characters")
-        return text
 
 
 def read_requirements(step: Part, scope: Scope) -> Requirements:

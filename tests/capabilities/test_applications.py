@@ -134,6 +134,20 @@ def test_variable_leads_to_the_program_under_it(image):
     assert install.program_dir == "/studio/RenderManProServer-26.3/bin"
 
 
+@pytest.mark.parametrize("value", ["", "/gone/RenderManProServer-26.3"])
+def test_variable_that_outlived_its_install_is_none(image, value):
+    assert installs(image, RMANTREE=value, DELIGHT=value) == []
+
+
+@pytest.mark.parametrize("link", ["/usr/bin/ffmpeg", "/usr/autodesk/maya2025/bin/maya"])
+def test_dangling_link_is_no_install_and_is_named_as_the_reason(image, link):
+    image.link(link, "/gone")
+    found = image.scan(env=ENV)
+    assert software_tags(found) == set()
+    reasons = [tried.reason for result in found.software for tried in result.checks]
+    assert f"{link} is a dangling link" in reasons
+
+
 @pytest.mark.parametrize(
     ("system", "program", "version_folder"),
     [

@@ -30,6 +30,45 @@ def test_failed_scans_keep_a_tag_and_an_uninstall_removes_it(image):
     assert software_tags(image.scan(earlier=found)) == set()
 
 
+def locking(image, folder, **environ):
+    class PartlyLocked(ImageHost):
+        def local_path(self, path):
+            if f"{path}/".startswith(f"{folder}/"):
+                raise OSError(errno.EACCES, "Permission denied")
+            return super().local_path(path)
+
+    return PartlyLocked(image.root, "linux", environ)
+
+
+def test_folder_that_stays_unreadable_hides_no_uninstall_beside_it(image):
+    image.install(*(f"/usr/autodesk/maya{year}/bin/maya" for year in (2024, 2025)))
+    found = image.scan()
+    shutil.rmtree(image.root / "usr/autodesk/maya2024")
+    assert software_tags(scan(locking(image, "/usr/autodesk/maya2025"), earlier=found)) == MAYA
+
+
+def test_unreadable_folder_on_path_warns_once_and_hides_no_update_or_uninstall(image):
+    host = locking(image, "/root", PATH="/root/bin:/usr/bin")
+    image.install("/usr/bin/blender", "/usr/share/blender/4.1/a")
+    found = scan(host)
+    (warning,) = (warning for warning in found.warnings if "detector" in warning)
+    assert "/root/bin" in warning
+    image.place("/usr/share/blender/4.1").rename(image.place("/usr/share/blender/4.2"))
+    found = scan(host, earlier=found)
+    assert software_tags(found) == {"blender", "blender-4.2"}
+    image.place("/usr/bin/blender").unlink()
+    assert software_tags(scan(host, earlier=found)) == set()
+
+
+def test_unreadable_version_source_keeps_the_version(image):
+    image.install("/usr/bin/blender", "/usr/share/blender/4.1/a")
+    found = image.scan(env={"PATH": "/usr/bin"})
+    for _ in range(2):
+        found = scan(locking(image, "/usr/bin/../share", PATH="/usr/bin"), earlier=found)
+        assert any("share/blender" in warning for warning in found.warnings)
+        assert software_tags(found) == {"blender", "blender-4.1"}
+
+
 def test_removed_override_is_not_kept_for_a_failing_probe(image):
     found = image.scan(overrides=HardwareOverrides(ram_mb=8192))
     assert image.scan(earlier=found).hardware.ram_mb.value == 0

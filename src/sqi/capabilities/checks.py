@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from sqi.capabilities.faults import Faults
-from sqi.capabilities.globs import find
+from sqi.capabilities.globs import candidates
 from sqi.capabilities.host import Host
 from sqi.capabilities.schema import Check
 
@@ -40,7 +40,15 @@ def _find_program(host: Host, check: Check, faults: Faults) -> Search:
             return [Finding(path, path=path)], ""
         if executable is not None:
             reason = f"{path} is not an executable file"
+        else:
+            reason = _dangling_link(host, [path], faults) or reason
     return [], reason
+
+
+def _dangling_link(host: Host, absent: list[str], faults: Faults) -> str:
+    """Why a path that shows in a listing is no match."""
+    links = (path for path in absent if not faults.problems and faults.attempt(host.is_link, path))
+    return next((f"{link} is a dangling link" for link in links), "")
 
 
 def _program_candidates(host: Host, name: str) -> Iterator[str]:
@@ -60,7 +68,10 @@ def _find_paths(host: Host, check: Check, faults: Faults) -> Search:
         from sqi.capabilities.steam import application_folders
 
         bases = application_folders(host, faults)
-    paths = [path for base in bases for path in find(host, check.target, faults, base)]
+    named = [path for base in bases for path in candidates(host, check.target, faults, base)]
+    paths = [path for path in named if faults.attempt(host.stat, path)]
+    if not paths and (dangling := _dangling_link(host, named, faults)):
+        return [], dangling
     if check.files_only:
         paths = [path for path in paths if faults.attempt(host.is_folder, path) is False]
     reason = "no such file" if check.files_only else "no such path"
@@ -76,8 +87,9 @@ def _find_variable(host: Host, check: Check, faults: Faults) -> Search:
         return [], f"its value does not match {check.matches.pattern}"
     # Only a detector that names something under the value declares it a path, and so no secret.
     is_path = (check.program or check.program_dir) and host.is_absolute(value)
-    path = value if is_path and faults.attempt(host.stat, value) is not None else ""
-    return [Finding(f"${check.target}", (value,), path)], ""
+    if is_path and faults.attempt(host.stat, value) is None:
+        return [], f"the variable is left over: {value} is gone"
+    return [Finding(f"${check.target}", (value,), value if is_path else "")], ""
 
 
 def _find_registry_keys(host: Host, check: Check, faults: Faults) -> Search:

@@ -162,6 +162,9 @@ class _WatchedHost(Host):
     def list_dir(self, path: str) -> list[str]:
         return self._watch(self._host.list_dir, path)
 
+    def is_link(self, path: str) -> bool:
+        return self._watch(self._host.is_link, path)
+
     def read_bytes(self, path: str) -> bytes:
         return self._watch(self._host.read_bytes, path)
 

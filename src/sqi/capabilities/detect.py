@@ -64,7 +64,7 @@ def scan_host(
     failure_counts = count_failures(hardware, earlier.failure_counts if earlier else {})
     if earlier:
         hardware = keep_hardware(hardware, earlier.hardware, failure_counts)
-        software = keep_software(software, earlier.software)
+        software = keep_software(host, software, earlier.software)
     detected = {"os": SourcedTag(host.system, AUTO)}
     if hardware.os_version.value:
         detected["os_version"] = SourcedTag(hardware.os_version.value, AUTO)
@@ -114,11 +114,17 @@ def _failure_warnings(hardware: Hardware, software: Iterable[DetectorResult]) ->
     for name, reading in hardware.readings().items():
         if reading.problem and not reading.problem.endswith(NOT_RUNNING):
             yield f"could not detect {name}: {reading.problem}"
+    # One bad folder on PATH fails every search for a program, and should be told once.
+    by_cause: dict[str, list[str]] = {}
     for result in software:
         for tried in result.checks:
             if tried.status == "failed":
-                check = f"{tried.check.kind} {tried.check.target}"
-                yield f"detector {result.tag!r}: {check}: {tried.reason}"
+                kind, target = tried.check.kind, tried.check.target
+                warning = f"detector {result.tag!r}: {kind} {target}: {tried.reason}"
+                cause = "".join(tried.reason.rsplit(target, 1)) if kind == "exe" else warning
+                by_cause.setdefault(cause, []).append(warning)
+    for first, *others in by_cause.values():
+        yield f"{first}; the same for {len(others)} more" if others else first
 
 
 def _clearing_warnings(

@@ -40,9 +40,15 @@ def expand(host: Host, pattern: str, base: str = "") -> Expansion:
 
     A relative pattern starts at `base`, which is taken literally.
     """
+    faults = Faults()
+    paths = candidates(host, pattern, faults, base)
+    return Expansion([path for path in paths if faults.attempt(host.stat, path)], faults.problems)
+
+
+def candidates(host: Host, pattern: str, faults: Faults, base: str = "") -> list[str]:
+    """The paths that match, whether or not they exist."""
     start, names = _split(host, pattern)
     paths = [start or base]
-    faults = Faults()
     for name in names:
         if not _SPECIAL.search(name):
             paths = [host.join(path, name) for path in paths]
@@ -54,7 +60,7 @@ def expand(host: Host, pattern: str, base: str = "") -> Expansion:
                 name, faults.attempt(host.list_dir, folder or ".") or (), host.is_windows
             )
         ]
-    return Expansion([path for path in paths if faults.attempt(host.stat, path)], faults.problems)
+    return paths
 
 
 def find(host: Host, pattern: str, faults: Faults, base: str = "") -> list[str]:

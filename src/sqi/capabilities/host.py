@@ -60,6 +60,10 @@ class Host(ABC):
     def is_folder(self, path: str) -> bool:
         return stat.S_ISDIR(self.stat(path).st_mode)
 
+    def is_link(self, path: str) -> bool:
+        folder, name = self.paths.split(path)
+        return os.path.islink(os.path.join(self.local_path(folder), name))
+
     def read_text(self, path: str) -> str:
         return self.read_bytes(path).decode("utf-8-sig", "replace")
 

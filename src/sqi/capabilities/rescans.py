@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from msgspec import structs
 
+from sqi.capabilities.deadlines import run_each
+from sqi.capabilities.faults import Faults
 from sqi.capabilities.hardware import Hardware
+from sqi.capabilities.host import Host
 from sqi.capabilities.probes.reading import Reading
-from sqi.capabilities.software import CheckResult, DetectorResult
+from sqi.capabilities.software import CheckResult, DetectorResult, Install
 
 # A driver that stays broken is no passing fault, and GPU tasks should stop coming.
 _MAX_SCANS_KEEPING_GPUS = 3
@@ -17,9 +21,12 @@ _SCRATCH_TOLERANCE = 0.05
 
 
 def keep_software(
-    results: Iterable[DetectorResult], earlier: Iterable[DetectorResult]
+    host: Host, results: Iterable[DetectorResult], earlier: Iterable[DetectorResult]
 ) -> tuple[DetectorResult, ...]:
-    """A check that could not look everywhere keeps the installs that it had found."""
+    """A check that could not look everywhere keeps its installs, unless they are seen to be gone.
+
+    A folder may be unreadable for good, and must not hide an uninstall somewhere else.
+    """
     found_before = {
         (result.tag, result.source, tried.check): tried.installs
         for result in earlier
@@ -30,12 +37,29 @@ def keep_software(
         if tried.status != "failed":
             return tried
         before = found_before.get((result.tag, result.source, tried.check), ())
-        return structs.replace(tried, installs=tuple(dict.fromkeys(tried.installs + before)))
+        unseen = [old for old in before if not _is_superseded(old, tried.installs)]
+        gone = run_each(host, [partial(_is_gone, old) for old in unseen], lambda _: False)
+        kept = (old for old, is_gone in zip(unseen, gone, strict=True) if not is_gone)
+        return structs.replace(tried, installs=(*tried.installs, *kept))
 
     return tuple(
         structs.replace(result, checks=tuple(keep(result, tried) for tried in result.checks))
         for result in results
     )
+
+
+def _is_superseded(old: Install, found: Iterable[Install]) -> bool:
+    """Whether it was found again, perhaps updated in place."""
+    return any(
+        new == old or (new.location == old.location and new.version not in ("", old.version))
+        for new in found
+    )
+
+
+def _is_gone(install: Install, host: Host) -> bool:
+    path = install.location if host.is_absolute(install.location) else install.real_path
+    faults = Faults()
+    return bool(path) and faults.attempt(host.stat, path) is None and not faults.problems
 
 
 def count_failures(hardware: Hardware, earlier_counts: Mapping[str, int]) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """`sqi-worker capabilities --explain`: the evidence behind each tag and hardware value."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sqi.capabilities.detect import MANUAL, Scan
 from sqi.capabilities.probes.gpu import GpuDevice
@@ -48,6 +49,9 @@ def _hardware_lines(scan: Scan, topic: str) -> Iterator[str]:
     values, readings = hardware_values(scan), scan.hardware.readings()
     rows = [("os", scan.system, "the system examined")] if topic in ("", "os") else []
     for name, reading in readings.items():
+        if name == "gpus" and scan.has_manual_gpu:
+            looked_in = (f"detected none from {reading.source}",) if reading.source else ()
+            reading = replace(reading, source=MANUAL, notes=(*looked_in, *reading.notes))
         if topic in ("", name):
             rows.append((name, values[name], reading.source or reading.problem))
             problems = [reading.problem] if reading.source and reading.problem else []

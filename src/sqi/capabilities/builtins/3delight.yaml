@@ -1,7 +1,7 @@
 tag: 3delight
 checks:
   - exe: renderdl
-  - env: DELIGHT
+  - env: {name: DELIGHT, matches: '\S'}
     program: bin/renderdl
     program_dir: bin
   - path_glob: /Applications/3Delight/bin/renderdl

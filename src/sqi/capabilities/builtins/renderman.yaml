@@ -1,7 +1,7 @@
 tag: renderman
 checks:
   - exe: prman
-  - env: RMANTREE
+  - env: {name: RMANTREE, matches: '\S'}
     program: bin/prman
     program_dir: bin
   - path_glob: /opt/pixar/RenderManProServer-*/bin/prman

@@ -8,14 +8,18 @@ PINS := requirements-dev.txt
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PINS_VENV := build/pins-venv
 
-.PHONY: help demo test test-slow lint pins
+# Without bytecode, each of the many commands that the tests start would compile its sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: help demo test test-slow lint pins bench-detection
 
 help:
-	@echo 'make demo       render a small animation on a temporary farm'
-	@echo 'make test       run the tests; PYTEST_ARGS="-k NAME" narrows them'
-	@echo 'make test-slow  run the slow tests: Windows Python under Wine'
-	@echo 'make lint       check style, types and the import rules'
-	@echo 'make pins       bring $(PINS) in line with pyproject.toml; UPGRADE=1 takes the newest'
+	@echo 'make demo             render a small animation on a temporary farm'
+	@echo 'make test             run the tests; PYTEST_ARGS="-k NAME" narrows them'
+	@echo 'make test-slow        run the slow tests: Windows Python under Wine'
+	@echo 'make lint             check style, types and the import rules'
+	@echo 'make bench-detection  time `sqi-worker capabilities` against a bare interpreter'
+	@echo 'make pins             bring $(PINS) in line with pyproject.toml; UPGRADE=1 takes the newest'
 
 demo: .venv/has-runtime
 	@$(BIN)/python examples/demo/run_demo.py demo-output
@@ -33,6 +37,9 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench-detection: .venv/has-runtime
+	$(BIN)/python benchmarks/detection.py
 
 # uv resolves for every system and Python version at once, which `pip freeze` cannot.
 pins: $(BIN)/pip

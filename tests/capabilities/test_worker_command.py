@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from benchmarks.detection import FARM_LIBRARIES
+
 
 @pytest.fixture
 def sqi_worker(tmp_path):
@@ -60,7 +62,7 @@ def test_json_has_its_fixed_shape_and_loads_no_heavy_library(sqi_worker, image):
     }
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "click" in imported
-    assert not imported & {"sqi.server", "openjd", "httpx", "rich", "websockets", "sqlalchemy"}
+    assert not imported & {*FARM_LIBRARIES, "rich"}
 
 
 def test_explain_shows_each_check_but_no_variables_value(sqi_worker, image, tmp_path):

@@ -1,5 +1,6 @@
 """What the three commands share: errors as messages, logging, and ending with a parent."""
 
+import gc
 import io
 import os
 import signal
@@ -25,6 +26,9 @@ def run_command(command: click.Command, program: str) -> NoReturn:
     except SqiError as error:
         click.echo(f"error: {error}", err=True)
         sys.exit(error.exit_status)
+    finally:
+        # Python would otherwise search all its modules for garbage on the way out, which is slow.
+        gc.freeze()
 
 
 def start_logging(level: str = "INFO") -> None:

@@ -25,10 +25,14 @@ def module_farm(root, **worker_options):
         yield farm
 
 
+def submit_preset(farm, name, **values):
+    query = {f"param.{key}": str(value) for key, value in values.items()}
+    return farm.submit(yaml.safe_load(read_preset(name)), max_attempts=1, **query)
+
+
 def run_preset(farm, name, expect="completed", **values):
     """Run a preset to its end, without retries, and return its tasks."""
-    query = {f"param.{key}": str(value) for key, value in values.items()}
-    job_id = farm.submit(yaml.safe_load(read_preset(name)), max_attempts=1, **query)
+    job_id = submit_preset(farm, name, **values)
     farm.wait_for_job(job_id, expect)
     return farm.tasks(job_id)
 

@@ -1,12 +1,20 @@
 """The Blender preset on a real farm, with the real Blender."""
 
+import re
 import shutil
+import subprocess
 import sys
 
 import pytest
 
 from tests.end_to_end.blender_scenes import SIZE, are_all_different, make_scene, read_images
-from tests.end_to_end.preset_rig import AWKWARD, failure_of_preset, module_farm, run_preset
+from tests.end_to_end.preset_rig import (
+    AWKWARD,
+    failure_of_preset,
+    module_farm,
+    run_preset,
+    submit_preset,
+)
 from tests.programs import require_program
 
 pytestmark = pytest.mark.xdist_group("blender-preset")
@@ -63,6 +71,16 @@ def test_exactly_the_frames_asked_for_are_rendered_over_what_was_there(farm, sce
 def test_the_named_scene_is_rendered_into_a_folder(farm, scene, tmp_path, name, width):
     run_preset(farm, PRESET, SceneFile=scene, Frames="1", OutputPath=tmp_path, Scene=name)
     assert read_images(tmp_path)["0001.png"].width == width
+
+
+def test_the_installed_version_runs_while_a_newer_one_waits(farm, scene, tmp_path):
+    banner = subprocess.run(["blender", "--version"], capture_output=True, text=True).stdout
+    major, minor = re.search(r"Blender (\d+)\.(\d+)", banner).groups()
+    values = {"SceneFile": scene, "Frames": "1", "OutputPath": f"{tmp_path}/new folder/"}
+    waiting = submit_preset(farm, PRESET, Version=f">={int(major) + 1}", **values)
+    run_preset(farm, PRESET, Version=f"{major}.{minor}", **values)
+    assert set(read_images(tmp_path / "new folder")) == {"0001.png"}
+    assert [farm.attempts(task["id"]) for task in farm.tasks(waiting)] == [[]]
 
 
 def test_only_the_named_view_layer_is_rendered_beside_the_scene(farm, scene):

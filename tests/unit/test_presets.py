@@ -5,6 +5,7 @@ import sys
 from importlib import resources
 
 import pytest
+import re2
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
@@ -70,17 +71,58 @@ def test_reading_a_preset_does_not_import_the_openjd_library():
 @each_preset
 def test_a_preset_has_its_parameters_each_described_for_a_form(name):
     names = {each["name"] for each in definitions(name)}
-    assert names == {"SceneFile", "Frames", "ChunkSize"} | OWN_PARAMETERS[name]
+    assert names == {"SceneFile", "Frames", "ChunkSize", "Version"} | OWN_PARAMETERS[name]
     for each in definitions(name):
         assert each["description"]
         assert each["userInterface"]["label"]
 
 
 @each_preset
-def test_a_preset_is_standard_openjd_apart_from_the_spelling_of_its_tag(name):
-    portable = yaml.safe_load(read_preset(name).replace("attr.worker.tag.", "attr.tag."))
-    template = openjd.decode_job_template(template=portable, supported_extensions=["TASK_CHUNKING"])
-    assert template.extensions == ["TASK_CHUNKING"]
+def test_a_preset_is_standard_openjd_apart_from_the_first_spelling_of_its_tag(name):
+    portable = yaml.safe_load(read_preset(name))
+    first = portable["steps"][0]["hostRequirements"]["attributes"].pop(0)
+    assert first == {"name": TAG_PREFIX + name.split("-")[0], "anyOf": ["true"]}
+    extensions = ["TASK_CHUNKING", "EXPR"]
+    template = openjd.decode_job_template(template=portable, supported_extensions=extensions)
+    assert template.extensions == extensions
+
+
+@each_preset
+def test_a_version_becomes_a_range_on_the_presets_tag(name):
+    for version, expected in [
+        (" ", []),
+        ("2024", ["==2024"]),
+        (" 15.1v3 ", ["==15.1v3"]),
+        (" >=20,<21", [">=20,<21"]),
+        ("!=20.5", ["!=20.5"]),
+    ]:
+        needs = prepared_step(name, Version=version).requirements.attributes
+        assert [value for need in needs for value in need.any_of] == ["true", *expected]
+        assert {need.name for need in needs} == {TAG_PREFIX + name.split("-")[0]}
+
+
+@pytest.mark.parametrize("version", ["latest", "true", "~=20", "!20", "2024,2025", ">=21,<20", ">"])
+def test_a_bad_version_is_refused_by_the_parameters_name(version):
+    with pytest.raises(InputError) as caught:
+        prepared_step("maya-scene-render", Version=version)
+    assert f"with Version={version!r}, " in str(caught.value)
+    assert '">=20' in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("houdini-rop-render", "No licenses could be found to run this application."),
+        ("nuke-script-render", "FOUNDRY LICENSE ERROR REPORT"),
+        ("nuke-write-render", "FOUNDRY LICENSE ERROR REPORT"),
+        ("maya-scene-render", "aborting render because the abort_on_license_fail option was on"),
+        ("maya-layer-render", "License was not obtained"),
+    ],
+)
+def test_a_preset_knows_its_applications_licence_message(name, line):
+    patterns = prepared_step(name).plan.retry_patterns
+    assert any(re2.search(pattern, line) for pattern in patterns)
+    assert not any(re2.search(pattern, "Error: no camera") for pattern in patterns)
 
 
 @each_preset
@@ -125,6 +167,34 @@ def test_the_launcher_names_a_program_that_is_not_on_the_path(tmp_path):
     result = launch_nuke(tmp_path)
     assert result.returncode == 1
     assert b"openjd_fail: nuke is not on this worker's PATH" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("files", "detected", "version", "expected"),
+    [
+        (["Render", "wrapper"], "wrapper", "", "install/wrapper"),
+        (["Render", "maya"], "maya", "2024", "install/Render"),
+        (["Render"], "", "2024", "install/Render"),
+        (["maya"], "maya", "", "path/Render"),
+        (["maya"], "maya", "2024", None),
+    ],
+)
+def test_the_launcher_prefers_the_chosen_install_and_never_swaps_a_version(
+    tmp_path, monkeypatch, capfd, files, detected, version, expected
+):
+    for file in ["path/Render", *(f"install/{name}" for name in files)]:
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        write_program(tmp_path / file, "")
+    monkeypatch.setenv("PATH", str(tmp_path / "path"))
+    monkeypatch.setenv("SQI_APP_MAYA_DIR", str(tmp_path / "install"))
+    monkeypatch.setenv("SQI_APP_MAYA_PATH", str(tmp_path / "install" / detected))
+    arguments = ("maya", {"Version": version}, "Render")
+    if expected:
+        assert launch.find_program(*arguments) == str(tmp_path / expected)
+    else:
+        with pytest.raises(SystemExit):
+            launch.find_program(*arguments)
+        assert "install/maya has no Render" in capfd.readouterr().out
 
 
 def test_the_launcher_passes_any_bytes_on_and_reports_each_finished_frame(tmp_path):

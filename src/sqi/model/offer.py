@@ -44,7 +44,8 @@ def _versions(profile: WorkerProfile, attributes: Attributes) -> dict[str, tuple
     for key, value in tags.items():
         application, release = split_version_tag(key)
         # A cleared `maya` takes all its versions out of service.
-        if release and value.lower() == "true" and tags.get(application) not in ("", "false"):
+        is_cleared = tags.get(application, "true").lower() in ("", "false")
+        if release and value.lower() == "true" and not is_cleared:
             installs = profile.installs.get(application, ())
             exact = [it.full_version for it in installs if it.version.lower() == release]
             versions = found.setdefault(names.TAG_PREFIX + application, [])

@@ -66,9 +66,13 @@ def parse_range(value: str) -> tuple[Bound, ...]:
     """Raises ValueError, with the cause, for a malformed range."""
     bounds = []
     for piece in map(str.strip, value.split(",")):
+        if not piece:
+            raise ValueError("a comma has nothing on one side")
         match = _BOUND.fullmatch(piece)
         if match is None:
             raise ValueError(f"{piece!r} does not start with >=, >, <=, <, == or !=")
+        if not match[2]:
+            raise ValueError(f"{match[1]} has no version after it")
         if not (parts := numeric_parts(match[2])):
             raise ValueError(f"{match[2]!r} after {match[1]} is not a version")
         bounds.append(Bound(match[1], parts))
@@ -77,6 +81,23 @@ def parse_range(value: str) -> tuple[Bound, ...]:
 
 def in_range(version: Version, value: str) -> bool:
     return all(bound.admits(version) for bound in parse_range(value))
+
+
+@lru_cache(maxsize=4096)
+def can_be_met(value: str) -> bool:
+    """If any version is in the range, so is the lowest, which lies on a bound or just above it."""
+    bounds = parse_range(value)
+    for depth in range(1, max(len(bound.parts) for bound in bounds) + 2):
+        candidates: set[Parts] = {(0,)}
+        for _, parts in bounds:
+            candidates |= {parts, _next(parts), _next(_sized(parts, max(len(parts), depth)))}
+        if any(in_range(Version(parts, depth, ""), value) for parts in candidates):
+            return True
+    return False
+
+
+def _next(parts: Parts) -> Parts:
+    return (*parts[:-1], parts[-1] + 1)
 
 
 def _sized(parts: Parts, length: int) -> Parts:

@@ -15,6 +15,7 @@ from sqi.model.requirements import (
     canonical_name,
 )
 from sqi.templates.parts import Part
+from sqi.templates.ranges import check_ranges
 from sqi.templates.scope import Scope
 
 MAX_REQUIREMENTS = 50
@@ -40,17 +41,18 @@ def read_requirements(step: Part, scope: Scope) -> Requirements:
     if count > MAX_REQUIREMENTS:
         raise block.error(f"it has {count} requirements; keep to {MAX_REQUIREMENTS}")
     return Requirements(
-        attributes=tuple(_attribute(name, entry, scope) for name, entry in attributes.items()),
-        amounts=tuple(_amount(name, entry, scope) for name, entry in amounts.items()),
+        attributes=tuple(dict.fromkeys(_attribute(name, it, scope) for name, it in attributes)),
+        amounts=tuple(_amount(name, entry, scope) for name, entry in amounts),
     )
 
 
-def _entries(block: Part, key: str, kind: str, scope: Scope) -> dict[str, Part]:
-    """The entries of one list, by canonical name."""
+def _entries(block: Part, key: str, kind: str, scope: Scope) -> list[tuple[str, Part]]:
+    """The entries of one list, with their canonical names."""
     listed = block.optional(key)
     if listed is None:
-        return {}
-    entries: dict[str, Part] = {}
+        return []
+    entries = []
+    lines: dict[str, int] = {}
     for entry in listed.items():
         entry.allow_only(("name", "anyOf", "allOf") if kind == "attr" else ("name", "min", "max"))
         part = entry.required("name")
@@ -61,12 +63,14 @@ def _entries(block: Part, key: str, kind: str, scope: Scope) -> dict[str, Part]:
             raise part.error(
                 f"'{typed}' is not a name for {key}; write one like {_EXAMPLE_NAMES[kind]}"
             )
-        if name in entries:
+        # A tag's two spellings may stand side by side, and both must hold. Amounts would clash.
+        spelling = typed.lower() if kind == "attr" else name
+        if spelling in lines:
             raise part.error(
-                f"'{typed}' is already required on line {entries[name].node.line}; "
-                "merge the two entries"
+                f"'{typed}' is already required on line {lines[spelling]}; merge the two entries"
             )
-        entries[name] = entry
+        lines[spelling] = entry.node.line
+        entries.append((name, entry))
     if not entries:
         raise listed.error("the list is empty; add an entry, or remove it")
     return entries
@@ -85,6 +89,7 @@ def _values(listed: Part | None, scope: Scope) -> tuple[str, ...]:
     items = listed.items()
     if not 1 <= len(items) <= MAX_VALUES:
         raise listed.error(f"the list has {len(items)} values; give 1 to {MAX_VALUES}")
+    check_ranges(items, scope)
     return tuple(map(scope.resolve, items))
 
 

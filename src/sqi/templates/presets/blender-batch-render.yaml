@@ -1,5 +1,5 @@
 specificationVersion: jobtemplate-2023-09
-extensions: [TASK_CHUNKING]
+extensions: [TASK_CHUNKING, EXPR]
 name: Blender render
 description: Renders frames of a Blender scene.
 
@@ -44,6 +44,11 @@ parameterDefinitions:
     default: 1
     minValue: 1
     userInterface: {control: SPIN_BOX, label: Frames per task}
+  - name: Version
+    type: STRING
+    description: The Blender version, such as 4.2, or a range such as >=4.2,<5. Empty means any.
+    default: ""
+    userInterface: {control: LINE_EDIT, label: Blender version}
 
 steps:
   - name: Render
@@ -51,6 +56,12 @@ steps:
       attributes:
         - name: attr.worker.tag.blender
           anyOf: ["true"]
+        - name: attr.tag.blender
+          anyOf:
+            - >-
+              {{ 'true' if Param.Version.strip() == ''
+              else Param.Version if re_search(Param.Version, '^ *([<>=]|!=)') != null
+              else '==' + Param.Version.strip() }}
     parameterSpace:
       taskParameterDefinitions:
         - name: Frame
@@ -68,6 +79,7 @@ steps:
             - "{{Task.File.Launcher}}"
             - blender
             - Frames={{Task.Param.Frame}}
+            - Version={{Param.Version}}
             - SceneFile={{Param.SceneFile}}
             - OutputPath={{Param.OutputPath}}
             - Scene={{Param.Scene}}

@@ -1,5 +1,5 @@
 specificationVersion: jobtemplate-2023-09
-extensions: [TASK_CHUNKING]
+extensions: [TASK_CHUNKING, EXPR]
 name: Houdini render
 description: Renders one render node (ROP) of a Houdini scene.
 
@@ -32,6 +32,16 @@ parameterDefinitions:
     default: 1
     minValue: 1
     userInterface: {control: SPIN_BOX, label: Frames per task}
+  - name: Version
+    type: STRING
+    description: The Houdini version, such as 20.5, or a range such as >=20,<21. Empty means any.
+    default: ""
+    userInterface: {control: LINE_EDIT, label: Houdini version}
+
+jobEnvironments:
+  - name: LicenceMessages
+    variables:
+      SQI_RETRY_ON: No licenses could be found to run this application
 
 steps:
   - name: Render
@@ -39,6 +49,12 @@ steps:
       attributes:
         - name: attr.worker.tag.houdini
           anyOf: ["true"]
+        - name: attr.tag.houdini
+          anyOf:
+            - >-
+              {{ 'true' if Param.Version.strip() == ''
+              else Param.Version if re_search(Param.Version, '^ *([<>=]|!=)') != null
+              else '==' + Param.Version.strip() }}
     parameterSpace:
       taskParameterDefinitions:
         - name: Frame
@@ -56,6 +72,7 @@ steps:
             - "{{Task.File.Launcher}}"
             - houdini
             - Frames={{Task.Param.Frame}}
+            - Version={{Param.Version}}
             - SceneFile={{Param.SceneFile}}
             - RopPath={{Param.RopPath}}
             - Script={{Task.File.Script}}

@@ -1,5 +1,5 @@
 specificationVersion: jobtemplate-2023-09
-extensions: [TASK_CHUNKING]
+extensions: [TASK_CHUNKING, EXPR]
 name: Maya render
 description: Renders every renderable layer of a Maya scene.
 
@@ -39,6 +39,20 @@ parameterDefinitions:
     default: 1
     minValue: 1
     userInterface: {control: SPIN_BOX, label: Frames per task}
+  - name: Version
+    type: STRING
+    description: The Maya version, such as 2025, or a range such as >=2024. Empty means any.
+    default: ""
+    userInterface: {control: LINE_EDIT, label: Maya version}
+
+jobEnvironments:
+  - name: LicenceMessages
+    variables:
+      # Render can exit 0 after Arnold has given up.
+      SQI_FAIL_ON: aborting render because .*abort_on_license_fail
+      SQI_RETRY_ON: |
+        aborting render because .*abort_on_license_fail
+        License was not obtained
 
 steps:
   - name: Render
@@ -46,6 +60,12 @@ steps:
       attributes:
         - name: attr.worker.tag.maya
           anyOf: ["true"]
+        - name: attr.tag.maya
+          anyOf:
+            - >-
+              {{ 'true' if Param.Version.strip() == ''
+              else Param.Version if re_search(Param.Version, '^ *([<>=]|!=)') != null
+              else '==' + Param.Version.strip() }}
     parameterSpace:
       taskParameterDefinitions:
         - name: Frame
@@ -63,6 +83,7 @@ steps:
             - "{{Task.File.Launcher}}"
             - maya
             - Frames={{Task.Param.Frame}}
+            - Version={{Param.Version}}
             - SceneFile={{Param.SceneFile}}
             - OutputDir={{Param.OutputDir}}
             - Renderer={{Param.Renderer}}

@@ -1,5 +1,5 @@
 specificationVersion: jobtemplate-2023-09
-extensions: [TASK_CHUNKING]
+extensions: [TASK_CHUNKING, EXPR]
 name: Nuke render
 description: Renders every Write node of a Nuke script.
 
@@ -27,6 +27,16 @@ parameterDefinitions:
     default: 1
     minValue: 1
     userInterface: {control: SPIN_BOX, label: Frames per task}
+  - name: Version
+    type: STRING
+    description: The Nuke version, such as 15.1v3, or a range such as >=15,<16. Empty means any.
+    default: ""
+    userInterface: {control: LINE_EDIT, label: Nuke version}
+
+jobEnvironments:
+  - name: LicenceMessages
+    variables:
+      SQI_RETRY_ON: FOUNDRY LICENSE ERROR REPORT
 
 steps:
   - name: Render
@@ -34,6 +44,12 @@ steps:
       attributes:
         - name: attr.worker.tag.nuke
           anyOf: ["true"]
+        - name: attr.tag.nuke
+          anyOf:
+            - >-
+              {{ 'true' if Param.Version.strip() == ''
+              else Param.Version if re_search(Param.Version, '^ *([<>=]|!=)') != null
+              else '==' + Param.Version.strip() }}
     parameterSpace:
       taskParameterDefinitions:
         - name: Frame
@@ -51,6 +67,7 @@ steps:
             - "{{Task.File.Launcher}}"
             - nuke
             - Frames={{Task.Param.Frame}}
+            - Version={{Param.Version}}
             - SceneFile={{Param.SceneFile}}
       embeddedFiles:
         - name: Launcher

@@ -15,6 +15,8 @@ from typing import IO, NamedTuple, NoReturn
 # A helper process that outlives the application may hold its output open for ever.
 OUTPUT_GRACE_S = 5
 LINE_LIMIT_BYTES = 64000
+# Detection reports these when an install lacks its batch program.
+INTERACTIVE = ("maya", "houdini")
 
 RANGE = re.compile(r"(-?\d+)(?:-(-?\d+)(?::(-?\d+))?)?$")
 FRAME_DONE = re.compile(rb"Frame -?\d+ \((\d+) of \d+\)")  # Nuke, and inside_blender.py
@@ -85,11 +87,24 @@ def visible_scene(path: str) -> str:
     return path
 
 
-def find_program(*names: str) -> str:
-    for name in names:
-        path = shutil.which(name)
+def find_program(application: str, values: "dict[str, str]", *names: str) -> str:
+    """The program of the install that the worker chose, or else one of `names` on the PATH."""
+    prefix = "SQI_APP_" + application.upper()
+    detected, folder = os.environ.get(prefix + "_PATH", ""), os.environ.get(prefix + "_DIR", "")
+    candidates = [os.path.join(folder, name) for name in names if folder]
+    if detected and os.path.splitext(os.path.basename(detected))[0].lower() not in INTERACTIVE:
+        candidates.insert(0, detected)
+    # What the PATH finds may be another version than the one that matched.
+    is_pinned = bool(detected and values.get("Version", "").strip())
+    for candidate in candidates + ([] if is_pinned else list(names)):
+        path = shutil.which(candidate)
         if path:
             return path
+    if detected:
+        fail(
+            f"the install at {detected} has no {names[0]} that this worker can run. Repair it, "
+            "or name the program in a detector."
+        )
     fail(f"{names[0]} is not on this worker's PATH. Add its folder and restart the worker.")
 
 
@@ -159,7 +174,7 @@ def render_blender(render: Render) -> None:
     # Blender acts on its arguments in order, and on some options wherever they stand, even as
     # another option's value. So a scene whose name starts with a dash is selected by an alias.
     scene_alias = "sqi-scene" if values["Scene"].startswith("-") else values["Scene"]
-    command = [find_program("blender", "Blender"), "-b", render.scene_file]
+    command = [find_program("blender", values, "blender", "Blender"), "-b", render.scene_file]
     command += ["--python-exit-code", "1", "--python", values["Script"]]
     if scene_alias:
         command += ["-S", scene_alias]
@@ -186,7 +201,7 @@ def maya_project(scene_file: str) -> str:
 
 def render_maya(render: Render) -> None:
     values = render.values
-    command = [find_program("Render"), "-r", values["Renderer"] or "file"]
+    command = [find_program("maya", values, "Render"), "-r", values["Renderer"] or "file"]
     project = maya_project(render.scene_file)
     if project:
         command += ["-proj", project]
@@ -200,7 +215,7 @@ def render_maya(render: Render) -> None:
 
 def render_houdini(render: Render) -> None:
     rop_path = render.values["RopPath"]
-    command = [find_program("hython"), render.values["Script"]]
+    command = [find_program("houdini", render.values, "hython"), render.values["Script"]]
     command += [render.scene_file.replace(os.sep, "/")]
     command += [rop_path if rop_path.startswith("/") else "/out/" + rop_path]
     command += [f"frames={run.first},{run.last},{run.step}" for run in render.runs]
@@ -208,7 +223,7 @@ def render_houdini(render: Render) -> None:
 
 
 def render_nuke(render: Render) -> None:
-    command = [find_program("nuke", "Nuke"), "-x"]
+    command = [find_program("nuke", render.values, "nuke", "Nuke"), "-x"]
     if "WriteNode" in render.values:
         command += ["-X", render.values["WriteNode"]]
     for first, last, step in render.runs:

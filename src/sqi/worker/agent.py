@@ -10,21 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from sqi import __version__
-from sqi.protocol.link import (
-    PROTOCOL_VERSION,
-    Acknowledge,
-    Assign,
-    Draining,
-    Hello,
-    ProfileChanged,
-    Stop,
-)
+from sqi.protocol.link import PROTOCOL_VERSION, Draining, Hello, ProfileChanged
 from sqi.worker.attempts import Attempts
 from sqi.worker.config import WorkerConfig
 from sqi.worker.identity import Identity, hold_data_dir, unusable_data_dir
 from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
-from sqi.worker.link import Link
+from sqi.worker.link import AttemptMessage, Link
 from sqi.worker.logs import LogUploader
 from sqi.worker.processes import adopt_orphans
 from sqi.worker.servers import Servers
@@ -82,6 +74,7 @@ class _Agent:
         self._attempts = Attempts(
             Journal(data_dir),
             self._supervisor,
+            inventory,
             LogUploader(servers, self._link.is_up),
             self._link.send,
             self._changed.set,
@@ -108,7 +101,7 @@ class _Agent:
     def _report_profile(self) -> None:
         self._link.send(ProfileChanged(self._inventory.profile))
 
-    def on_message(self, message: Assign | Stop | Acknowledge) -> None:
+    def on_message(self, message: AttemptMessage) -> None:
         self._attempts.on_message(message)
 
     async def run(self) -> None:
@@ -127,7 +120,7 @@ class _Agent:
             for task in done:
                 task.result()
         finally:
-            self._attempts.is_draining = True
+            self._attempts.drain()
             self._attempts.hand_back(max_grace_s=0)
             for duty in duties:
                 duty.cancel()
@@ -141,7 +134,7 @@ class _Agent:
     async def _stop_when_told(self) -> None:
         attempts = self._attempts
         await self._until(lambda: self._signal_count > 0)
-        attempts.is_draining = True
+        attempts.drain()
         self._link.send(Draining())
         await asyncio.sleep(0.05)  # an idle worker would otherwise be gone before that is sent
 
@@ -166,10 +159,10 @@ class _Agent:
             )
         await self._supervisor.close()
 
-        await self._until(lambda: not attempts.ids, _HURRIED_REPORT_PATIENCE_S)
-        if attempts.ids and not is_hurried():
+        await self._until(lambda: not attempts.count, _HURRIED_REPORT_PATIENCE_S)
+        if attempts.count and not is_hurried():
             logger.info("waiting for the server to take the last results; signal again to leave")
-            await self._until(lambda: not attempts.ids or is_hurried(), _REPORT_PATIENCE_S)
+            await self._until(lambda: not attempts.count or is_hurried(), _REPORT_PATIENCE_S)
         if attempts.ids:
             logger.warning("%d result(s) will be reported at the next start", len(attempts.ids))
         logger.info("worker %s has stopped", self._inventory.profile.name)

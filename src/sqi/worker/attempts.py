@@ -1,7 +1,9 @@
 """The attempts that this worker owes the server an answer for.
 
 An attempt is journalled, run, journalled again, its log uploaded to the end, and only then
-reported. It is reported again on every new link, and forgotten only when acknowledged.
+reported. It is reported again on every new link, and forgotten only when acknowledged. After a
+success the session may stay open; the attempt is then kept until the session has gone to another
+task or has ended, because the environments' exit belongs in its log.
 """
 
 import asyncio
@@ -12,8 +14,19 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from sqi.model.states import Outcome
-from sqi.protocol.link import Acknowledge, Assign, Finished, Progress, Stop, WorkerMessage
+from sqi.protocol.link import (
+    Acknowledge,
+    Assign,
+    EndSession,
+    Finished,
+    ProfileChanged,
+    Progress,
+    Stop,
+    WorkerMessage,
+)
+from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
+from sqi.worker.link import AttemptMessage
 from sqi.worker.logs import LogUploader
 from sqi.worker.supervisor import Supervisor
 
@@ -29,10 +42,16 @@ class _Attempt:
     label: str
     result: Finished | None = None
     has_ended: asyncio.Event = field(default_factory=asyncio.Event)
+    has_left_session: asyncio.Event = field(default_factory=asyncio.Event)
+    session_trouble: str = ""
     delivery: asyncio.Task[None] | None = None
     is_reported: bool = False
     is_acknowledged: bool = False
     interruption: tuple[Outcome, str] | None = None  # what to report if we cut it short
+
+    @property
+    def is_answered(self) -> bool:
+        return self.is_acknowledged and self.result is not None
 
 
 class Attempts:
@@ -40,6 +59,7 @@ class Attempts:
         self,
         journal: Journal,
         supervisor: Supervisor,
+        inventory: Inventory,
         uploader: LogUploader,
         send: Callable[[WorkerMessage], None],
         on_change: Callable[[], None],
@@ -47,6 +67,7 @@ class Attempts:
         self.is_draining = False
         self._journal = journal
         self._supervisor = supervisor
+        self._inventory = inventory
         self._uploader = uploader
         self._send = send
         self._on_change = on_change
@@ -56,25 +77,37 @@ class Attempts:
             if result:
                 attempt.result = result
                 attempt.has_ended.set()
+                attempt.has_left_session.set()
             else:
                 self._end_unrun(attempt, Outcome.LOST, "the worker stopped while the task ran")
 
     @property
     def ids(self) -> tuple[str, ...]:
-        return tuple(self._attempts)
+        return tuple(attempt.id for attempt in self._attempts.values() if not attempt.is_answered)
+
+    @property
+    def count(self) -> int:
+        """With those that are acknowledged and wait only for the end of their log."""
+        return len(self._attempts)
 
     @property
     def running_count(self) -> int:
-        return sum(attempt.result is None for attempt in self._attempts.values())
+        return sum(not attempt.has_left_session.is_set() for attempt in self._attempts.values())
+
+    def drain(self) -> None:
+        """Take no more tasks, and so keep no session for them."""
+        self.is_draining = True
+        for attempt_id in self._attempts:
+            self._supervisor.end_session(attempt_id)
 
     def report_all(self) -> None:
         for attempt in self._attempts.values():
             if attempt.result is None:
                 self._send(attempt.progress)
-            elif attempt.is_reported:
+            elif attempt.is_reported and not attempt.is_answered:
                 self._send(attempt.result)
 
-    def on_message(self, message: Assign | Stop | Acknowledge) -> None:
+    def on_message(self, message: AttemptMessage) -> None:
         attempt = self._attempts.get(message.attempt_id)
         match message:
             case Assign() if attempt is None:
@@ -83,10 +116,13 @@ class Attempts:
                 self._send(Finished(message.attempt_id, Outcome.CANCELED, message=message.reason))
             case Stop() if attempt:
                 self._interrupt(attempt, Outcome.CANCELED, message.reason)
+            case EndSession() if attempt:
+                self._supervisor.end_session(attempt.id)
             case Acknowledge() if attempt:
                 attempt.is_acknowledged = True
                 if attempt.result:
-                    self._forget(attempt)
+                    self._supervisor.release_session(attempt.id)
+                    self._forget_if_done(attempt)
                 else:
                     self._interrupt(attempt, Outcome.CANCELED, "the server has no use for it")
 
@@ -104,7 +140,12 @@ class Attempts:
         label = f"task {assign.task_id} of {plan.job_name!r}, step {plan.step_name!r}"
         attempt = self._add(assign.attempt_id, label)
         if self.is_draining:
-            self._end(attempt, Finished(attempt.id, Outcome.RETURNED, message=_HANDED_BACK))
+            self._end_unrun(attempt, Outcome.RETURNED, _HANDED_BACK)
+            return
+        if lacking := self._inventory.lacks(assign):
+            self._send(ProfileChanged(self._inventory.profile))
+            message = f"the worker no longer offers what the task needs: {', '.join(lacking)}"
+            self._end_unrun(attempt, Outcome.RETURNED, message)
             return
         try:
             self._journal.record_start(attempt.id)
@@ -118,8 +159,10 @@ class Attempts:
             self._send(progress)
 
         logger.info("started %s", label)
-        running = self._supervisor.start(assign, self._journal.log_path(attempt.id), on_progress)
-        running.add_done_callback(lambda done: self._on_result(attempt, done.result()))
+        setup, spool = self._inventory.set_up(assign), self._journal.log_path(attempt.id)
+        work = self._supervisor.start(assign, setup, spool, on_progress)
+        work.result.add_done_callback(lambda done: self._on_result(attempt, done.result()))
+        work.session_left.add_done_callback(lambda done: self._on_left(attempt, done.result()))
         self._send(attempt.progress)
 
     def _interrupt(
@@ -128,6 +171,8 @@ class Attempts:
         if attempt.result is None:
             attempt.interruption = attempt.interruption or (outcome, reason)
             self._supervisor.cancel(attempt.id, max_grace_s)
+        else:
+            self._supervisor.end_session(attempt.id)
 
     def _on_result(self, attempt: _Attempt, result: Finished) -> None:
         # A task that ended by itself just before it was interrupted keeps its true result.
@@ -136,11 +181,22 @@ class Attempts:
             result = replace(result, outcome=outcome, message=reason)
         elif result.outcome is Outcome.LOST:
             self._journal.add_note(attempt.id, result.message)
+        if attempt.interruption or self.is_draining:
+            self._supervisor.end_session(attempt.id)
+        if attempt.is_acknowledged:
+            self._supervisor.release_session(attempt.id)
         self._end(attempt, result)
+
+    def _on_left(self, attempt: _Attempt, trouble: str) -> None:
+        attempt.session_trouble = trouble
+        attempt.has_left_session.set()
+        self._forget_if_done(attempt)
+        self._on_change()
 
     def _end_unrun(self, attempt: _Attempt, outcome: Outcome, message: str) -> None:
         self._journal.add_note(attempt.id, message)
         self._end(attempt, Finished(attempt.id, outcome, message=message))
+        self._on_left(attempt, "")
 
     def _end(self, attempt: _Attempt, result: Finished) -> None:
         cause = f" ({result.message})" if result.message else ""
@@ -148,19 +204,32 @@ class Attempts:
         self._journal.record_result(result)
         attempt.result = result
         attempt.has_ended.set()
-        if attempt.is_acknowledged:
-            self._forget(attempt)
-        self._on_change()
 
     async def _deliver(self, attempt: _Attempt) -> None:
         spool = self._journal.log_path(attempt.id)
-        await self._uploader.upload(attempt.id, spool, attempt.has_ended)
+        offset = await self._uploader.upload(attempt.id, spool, attempt.has_ended)
         await attempt.has_ended.wait()
         assert attempt.result is not None
         attempt.is_reported = True
         self._send(attempt.result)
+        if not attempt.result.session_is_open:
+            return
+        if offset is not None:
+            await self._uploader.upload(attempt.id, spool, attempt.has_left_session, offset)
+        await attempt.has_left_session.wait()
+        trouble = attempt.session_trouble
+        attempt.result = replace(attempt.result, session_is_open=False, message=trouble)
+        if trouble:
+            logger.warning("%s: %s", attempt.label, trouble)
+            self._journal.record_result(attempt.result)
+        if not attempt.is_acknowledged:
+            self._send(attempt.result)
+        self._forget_if_done(attempt)
 
-    def _forget(self, attempt: _Attempt) -> None:
+    def _forget_if_done(self, attempt: _Attempt) -> None:
+        is_log_due = attempt.result is None or attempt.result.session_is_open
+        if is_log_due or not attempt.is_acknowledged or not attempt.has_left_session.is_set():
+            return
         if attempt.delivery:
             attempt.delivery.cancel()
         del self._attempts[attempt.id]

@@ -11,9 +11,13 @@ from msgspec.structs import replace
 from sqi.capabilities.detect import Scan
 from sqi.capabilities.real_host import RealHost
 from sqi.errors import SqiError
+from sqi.model.matching import find_mismatches
+from sqi.model.offer import make_offer
 from sqi.model.profile import WorkerProfile
+from sqi.protocol.link import Assign
 from sqi.worker.config import WorkerConfig
 from sqi.worker.profile import profile_from_scan, scan_worker
+from sqi.worker.task_environment import TaskSetup, set_up_task
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +29,19 @@ class Inventory:
         self._is_reload_wanted = asyncio.Event()
         self.scan = scan_worker(config, RealHost())
         self.profile = profile_from_scan(config, self.scan)
+        self._offer = make_offer(self.profile)
         _log_new_warnings(self.scan, None)
+
+    def lacks(self, assign: Assign) -> list[str]:
+        """What the task needs and this worker has lost since the server last heard of it."""
+        gpu_ids = {gpu.id for gpu in self.profile.gpus}
+        return [
+            *(mismatch.need.name for mismatch in find_mismatches(assign.requirements, self._offer)),
+            *(f"GPU {gpu_id}" for gpu_id in assign.allotment.gpu_ids if gpu_id not in gpu_ids),
+        ]
+
+    def set_up(self, assign: Assign) -> TaskSetup:
+        return set_up_task(assign, self.profile, self.scan.hardware.gpus.value)
 
     def request_reload(self) -> None:
         self._is_reload_wanted.set()
@@ -45,7 +61,7 @@ class Inventory:
                 continue
             _log_new_warnings(scan, self.scan)
             before, self.profile = self.profile, profile_from_scan(self._config, scan)
-            self.scan = scan
+            self.scan, self._offer = scan, make_offer(self.profile)
             if self.profile != before:
                 logger.info("capabilities changed: %s", _describe_change(before, self.profile))
                 on_change()

@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 import msgspec
+from msgspec.structs import replace
 
 from sqi.protocol.link import Finished
 
@@ -44,7 +45,8 @@ class Journal:
 
     def record_result(self, result: Finished) -> None:
         try:
-            self._append(result.attempt_id, _Entry(result))
+            # Whoever reads this has restarted, and so has no session.
+            self._append(result.attempt_id, _Entry(replace(result, session_is_open=False)))
         except OSError as error:
             # Reporting it is still right. Only a crash before the answer would lose it.
             logger.warning("cannot record the result of attempt %s: %s", result.attempt_id, error)

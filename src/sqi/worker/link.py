@@ -16,6 +16,7 @@ from sqi.protocol.link import (
     MAX_SERVER_FRAME_BYTES,
     Acknowledge,
     Assign,
+    EndSession,
     Heartbeat,
     Hello,
     Refusal,
@@ -34,13 +35,15 @@ _OPEN_TIMEOUT_S = 10.0
 _WELCOME_TIMEOUT_S = 30.0
 _MAX_MESSAGES_PER_FRAME = 256  # with texts of bounded length, well under the server's limit
 
+AttemptMessage = Assign | Stop | EndSession | Acknowledge
+
 
 class Listener(Protocol):
     def hello(self) -> Hello: ...
 
     def on_welcome(self) -> None: ...
 
-    def on_message(self, message: Assign | Stop | Acknowledge) -> None: ...
+    def on_message(self, message: AttemptMessage) -> None: ...
 
 
 class Link:

@@ -24,9 +24,11 @@ class LogUploader:
         self._servers = servers
         self._linked = linked
 
-    async def upload(self, attempt_id: str, spool: Path, complete: asyncio.Event) -> None:
-        """Return once `complete` is set and the server has it all, or wants none of it."""
-        offset = failure_count = 0
+    async def upload(
+        self, attempt_id: str, spool: Path, complete: asyncio.Event, offset: int = 0
+    ) -> int | None:
+        """The server's size once `complete` is set and it has all. None if it wants no more."""
+        failure_count = 0
         while True:
             is_complete = complete.is_set()
             chunk = _read_chunk(spool, offset, is_complete)
@@ -43,10 +45,10 @@ class LogUploader:
                     await asyncio.sleep(backoff_s(failure_count))
                     continue
                 if stored_bytes is None:
-                    return
+                    return None
                 offset, failure_count = stored_bytes, 0
             elif is_complete:
-                return
+                return offset
             if len(chunk) < MAX_LOG_UPLOAD_BYTES // 2:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_POLL_S):

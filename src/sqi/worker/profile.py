@@ -4,7 +4,7 @@ import socket
 
 from sqi.capabilities.detect import Scan, scan_host
 from sqi.capabilities.host import Host
-from sqi.model.profile import Gpu, Tag, WorkerProfile
+from sqi.model.profile import Gpu, Install, Tag, WorkerProfile
 from sqi.worker.config import WorkerConfig
 
 MANUAL_GPU = Gpu("manual")
@@ -30,6 +30,7 @@ def profile_from_scan(config: WorkerConfig, scan: Scan) -> WorkerProfile:
         hostname=socket.gethostname(),
         compute_location=config.worker.compute_location,
         tags={key: Tag(tag.value, tag.source) for key, tag in scan.tags.items()},
+        installs=_installs(scan),
         cpu_count=hardware.cpu_count.value,
         ram_mb=hardware.ram_mb.value,
         gpus=(MANUAL_GPU,) if scan.has_manual_gpu else gpus,
@@ -39,3 +40,20 @@ def profile_from_scan(config: WorkerConfig, scan: Scan) -> WorkerProfile:
         attributes=config.worker.attributes,
         amounts=config.worker.amounts,
     )
+
+
+def _installs(scan: Scan) -> dict[str, tuple[Install, ...]]:
+    return {
+        tag: tuple(
+            Install(it.location, it.version, it.full_version, it.program, it.program_dir)
+            for it in found
+            if _is_text(it.location + it.version + it.program + it.program_dir)
+        )
+        for tag in dict.fromkeys(result.tag.lower() for result in scan.software)
+        if (found := scan.installs_of(tag))
+    }
+
+
+def _is_text(path: str) -> bool:
+    """A name that is not UTF-8 cannot be sent, and must not keep the worker off the farm."""
+    return path.encode(errors="replace").decode() == path

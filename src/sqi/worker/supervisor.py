@@ -1,11 +1,8 @@
-"""Starts runners, keeps idle ones for a while, and clears up after those that die."""
+"""Gives each attempt a runner, passes sessions on, and clears up after runners that die."""
 
 import asyncio
 import logging
-import secrets
 import shutil
-import subprocess
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,60 +12,60 @@ import psutil
 from sqi.model.states import Outcome
 from sqi.protocol.link import Assign, Finished, Progress
 from sqi.worker.processes import adopted_orphans, kill_all, started_under, with_descendants
-from sqi.worker.runner.messages import Cancel, Run, decode_report, encode_line
-from sqi.worker.task_environment import attempt_variables, inherited_variables
+from sqi.worker.runner.messages import Cancel, Closed, Kept, Report, Run, decode_report
+from sqi.worker.runner_process import KeptSession, RunnerProcess
+from sqi.worker.task_environment import TaskSetup, inherited_variables
 
 logger = logging.getLogger(__name__)
 
 IDLE_RUNNER_LIFE_S = 120.0  # a new runner costs half a second, and an idle one some 50 MB
+# How long a session, with whatever licence it holds, waits for the server and for a next task.
+ANSWER_PATIENCE_S = 10.0
+NEXT_TASK_PATIENCE_S = 1.0
+_CLOSE_PATIENCE_S = 2.0
 
 
-class _Runner:
-    def __init__(self, process: asyncio.subprocess.Process, sessions_dir: Path) -> None:
-        assert process.stdin is not None
-        assert process.stdout is not None
-        self.process = process
-        self.commands = process.stdin
-        self.reports = process.stdout
-        self.sessions_dir = sessions_dir
-        self.work: _Work | None = None
-        self.retirement: asyncio.TimerHandle | None = None
+class Work:
+    """One attempt in the supervisor's hands."""
 
-    def send(self, command: Run | Cancel) -> None:
-        if not self.commands.is_closing():
-            self.commands.write(encode_line(command))
-
-    def kill(self) -> None:
-        if self.process.returncode is None:
-            with suppress(psutil.Error):
-                # Listed first: on macOS nothing leads to the tasks once their runner is gone.
-                runner = psutil.Process(self.process.pid)
-                tasks = runner.children(recursive=True)
-                for process in (runner, *tasks):
-                    with suppress(psutil.Error):
-                        process.kill()
-
-
-class _Work:
     def __init__(self, run: Run, on_progress: Callable[[Progress], None]) -> None:
+        loop = asyncio.get_running_loop()
+        # By then the task's output is in the log, and its processes are gone.
+        self.result: asyncio.Future[Finished] = loop.create_future()
+        # The session has ended or gone to another task, so the log is whole. Never before
+        # `result`. The text says what went wrong in ending it, if anything did.
+        self.session_left: asyncio.Future[str] = loop.create_future()
         self.run = run
         self.on_progress = on_progress
-        self.result: asyncio.Future[Finished] = asyncio.get_running_loop().create_future()
-        self.runner: _Runner | None = None
+        self.runner: RunnerProcess | None = None
         self.cancel: Cancel | None = None
 
+    def finish(self, result: Finished) -> None:
+        self.result.set_result(result)
+        self.session_left.set_result("")
+
     def end(self, outcome: Outcome, message: str) -> None:
-        self.result.set_result(Finished(self.run.assign.attempt_id, outcome, message=message))
+        self.finish(Finished(self.run.assign.attempt_id, outcome, message=message))
 
 
 class Supervisor:
-    def __init__(self, data_dir: Path, idle_life_s: float = IDLE_RUNNER_LIFE_S) -> None:
+    def __init__(
+        self,
+        data_dir: Path,
+        idle_life_s: float = IDLE_RUNNER_LIFE_S,
+        answer_patience_s: float = ANSWER_PATIENCE_S,
+    ) -> None:
         self._sessions_root = data_dir / "sessions"
         self._idle_life_s = idle_life_s
+        self._answer_patience_s = answer_patience_s
         self._variables = inherited_variables(data_dir / "bin")
-        self._work: dict[str, _Work] = {}
-        self._runners: set[_Runner] = set()
-        self._idle: list[_Runner] = []
+        self._work: dict[str, Work] = {}
+        self._waiting: list[Work] = []
+        self._runners: set[RunnerProcess] = set()
+        # Each runner is in one of these three, except while it retires.
+        self._busy: dict[RunnerProcess, Work] = {}
+        self._sessions: dict[RunnerProcess, KeptSession] = {}
+        self._idle: list[RunnerProcess] = []
         self._lives: set[asyncio.Task[None]] = set()
         # Held while a runner is born, so that clearing up never mistakes it for an orphan.
         self._census = asyncio.Lock()
@@ -77,113 +74,154 @@ class Supervisor:
             _clear_sessions(folder, set)
 
     def start(
-        self, assign: Assign, log_path: Path, on_progress: Callable[[Progress], None]
-    ) -> asyncio.Future[Finished]:
-        """Run an attempt. When the result comes, its log is whole and its processes are gone."""
-        work = _Work(Run(assign, attempt_variables(assign), str(log_path)), on_progress)
+        self,
+        assign: Assign,
+        setup: TaskSetup,
+        log_path: Path,
+        on_progress: Callable[[Progress], None],
+    ) -> Work:
+        variables = setup.variables_over(self._variables["PATH"])
+        work = Work(Run(assign, variables, str(log_path), setup.note), on_progress)
         self._work[assign.attempt_id] = work
         work.result.add_done_callback(lambda _: self._work.pop(assign.attempt_id))
-        if self._idle:
-            self._hand_over(work, self._idle.pop())
-        else:
-            life = asyncio.create_task(self._live(work))
-            self._lives.add(life)
-            life.add_done_callback(self._lives.discard)
-        return work.result
+        self._waiting.append(work)
+        # Not at once: the rest of the server's frame may release the session that it needs.
+        asyncio.get_running_loop().call_soon(self._dispatch)
+        return work
 
     def cancel(self, attempt_id: str, max_grace_s: float | None = None) -> None:
         cancel = Cancel(attempt_id, max_grace_s)
         work = self._work.get(attempt_id)
+        if work and work in self._waiting:
+            self._waiting.remove(work)
+            work.end(Outcome.CANCELED, "")
         # A repeated request must not send the task its notice again.
-        if work and (work.cancel is None or max_grace_s is not None):
+        elif work and (work.cancel is None or max_grace_s is not None):
             work.cancel = cancel
             if work.runner:
                 work.runner.send(cancel)
 
+    def release_session(self, attempt_id: str) -> None:
+        """The server has freed the attempt's share, so its session is the next task's or goes."""
+        if (session := self._session_of(attempt_id)) and not session.is_released:
+            session.is_released = True
+            session.runner.set_timer(NEXT_TASK_PATIENCE_S, session.end)
+
+    def end_session(self, attempt_id: str) -> None:
+        if session := self._session_of(attempt_id):
+            session.end()
+
     async def close(self) -> None:
-        """End every runner at once, with whatever it runs."""
+        """End every runner with whatever it runs. Only a session at rest gets a moment to exit."""
+        while self._waiting:
+            self._waiting.pop().end(Outcome.LOST, "the worker stopped")
+        resting = [session for session in self._sessions.values() if not session.is_ending]
+        for session in resting:
+            session.end()
+        if resting:
+            await asyncio.wait([session.left for session in resting], timeout=_CLOSE_PATIENCE_S)
         async with self._census:
             for runner in self._runners:
                 runner.commands.close()
-                if runner.work:
+                if runner in self._busy or runner in self._sessions:
                     runner.kill()
         if self._lives:
-            await asyncio.wait(self._lives, timeout=2)
+            await asyncio.wait(self._lives, timeout=_CLOSE_PATIENCE_S)
         for runner in self._runners:
             runner.kill()
         await asyncio.gather(*self._lives)
 
-    def _hand_over(self, work: _Work, runner: _Runner) -> None:
-        if runner.retirement:
-            runner.retirement.cancel()
-        work.runner, runner.work = runner, work
+    def _session_of(self, attempt_id: str) -> KeptSession | None:
+        sessions = self._sessions.values()
+        return next((it for it in sessions if it.last_run.assign.attempt_id == attempt_id), None)
+
+    def _dispatch(self) -> None:
+        for work in list(self._waiting):
+            if session := next(
+                (it for it in self._sessions.values() if it.can_take(work.run)), None
+            ):
+                self._waiting.remove(work)
+                self._sessions.pop(session.runner).left.set_result("")
+                self._hand_over(work, session.runner)
+        if not self._waiting:
+            return
+        # The server may have given their licences and memory to the tasks that wait.
+        in_the_way = [session for session in self._sessions.values() if session.is_released]
+        for session in in_the_way:
+            session.end()
+        while self._waiting and not in_the_way:
+            work = self._waiting.pop(0)
+            if self._idle:
+                self._hand_over(work, self._idle.pop())
+            else:
+                life = asyncio.create_task(self._live(work))
+                self._lives.add(life)
+                life.add_done_callback(self._lives.discard)
+
+    def _hand_over(self, work: Work, runner: RunnerProcess) -> None:
+        runner.stop_timer()
+        work.runner, self._busy[runner] = runner, work
         runner.send(work.run)
         if work.cancel:
             runner.send(work.cancel)
 
-    def _rest(self, runner: _Runner) -> None:
+    def _rest(self, runner: RunnerProcess) -> None:
         def retire() -> None:
             self._idle.remove(runner)
             runner.commands.close()
 
-        runner.work = None
         self._idle.append(runner)
-        runner.retirement = asyncio.get_running_loop().call_later(self._idle_life_s, retire)
+        runner.set_timer(self._idle_life_s, retire)
 
-    async def _live(self, first_work: _Work) -> None:
+    def _on_report(self, runner: RunnerProcess, report: Report) -> None:
+        match report:
+            case Progress():
+                self._busy[runner].on_progress(report)
+            case Finished():
+                self._rest(runner)
+                self._busy.pop(runner).finish(report)
+            case Kept():
+                work = self._busy.pop(runner)
+                session = self._sessions[runner] = KeptSession(runner, work.run, work.session_left)
+                runner.set_timer(self._answer_patience_s, session.end)
+                work.result.set_result(report.result)
+            case Closed():
+                self._rest(runner)
+                self._sessions.pop(runner).left.set_result(report.trouble)
+                self._dispatch()
+
+    async def _live(self, first_work: Work) -> None:
         """One runner, from birth to burial."""
         try:
             async with self._census:
-                runner = await self._spawn()
+                runner = await RunnerProcess.spawn(self._sessions_root, self._variables)
                 self._runners.add(runner)
         except OSError as error:
             first_work.end(Outcome.LOST, f"the worker cannot start a runner process: {error}")
             return
         self._hand_over(first_work, runner)
         while (line := await runner.reports.readline()).endswith(b"\n"):
-            report, work = decode_report(line), runner.work
-            assert work is not None
-            if isinstance(report, Progress):
-                work.on_progress(report)
-            else:
-                self._rest(runner)
-                work.result.set_result(report)
-        if runner.retirement:
-            runner.retirement.cancel()
+            self._on_report(runner, decode_report(line))
+        runner.stop_timer()
         if runner in self._idle:
             self._idle.remove(runner)
         runner.commands.close()
+        if session := self._sessions.get(runner):
+            session.end()
         status = await runner.process.wait()
         async with self._census:
             self._runners.remove(runner)
             if status != 0 or runner.sessions_dir.exists():
                 await asyncio.to_thread(self._bury, runner)
-        if runner.work:
-            how = f"was killed by signal {-status}" if status < 0 else f"exited with code {status}"
-            runner.work.end(Outcome.LOST, f"the worker's runner process {how}")
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with code {status}"
+        if work := self._busy.pop(runner, None):
+            work.end(Outcome.LOST, f"the worker's runner process {how}")
+        if session := self._sessions.pop(runner, None):
+            trouble = f"the environments were not exited: the worker's runner process {how}"
+            session.left.set_result(trouble)
+            self._dispatch()
 
-    async def _spawn(self) -> _Runner:
-        sessions_dir = self._sessions_root / secrets.token_hex(4)
-        sessions_dir.mkdir(parents=True)
-        flags = 0
-        if sys.platform == "win32":
-            flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-        try:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "sqi.worker.runner", str(sessions_dir)),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=self._variables,
-                # Out of reach of the terminal's Ctrl-C, which is for the agent to act on.
-                start_new_session=True,
-                creationflags=flags,
-            )
-        except OSError:
-            sessions_dir.rmdir()
-            raise
-        return _Runner(process, sessions_dir)
-
-    def _bury(self, dead: _Runner) -> None:
+    def _bury(self, dead: RunnerProcess) -> None:
         living = {runner.process.pid for runner in self._runners}
         _clear_sessions(dead.sessions_dir, lambda: with_descendants(adopted_orphans(living)))
         for orphan in adopted_orphans(living):

@@ -1,7 +1,5 @@
 """Real runners and real tasks, without a server."""
 
-import asyncio
-import json
 import os
 import sys
 import time
@@ -9,14 +7,11 @@ import time
 import psutil
 import pytest
 
-from sqi.model.allotment import Allotment
 from sqi.model.plan import Parameter
 from sqi.model.states import Outcome
-from sqi.protocol.link import Assign
-from sqi.templates.prepare import prepare_job
-from sqi.worker.processes import is_alive
 from sqi.worker.supervisor import Supervisor
-from tests.end_to_end.farm import PATIENCE_S, job_template, python_step
+from tests.end_to_end.farm import python_step
+from tests.unit.worker.bench import Bench, environment, living, shell_step
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the tasks use POSIX signals")
 
@@ -27,91 +22,6 @@ detach = "import subprocess as s; print(s.Popen(['sleep', '600'], start_new_sess
 print(os.getpid())
 subprocess.run([os.sys.executable, "-c", detach])
 """
-
-
-def shell_step(script, **action):
-    run = {"command": "sh", "args": ["-c", script], **action}
-    return {"name": "Work", "script": {"actions": {"onRun": run}}}
-
-
-def environment(name, enter="true", leave="true"):
-    actions = {"onEnter": enter, "onExit": leave}
-    actions = {key: {"command": "sh", "args": ["-c", text]} for key, text in actions.items()}
-    return {"name": name, "script": {"actions": actions}}
-
-
-def living(pids):
-    return [pid for pid in pids if psutil.pid_exists(pid) and is_alive(psutil.Process(pid))]
-
-
-class Bench:
-    """Drives a supervisor from plain test code."""
-
-    def __init__(self, data_dir, **options):
-        self.data_dir = data_dir
-        self.loop = asyncio.new_event_loop()
-        self.supervisor = Supervisor(data_dir, **options)
-        self.count = 0
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        self.loop.run_until_complete(self.supervisor.close())
-        self.loop.close()
-
-    def start(self, step, task_parameters=None, **job):
-        self.count += 1
-        assign = Assign(
-            attempt_id=f"a{self.count}",
-            job_id="job",
-            step_id="step",
-            task_id="task",
-            plan=prepare_job(json.dumps(job_template(step, **job)), {}).steps[0].plan,
-            task_parameters=task_parameters or {},
-            allotment=Allotment(reserved={}, cpu_count=3, ram_mb=700),
-        )
-        return self.loop.run_until_complete(self._start(assign))
-
-    async def _start(self, assign):
-        attempt = Attempt(self, assign.attempt_id)
-        attempt.future = self.supervisor.start(assign, attempt.spool, attempt.progress.append)
-        return attempt
-
-    def run(self, step, **more):
-        return self.start(step, **more).finish()
-
-    def until(self, condition):
-        deadline = time.monotonic() + PATIENCE_S
-        while not condition():
-            assert time.monotonic() < deadline
-            self.loop.run_until_complete(asyncio.sleep(0.01))
-
-
-class Attempt:
-    def __init__(self, bench, attempt_id):
-        self.bench = bench
-        self.id = attempt_id
-        self.spool = bench.data_dir / f"{attempt_id}.log"
-        self.progress = []
-
-    @property
-    def log(self):
-        return self.spool.read_text() if self.spool.exists() else ""
-
-    @property
-    def pids(self):
-        return [int(line) for line in self.log.splitlines() if line.isdigit()]
-
-    def wait_for(self, text):
-        self.bench.until(lambda: text in self.log)
-        return self
-
-    def finish(self):
-        self.bench.until(self.future.done)
-        self.result = self.future.result()
-        self.ending = (self.result.outcome, self.result.exit_code, self.result.message)
-        return self
 
 
 @pytest.fixture(scope="module")
@@ -301,6 +211,7 @@ def test_runner_is_reused_and_later_retired(tmp_path):
 def test_cancel_before_the_runner_is_ready_is_not_lost(tmp_path):
     with Bench(tmp_path) as bench:
         attempt = bench.start(shell_step("exec sleep 600"))
+        bench.until(lambda: list(tmp_path.glob("sessions/*")))
         bench.supervisor.cancel(attempt.id)
         assert attempt.finish().result.outcome is Outcome.CANCELED
 

@@ -10,12 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from sqi.protocol.link import Finished, Progress
 from sqi.worker.processes import ProcessTree
 from sqi.worker.runner.actions import Actions, Order
-from sqi.worker.runner.messages import Run, decode_command, encode_line
+from sqi.worker.runner.messages import Close, Report, Run, decode_command, encode_line
 from sqi.worker.runner.output import SessionOutput
-from sqi.worker.runner.session import run_attempt
+from sqi.worker.runner.session import Sessions
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
@@ -35,16 +34,15 @@ class Runner:
         self._tree = ProcessTree(sessions_dir)
         self._output = SessionOutput()
         self._actions = Actions(self._tree, self._output, self._report)
-        self._orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
+        self._orders: queue.SimpleQueue[Order | Close] = queue.SimpleQueue()
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, name="agent-pipe", daemon=True).start()
+        sessions = Sessions(self._actions)
         try:
             while True:
                 order = self._orders.get()
-                with self._output.spooling_to(Path(order.run.log_path)):
-                    result = run_attempt(order, self._actions)
-                self._report(result)
+                self._report(sessions.run(order) if isinstance(order, Order) else sessions.close())
         except BaseException:
             traceback.print_exc()
             self._exit(1)
@@ -57,13 +55,15 @@ class Runner:
                 if isinstance(command, Run):
                     order = Order(command)
                     self._orders.put(order)
+                elif isinstance(command, Close):
+                    self._orders.put(command)
                 elif order and order.run.assign.attempt_id == command.attempt_id:
                     order.cancel = command
                     self._actions.wake()
         finally:
             self._exit(0)
 
-    def _report(self, report: Progress | Finished) -> None:
+    def _report(self, report: Report) -> None:
         with suppress(OSError):  # the agent is gone, which the other thread is dealing with
             self._reports.write(encode_line(report))
             self._reports.flush()

@@ -47,6 +47,7 @@ class Ending:
     exit_code: int | None = None
     cause: str = ""
     is_in_log: bool = True  # whether the log can do without a line about the cause
+    is_deferrable: bool = False  # whether a retry pattern may excuse it
 
 
 def one_line(text: str) -> str:
@@ -150,12 +151,19 @@ class Actions:
     def _ending(self, status: ActionStatus, session_id: str) -> Ending:
         code = status.exit_code
         if status.state is ActionState.SUCCESS:
-            return Ending(Outcome.SUCCEEDED, code)
+            if (line := self.output.fail_watch.line) is None:
+                return Ending(Outcome.SUCCEEDED, code)
+            cause = one_line(f"a fail pattern matched: {line}")
+            return Ending(Outcome.FAILED, code, cause, is_in_log=False, is_deferrable=True)
         if status.state is ActionState.CANCELED:
             return Ending(Outcome.CANCELED, code)
         if status.state is ActionState.TIMEOUT:
             cause = "timed out: it ran for longer than the timeout in its template"
             return Ending(Outcome.FAILED, code, cause, is_in_log=False)
+        return replace(self._failure(status, session_id), is_deferrable=bool(code))
+
+    def _failure(self, status: ActionStatus, session_id: str) -> Ending:
+        code = status.exit_code
         if status.fail_message:
             return Ending(Outcome.FAILED, code, one_line(redact(status.fail_message, session_id)))
         if code is None:

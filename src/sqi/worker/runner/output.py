@@ -9,6 +9,8 @@ from typing import BinaryIO
 
 from openjd.sessions import LOG, LogContent
 
+from sqi.worker.runner.patterns import PatternWatch
+
 MAX_LOG_BYTES = 256 * 1024 * 1024
 
 _STARTED = re.compile(r"Command started as pid: (\d+)")
@@ -23,6 +25,8 @@ class SessionOutput(logging.Handler):
         self.last_line = ""
         self.last_error = ""
         self.action_pid: int | None = None  # the library reveals it only in a log record
+        self.fail_watch = PatternWatch()
+        self.retry_watch = PatternWatch()
         self._max_log_bytes = max_log_bytes
         self._room_bytes = 0
         self._spool: BinaryIO | None = None
@@ -45,6 +49,7 @@ class SessionOutput(logging.Handler):
     def begin_action(self) -> None:
         self.action_pid = None
         self.last_line = self.last_error = ""
+        self.fail_watch.line = None
 
     def emit(self, record: logging.LogRecord) -> None:
         content = getattr(record, "openjd_log_content", None) or LogContent(0)
@@ -55,6 +60,9 @@ class SessionOutput(logging.Handler):
         if content is LogContent.COMMAND_OUTPUT:
             self.line_count += 1
             self.last_line = text
+            if record.levelno == logging.INFO:  # above that, it is the library that speaks
+                self.fail_watch.read(text)
+                self.retry_watch.read(text)
         elif self.action_pid is None and (started := _STARTED.fullmatch(text)):
             self.action_pid = int(started[1])
             return

@@ -2,31 +2,69 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from openjd.expr import SerializedSymbolTable
 from openjd.model import v0 as model
 from openjd.model.v0 import v2023_09 as spec  # type: ignore[attr-defined]
-from openjd.sessions import Session
+from openjd.sessions import Session, SessionState
 
 from sqi.model.plan import Parameter
 from sqi.model.states import Outcome
 from sqi.protocol.link import Finished
 from sqi.worker.runner.actions import Actions, Ending, Order, Phase, one_line
+from sqi.worker.runner.messages import Closed, Kept
+from sqi.worker.runner.patterns import PatternWatch
+
+# The library leaves a few files in the session's folder for each task, until the session ends.
+MAX_TASKS_PER_SESSION = 1000
+MAX_TASKS_PER_SESSION_WITH_ENVIRONMENTS = 10_000
 
 
-def run_attempt(order: Order, actions: Actions) -> Finished:
-    """Run one task in a session of its own."""
-    try:
-        session = StepSession(order, actions)
-    except (OSError, RuntimeError, ValueError) as error:
-        cause = one_line(f"cannot open a session on this worker: {error}")
-        actions.output.note(cause)
-        return Finished(order.run.assign.attempt_id, Outcome.FAILED, message=cause)
-    ending = session.enter(order) or session.run_task(order)
-    # A failed clean-up is reported, but does not undo a task whose work is done.
-    trouble = session.close(order)
-    message = ending.cause or (trouble.cause if trouble else "")
-    return Finished(order.run.assign.attempt_id, ending.outcome, ending.exit_code, message)
+class Sessions:
+    """A runner's sessions, one after another. The supervisor decides which task goes on in one."""
+
+    def __init__(self, actions: Actions) -> None:
+        self._actions = actions
+        self._output = actions.output
+        self._kept: tuple[StepSession, Order] | None = None
+
+    def run(self, order: Order) -> Finished | Kept:
+        with self._output.spooling_to(Path(order.run.log_path)):
+            if order.run.note:
+                self._output.note(order.run.note)
+            return self._run(order)
+
+    def close(self) -> Closed:
+        assert self._kept is not None
+        (session, order), self._kept = self._kept, None
+        with self._output.spooling_to(Path(order.run.log_path)):
+            return Closed(session.close(order))
+
+    def _run(self, order: Order) -> Finished | Kept:
+        attempt_id, plan = order.run.assign.attempt_id, order.run.assign.plan
+        kept, self._kept = self._kept, None
+        try:
+            self._output.fail_watch = PatternWatch(plan.fail_patterns)
+            self._output.retry_watch = PatternWatch(plan.retry_patterns)
+            session = kept[0] if kept else StepSession(order, self._actions)
+        except (OSError, RuntimeError, ValueError) as error:
+            cause = one_line(f"cannot open a session on this worker: {error}")
+            self._output.note(cause)
+            return Finished(attempt_id, Outcome.FAILED, message=cause)
+        ending = (None if kept else session.enter(order)) or session.run_task(order)
+        if ending.outcome is Outcome.SUCCEEDED and session.can_go_on and not order.cancel:
+            self._kept = session, order
+            is_open = session.has_something_to_end
+            return Kept(
+                Finished(attempt_id, ending.outcome, ending.exit_code, session_is_open=is_open)
+            )
+        if ending.is_deferrable and (line := self._output.retry_watch.line) is not None:
+            ending = Ending(Outcome.DEFERRED, ending.exit_code, one_line(line))
+            self._output.note(f"a retry pattern matched, so the task waits: {ending.cause}")
+        # A failed clean-up is reported, but does not undo a task whose work is done.
+        trouble = session.close(order)
+        return Finished(attempt_id, ending.outcome, ending.exit_code, ending.cause or trouble)
 
 
 class StepSession:
@@ -52,6 +90,9 @@ class StepSession:
             )
             for index, environment in enumerate(plan.environments)
         }
+        self._tasks_left = (
+            MAX_TASKS_PER_SESSION_WITH_ENVIRONMENTS if plan.environments else MAX_TASKS_PER_SESSION
+        )
         extensions = set(plan.extensions).union(*(each.extensions for each in plan.environments))
         self._session = Session(
             session_id=self._id,
@@ -65,6 +106,21 @@ class StepSession:
                 supported_extensions=sorted(extensions),
             ),
         )
+
+    @property
+    def can_go_on(self) -> bool:
+        return (
+            self._tasks_left > 0
+            and self._session.state is SessionState.READY
+            and self._session.files_directory.is_dir()  # a task may have emptied its folder
+        )
+
+    @property
+    def has_something_to_end(self) -> bool:
+        """An onExit action, or a daemon that an onEnter left."""
+        scripts = [environment.script for environment, _ in self._environments.values()]
+        has_exits = any(script and script.actions.onExit for script in scripts)
+        return has_exits or bool(self._actions.tree.members())
 
     def enter(self, order: Order) -> Ending | None:
         """Enter every environment, or return the ending of the one that did not succeed."""
@@ -90,13 +146,14 @@ class StepSession:
                 log_task_banner=False,
             )
 
+        self._tasks_left -= 1
         ending = self._actions.run(self._session, self._id, order, Phase.TASK, start)
         if not ending.is_in_log:
             self._actions.output.note(ending.cause)
         return ending
 
-    def close(self, order: Order) -> Ending | None:
-        """Exit the environments and remove every trace. Returns the first exit that failed."""
+    def close(self, order: Order) -> str:
+        """Exit the environments and remove every trace. Says why the first failed exit did."""
         failures = []
         for identifier in reversed(self._session.environments_entered):
             environment, symbols = self._environments[identifier]
@@ -110,7 +167,7 @@ class StepSession:
         self._actions.tree.kill()
         self._actions.tree.reap()
         self._session.cleanup()
-        return failures[0] if failures else None
+        return failures[0].cause if failures else ""
 
     def _blame(self, ending: Ending, what: str) -> Ending:
         if ending.outcome is Outcome.CANCELED:

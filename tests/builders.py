@@ -2,12 +2,14 @@
 
 import itertools
 
+from sqi.model.catalog import UsagePool
 from sqi.model.plan import StepPlan
 from sqi.model.profile import Gpu, Tag, WorkerProfile
 from sqi.model.requirements import AmountNeed, AttributeNeed, Requirements
-from sqi.model.states import Outcome
+from sqi.model.states import Outcome, PoolCounting
 from sqi.model.task_space import TaskSpace
 from sqi.scheduler import effects, events, machine
+from sqi.scheduler.explain import explain_step
 from sqi.scheduler.state import Farm, Job, Policy, Step
 from tests.simulation.invariants import check_invariants
 
@@ -20,10 +22,11 @@ AMOUNT_NAMES = {
 }
 
 
-def needs(*tags, attributes=None, amounts=None, **short_amounts):
+def needs(*tags, attributes=None, amounts=None, pools=(), **short_amounts):
     """Requirements: tags that must be true, other attributes' anyOf, and amounts' min."""
     any_of = {f"attr.worker.tag.{tag}": ["true"] for tag in tags} | (attributes or {})
     minimums = {AMOUNT_NAMES[key]: value for key, value in short_amounts.items()} | (amounts or {})
+    minimums |= {f"amount.worker.usagepool.{name}": 1 for name in pools}
     return Requirements(
         tuple(AttributeNeed(name, tuple(values)) for name, values in any_of.items()),
         tuple(AmountNeed(name, minimum) for name, minimum in minimums.items()),
@@ -72,6 +75,17 @@ def submission(job_id, *steps, now=0.0, **fields):
     return events.JobSubmitted(job, effects.JobContent("text", {"Name": "value"}, contents))
 
 
+def usage_pool(name, seats, counted_per="task"):
+    return UsagePool(
+        id=name,
+        name=name,
+        created_at=0.0,
+        updated_at=0.0,
+        max_concurrent=seats,
+        counted_per=PoolCounting(counted_per),
+    )
+
+
 class Bench:
     """A scheduler that gets one event a batch, and has its invariants checked after each."""
 
@@ -86,12 +100,15 @@ class Bench:
         self.now += 0.001
         answer = machine.apply(self.farm, event, self.now) if event else None
         self.effects = machine.conclude(self.farm, self.now)
-        self.started += [it.attempt for it in self.sent(effects.SendAssignment)]
+        self.started += self.sent_attempts()
         check_invariants(self.farm, self.now)
         return answer
 
     def sent(self, kind):
         return [effect for effect in self.effects if isinstance(effect, kind)]
+
+    def sent_attempts(self):
+        return [it.attempt for it in self.sent(effects.SendAssignment)]
 
     def wait(self, seconds):
         self.now += seconds
@@ -130,6 +147,17 @@ class Bench:
         self.do(
             events.AttemptFinished(attempt.worker_id, connection, attempt.id, outcome, 0, message)
         )
+
+    def define_pool(self, name, seats, counted_per="task"):
+        is_new = self.farm.catalog.find(UsagePool, name) is None
+        self.do(events.RecordSaved(usage_pool(name, seats, counted_per), is_new))
+
+    def why(self, job, order=0):
+        """The messages of a step's reasons by kind, the most telling first."""
+        reasons = {}
+        for reason in explain_step(self.farm, job.steps[order], self.now):
+            reasons.setdefault(reason.kind, reason.message)
+        return reasons
 
     def running(self, name=None):
         workers = [self.farm.workers[name]] if name else self.farm.workers.values()

@@ -13,6 +13,10 @@ class InputError(SqiError):
     exit_status = 2
 
 
+class BadRequestError(InputError):
+    """A field of a request, as opposed to a template, is wrong."""
+
+
 class NotFoundError(SqiError):
     """The thing that was named does not exist."""
 

@@ -2,9 +2,11 @@
 
 from collections import Counter
 
+from sqi.model.catalog import UsagePool
 from sqi.model.matching import find_mismatches
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, StepStatus
+from sqi.scheduler.explain import explain_step
 
 
 def check_invariants(farm, now):
@@ -15,7 +17,8 @@ def check_invariants(farm, now):
         assert job.status.is_terminal == ended
     for worker in farm.workers.values():
         check_not_oversubscribed(worker)
-        check_not_idle_without_reason(farm, worker)
+        check_not_idle_without_reason(farm, worker, now)
+    check_pools(farm)
 
 
 def check_no_task_is_lost(farm, step):
@@ -51,13 +54,55 @@ def check_not_oversubscribed(worker):
     assert len(gpu_ids) == len(set(gpu_ids))
 
 
-def check_not_idle_without_reason(farm, worker):
+def seats_by_worker(farm, pool):
+    combine = max if pool.counted_per == "host" else sum
+    return {
+        worker.id: combine(
+            [0, *(it.allotment.pool_seats.get(pool.name, 0) for it in worker.attempts.values())]
+        )
+        for worker in farm.workers.values()
+    }
+
+
+def check_pools(farm):
+    for pool in farm.catalog.all(UsagePool):
+        assert sum(seats_by_worker(farm, pool).values()) <= pool.max_concurrent, pool
+
+
+def grounds_to_idle(farm, step, worker, now):
+    """The kinds of reason that would truly keep this idle, fitting worker from the step."""
+    if step.job.status == JobStatus.PAUSED:
+        yield "paused"
+    if unmet(step):
+        yield "dependency"
+    if step.backoff and now < step.backoff.began_at + step.backoff.length_s:
+        yield "deferred"
+    if any(it.kind == step.requirements.attributes and it.until > now for it in worker.quarantines):
+        yield "quarantined"
+    for need in step.requirements.amounts:
+        if (name := need.name.removeprefix("amount.worker.usagepool.")) != need.name:
+            pool = farm.catalog.named(UsagePool, name)
+            if pool is None:
+                yield "undefined_pool"
+            elif sum(seats_by_worker(farm, pool).values()) + need.minimum > pool.max_concurrent:
+                yield "small_pool" if need.minimum > pool.max_concurrent else "pool"
+    has_failed_each = all(
+        index in step.setbacks and worker.id in step.setbacks[index].failed_on
+        for index in step.waiting
+    )
+    others = (it for it in farm.workers.values() if it is not worker and it.takes_work)
+    if (has_failed_each or worker.id in step.streaks) and any(
+        not find_mismatches(step.requirements, it.offer) for it in others
+    ):
+        yield "other_worker_first"
+
+
+def check_not_idle_without_reason(farm, worker, now):
     if worker.attempts or not worker.takes_work or worker.stray_attempt_ids:
         return
     for job in farm.jobs.values():
         for step in job.steps:
-            if job.status == JobStatus.PAUSED or unmet(step):
-                continue
             if step.waiting and not find_mismatches(step.requirements, worker.offer):
-                for index in step.waiting:
-                    assert worker.id in step.setbacks[index].failed_on, (worker.id, job.id)
+                stated = {reason.kind for reason in explain_step(farm, step, now)}
+                true = set(grounds_to_idle(farm, step, worker, now))
+                assert stated & true, (worker.id, job.id, stated, true)

@@ -1,10 +1,12 @@
 """Requirements and mismatches in words, the same wherever they are shown."""
 
 import json
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 
 from sqi.model import requirements as names
 from sqi.model.mismatch import Absent, Mismatch, NotReported, TooLittle, WrongVersion
+from sqi.model.quarantine import WorkKind
 from sqi.model.requirements import AmountNeed, Need
 
 _UNITS = {names.MEMORY_MIB: " MiB", names.GPU_MEMORY_MIB: " MiB", names.SCRATCH_GIB: " GiB"}
@@ -18,6 +20,18 @@ def describe_need(need: Need) -> str:
         return f"{need.name} min {quantity(need.name, need.minimum)}"
     lists = (("anyOf", need.any_of), ("allOf", need.all_of))
     return " ".join([need.name, *(f"{key} [{quoted(values)}]" for key, values in lists if values)])
+
+
+def describe_work(kind: WorkKind) -> str:
+    if not kind:
+        return "tasks that require no attribute"
+    wanted = (
+        names.tag_key(need.name)
+        if names.tag_key(need.name) and need.any_of + need.all_of == ("true",)
+        else describe_need(need)
+        for need in kind
+    )
+    return f"tasks that require {' and '.join(wanted)}"
 
 
 def describe_mismatch(mismatch: Mismatch) -> str:
@@ -46,3 +60,12 @@ def quoted(values: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(words: Sequence[str], shown: int = 3) -> str:
+    more = f" and {len(words) - shown:,} more" if len(words) > shown else ""
+    return ", ".join(words[:shown]) + more
+
+
+def duration(seconds: float) -> str:
+    return f"{math.ceil(max(1, seconds))} s" if seconds < 120 else f"{round(seconds / 60)} min"

@@ -7,10 +7,14 @@ from sqi.model.states import JobStatus, Outcome
 from sqi.scheduler import effects
 from sqi.scheduler.events import AttemptFinished, AttemptProgressed
 from sqi.scheduler.ordering import stir
-from sqi.scheduler.retries import retry_policy
-from sqi.scheduler.state import Attempt, Farm, Setback, Share, Step, Worker
-from sqi.scheduler.status import save_job, set_job_status, settle
+from sqi.scheduler.pools import free_seats, has_seats, take_seats
+from sqi.scheduler.quarantine import note_success
+from sqi.scheduler.setbacks import charge
+from sqi.scheduler.state import Attempt, Farm, Share, Step, Worker
+from sqi.scheduler.status import set_job_status, settle
 from sqi.scheduler.tasks import forget_setback, wait_again
+
+_SETBACKS = (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED)
 
 
 def start_attempt(
@@ -37,11 +41,13 @@ def start_attempt(
 
 
 def can_resume(farm: Farm, attempt: Attempt) -> bool:
-    """Whether a lost attempt's task has been neither reassigned nor canceled since."""
+    """Whether a lost attempt's task has been neither reassigned nor canceled, nor its seats."""
     step = attempt.step
     setback = step.setbacks.get(attempt.task_index)
     is_unclaimed = setback is not None and setback.lost_attempt is attempt
-    return is_unclaimed and farm.jobs.get(step.job.id) is step.job
+    if not (is_unclaimed and farm.jobs.get(step.job.id) is step.job):
+        return False
+    return has_seats(farm, attempt.allotment.pool_seats, attempt.worker_id)
 
 
 def resume_attempt(farm: Farm, attempt: Attempt, now: float) -> None:
@@ -55,6 +61,7 @@ def occupy(farm: Farm, attempt: Attempt) -> None:
     worker = farm.workers[attempt.worker_id]
     worker.attempts[attempt.id] = attempt
     worker.usage.add(attempt.allotment)
+    take_seats(farm, attempt)
     share = farm.shares.setdefault(attempt.step.job.owner, Share())
     share.vcpu = round(share.vcpu + attempt.allotment.reserved[VCPU], 6)
     stir(farm, worker)
@@ -68,9 +75,13 @@ def on_attempt_progressed(farm: Farm, event: AttemptProgressed, now: float) -> N
 
 def on_attempt_finished(farm: Farm, event: AttemptFinished, now: float) -> None:
     worker = farm.workers[event.worker_id]
+    attempt = worker.attempts.get(event.attempt_id)
+    if attempt and event.session_is_open and (attempt.step.queued_rank is None or worker.disabled):
+        farm.effects.append(effects.SendSessionEnd(event.connection, attempt.id))
+        return
     # Workers resend until acknowledged, so a stale report needs its answer too.
     farm.effects.append(effects.SendAcknowledgement(event.connection, event.attempt_id))
-    if attempt := worker.attempts.get(event.attempt_id):
+    if attempt:
         attempt.exit_code = event.exit_code
         end_attempt(farm, attempt, event.outcome, event.message, now)
     elif event.attempt_id in worker.stray_attempt_ids:
@@ -91,8 +102,10 @@ def end_attempt(farm: Farm, attempt: Attempt, outcome: Outcome, message: str, no
     farm.effects.append(effects.SaveAttempt(attempt))
     if outcome == Outcome.SUCCEEDED:
         step.succeeded.add(task_index)
+        step.backoff = None
+        note_success(farm, attempt, now)
         forget_setback(farm, step, task_index)
-    elif outcome in (Outcome.FAILED, Outcome.LOST) and not _charge(farm, attempt, now):
+    elif outcome in _SETBACKS and not charge(farm, attempt, now):
         step.failed.add(task_index)
         forget_setback(farm, step, task_index)
     elif task_index not in step.canceled:
@@ -118,25 +131,8 @@ def _vacate(farm: Farm, attempt: Attempt) -> None:
     worker = farm.workers[attempt.worker_id]
     del worker.attempts[attempt.id]
     del attempt.step.running[attempt.task_index]
+    free_seats(farm, attempt)
     worker.usage = Usage.of(other.allotment for other in worker.attempts.values())
     share = farm.shares[attempt.step.job.owner]
     share.vcpu = round(share.vcpu - attempt.allotment.reserved[VCPU], 6)
     stir(farm, worker)
-
-
-def _charge(farm: Farm, attempt: Attempt, now: float) -> bool:
-    """Count a failure or a loss against the task, and say whether it may be tried again."""
-    step = attempt.step
-    setback = step.setbacks.setdefault(attempt.task_index, Setback())
-    farm.effects.append(effects.SaveSetback(step, attempt.task_index))
-    if attempt.outcome == Outcome.LOST:
-        setback.loss_count += 1
-        return setback.loss_count < farm.policy.max_lost_attempts
-    policy = retry_policy(farm, step.job)
-    setback.failure_count += 1
-    setback.retry_at = now + policy.retry_delay_s
-    if attempt.worker_id not in setback.failed_on:
-        setback.failed_on += (attempt.worker_id,)
-    step.job.failed_attempts += 1
-    save_job(farm, step.job, now)
-    return setback.failure_count < policy.max_attempts

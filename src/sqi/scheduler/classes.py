@@ -6,14 +6,16 @@ A step class that fits no worker class is linked to nothing, so placement never 
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from sqi.model.capacity import pool_seats
 from sqi.model.matching import amount_mismatches, attribute_mismatches
 from sqi.model.offer import Offer
 from sqi.model.profile import Gpu
 from sqi.model.requirements import Requirements
-from sqi.scheduler.state import Farm, StepClass, Worker, WorkerClass
+from sqi.scheduler.state import Farm, PoolUse, StepClass, Worker, WorkerClass
 
 
 def join_class(farm: Farm, worker: Worker) -> None:
+    farm.surveys.clear()
     key = _class_key(worker)
     worker_class = farm.worker_classes.get(key)
     ceiling = _higher(worker_class.ceiling if worker_class else worker.offer, worker.offer)
@@ -30,6 +32,7 @@ def join_class(farm: Farm, worker: Worker) -> None:
 
 def leave_class(farm: Farm, worker: Worker) -> None:
     worker_class = worker.worker_class
+    farm.surveys.clear()
     del worker_class.members[worker]
     worker_class.open_members.pop(worker, None)
     if not worker_class.members:
@@ -40,7 +43,10 @@ def leave_class(farm: Farm, worker: Worker) -> None:
 
 def open_step_class(farm: Farm, requirements: Requirements) -> StepClass:
     if requirements not in farm.step_classes:
-        step_class = farm.step_classes[requirements] = StepClass(requirements)
+        step_class = StepClass(requirements, pool_seats(requirements))
+        farm.step_classes[requirements] = step_class
+        for name in step_class.pool_seats:
+            farm.pool_uses.setdefault(name, PoolUse()).step_classes[step_class] = None
         for worker_class in farm.worker_classes.values():
             _link_if_it_may_fit(step_class, worker_class)
     return farm.step_classes[requirements]
@@ -48,6 +54,8 @@ def open_step_class(farm: Farm, requirements: Requirements) -> StepClass:
 
 def close_step_class(farm: Farm, step_class: StepClass) -> None:
     del farm.step_classes[step_class.requirements]
+    for name in step_class.pool_seats:
+        del farm.pool_uses[name].step_classes[step_class]
     for worker_class in step_class.worker_classes:
         del worker_class.step_classes[step_class]
 
@@ -63,6 +71,10 @@ def fitting_workers(farm: Farm, requirements: Requirements) -> Iterator[Worker]:
             for worker in worker_class.members:
                 if has_amounts(requirements, worker.offer):
                     yield worker
+
+
+def available_workers(farm: Farm, requirements: Requirements) -> Iterator[Worker]:
+    return (it for it in fitting_workers(farm, requirements) if it.is_available_for(requirements))
 
 
 def _class_key(worker: Worker) -> object:

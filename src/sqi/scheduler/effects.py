@@ -5,6 +5,7 @@ A change names a live object, and stands for that object as it is at the end of 
 
 from dataclasses import dataclass
 
+from sqi.model.catalog import Catalog, Record
 from sqi.model.plan import StepPlan
 from sqi.model.task_space import TaskSpace
 from sqi.scheduler.state import Attempt, Job, Step, Worker
@@ -66,7 +67,18 @@ class SaveAttempt:
 
 @dataclass(frozen=True, slots=True)
 class SaveWorker:
+    """Store the worker or, if it is deleted, its absence."""
+
     worker: Worker
+
+
+@dataclass(frozen=True, slots=True)
+class SaveRecord:
+    """Store the catalog's record, or its absence."""
+
+    catalog: Catalog
+    kind: type[Record]
+    record_id: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +105,11 @@ class SendStop(Send):
 
 
 @dataclass(frozen=True, slots=True)
+class SendSessionEnd(Send):
+    attempt_id: str
+
+
+@dataclass(frozen=True, slots=True)
 class SendAcknowledgement(Send):
     attempt_id: str
 
@@ -106,5 +123,6 @@ Change = (
     | InsertAttempt
     | SaveAttempt
     | SaveWorker
+    | SaveRecord
 )
 Effect = Change | Send

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sqi.model.catalog import Record
 from sqi.model.profile import WorkerProfile
 from sqi.model.states import Outcome
 from sqi.scheduler.effects import JobContent
@@ -107,6 +108,7 @@ class AttemptFinished(LinkEvent):
     outcome: Outcome
     exit_code: int | None = None
     message: str = ""
+    session_is_open: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,3 +116,33 @@ class WorkerLost(Event):
     """Its lease has run out."""
 
     worker_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerSwitched(Event):
+    worker_id: str
+    disabled: bool
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerReleased(Event):
+    """From every quarantine."""
+
+    worker_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerDeleted(Event):
+    worker_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class RecordSaved(Event):
+    record: Record
+    is_new: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RecordDeleted(Event):
+    kind: type[Record]
+    record_id: str

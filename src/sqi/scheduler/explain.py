@@ -1,19 +1,18 @@
-"""Why a step waits, found by the same matcher that places it."""
+"""Why a step waits, found by the same matcher that places it.
 
-from collections import Counter
-from dataclasses import dataclass
+Reasons are generated lazily, the most telling first, so that a list of jobs pays only for one.
+"""
 
-from sqi.model.matching import find_mismatches
-from sqi.model.sentences import describe_need
-from sqi.model.states import JobStatus, StepStatus, Verdict
+from collections.abc import Iterator
+
+from sqi.model.requirements import Requirements
+from sqi.model.states import StepStatus, Verdict
+from sqi.scheduler import delays
 from sqi.scheduler.classes import fitting_workers
-from sqi.scheduler.state import Farm, Step
-
-
-@dataclass(frozen=True, slots=True)
-class Reason:
-    kind: str
-    message: str
+from sqi.scheduler.reasons import Reason
+from sqi.scheduler.state import Farm, Job, Step
+from sqi.scheduler.survey import survey_workers
+from sqi.scheduler.unmatched import explain_unmatched
 
 
 def verdict_of(farm: Farm, step: Step) -> Verdict:
@@ -22,35 +21,41 @@ def verdict_of(farm: Farm, step: Step) -> Verdict:
     return Verdict.QUEUED if any(fitting_workers(farm, step.requirements)) else Verdict.UNMATCHED
 
 
-def explain_step(farm: Farm, step: Step) -> tuple[Verdict, list[Reason]]:
-    verdict = verdict_of(farm, step)
-    if verdict == Verdict.NONE:
-        return verdict, []
-    return verdict, _unmet(farm, step) if verdict == Verdict.UNMATCHED else [_delay(farm, step)]
+def obstacles(farm: Farm, requirements: Requirements) -> Iterator[Reason]:
+    """The reasons that only a change to the job or the farm can end."""
+    if not any(fitting_workers(farm, requirements)):
+        survey = survey_workers(farm, requirements)
+        survey.advice = survey.advice or list(explain_unmatched(farm, requirements, survey))
+        yield from survey.advice
+    yield from delays.unusable_pools(farm, requirements)
 
 
-def _unmet(farm: Farm, step: Step) -> list[Reason]:
-    if not farm.workers:
-        return [Reason("no_workers", "no worker has joined yet; start one with `sqi-worker start`")]
-    total = len(farm.workers)
-    ruled_out = Counter(
-        mismatch.need
-        for worker in farm.workers.values()
-        for mismatch in find_mismatches(step.requirements, worker.offer)
-    )
-    return [
-        Reason("requirement", f"{describe_need(need)} rules out {count} of {total} workers")
-        for need, count in ruled_out.most_common()
-    ]
+def explain_requirements(farm: Farm, requirements: Requirements, now: float) -> Iterator[Reason]:
+    """What a step would meet, were it submitted."""
+    yield from obstacles(farm, requirements)
+    yield from delays.absent_workers(requirements, survey_workers(farm, requirements).fitting, now)
 
 
-def _delay(farm: Farm, step: Step) -> Reason:
-    if step.job.status == JobStatus.PAUSED:
-        return Reason("paused", "the job is paused")
-    if step.status == StepStatus.PENDING:
-        return Reason("dependency", "a step that it depends on has not completed")
-    if not step.waiting:
-        return Reason("retry_delay", "a failed task waits for its next attempt")
-    if not any(worker.takes_work for worker in fitting_workers(farm, step.requirements)):
-        return Reason("offline", "every worker that fits is offline")
-    return Reason("busy", "the workers that fit are busy")
+def explain_step(farm: Farm, step: Step, now: float) -> Iterator[Reason]:
+    if not (step.waiting or step.delayed):
+        return
+    yield from obstacles(farm, step.requirements)
+    yield from delays.own_delays(step, now)
+    fitting = survey_workers(farm, step.requirements).fitting
+    available = [worker for worker in fitting if worker.is_available_for(step.requirements)]
+    if step.queued_rank is not None and available:
+        yield from delays.queue_delays(farm, step, available, now)
+    yield from delays.absent_workers(step.requirements, fitting, now)
+
+
+def headline(farm: Farm, job: Job, now: float) -> str | None:
+    """The one reason to show in a list. A job that runs has none, unless a step never can."""
+    waiting = [step for step in job.steps if step.waiting or step.delayed]
+    for requirements in dict.fromkeys(step.requirements for step in waiting):
+        for reason in obstacles(farm, requirements):
+            return reason.message
+    if not any(step.running for step in job.steps):
+        for step in sorted(waiting, key=lambda step: step.status == StepStatus.PENDING):
+            for reason in explain_step(farm, step, now):
+                return reason.message
+    return None

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from sqi.scheduler import attempts, events, jobs, workers
+from sqi.scheduler import attempts, events, jobs, records, workers
 from sqi.scheduler.effects import Effect
 from sqi.scheduler.placement import place_work
+from sqi.scheduler.quarantine import release_when_due
 from sqi.scheduler.state import Farm, Job, Worker
 from sqi.scheduler.tasks import fire_timers
 
@@ -22,6 +23,11 @@ _HANDLERS: dict[type[events.Event], Callable[[Farm, Any, float], object]] = {
     events.WorkerDraining: workers.on_worker_draining,
     events.WorkerChanged: workers.on_worker_changed,
     events.WorkerLost: workers.on_worker_lost,
+    events.WorkerSwitched: workers.on_worker_switched,
+    events.WorkerReleased: workers.on_worker_released,
+    events.WorkerDeleted: workers.on_worker_deleted,
+    events.RecordSaved: records.on_record_saved,
+    events.RecordDeleted: records.on_record_deleted,
     events.AttemptProgressed: attempts.on_attempt_progressed,
     events.AttemptFinished: attempts.on_attempt_finished,
 }
@@ -48,6 +54,7 @@ def apply(farm: Farm, event: events.Event, now: float) -> object:
 def conclude(farm: Farm, now: float) -> list[Effect]:
     """End a batch: place what can be placed, and hand over the effects."""
     fire_timers(farm, now)
+    release_when_due(farm, now)
     place_work(farm, now)
     for job in farm.ended_jobs:
         if job.status.is_terminal and not any(step.running for step in job.steps):
@@ -59,4 +66,4 @@ def conclude(farm: Farm, now: float) -> list[Effect]:
 
 def next_timer_at(farm: Farm) -> float | None:
     """When `conclude` will have work to do even without an event."""
-    return farm.timers[0][0] if farm.timers else None
+    return min((heap[0][0] for heap in (farm.timers, farm.worker_timers) if heap), default=None)

@@ -28,6 +28,7 @@ def requeue(farm: Farm, step: Step) -> None:
         bool(step.waiting)
         and step.status in (StepStatus.READY, StepStatus.RUNNING)
         and step.job.status in (JobStatus.PENDING, JobStatus.RUNNING)
+        and (step.backoff is None or step.backoff.is_over)
     )
     rank = _rank(step) if is_placeable else None
     if rank != step.queued_rank:

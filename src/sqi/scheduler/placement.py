@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable
 
 from sqi.model.capacity import Usage, allot
 from sqi.scheduler.attempts import start_attempt
-from sqi.scheduler.classes import fitting_workers, has_amounts
-from sqi.scheduler.ordering import hold, release_hold, turn_of
-from sqi.scheduler.state import Farm, Step, StepClass, Worker
+from sqi.scheduler.classes import available_workers, has_amounts
+from sqi.scheduler.ordering import Turn, hold, release_hold, turn_of
+from sqi.scheduler.pools import has_seats
+from sqi.scheduler.quarantine import is_braked
+from sqi.scheduler.state import Farm, Step, StepClass, Worker, WorkerClass
 
 
 def place_work(farm: Farm, now: float) -> None:
@@ -14,12 +16,16 @@ def place_work(farm: Farm, now: float) -> None:
     while farm.stirred_workers or farm.stirred_classes:
         workers, farm.stirred_workers = farm.stirred_workers, {}
         worker_classes, farm.stirred_classes = farm.stirred_classes, {}
-        for worker_class in worker_classes:
-            for worker in list(worker_class.open_members):
-                if not worker_class.step_classes:
-                    break
+        # The best claim first, because classes that share no worker may still share a pool.
+        claims = {it: turn for it in worker_classes if (turn := _best_claim(farm, it))}
+        for worker_class in sorted(claims, key=claims.__getitem__):
+            members = worker_class.open_members
+            # One that has just ended a task has its session open, and the scene in its cache.
+            first = [worker for worker in workers if worker in members]
+            for worker in dict.fromkeys([*first, *members]):
                 workers.pop(worker, None)
-                _give_one_task(farm, worker, now)
+                if _give_one_task(farm, worker, now) and not _best_claim(farm, worker_class):
+                    break
         for worker in workers:
             if worker in worker.worker_class.open_members:
                 _give_one_task(farm, worker, now)
@@ -27,6 +33,8 @@ def place_work(farm: Farm, now: float) -> None:
 
 def first_task_for(farm: Farm, step: Step, worker: Worker, now: float) -> int | None:
     """The step's first waiting task, passing over those that hold out for another worker."""
+    if is_braked(farm, step, worker, now):
+        return None
     has_other_worker: dict[tuple[str, ...], bool] = {}
     for task_index in step.waiting:
         setback = step.setbacks.get(task_index)
@@ -36,20 +44,28 @@ def first_task_for(farm: Farm, step: Step, worker: Worker, now: float) -> int | 
             return task_index
         if setback.failed_on not in has_other_worker:
             has_other_worker[setback.failed_on] = any(
-                other.takes_work and other.id not in setback.failed_on
-                for other in fitting_workers(farm, step.requirements)
+                other.id not in setback.failed_on and not is_braked(farm, step, other, now)
+                for other in available_workers(farm, step.requirements)
             )
         if not has_other_worker[setback.failed_on]:
             return task_index
     return None
 
 
-def _give_one_task(farm: Farm, worker: Worker, now: float) -> None:
+def _best_claim(farm: Farm, worker_class: WorkerClass) -> Turn | None:
+    if not worker_class.open_members:
+        return None
+    seated = (it for it in worker_class.step_classes if has_seats(farm, it.pool_seats, None))
+    step = _first_in_turn(farm, seated, lambda _: True)
+    return turn_of(farm, step) if step else None
+
+
+def _give_one_task(farm: Farm, worker: Worker, now: float) -> bool:
     offer = worker.offer
     fit_now: list[StepClass] = []
     fit_later: list[StepClass] = []
     for step_class in worker.worker_class.step_classes:
-        if has_amounts(step_class.requirements, offer):
+        if _may_take(farm, step_class, worker):
             has_room = allot(step_class.requirements, offer, worker.usage) is not None
             (fit_now if has_room else fit_later).append(step_class)
 
@@ -61,13 +77,15 @@ def _give_one_task(farm: Farm, worker: Worker, now: float) -> None:
 
     step = _first_in_turn(farm, fit_now, has_task)
     if step is None:
-        return
+        return False
     ahead = _first_in_turn(farm, fit_later, wants_hold)
     if ahead is not None and turn_of(farm, ahead) > turn_of(farm, step):
         ahead = None
     # Shares shift while a worker drains, so only a higher priority may break a hold.
     held = worker.held_for
     release_hold(worker)
+    if held and not _may_take(farm, farm.step_classes[held.requirements], worker):
+        held = None
     if held and held.job.priority >= (ahead or step).job.priority and has_task(held):
         if allot(held.requirements, offer, worker.usage) is None:
             ahead = held
@@ -77,12 +95,21 @@ def _give_one_task(farm: Farm, worker: Worker, now: float) -> None:
         hold(worker, ahead)
         step = _first_in_turn(farm, _fit_beside(ahead, fit_now, worker), has_task)
         if step is None:
-            return
+            return False
     task_index = first_task_for(farm, step, worker, now)
     allotment = allot(step.requirements, offer, worker.usage)
     assert task_index is not None
     assert allotment is not None
     start_attempt(farm, step, task_index, worker, allotment, now)
+    return True
+
+
+def _may_take(farm: Farm, step_class: StepClass, worker: Worker) -> bool:
+    return (
+        has_amounts(step_class.requirements, worker.offer)
+        and worker.quarantine_for(step_class.requirements) is None
+        and has_seats(farm, step_class.pool_seats, worker.id)
+    )
 
 
 def _fit_beside(ahead: Step, step_classes: list[StepClass], worker: Worker) -> list[StepClass]:

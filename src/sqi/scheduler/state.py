@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING
 from sqi.errors import NotFoundError
 from sqi.model.allotment import Allotment
 from sqi.model.capacity import Usage
+from sqi.model.catalog import Catalog
 from sqi.model.offer import Offer, make_offer
 from sqi.model.profile import WorkerProfile
+from sqi.model.quarantine import Failure, Quarantine, WorkKind, kind_of
 from sqi.model.ranges import IndexSet
 from sqi.model.requirements import Requirements
 from sqi.model.states import JobStatus, Outcome, StepStatus
@@ -21,6 +23,7 @@ from sqi.model.task_ids import TaskKey
 
 if TYPE_CHECKING:
     from sqi.scheduler.effects import Effect
+    from sqi.scheduler.survey import Survey
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,8 @@ class Policy:
     max_lost_attempts: int = 5
     # How long a failed task holds out for a worker on which it has not failed.
     other_worker_wait_s: float = 300.0
+    quarantine_after: int = 3  # 0 for never
+    quarantine_s: float = 600.0
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -85,6 +90,8 @@ class Step:
     dependents: list[Step] = field(default_factory=list, repr=False)
     queued_rank: Rank | None = None  # set while the step stands in a lane
     held_workers: dict[Worker, None] = field(default_factory=dict, repr=False)
+    streaks: dict[str, Streak] = field(default_factory=dict)  # by worker id
+    backoff: Backoff | None = None
 
     @property
     def ended_count(self) -> int:
@@ -101,12 +108,30 @@ class Step:
 class Setback:
     """What has gone wrong so far with a task that has not ended."""
 
-    failure_count: int = 0
+    failures: tuple[Failure, ...] = ()
     loss_count: int = 0
     retry_at: float = 0.0
-    failed_on: tuple[str, ...] = ()  # worker ids
+    failed_on: tuple[str, ...] = ()  # ids of workers to avoid, whether or not it was charged
     # Its worker may yet return with it, until the task is given to another.
     lost_attempt: Attempt | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Streak:
+    """The tasks of a step that one worker has failed since its last success, and nobody else."""
+
+    task_indices: set[int] = field(default_factory=set)
+    braked_until: float | None = None
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Backoff:
+    """A step starts nothing for a while after a task of it was deferred."""
+
+    began_at: float
+    length_s: float
+    cause: str
+    is_over: bool = False
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -140,6 +165,8 @@ class Worker:
     version: str = ""
     ip_address: str = ""
     incarnation: str = ""
+    disabled: bool = False
+    quarantines: tuple[Quarantine, ...] = ()
     registered_at: float
     updated_at: float
     # Derived
@@ -147,19 +174,31 @@ class Worker:
     worker_class: WorkerClass = field(init=False, repr=False)
     connection: int | None = None
     draining: bool = False
+    is_deleted: bool = False
     attempts: dict[str, Attempt] = field(default_factory=dict, repr=False)
     usage: Usage = field(default_factory=Usage)
     lost_attempts: dict[str, Attempt] = field(default_factory=dict, repr=False)
     # Superseded attempts that it was told to stop. They still use the machine.
     stray_attempt_ids: set[str] = field(default_factory=set)
     held_for: Step | None = field(default=None, repr=False)
+    succeeded_at: dict[WorkKind, float] = field(default_factory=dict, repr=False)
+    # Its failures since then that another worker made good, with their jobs' ids.
+    strikes: dict[WorkKind, list[tuple[str, Failure]]] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         self.offer = make_offer(self.profile)
 
     @property
     def takes_work(self) -> bool:
-        return self.connection is not None and not self.draining
+        return self.connection is not None and not (self.draining or self.disabled)
+
+    def quarantine_for(self, requirements: Requirements) -> Quarantine | None:
+        if not self.quarantines:
+            return None
+        return next((it for it in self.quarantines if it.kind == kind_of(requirements)), None)
+
+    def is_available_for(self, requirements: Requirements) -> bool:
+        return self.takes_work and self.quarantine_for(requirements) is None
 
 
 @dataclass(eq=False, slots=True)
@@ -180,6 +219,7 @@ class StepClass:
     """Steps with equal requirements that have tasks to place, in one sorted lane per owner."""
 
     requirements: Requirements
+    pool_seats: dict[str, int]
     lanes: dict[str, list[Step]] = field(default_factory=dict)
     worker_classes: dict[WorkerClass, None] = field(default_factory=dict)
 
@@ -193,16 +233,30 @@ class Share:
 
 
 @dataclass(eq=False, slots=True)
+class PoolUse:
+    """Who holds and who wants the seats of one name, whether or not such a pool is defined."""
+
+    seats_by_worker: dict[str, list[int]] = field(default_factory=dict)
+    counted_per_task: int = 0
+    counted_per_host: int = 0
+    step_classes: dict[StepClass, None] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
 class Farm:
     policy: Policy
     attempt_id_prefix: str  # new at each load, so that not even an uncommitted id is reused
     attempt_count: int = 0
+    catalog: Catalog = field(default_factory=Catalog)
+    pool_uses: dict[str, PoolUse] = field(default_factory=dict)
+    surveys: dict[Requirements, Survey] = field(default_factory=dict)  # until any worker changes
     jobs: dict[str, Job] = field(default_factory=dict)  # only those with something left to do
     workers: dict[str, Worker] = field(default_factory=dict)
     worker_classes: dict[object, WorkerClass] = field(default_factory=dict)
     step_classes: dict[Requirements, StepClass] = field(default_factory=dict)
     shares: dict[str, Share] = field(default_factory=dict)
     timers: list[tuple[float, TaskKey]] = field(default_factory=list)  # a heap
+    worker_timers: list[tuple[float, str]] = field(default_factory=list)  # a heap
     # Where placement must look again.
     stirred_workers: dict[Worker, None] = field(default_factory=dict)
     stirred_classes: dict[WorkerClass, None] = field(default_factory=dict)

@@ -56,7 +56,9 @@ def fire_timers(farm: Farm, now: float) -> None:
             step = job.steps[task.step_order]
             if task.task_index in step.delayed:
                 wait_again(farm, step, task.task_index, now)
-                requeue(farm, step)
+            if (backoff := step.backoff) and backoff.began_at + backoff.length_s <= now:
+                backoff.is_over = True
+            requeue(farm, step)
             stir_for(farm, step)
 
 

@@ -1,5 +1,6 @@
 """Workers coming and going, and reconciling with one that has come back."""
 
+from sqi.errors import ConflictError
 from sqi.model.offer import make_offer
 from sqi.model.profile import WorkerProfile
 from sqi.model.states import Outcome
@@ -7,13 +8,15 @@ from sqi.scheduler import events
 from sqi.scheduler.attempts import can_resume, end_attempt, resume_attempt
 from sqi.scheduler.classes import join_class, leave_class
 from sqi.scheduler.effects import SaveSetback, SaveWorker, SendStop, SendWelcome
-from sqi.scheduler.ordering import release_hold, stir, stir_all
+from sqi.scheduler.ordering import release_hold, stir, stir_all, stir_for
+from sqi.scheduler.quarantine import schedule_releases, set_quarantines
 from sqi.scheduler.state import Farm, Worker
 
 
 def admit_worker(farm: Farm, worker: Worker) -> None:
     farm.workers[worker.id] = worker
     join_class(farm, worker)
+    schedule_releases(farm, worker)
 
 
 def on_worker_connected(farm: Farm, event: events.WorkerConnected, now: float) -> None:
@@ -64,8 +67,34 @@ def on_worker_lost(farm: Farm, event: events.WorkerLost, now: float) -> None:
     reconsider(farm, worker)
 
 
+def on_worker_switched(farm: Farm, event: events.WorkerSwitched, now: float) -> None:
+    worker = farm.worker(event.worker_id)
+    worker.disabled, worker.updated_at = event.disabled, now
+    farm.effects.append(SaveWorker(worker))
+    reconsider(farm, worker)
+
+
+def on_worker_released(farm: Farm, event: events.WorkerReleased, now: float) -> None:
+    worker = farm.worker(event.worker_id)
+    worker.strikes.clear()
+    set_quarantines(farm, worker, (), now)
+
+
+def on_worker_deleted(farm: Farm, event: events.WorkerDeleted, now: float) -> None:
+    worker = farm.worker(event.worker_id)
+    if worker.connection is not None:
+        raise ConflictError(f"worker {worker.profile.name} is connected; stop it first")
+    on_worker_lost(farm, events.WorkerLost(worker.id), now)
+    leave_class(farm, worker)
+    del farm.workers[worker.id]
+    worker.is_deleted = True
+    farm.effects.append(SaveWorker(worker))
+
+
 def reconsider(farm: Farm, worker: Worker) -> None:
     """Follow up a change in what the worker can or will take."""
+    if worker.held_for is not None:
+        stir_for(farm, worker.held_for)
     release_hold(worker)
     stir(farm, worker)
     if farm.timers:

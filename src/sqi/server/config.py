@@ -29,6 +29,8 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
     max_attempts: Positive = 3
     retry_delay: timedelta = timedelta(seconds=5)
     max_lost_attempts: Positive = 5
+    quarantine_after: Annotated[int, msgspec.Meta(ge=0)] = 3
+    quarantine_duration: timedelta = timedelta(minutes=10)
 
     @property
     def heartbeat_interval_s(self) -> float:
@@ -40,6 +42,8 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
             max_attempts=self.max_attempts,
             retry_delay_s=round(self.retry_delay.total_seconds()),
             max_lost_attempts=self.max_lost_attempts,
+            quarantine_after=self.quarantine_after,
+            quarantine_s=self.quarantine_duration.total_seconds(),
         )
 
 

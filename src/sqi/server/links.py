@@ -126,6 +126,8 @@ class Links:
                 return await self._assignment(effect.attempt)
             case effects.SendAcknowledgement():
                 return wire.Acknowledge(effect.attempt_id)
+            case effects.SendSessionEnd():
+                return wire.EndSession(effect.attempt_id)
             case effects.SendStop():
                 return wire.Stop(effect.attempt_id, effect.reason)
         assert isinstance(effect, effects.SendWelcome)
@@ -155,7 +157,12 @@ def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | No
             )
         case wire.Finished():
             return events.AttemptFinished(
-                *origin, message.attempt_id, message.outcome, message.exit_code, message.message
+                *origin,
+                message.attempt_id,
+                message.outcome,
+                message.exit_code,
+                message.message,
+                message.session_is_open,
             )
         case wire.ProfileChanged():
             return events.WorkerChanged(*origin, message.profile)

@@ -88,7 +88,7 @@ class SchedulerLoop:
 
     async def load(self) -> None:
         stored = await self._in_writer(load_farm, self._database)
-        farm = Farm(self._policy, attempt_id_prefix=secrets.token_hex(8))
+        farm = Farm(self._policy, attempt_id_prefix=secrets.token_hex(8), catalog=stored.catalog)
         machine.restore(farm, stored.workers, stored.jobs, time.time())
         self._farm = farm
         self._woken.set()

@@ -63,13 +63,20 @@ def _insert_attempt(change: effects.InsertAttempt) -> Writes:
 
 
 def _save_attempt(change: effects.SaveAttempt) -> Writes:
-
     yield _update(schema.attempts, change.attempt, _ATTEMPT_CHANGES, id=change.attempt.id)
 
 
 def _save_worker(change: effects.SaveWorker) -> Writes:
     yield _delete(schema.workers, id=change.worker.id)
-    yield _insert(schema.workers, change.worker)
+    if not change.worker.is_deleted:
+        yield _insert(schema.workers, change.worker)
+
+
+def _save_record(change: effects.SaveRecord) -> Writes:
+    key = {"kind": change.kind.noun, "id": change.record_id}
+    yield _delete(schema.records, **key)
+    if record := change.catalog.find(change.kind, change.record_id):
+        yield _insert(schema.records, record, body=record, **key)
 
 
 def _delete_job(change: effects.DeleteJob) -> Writes:
@@ -85,6 +92,7 @@ _WRITERS: dict[type, Callable[[Any], Writes]] = {
     effects.SaveSetback: _save_setback,
     effects.SaveAttempt: _save_attempt,
     effects.SaveWorker: _save_worker,
+    effects.SaveRecord: _save_record,
     effects.DeleteJob: _delete_job,
 }
 

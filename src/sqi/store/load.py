@@ -6,21 +6,32 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from sqi.model.catalog import Catalog
 from sqi.model.states import JobStatus
 from sqi.scheduler.effects import StepContent
 from sqi.scheduler.state import Attempt, Job, Setback, Step, Worker
 from sqi.store.database import Database
-from sqi.store.schema import attempts, job_contents, jobs, setbacks, step_contents, steps, workers
+from sqi.store.schema import (
+    attempts,
+    job_contents,
+    jobs,
+    records,
+    setbacks,
+    step_contents,
+    steps,
+    workers,
+)
 
 
 @dataclass(frozen=True, slots=True)
 class StoredFarm:
     workers: list[Worker]
     jobs: list[Job]
+    catalog: Catalog
 
 
 def load_farm(database: Database) -> StoredFarm:
-    """Every worker, and the jobs that have something left to do."""
+    """The catalog, every worker, and the jobs that have something left to do."""
     unended = [status for status in JobStatus if not status.is_terminal]
     active_ids = sa.union(
         sa.select(jobs.c.id).where(jobs.c.status.in_(unended)),
@@ -28,7 +39,11 @@ def load_farm(database: Database) -> StoredFarm:
     )
     with database.reading() as connection:
         worker_rows = _rows(connection, sa.select(workers).order_by(workers.c.registered_at))
-        return StoredFarm([Worker(**row) for row in worker_rows], _jobs(connection, active_ids))
+        bodies = connection.scalars(sa.select(records.c.body))
+        catalog = Catalog(sorted(bodies, key=lambda record: record.created_at))
+        return StoredFarm(
+            [Worker(**row) for row in worker_rows], _jobs(connection, active_ids), catalog
+        )
 
 
 def load_jobs(database: Database, job_ids: Collection[str]) -> list[Job]:

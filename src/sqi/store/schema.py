@@ -6,8 +6,10 @@ import sqlalchemy as sa
 from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text
 
 from sqi.model.allotment import Allotment
+from sqi.model.catalog import AnyRecord
 from sqi.model.plan import StepPlan
 from sqi.model.profile import WorkerProfile
+from sqi.model.quarantine import Failure, Quarantine
 from sqi.model.requirements import Requirements
 from sqi.model.states import JobStatus, Outcome, Role, StepStatus
 from sqi.model.task_space import TaskSpace
@@ -90,7 +92,7 @@ setbacks = Table(
     _job_id(),
     Column("step_order", Integer, primary_key=True),
     Column("task_index", Integer, primary_key=True),
-    _required("failure_count", Integer),
+    _required("failures", Json(tuple[Failure, ...])),
     _required("loss_count", Integer),
     _required("retry_at", Double),
     _required("failed_on", Json(tuple[str, ...])),
@@ -129,8 +131,18 @@ workers = Table(
     _required("version", Text),
     _required("ip_address", Text),
     _required("incarnation", Text),
+    _required("disabled", Boolean),
+    _required("quarantines", Json(tuple[Quarantine, ...])),
     _required("registered_at", Double),
     _required("updated_at", Double),
+)
+
+records = Table(
+    "records",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    _required("body", Json(AnyRecord)),
 )
 
 # Users' tokens, join tokens, and workers' own credentials, whose id is the worker's.

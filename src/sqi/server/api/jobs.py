@@ -1,5 +1,6 @@
 """Routes under /jobs."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
@@ -18,7 +19,7 @@ from sqi.server.api.requests import (
     allowed_to,
     read_body,
 )
-from sqi.server.service import attempts, jobs, submission, tasks
+from sqi.server.service import attempts, explanations, jobs, submission, tasks
 from sqi.store.queries import JobFilter
 
 MAX_TEMPLATE_BYTES = 8 * 1024 * 1024
@@ -27,6 +28,8 @@ _PARAMETER_PREFIX = "param."
 
 Positive = Annotated[int, Field(ge=1, le=LARGEST_INTEGER)]
 NotNegative = Annotated[int, Field(ge=0, le=LARGEST_INTEGER)]
+Patterns = Annotated[tuple[str, ...], Query(description="RE2, searched in each line of a log")]
+Source = Annotated[str, Query(description="What messages call the template")]
 
 router = APIRouter(prefix="/jobs", tags=["jobs"], dependencies=[Depends(allowed_to("jobs.read"))])
 
@@ -48,20 +51,18 @@ async def submit_job(
     priority: Positive = submission.DEFAULT_PRIORITY,
     max_attempts: Positive | None = None,
     retry_delay_seconds: NotNegative | None = None,
-    source: Annotated[str, Query(description="What messages call the template")] = "template",
+    fail_on: Patterns = (),
+    retry_on: Patterns = (),
+    source: Source = "template",
 ) -> api.JobDetail:
     """The body is an OpenJD template. Parameters go in the query as `param.<Name>=<value>`."""
     for unsupported in ("depends_on", "failure_limit"):
         if unsupported in request.query_params:
             raise InputError(f"this server does not support {unsupported}; leave it out")
-    wanted = submission.Submission(
-        template=decode_text(await read_body(request, MAX_TEMPLATE_BYTES), source),
-        source=source,
-        parameters={
-            key.removeprefix(_PARAMETER_PREFIX): value
-            for key, value in request.query_params.items()
-            if key.startswith(_PARAMETER_PREFIX)
-        },
+    wanted = replace(
+        await _read_template(request, source),
+        fail_on=fail_on,
+        retry_on=retry_on,
         farm_id=farm_id,
         queue_id=queue_id,
         owner=owner,
@@ -71,6 +72,26 @@ async def submit_job(
         retry_delay_s=retry_delay_seconds,
     )
     return await submission.submit_job(backend, caller, wanted)
+
+
+@router.post("/check")
+async def check_job(
+    backend: Served, request: Request, source: Source = "template"
+) -> api.Explanation:
+    """Takes what a submission takes, stores nothing, and says which workers could run it."""
+    return await explanations.check_job(backend, await _read_template(request, source))
+
+
+async def _read_template(request: Request, source: str) -> submission.Submission:
+    return submission.Submission(
+        template=decode_text(await read_body(request, MAX_TEMPLATE_BYTES), source),
+        source=source,
+        parameters={
+            key.removeprefix(_PARAMETER_PREFIX): value
+            for key, value in request.query_params.items()
+            if key.startswith(_PARAMETER_PREFIX)
+        },
+    )
 
 
 @router.get("")
@@ -129,7 +150,7 @@ async def retry_job(backend: Served, caller: JobWriter, job_id: str) -> api.JobR
 
 @router.get("/{job_id}/why")
 async def explain_job(backend: Served, job_id: str) -> api.Explanation:
-    return await jobs.explain_job(backend, job_id)
+    return await explanations.explain_job(backend, job_id)
 
 
 @router.get("/{job_id}/tasks")

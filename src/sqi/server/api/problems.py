@@ -16,6 +16,7 @@ from sqi import errors
 from sqi.protocol.api import Problem
 
 _STATUS_BY_ERROR = {
+    errors.BadRequestError: HTTPStatus.BAD_REQUEST,
     errors.InputError: HTTPStatus.UNPROCESSABLE_ENTITY,
     errors.NotFoundError: HTTPStatus.NOT_FOUND,
     errors.ConflictError: HTTPStatus.CONFLICT,

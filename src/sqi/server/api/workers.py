@@ -6,8 +6,11 @@ from fastapi import APIRouter, Depends
 
 from sqi.model.states import WorkerStatus
 from sqi.protocol import api
+from sqi.scheduler import events
 from sqi.server.api.requests import Paging, Served, allowed_to
 from sqi.server.service import workers
+
+_MANAGES = [Depends(allowed_to("workers.manage"))]
 
 router = APIRouter(
     prefix="/workers", tags=["workers"], dependencies=[Depends(allowed_to("workers.read"))]
@@ -31,3 +34,25 @@ async def list_workers(
 @router.get("/{worker_id}")
 async def get_worker(backend: Served, worker_id: str) -> api.WorkerDetail:
     return await workers.get_worker(backend, worker_id)
+
+
+@router.post("/{worker_id}/disable", dependencies=_MANAGES)
+async def disable_worker(backend: Served, worker_id: str) -> api.WorkerChanged:
+    """Its running tasks finish, and it gets no more."""
+    return await workers.change_worker(backend, events.WorkerSwitched(worker_id, disabled=True))
+
+
+@router.post("/{worker_id}/enable", dependencies=_MANAGES)
+async def enable_worker(backend: Served, worker_id: str) -> api.WorkerChanged:
+    return await workers.change_worker(backend, events.WorkerSwitched(worker_id, disabled=False))
+
+
+@router.post("/{worker_id}/release", dependencies=_MANAGES)
+async def release_worker(backend: Served, worker_id: str) -> api.WorkerChanged:
+    """End its quarantines."""
+    return await workers.change_worker(backend, events.WorkerReleased(worker_id))
+
+
+@router.delete("/{worker_id}", status_code=204, dependencies=_MANAGES)
+async def delete_worker(backend: Served, worker_id: str) -> None:
+    await workers.delete_worker(backend, worker_id)

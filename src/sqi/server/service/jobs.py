@@ -1,6 +1,7 @@
 """Reading and changing jobs."""
 
 import asyncio
+import time
 from collections import Counter
 from dataclasses import asdict
 
@@ -10,7 +11,7 @@ from sqi.model.states import Role, Verdict
 from sqi.model.task_ids import step_id
 from sqi.protocol import api
 from sqi.scheduler import events
-from sqi.scheduler.explain import explain_step, verdict_of
+from sqi.scheduler.explain import headline, verdict_of
 from sqi.scheduler.progress import tasks_by_status
 from sqi.scheduler.retries import retry_policy
 from sqi.scheduler.state import Farm, Job, Step
@@ -47,13 +48,6 @@ async def get_job(backend: Backend, job_id: str) -> api.JobDetail:
     return detail
 
 
-async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
-    def view(farm: Farm, job: Job) -> api.Explanation:
-        return api.Explanation(steps=[_explanation(farm, step) for step in job.steps])
-
-    return await backend.view_job(job_id, view)
-
-
 async def change_job(backend: Backend, caller: TokenRecord, event: events.JobEvent) -> object:
     """Apply a request about a job, if the job is the caller's to change."""
     if caller.role != Role.ADMIN:
@@ -72,12 +66,6 @@ async def retry_job(backend: Backend, caller: TokenRecord, job_id: str) -> api.J
 async def delete_job(backend: Backend, caller: TokenRecord, job_id: str) -> None:
     await change_job(backend, caller, events.JobDeleted(job_id))
     await asyncio.to_thread(backend.logs.delete_job, job_id)
-
-
-def _explanation(farm: Farm, step: Step) -> api.StepExplanation:
-    verdict, reasons = explain_step(farm, step)
-    told = [api.Reason(kind=reason.kind, message=reason.message) for reason in reasons]
-    return api.StepExplanation(name=step.name, verdict=verdict, reasons=told)
 
 
 def _task_counts(farm: Farm, step: Step) -> api.TaskCounts:
@@ -115,7 +103,7 @@ def _summary(farm: Farm, job: Job) -> api.Job:
         retry_delay_seconds=job.retry_delay_s,
         task_counts=api.TaskCounts(**counts),
         progress_percent=round(100 * done_tasks / counts["total"], 2),
-        waiting_reason=None,
+        waiting_reason=headline(farm, job, time.time()),
     )
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -36,6 +36,8 @@ class Submission:
     priority: int = DEFAULT_PRIORITY
     max_attempts: int | None = None
     retry_delay_s: int | None = None
+    fail_on: Sequence[str] = ()
+    retry_on: Sequence[str] = ()
 
 
 async def submit_job(backend: Backend, caller: TokenRecord, request: Submission) -> api.JobDetail:
@@ -44,7 +46,7 @@ async def submit_job(backend: Backend, caller: TokenRecord, request: Submission)
     for kind, given in (("farm", request.farm_id), ("queue", request.queue_id)):
         if given and given != DEFAULT_ID:
             raise NotFoundError(f"there is no {kind} {given!r}; leave {kind}_id out")
-    prepared = await asyncio.to_thread(_prepare, request)
+    prepared = await prepare(request)
     job = _new_job(prepared, request, caller)
     steps = tuple(StepContent(step.tasks, step.plan) for step in prepared.steps)
     content = JobContent(request.template, dict(prepared.parameters), steps)
@@ -52,11 +54,21 @@ async def submit_job(backend: Backend, caller: TokenRecord, request: Submission)
     return await get_job(backend, job.id)
 
 
+async def prepare(request: Submission) -> "PreparedJob":
+    return await asyncio.to_thread(_prepare, request)
+
+
 def _prepare(request: Submission) -> "PreparedJob":
     # Importing OpenJD takes half a second, which start-up should not wait for.
     from sqi.templates.prepare import prepare_job
 
-    return prepare_job(request.template, request.parameters, request.source)
+    return prepare_job(
+        request.template,
+        request.parameters,
+        request.source,
+        fail_on=request.fail_on,
+        retry_on=request.retry_on,
+    )
 
 
 def _new_job(prepared: "PreparedJob", request: Submission, caller: TokenRecord) -> Job:

@@ -12,6 +12,7 @@ from sqi.model.task_ids import TaskKey, parse_task_id, step_id
 from sqi.model.task_space import TaskSpace, parameter_text
 from sqi.protocol import api
 from sqi.scheduler import events
+from sqi.scheduler.explain import obstacles
 from sqi.scheduler.progress import task_status, tasks_by_status
 from sqi.scheduler.state import Farm, Job, Step, step_of
 from sqi.server.service.backend import Backend
@@ -40,7 +41,7 @@ async def list_tasks(
                 f"{total}; filter by status, or sort by created_at"
             )
         chosen = _window_of(groups, total, Window(limit=total) if must_see_all else window)
-        return {step.task_key(index): _sketch(step, index) for step, index in chosen}, total
+        return {step.task_key(index): _sketch(farm, step, index) for step, index in chosen}, total
 
     sketches, total = await backend.view_job(job_id, view)
     tasks = await _complete(backend, sketches)
@@ -53,7 +54,7 @@ async def list_tasks(
 async def get_task(backend: Backend, task_id: str) -> api.Task:
     task = parse_task_id(task_id)
     sketch = await backend.view_job(
-        task.job_id, lambda _, job: _sketch(step_of(job, task), task.task_index)
+        task.job_id, lambda farm, job: _sketch(farm, step_of(job, task), task.task_index)
     )
     return (await _complete(backend, {task: sketch}))[0]
 
@@ -102,10 +103,13 @@ def _window_of(
     return chosen[::-1] if window.descending else chosen
 
 
-def _sketch(step: Step, task_index: int) -> api.Task:
+def _sketch(farm: Farm, step: Step, task_index: int) -> api.Task:
     """What the scheduler knows of a task. `_complete` adds its parameters and its history."""
     attempt, setback = step.running.get(task_index), step.setbacks.get(task_index)
     is_delayed = setback is not None and task_index in step.delayed
+    obstacle = None
+    if task_index in step.waiting:
+        obstacle = next(obstacles(farm, step.requirements), None)
     return api.Task(
         id=str(step.task_key(task_index)),
         job_id=step.job.id,
@@ -116,7 +120,7 @@ def _sketch(step: Step, task_index: int) -> api.Task:
         assigned_worker_id=None,
         assigned_at=None,
         failure_reason=None,
-        unschedulable_reason=None,
+        unschedulable_reason=obstacle.message if obstacle else None,
         failed_attempts=0,
         retry_after=moment(setback.retry_at) if setback and is_delayed else None,
         progress_percent=attempt.progress_percent if attempt else None,

@@ -1,13 +1,17 @@
-"""Reading workers."""
+"""Reading and managing workers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sqi.model.offer import deciding_tags
+from sqi.model.applications import BUILTIN_APPLICATIONS
+from sqi.model.offer import deciding_tags, split_version_tag
 from sqi.model.profile import Gpu
+from sqi.model.requirements import TAG_PREFIX
+from sqi.model.sentences import describe_work
 from sqi.model.states import WorkerStatus
 from sqi.protocol import api
+from sqi.scheduler import events
 from sqi.scheduler.progress import running_status
 from sqi.scheduler.state import Worker
 from sqi.server.service.backend import Backend
@@ -66,7 +70,34 @@ async def get_worker(backend: Backend, worker_id: str) -> api.WorkerDetail:
     return api.WorkerDetail(**vars(summary), tag_sources=sources, current_tasks=current_tasks)
 
 
+async def change_worker(
+    backend: Backend, event: events.WorkerSwitched | events.WorkerReleased
+) -> api.WorkerChanged:
+    await backend.loop.ask(event)
+    async with backend.loop.reading() as farm:
+        return api.WorkerChanged(id=event.worker_id, status=_status(farm.worker(event.worker_id)))
+
+
+async def delete_worker(backend: Backend, worker_id: str) -> None:
+    await backend.loop.ask(events.WorkerDeleted(worker_id))
+    backend.links.last_heard_at.pop(worker_id, None)
+
+
+def applications_of(worker: Worker) -> dict[str, list[str]]:
+    """What is detected and not cleared, and whatever a manual tag calls an application."""
+    tags, applications = deciding_tags(worker.profile), {}
+    for key, value in tags.items():
+        name, release = split_version_tag(key)
+        is_application = release or name in worker.profile.installs or name in BUILTIN_APPLICATIONS
+        if is_application and value.lower() == "true" and tags.get(name) not in ("", "false"):
+            versions = worker.offer.versions.get(TAG_PREFIX + name, ())
+            applications[name] = [version.text for version in versions]
+    return dict(sorted(applications.items()))
+
+
 def _status(worker: Worker) -> WorkerStatus:
+    if worker.disabled:
+        return WorkerStatus.DISABLED
     return WorkerStatus.OFFLINE if worker.connection is None else WorkerStatus.ONLINE
 
 
@@ -99,7 +130,15 @@ def _view(backend: Backend, worker: Worker) -> api.Worker:
             count=len(profile.gpus),
         ),
         tags={key: tag.value for key, tag in profile.tags.items()},
-        applications={},
-        quarantines=[],
+        applications=applications_of(worker),
+        quarantines=[
+            api.Quarantine(
+                work=describe_work(it.kind),
+                failure_count=it.failure_count,
+                last_failure=it.last_failure,
+                until=moment(it.until),
+            )
+            for it in worker.quarantines
+        ],
         running_task_count=len(worker.attempts),
     )

@@ -29,8 +29,15 @@ def upgrade() -> None:
         sa.Column("completed_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("jobs_by_creation", "jobs", ["created_at"])
-    op.create_index("jobs_by_status", "jobs", ["status", "created_at"])
+    op.create_index("jobs_by_creation", "jobs", ["created_at"], unique=False)
+    op.create_index("jobs_by_status", "jobs", ["status", "created_at"], unique=False)
+    op.create_table(
+        "records",
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("kind", "id"),
+    )
     op.create_table(
         "tokens",
         sa.Column("id", sa.Text(), nullable=False),
@@ -51,6 +58,8 @@ def upgrade() -> None:
         sa.Column("version", sa.Text(), nullable=False),
         sa.Column("ip_address", sa.Text(), nullable=False),
         sa.Column("incarnation", sa.Text(), nullable=False),
+        sa.Column("disabled", sa.Boolean(), nullable=False),
+        sa.Column("quarantines", sa.Text(), nullable=False),
         sa.Column("registered_at", sa.Double(), nullable=False),
         sa.Column("updated_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
@@ -75,9 +84,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("sequence"),
     )
     op.create_index("attempts_by_id", "attempts", ["id"], unique=True)
-    op.create_index("attempts_by_job", "attempts", ["job_id", "sequence"])
-    op.create_index("attempts_by_outcome", "attempts", ["outcome", "job_id"])
-    op.create_index("attempts_by_task", "attempts", ["job_id", "step_order", "task_index"])
+    op.create_index("attempts_by_job", "attempts", ["job_id", "sequence"], unique=False)
+    op.create_index("attempts_by_outcome", "attempts", ["outcome", "job_id"], unique=False)
+    op.create_index(
+        "attempts_by_task", "attempts", ["job_id", "step_order", "task_index"], unique=False
+    )
     op.create_table(
         "job_contents",
         sa.Column("job_id", sa.Text(), nullable=False),
@@ -91,7 +102,7 @@ def upgrade() -> None:
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.Column("step_order", sa.Integer(), nullable=False),
         sa.Column("task_index", sa.Integer(), nullable=False),
-        sa.Column("failure_count", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Text(), nullable=False),
         sa.Column("loss_count", sa.Integer(), nullable=False),
         sa.Column("retry_at", sa.Double(), nullable=False),
         sa.Column("failed_on", sa.Text(), nullable=False),

@@ -1,0 +1,9 @@
+"""The tags that built-in detectors give. The server detects nothing, but knows their spelling."""
+
+BUILTIN_APPLICATIONS = frozenset(
+    """
+    3delight 3dsmax aftereffects arnold blender cinema4d ffmpeg fusion houdini husk katana keyshot
+    mantra maya mistika mistikavr mistikaworkflows modo nuke oiiotool redshift renderman
+    silhouette unreal vray vred
+    """.split()  # noqa: SIM905
+)

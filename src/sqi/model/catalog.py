@@ -1,0 +1,68 @@
+"""The named things that admins set up. There are few, so all are kept in memory."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, ClassVar, TypeVar
+
+from msgspec import Struct
+
+from sqi.errors import NotFoundError
+from sqi.model.states import PoolCounting
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    noun: ClassVar[str]
+
+    id: str
+    name: str
+    created_at: float
+    updated_at: float
+
+    @property
+    def unique_name(self) -> str:
+        return self.name.lower()
+
+
+class UsagePool(Record, frozen=True, kw_only=True, tag="usage_pool"):
+    noun = "usage pool"
+
+    max_concurrent: int
+    counted_per: PoolCounting = PoolCounting.TASK
+    server_hint: str | None = None
+
+
+AnyRecord = UsagePool
+Kind = TypeVar("Kind", bound=Record)
+
+
+class Catalog:
+    def __init__(self, records: Iterable[Record] = ()) -> None:
+        self._by_id: dict[type, dict[str, Any]] = defaultdict(dict)
+        self._by_name: dict[type, dict[str, Any]] = defaultdict(dict)
+        for record in records:
+            self.put(record)
+
+    def all(self, kind: type[Kind]) -> list[Kind]:
+        return list(self._by_id[kind].values())
+
+    def find(self, kind: type[Kind], record_id: str) -> Kind | None:
+        return self._by_id[kind].get(record_id)
+
+    def get(self, kind: type[Kind], record_id: str) -> Kind:
+        record = self.find(kind, record_id)
+        if record is None:
+            raise NotFoundError(f"there is no {kind.noun} {record_id!r}")
+        return record
+
+    def named(self, kind: type[Kind], unique_name: str) -> Kind | None:
+        return self._by_name[kind].get(unique_name)
+
+    def put(self, record: Record) -> None:
+        kind = type(record)
+        if earlier := self.find(kind, record.id):
+            del self._by_name[kind][earlier.unique_name]
+        self._by_id[kind][record.id] = self._by_name[kind][record.unique_name] = record
+
+    def remove(self, record: Record) -> None:
+        del self._by_id[type(record)][record.id]
+        del self._by_name[type(record)][record.unique_name]

@@ -1,0 +1,27 @@
+"""A worker kept from one kind of work, because it failed tasks that then succeeded elsewhere."""
+
+from msgspec import Struct
+
+from sqi.model.requirements import AttributeNeed, Requirements
+
+# Amounts stay out of it: a broken Maya is broken for tasks of any size.
+WorkKind = tuple[AttributeNeed, ...]
+
+
+def kind_of(requirements: Requirements) -> WorkKind:
+    return requirements.attributes
+
+
+class Quarantine(Struct, frozen=True, kw_only=True):
+    kind: WorkKind
+    until: float
+    failure_count: int
+    last_failure: str
+
+
+class Failure(Struct, frozen=True):
+    """A failed attempt that has been charged to its task."""
+
+    worker_id: str
+    at: float
+    message: str

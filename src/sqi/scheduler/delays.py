@@ -1,0 +1,141 @@
+"""Why a step that could run does not run yet. The cheap reasons come first."""
+
+from collections.abc import Iterable, Iterator
+
+from sqi.model.capacity import pool_seats
+from sqi.model.catalog import UsagePool
+from sqi.model.requirements import Requirements
+from sqi.model.sentences import counted, duration, some_of
+from sqi.model.states import JobStatus, StepStatus
+from sqi.scheduler.ordering import turn_of
+from sqi.scheduler.placement import first_task_for
+from sqi.scheduler.pools import has_seats_in, seats_in_use
+from sqi.scheduler.reasons import Reason
+from sqi.scheduler.state import Farm, Step, Worker
+
+
+def unusable_pools(farm: Farm, requirements: Requirements) -> Iterator[Reason]:
+    for name, seats in pool_seats(requirements).items():
+        pool = farm.catalog.named(UsagePool, name)
+        command = f"`sqi pools set {name} --seats N`"
+        if pool is None:
+            message = f"the usage pool {name} is not defined; an admin can define it with {command}"
+            yield Reason("undefined_pool", message, needs_action=True)
+        elif seats > pool.max_concurrent:
+            message = (
+                f"a task needs {seats} seats of the usage pool {name}, which has "
+                f"{pool.max_concurrent}; ask for fewer, or enlarge it with {command}"
+            )
+            yield Reason("small_pool", message, needs_action=True)
+
+
+def own_delays(step: Step, now: float) -> Iterator[Reason]:
+    """What keeps the step itself out of the queue."""
+    job = step.job
+    if job.status == JobStatus.PAUSED:
+        yield Reason("paused", "the job is paused")
+    if step.status == StepStatus.PENDING:
+        before = (job.steps[order] for order in step.depends_on)
+        unfinished = [it.name for it in before if it.status != StepStatus.COMPLETED]
+        yield Reason("dependency", f"it waits for step {some_of(unfinished)} to complete")
+    if (backoff := step.backoff) and not backoff.is_over:
+        left = duration(backoff.began_at + backoff.length_s - now)
+        yield Reason("deferred", f"it tries again in {left}, at no cost, after: {backoff.cause}")
+    elif step.delayed:
+        left = duration(min(step.setbacks[index].retry_at for index in step.delayed) - now)
+        tasks = counted(len(step.delayed), "task")
+        yield Reason("retry_delay", f"{tasks} that failed will be tried again, the first in {left}")
+
+
+def absent_workers(
+    requirements: Requirements, fitting: list[Worker], now: float
+) -> Iterator[Reason]:
+    offline, stopping, disabled = [], [], []
+    for worker in fitting:
+        if worker.disabled:
+            disabled.append(worker)
+        elif worker.connection is None:
+            offline.append(worker)
+        elif worker.draining:
+            stopping.append(worker)
+    if offline:
+        yield Reason("offline", f"offline, but would fit: {_named(offline)}")
+    if stopping:
+        yield Reason("stopping", f"about to stop, but would fit: {_named(stopping)}")
+    if disabled:
+        fix = "`sqi workers enable` puts them back"
+        yield Reason("disabled", f"disabled, but would fit: {_named(disabled)}; {fix}")
+    kept = [(it, found) for it in fitting if (found := it.quarantine_for(requirements))]
+    if kept:
+        first = min((quarantine for _, quarantine in kept), key=lambda it: it.until)
+        yield Reason(
+            "quarantined",
+            f"quarantined for {duration(first.until - now)} more, after failing tasks that then "
+            f"succeeded elsewhere ({first.last_failure}): {_named(it for it, _ in kept)}; "
+            "`sqi workers release` ends that",
+        )
+
+
+def queue_delays(farm: Farm, step: Step, available: list[Worker], now: float) -> Iterator[Reason]:
+    """What stands between a step in the queue and the workers that would take it."""
+    for name, seats in pool_seats(step.requirements).items():
+        pool = farm.catalog.named(UsagePool, name)
+        if pool is None or seats > pool.max_concurrent:
+            return
+        seated = [it for it in available if has_seats_in(farm, name, seats, it.id)]
+        if len(seated) < len(available):
+            used = f"{seats_in_use(farm, pool)} of {counted(pool.max_concurrent, 'seat')} in use"
+            yield Reason(
+                "pool", f"the usage pool {name} has {used}, counted per {pool.counted_per}"
+            )
+        available = seated
+    if step.held_workers:
+        held = _named(step.held_workers)
+        yield Reason("held", f"held for it, and taking no other work until there is room: {held}")
+    busy: list[Worker] = []
+    held_for_others: list[Worker] = []
+    passed_over = []
+    for worker in available:
+        if (
+            not (step.setbacks or step.streaks)
+            or first_task_for(farm, step, worker, now) is not None
+        ):
+            is_held = worker.held_for not in (None, step)
+            (held_for_others if is_held else busy).append(worker)
+        else:
+            passed_over.append(worker)
+    if busy:
+        yield Reason("busy", f"fitting, but busy: {_named(busy)}")
+    if held_for_others:
+        jobs = sorted({it.held_for.job.name for it in held_for_others if it.held_for})
+        message = f"held for a larger task of {some_of(jobs)}: {_named(held_for_others)}"
+        yield Reason("held_for_other", message)
+    if passed_over:
+        message = f"it has failed on {_named(passed_over)}, and so tries another worker first"
+        yield Reason("other_worker_first", message)
+    if available:
+        yield from _work_ahead(farm, step)
+
+
+def _work_ahead(farm: Farm, step: Step) -> Iterator[Reason]:
+    own_turn = turn_of(farm, step)
+    worker_classes = farm.step_classes[step.requirements].worker_classes
+    rivals = {rival: None for it in worker_classes for rival in it.step_classes}
+    queued = [other for rival in rivals for lane in rival.lanes.values() for other in lane]
+    sharing = {it.job.owner for it in queued if it.job.priority == step.job.priority}
+    ahead = [
+        other
+        for other in queued
+        if other.job.priority > step.job.priority
+        or (other.job.owner == step.job.owner and turn_of(farm, other) < own_turn)
+    ]
+    if ahead:
+        tasks = counted(sum(len(other.waiting) for other in ahead), "task")
+        jobs = some_of([job.name for job in dict.fromkeys(other.job for other in ahead)])
+        yield Reason("work_ahead", f"ahead in the queue: {tasks} of {jobs}")
+    if others := sorted(sharing - {step.job.owner}):
+        yield Reason("fair_share", f"at this priority it shares the farm with {some_of(others)}")
+
+
+def _named(workers: Iterable[Worker]) -> str:
+    return some_of(sorted(worker.profile.name for worker in workers))

@@ -1,0 +1,56 @@
+"""What waiting work asks for, summed over the farm."""
+
+from collections import defaultdict
+from functools import cache
+
+from sqi.model import requirements as names
+from sqi.model.capacity import pool_seats
+from sqi.model.catalog import UsagePool
+from sqi.model.requirements import AmountNeed, Need, Requirements
+from sqi.model.sentences import describe_need
+from sqi.model.states import JobStatus
+from sqi.scheduler.classes import fitting_workers
+from sqi.scheduler.state import Farm, Step
+from sqi.scheduler.survey import survey_workers
+
+
+def unmet_demand(farm: Farm) -> dict[str, list[Step]]:
+    """The steps that wait on each thing that the farm lacks, by its description."""
+
+    @cache
+    def is_offered(need: Need) -> bool:
+        alone = Requirements((), (need,)) if isinstance(need, AmountNeed) else Requirements((need,))
+        return any(fitting_workers(farm, alone))
+
+    @cache
+    def lacks(requirements: Requirements) -> list[str]:
+        found = [
+            describe_need(AmountNeed(names.POOL_PREFIX + name, seats))
+            for name, seats in pool_seats(requirements).items()
+            if not (pool := farm.catalog.named(UsagePool, name)) or pool.max_concurrent < seats
+        ]
+        if any(fitting_workers(farm, requirements)):
+            return found
+        needs = [need for need in requirements.needs if not names.pool_name(need.name)]
+        if unmet := [describe_need(need) for need in needs if not is_offered(need)]:
+            return unmet + found
+        ruled_out = survey_workers(farm, requirements).ruled_out
+        together = " and ".join(describe_need(need) for need in needs if ruled_out[need])
+        return [together or "any worker", *found]
+
+    steps_by_lack: dict[str, list[Step]] = defaultdict(list)
+    for job in farm.jobs.values():
+        for step in job.steps:
+            if job.status != JobStatus.PAUSED and (step.waiting or step.delayed):
+                for lack in lacks(step.requirements):
+                    steps_by_lack[lack].append(step)
+    return steps_by_lack
+
+
+def queued_demand(farm: Farm) -> dict[Requirements, list[Step]]:
+    """The steps in the queue that a known worker fits."""
+    return {
+        requirements: [step for lane in step_class.lanes.values() for step in lane]
+        for requirements, step_class in farm.step_classes.items()
+        if step_class.worker_classes and any(fitting_workers(farm, requirements))
+    }

@@ -1,0 +1,51 @@
+"""Counting the seats of usage pools."""
+
+from collections.abc import Mapping
+
+from sqi.model.catalog import UsagePool
+from sqi.model.states import PoolCounting
+from sqi.scheduler.state import Attempt, Farm, PoolUse
+
+
+def seats_in_use(farm: Farm, pool: UsagePool) -> int:
+    use = farm.pool_uses.get(pool.unique_name)
+    if use is None:
+        return 0
+    return use.counted_per_host if pool.counted_per == PoolCounting.HOST else use.counted_per_task
+
+
+def has_seats(farm: Farm, wanted: Mapping[str, int], worker_id: str | None) -> bool:
+    """Whether a task could start on that worker or, without one, on the best placed of all."""
+    return all(has_seats_in(farm, name, seats, worker_id) for name, seats in wanted.items())
+
+
+def has_seats_in(farm: Farm, name: str, seats: int, worker_id: str | None) -> bool:
+    pool = farm.catalog.named(UsagePool, name)
+    if pool is None:
+        return False
+    if pool.counted_per == PoolCounting.HOST and (use := farm.pool_uses.get(name)):
+        holders = use.seats_by_worker if worker_id is None else [worker_id]
+        seats -= max((max(use.seats_by_worker.get(it, [0])) for it in holders), default=0)
+    return seats_in_use(farm, pool) + max(0, seats) <= pool.max_concurrent
+
+
+def take_seats(farm: Farm, attempt: Attempt) -> None:
+    for name, seats in attempt.allotment.pool_seats.items():
+        use = farm.pool_uses.setdefault(name, PoolUse())
+        held = use.seats_by_worker.setdefault(attempt.worker_id, [])
+        use.counted_per_task += seats
+        use.counted_per_host += max(0, seats - max(held, default=0))
+        held.append(seats)
+
+
+def free_seats(farm: Farm, attempt: Attempt) -> None:
+    for name, seats in attempt.allotment.pool_seats.items():
+        use = farm.pool_uses[name]
+        held = use.seats_by_worker[attempt.worker_id]
+        held.remove(seats)
+        use.counted_per_task -= seats
+        use.counted_per_host -= max(0, seats - max(held, default=0))
+        if not held:
+            del use.seats_by_worker[attempt.worker_id]
+        for step_class in use.step_classes:
+            farm.stirred_classes.update(step_class.worker_classes)

@@ -1,0 +1,86 @@
+"""The matcher's answers for every known worker, summed up."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from sqi.model.matching import amount_mismatches, attribute_mismatches
+from sqi.model.mismatch import Mismatch, TooLittle, WrongValue, WrongVersion
+from sqi.model.requirements import Need, Requirements
+from sqi.scheduler.reasons import Reason
+from sqi.scheduler.state import Farm, Worker
+
+_KEPT_SURVEYS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    worker: Worker
+    mismatches: tuple[Mismatch, ...]
+
+    @property
+    def distance(self) -> tuple[int, float]:
+        return len(self.mismatches), sum(map(_distance, self.mismatches))
+
+
+@dataclass(slots=True)
+class Survey:
+    worker_count: int
+    fitting: list[Worker] = field(default_factory=list)
+    ruled_out: Counter[Need] = field(default_factory=Counter)
+    first_ruled_out: Counter[Need] = field(default_factory=Counter)  # and by no need before it
+    nearest: Miss | None = None
+    nearest_by_need: dict[Need, Miss] = field(default_factory=dict)
+    advice: list[Reason] = field(default_factory=list)  # kept here once it has been worded
+
+    @property
+    def unmet(self) -> list[Need]:
+        return [need for need, count in self.ruled_out.items() if count == self.worker_count]
+
+
+def survey_workers(farm: Farm, requirements: Requirements) -> Survey:
+    if requirements not in farm.surveys:
+        if len(farm.surveys) >= _KEPT_SURVEYS:
+            del farm.surveys[next(iter(farm.surveys))]
+        farm.surveys[requirements] = _survey(farm, requirements)
+    return farm.surveys[requirements]
+
+
+def _survey(farm: Farm, requirements: Requirements) -> Survey:
+    survey = Survey(len(farm.workers))
+    for worker_class in farm.worker_classes.values():
+        shared = tuple(attribute_mismatches(requirements, worker_class.ceiling))
+        alike: dict[tuple[Mismatch, ...], list[Worker]] = {}
+        if requirements.amounts:
+            for worker in worker_class.members:
+                own = tuple(amount_mismatches(requirements, worker.offer))
+                alike.setdefault(own, []).append(worker)
+        else:
+            alike[()] = list(worker_class.members)
+        for own, workers in alike.items():
+            if shared or own:
+                _count_miss(survey, Miss(workers[0], shared + own), len(workers))
+            else:
+                survey.fitting += workers
+    return survey
+
+
+def _count_miss(survey: Survey, miss: Miss, worker_count: int) -> None:
+    survey.first_ruled_out[miss.mismatches[0].need] += worker_count
+    if survey.nearest is None or miss.distance < survey.nearest.distance:
+        survey.nearest = miss
+    for mismatch in miss.mismatches:
+        survey.ruled_out[mismatch.need] += worker_count
+        alone, best = Miss(miss.worker, (mismatch,)), survey.nearest_by_need.get(mismatch.need)
+        if best is None or alone.distance < best.distance:
+            survey.nearest_by_need[mismatch.need] = alone
+
+
+def _distance(mismatch: Mismatch) -> float:
+    """From 0 to 1. Having too little, or another version, is nearer than having nothing."""
+    if isinstance(mismatch, TooLittle):
+        return 0.9 * (1 - mismatch.offered / mismatch.need.minimum)
+    if isinstance(mismatch, WrongValue):
+        return 0.2 if mismatch.offered == ("",) else 0.5
+    if isinstance(mismatch, WrongVersion):
+        return 0.3 if mismatch.offered else 0.4
+    return 1.0

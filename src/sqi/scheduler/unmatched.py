@@ -1,0 +1,144 @@
+"""Why no worker fits, and what to change."""
+
+import difflib
+import math
+from collections.abc import Collection, Iterator
+
+from sqi.model import requirements as names
+from sqi.model.applications import BUILTIN_APPLICATIONS
+from sqi.model.mismatch import Absent, NotReported, TooLittle, WrongValue, WrongVersion
+from sqi.model.offer import split_version_tag
+from sqi.model.requirements import Need, Requirements
+from sqi.model.sentences import (
+    counted,
+    describe_mismatch,
+    describe_need,
+    quantity,
+    quoted,
+    some_of,
+)
+from sqi.model.versions import is_range
+from sqi.scheduler.reasons import Reason
+from sqi.scheduler.state import Farm
+from sqi.scheduler.survey import Miss, Survey
+
+_STANDARD_NAMES = (
+    *(names.VCPU, names.MEMORY_MIB, names.GPU, names.GPU_MEMORY_MIB, names.SCRATCH_GIB),
+    *(names.OS_FAMILY, names.OS_VERSION, names.OS_ID, names.CPU_ARCH),
+    *(names.GPU_VENDOR, names.GPU_MODEL, names.COMPUTE_LOCATION),
+)
+# Firmware and the kernel keep a few percent, so a machine sold with 64 GiB reports less.
+_JUST_UNDER = 0.9
+
+
+def explain_unmatched(farm: Farm, requirements: Requirements, survey: Survey) -> Iterator[Reason]:
+    for kind, message in _findings(farm, requirements, survey):
+        yield Reason(kind, message, needs_action=True)
+
+
+def _findings(farm: Farm, requirements: Requirements, survey: Survey) -> Iterator[tuple[str, str]]:
+    if survey.nearest is None:
+        yield "no_workers", "no worker has joined yet; start one with `sqi-worker start`"
+        return
+    unmet = survey.unmet
+    for need in unmet:
+        yield _advise(farm, survey.nearest_by_need[need])
+    ruling = [need for need in requirements.needs if survey.ruled_out[need]]
+    if not unmet:
+        together = " and ".join(map(describe_need, ruling))
+        fix = "drop one of them, or equip a worker for all"
+        yield "conflict", f"each requirement can be met, but not together: {together}; {fix}"
+        # Only the machines that meet all else matter here.
+        if len(survey.nearest.mismatches) == 1:
+            yield _advise(farm, survey.nearest, among="other fitting worker")
+    for need in ruling:
+        share = f"{survey.ruled_out[need]:,} of {counted(survey.worker_count, 'worker')}"
+        yield "requirement", f"{describe_need(need)} rules out {share}"
+    lacks = (f"for {it.need.name} it {describe_mismatch(it)}" for it in survey.nearest.mismatches)
+    yield "nearest_miss", f"the nearest is {survey.nearest.worker.profile.name}: {'; '.join(lacks)}"
+
+
+def _advise(farm: Farm, miss: Miss, among: str = "worker") -> tuple[str, str]:
+    mismatch, worker = miss.mismatches[0], miss.worker.profile.name
+    need, tag = mismatch.need, names.tag_key(mismatch.need.name)
+    lead = f"no {among} meets {describe_need(need)}"
+    nearest = f"{worker} {describe_mismatch(mismatch)}"
+    match mismatch:
+        case TooLittle():
+            return _advise_on_amount(mismatch, lead, worker)
+        case WrongValue() if tag and mismatch.offered == ("",):
+            value = (mismatch.need.any_of + mismatch.need.all_of)[0]
+            value = "true" if is_range(value) else value
+            return "empty_tag", f"{nearest}; write {tag}={value} on the worker"
+        case WrongVersion():
+            return "version", f"{lead}: {nearest}; widen the range, or install such a version"
+        case WrongValue():
+            values = sorted({it for offered in _offered(farm, need) for it in offered})
+            have = some_of([quoted([it]) for it in values], shown=6)
+            return "value", f"{lead}; workers have {have}: ask for one, or add such a worker"
+        case Absent() if tag:
+            return _advise_on_tag(farm, tag, need, among)
+    assert isinstance(mismatch, Absent | NotReported)
+    return _advise_on_name(farm, need, lead)
+
+
+def _advise_on_amount(mismatch: TooLittle, lead: str, worker: str) -> tuple[str, str]:
+    need, most = mismatch.need, quantity(mismatch.need.name, mismatch.offered)
+    is_memory = need.name in (names.MEMORY_MIB, names.GPU_MEMORY_MIB)
+    if is_memory and mismatch.offered >= _JUST_UNDER * need.minimum:
+        return "just_under", (
+            f"{worker} has {most}, just under the {quantity(need.name, need.minimum)} asked for, "
+            f"since a machine reports less than is fitted; ask for {math.floor(mismatch.offered)}"
+        )
+    fix = "ask for less, or add a larger worker"
+    return "too_little", f"{lead}; the most is {most}, on {worker}: {fix}"
+
+
+def _advise_on_tag(farm: Farm, tag: str, need: Need, among: str) -> tuple[str, str]:
+    lead = f"no {among} has the tag {tag}"
+    application, release = split_version_tag(tag)
+    present = {key for name in _offered_names(farm) if (key := names.tag_key(name))}
+    known = {split_version_tag(key)[0] for key in present} | BUILTIN_APPLICATIONS
+    if application not in known and (meant := _closest(application, known)):
+        meant += f"-{release}" if release else ""
+        return "misspelt_tag", f"{lead}; did you mean {meant}?"
+    releases = sorted(it for it in present - {tag} if it.startswith(f"{application}-"))
+    if release and releases:
+        have = some_of(releases, shown=6)
+        return "version", f"{lead}; workers have {have}: ask for one, or install {release}"
+    assert isinstance(need, names.AttributeNeed)
+    value = (need.any_of + need.all_of)[0]
+    if is_range(value):
+        entry = f"{tag}-VERSION=true" if tag in BUILTIN_APPLICATIONS else f"{tag}=VERSION"
+    else:
+        entry = f"{tag}={value}" if value else tag
+    install = "install it on a worker, or " if application in BUILTIN_APPLICATIONS else ""
+    return "missing_tag", f"{lead}; {install}add {entry} to a worker's capability_tags"
+
+
+def _advise_on_name(farm: Farm, need: Need, lead: str) -> tuple[str, str]:
+    known = _offered_names(farm).union(_STANDARD_NAMES)
+    if need.name in known:
+        return "not_reported", f"{lead}: none reports a value for it; add one that does"
+    is_attribute = isinstance(need, names.AttributeNeed)
+    noun, section = ("attribute", "attributes") if is_attribute else ("amount", "amounts")
+    known |= {names.TAG_PREFIX + application for application in BUILTIN_APPLICATIONS}
+    alike = {name for name in known if name.startswith("attr.") == is_attribute}
+    meant = _closest(need.name, alike, cutoff=0.85)
+    fix = f"did you mean {meant}? If not, declare" if meant else "declare"
+    return f"unknown_{noun}", (
+        f"no worker knows the {noun} {need.name}; {fix} it under worker.{section} on a worker"
+    )
+
+
+def _offered(farm: Farm, need: Need) -> Iterator[tuple[str, ...]]:
+    return (it.ceiling.attributes.get(need.name, ()) for it in farm.worker_classes.values())
+
+
+def _offered_names(farm: Farm) -> set[str]:
+    offers = (worker_class.ceiling for worker_class in farm.worker_classes.values())
+    return {name for offer in offers for name in (*offer.attributes, *offer.amounts)}
+
+
+def _closest(word: str, known: Collection[str], cutoff: float = 0.74) -> str | None:
+    return next(iter(difflib.get_close_matches(word, sorted(known), 1, cutoff)), None)

@@ -1,0 +1,103 @@
+"""Why work waits, and what the farm lacks."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from sqi.model import requirements as names
+from sqi.model.requirements import Requirements
+from sqi.model.sentences import describe_need
+from sqi.model.states import Verdict
+from sqi.protocol import api
+from sqi.scheduler import explain
+from sqi.scheduler.classes import available_workers
+from sqi.scheduler.demand import queued_demand, unmet_demand
+from sqi.scheduler.reasons import Reason
+from sqi.scheduler.state import Farm, Job, Step
+from sqi.scheduler.survey import survey_workers
+from sqi.server.service.backend import Backend
+from sqi.server.service.submission import Submission, prepare
+
+_JOB_IDS_SHOWN = 10
+
+
+async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
+    def view(farm: Farm, job: Job) -> api.Explanation:
+        return api.Explanation(steps=[_explain_step(farm, step) for step in job.steps])
+
+    return await backend.view_job(job_id, view)
+
+
+async def check_job(backend: Backend, request: Submission) -> api.Explanation:
+    """What each step would meet, were the job submitted now."""
+    prepared = await prepare(request)
+    steps = []
+    async with backend.loop.reading() as farm:
+        for step in prepared.steps:
+            fits = survey_workers(farm, step.requirements).fitting
+            verdict = Verdict.QUEUED if fits else Verdict.UNMATCHED
+            reasons = explain.explain_requirements(farm, step.requirements, time.time())
+            steps.append(_view(farm, step.name, step.requirements, verdict, reasons))
+            steps[-1].waiting_task_count = step.tasks.count
+    return api.Explanation(steps=steps)
+
+
+async def get_demand(backend: Backend) -> api.Demand:
+    async with backend.loop.reading() as farm:
+        unmet = [
+            api.Shortage(
+                requirement=lack,
+                task_count=_waiting_count(steps),
+                job_count=len(job_ids := list(dict.fromkeys(step.job.id for step in steps))),
+                job_ids=job_ids[:_JOB_IDS_SHOWN],
+            )
+            for lack, steps in unmet_demand(farm).items()
+        ]
+        queued = [
+            api.Backlog(
+                requirements=[describe_need(need) for need in requirements.needs],
+                task_count=_waiting_count(steps),
+                job_count=len({step.job for step in steps}),
+                available_worker_count=sum(1 for _ in available_workers(farm, requirements)),
+            )
+            for requirements, steps in queued_demand(farm).items()
+        ]
+    return api.Demand(
+        unmet=sorted(unmet, key=lambda it: -it.task_count),
+        queued=sorted(queued, key=lambda it: -it.task_count),
+    )
+
+
+def _waiting_count(steps: Iterable[Step]) -> int:
+    return sum(len(step.waiting) + len(step.delayed) for step in steps)
+
+
+def _explain_step(farm: Farm, step: Step) -> api.StepExplanation:
+    reasons = explain.explain_step(farm, step, time.time())
+    view = _view(farm, step.name, step.requirements, explain.verdict_of(farm, step), reasons)
+    view.waiting_task_count = _waiting_count([step])
+    return view
+
+
+def _view(
+    farm: Farm, name: str, requirements: Requirements, verdict: Verdict, reasons: Iterable[Reason]
+) -> api.StepExplanation:
+    survey = survey_workers(farm, requirements)
+    funnel, remaining = [], survey.worker_count
+    for need in requirements.needs:
+        if not names.pool_name(need.name):
+            remaining -= survey.first_ruled_out[need]
+            ruled_out = survey.ruled_out[need]
+            stage = api.FunnelStage(
+                requirement=describe_need(need), ruled_out=ruled_out, remaining=remaining
+            )
+            funnel.append(stage)
+    return api.StepExplanation(
+        name=name,
+        verdict=verdict,
+        reasons=[api.Reason(**asdict(reason)) for reason in reasons],
+        worker_count=survey.worker_count,
+        fitting_worker_count=len(survey.fitting),
+        available_worker_count=sum(it.is_available_for(requirements) for it in survey.fitting),
+        funnel=funnel,
+    )

@@ -7,10 +7,12 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
 from sqi.cli import wording
+from sqi.cli.explanations import blocking_reasons
 from sqi.cli.plain_text import printable
 from sqi.cli.terminal import note, warn
+from sqi.model.sentences import counted
 from sqi.model.states import JobStatus, Verdict
-from sqi.protocol.api import JobDetail, StepExplanation
+from sqi.protocol.api import JobDetail
 
 if TYPE_CHECKING:
     from sqi.client import Client
@@ -24,14 +26,17 @@ def riding_out_restarts(client: "Client") -> AbstractContextManager[None]:
     )
 
 
-def unmatched_steps(client: "Client", job_id: str) -> list[StepExplanation]:
-    return [step for step in client.why(job_id).steps if step.verdict is Verdict.UNMATCHED]
-
-
-def warn_of_unmatched_steps(client: "Client", job_id: str) -> None:
-    for step in unmatched_steps(client, job_id):
-        warn(f"no worker can run step {step.name}, so it waits until one that fits joins:")
-        for reason in step.reasons:
+def warn_of_stuck_steps(client: "Client", job_id: str) -> None:
+    for step in client.why(job_id).steps:
+        reasons = blocking_reasons(step)
+        if step.verdict is Verdict.UNMATCHED:
+            warn(f"no worker can run step {step.name}, so it waits until one that fits joins:")
+        elif reasons:
+            warn(f"step {step.name} waits until somebody acts:")
+        elif step.reasons and step.fitting_worker_count and not step.available_worker_count:
+            warn(f"no worker that fits step {step.name} is available now:")
+            reasons = step.reasons
+        for reason in reasons:
             note(f"  {reason.message}")
 
 
@@ -99,7 +104,7 @@ def report_ending(job: JobDetail, advice_on_failure: Iterable[str] = ()) -> None
     if job.status is JobStatus.FAILED:
         if job.failure_summary and job.failure_summary.dominant_reason:
             others = job.failure_summary.distinct_reasons - 1
-            more = f" (and {wording.count(others, 'other cause')})" if others > 0 else ""
+            more = f" (and {counted(others, 'other cause')})" if others > 0 else ""
             note(f"Cause: {job.failure_summary.dominant_reason}{more}")
         for line in advice_on_failure:
             note(line)

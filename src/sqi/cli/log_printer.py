@@ -12,7 +12,11 @@ from sqi.client import AttemptEnded, LogLine, Outcome
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _LABEL_COLOURS = ("cyan", "green", "magenta", "blue", "yellow")
-_ENDINGS = {Outcome.CANCELED: "was canceled", Outcome.LOST: "was lost"}
+_ENDINGS = {
+    Outcome.CANCELED: "was canceled",
+    Outcome.LOST: "was lost",
+    Outcome.DEFERRED: "was put off",
+}
 
 
 def print_logs(events: Iterable[LogLine | AttemptEnded], *, label_each_line: bool) -> int:
@@ -56,6 +60,7 @@ def _report_bad_ending(event: AttemptEnded) -> None:
     attempt = event.attempt
     if attempt.outcome in (None, Outcome.SUCCEEDED, Outcome.RETURNED):
         return
+    colour = "yellow" if attempt.outcome is Outcome.DEFERRED else "red"
     ending = _ENDINGS.get(attempt.outcome, "failed")
     cause = f": {attempt.message}" if attempt.message else ""
-    note(f"--- {_label(event)} {ending} on {attempt.worker_name}{cause}", "red")
+    note(f"--- {_label(event)} {ending} on {attempt.worker_name}{cause}", colour)

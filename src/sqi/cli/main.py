@@ -5,7 +5,19 @@ from typing import Any
 import click
 
 from sqi import __version__
-from sqi.cli.commands import control, jobs, logs, presets, run, submit, tokens, workers
+from sqi.cli.commands import (
+    check,
+    control,
+    jobs,
+    logs,
+    pools,
+    presets,
+    run,
+    submit,
+    tokens,
+    why,
+    workers,
+)
 from sqi.cli.entry import run_command
 from sqi.cli.plain_text import printable
 from sqi.errors import SqiError
@@ -28,15 +40,19 @@ class _Commands(click.Group):
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
+        check.check,
         run.run,
         submit.submit,
         jobs.jobs,
         jobs.job,
+        why.why,
         jobs.tasks,
         logs.logs,
         control.cancel,
         control.retry,
         workers.workers,
+        why.demand,
+        pools.pools,
         presets.presets,
         tokens.tokens,
     ],
@@ -54,6 +70,7 @@ def sqi() -> None:
       sqi submit --preset blender-batch-render --wait \\
           -p SceneFile=shot.blend -p Frames=1-24 -p OutputPath=frames/####
       sqi jobs
+      sqi why 3f9a
       sqi logs 3f9a --follow
     """
 

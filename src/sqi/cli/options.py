@@ -28,6 +28,21 @@ limit_option = click.option(
 )
 
 
+def log_pattern_options(command: Command) -> Command:
+    command = click.option(
+        "--retry-on",
+        multiple=True,
+        metavar="REGEX",
+        help="Try a task again later, at no cost in attempts, if it prints this. Repeatable.",
+    )(command)
+    return click.option(
+        "--fail-on",
+        multiple=True,
+        metavar="REGEX",
+        help="Fail a task that prints this, even if it exits 0. Repeatable.",
+    )(command)
+
+
 def connect() -> "Client":
     """A client that is closed when the command ends."""
     from sqi.client import Client

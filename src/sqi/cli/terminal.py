@@ -18,7 +18,7 @@ _STATUS_COLOURS = {
     **dict.fromkeys(("completed", "succeeded", "online", "active"), "green"),
     **dict.fromkeys(("running", "assigned"), "cyan"),
     **dict.fromkeys(("blocked", "paused", "canceled", "disabled", "no worker fits"), "yellow"),
-    **dict.fromkeys(("failed", "offline"), "red"),
+    **dict.fromkeys(("failed", "offline", "quarantined"), "red"),
 }
 
 
@@ -72,9 +72,13 @@ class Column:
     spare: bool = False  # may be left out on a narrow terminal, the rightmost first
 
 
+def terminal_width(less: int = 0) -> int | None:
+    """None in a pipe, where nothing is cut or wrapped."""
+    return max(1, shutil.get_terminal_size().columns - less) if sys.stdout.isatty() else None
+
+
 def print_table(columns: Sequence[Column], rows: Iterable[Sequence[object]]) -> None:
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    click.echo("\n".join(format_table(columns, rows, width)))
+    click.echo("\n".join(format_table(columns, rows, terminal_width())))
 
 
 def format_table(

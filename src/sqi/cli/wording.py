@@ -17,10 +17,6 @@ def title(subject: Job | Task) -> str:
     return f"{short_id(subject.id)} ({subject.name})"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def duration(span: timedelta) -> str:
     minutes, seconds = divmod(max(0, round(span.total_seconds())), 60)
     hours, minutes = divmod(minutes, 60)

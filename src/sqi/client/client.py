@@ -2,23 +2,26 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
+from sqi.client.catalog import Catalog
 from sqi.client.endpoint import find_endpoint
 from sqi.client.logs import LogEvent, LogReader
 from sqi.client.lookup import CANDIDATES_SHOWN, pick
 from sqi.client.polling import Pace
 from sqi.client.template import Template
-from sqi.client.transport import Transport, segment
+from sqi.client.transport import Query, Transport, encode, segment
 from sqi.errors import InputError, UnavailableError
+from sqi.model.states import WorkerStatus
 from sqi.protocol.api import (
     Attempt,
     Attempts,
+    Demand,
     Explanation,
     Job,
     JobDetail,
@@ -28,10 +31,15 @@ from sqi.protocol.api import (
     Principal,
     Task,
     Token,
+    UsagePool,
+    UsagePoolRequest,
     Version,
     Worker,
+    WorkerChanged,
     WorkerDetail,
 )
+
+Parameters = Mapping[str, str | int | float | Path]
 
 
 class Client:
@@ -40,8 +48,13 @@ class Client:
     What is not given comes from SQI_SERVER_URL and SQI_TOKEN, then from this user's own server.
     """
 
-    def __init__(self, url: str | None = None, token: str | None = None) -> None:
-        self._api = Transport(find_endpoint(url, token))
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, timeout_s: float = 60
+    ) -> None:
+        self._api = Transport(find_endpoint(url, token), timeout_s)
+        self.usage_pools = Catalog(
+            self._api, "/usage-pools", "usage pool", UsagePoolRequest, UsagePool
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -79,27 +92,43 @@ class Client:
     def submit(
         self,
         template: Template,
-        parameters: Mapping[str, str | int | float | Path] | None = None,
+        parameters: Parameters | None = None,
         *,
         priority: int | None = None,
         owner: str | None = None,
         project: str | None = None,
         max_attempts: int | None = None,
         retry_delay_seconds: int | None = None,
+        fail_on: Iterable[str] = (),
+        retry_on: Iterable[str] = (),
     ) -> JobDetail:
-        values = template.values_to_send(parameters or {})
-        query = {
-            **{f"param.{name}": value for name, value in values.items()},
-            "source": template.source.encode(errors="replace").decode(),
+        options: Query = {
             "priority": priority,
             "owner": owner,
             "project": project,
             "max_attempts": max_attempts,
             "retry_delay_seconds": retry_delay_seconds,
+            "fail_on": _patterns(fail_on),
+            "retry_on": _patterns(retry_on),
+        }
+        return self._api.decode(self._post_job("/jobs", template, parameters, options), JobDetail)
+
+    def check(self, template: Template, parameters: Parameters | None = None) -> Explanation:
+        """How the farm's workers fit each step. Nothing is stored."""
+        answer = self._post_job("/jobs/check", template, parameters, {})
+        return self._api.decode(answer, Explanation)
+
+    def _post_job(
+        self, path: str, template: Template, parameters: Parameters | None, options: Query
+    ) -> bytes:
+        values = template.values_to_send(parameters or {})
+        query = {
+            **{f"param.{name}": value for name, value in values.items()},
+            "source": template.source.encode(errors="replace").decode(),
+            **options,
         }
         body = template.text.encode()
-        answer = self._api.send("POST", "/jobs", query, body, _content_type(body))
-        return self._api.decode(answer, JobDetail)
+        return self._api.send("POST", path, query, body, _content_type(body))
 
     def jobs(
         self,
@@ -128,6 +157,9 @@ class Client:
 
     def why(self, job_id: str) -> Explanation:
         return self._api.get(f"/jobs/{segment(job_id)}/why", Explanation)
+
+    def demand(self) -> Demand:
+        return self._api.get("/demand", Demand)
 
     def watch(self, job_id: str) -> Iterator[JobDetail]:
         """The job again and again, at least once a second, until it has ended."""
@@ -223,6 +255,24 @@ class Client:
     def find_worker(self, name_or_id_prefix: str) -> WorkerDetail:
         return self.worker(pick("worker", name_or_id_prefix, list(self.workers())).id)
 
+    def disable_worker(self, worker_id: str) -> WorkerStatus:
+        """Give it no more tasks. Those that it runs go on."""
+        return self._change_worker(worker_id, "disable")
+
+    def enable_worker(self, worker_id: str) -> WorkerStatus:
+        return self._change_worker(worker_id, "enable")
+
+    def release_worker(self, worker_id: str) -> WorkerStatus:
+        """End its quarantines."""
+        return self._change_worker(worker_id, "release")
+
+    def remove_worker(self, worker_id: str) -> None:
+        self._api.send("DELETE", f"/workers/{segment(worker_id)}")
+
+    def _change_worker(self, worker_id: str, action: str) -> WorkerStatus:
+        answer = self._api.send("POST", f"/workers/{segment(worker_id)}/{action}")
+        return self._api.decode(answer, WorkerChanged).status
+
     # Tokens
 
     def create_token(
@@ -230,7 +280,7 @@ class Client:
     ) -> NewToken:
         name = name.encode(errors="replace").decode()
         request = {"role": role, "name": name, "expires_in_seconds": expires_in_seconds}
-        answer = self._api.send("POST", "/tokens", body=msgspec.json.encode(request))
+        answer = self._api.send("POST", "/tokens", body=encode(request))
         return self._api.decode(answer, NewToken)
 
     def tokens(self) -> list[Token]:
@@ -241,6 +291,11 @@ class Client:
 
     def revoke_token(self, token_id: str) -> None:
         self._api.send("DELETE", f"/tokens/{segment(token_id)}")
+
+
+def _patterns(patterns: Iterable[str]) -> list[str]:
+    """A bare string is one pattern, and not one for each of its letters."""
+    return [patterns] if isinstance(patterns, str) else list(patterns)
 
 
 def _content_type(template: bytes) -> str:

@@ -24,10 +24,10 @@ from sqi.errors import (
 from sqi.protocol.api import API_PREFIX, MAX_PAGE_ITEMS, Page, Problem
 
 Answer = TypeVar("Answer")
-Query = Mapping[str, str | int | None]
+Query = Mapping[str, str | int | list[str] | None]
 
 _CONNECT_TIMEOUT_S = 10
-_ANSWER_TIMEOUT_S = 60
+_NOT_TEXT = "an argument is not valid text. Give it in UTF-8."
 _FIRST_RETRY_S = 0.1
 _SLOWEST_RETRY_S = 2.0
 
@@ -53,8 +53,15 @@ def segment(identifier: str) -> str:
     return quote(identifier, safe="", errors="replace")
 
 
+def encode(request: object) -> bytes:
+    try:
+        return msgspec.json.encode(request)
+    except UnicodeError as error:
+        raise InputError(_NOT_TEXT) from error
+
+
 class Transport:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, timeout_s: float) -> None:
         self.endpoint = endpoint
         self.patience_s = 0.0
         self.on_outage: Callable[[UnavailableError], None] | None = None
@@ -67,7 +74,7 @@ class Transport:
             self._http = httpx.Client(
                 base_url=endpoint.url + API_PREFIX,
                 headers=headers,
-                timeout=httpx.Timeout(_ANSWER_TIMEOUT_S, connect=_CONNECT_TIMEOUT_S),
+                timeout=httpx.Timeout(timeout_s, connect=min(timeout_s, _CONNECT_TIMEOUT_S)),
                 # Loading the root certificates is slow, and plain HTTP has no use for them.
                 verify=uses_tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
                 # A proxy cannot reach our loopback, and would be shown the token.
@@ -135,7 +142,7 @@ class Transport:
                 headers={} if body is None else {"Content-Type": content_type},
             )
         except UnicodeError as error:
-            raise InputError("an argument is not valid text. Give it in UTF-8.") from error
+            raise InputError(_NOT_TEXT) from error
         except httpx.InvalidURL as error:
             raise InputError(
                 f"the arguments do not fit in a request ({error}). Pass long values in a file."

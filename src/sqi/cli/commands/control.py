@@ -1,15 +1,14 @@
 """`sqi cancel` and `sqi retry`."""
 
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
 
 from sqi.cli import wording
+from sqi.cli.batches import apply_to_each
 from sqi.cli.options import connect
-from sqi.cli.terminal import note, say
-from sqi.errors import ConflictError, ForbiddenError
+from sqi.model.sentences import counted
 from sqi.protocol.api import JobDetail, Task
 
 if TYPE_CHECKING:
@@ -61,7 +60,7 @@ def _retry(client: "Client", subject: JobDetail | Task) -> str:
         client.retry_task(subject.id)
         return f"Retrying task {wording.title(subject)}."
     if retried := client.retry_job(subject.id):
-        return f"Retrying {wording.count(retried, 'task')} of job {wording.title(subject)}."
+        return f"Retrying {counted(retried, 'task')} of job {wording.title(subject)}."
     return f"Job {wording.title(subject)} has no failed or canceled task to retry."
 
 
@@ -69,17 +68,8 @@ def _apply(action: Callable[["Client", JobDetail | Task], str], targets: tuple[s
     from sqi.client.logs import is_task_id
 
     client = connect()
-    # All are looked up first, so that a slip in one id changes nothing.
-    subjects: list[JobDetail | Task] = [
-        client.find_task(target) if is_task_id(target) else client.find_job(target)
-        for target in targets
-    ]
-    any_refused = False
-    for subject in subjects:
-        try:
-            say(action(client, subject))
-        except (ConflictError, ForbiddenError) as error:
-            note(f"error: {error}")
-            any_refused = True
-    if any_refused:
-        sys.exit(1)
+
+    def find(target: str) -> JobDetail | Task:
+        return client.find_task(target) if is_task_id(target) else client.find_job(target)
+
+    apply_to_each(targets, find, lambda subject: action(client, subject))

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from sqi.cli import wording
+from sqi.cli.explanations import print_waiting_steps
 from sqi.cli.options import connect, json_option, limit_option
 from sqi.cli.terminal import Column, note, print_fields, print_heading, print_json, print_table, say
-from sqi.model.states import JobStatus, TaskStatus, Verdict
+from sqi.model.sentences import counted
+from sqi.model.states import JobStatus, TaskStatus
 from sqi.protocol.api import JobDetail, Task
 
 if TYPE_CHECKING:
@@ -53,6 +55,7 @@ def jobs(limit: int, as_json: bool, **filters: str | None) -> None:
             Column("PRIORITY", right=True, spare=True),
             Column("OWNER", shrinks=True, spare=True),
             Column("PROJECT", shrinks=True, spare=True),
+            Column("WAITING", shrinks=True),
         ]
         rows = [
             (
@@ -66,6 +69,7 @@ def jobs(limit: int, as_json: bool, **filters: str | None) -> None:
                 job.priority,
                 job.owner,
                 job.project,
+                job.waiting_reason,
             )
             for job in found
         ]
@@ -89,7 +93,8 @@ def job(job_id: str, as_json: bool) -> None:
         return
     _print_overview(found)
     _print_steps(found)
-    _print_waiting_steps(client, found)
+    if not found.status.is_terminal:
+        print_waiting_steps(client.why(found.id).steps, with_funnel=False)
     counts = found.task_counts
     for status, total in (("running", counts.running), ("failed", counts.failed)):
         some = total and list(client.tasks(found.id, status=status, limit=_TASKS_IN_A_SUMMARY))
@@ -128,7 +133,7 @@ def tasks(job_id: str, status: str | None, limit: int, as_json: bool) -> None:
 def _up_to(limit: int, listing: Iterable[Item], noun: str) -> list[Item]:
     items = list(listing)
     if limit and len(items) > limit:
-        note(f"Showing {wording.count(limit, noun)}. There are more: --limit 0 shows all.")
+        note(f"Showing {counted(limit, noun)}. There are more: --limit 0 shows all.")
         del items[limit:]
     return items
 
@@ -175,18 +180,6 @@ def _print_steps(job: JobDetail) -> None:
     ]
     say()
     print_table(columns, rows)
-
-
-def _print_waiting_steps(client: "Client", job: JobDetail) -> None:
-    if job.status.is_terminal:
-        return
-    for step in client.why(job.id).steps:
-        if step.verdict is Verdict.UNMATCHED:
-            print_heading(f"No worker can run step {step.name}")
-        elif step.reasons:
-            print_heading(f"Step {step.name} waits")
-        for reason in step.reasons:
-            say(f"  {reason.message}")
 
 
 def _print_tasks(client: "Client", tasks: list[Task]) -> None:

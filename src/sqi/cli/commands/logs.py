@@ -31,7 +31,7 @@ def logs(target: str, follow: bool) -> None:
     job_id = subject.id.partition(".")[0]
     with following.riding_out_restarts(client) if follow else nullcontext():
         if follow and not subject.status.is_terminal:
-            following.warn_of_unmatched_steps(client, job_id)
+            following.warn_of_stuck_steps(client, job_id)
         lines = print_logs(client.logs(subject.id, follow=follow), label_each_line=not is_task)
         if follow and not is_task:
             following.report_ending(client.job(job_id))

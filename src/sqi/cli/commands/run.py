@@ -5,10 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sqi.cli.following import report_ending, unmatched_steps
-from sqi.cli.options import chosen_template, max_attempts_option, template_options
+from sqi.cli.explanations import blocking_reasons, is_blocked
+from sqi.cli.following import report_ending
+from sqi.cli.options import (
+    chosen_template,
+    log_pattern_options,
+    max_attempts_option,
+    template_options,
+)
 from sqi.errors import SqiError
-from sqi.model.states import JobStatus
+from sqi.model.states import JobStatus, Verdict
 
 if TYPE_CHECKING:
     from sqi.client import Client
@@ -17,11 +23,14 @@ if TYPE_CHECKING:
 @click.command()
 @template_options
 @max_attempts_option
+@log_pattern_options
 def run(
     template_path: str | None,
     preset: str | None,
     parameters: dict[str, str],
     max_attempts: int | None,
+    fail_on: tuple[str, ...],
+    retry_on: tuple[str, ...],
 ) -> None:
     """Run one job on this machine, with no farm to set up.
 
@@ -43,7 +52,14 @@ def run(
     prepare_job(template.text, template.values_to_send(parameters), template.source)
 
     with temporary_farm() as client:
-        job = client.submit(template, parameters, max_attempts=max_attempts, retry_delay_seconds=0)
+        job = client.submit(
+            template,
+            parameters,
+            max_attempts=max_attempts,
+            retry_delay_seconds=0,
+            fail_on=fail_on,
+            retry_on=retry_on,
+        )
         _check_that_it_can_run(client, job.id)
         events = client.logs(
             job.id, follow=True, on_idle=lambda: _check_that_it_can_run(client, job.id)
@@ -56,10 +72,15 @@ def run(
 
 
 def _check_that_it_can_run(client: "Client", job_id: str) -> None:
-    """No other worker will ever join this farm, so waiting for one would be waiting for ever."""
+    """No worker will ever join this farm, nor anybody define a pool on it."""
+    steps = list(filter(is_blocked, client.why(job_id).steps))
     lines = []
-    for step in unmatched_steps(client, job_id):
+    for step in steps:
         lines.append(f"step {step.name} cannot run on this machine:")
-        lines += [f"  {reason.message}" for reason in step.reasons]
+        lines += [f"  {reason.message}" for reason in blocking_reasons(step)]
+    if any(step.verdict is Verdict.UNMATCHED for step in steps):
+        lines.append("`sqi-worker capabilities` shows what it offers.")
+    elif steps:
+        lines.append("`sqi run` cannot use a farm's usage pools or settings; `sqi submit` does.")
     if lines:
-        raise SqiError("\n".join([*lines, "`sqi-worker capabilities` shows what it offers."]))
+        raise SqiError("\n".join(lines))

@@ -9,12 +9,14 @@ from sqi.cli.options import (
     chosen_template,
     connect,
     json_option,
+    log_pattern_options,
     max_attempts_option,
     template_options,
     whole_seconds,
 )
 from sqi.cli.terminal import note, print_json, say, warn
 from sqi.errors import SqiError
+from sqi.model.sentences import counted
 from sqi.model.states import JobStatus
 
 
@@ -33,6 +35,7 @@ from sqi.model.states import JobStatus
     callback=whole_seconds,
     help="The pause before a failed task is tried again. Default: 5s.",
 )
+@log_pattern_options
 @click.option("--wait", is_flag=True, help="Show progress to the end; exit 1 unless it completes.")
 @json_option
 def submit(
@@ -44,6 +47,8 @@ def submit(
     owner: str | None,
     max_attempts: int | None,
     retry_delay_seconds: int | None,
+    fail_on: tuple[str, ...],
+    retry_on: tuple[str, ...],
     wait: bool,
     as_json: bool,
 ) -> None:
@@ -68,13 +73,15 @@ def submit(
         project=project,
         max_attempts=max_attempts,
         retry_delay_seconds=retry_delay_seconds,
+        fail_on=fail_on,
+        retry_on=retry_on,
     )
     short_id = wording.short_id(job.id)
-    note(f"Submitted {wording.title(job)}: {wording.count(job.task_counts.total, 'task')}.")
+    note(f"Submitted {wording.title(job)}: {counted(job.task_counts.total, 'task')}.")
     if not as_json:
         say(job.id)
     try:
-        following.warn_of_unmatched_steps(client, job.id)
+        following.warn_of_stuck_steps(client, job.id)
     except SqiError as error:  # the job is stored, so failing now would invite a duplicate
         warn(f"could not ask whether a worker fits: {error}")
 

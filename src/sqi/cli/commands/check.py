@@ -1,0 +1,66 @@
+"""`sqi check`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from sqi.cli.explanations import describe_fit, is_blocked, print_step
+from sqi.cli.options import chosen_template, connect, template_options
+from sqi.cli.terminal import note, say, warn
+from sqi.errors import SqiError
+from sqi.model.sentences import counted
+from sqi.protocol.api import StepExplanation
+
+if TYPE_CHECKING:
+    from sqi.client import Template
+
+_SERVER_PATIENCE_S = 3
+
+
+@click.command()
+@template_options
+def check(template_path: str | None, preset: str | None, parameters: dict[str, str]) -> None:
+    """Check a template, and count the workers that fit it.
+
+    Nothing is submitted, and no server is needed. The exit status is 0 when the template and the
+    given values are valid: missing parameters and the farm's answer are advice.
+
+    \b
+    Examples:
+      sqi check job.yaml -p Frames=1-100
+      sqi check --preset blender-batch-render
+    """
+    from sqi.templates.checking import check_job
+
+    template = chosen_template(template_path, preset)
+    checked = check_job(template.text, template.values_to_send(parameters), template.source)
+    job, stand_ins = checked.job, checked.stand_ins
+    size = ""
+    if job and not stand_ins:  # a stand-in for the frames would give a false count
+        tasks = sum(step.tasks.count for step in job.steps)
+        size = f": {counted(len(job.steps), 'step')}, {counted(tasks, 'task')}"
+    say(f"{template.source} is valid{size}.")
+    if stand_ins:
+        warn(f"to submit it, add {' '.join(f'-p {name}=...' for name in stand_ins)}")
+    if job is None:
+        note("Its steps depend on those values, so they are checked once you give them.")
+        return
+    steps = _ask_the_farm(template, {**parameters, **stand_ins})
+    for step in steps:
+        print_step(step, describe_fit(step))
+    if stand_ins and any(map(is_blocked, steps)):
+        assumed = ", ".join(f"{name}={value}" for name, value in stand_ins.items())
+        note(f"These counts assume {assumed}.")
+
+
+def _ask_the_farm(template: "Template", values: dict[str, str]) -> list[StepExplanation]:
+    from sqi.client import Client
+
+    try:
+        # A large template may take the server a while, but a silent server must not hold us up.
+        with Client(timeout_s=_SERVER_PATIENCE_S) as impatient:
+            impatient.server_version()
+        return connect().check(template, values).steps
+    except SqiError as error:
+        note(f"Workers were not counted: {error}")
+        return []

@@ -7,7 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.end_to_end.preset_rig import AWKWARD, failure_of_preset, module_farm, run_preset
+from tests.end_to_end.farm import wait_until
+from tests.end_to_end.preset_rig import (
+    AWKWARD,
+    failure_of_preset,
+    module_farm,
+    run_preset,
+    submit_preset,
+)
 from tests.end_to_end.stand_ins import write_program
 
 pytestmark = pytest.mark.xdist_group("stand-ins")
@@ -118,3 +125,15 @@ def test_a_scene_that_the_worker_cannot_see_fails_with_that_cause(farm, scene):
     reason = failure_of_preset(farm, "nuke-script-render", SceneFile=scene)
     assert f"this worker cannot see the scene {scene}" in reason
     assert "shared storage" in reason
+
+
+def test_a_task_without_a_licence_waits_instead_of_spending_its_only_attempt(farm, scene):
+    scene.write_text("FOUNDRY LICENSE ERROR REPORT")
+    job_id = submit_preset(farm, "nuke-script-render", SceneFile=scene, Frames="1")
+    (task,) = farm.tasks(job_id)
+    wait_until(
+        lambda: [it["outcome"] for it in farm.attempts(task["id"])][:1] == ["deferred"],
+        "the attempt to be deferred",
+    )
+    assert farm.tasks(job_id)[0]["status"] != "failed"
+    farm.sqi("cancel", job_id)

@@ -29,7 +29,7 @@ class Scope:
         context = spec.ModelParsingContext(supported_extensions=self.extensions)
         try:
             spec.FormatString(text, context=context)  # refuses EXPR syntax unless declared
-            return FormatString(text).resolve_string(self.symbols.to_symtab())
+            return str(FormatString(text).resolve_string(self.symbols.to_symtab()))
         except ValueError as error:
             cause = str(error).splitlines()[0].rstrip(". ")
             raise part.error(

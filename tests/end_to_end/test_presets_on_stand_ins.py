@@ -136,4 +136,3 @@ def test_a_task_without_a_licence_waits_instead_of_spending_its_only_attempt(far
         "the attempt to be deferred",
     )
     assert farm.tasks(job_id)[0]["status"] != "failed"
-    farm.sqi("cancel", job_id)

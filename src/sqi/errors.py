@@ -29,6 +29,10 @@ class UnauthenticatedError(SqiError):
     """The token is missing, unknown or expired."""
 
 
+class ThrottledError(UnauthenticatedError):
+    """Too many unknown tokens have come from one address."""
+
+
 class ForbiddenError(SqiError):
     """The token is known, but does not allow this."""
 

@@ -1,8 +1,12 @@
 """What a worker reports about itself. Each report replaces the one before."""
 
+from itertools import chain
+
 from msgspec import Struct
 
 MANUAL_SOURCE = "manual"
+MAX_CAPABILITIES = 2000
+MAX_TEXT_LENGTH = 1024
 
 
 class Tag(Struct, frozen=True):
@@ -41,3 +45,25 @@ class WorkerProfile(Struct, frozen=True, kw_only=True):
     scratch_mb: int = 0
     attributes: dict[str, tuple[str, ...]] = {}
     amounts: dict[str, float] = {}
+
+
+def find_excess(profile: WorkerProfile) -> str | None:
+    """The limit that a profile passes, with the fix. Every profile stays in a server's memory."""
+    count = len(profile.tags) + len(profile.attributes) + len(profile.amounts)
+    if count > MAX_CAPABILITIES:
+        return (
+            f"the worker has {count:,} tags, attributes and amounts, and the limit is "
+            f"{MAX_CAPABILITIES:,}; remove some, or narrow the detector that gives them"
+        )
+    texts = chain(
+        (profile.name, profile.hostname, profile.compute_location),
+        chain(profile.tags, profile.attributes, profile.amounts),
+        (tag.value for tag in profile.tags.values()),
+        chain.from_iterable(profile.attributes.values()),
+    )
+    if len(longest := max(texts, key=len)) > MAX_TEXT_LENGTH:
+        return (
+            f"the worker's name, tag or value {longest[:30]!r}... has {len(longest):,} characters, "
+            f"and the limit is {MAX_TEXT_LENGTH:,}; shorten it"
+        )
+    return None

@@ -22,6 +22,7 @@ from sqi.model.states import (
 
 API_PREFIX = "/api/v1"
 MAX_PAGE_ITEMS = 1000
+LONGEST_NAME = 200
 
 Item = TypeVar("Item")
 

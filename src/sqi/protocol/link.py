@@ -7,6 +7,7 @@ field with a default without a new PROTOCOL_VERSION.
 """
 
 from enum import StrEnum
+from typing import Annotated
 
 import msgspec
 from msgspec import Struct
@@ -25,6 +26,7 @@ LINK_PATH = "/api/v1/worker/link"
 # An offset past the stored end stores nothing, and the receipt says where to resume.
 LOG_PATH = "/api/v1/worker/attempts/{attempt_id}/log"
 
+MAX_LOG_BYTES = 256 * 1024 * 1024  # of one attempt; the worker's closing notes come on top
 MAX_LOG_UPLOAD_BYTES = 1024 * 1024
 MAX_WORKER_FRAME_BYTES = 4 * 1024 * 1024
 MAX_SERVER_FRAME_BYTES = 64 * 1024 * 1024
@@ -36,6 +38,10 @@ class Message(Struct, frozen=True, tag=True, kw_only=True):
 
 class Heartbeat(Message, frozen=True):
     """Sent by the worker and echoed by the server, so that each notices the other's silence."""
+
+
+class Probe(Message, frozen=True):
+    """Sent by the server and echoed at once, when another process claims this worker's identity."""
 
 
 class Hello(Message, frozen=True):
@@ -68,7 +74,7 @@ class Finished(Message, frozen=True):
 
     attempt_id: str
     outcome: Outcome
-    exit_code: int | None = None
+    exit_code: Annotated[int, msgspec.Meta(ge=-(2**32), le=2**32)] | None = None
     message: str = ""
     # The task succeeded, and its session, which has onExit actions to run, is kept for the
     # step's next task. The server may answer with EndSession instead of Acknowledge.
@@ -85,6 +91,7 @@ class RefusalKind(StrEnum):
     REVOKED = "revoked"
     PROTOCOL = "protocol"
     DUPLICATE_IDENTITY = "duplicate_identity"
+    TOO_LARGE = "too_large"
     BAD_MESSAGE = "bad_message"
 
 
@@ -128,8 +135,8 @@ class Acknowledge(Message, frozen=True):
     attempt_id: str
 
 
-WorkerMessage = Hello | Heartbeat | ProfileChanged | Draining | Progress | Finished
-ServerMessage = Welcome | Refusal | Heartbeat | Assign | Stop | EndSession | Acknowledge
+WorkerMessage = Hello | Heartbeat | Probe | ProfileChanged | Draining | Progress | Finished
+ServerMessage = Welcome | Refusal | Heartbeat | Probe | Assign | Stop | EndSession | Acknowledge
 
 encode_frame = msgspec.json.Encoder().encode
 decode_worker_frame = msgspec.json.Decoder(list[WorkerMessage]).decode

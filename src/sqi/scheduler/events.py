@@ -39,7 +39,7 @@ class JobRetried(JobEvent):
 
 @dataclass(frozen=True, slots=True)
 class JobDeleted(JobEvent):
-    pass
+    only_if_ended_before: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,6 +49,8 @@ def on_job_canceled(farm: Farm, event: events.JobCanceled, now: float) -> None:
 
 def on_job_deleted(farm: Farm, event: events.JobDeleted, now: float) -> None:
     job = farm.job(event.job_id)
+    if (limit := event.only_if_ended_before) is not None and (job.completed_at or now) >= limit:
+        raise ConflictError(f"job {job.id} has been retried")
     _cancel(farm, job, "the job was deleted", now)
     del farm.jobs[job.id]
     farm.effects.append(DeleteJob(job))

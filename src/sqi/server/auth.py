@@ -7,12 +7,17 @@ import time
 import uuid
 from dataclasses import replace
 
-from sqi.errors import ForbiddenError, NotFoundError, UnauthenticatedError
+from cachetools import TTLCache
+
+from sqi.errors import ForbiddenError, NotFoundError, ThrottledError, UnauthenticatedError
 from sqi.model.states import Role
 from sqi.store.database import Database
 from sqi.store.tokens import TokenRecord, load_tokens, save_token
 
+MAX_GUESSES_PER_MINUTE = 20
+
 _READ = ("jobs.read", "jobs.read.all", "workers.read", "infra.read", "products.read")
+_ASK_AN_ADMIN = "ask an admin for a new one (`sqi tokens create`)"
 _MANAGE = ("jobs.submit_as", "workers.manage", "infra.manage", "products.manage", "tokens.manage")
 _PERMISSIONS = {
     Role.VIEWER: _READ,
@@ -44,24 +49,30 @@ class Tokens:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._by_hash: dict[str, TokenRecord] = {}
+        self._guesses_by_address: TTLCache[str, set[str]] = TTLCache(10_000, ttl=60)
 
     async def load(self) -> None:
         stored = await asyncio.to_thread(load_tokens, self._database)
         self._by_hash = {token.secret_hash: token for token in stored}
 
-    def identify(self, secret: str | None) -> TokenRecord:
+    def identify(self, secret: str | None, address: str = "") -> TokenRecord:
         if not secret:
             raise UnauthenticatedError(
                 "this request has no token; set SQI_TOKEN, or send `Authorization: Bearer <token>`"
             )
         token = self._by_hash.get(_hash(secret))
-        fix = "ask an admin for a new one (`sqi tokens create`)"
         if token is None:
-            raise UnauthenticatedError(f"this server does not know the token; {fix}")
+            self._note_guess(secret, address)
+            raise UnauthenticatedError(f"this server does not know the token; {_ASK_AN_ADMIN}")
+        return self.confirm(token)
+
+    def confirm(self, token: TokenRecord) -> TokenRecord:
+        """A token that was identified earlier, if it still holds."""
+        token = self._by_hash.get(token.secret_hash, token)
         if token.revoked_at is not None:
-            raise RevokedError(f"the token has been revoked; {fix}")
+            raise RevokedError(f"the token has been revoked; {_ASK_AN_ADMIN}")
         if token.expires_at is not None and token.expires_at <= time.time():
-            raise UnauthenticatedError(f"the token has expired; {fix}")
+            raise UnauthenticatedError(f"the token has expired; {_ASK_AN_ADMIN}")
         return token
 
     def listed(self) -> list[TokenRecord]:
@@ -89,12 +100,23 @@ class Tokens:
         await self._save(token)
         return token, secret
 
-    async def revoke(self, token_id: str) -> None:
+    async def revoke(self, token_id: str) -> TokenRecord:
         token = next((it for it in self._by_hash.values() if it.id == token_id), None)
         if token is None:
             raise NotFoundError(f"there is no token {token_id!r}; `sqi tokens list` shows them")
         if token.revoked_at is None:
             await self._save(replace(token, revoked_at=time.time()))
+        return token
+
+    def _note_guess(self, secret: str, address: str) -> None:
+        """Valid tokens are never throttled: a whole studio may sit behind one address."""
+        guesses = self._guesses_by_address.setdefault(address, set())
+        if len(guesses) >= MAX_GUESSES_PER_MINUTE:
+            raise ThrottledError(
+                f"{MAX_GUESSES_PER_MINUTE} unknown tokens have come from this address within a "
+                "minute; wait a minute, and check the token"
+            )
+        guesses.add(_hash(secret))
 
     async def _save(self, token: TokenRecord) -> None:
         await asyncio.to_thread(save_token, self._database, token)

@@ -26,6 +26,7 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
     announce: bool = True
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     worker_timeout: timedelta = timedelta(seconds=90)
+    retention: timedelta = timedelta(0)  # 0 keeps jobs for ever
     max_attempts: Positive = 3
     retry_delay: timedelta = timedelta(seconds=5)
     max_lost_attempts: Positive = 5

@@ -4,8 +4,10 @@ import asyncio
 import itertools
 import logging
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from sqi.model.profile import find_excess
 from sqi.model.task_ids import step_id
 from sqi.protocol import link as wire
 from sqi.scheduler import effects, events
@@ -17,6 +19,11 @@ from sqi.server.loop import SchedulerLoop
 
 logger = logging.getLogger(__name__)
 
+REVOKED = wire.Refusal(wire.RefusalKind.REVOKED, "an admin has revoked this worker's credential")
+
+_PROBE_PATIENCE_S = 5.0
+_LONGEST_REPORT = 4000
+
 
 @dataclass(eq=False, slots=True)
 class Link:
@@ -25,9 +32,11 @@ class Link:
     connection: int
     worker_id: str
     hello: wire.Hello
+    ip_address: str
     outbox: list[wire.ServerMessage] = field(default_factory=list)
     has_news: asyncio.Event = field(default_factory=asyncio.Event)
     is_closing: bool = False
+    probe: asyncio.Event | None = None  # set when it is echoed, or the link closes
 
     def send(self, message: wire.ServerMessage) -> None:
         self.outbox.append(message)
@@ -35,6 +44,8 @@ class Link:
 
     def close(self) -> None:
         self.is_closing = True
+        if self.probe:
+            self.probe.set()
         self.has_news.set()
 
 
@@ -50,10 +61,44 @@ class Links:
         self._by_connection: dict[int, Link] = {}
         self._by_worker: dict[str, Link] = {}
 
+    async def vet(self, worker_id: str, hello: wire.Hello, ip_address: str) -> wire.Refusal | None:
+        if excess := find_excess(hello.profile):
+            return wire.Refusal(wire.RefusalKind.TOO_LARGE, excess)
+        # Another process with this identity is either a restart or a clone. Only a clone's
+        # original can still answer.
+        while (other := self._by_worker.get(worker_id)) and (
+            other.hello.incarnation != hello.incarnation
+        ):
+            if await self._is_alive(other):
+                name = other.hello.profile.name
+                logger.warning("a worker at %s has the identity of %r", ip_address, name)
+                return wire.Refusal(
+                    wire.RefusalKind.DUPLICATE_IDENTITY,
+                    f"worker {name} at {other.ip_address} is connected with the same identity, as "
+                    "happens when a disk is cloned; delete identity.json in this worker's data "
+                    "directory, or give it another --data-dir",
+                )
+            self.close(other)
+        return None
+
+    async def _is_alive(self, link: Link) -> bool:
+        probe = link.probe = link.probe or asyncio.Event()
+        link.send(wire.Probe())
+        with suppress(TimeoutError):
+            await asyncio.wait_for(probe.wait(), _PROBE_PATIENCE_S)
+        return probe.is_set() and not link.is_closing
+
+    def expel(self, worker_id: str, refusal: wire.Refusal) -> None:
+        """Close the worker's link for good, and give its tasks to others."""
+        if link := self._by_worker.get(worker_id):
+            link.send(refusal)
+            self.close(link)
+        self._loop.post(events.WorkerLost(worker_id))
+
     def open(self, worker_id: str, hello: wire.Hello, ip_address: str) -> Link:
         if earlier := self._by_worker.get(worker_id):
             self.close(earlier)
-        link = Link(next(self._connection_numbers), worker_id, hello)
+        link = Link(next(self._connection_numbers), worker_id, hello, ip_address)
         if not self._loop.is_ready:
             link.close()
             return link
@@ -67,7 +112,7 @@ class Links:
                 profile=hello.profile,
                 attempt_ids=hello.attempts,
                 draining=hello.draining,
-                version=hello.version,
+                version=hello.version[:100],
                 ip_address=ip_address,
             )
         )
@@ -87,6 +132,12 @@ class Links:
         self._hear(link.worker_id)
         if isinstance(message, wire.Heartbeat):
             link.send(message)
+        elif isinstance(message, wire.Probe):
+            if link.probe:
+                link.probe.set()
+            link.probe = None
+        elif isinstance(message, wire.ProfileChanged) and (excess := find_excess(message.profile)):
+            self.expel(link.worker_id, wire.Refusal(wire.RefusalKind.TOO_LARGE, excess))
         elif event := _event_for(link, message):
             self._loop.post(event)
 
@@ -153,7 +204,7 @@ def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | No
     match message:
         case wire.Progress():
             return events.AttemptProgressed(
-                *origin, message.attempt_id, message.percent, message.status
+                *origin, message.attempt_id, message.percent, message.status[:_LONGEST_REPORT]
             )
         case wire.Finished():
             return events.AttemptFinished(
@@ -161,7 +212,7 @@ def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | No
                 message.attempt_id,
                 message.outcome,
                 message.exit_code,
-                message.message,
+                message.message[:_LONGEST_REPORT],
                 message.session_is_open,
             )
         case wire.ProfileChanged():

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sqi.errors import UnavailableError
+from sqi.protocol.link import MAX_LOG_BYTES
 
 _CHUNK_BYTES = 64 * 1024
 _PAGE_BYTES = 1024 * 1024
 _LOCK_COUNT = 64
+_MOST_STORED_BYTES = MAX_LOG_BYTES + 1024 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,7 @@ class LogFiles:
     def append(self, job_id: str, attempt_id: str, offset: int, content: bytes) -> int:
         """Store the part of `content` that is new, and return the log's size."""
         path = self._path(job_id, attempt_id)
+        content = content[: max(0, _MOST_STORED_BYTES - offset)]
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with self._locks[hash(attempt_id) % _LOCK_COUNT], path.open("ab") as file:

@@ -17,6 +17,7 @@ from sqi.server.config import ServerConfig
 from sqi.server.data_dir import occupy_data_dir, provide_token_files, published_url
 from sqi.server.listening import Port, open_port
 from sqi.server.service.backend import Backend
+from sqi.server.service.retention import remove_old_jobs
 from sqi.store.database import DATABASE_FILE, Database
 from sqi.store.migrate import migrate
 
@@ -66,6 +67,7 @@ async def _answer(backend: Backend, port: Port, companion: Companion, stop: asyn
         chores = [
             group.create_task(backend.loop.run()),
             group.create_task(backend.links.watch_leases()),
+            group.create_task(remove_old_jobs(backend)),
             # So that the first submission does not wait for the OpenJD libraries to load.
             group.create_task(asyncio.to_thread(importlib.import_module, "sqi.templates.prepare")),
         ]

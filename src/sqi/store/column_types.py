@@ -5,17 +5,28 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy import Text
 
 from sqi.model.ranges import IndexSet
 
 Value = TypeVar("Value")
 
 
+class Text(sa.TypeDecorator[str]):
+    """Text that any database takes. One that refused a character would refuse a whole batch."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        if value is None or (value.isascii() and "\0" not in value):
+            return value
+        return value.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
 class Json(sa.TypeDecorator[Value], Generic[Value]):
     """A typed value, stored as JSON text."""
 
-    impl = Text
+    impl = sa.Text
     cache_ok = True
 
     def __init__(self, kind: type[Value]) -> None:
@@ -32,7 +43,7 @@ class Json(sa.TypeDecorator[Value], Generic[Value]):
 class Indices(sa.TypeDecorator[IndexSet]):
     """Task indices, stored as text such as `0-41,43`."""
 
-    impl = Text
+    impl = sa.Text
     cache_ok = True
 
     def process_bind_param(self, value: IndexSet | None, dialect: sa.Dialect) -> str:
@@ -45,7 +56,7 @@ class Indices(sa.TypeDecorator[IndexSet]):
 class Choice(sa.TypeDecorator[StrEnum]):
     """An enum's value as plain text, so that a new member needs no migration."""
 
-    impl = Text
+    impl = sa.Text
     cache_ok = True
 
     def __init__(self, kind: type[StrEnum]) -> None:

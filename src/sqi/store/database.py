@@ -8,6 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from sqi.errors import UnavailableError
+from sqi.store.write_ahead_log import WriteAheadLog
 
 DATABASE_FILE = "sqi.db"
 
@@ -18,6 +19,7 @@ _BEGIN_OPTION = "sqi_begin"
 class Database:
     def __init__(self, path: Path) -> None:
         self.name = str(path)
+        self._log = WriteAheadLog(path)
         self._engine = sa.create_engine(
             sa.URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None},
@@ -37,6 +39,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """One transaction, which is on the disk when the block ends."""
+        self._log.make_room()
         with self._reporting_faults(), self._writing_engine.begin() as connection:
             yield connection
 

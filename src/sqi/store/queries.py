@@ -65,6 +65,12 @@ def list_job_ids(database: Database, wanted: JobFilter, window: Window) -> tuple
         return job_ids, _count(connection, jobs, *conditions)
 
 
+def list_jobs_ended_before(database: Database, moment: float, limit: int) -> list[str]:
+    query = sa.select(jobs.c.id).where(jobs.c.completed_at < moment).order_by(jobs.c.completed_at)
+    with database.reading() as connection:
+        return list(connection.scalars(query.limit(limit)))
+
+
 def find_attempt(database: Database, attempt_id: str) -> AttemptRecord | None:
     with database.reading() as connection:
         return next(iter(_attempts(connection, _ATTEMPTS.where(attempts.c.id == attempt_id))), None)

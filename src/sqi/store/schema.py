@@ -3,7 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Table
 
 from sqi.model.allotment import Allotment
 from sqi.model.catalog import AnyRecord
@@ -13,7 +13,7 @@ from sqi.model.quarantine import Failure, Quarantine
 from sqi.model.requirements import Requirements
 from sqi.model.states import JobStatus, Outcome, Role, StepStatus
 from sqi.model.task_space import TaskSpace
-from sqi.store.column_types import Choice, Indices, Json
+from sqi.store.column_types import Choice, Indices, Json, Text
 
 
 def _required(name: str, kind: Any) -> Column[Any]:
@@ -49,6 +49,7 @@ jobs = Table(
     Column("completed_at", Double),
     Index("jobs_by_status", "status", "created_at"),
     Index("jobs_by_creation", "created_at"),
+    Index("jobs_by_completion", "completed_at"),
 )
 
 # Bulky and never changed, so kept apart from the rows that are rewritten and listed.
@@ -143,6 +144,14 @@ records = Table(
     Column("kind", Text, primary_key=True),
     Column("id", Text, primary_key=True),
     _required("body", Json(AnyRecord)),
+)
+
+# What every server of the farm must agree on, such as its certificate authority.
+shared_values = Table(
+    "shared_values",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("value", Text),
 )
 
 # Users' tokens, join tokens, and workers' own credentials, whose id is the worker's.

@@ -4,10 +4,11 @@ from fastapi import APIRouter, Depends
 
 from sqi import __version__
 from sqi.protocol import api
+from sqi.server.api.bodies import BoundedRoute
 from sqi.server.api.requests import Caller, Served, allowed_to
 from sqi.server.service import tokens
 
-router = APIRouter(tags=["access"])
+router = APIRouter(route_class=BoundedRoute, tags=["access"])
 health_router = APIRouter(tags=["health"])
 
 _MANAGES_TOKENS = [Depends(allowed_to("tokens.manage"))]

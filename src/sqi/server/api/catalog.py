@@ -5,10 +5,13 @@ from typing import Any
 from fastapi import APIRouter, Depends
 
 from sqi.protocol import api
+from sqi.server.api.bodies import BoundedRoute
 from sqi.server.api.requests import Served, allowed_to
 from sqi.server.service import catalog, explanations
 
-router = APIRouter(tags=["catalog"], dependencies=[Depends(allowed_to("infra.read"))])
+router = APIRouter(
+    route_class=BoundedRoute, tags=["catalog"], dependencies=[Depends(allowed_to("infra.read"))]
+)
 
 _MANAGES = [Depends(allowed_to("infra.manage"))]
 

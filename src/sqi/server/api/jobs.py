@@ -11,27 +11,31 @@ from sqi.errors import InputError
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.protocol import api
 from sqi.scheduler import events
+from sqi.server.api.bodies import MAX_TEMPLATE_BYTES, BoundedRoute, read_body
 from sqi.server.api.requests import (
     LARGEST_INTEGER,
     JobWriter,
     Paging,
     Served,
     allowed_to,
-    read_body,
 )
 from sqi.server.service import attempts, explanations, jobs, submission, tasks
 from sqi.store.queries import JobFilter
-
-MAX_TEMPLATE_BYTES = 8 * 1024 * 1024
 
 _PARAMETER_PREFIX = "param."
 
 Positive = Annotated[int, Field(ge=1, le=LARGEST_INTEGER)]
 NotNegative = Annotated[int, Field(ge=0, le=LARGEST_INTEGER)]
+Name = Annotated[str, Field(max_length=api.LONGEST_NAME)]
 Patterns = Annotated[tuple[str, ...], Query(description="RE2, searched in each line of a log")]
 Source = Annotated[str, Query(description="What messages call the template")]
 
-router = APIRouter(prefix="/jobs", tags=["jobs"], dependencies=[Depends(allowed_to("jobs.read"))])
+router = APIRouter(
+    route_class=BoundedRoute,
+    prefix="/jobs",
+    tags=["jobs"],
+    dependencies=[Depends(allowed_to("jobs.read"))],
+)
 
 
 class JobChange(BaseModel, extra="forbid"):
@@ -46,8 +50,8 @@ async def submit_job(
     request: Request,
     farm_id: str | None = None,
     queue_id: str | None = None,
-    owner: str | None = None,
-    project: str | None = None,
+    owner: Name | None = None,
+    project: Name | None = None,
     priority: Positive = submission.DEFAULT_PRIORITY,
     max_attempts: Positive | None = None,
     retry_delay_seconds: NotNegative | None = None,

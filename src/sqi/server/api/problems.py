@@ -15,17 +15,20 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from sqi import errors
 from sqi.protocol.api import Problem
 
+_LONGEST_DETAIL = 8000  # a message may quote the input
 _STATUS_BY_ERROR = {
     errors.BadRequestError: HTTPStatus.BAD_REQUEST,
     errors.InputError: HTTPStatus.UNPROCESSABLE_ENTITY,
     errors.NotFoundError: HTTPStatus.NOT_FOUND,
     errors.ConflictError: HTTPStatus.CONFLICT,
+    errors.ThrottledError: HTTPStatus.TOO_MANY_REQUESTS,
     errors.UnauthenticatedError: HTTPStatus.UNAUTHORIZED,
     errors.ForbiddenError: HTTPStatus.FORBIDDEN,
     errors.UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 _HEADERS_BY_STATUS = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    HTTPStatus.TOO_MANY_REQUESTS: {"Retry-After": "60"},
     HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
 }
 
@@ -61,7 +64,7 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
     problem = Problem(
         title=status.phrase,
         status=status,
-        detail=detail.encode(errors="backslashreplace").decode(),
+        detail=detail[:_LONGEST_DETAIL].encode(errors="backslashreplace").decode(),
         instance=request.scope.get("request_id", ""),
     )
     return JSONResponse(asdict(problem), status, headers, "application/problem+json")

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from fastapi import Depends, HTTPException, Query, Request
+from fastapi import Depends, Query
 from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
@@ -29,10 +29,16 @@ async def backend_of(connection: HTTPConnection) -> Backend:
 Served = Annotated[Backend, Depends(backend_of)]
 
 
+def address_of(connection: HTTPConnection) -> str:
+    return connection.client.host if connection.client else ""
+
+
 async def _identify(
-    backend: Served, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+    connection: HTTPConnection,
+    backend: Served,
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
 ) -> TokenRecord:
-    return backend.tokens.identify(bearer.credentials if bearer else None)
+    return backend.tokens.identify(bearer.credentials if bearer else None, address_of(connection))
 
 
 Caller = Annotated[TokenRecord, Depends(_identify)]
@@ -70,12 +76,3 @@ async def _paging(
 
 
 Paging = Annotated[_Paging, Depends(_paging)]
-
-
-async def read_body(request: Request, max_bytes: int) -> bytes:
-    body = bytearray()
-    async for block in request.stream():
-        body += block
-        if len(body) > max_bytes:
-            raise HTTPException(413, f"the request is larger than the limit of {max_bytes} bytes")
-    return bytes(body)

@@ -5,13 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 
 from sqi.protocol import api
+from sqi.server.api.bodies import BoundedRoute
 from sqi.server.api.requests import LARGEST_CURSOR, JobWriter, Served, allowed_to
 from sqi.server.service import attempts, tasks
 
 Cursor = Annotated[int, Query(ge=0, le=LARGEST_CURSOR)]
 ChunkLimit = Annotated[int, Query(ge=1, le=api.MAX_PAGE_ITEMS)]
 
-router = APIRouter(tags=["tasks"], dependencies=[Depends(allowed_to("jobs.read"))])
+router = APIRouter(
+    route_class=BoundedRoute, tags=["tasks"], dependencies=[Depends(allowed_to("jobs.read"))]
+)
 
 
 @router.get("/tasks/{task_id}")

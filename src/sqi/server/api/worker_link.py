@@ -11,9 +11,10 @@ from sqi import __version__
 from sqi.errors import UnauthenticatedError
 from sqi.protocol import api
 from sqi.protocol import link as wire
-from sqi.server.api.requests import LARGEST_CURSOR, Served, allowed_to, read_body
+from sqi.server.api.bodies import read_body
+from sqi.server.api.requests import LARGEST_CURSOR, Served, address_of, allowed_to
 from sqi.server.auth import RevokedError
-from sqi.server.links import Link, Links
+from sqi.server.links import REVOKED, Link, Links
 from sqi.server.service import attempts, tokens
 from sqi.server.service.backend import Backend
 from sqi.store.tokens import TokenRecord
@@ -70,7 +71,10 @@ async def _converse(backend: Backend, socket: WebSocket) -> None:
         hello, *early_messages = _decode_greeting(await _receive_frame(socket))
     if not isinstance(hello, wire.Hello):
         raise _RefusedError(wire.RefusalKind.BAD_MESSAGE, "the first message must be Hello")
-    link = backend.links.open(worker_id, hello, socket.client.host if socket.client else "")
+    if refusal := await backend.links.vet(worker_id, hello, address_of(socket)):
+        raise _RefusedError(refusal.kind, refusal.message)
+    _identify(backend, socket)  # it may have been revoked meanwhile
+    link = backend.links.open(worker_id, hello, address_of(socket))
     for message in early_messages:
         backend.links.receive(link, message)
     listening = asyncio.create_task(_listen(backend.links, link, socket))
@@ -84,10 +88,9 @@ async def _converse(backend: Backend, socket: WebSocket) -> None:
 def _identify(backend: Backend, socket: WebSocket) -> str:
     _, _, secret = socket.headers.get("authorization", "").partition(" ")
     try:
-        token = backend.tokens.identify(secret)
+        token = backend.tokens.identify(secret, address_of(socket))
     except RevokedError:
-        message = "an admin has revoked this worker's credential"
-        raise _RefusedError(wire.RefusalKind.REVOKED, message) from None
+        raise _RefusedError(REVOKED.kind, REVOKED.message) from None
     except UnauthenticatedError:
         token = None
     if token is None or not token.is_credential:
@@ -109,7 +112,7 @@ def _decode_greeting(frame: bytes) -> list[wire.WorkerMessage]:
                 f"upgrade the {older}",
             )
         return wire.decode_worker_frame(frame)
-    except (msgspec.DecodeError, IndexError) as error:
+    except (ValueError, RecursionError, IndexError) as error:
         raise _RefusedError(wire.RefusalKind.BAD_MESSAGE, f"a bad Hello: {error}") from None
 
 
@@ -126,7 +129,7 @@ async def _listen(links: Links, link: Link, socket: WebSocket) -> None:
         while True:
             for message in wire.decode_worker_frame(await _receive_frame(socket)):
                 links.receive(link, message)
-    except msgspec.DecodeError as error:
+    except (ValueError, RecursionError) as error:
         link.send(wire.Refusal(wire.RefusalKind.BAD_MESSAGE, f"a bad message: {error}"))
     except WebSocketDisconnect:
         link.outbox.clear()

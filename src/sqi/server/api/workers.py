@@ -7,13 +7,17 @@ from fastapi import APIRouter, Depends
 from sqi.model.states import WorkerStatus
 from sqi.protocol import api
 from sqi.scheduler import events
+from sqi.server.api.bodies import BoundedRoute
 from sqi.server.api.requests import Paging, Served, allowed_to
-from sqi.server.service import workers
+from sqi.server.service import tokens, workers
 
 _MANAGES = [Depends(allowed_to("workers.manage"))]
 
 router = APIRouter(
-    prefix="/workers", tags=["workers"], dependencies=[Depends(allowed_to("workers.read"))]
+    route_class=BoundedRoute,
+    prefix="/workers",
+    tags=["workers"],
+    dependencies=[Depends(allowed_to("workers.read"))],
 )
 
 
@@ -56,3 +60,10 @@ async def release_worker(backend: Served, worker_id: str) -> api.WorkerChanged:
 @router.delete("/{worker_id}", status_code=204, dependencies=_MANAGES)
 async def delete_worker(backend: Served, worker_id: str) -> None:
     await workers.delete_worker(backend, worker_id)
+
+
+@router.post("/{worker_id}/revoke", status_code=204, dependencies=_MANAGES)
+async def revoke_worker(backend: Served, worker_id: str) -> None:
+    """Void its credential. Its link closes, and its tasks go to other workers."""
+    await workers.get_worker(backend, worker_id)
+    await tokens.revoke_token(backend, worker_id)

@@ -4,6 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 
 DEFAULT_PRIORITY = 50
 DEFAULT_ID = "default"
+
+# Few, and apart from the threads that read the database: a flood of large templates then costs
+# bounded memory, and delays only other templates.
+_READERS = ThreadPoolExecutor(2, thread_name_prefix="template")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,7 +60,7 @@ async def submit_job(backend: Backend, caller: TokenRecord, request: Submission)
 
 
 async def prepare(request: Submission) -> "PreparedJob":
-    return await asyncio.to_thread(_prepare, request)
+    return await asyncio.wrap_future(_READERS.submit(_prepare, request))
 
 
 def _prepare(request: Submission) -> "PreparedJob":

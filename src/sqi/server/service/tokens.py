@@ -1,9 +1,11 @@
 """Handing out and taking back tokens."""
 
-from sqi.errors import InputError
+from sqi.errors import BadRequestError
 from sqi.model.states import Role
 from sqi.protocol import api
+from sqi.protocol.api import LONGEST_NAME
 from sqi.server.auth import permissions_of
+from sqi.server.links import REVOKED
 from sqi.server.service.backend import Backend
 from sqi.server.service.views import moment, optional_moment
 from sqi.store.tokens import TokenRecord
@@ -14,10 +16,12 @@ _LONGEST_LIFETIME_S = 100 * 365 * 24 * 3600
 async def create_token(backend: Backend, request: api.TokenRequest) -> api.NewToken:
     lifetime_s = request.expires_in_seconds
     if lifetime_s is not None and not 1 <= lifetime_s <= _LONGEST_LIFETIME_S:
-        raise InputError(
+        raise BadRequestError(
             f"expires_in_seconds must be from 1 to {_LONGEST_LIFETIME_S}; "
             "leave it out for a token that never expires"
         )
+    if len(request.name) > LONGEST_NAME:
+        raise BadRequestError(f"name: it is too long; keep to {LONGEST_NAME} characters")
     token, secret = await backend.tokens.create(request.role, request.name, lifetime_s=lifetime_s)
     return api.NewToken(**vars(_view(token)), token=secret)
 
@@ -27,7 +31,9 @@ def list_tokens(backend: Backend) -> list[api.Token]:
 
 
 async def revoke_token(backend: Backend, token_id: str) -> None:
-    await backend.tokens.revoke(token_id)
+    """A worker's credential has the worker's id."""
+    if (await backend.tokens.revoke(token_id)).is_credential:
+        backend.links.expel(token_id, REVOKED)
 
 
 async def enroll_worker(backend: Backend) -> api.Enrollment:

@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("completed_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("jobs_by_completion", "jobs", ["completed_at"], unique=False)
     op.create_index("jobs_by_creation", "jobs", ["created_at"], unique=False)
     op.create_index("jobs_by_status", "jobs", ["status", "created_at"], unique=False)
     op.create_table(
@@ -37,6 +38,12 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("kind", "id"),
+    )
+    op.create_table(
+        "shared_values",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
         "tokens",

@@ -1,0 +1,54 @@
+"""Reading request bodies within limits."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import msgspec
+from fastapi import HTTPException, Request, Response
+from fastapi.routing import APIRoute
+
+MAX_TEMPLATE_BYTES = 8 * 1024 * 1024
+MAX_JSON_BYTES = 1024 * 1024
+
+
+async def read_body(request: Request, max_bytes: int) -> bytes:
+    too_large = HTTPException(413, f"the request is larger than the limit of {max_bytes:,} bytes")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > max_bytes:
+        raise too_large
+    body = bytearray()
+    async for block in request.stream():
+        body += block
+        if len(body) > max_bytes:
+            raise too_large
+    return bytes(body)
+
+
+class _BoundedRequest(Request):
+    _content: bytes | None = None
+
+    async def body(self) -> bytes:
+        if self._content is None:
+            self._content = await read_body(self, MAX_JSON_BYTES)
+        return self._content
+
+    async def json(self) -> Any:
+        # Unlike the standard parser, this refuses NaN and text that no database can store.
+        try:
+            return msgspec.json.decode(await self.body())
+        except RecursionError:
+            raise HTTPException(400, "the body is nested too deeply") from None
+        except ValueError as error:
+            raise HTTPException(400, f"the body is not valid JSON: {error}") from None
+
+
+class BoundedRoute(APIRoute):
+    """FastAPI reads a JSON body before it checks the token, so a stranger's counts too."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_bounded(request: Request) -> Response:
+            return await handle(_BoundedRequest(request.scope, request.receive))
+
+        return handle_bounded

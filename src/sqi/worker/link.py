@@ -103,7 +103,8 @@ class Link:
             close_timeout=0.5,
             max_size=MAX_SERVER_FRAME_BYTES,
         ) as socket:
-            await socket.send(encode_frame([listener.hello()]))
+            with suppress(ConnectionClosed):  # a quick server's refusal is still there to be read
+                await socket.send(encode_frame([listener.hello()]))
             refusal = await self._converse(socket, listener)
         if refusal.kind is not RefusalKind.UNKNOWN_CREDENTIAL:
             raise SqiError(f"{url} refused this worker: {refusal.message}")

@@ -28,6 +28,7 @@ def test_output_goes_to_stdout_and_the_users_server_settings_are_ignored(idle_fa
 
     expected = ["frame 1", "frame 2", "encoded"]
     assert [line for line in result.stdout.splitlines() if line in expected] == expected
+    assert result.stdout.endswith("\n")
     assert "3/3 done" in result.stderr
     assert find_local_server() is None
     assert not list(scratch.iterdir())
@@ -88,3 +89,21 @@ def test_an_interrupted_run_leaves_nothing_behind(idle_farm, scratch, number):
     wait_until(lambda: not any(map(is_alive, family)), "the farm to end", patience_s=5)
     assert not list(scratch.iterdir())
     assert "Traceback" not in idle_farm.output("run")
+
+
+def test_a_usage_pool_ends_the_command_at_once(idle_farm):
+    step = python_step("pass", amounts={"amount.worker.usagepool.arnold": 1})
+    result = idle_farm.sqi("run", idle_farm.write_template(job_template(step)), expect=1)
+    assert "arnold" in result.stderr
+    assert "`sqi submit` does" in result.stderr
+
+
+def test_a_fail_pattern_fails_a_task_and_its_last_line_is_ended(idle_farm):
+    idle_farm.write_template(job_template(python_step("print('CUDA error', end='')")))
+    result = idle_farm.sqi(
+        "run", "job.json", "--fail-on", "CUDA e.ror", "--max-attempts", "1", expect=1
+    )
+    assert "CUDA error" in result.stdout.splitlines()
+    assert result.stdout.endswith("\n")
+    assert "1 failed" in result.stderr
+    assert "fail_on" in idle_farm.sqi("run", "job.json", "--fail-on", "(", expect=2).stderr

@@ -38,8 +38,10 @@ def describe_fit(step: StepExplanation) -> str:
 def print_step(step: StepExplanation, summary: str, *, with_funnel: bool = True) -> None:
     say()
     click.echo(paint(f"Step {step.name}: {summary}", "yellow" if is_blocked(step) else None))
-    _print_reasons(step.reasons)
-    if with_funnel and step.funnel and step.worker_count:
+    with_funnel = with_funnel and bool(step.funnel and step.worker_count)
+    # The funnel has the counts that these reasons would repeat.
+    _print_reasons(it for it in step.reasons if not (with_funnel and it.kind == "requirement"))
+    if with_funnel:
         say()
         _print_funnel(step)
 

@@ -33,7 +33,7 @@ def log_pattern_options(command: Command) -> Command:
         "--retry-on",
         multiple=True,
         metavar="REGEX",
-        help="Try a task again later, at no cost in attempts, if it prints this. Repeatable.",
+        help="When a task that printed this fails, retry it later at no cost. Repeatable.",
     )(command)
     return click.option(
         "--fail-on",

@@ -23,6 +23,10 @@ def invoke(*arguments):
         (["submit", "job.yaml", "-p", "A=1", "-p", "A=2"], "twice"),
         (["submit", "job.yaml", "--priority", "0"], "--priority"),
         (["presets", "--template"], "name of a preset"),
+        (["workers", "disable"], "sqi workers disable WORKER..."),
+        (["workers", "disabel", "oak"], "one of disable, enable"),
+        (["workers", "oak", "--matrix"], "for the list"),
+        (["pools", "set", "arnold", "--seats", "0"], "--seats"),
     ],
 )
 def test_bad_usage_is_explained(arguments, message):
@@ -58,3 +62,25 @@ def test_presets_are_listed_described_and_exported():
     assert "RopPath (STRING; required)" in invoke("presets", "houdini-rop-render").stdout
     template = yaml.safe_load(invoke("presets", "houdini-rop-render", "--template").stdout)
     assert template["specificationVersion"] == "jobtemplate-2023-09"
+
+
+def test_check_gives_advice_without_values_or_a_server():
+    result = invoke("check", "--preset", "blender-batch-render", "-p", "Frames=1-3")
+    assert (result.exit_code, result.stdout) == (0, "preset blender-batch-render is valid.\n")
+    assert "add -p SceneFile=... -p OutputPath=..." in result.stderr
+    assert "Workers were not counted: no server is known" in result.stderr
+
+
+def test_check_refuses_a_bad_value():
+    with pytest.raises(InputError, match="Frams"):
+        invoke("check", "--preset", "blender-batch-render", "-p", "Frams=1")
+
+
+@pytest.mark.timeout(20)
+def test_check_does_not_wait_for_a_silent_server(monkeypatch):
+    monkeypatch.setattr("sqi.cli.commands.check._SERVER_PATIENCE_S", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("SQI_SERVER_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        result = invoke("check", "--preset", "blender-batch-render")
+    assert result.exit_code == 0
+    assert "did not answer" in result.stderr

@@ -49,7 +49,8 @@ def run(
     from sqi.templates.prepare import prepare_job
 
     template = chosen_template(template_path, preset)
-    prepare_job(template.text, template.values_to_send(parameters), template.source)
+    values = template.values_to_send(parameters)
+    prepare_job(template.text, values, template.source, fail_on=fail_on, retry_on=retry_on)
 
     with temporary_farm() as client:
         job = client.submit(

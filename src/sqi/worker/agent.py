@@ -12,7 +12,7 @@ from pathlib import Path
 from sqi import __version__
 from sqi.protocol.link import PROTOCOL_VERSION, Draining, Hello, ProfileChanged
 from sqi.worker.attempts import Attempts
-from sqi.worker.config import WorkerConfig
+from sqi.worker.config import WorkerConfig, WorkerSection
 from sqi.worker.identity import Identity, hold_data_dir, unusable_data_dir
 from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
@@ -46,8 +46,8 @@ def run_worker(
     async def work(inventory: Inventory) -> None:
         try:
             identity = Identity(data_dir)
-            servers = Servers(config.worker.server_url, config.worker.join_token, identity)
-            agent = _Agent(inventory, data_dir, servers, drain)
+            servers = Servers(config.worker, identity)
+            agent = _Agent(config.worker, inventory, data_dir, servers, drain)
         except OSError as error:
             raise unusable_data_dir(data_dir, error) from None
         async with servers.http:
@@ -61,7 +61,15 @@ def run_worker(
 
 
 class _Agent:
-    def __init__(self, inventory: Inventory, data_dir: Path, servers: Servers, drain: bool) -> None:
+    def __init__(
+        self,
+        settings: WorkerSection,
+        inventory: Inventory,
+        data_dir: Path,
+        servers: Servers,
+        drain: bool,
+    ) -> None:
+        self._stops_on_disconnect = settings.stop_on_disconnect
         self._inventory = inventory
         self._greeting_profile = inventory.profile
         self._drain = drain
@@ -103,6 +111,12 @@ class _Agent:
 
     def on_message(self, message: AttemptMessage) -> None:
         self._attempts.on_message(message)
+
+    def on_lease_end(self) -> None:
+        if self._stops_on_disconnect:
+            self._attempts.kill_all(
+                "the worker lost touch with the server, and worker.stop_on_disconnect is set"
+            )
 
     async def run(self) -> None:
         _on_stop_signals(self._on_signal)

@@ -130,6 +130,13 @@ class Attempts:
         for attempt in self._attempts.values():
             self._interrupt(attempt, Outcome.RETURNED, _HANDED_BACK, max_grace_s)
 
+    def kill_all(self, reason: str) -> None:
+        """With no notice and no grace, since another worker may soon write the same files."""
+        for attempt in self._attempts.values():
+            if attempt.result is None:
+                attempt.interruption = attempt.interruption or (Outcome.LOST, reason)
+                self._supervisor.kill(attempt.id)
+
     def _add(self, attempt_id: str, label: str) -> _Attempt:
         attempt = self._attempts[attempt_id] = _Attempt(attempt_id, Progress(attempt_id), label)
         attempt.delivery = asyncio.create_task(self._deliver(attempt))
@@ -179,7 +186,7 @@ class Attempts:
         if attempt.interruption and result.outcome in (Outcome.CANCELED, Outcome.LOST):
             outcome, reason = attempt.interruption
             result = replace(result, outcome=outcome, message=reason)
-        elif result.outcome is Outcome.LOST:
+        if result.outcome is Outcome.LOST:
             self._journal.add_note(attempt.id, result.message)
         if attempt.interruption or self.is_draining:
             self._supervisor.end_session(attempt.id)

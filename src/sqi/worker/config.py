@@ -84,7 +84,10 @@ class WorkerSection(Struct, frozen=True, kw_only=True):
     compute_location: str = ""
     data_dir: Path = field(default_factory=lambda: user_data_dir() / "worker")
     server_url: Annotated[str, ReadWith(_read_server_urls)] = ""  # empty for the local server
+    server_pin: str = ""  # the fingerprint of the farm's certificate authority
     join_token: str = ""
+    run_as_user: str = ""  # empty for the worker's own
+    stop_on_disconnect: bool = False
     capability_tags: Annotated[tuple[str, ...], ReadWith(read_tag_entries)] = ()
     attributes: Annotated[dict[str, tuple[str, ...]], ReadWith(_read_attributes)] = {}
     amounts: Annotated[dict[str, float], ReadWith(_read_amounts)] = {}

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from contextlib import suppress
 from typing import NoReturn, Protocol
 
@@ -19,6 +20,7 @@ from sqi.protocol.link import (
     EndSession,
     Heartbeat,
     Hello,
+    Probe,
     Refusal,
     RefusalKind,
     Stop,
@@ -33,6 +35,7 @@ logger = logging.getLogger(__name__)
 
 _OPEN_TIMEOUT_S = 10.0
 _WELCOME_TIMEOUT_S = 30.0
+_MAX_LEASE_MARGIN_S = 2.0  # for the tasks to die in
 _MAX_MESSAGES_PER_FRAME = 256  # with texts of bounded length, well under the server's limit
 
 AttemptMessage = Assign | Stop | EndSession | Acknowledge
@@ -45,6 +48,14 @@ class Listener(Protocol):
 
     def on_message(self, message: AttemptMessage) -> None: ...
 
+    def on_lease_end(self) -> None:
+        """The server may be about to give this worker's tasks to others."""
+
+
+def _lease_s(welcome: Welcome) -> float:
+    slack_s = welcome.worker_timeout_s - welcome.heartbeat_interval_s
+    return welcome.worker_timeout_s - min(_MAX_LEASE_MARGIN_S, slack_s / 4)
+
 
 class Link:
     def __init__(self, servers: Servers) -> None:
@@ -54,6 +65,9 @@ class Link:
         self._has_mail = asyncio.Event()
         self._failure_count = 0
         self._complaints: set[str] = set()
+        self._unanswered_at: deque[float] = deque()  # when Hello and each Heartbeat were sent
+        self._lease_s = 0.0
+        self._lease_end: asyncio.TimerHandle | None = None
 
     def send(self, message: WorkerMessage) -> None:
         """Dropped while the link is down: `on_welcome` says again whatever still holds."""
@@ -103,6 +117,7 @@ class Link:
             close_timeout=0.5,
             max_size=MAX_SERVER_FRAME_BYTES,
         ) as socket:
+            self._unanswered_at = deque([asyncio.get_running_loop().time()])
             with suppress(ConnectionClosed):  # a quick server's refusal is still there to be read
                 await socket.send(encode_frame([listener.hello()]))
             refusal = await self._converse(socket, listener)
@@ -135,14 +150,29 @@ class Link:
                         speaking = speaking or asyncio.create_task(
                             self._speak(socket, message.heartbeat_interval_s)
                         )
+                        self._lease_s = _lease_s(message)
+                        self._renew_lease(listener)
                         self._on_welcome(listener)
-                    elif not isinstance(message, Heartbeat):
+                    elif isinstance(message, Heartbeat):
+                        self._renew_lease(listener)
+                    elif isinstance(message, Probe):
+                        self.send(message)
+                    else:
                         listener.on_message(message)
         finally:
             self.is_up.clear()
             self._outbox.clear()
             if speaking:
                 speaking.cancel()
+
+    def _renew_lease(self, listener: Listener) -> None:
+        """From when the answered message left: the server cannot have heard it earlier."""
+        if self._unanswered_at:
+            if self._lease_end:
+                self._lease_end.cancel()
+            self._lease_end = asyncio.get_running_loop().call_at(
+                self._unanswered_at.popleft() + self._lease_s, listener.on_lease_end
+            )
 
     def _on_welcome(self, listener: Listener) -> None:
         logger.info("connected to %s", self._servers.url)
@@ -162,6 +192,7 @@ class Link:
                 self._has_mail.clear()
                 if now() >= heartbeat_at:
                     heartbeat_at = now() + heartbeat_interval_s
+                    self._unanswered_at.append(now())
                     self._outbox.append(Heartbeat())
                 while batch := self._outbox[:_MAX_MESSAGES_PER_FRAME]:
                     del self._outbox[: len(batch)]

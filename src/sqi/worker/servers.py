@@ -11,6 +11,7 @@ from sqi.errors import InputError, SqiError, UnauthenticatedError, UnavailableEr
 from sqi.protocol.api import Enrollment
 from sqi.protocol.link import ENROLL_PATH
 from sqi.protocol.local import JOIN_TOKEN_FILE, find_local_server
+from sqi.worker.config import WorkerSection
 from sqi.worker.identity import Identity
 
 _MAX_BACKOFF_S = 5.0
@@ -35,9 +36,9 @@ def problem_detail(response: httpx.Response) -> str:
 
 
 class Servers:
-    def __init__(self, server_url: str, join_token: str, identity: Identity) -> None:
-        self._urls = [url.rstrip("/") for url in server_url.split(",") if url]
-        self._join_token = join_token.strip()
+    def __init__(self, settings: WorkerSection, identity: Identity) -> None:
+        self._urls = [url.rstrip("/") for url in settings.server_url.split(",") if url]
+        self._join_token = settings.join_token.strip()
         if not (self._join_token.isascii() and self._join_token.isprintable()):
             raise InputError(f"the join token has characters that no token has. {_NEW_TOKEN}")
         self._identity = identity

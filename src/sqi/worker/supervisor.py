@@ -101,6 +101,11 @@ class Supervisor:
             if work.runner:
                 work.runner.send(cancel)
 
+    def kill(self, attempt_id: str) -> None:
+        self.cancel(attempt_id, max_grace_s=0)  # enough for one that has no runner yet
+        if (work := self._work.get(attempt_id)) and work.runner and not work.result.done():
+            work.runner.kill()
+
     def release_session(self, attempt_id: str) -> None:
         """The server has freed the attempt's share, so its session is the next task's or goes."""
         if (session := self._session_of(attempt_id)) and not session.is_released:

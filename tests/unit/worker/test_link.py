@@ -6,6 +6,7 @@ from websockets.server import ServerProtocol
 from sqi.errors import SqiError
 from sqi.protocol.api import Enrollment
 from sqi.protocol.link import Heartbeat, Refusal, RefusalKind, encode_frame
+from sqi.worker.config import WorkerSection
 from sqi.worker.identity import Identity
 from sqi.worker.link import Link
 from sqi.worker.servers import Servers
@@ -32,9 +33,8 @@ def test_refusal_that_comes_before_hello_is_sent_is_heard(tmp_path):
 
     async def join():
         async with await asyncio.start_server(refuse_with_the_handshake, "127.0.0.1", 0) as server:
-            servers = Servers(
-                f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", "", identity
-            )
+            url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            servers = Servers(WorkerSection(server_url=url), identity)
             async with servers.http, asyncio.timeout(5):
                 await Link(servers).run(Listener())
 

@@ -76,3 +76,18 @@ def test_bad_variable_is_named(load):
 def test_fault_in_the_file_is_reported_even_when_overridden(load):
     with pytest.raises(DocumentError, match="out of range"):
         load("attempts: 0", attempts=2)
+
+
+def test_a_misspelt_variable_gives_a_warning(load, caplog):
+    environ = {"X_ATEMPTS": "9", "X_ZZZ": "secret", "X_LABEL": "a", "X_EMPTY": "", "OTHER": "1"}
+    assert load(environ=environ) == Settings(label="a")
+    assert caplog.messages == [
+        "X_ATEMPTS is not a setting and is ignored; did you mean X_ATTEMPTS?",
+        "X_ZZZ is not a setting and is ignored; correct its name, or unset it",
+    ]
+
+
+def test_the_clients_address_is_no_misspelt_server_setting(caplog):
+    environ = {"SQI_SERVER_URL": "http://farm:8080"}
+    load_settings(Settings, file=None, env_prefix="SQI_SERVER_", environ=environ, flags={})
+    assert caplog.messages == []

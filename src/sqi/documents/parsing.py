@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from sqi.documents.nodes import DocumentError, Mapping, Node, Scalar, Sequence
 from sqi.documents.text import normalise_text, read_text
-from sqi.documents.tokens import Token, read_tokens
+from sqi.documents.tokens import Token, is_json, json_tokens
 
 MAX_DEPTH = 64
+MAX_WRITTEN_VALUES = 100_000  # keys, lists and mappings count too
 # What aliases may add to a document. Long text counts as one value per CHARACTERS_PER_VALUE.
 MAX_ALIASED_VALUES = 250_000
 CHARACTERS_PER_VALUE = 64
@@ -20,7 +21,7 @@ def read_document(path: Path) -> Node:
 
 def parse_document(text: str, source: str) -> Node:
     """One YAML or JSON document. An empty one is a scalar whose value is None."""
-    tokens = read_tokens(normalise_text(text), source)
+    tokens = _read_tokens(normalise_text(text), source)
     builder = _Builder(tokens, source)
     document: Node | None = None
     for token in tokens:
@@ -31,6 +32,15 @@ def parse_document(text: str, source: str) -> Node:
             raise node.error("a second document starts here; remove the '---' or split the file")
         document = node
     return document or Scalar(source, 1, "")
+
+
+def _read_tokens(text: str, source: str) -> Iterator[Token]:
+    # Some JSON is not YAML 1.1: surrogate pairs, long keys, control characters.
+    if is_json(text):
+        return json_tokens(text, source)
+    from sqi.documents.yaml_tokens import yaml_tokens
+
+    return yaml_tokens(text, source)
 
 
 class _Built(NamedTuple):
@@ -45,8 +55,14 @@ class _Builder:
         self._source = source
         self._anchors: dict[str | None, _Built] = {}
         self._aliased_values = 0
+        self._written_values = 0
 
     def build(self, token: Token, depth: int) -> _Built:
+        self._written_values += 1
+        if self._written_values > MAX_WRITTEN_VALUES:
+            raise self._error(
+                token, f"the file has more than {MAX_WRITTEN_VALUES:,} keys and values; split it"
+            )
         if token.kind == "alias":
             built = self._follow_alias(token)
             self._check_depth(token, depth + built.height)

@@ -4,7 +4,7 @@ A settings class is a msgspec Struct with a default for every field. A field tha
 Struct is a section. `Annotated[T, ReadWith(function)]` gives a field a reader of its own.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -19,6 +19,9 @@ from sqi.documents.parsing import read_document
 
 Settings = TypeVar("Settings", bound=msgspec.Struct)
 Reader = Callable[[Node, str], object]
+
+# These start like a server's settings, but are meant for the programs that connect to it.
+_CLIENT_VARIABLES = ("SQI_SERVER_URL",)
 
 _READERS: dict[object, Reader] = {
     str: values.as_text,
@@ -52,8 +55,12 @@ def load_settings(
     types = dict(_setting_types(schema))
     layers = list(_file_nodes(schema, read_document(file), list(types))) if file else []
     short_names = {name.removeprefix(f"{main_section}."): name for name in types}
-    for short_name, name in short_names.items():
-        variable = env_prefix + short_name.replace(".", "_").upper()
+    variables = {
+        env_prefix + short_name.replace(".", "_").upper(): name
+        for short_name, name in short_names.items()
+    }
+    _warn_of_unknown(variables, env_prefix, environ)
+    for variable, name in variables.items():
         if text := environ.get(variable, "").strip():
             layers.append((name, Scalar(variable, 0, text, quoted=True)))
     for flag, value in flags.items():
@@ -62,6 +69,29 @@ def load_settings(
             layers.append((short_names.get(flag, flag), node))
     # Overridden values are read too, so that a fault in a file never lies in wait.
     return _assemble(schema, {name: _read(types[name], node, name) for name, node in layers})
+
+
+def _warn_of_unknown(known: Collection[str], prefix: str, environ: Mapping[str, str]) -> None:
+    """Not an error: a shell may be shared with other versions, and with other programs."""
+    unknown = [
+        variable
+        for variable, text in sorted(environ.items())
+        if text
+        and variable.upper().startswith(prefix)
+        and variable not in known
+        and variable not in _CLIENT_VARIABLES
+    ]
+    if not unknown:
+        return
+    import difflib
+    import logging
+
+    # The prefix would make every name look like every other.
+    names = [variable.removeprefix(prefix) for variable in known]
+    for variable in unknown:
+        close = difflib.get_close_matches(variable.upper().removeprefix(prefix), names, n=1)
+        fix = f"did you mean {prefix}{close[0]}?" if close else "correct its name, or unset it"
+        logging.getLogger(__name__).warning("%s is not a setting and is ignored; %s", variable, fix)
 
 
 def _fields(schema: type[msgspec.Struct]) -> dict[str, Any]:

@@ -8,6 +8,9 @@ from sqi.documents.values import suggest
 from sqi.templates.library import EXTENSIONS, model, spec
 from sqi.templates.parts import Part
 
+MAX_STEPS = 2000
+MAX_DEPENDENCIES = 20_000  # of all steps together
+
 _JOB_TEMPLATE_VERSION = "jobtemplate-2023-09"
 
 
@@ -18,6 +21,7 @@ def decode_job_template(root: Part) -> spec.JobTemplate:
         raise (version or root).error(
             f"this is not a job template; write 'specificationVersion: {_JOB_TEMPLATE_VERSION}'"
         )
+    _check_counts(root)
     document = root.node.plain()
     for key, adjust in (("steps", _adjust_step), ("parameterDefinitions", _adjust_definition)):
         for index, part in _mappings(root, key).items():
@@ -33,6 +37,21 @@ def _mappings(parent: Part, key: str) -> dict[int, Part]:
     if listed is None or not isinstance(listed.node, Sequence):
         return {}
     return {at: item for at, item in enumerate(listed.items()) if isinstance(item.node, Mapping)}
+
+
+def _check_counts(root: Part) -> None:
+    steps = _mappings(root, "steps").values()
+    if len(steps) > MAX_STEPS:
+        raise root.required("steps").error(
+            f"the job has {len(steps):,} steps, and the limit is {MAX_STEPS:,}; "
+            "make similar steps the tasks of one, or split the job"
+        )
+    count = sum(len(_mappings(step, "dependencies")) for step in steps)
+    if count > MAX_DEPENDENCIES:
+        raise root.required("steps").error(
+            f"the job has {count:,} dependencies, and the limit is {MAX_DEPENDENCIES:,}; "
+            "leave out those that follow from others"
+        )
 
 
 def _names(parent: Part, key: str) -> list[str]:

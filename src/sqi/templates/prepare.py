@@ -1,25 +1,14 @@
 """Turns a job template and its parameter values into all that the farm needs to run it."""
 
-import json
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal
 
-import msgspec
 from msgspec import Struct
-from openjd.expr import SerializedSymbolTable
 
-from sqi.model.plan import Environment, Parameter, StepPlan
+from sqi.model.plan import StepPlan
 from sqi.model.requirements import Requirements
-from sqi.model.task_space import TaskSpace, parameter_text
-from sqi.templates.decode import decode_job_template
-from sqi.templates.library import model, spec
-from sqi.templates.log_patterns import LogPatterns
-from sqi.templates.parts import Part, parse_template
-from sqi.templates.problems import explained
-from sqi.templates.requirements import read_requirements
-from sqi.templates.scope import Scope
-from sqi.templates.tasks import MAX_TASKS_PER_JOB, TOO_MANY_TASKS, task_space
-from sqi.templates.values import effective_values
+from sqi.model.task_space import TaskSpace
+from sqi.templates.confinement import run_confined
 
 
 class PreparedStep(Struct, frozen=True, kw_only=True):
@@ -46,97 +35,12 @@ def prepare_job(
     retry_on: Sequence[str] = (),
 ) -> PreparedJob:
     """Raises InputError for any fault in the template or the values. Safe in any thread."""
-    patterns = LogPatterns.submitted(fail_on, retry_on)
-    root = parse_template(text, source)
-    with explained(root, values):
-        template = decode_job_template(root)
-        parameters = effective_values(root, template, values)
-        try:
-            created = model.create_job_with_symbol_tables(
-                job_template=template, job_parameter_values=parameters
-            )
-        except OverflowError as error:
-            raise root.required("steps").error(TOO_MANY_TASKS) from error
-        job_parameters = {
-            name: Parameter(parameter.type.value, _json_data(parameter.value))
-            for name, parameter in parameters.items()
-        }
-        steps = _steps(root, created, job_parameters, patterns)
-    return PreparedJob(
-        name=steps[0].plan.job_name,
-        template_format=_format_of(text),
-        parameters={name: parameter_text(value) for name, value in job_parameters.items()},
-        steps=steps,
+    job: PreparedJob = run_confined(
+        "sqi.templates.building:build_job",
+        text,
+        source,
+        dict(values),
+        tuple(fail_on),
+        tuple(retry_on),
     )
-
-
-def _steps(
-    root: Part,
-    created: model.JobWithSymbolTables,
-    job_parameters: dict[str, Parameter],
-    submitted_patterns: LogPatterns,
-) -> tuple[PreparedStep, ...]:
-    job = created.job
-    extensions = tuple(extension.value for extension in job.extensions or ())
-    job_environments = _environments(job.jobEnvironments, created.job_symbol_table, extensions)
-    texts = {name: parameter_text(value) for name, value in job_parameters.items()}
-    job_patterns = submitted_patterns.with_those_of(
-        root.optional("jobEnvironments"), Scope(created.job_symbol_table, extensions, texts)
-    )
-    positions = {step.name: position for position, step in enumerate(job.steps)}
-    steps = []
-    task_count = 0
-    for part, step in zip(root.required("steps").items(), job.steps, strict=True):
-        tasks = task_space(step.parameterSpace)
-        task_count += tasks.count
-        if task_count > MAX_TASKS_PER_JOB:
-            raise (part.optional("parameterSpace") or part).error(TOO_MANY_TASKS)
-        symbols = created.step_symbol_tables[step.name]
-        scope = Scope(symbols, extensions, texts)
-        patterns = job_patterns.with_those_of(part.optional("stepEnvironments"), scope)
-        plan = StepPlan(
-            job_name=_json_data(job.name),
-            step_name=_json_data(step.name),
-            extensions=extensions,
-            job_parameters=job_parameters,
-            environments=job_environments
-            + _environments(step.stepEnvironments, symbols, extensions),
-            script=_json_data(model.model_to_object(model=step.script)),
-            symbols=symbols.to_json_str(),
-            fail_patterns=patterns.fail,
-            retry_patterns=patterns.retry,
-        )
-        steps.append(
-            PreparedStep(
-                name=plan.step_name,
-                depends_on=tuple(positions[need.dependsOn] for need in step.dependencies or ()),
-                requirements=read_requirements(part, scope),
-                tasks=tasks,
-                plan=plan,
-            )
-        )
-    return tuple(steps)
-
-
-def _environments(
-    environments: list[spec.Environment] | None,
-    symbols: SerializedSymbolTable,
-    extensions: tuple[str, ...],
-) -> tuple[Environment, ...]:
-    return tuple(
-        Environment(_json_data(model.model_to_object(model=one)), symbols.to_json_str(), extensions)
-        for one in environments or ()
-    )
-
-
-def _json_data(value: object) -> Any:
-    """The value as it will be once stored, without the library's string and number classes."""
-    return msgspec.json.decode(json.dumps(value, default=float))
-
-
-def _format_of(text: str) -> Literal["yaml", "json"]:
-    try:
-        json.loads(text.removeprefix("\ufeff"))
-    except ValueError:
-        return "yaml"
-    return "json"
+    return job

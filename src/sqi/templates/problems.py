@@ -17,6 +17,7 @@ from sqi.templates.parts import Part
 from sqi.templates.tasks import TOO_MANY_TASKS
 
 MAX_PROBLEMS_SHOWN = 10
+_MAX_PROBLEMS_READ = 500  # looking for a fix is slow
 _MAX_CAUSE_LENGTH = 600
 
 _RANGE_FIX = (
@@ -38,7 +39,7 @@ def explained(root: Part, values: Mapping[str, str]) -> Iterator[None]:
     """Turn whatever the library raises about this template into an InputError."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     # Odd shapes make its validators raise TypeError, KeyError, AttributeError and more.
     except Exception as error:
@@ -60,7 +61,7 @@ def _combine(root: Part, problems: list[ErrorDetails], values: Mapping[str, str]
     problems = [one for one in problems if one["loc"][:1] == ("parameterDefinitions",)] or problems
     # A value that fits no member of a union is reported once for each member.
     by_place: dict[tuple[str, str], tuple[int, DocumentError]] = {}
-    for problem in problems:
+    for problem in problems[:_MAX_PROBLEMS_READ]:
         in_cycle = "dependencies form a cycle" in problem["msg"]
         part = _locate(root, ("steps",) if in_cycle else problem["loc"])
         missing = str(problem["loc"][-1]) if problem["type"] == "missing" else ""
@@ -78,7 +79,8 @@ def _combine(root: Part, problems: list[ErrorDetails], values: Mapping[str, str]
         return errors[0]
     lines = [str(error) for error in errors[:MAX_PROBLEMS_SHOWN]]
     if len(errors) > MAX_PROBLEMS_SHOWN:
-        lines.append(f"and {len(errors) - MAX_PROBLEMS_SHOWN} more")
+        at_least = "at least " if len(problems) > _MAX_PROBLEMS_READ else ""
+        lines.append(f"and {at_least}{len(errors) - MAX_PROBLEMS_SHOWN} more")
     return InputError("\n".join(lines))
 
 

@@ -1,0 +1,142 @@
+"""The work behind `prepare_job`. Its cost has no bound, so run it confined."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import msgspec
+from openjd.expr import SerializedSymbolTable
+
+from sqi.model.plan import Environment, Parameter, StepPlan
+from sqi.model.task_space import parameter_text
+from sqi.templates.confinement import allow_time_for
+from sqi.templates.decode import decode_job_template
+from sqi.templates.library import model, spec
+from sqi.templates.log_patterns import LogPatterns
+from sqi.templates.parts import Part, parse_template
+from sqi.templates.prepare import PreparedJob, PreparedStep
+from sqi.templates.problems import explained
+from sqi.templates.requirements import read_requirements
+from sqi.templates.scope import Scope
+from sqi.templates.tasks import MAX_TASKS_PER_JOB, TOO_MANY_TASKS, task_space
+from sqi.templates.values import effective_values
+
+MAX_STEP_PLAN_BYTES = 16 * 2**20
+MAX_JOB_PLAN_BYTES = 64 * 2**20
+
+
+def build_job(
+    text: str,
+    source: str,
+    values: Mapping[str, str],
+    fail_on: Sequence[str] = (),
+    retry_on: Sequence[str] = (),
+) -> PreparedJob:
+    patterns = LogPatterns.submitted(fail_on, retry_on)
+    root = parse_template(text, source)
+    allow_time_for(root.node)
+    with explained(root, values):
+        template = decode_job_template(root)
+        parameters = effective_values(root, template, values)
+        try:
+            created = model.create_job_with_symbol_tables(
+                job_template=template, job_parameter_values=parameters
+            )
+        except OverflowError as error:
+            raise root.required("steps").error(TOO_MANY_TASKS) from error
+        job_parameters = {
+            name: Parameter(parameter.type.value, _json_data(parameter.value))
+            for name, parameter in parameters.items()
+        }
+        steps = _steps(root, created, job_parameters, patterns)
+    return PreparedJob(
+        name=steps[0].plan.job_name,
+        template_format=_format_of(text),
+        parameters={name: parameter_text(value) for name, value in job_parameters.items()},
+        steps=steps,
+    )
+
+
+def _steps(
+    root: Part,
+    created: model.JobWithSymbolTables,
+    job_parameters: dict[str, Parameter],
+    submitted_patterns: LogPatterns,
+) -> tuple[PreparedStep, ...]:
+    job = created.job
+    extensions = tuple(extension.value for extension in job.extensions or ())
+    job_environments = _environments(job.jobEnvironments, created.job_symbol_table, extensions)
+    texts = {name: parameter_text(value) for name, value in job_parameters.items()}
+    job_patterns = submitted_patterns.with_those_of(
+        root.optional("jobEnvironments"), Scope(created.job_symbol_table, extensions, texts)
+    )
+    positions = {step.name: position for position, step in enumerate(job.steps)}
+    steps = []
+    task_count = plan_bytes = 0
+    for part, step in zip(root.required("steps").items(), job.steps, strict=True):
+        tasks = task_space(step.parameterSpace)
+        task_count += tasks.count
+        if task_count > MAX_TASKS_PER_JOB:
+            raise (part.optional("parameterSpace") or part).error(TOO_MANY_TASKS)
+        symbols = created.step_symbol_tables[step.name]
+        scope = Scope(symbols, extensions, texts)
+        patterns = job_patterns.with_those_of(part.optional("stepEnvironments"), scope)
+        plan = StepPlan(
+            job_name=_json_data(job.name),
+            step_name=_json_data(step.name),
+            extensions=extensions,
+            job_parameters=job_parameters,
+            environments=job_environments
+            + _environments(step.stepEnvironments, symbols, extensions),
+            script=_json_data(model.model_to_object(model=step.script)),
+            symbols=symbols.to_json_str(),
+            fail_patterns=patterns.fail,
+            retry_patterns=patterns.retry,
+        )
+        size_bytes = len(msgspec.json.encode((plan, tasks)))
+        plan_bytes += size_bytes
+        if size_bytes > MAX_STEP_PLAN_BYTES:
+            raise part.error(_too_large("the step takes", MAX_STEP_PLAN_BYTES))
+        if plan_bytes > MAX_JOB_PLAN_BYTES:
+            raise part.error(_too_large("the steps up to here take", MAX_JOB_PLAN_BYTES))
+        steps.append(
+            PreparedStep(
+                name=plan.step_name,
+                depends_on=tuple(positions[need.dependsOn] for need in step.dependencies or ()),
+                requirements=read_requirements(part, scope),
+                tasks=tasks,
+                plan=plan,
+            )
+        )
+    return tuple(steps)
+
+
+def _too_large(subject: str, limit_bytes: int) -> str:
+    return (
+        f"{subject} more than {limit_bytes // 2**20} MiB, as each step has a copy of the job's "
+        "environments and parameters; move long text to shared storage, or split the job"
+    )
+
+
+def _environments(
+    environments: list[spec.Environment] | None,
+    symbols: SerializedSymbolTable,
+    extensions: tuple[str, ...],
+) -> tuple[Environment, ...]:
+    return tuple(
+        Environment(_json_data(model.model_to_object(model=one)), symbols.to_json_str(), extensions)
+        for one in environments or ()
+    )
+
+
+def _json_data(value: object) -> Any:
+    """The value as it will be once stored, without the library's string and number classes."""
+    return msgspec.json.decode(json.dumps(value, default=float))
+
+
+def _format_of(text: str) -> Literal["yaml", "json"]:
+    try:
+        json.loads(text.removeprefix("\ufeff"))
+    except ValueError:
+        return "yaml"
+    return "json"

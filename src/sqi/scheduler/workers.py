@@ -85,6 +85,7 @@ def on_worker_deleted(farm: Farm, event: events.WorkerDeleted, now: float) -> No
     if worker.connection is not None:
         raise ConflictError(f"worker {worker.profile.name} is connected; stop it first")
     on_worker_lost(farm, events.WorkerLost(worker.id), now)
+    _give_up_lost_attempts(farm, worker)
     leave_class(farm, worker)
     del farm.workers[worker.id]
     worker.is_deleted = True
@@ -120,15 +121,25 @@ def _reconcile(
             end_attempt(farm, attempt, Outcome.LOST, "the worker was restarted", now)
         else:
             end_attempt(farm, attempt, Outcome.RETURNED, "it never reached the worker", now)
-    lost_attempts, worker.lost_attempts = worker.lost_attempts, {}
     worker.stray_attempt_ids.clear()
     for attempt_id in reported:
         if running := worker.attempts.get(attempt_id):
             if running.stopping:
                 farm.effects.append(SendStop(event.connection, attempt_id, running.message))
-        elif (lost := lost_attempts.get(attempt_id)) and can_resume(farm, lost):
+        elif (lost := worker.lost_attempts.get(attempt_id)) and can_resume(farm, lost):
             resume_attempt(farm, lost, now)
         else:
             worker.stray_attempt_ids.add(attempt_id)
             reason = "the task was reassigned or canceled while this worker was away"
             farm.effects.append(SendStop(event.connection, attempt_id, reason))
+    _give_up_lost_attempts(farm, worker)
+
+
+def _give_up_lost_attempts(farm: Farm, worker: Worker) -> None:
+    """In the store too, or a reload would resume one whose room has gone to another task."""
+    for attempt in worker.lost_attempts.values():
+        setback = attempt.step.setbacks.get(attempt.task_index)
+        if setback is not None and setback.lost_attempt is attempt:
+            setback.lost_attempt = None
+            farm.effects.append(SaveSetback(attempt.step, attempt.task_index))
+    worker.lost_attempts.clear()

@@ -73,3 +73,30 @@ def test_lost_attempts_have_a_cap_of_their_own(bench):
         assert bench.job.status == "running"
         bench.join("worker", incarnation=str(restart))
     assert (bench.job.status, bench.job.failed_attempts) == ("failed", 0)
+
+
+@pytest.mark.parametrize("is_deleted", [False, True], ids=["returned without it", "deleted"])
+def test_lost_attempt_that_was_given_up_is_not_resumed_after_a_reload(bench, is_deleted):
+    bench.do(events.JobChanged("job", paused=True))
+    bench.do(events.WorkerLost("worker"))
+    if is_deleted:
+        bench.do(events.WorkerDeleted("worker"))
+    else:
+        bench.join("worker")
+    assert bench.job.steps[0].setbacks[0].lost_attempt is None
+    assert bench.sent(effects.SaveSetback)
+
+
+def test_lost_attempt_that_is_told_to_stop_for_want_of_a_seat_is_given_up():
+    bench = Bench()
+    bench.define_pool("licence", 1)
+    bench.join("worker")
+    job = bench.submit("job", (1, needs(pools=["licence"])))
+    [attempt] = bench.running()
+    bench.join("other")
+    bench.submit("urgent", (1, needs(pools=["licence"])), priority=90)
+    bench.do(events.WorkerLost("worker"))
+    bench.join("worker", holding=[attempt])
+    assert [it.attempt_id for it in bench.sent(effects.SendStop)] == [attempt.id]
+    assert job.steps[0].setbacks[0].lost_attempt is None
+    assert bench.sent(effects.SaveSetback)

@@ -73,6 +73,7 @@ def _checked_value(template: spec.JobTemplate, name: str, text: str | None) -> m
     if value.type in (model.ParameterValueType.INT, model.ParameterValueType.FLOAT):
         return model.ParameterValue(type=value.type, value=_plain_number(value))
     json.dumps(value.value, allow_nan=False, default=float)  # a list can hold NaN
+    _check_integers(value.value)
     return value
 
 
@@ -81,9 +82,17 @@ def _plain_number(value: model.ParameterValue) -> str:
     text = str(value.value).strip()
     if not text.isascii() or "_" in text or not math.isfinite(float(text)):
         raise ValueError("it is not a plain, finite number")
-    if value.type == model.ParameterValueType.INT and not -(2**63) <= int(text) < 2**63:
-        raise ValueError("it does not fit in 64 bits")
+    if value.type == model.ParameterValueType.INT:
+        _check_integers(int(text))
     return text
+
+
+def _check_integers(value: object) -> None:
+    if isinstance(value, list):
+        for item in value:
+            _check_integers(item)
+    elif isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise ValueError("a whole number must fit in 64 bits")
 
 
 def _wanted(definition: Part) -> str:

@@ -1,37 +1,49 @@
 """What must hold of a farm after every batch, worked out again from first principles."""
 
-from collections import Counter
+from operator import attrgetter
 
 from sqi.model.catalog import UsagePool
 from sqi.model.matching import find_mismatches
-from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, StepStatus
 from sqi.scheduler.explain import explain_step
 
 
 def check_invariants(farm, now):
+    check_safety(farm)
+    check_nobody_idles(farm, now)
+
+
+def check_nobody_idles(farm, now):
+    for worker in farm.workers.values():
+        check_not_idle_without_reason(farm, worker, now)
+
+
+def check_safety(farm):
+    """What holds even between the events of a batch."""
     for job in farm.jobs.values():
         for step in job.steps:
             check_no_task_is_lost(farm, step)
         ended = all(step.ended_count == step.task_count for step in job.steps)
         assert job.status.is_terminal == ended
     for worker in farm.workers.values():
-        check_not_oversubscribed(worker)
-        check_not_idle_without_reason(farm, worker, now)
+        check_not_oversubscribed(worker.offer, [it.allotment for it in worker.attempts.values()])
     check_pools(farm)
 
 
 def check_no_task_is_lost(farm, step):
-    running = IndexSet.of(*step.running) - step.canceled
-    places = [step.succeeded, step.failed, step.canceled, step.waiting, step.delayed, running]
-    assert sum(map(len, places)) == step.task_count
-    everywhere = IndexSet(run for place in places for run in place.runs())
-    assert everywhere == IndexSet([range(step.task_count)])
+    running = [index for index in step.running if index not in step.canceled]
+    places = [step.succeeded, step.failed, step.canceled, step.waiting, step.delayed]
+    runs = [run for place in places if place for run in place.runs()]
+    runs += [range(index, index + 1) for index in running]
+    runs.sort(key=attrgetter("start"))
+    starts, stops = [run.start for run in runs], [run.stop for run in runs]
+    assert [*starts, step.task_count] == [0, *stops], "a task is in no place, or in two"
     for attempt in step.running.values():
         assert farm.workers[attempt.worker_id].attempts[attempt.id] is attempt
         assert attempt.outcome is None
-    timed = {task for _, task in farm.timers}
-    assert all(step.task_key(index) in timed for index in step.delayed)
+    if step.delayed:
+        timed = {task for _, task in farm.timers}
+        assert all(step.task_key(index) in timed for index in step.delayed)
     if step.status == StepStatus.PENDING:
         assert not any(step.job.steps[order].status.is_terminal for order in unmet(step))
 
@@ -40,18 +52,12 @@ def unmet(step):
     return [it for it in step.depends_on if step.job.steps[it].status != StepStatus.COMPLETED]
 
 
-def reserved_on(worker):
-    total = Counter()
-    for attempt in worker.attempts.values():
-        total.update(attempt.allotment.reserved)
-    return total
-
-
-def check_not_oversubscribed(worker):
-    for name, amount in reserved_on(worker).items():
-        assert amount <= worker.offer.amounts[name] + 1e-6, (worker.id, name)
-    gpu_ids = [it for attempt in worker.attempts.values() for it in attempt.allotment.gpu_ids]
-    assert len(gpu_ids) == len(set(gpu_ids))
+def check_not_oversubscribed(offer, allotments):
+    for name in {name for it in allotments for name in it.reserved}:
+        total = sum(it.reserved.get(name, 0) for it in allotments)
+        assert total <= offer.amounts[name] + 1e-6, f"{name} is oversubscribed"
+    gpu_ids = [gpu_id for it in allotments for gpu_id in it.gpu_ids]
+    assert len(gpu_ids) == len(set(gpu_ids)), "a GPU is oversubscribed"
 
 
 def seats_by_worker(farm, pool):
@@ -61,12 +67,14 @@ def seats_by_worker(farm, pool):
             [0, *(it.allotment.pool_seats.get(pool.name, 0) for it in worker.attempts.values())]
         )
         for worker in farm.workers.values()
+        if worker.attempts
     }
 
 
 def check_pools(farm):
     for pool in farm.catalog.all(UsagePool):
-        assert sum(seats_by_worker(farm, pool).values()) <= pool.max_concurrent, pool
+        in_use = sum(seats_by_worker(farm, pool).values())
+        assert in_use <= pool.max_concurrent, f"the pool {pool.name} is oversubscribed"
 
 
 def grounds_to_idle(farm, step, worker, now):

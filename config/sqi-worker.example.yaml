@@ -15,7 +15,17 @@ worker:
   # From `sqi tokens create --role worker`. SQI_WORKER_JOIN_TOKEN keeps it out of this file.
   # join_token: ...
 
+  # The fingerprint of the farm's certificate authority, as in the join command that the server
+  # prints. See docs/security.md.
+  # server_pin: ...
+
   # data_dir: /var/lib/sqi/worker
+
+  # Run tasks as this user, who cannot read the worker's credential. Start the worker as root.
+  # run_as_user: render
+
+  # Kill running tasks before a server that is out of reach may give them to another worker.
+  stop_on_disconnect: false
 
   # Jobs ask for it as attr.worker.computelocation.
   compute_location: studio-a

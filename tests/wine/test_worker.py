@@ -11,6 +11,7 @@ from tests.wine.rig import PYTHON, portable_step, windows_path
 pytestmark = pytest.mark.slow
 
 GRACE_S = 6
+NO_NOTICE = "sqi: the system refused to send the task its notice (Ctrl-Break)"
 WITH_NOTICE = {"cancelation": {"mode": "NOTIFY_THEN_TERMINATE", "notifyPeriodInSeconds": GRACE_S}}
 
 # One child holds the task's output open. The other is detached and has lost its parent.
@@ -117,7 +118,7 @@ def test_cancel_kills_the_whole_tree(wine_farm):
 
 def test_cancel_tries_notice_and_waits_out_the_grace_before_it_kills(wine_farm, wine):
     wine.add_file(r"C:\probe.py", BREAK_PROBE)
-    sign_of_notice = {"sent": "noticed", "refused": "Failed to send signal 'CTRL_BREAK_EVENT'"}[
+    sign_of_notice = {"sent": "noticed", "refused": NO_NOTICE}[
         wine.run(PYTHON, r"C:\probe.py").stdout.strip()
     ]
     family = Family(wine_farm, **WITH_NOTICE)
@@ -127,7 +128,7 @@ def test_cancel_tries_notice_and_waits_out_the_grace_before_it_kills(wine_farm, 
     family.wait_for_death()
     assert time.monotonic() - canceled_at >= GRACE_S
     assert first_ending(wine_farm, family.task_id)["outcome"] == "canceled"
-    assert sign_of_notice in wine_farm.log(family.task_id)
+    assert wine_farm.log(family.task_id) == f"started\n{sign_of_notice}\n"
 
 
 def test_a_timeout_fails_the_attempt_and_kills_the_whole_tree(wine_farm):
@@ -139,6 +140,12 @@ def test_a_timeout_fails_the_attempt_and_kills_the_whole_tree(wine_farm):
     assert "timed out" in ending["message"]
     # A retry may have descendants of its own by now.
     wait_until(lambda: not set(descendants) & set(family.descendants()), "the first tree to die")
+
+
+def test_run_as_user_is_refused(wine):
+    code = "from sqi.worker.task_user import find_task_user; find_task_user('render')"
+    wine.add_file(r"C:\refusal.py", f"try:\n {code}\nexcept Exception as error:\n print(error)")
+    assert "does not work on Windows" in wine.run(PYTHON, r"C:\refusal.py").stdout
 
 
 def test_a_killed_agent_takes_its_tree_with_it(wine_farm):

@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from sqi import __version__
 from sqi.protocol.link import PROTOCOL_VERSION, Draining, Hello, ProfileChanged
@@ -18,9 +17,10 @@ from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
 from sqi.worker.link import AttemptMessage, Link
 from sqi.worker.logs import LogUploader
-from sqi.worker.processes import adopt_orphans
+from sqi.worker.processes import adopt_orphans, hide_from_process_list
 from sqi.worker.servers import Servers
 from sqi.worker.supervisor import Supervisor
+from sqi.worker.task_user import find_task_user, prepare_work_dir
 
 logger = logging.getLogger(__name__)
 
@@ -42,12 +42,18 @@ def run_worker(
     Without `drain` the first hands them back, and the worker is gone within a few seconds.
     """
     data_dir = config.worker.data_dir.expanduser().resolve()
+    hide_from_process_list(config.worker.join_token)
+    user = find_task_user(config.worker.run_as_user.strip())
 
     async def work(inventory: Inventory) -> None:
         try:
+            work_dir = prepare_work_dir(data_dir, user)
             identity = Identity(data_dir)
             servers = Servers(config.worker, identity)
-            agent = _Agent(config.worker, inventory, data_dir, servers, drain)
+            # Before the journal is read, so that no task of an earlier run still lives when its
+            # attempt is called lost.
+            supervisor = Supervisor(work_dir, user, [config.worker.join_token])
+            agent = _Agent(config.worker, inventory, Journal(data_dir), supervisor, servers, drain)
         except OSError as error:
             raise unusable_data_dir(data_dir, error) from None
         async with servers.http:
@@ -65,7 +71,8 @@ class _Agent:
         self,
         settings: WorkerSection,
         inventory: Inventory,
-        data_dir: Path,
+        journal: Journal,
+        supervisor: Supervisor,
         servers: Servers,
         drain: bool,
     ) -> None:
@@ -77,10 +84,9 @@ class _Agent:
         self._signal_count = 0
         self._changed = asyncio.Event()
         self._link = Link(servers)
-        # First, so that no task of an earlier run still lives when its attempt is called lost.
-        self._supervisor = Supervisor(data_dir)
+        self._supervisor = supervisor
         self._attempts = Attempts(
-            Journal(data_dir),
+            journal,
             self._supervisor,
             inventory,
             LogUploader(servers, self._link.is_up),

@@ -25,7 +25,7 @@ class _Stored(_Version):
 
 @contextmanager
 def hold_data_dir(data_dir: Path) -> Iterator[None]:
-    lock = filelock.FileLock(data_dir / "worker.lock")
+    lock = filelock.FileLock(data_dir / "worker.lock", mode=0o600)
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock.acquire(blocking=False)
@@ -65,6 +65,8 @@ class Identity:
     def _load(self) -> Enrollment | None:
         try:
             content = self._path.read_bytes()
+            if self._path.stat().st_mode & 0o077:  # a copied data directory may have lost its modes
+                self._path.chmod(0o600)
             if msgspec.json.decode(content, type=_Version).format > _FORMAT:
                 raise InputError(
                     f"{self._path} was written by a newer sqi-worker. "

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from sqi.capabilities.detect import Scan
 from sqi.capabilities.real_host import RealHost
-from sqi.errors import SqiError
+from sqi.errors import InputError, SqiError
 from sqi.model.matching import find_mismatches
 from sqi.model.offer import make_offer
-from sqi.model.profile import WorkerProfile
+from sqi.model.profile import WorkerProfile, find_excess
 from sqi.protocol.link import Assign
 from sqi.worker.config import WorkerConfig
 from sqi.worker.profile import profile_from_scan, scan_worker
@@ -29,6 +29,8 @@ class Inventory:
         self._is_reload_wanted = asyncio.Event()
         self.scan = scan_worker(config, RealHost())
         self.profile = profile_from_scan(config, self.scan)
+        if excess := find_excess(self.profile):
+            raise InputError(excess)
         self._offer = make_offer(self.profile)
         _log_new_warnings(self.scan, None)
 
@@ -47,6 +49,7 @@ class Inventory:
         self._is_reload_wanted.set()
 
     async def watch(self, on_change: Callable[[], None]) -> NoReturn:
+        logged_excess = None
         while True:
             interval_s = self._config.capabilities.refresh_interval.total_seconds()
             with suppress(TimeoutError):
@@ -59,8 +62,15 @@ class Inventory:
             except Exception:
                 logger.exception("detection failed; keeping what was found before")
                 continue
+            profile = profile_from_scan(self._config, scan)
+            excess = find_excess(profile)
+            if excess and excess != logged_excess:
+                logger.error("keeping what was found before: %s", excess)
+            logged_excess = excess
+            if excess:
+                continue
             _log_new_warnings(scan, self.scan)
-            before, self.profile = self.profile, profile_from_scan(self._config, scan)
+            before, self.profile = self.profile, profile
             self.scan, self._offer = scan, make_offer(self.profile)
             if self.profile != before:
                 logger.info("capabilities changed: %s", _describe_change(before, self.profile))

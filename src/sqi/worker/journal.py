@@ -28,6 +28,7 @@ class Journal:
     def __init__(self, data_dir: Path) -> None:
         self._dir = data_dir / "attempts"
         self._dir.mkdir(mode=0o700, exist_ok=True)
+        self._dir.chmod(0o700)  # a copied data directory may have lost its modes
 
     def log_path(self, attempt_id: str) -> Path:
         return self._path(attempt_id, ".log")

@@ -3,10 +3,11 @@
 On Linux the runner and the agent are subreapers, so an orphan stays their descendant. On Windows
 the runner's job object holds the whole tree and kills it when the runner ends. Where neither
 applies (macOS, or a restart after both were killed) a process is known by the session folder that
-its environment names.
+its environment names, and on Linux also by a mark that it keeps when it clears its environment.
 """
 
 import ctypes
+import hashlib
 import os
 import sys
 import time
@@ -56,10 +57,30 @@ def with_descendants(processes: Iterable[psutil.Process]) -> set[psutil.Process]
     return family
 
 
+def hide_from_process_list(secret: str) -> None:
+    """Overwrite a secret in this process's command line, which every user can read. Linux only."""
+    if sys.platform == "linux" and secret:
+        with suppress(OSError, ValueError):
+            fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
+            start, end = map(int, fields[45:47])  # arg_start and arg_end in proc(5)
+            if 0 < start < end:
+                text = os.fsencode(secret)
+                line = ctypes.string_at(start, end - start).replace(text, b"*" * len(text))
+                ctypes.memmove(start, line, len(line))
+
+
+def _mark_of(sessions_dir: Path) -> int:
+    return 2**62 + int.from_bytes(hashlib.sha256(os.fsencode(sessions_dir)).digest()[:7])
+
+
 def started_under(sessions_dir: Path) -> set[psutil.Process]:
     """The processes of the OpenJD sessions in this folder."""
     marked = []
+    mark = b" %d " % _mark_of(sessions_dir)
     for process in psutil.process_iter():
+        with suppress(OSError):
+            if sys.platform == "linux" and mark in Path(f"/proc/{process.pid}/limits").read_bytes():
+                marked.append(process)
         with suppress(psutil.Error, OSError):
             if Path(process.environ().get("OPENJD_SESSION_WORKING_DIR", "")).parent == sessions_dir:
                 marked.append(process)
@@ -86,6 +107,11 @@ class ProcessTree:
         self.sessions_dir = sessions_dir
         self._root = psutil.Process()
         adopt_orphans()
+        if sys.platform == "linux":
+            # This limit is inherited like any other, but Linux has not enforced it since 2.4.
+            with suppress(psutil.Error, OSError, ValueError):  # the site has set a hard limit
+                hard_limit = self._root.rlimit(psutil.RLIMIT_LOCKS)[1]
+                self._root.rlimit(psutil.RLIMIT_LOCKS, (_mark_of(sessions_dir), hard_limit))
         if sys.platform == "win32":
             import win32api
             import win32job

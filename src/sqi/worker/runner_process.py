@@ -1,7 +1,9 @@
 """The agent's end of one runner: its process and pipes, and the session that it keeps."""
 
 import asyncio
+import os
 import secrets
+import socket
 import subprocess
 import sys
 from collections.abc import Callable
@@ -11,28 +13,46 @@ from pathlib import Path
 import psutil
 
 from sqi.worker.runner.messages import Close, Command, Run, encode_line
+from sqi.worker.spools import send_spool
+from sqi.worker.task_user import TaskUser, make_work_dir
 
 
 class RunnerProcess:
-    def __init__(self, process: asyncio.subprocess.Process, sessions_dir: Path) -> None:
+    def __init__(
+        self, process: asyncio.subprocess.Process, sessions_dir: Path, spools: socket.socket | None
+    ) -> None:
         assert process.stdin is not None
         assert process.stdout is not None
         self.process = process
         self.commands = process.stdin
         self.reports = process.stdout
         self.sessions_dir = sessions_dir
+        self.spools = spools
+        self._log_path = ""
         self._timer: asyncio.TimerHandle | None = None
 
     @classmethod
-    async def spawn(cls, sessions_root: Path, variables: dict[str, str]) -> "RunnerProcess":
+    async def spawn(
+        cls, sessions_root: Path, variables: dict[str, str], user: TaskUser | None
+    ) -> "RunnerProcess":
+        if user:  # each time, because a cleaner of temporary files may have removed them
+            make_work_dir(sessions_root.parent)
+            make_work_dir(sessions_root)
         sessions_dir = sessions_root / secrets.token_hex(4)
         sessions_dir.mkdir(parents=True)
         flags = 0
         if sys.platform == "win32":
             flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+        ours = theirs = None
         try:
+            if user and sys.platform != "win32":
+                sessions_dir.chmod(0o700)
+                os.chown(sessions_dir, user.uid, user.gid)
+                ours, theirs = socket.socketpair()
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "sqi.worker.runner", str(sessions_dir)),
+                *((user.name, str(theirs.fileno())) if user and theirs else ()),
+                pass_fds=[theirs.fileno()] if theirs else (),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=variables,
@@ -41,12 +61,21 @@ class RunnerProcess:
                 creationflags=flags,
             )
         except OSError:
+            if ours:
+                ours.close()
             sessions_dir.rmdir()
             raise
-        return cls(process, sessions_dir)
+        finally:
+            if theirs:
+                theirs.close()
+        return cls(process, sessions_dir, ours)
 
     def send(self, command: Command) -> None:
         if not self.commands.is_closing():
+            if isinstance(command, Run):
+                self._log_path = command.log_path
+            if self.spools and isinstance(command, Run | Close):
+                send_spool(self.spools, self._log_path)
             self.commands.write(encode_line(command))
 
     def set_timer(self, delay_s: float, callback: Callable[[], None]) -> None:

@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,10 +10,12 @@ import psutil
 
 from sqi.model.states import Outcome
 from sqi.protocol.link import Assign, Finished, Progress
+from sqi.worker.folders import remove_folder
 from sqi.worker.processes import adopted_orphans, kill_all, started_under, with_descendants
 from sqi.worker.runner.messages import Cancel, Closed, Kept, Report, Run, decode_report
 from sqi.worker.runner_process import KeptSession, RunnerProcess
 from sqi.worker.task_environment import TaskSetup, inherited_variables
+from sqi.worker.task_user import TaskUser
 
 logger = logging.getLogger(__name__)
 
@@ -51,14 +52,17 @@ class Work:
 class Supervisor:
     def __init__(
         self,
-        data_dir: Path,
+        work_dir: Path,
+        user: TaskUser | None = None,
+        tokens: Collection[str] = (),
         idle_life_s: float = IDLE_RUNNER_LIFE_S,
         answer_patience_s: float = ANSWER_PATIENCE_S,
     ) -> None:
-        self._sessions_root = data_dir / "sessions"
+        self._sessions_root = work_dir / "sessions"
+        self._user = user
         self._idle_life_s = idle_life_s
         self._answer_patience_s = answer_patience_s
-        self._variables = inherited_variables(data_dir / "bin")
+        self._variables = inherited_variables(work_dir / "bin", tokens)
         self._work: dict[str, Work] = {}
         self._waiting: list[Work] = []
         self._runners: set[RunnerProcess] = set()
@@ -199,7 +203,7 @@ class Supervisor:
         """One runner, from birth to burial."""
         try:
             async with self._census:
-                runner = await RunnerProcess.spawn(self._sessions_root, self._variables)
+                runner = await RunnerProcess.spawn(self._sessions_root, self._variables, self._user)
                 self._runners.add(runner)
         except OSError as error:
             first_work.end(Outcome.LOST, f"the worker cannot start a runner process: {error}")
@@ -214,6 +218,8 @@ class Supervisor:
         if session := self._sessions.get(runner):
             session.end()
         status = await runner.process.wait()
+        if runner.spools:
+            runner.spools.close()
         async with self._census:
             self._runners.remove(runner)
             if status != 0 or runner.sessions_dir.exists():
@@ -236,6 +242,6 @@ class Supervisor:
 
 def _clear_sessions(sessions_dir: Path, find_more: Callable[[], set[psutil.Process]]) -> None:
     kill_all(lambda: started_under(sessions_dir) | find_more())
-    shutil.rmtree(sessions_dir, ignore_errors=True)
+    remove_folder(sessions_dir)
     if sessions_dir.exists():
         logger.warning("cannot remove the old session folder %s", sessions_dir)

@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from sqi.model.profile import Install, WorkerProfile
 from sqi.protocol.link import Assign
 
 _SECRETS = ("SQI_TOKEN", "SQI_API_KEY", "SQI_WORKER_JOIN_TOKEN")
+_MIN_TOKEN_CHARS = 16  # anything shorter is no token, and could be part of any value
 
 
 def _is_secret(name: str) -> bool:
@@ -25,9 +26,16 @@ def _is_secret(name: str) -> bool:
     return name in _SECRETS or (name.startswith("SQI_SERVER_") and name != "SQI_SERVER_URL")
 
 
-def inherited_variables(shim_dir: Path) -> dict[str, str]:
+def inherited_variables(shim_dir: Path, tokens: Collection[str] = ()) -> dict[str, str]:
     """The worker's own environment less its secrets, with a `python` for the presets to run."""
-    variables = {name: value for name, value in os.environ.items() if not _is_secret(name)}
+    # A token may also be under a name of the site's own, as in `--join-token "$FARM_KEY"`.
+    known = [*tokens, *(os.environ.get(name, "") for name in _SECRETS)]
+    known = [token.strip() for token in known if len(token.strip()) >= _MIN_TOKEN_CHARS]
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if not _is_secret(name) and not any(token in value for token in known)
+    }
     folders = os.get_exec_path() if variables.get("PATH") != "" else []
     # The `python` in WindowsApps only opens the Microsoft Store.
     position = next(
@@ -107,6 +115,7 @@ def _python_folders(shim_dir: Path) -> list[str]:
         return [own]
     # A system's interpreter is often named python3 and nothing else.
     shim_dir.mkdir(exist_ok=True)
+    shim_dir.chmod(0o755)
     shim = shim_dir / "python"
     shim.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'))
     shim.chmod(0o755)

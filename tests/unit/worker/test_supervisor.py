@@ -162,10 +162,29 @@ def test_daemon_of_an_environment_lives_until_the_session_ends(bench):
     assert not living(attempt.pids)
 
 
+def test_daemon_that_holds_stdout_does_not_delay_the_entry_and_may_go_on_printing(bench):
+    start = "while echo tick; do sleep 0.02; done & echo openjd_env: DAEMON=$!"
+    step = shell_step("echo began; sleep 0.3; kill -0 $DAEMON")
+    attempt = bench.start(step, jobEnvironments=[environment("Daemon", start)]).wait_for("tick")
+    entered_at = time.monotonic()
+    attempt.wait_for("began")
+    assert time.monotonic() - entered_at < 4  # the library by itself waits for 6 s
+    assert attempt.finish().ending == (Outcome.SUCCEEDED, 0, "")
+
+
 def test_invalid_bytes_and_a_large_output_arrive_intact(bench):
     code = "import os; os.write(1, b'\\x97\\n')\nfor n in range(10_000): print(f'{n:01000}')"
     lines = bench.run(python_step(code)).log.splitlines()
     assert lines == ["\\x97", *(f"{n:01000}" for n in range(10_000))]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize("script", ["echo one line", "seq 20000"])
+def test_task_whose_log_cannot_be_written_is_no_success(bench, script):
+    (bench.data_dir / f"a{bench.count + 1}.log").symlink_to("/dev/full")
+    outcome, exit_code, message = bench.run(shell_step(script)).ending
+    assert (outcome, exit_code) == (Outcome.FAILED, 0)
+    assert "No space left on device" in message
 
 
 def test_endless_output_keeps_the_runner_small_and_can_be_canceled(bench):

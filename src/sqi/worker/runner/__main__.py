@@ -2,19 +2,22 @@
 
 import os
 import queue
-import shutil
+import socket
 import sys
 import threading
 import traceback
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from sqi.worker.folders import remove_folder
 from sqi.worker.processes import ProcessTree
 from sqi.worker.runner.actions import Actions, Order
 from sqi.worker.runner.messages import Close, Report, Run, decode_command, encode_line
 from sqi.worker.runner.output import SessionOutput
 from sqi.worker.runner.session import Sessions
+from sqi.worker.spools import receive_spool
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
@@ -28,11 +31,11 @@ def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
 
 
 class Runner:
-    def __init__(self, sessions_dir: Path) -> None:
+    def __init__(self, sessions_dir: Path, output: SessionOutput) -> None:
         self._sessions_dir = sessions_dir
         self._commands, self._reports = _take_pipes()
         self._tree = ProcessTree(sessions_dir)
-        self._output = SessionOutput()
+        self._output = output
         self._actions = Actions(self._tree, self._output, self._report)
         self._orders: queue.SimpleQueue[Order | Close] = queue.SimpleQueue()
 
@@ -73,12 +76,23 @@ class Runner:
             self._actions.forbid_launches()
             self._tree.kill()
             self._output.flush()
-            shutil.rmtree(self._sessions_dir, ignore_errors=True)
+            remove_folder(self._sessions_dir)
         finally:
             os._exit(status)  # the library's threads and timers would delay a normal exit
 
 
-if __name__ == "__main__":
+def _main(sessions_dir: str, user: str = "", spool_descriptor: str = "") -> None:
     # A thread that reads a flood of output must not keep the others waiting for long.
     sys.setswitchinterval(0.001)
-    Runner(Path(sys.argv[1])).serve()
+    output = SessionOutput()
+    if user and sys.platform != "win32":
+        from sqi.worker.runner.user import become
+
+        channel = socket.socket(fileno=int(spool_descriptor))
+        output = SessionOutput(open_spool=partial(receive_spool, channel))
+        become(user)
+    Runner(Path(sessions_dir), output).serve()
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

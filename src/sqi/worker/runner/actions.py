@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import Enum, auto
@@ -16,13 +16,13 @@ from openjd.sessions import ActionState, ActionStatus, Session, SessionState
 from sqi.model.states import Outcome
 from sqi.protocol.link import Progress
 from sqi.worker.processes import ProcessTree
+from sqi.worker.runner.daemons import LINGER_S, output_ending_with_the_command
 from sqi.worker.runner.messages import Cancel, Run
 from sqi.worker.runner.output import SessionOutput, redact
 from sqi.worker.runner.throttle import Throttle
 
 _TICK_S = 0.05
 _PROGRESS_INTERVAL_S = 0.25
-_LINGER_S = 0.25  # for a child such as tee to pass on the last output of a task that has exited
 _MAX_MESSAGE_CHARS = 1000
 
 # What /bin/sh prints when the library's wrapper script cannot start the command.
@@ -88,6 +88,24 @@ class Actions:
     ) -> Ending:
         if order.cancel and phase is not Phase.EXIT:
             return Ending(Outcome.CANCELED)
+        if self.output.write_error and phase is not Phase.EXIT:
+            return _unlogged(self.output.write_error, None)
+        with output_ending_with_the_command() if phase is Phase.ENTER else nullcontext():
+            ending = self._see_through(session, session_id, order, phase, start)
+        self.output.flush()
+        # The task's own files may be as incomplete as its log, whatever its exit code says.
+        if self.output.write_error and ending.outcome is not Outcome.CANCELED:
+            return _unlogged(self.output.write_error, ending.exit_code)
+        return ending
+
+    def _see_through(
+        self,
+        session: Session,
+        session_id: str,
+        order: Order,
+        phase: Phase,
+        start: Callable[[], object],
+    ) -> Ending:
         daemons = self.tree.members()
         self._final_status = None
         self.output.begin_action()
@@ -124,7 +142,7 @@ class Actions:
                 self.tree.reap(except_pid=pid)
             if pid is None or throttle.is_pausing or psutil.pid_exists(pid):
                 last_alive_at = now
-            elif now - last_alive_at > _LINGER_S and (phase is not Phase.ENTER or obeyed):
+            elif now - last_alive_at > LINGER_S and (phase is not Phase.ENTER or obeyed):
                 # The library would wait six seconds for a child that holds stdout open.
                 self.tree.kill(spare=daemons)
                 last_alive_at = now
@@ -177,6 +195,11 @@ class Actions:
             problem = "command not found" if code == 127 else "command cannot be executed"
             return Ending(Outcome.FAILED, code, one_line(f"{problem}: {error['command']}"))
         return Ending(Outcome.FAILED, code, f"exit code {code}")
+
+
+def _unlogged(error: OSError, exit_code: int | None) -> Ending:
+    cause = f"the worker cannot write the log: {error.strerror}; check its data directory's disk"
+    return Ending(Outcome.FAILED, exit_code, cause, is_in_log=False)
 
 
 def _cancel(session: Session, cancel: Cancel) -> None:

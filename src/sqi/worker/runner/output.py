@@ -2,25 +2,32 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from openjd.sessions import LOG, LogContent
 
+from sqi.protocol.link import MAX_LOG_BYTES
 from sqi.worker.runner.patterns import PatternWatch
 
-MAX_LOG_BYTES = 256 * 1024 * 1024
-
 _STARTED = re.compile(r"Command started as pid: (\d+)")
+# On Windows a helper program gives the notice, and the library logs what it prints as the task's.
+_SENDING_NOTICE = "INTERRUPT: Sending CTRL_BREAK_EVENT"
+_NOTICE_FAILED = "Failed to send signal 'CTRL_BREAK_EVENT'"
 
 
 class SessionOutput(logging.Handler):
     """Records arrive here already redacted, because the session's filter sits on the logger."""
 
-    def __init__(self, max_log_bytes: int = MAX_LOG_BYTES) -> None:
+    def __init__(
+        self,
+        max_log_bytes: int = MAX_LOG_BYTES,
+        open_spool: Callable[[Path], BinaryIO] = lambda path: path.open("ab"),
+    ) -> None:
         super().__init__()
+        self.write_error: OSError | None = None  # the first for this spool
         self.line_count = 0
         self.last_line = ""
         self.last_error = ""
@@ -28,12 +35,18 @@ class SessionOutput(logging.Handler):
         self.fail_watch = PatternWatch()
         self.retry_watch = PatternWatch()
         self._max_log_bytes = max_log_bytes
+        self._open_spool = open_spool
+        self._notice_threads: set[int | None] = set()
         self._room_bytes = 0
         self._spool: BinaryIO | None = None
 
     @contextmanager
     def spooling_to(self, path: Path) -> Iterator[None]:
-        self._spool = path.open("ab")
+        self.write_error = None
+        try:
+            self._spool = self._open_spool(path)
+        except OSError as error:
+            self.write_error = error
         self._room_bytes = self._max_log_bytes
         LOG.setLevel(logging.INFO)
         LOG.propagate = False
@@ -43,11 +56,13 @@ class SessionOutput(logging.Handler):
         finally:
             LOG.removeHandler(self)
             spool, self._spool = self._spool, None
-            with suppress(OSError):
-                spool.close()
+            if spool:
+                with suppress(OSError):
+                    spool.close()
 
     def begin_action(self) -> None:
         self.action_pid = None
+        self._notice_threads.clear()
         self.last_line = self.last_error = ""
         self.fail_watch.line = None
 
@@ -57,6 +72,14 @@ class SessionOutput(logging.Handler):
         if LOG.level > logging.INFO:
             # openjd_session_runtime_loglevel would otherwise silence the task's own output.
             LOG.setLevel(logging.INFO)
+        if content is LogContent.PROCESS_CONTROL and text.startswith(_SENDING_NOTICE):
+            self._notice_threads.add(record.thread)
+        if record.thread in self._notice_threads:
+            if content is LogContent.COMMAND_OUTPUT:
+                return
+            if text.startswith(_NOTICE_FAILED):
+                self.note("the system refused to send the task its notice (Ctrl-Break)")
+                return
         if content is LogContent.COMMAND_OUTPUT:
             self.line_count += 1
             self.last_line = text
@@ -69,6 +92,8 @@ class SessionOutput(logging.Handler):
         elif LogContent.EXCEPTION_INFO in content or record.levelno >= logging.ERROR:
             self.last_error = text.removeprefix("openjd_fail: ")
         elif LOG.level != logging.DEBUG:
+            return
+        if self.write_error:  # rather a log that ends early than one with a gap
             return
         line = f"{text}\n".encode(errors="backslashreplace")
         if len(line) <= self._room_bytes:
@@ -87,13 +112,19 @@ class SessionOutput(logging.Handler):
 
     def flush(self) -> None:
         if spool := self._spool:
-            with suppress(OSError, ValueError):
-                spool.flush()
+            self._try(spool.flush)
 
     def _write(self, line: bytes) -> None:
         if spool := self._spool:
-            with suppress(OSError, ValueError):  # a full disk costs output, not the render
-                spool.write(line)
+            self._try(spool.write, line)
+
+    def _try(self, operation: Callable[..., object], *arguments: bytes) -> None:
+        try:
+            operation(*arguments)
+        except OSError as error:
+            self.write_error = self.write_error or error
+        except ValueError:  # another thread has just closed the spool
+            return
 
 
 def redact(text: str, session_id: str) -> str:

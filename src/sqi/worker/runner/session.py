@@ -12,6 +12,7 @@ from openjd.sessions import Session, SessionState
 from sqi.model.plan import Parameter
 from sqi.model.states import Outcome
 from sqi.protocol.link import Finished
+from sqi.worker.folders import remove_folder
 from sqi.worker.runner.actions import Actions, Ending, Order, Phase, one_line
 from sqi.worker.runner.messages import Closed, Kept
 from sqi.worker.runner.patterns import PatternWatch
@@ -166,7 +167,9 @@ class StepSession:
                 failures.append(self._blame(ending, what))
         self._actions.tree.kill()
         self._actions.tree.reap()
+        folder = self._session.working_directory
         self._session.cleanup()
+        remove_folder(folder)  # the library leaves what is read-only
         return failures[0].cause if failures else ""
 
     def _blame(self, ending: Ending, what: str) -> Ending:

@@ -5,11 +5,12 @@ SQI_SIMULATION_SEEDS chooses other seeds: `0-99999` for many, `417` for one.
 
 import os
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from sqi.model.ranges import IndexSet
-from sqi.scheduler import attempts, classes, effects, placement, workers
+from sqi.scheduler import attempts, classes, effects, placement
 from sqi.store import commit
 from sqi.store.database import Database
 from sqi.store.migrate import migrate
@@ -26,6 +27,10 @@ MUST_HAPPEN = {
     *("JobCanceled", "JobRetried", "JobDeleted", "JobChanged", "TaskCanceled", "TaskRetried"),
     *("WorkerLost", "WorkerSwitched", "WorkerDeleted", "WorkerDraining"),
 }
+
+NO_SESSION_END = SimpleNamespace(
+    **vars(effects) | {"SendSessionEnd": lambda connection, _: effects.Send(connection)}
+)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +66,7 @@ def test_no_history_breaks_a_promise(seeds, database):
         (attempts.Usage, "add", lambda *_: None, "amount.* is oversubscribed"),
         (placement, "has_seats", lambda *_: True, "pool .* is oversubscribed"),
         (classes, "attribute_mismatches", lambda *_: (), "unfit worker"),
-        (workers, "end_attempt", lambda *_: None, "has not ended"),
+        (attempts, "effects", NO_SESSION_END, "has not ended"),
     ],
     ids=["lost task", "amount", "pool", "unfit worker", "stuck job"],
 )

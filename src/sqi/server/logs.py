@@ -1,6 +1,7 @@
 """Task logs, one append-only file for each attempt. Every method blocks."""
 
 import codecs
+import logging
 import os
 import shutil
 import threading
@@ -9,6 +10,11 @@ from pathlib import Path
 
 from sqi.errors import UnavailableError
 from sqi.protocol.link import MAX_LOG_BYTES
+from sqi.server.complaints import Complaints
+
+logger = logging.getLogger(__name__)
+
+LOG_FOLDER = "logs"  # in the data directory, unless `log_dir` says otherwise
 
 _CHUNK_BYTES = 64 * 1024
 _PAGE_BYTES = 1024 * 1024
@@ -26,12 +32,13 @@ class LogPiece:
 class LogFiles:
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._complaints = Complaints(logger)
         # An upload that timed out can still be under way when its repeat arrives.
         self._locks = [threading.Lock() for _ in range(_LOCK_COUNT)]
 
     def append(self, job_id: str, attempt_id: str, offset: int, content: bytes) -> int:
         """Store the part of `content` that is new, and return the log's size."""
-        path = self._path(job_id, attempt_id)
+        path = self.path(job_id, attempt_id)
         content = content[: max(0, _MOST_STORED_BYTES - offset)]
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -39,16 +46,21 @@ class LogFiles:
                 if offset <= file.tell() < offset + len(content):
                     file.write(content[file.tell() - offset :])
                     file.flush()
-                    os.fsync(file.fileno())
+                # Also for a repeat, whose first copy may have been written and never synced.
+                os.fsync(file.fileno())
                 return file.tell()
         except OSError as error:
+            self._complaints.make(
+                f"cannot write task logs in {self._root}: {error.strerror}; "
+                "workers keep them, and their results, until that is mended"
+            )
             raise UnavailableError(f"the server cannot write {path}: {error.strerror}") from error
 
     def read(self, job_id: str, attempt_id: str, offset: int, limit: int) -> list[LogPiece]:
         """Up to `limit` pieces, which end at line ends wherever the log allows."""
         pieces: list[LogPiece] = []
         try:
-            with self._path(job_id, attempt_id).open("rb") as file:
+            with self.path(job_id, attempt_id).open("rb") as file:
                 written_at = os.fstat(file.fileno()).st_mtime
                 while len(pieces) < min(limit, _PAGE_BYTES // _CHUNK_BYTES):
                     file.seek(offset)
@@ -67,7 +79,7 @@ class LogFiles:
     def _job_dir(self, job_id: str) -> Path:
         return self._root / job_id[:2] / job_id
 
-    def _path(self, job_id: str, attempt_id: str) -> Path:
+    def path(self, job_id: str, attempt_id: str) -> Path:
         return self._job_dir(job_id) / f"{attempt_id}.log"
 
 

@@ -2,7 +2,8 @@
 
 It applies a batch of events, commits their changes in one transaction, and only then answers
 callers and sends to workers. If anything fails in between, memory may be ahead of the database,
-so it is discarded and loaded again, and workers reconcile as they do after a restart.
+so it is discarded and loaded again. The farm can then be read but not changed, until a trial write
+succeeds; after that, workers reconcile as they do after a restart.
 """
 
 import asyncio
@@ -11,7 +12,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import ParamSpec, Protocol, TypeVar
 
@@ -20,14 +21,18 @@ from sqi.scheduler import machine
 from sqi.scheduler.effects import Effect, Send
 from sqi.scheduler.events import Event, JobEvent
 from sqi.scheduler.state import Farm, Policy
+from sqi.server.complaints import Complaints
 from sqi.store.commit import commit
 from sqi.store.database import Database
 from sqi.store.load import load_farm, load_jobs
+from sqi.store.trial_write import try_writing
 
 logger = logging.getLogger(__name__)
 
 _MAX_BATCH_EVENTS = 1000
-_RELOAD_PAUSE_S = 0.5
+_SHORTEST_PAUSE_S = 0.25
+_LONGEST_PAUSE_S = 4.0
+_RELAPSE_WINDOW_S = 30.0
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -54,7 +59,10 @@ class SchedulerLoop:
         self._database = database
         self._policy = policy
         self._farm: Farm | None = None
-        self._fault = "the server is starting"
+        self._fault: str | None = "the server is starting"
+        self._complaints = Complaints(logger)
+        self._pause_s = _SHORTEST_PAUSE_S
+        self._resumed_at_s = -_RELAPSE_WINDOW_S
         self._requests: list[_Request] = []
         self._woken = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
@@ -64,7 +72,11 @@ class SchedulerLoop:
 
     @property
     def is_ready(self) -> bool:
-        return self._farm is not None
+        return self._fault is None
+
+    def require_ready(self) -> None:
+        if not self.is_ready:
+            raise UnavailableError(f"the farm cannot be changed just now: {self._fault}")
 
     def post(self, event: Event) -> None:
         """Queue an event whose sender will repeat it if it is lost."""
@@ -74,7 +86,7 @@ class SchedulerLoop:
 
     async def ask(self, event: Event) -> object:
         """Apply an event, and return its answer once it is committed."""
-        self._loaded_farm()
+        self.require_ready()
         answer: asyncio.Future[object] = asyncio.get_running_loop().create_future()
         self._requests.append(_Request(event, answer))
         self._woken.set()
@@ -87,13 +99,11 @@ class SchedulerLoop:
             yield self._loaded_farm()
 
     async def load(self) -> None:
-        stored = await self._in_writer(load_farm, self._database)
-        farm = Farm(self._policy, attempt_id_prefix=secrets.token_hex(8), catalog=stored.catalog)
-        machine.restore(farm, stored.workers, stored.jobs, time.time())
-        self._farm = farm
+        await self._read_farm()
+        self._fault = None
         self._woken.set()
         for listener in self.listeners:
-            listener.farm_loaded(farm)
+            listener.farm_loaded(self._loaded_farm())
 
     async def run(self) -> None:
         try:
@@ -101,10 +111,19 @@ class SchedulerLoop:
                 await self._woken.wait()
                 async with self._between_batches:
                     await self._run_batch()
-                while not self.is_ready:
-                    await self._try_loading()
+                    if not self.is_ready:
+                        with suppress(UnavailableError):  # readers wait for this, and miss nothing
+                            await self._read_farm()
+                if not self.is_ready:
+                    await self._recover()
         finally:
             self._writer.shutdown()
+
+    async def _read_farm(self) -> None:
+        stored = await self._in_writer(load_farm, self._database)
+        farm = Farm(self._policy, attempt_id_prefix=secrets.token_hex(8), catalog=stored.catalog)
+        machine.restore(farm, stored.workers, stored.jobs, time.time())
+        self._farm = farm
 
     async def _run_batch(self) -> None:
         batch, self._requests = (
@@ -134,9 +153,7 @@ class SchedulerLoop:
             machine.restore(farm, [], jobs, time.time())
 
     def _discard(self, error: Exception, batch: list[_Request]) -> None:
-        is_expected = isinstance(error, SqiError)
-        self._fault = str(error) if is_expected else "an internal error, which the server logged"
-        logger.error("reloading the farm, because %s", self._fault, exc_info=not is_expected)
+        self._note_fault(error)
         self._farm = None
         for request in batch + self._requests:
             _answer(request, UnavailableError(f"this could not be confirmed: {self._fault}"))
@@ -144,12 +161,30 @@ class SchedulerLoop:
         for listener in self.listeners:
             listener.farm_discarded()
 
-    async def _try_loading(self) -> None:
-        await asyncio.sleep(_RELOAD_PAUSE_S)
-        try:
-            await self.load()
-        except UnavailableError as error:
-            self._fault = str(error)
+    def _note_fault(self, error: Exception) -> None:
+        is_expected = isinstance(error, SqiError)
+        self._fault = str(error) if is_expected else "an internal error, which the server logged"
+        self._complaints.make(
+            f"the farm cannot be changed until a write succeeds again: {self._fault}",
+            None if is_expected else error,
+        )
+
+    async def _recover(self) -> None:
+        # A fault that the trial write misses must not drop every link several times a second.
+        is_relapse = time.monotonic() - self._resumed_at_s < _RELAPSE_WINDOW_S
+        self._pause_s = (
+            min(2 * self._pause_s, _LONGEST_PAUSE_S) if is_relapse else _SHORTEST_PAUSE_S
+        )
+        while not self.is_ready:
+            await asyncio.sleep(self._pause_s)
+            try:
+                await self._in_writer(try_writing, self._database)
+                # Again, because a commit that reported failure may have reached the disk.
+                await self.load()
+            except UnavailableError as error:
+                self._note_fault(error)
+        self._resumed_at_s = time.monotonic()
+        logger.info("the farm can be changed again")
 
     def _loaded_farm(self) -> Farm:
         if self._farm is None:

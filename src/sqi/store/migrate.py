@@ -1,29 +1,80 @@
-"""Bringing a database's schema up to this version."""
+"""Telling a database's format, and bringing it up to this version."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from sqi import __version__
-from sqi.errors import InputError
+from sqi.errors import InputError, UnavailableError
 from sqi.store.database import Database
+
+_SMALLEST_DATABASE_BYTES = 512  # SQLite takes some shorter files for empty, and writes over them
 
 
 def migrate(database: Database) -> None:
     """Apply every missing migration, in one transaction."""
+    read_format(Path(database.name))
+    config = _alembic_config()
+    with database.writing() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
+
+
+def known_formats() -> list[str]:
+    """Oldest first."""
+    scripts = ScriptDirectory.from_config(_alembic_config()).walk_revisions()
+    return [script.revision for script in scripts][::-1]
+
+
+def read_format(path: Path) -> str | None:
+    """None if there is no database yet. Refuses one that is unusable, and writes nothing."""
+    try:
+        size_bytes = path.stat().st_size
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check its permissions") from None
+    if 0 < size_bytes < _SMALLEST_DATABASE_BYTES:
+        raise _not_ours(path, "it is too short")
+    # An ordinary connection would set the journal mode, and fold a crash's log into the file.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as connection:
+            names = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+            if not names:
+                return None
+            if not {"alembic_version"} < names:
+                raise _not_ours(path, "it holds another program's tables")
+            row = connection.execute("SELECT version_num FROM alembic_version").fetchone()
+    except sqlite3.OperationalError as error:
+        raise UnavailableError(
+            f"cannot read {path}: {error}; check its permissions, and that its disk has room"
+        ) from None
+    except sqlite3.DatabaseError as error:
+        raise _not_ours(path, str(error)) from None
+    if row is None:
+        raise _not_ours(path, "it does not say its format")
+    if row[0] not in known_formats():
+        raise InputError(
+            f"{path} was written by a newer sqi-server (format {row[0]}) and has "
+            f"been left untouched; upgrade this one, which is version {__version__}"
+        )
+    return str(row[0])
+
+
+def _not_ours(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"{path} is damaged, or no database of sqi-server ({cause}), and has been left untouched; "
+        "restore a backup, or choose another --data-dir"
+    )
+
+
+def _alembic_config() -> Config:
     config = Config()
     scripts_dir = Path(__file__).with_name("migrations")
     config.set_main_option("script_location", str(scripts_dir).replace("%", "%%"))
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    with database.writing() as connection:
-        revision = MigrationContext.configure(connection).get_current_revision()
-        if revision is not None and revision not in known:
-            raise InputError(
-                f"{database.name} was written by a newer sqi-server (format {revision}) and has "
-                f"been left untouched; upgrade this one, which is version {__version__}"
-            )
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+    return config

@@ -1,0 +1,31 @@
+"""What a farm holds, as its API tells it, in a form that can be kept and compared."""
+
+
+def read_contents(farm):
+    """Everything by id, without the fields that depend on the moment or on who is connected."""
+    jobs = {job["id"]: _read_job(farm, job["id"]) for job in farm.get("/jobs", limit=1000)["items"]}
+    return {
+        "jobs": jobs,
+        "pools": _by_id(farm.get("/usage-pools"), "name max_concurrent counted_per created_at"),
+        "tokens": _by_id(farm.get("/tokens"), "name role created_at"),
+        "workers": _by_id(farm.get("/workers"), "name"),
+    }
+
+
+def _read_job(farm, job_id):
+    job = _pick(farm.get(f"/jobs/{job_id}"), "name status owner priority created_at")
+    job["tasks"] = _by_id(farm.tasks(job_id), "name status parameters")
+    for task_id, task in job["tasks"].items():
+        fields = "outcome exit_code worker_id started_at ended_at"
+        task["attempts"] = _by_id(farm.attempts(task_id), fields)
+        task["log"] = farm.log(task_id)
+    return job
+
+
+def _by_id(answer, fields):
+    items = answer["items"] if isinstance(answer, dict) else answer
+    return {item["id"]: _pick(item, fields) for item in items}
+
+
+def _pick(item, fields):
+    return {name: item[name] for name in fields.split()}

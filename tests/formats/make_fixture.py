@@ -1,0 +1,128 @@
+"""Run a real farm, and keep its directories as the fixture of the newest stored format.
+
+    python tests/formats/make_fixture.py
+
+It replaces that format's fixture, so never run it again once the format has been released.
+"""
+
+import getpass
+import json
+import os
+import re
+import shutil
+import socket
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+FORMATS_DIR = Path(__file__).resolve().parent
+sys.path.insert(0, str(FORMATS_DIR.parents[1]))
+
+from sqi.store.migrate import known_formats  # noqa: E402
+from tests.end_to_end.farm import Farm, job_template, kill_tree, wait_until  # noqa: E402
+from tests.formats.contents import read_contents  # noqa: E402
+
+WORKER = "render-01"
+WORKER_CONFIG = """
+worker: {capability_tags: [studio=true]}
+hardware: {cpu_count: 4, ram_mb: 8000, scratch_mb: 1000, arch: x86_64, os_id: linux, gpu_count: 0}
+"""
+GATED = 'echo waiting; until [ -e "$GATE" ]; do sleep 0.1; done; echo passed'
+
+
+def shell_step(script, name="Work", **more):
+    action = {"command": "sh", "args": ["-c", script]}
+    return {"name": name, "script": {"actions": {"onRun": action}}, **more}
+
+
+def fill(farm):
+    """Give the farm some of everything that it stores, and return what a reader must find."""
+    farm.start_server()
+    farm.start_worker(WORKER, config=WORKER_CONFIG, env={"GATE": str(farm.root / "gate")})
+
+    def post(path, **body):
+        return farm.api.post(path, json=body or None).raise_for_status()
+
+    def submit(name, *steps, **query):
+        return farm.submit(job_template(*steps, name=name), **query)
+
+    post("/usage-pools", name="nuke", max_concurrent=2)
+    viewer = post("/tokens", role="viewer", name="wall display").json()
+    revoked = post("/tokens", role="submitter", name="revoked").json()
+    farm.api.delete(f"/tokens/{revoked['id']}").raise_for_status()
+
+    frames = {"taskParameterDefinitions": [{"name": "Frame", "type": "INT", "range": "1-2"}]}
+    seat = {"amounts": [{"name": "amount.worker.usagepool.nuke", "min": 1}]}
+    render = shell_step("echo frame {{Task.Param.Frame}}", parameterSpace=frames)
+    encode = shell_step("echo é", "Encode", dependencies=[{"dependsOn": "Work"}])
+    farm.wait_for_job(submit("Completed", render | {"hostRequirements": seat}, encode, priority=70))
+    failing = shell_step("echo broken; exit 3")
+    farm.wait_for_job(submit("Failed", failing, max_attempts=2, retry_delay_seconds=0), "failed")
+    needs_tag = {"attributes": [{"name": "attr.worker.tag.later", "anyOf": ["true"]}]}
+    waiting = render | {"hostRequirements": needs_tag}
+    post(f"/jobs/{submit('Canceled', waiting)}/cancel")
+    paused_id = submit("Paused", waiting)
+    farm.api.patch(f"/jobs/{paused_id}", json={"action": "pause"}).raise_for_status()
+    waiting_id = submit("Waiting", waiting, encode)
+    contents = read_contents(farm)
+
+    unreported_id = submit("Unreported", shell_step(GATED))
+    farm.wait_for_log(farm.tasks(unreported_id)[0]["id"], "waiting")
+    farm.server.terminate()
+    farm.server.wait()
+    (farm.root / "gate").touch()
+    [journal] = (farm.root / WORKER / "attempts").glob("*.journal")
+    wait_until(lambda: b"succeeded" in journal.read_bytes(), "the result to be journalled")
+    kill_tree(farm.workers[WORKER])
+    return {
+        "contents": contents,
+        "waiting_job_id": waiting_id,
+        "unreported_job_id": unreported_id,
+        "viewer_token": viewer["token"],
+        "revoked_token": revoked["token"],
+    }
+
+
+def forget_this_machine(database_path):
+    with closing(sqlite3.connect(database_path, isolation_level=None)) as database:
+        for worker_id, text in database.execute("SELECT id, profile FROM workers").fetchall():
+            profile = json.loads(text)
+            tags = {key: tag for key, tag in profile["tags"].items() if tag["source"] == "manual"}
+            profile |= {"hostname": WORKER, "tags": tags, "installs": {}}
+            update = "UPDATE workers SET profile = ? WHERE id = ?"
+            database.execute(update, (json.dumps(profile), worker_id))
+        database.execute("VACUUM")
+
+
+def refuse_traces(folder, traces):
+    for path in folder.rglob("*"):
+        for trace in traces if path.is_file() else ():
+            if re.search(rb"(?<!\w)%s(?!\w)" % re.escape(trace.encode()), path.read_bytes()):
+                sys.exit(f"{path.relative_to(folder)} mentions {trace!r}; nothing was replaced")
+
+
+def main():
+    traces = [socket.gethostname(), getpass.getuser(), str(Path.home()), sys.prefix]
+    with tempfile.TemporaryDirectory() as scratch:
+        root, draft = Path(scratch), Path(scratch) / "fixture"
+        for name in [name for name in os.environ if name.startswith(("SQI_", "XDG_"))]:
+            del os.environ[name]
+        os.environ.update(HOME=scratch, LOGNAME="admin")
+        with Farm(root) as farm:
+            expected = fill(farm)
+        litter = shutil.ignore_patterns("*.lock", "url", "sessions", "bin", "*.pem")
+        shutil.copytree(farm.server_dir, draft / "server", ignore=litter)
+        shutil.copytree(root / WORKER, draft / "worker", ignore=litter)
+        forget_this_machine(draft / "server" / "sqi.db")
+        (draft / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+        refuse_traces(draft, [*traces, scratch, str(FORMATS_DIR.parents[1])])
+        fixture = FORMATS_DIR / known_formats()[-1]
+        shutil.rmtree(fixture, ignore_errors=True)
+        shutil.copytree(draft, fixture)
+    print(f"wrote {fixture}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""Every stored format opens whole, and one from a later version is left alone."""
+
+import json
+import shutil
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+from sqi.store.database import Database
+from sqi.store.migrate import known_formats, migrate
+from sqi.store.schema import metadata
+from tests.end_to_end.farm import PATIENCE_S
+from tests.formats.contents import read_contents
+
+FORMATS_DIR = Path(__file__).parent
+FIXTURES = sorted(path.parent.name for path in FORMATS_DIR.glob("*/expected.json"))
+REMAKE = "run `python tests/formats/make_fixture.py`"
+
+
+def unpack(name, root):
+    shutil.copytree(FORMATS_DIR / name, root, dirs_exist_ok=True)
+    return json.loads((root / "expected.json").read_text())
+
+
+def test_every_migration_has_a_fixture():
+    assert known_formats() == FIXTURES, REMAKE
+
+
+@pytest.mark.parametrize("name", FIXTURES)
+def test_fixture_migrates_to_the_present_schema(tmp_path, name):
+    unpack(name, tmp_path)
+    with closing(Database(tmp_path / "server" / "sqi.db")) as database:
+        migrate(database)
+        with database.reading() as connection:
+            differences = compare_metadata(MigrationContext.configure(connection), metadata)
+    assert differences == [], f"add a migration or, if this format is unreleased, {REMAKE}"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stored jobs run sh")
+@pytest.mark.parametrize("name", FIXTURES)
+def test_fixture_opens_whole_and_its_work_goes_on(idle_farm, name):
+    farm = idle_farm
+    expected = unpack(name, farm.root)
+    farm.start_server()
+    contents = read_contents(farm)
+    assert contents["jobs"].pop(expected["unreported_job_id"])["status"] == "running"
+    assert contents == expected["contents"]
+    assert farm.client(expected["viewer_token"]).get("/jobs").status_code == 200
+    assert farm.client(expected["revoked_token"]).get("/jobs").status_code == 401
+
+    worker = farm.start_worker(tags="later=true")
+    assert [worker["id"]] == list(contents["workers"])
+    farm.wait_for_job(expected["unreported_job_id"])
+    [task] = farm.tasks(expected["unreported_job_id"])
+    assert [attempt["outcome"] for attempt in farm.attempts(task["id"])] == ["succeeded"]
+    assert farm.log(task["id"]) == "waiting\npassed\n"
+    farm.wait_for_job(expected["waiting_job_id"])
+    logs = [farm.log(task["id"]) for task in farm.tasks(expected["waiting_job_id"])]
+    assert logs == ["frame 1\n", "frame 2\n", "é\n"]
+
+
+def test_newer_directories_are_refused_untouched(idle_farm):
+    farm = idle_farm
+    unpack(FIXTURES[-1], farm.root)
+    with closing(sqlite3.connect(farm.server_dir / "sqi.db")) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = '9999'")
+    identity = farm.root / "worker" / "identity.json"
+    identity.write_text(json.dumps({"format": 9999, "keys": []}))
+
+    def files():
+        paths = [*farm.server_dir.rglob("*"), *identity.parent.rglob("*")]
+        return {it: it.read_bytes() for it in paths if it.is_file() and it.suffix != ".lock"}
+
+    before = files()
+    commands = {
+        "serve": ("sqi-server", "serve", "--data-dir", "server", "--listen", "127.0.0.1:0"),
+        "backup": ("sqi-server", "backup", "copy", "--data-dir", "server"),
+        "start": ("sqi-worker", "start", "--data-dir", "worker"),
+    }
+    processes = {label: farm.spawn(label, *command) for label, command in commands.items()}
+    for label, process in processes.items():
+        assert process.wait(PATIENCE_S) == 2, farm.output(label)
+        assert f"written by a newer {commands[label][0]}" in farm.output(label).splitlines()[-1]
+    assert files() == before

@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import subprocess
 import sys
 import sysconfig
@@ -114,7 +115,12 @@ class Farm:
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=PATIENCE_S)
+        trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if self.url.startswith("https:"):
+            trust.load_verify_locations(self.server_dir / "ca.pem")
+        return httpx.Client(
+            base_url=f"{self.url}/api/v1", headers=headers, timeout=PATIENCE_S, verify=trust
+        )
 
     def start_worker(self, name="worker", *, config=None, tags=None, env=None, url=None, wait=True):
         """Start a worker. `config` is the text of its configuration file."""
@@ -142,11 +148,11 @@ class Farm:
 
         return wait_until(reached, f"worker {name} to be {status}")
 
-    def sqi(self, *arguments, expect=0, env=None):
+    def sqi(self, *arguments, expect=0, env=None, stdin=""):
         """Run `sqi`, which finds the server by itself, and check its exit status."""
         result = subprocess.run(
             [command_path("sqi"), *map(str, arguments)],
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             text=True,
             cwd=self.root,

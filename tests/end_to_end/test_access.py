@@ -17,7 +17,7 @@ CALLERS = {*PEOPLE, "worker", "credential", "nobody"}
 
 # The first line that matches a route says who may call it.
 RULES = [
-    (r"GET /(healthz|readyz)", CALLERS),
+    (r"GET /(healthz|readyz|ca\.pem)", CALLERS),
     (r"GET /api/v1/(auth/me|version)", CALLERS - {"nobody"}),
     (r"POST /api/v1/worker/enroll", {"worker", "admin"}),
     (r"PUT /api/v1/worker/.*", {"credential"}),

@@ -9,6 +9,7 @@ from sqi.cli.commands import (
     check,
     control,
     jobs,
+    login,
     logs,
     pools,
     presets,
@@ -55,14 +56,18 @@ class _Commands(click.Group):
         pools.pools,
         presets.presets,
         tokens.tokens,
+        login.login,
+        login.logout,
+        login.export_ca,
     ],
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def sqi() -> None:
     """Submit jobs to a render farm, and follow them.
 
-    SQI_SERVER_URL and SQI_TOKEN name the farm. With neither, sqi uses the server that you last
-    started on this machine. The first few characters of a job's id are enough to name it.
+    `sqi login`, or SQI_SERVER_URL and SQI_TOKEN, name the farm. Otherwise sqi uses the server that
+    you last started on this machine. The first few characters of a job's id are enough to
+    name it.
 
     \b
     Examples:

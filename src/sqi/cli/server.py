@@ -8,6 +8,7 @@ import click
 
 from sqi import __version__
 from sqi.cli import entry
+from sqi.cli.server_backup import backup
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -21,6 +22,12 @@ def cli() -> None:
 @click.option("--data-dir", metavar="DIR", help="Where the database and tokens live.")
 @click.option("--listen", metavar="HOST:PORT", help="The address.  [default: 127.0.0.1:8080]")
 @click.option("--log-dir", metavar="DIR", help="Where task logs live.  [default: DATA_DIR/logs]")
+@click.option(
+    "--tls/--no-tls", default=None, help="Force TLS, or plain HTTP.  [default: TLS beyond loopback]"
+)
+@click.option("--tls-cert", metavar="FILE", help="Your certificate chain.  [default: generated]")
+@click.option("--tls-key", metavar="FILE", help="Its private key.")
+@click.option("--tls-names", metavar="NAME[,NAME]", help="More names for a generated certificate.")
 @click.option("--with-worker", is_flag=True, help="Also run a worker on this machine.")
 @entry.exit_with_parent_option
 def serve(
@@ -31,7 +38,7 @@ def serve(
     \b
     Examples:
       sqi-server serve --with-worker
-      sqi-server serve --data-dir /var/lib/sqi
+      sqi-server serve --data-dir /var/lib/sqi --listen 0.0.0.0:8080
     """
     from sqi.cli.server_worker import run_own_worker
     from sqi.server.config import load_server_config
@@ -42,6 +49,28 @@ def serve(
     if exit_with_parent:
         entry.interrupt_when_stdin_closes()
     sys.exit(serve(config, partial(run_own_worker, config.data_dir) if with_worker else None))
+
+
+cli.add_command(backup)
+
+
+@cli.command("export-ca")
+@click.option("--config", "config_file", type=Path, metavar="FILE", help="A settings file.")
+@click.option("--data-dir", metavar="DIR", help="The server's data directory.")
+def export_ca(config_file: Path | None, **flags: object) -> None:
+    """Print the certificate of the farm's authority, for browsers and other clients."""
+    from sqi.errors import InputError
+    from sqi.protocol.local import AUTHORITY_FILE
+    from sqi.server.config import load_server_config
+
+    path = load_server_config(config_file, flags).data_dir / AUTHORITY_FILE
+    try:
+        click.echo(path.read_bytes(), nl=False)
+    except OSError as error:
+        raise InputError(
+            f"cannot read {path}: {error.strerror}. A server writes it when it starts with TLS; "
+            "check --data-dir."
+        ) from error
 
 
 def main() -> None:

@@ -34,10 +34,11 @@ async def run_own_worker(data_dir: Path, url: str, stop: asyncio.Event) -> int:
 
 
 async def _run_once(data_dir: Path, url: str, stop: asyncio.Event) -> int:
-    join_token = LocalServer(url, str(data_dir)).read_token(JOIN_TOKEN_FILE) or ""
+    server = LocalServer(url, str(data_dir))
+    join_token = server.read_token(JOIN_TOKEN_FILE) or ""
     worker = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "sqi.cli.worker", "start", "--exit-with-parent"),
-        *("--server", url, "--data-dir", data_dir / "worker"),
+        *("--server", url, "--pin", server.read_pin(), "--data-dir", data_dir / "worker"),
         stdin=asyncio.subprocess.PIPE,  # ties its life to ours
         env={**os.environ, "SQI_WORKER_JOIN_TOKEN": join_token},
         start_new_session=True,  # a Ctrl-C reaches it through the pipe, and only once

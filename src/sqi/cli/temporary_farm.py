@@ -39,7 +39,7 @@ def temporary_farm(environment: Mapping[str, str] | None = None) -> Iterator[Cli
             _wait_for(server, (data_dir / URL_FILE).exists)
             url = (data_dir / URL_FILE).read_text(encoding="utf-8")
             token = (data_dir / ADMIN_TOKEN_FILE).read_text(encoding="utf-8")
-            with Client(url, token) as client:
+            with Client(url, token, pin="") as client:
                 _wait_for(server, lambda: has_online_worker(client))
                 try:
                     yield client

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import click
 
@@ -87,6 +87,8 @@ def format_table(
     """One line a row, so that grep and cut work. A column with nothing in it is left out."""
     from rich.cells import cell_len, set_cell_size
 
+    # A title may be a name too, and its width is that of the spelt-out text.
+    columns = [replace(column, title=printable(column.title)) for column in columns]
     body = [["" if cell is None else printable(str(cell)) for cell in row] for row in rows]
     widths = {
         index: max(cell_len(column.title), *(cell_len(row[index]) for row in body))

@@ -114,6 +114,7 @@ def check(
 @config_option
 @click.option("--dry-run", is_flag=True, help="Show the settings and tags, and do not connect.")
 @click.option("--server", "server_url", metavar="URL[,URL]", help="Default: your local server.")
+@click.option("--pin", "server_pin", metavar="sha256:HEX", help="The pin that the server printed.")
 @click.option("--join-token", metavar="TOKEN", help="Safer in SQI_WORKER_JOIN_TOKEN.")
 @click.option("--data-dir", metavar="DIR", help="Where the worker keeps its identity and work.")
 @click.option("--name", help="The worker's name on the farm. Default: the host name.")

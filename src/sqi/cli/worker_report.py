@@ -56,6 +56,7 @@ def dry_run(config_file: Path | None, config: WorkerConfig, scan: Scan) -> str:
             "compute_location": worker.compute_location or "none",
             "data_dir": worker.data_dir,
             "server_url": _without_credentials(worker.server_url) or "the local server",
+            "server_pin": "set" if worker.server_pin else "none",
             "join_token": "set (not shown)" if worker.join_token else "none",
             "log_level": worker.log_level,
         },

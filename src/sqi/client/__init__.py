@@ -38,6 +38,7 @@ from sqi.protocol.api import (
     Worker,
     WorkerDetail,
 )
+from sqi.protocol.joining import FarmAddress
 
 __all__ = [
     "Attempt",
@@ -47,6 +48,7 @@ __all__ = [
     "ConflictError",
     "Demand",
     "Explanation",
+    "FarmAddress",
     "ForbiddenError",
     "InputError",
     "Job",

@@ -1,6 +1,7 @@
 """One method for each thing that a user can ask of a farm."""
 
 import re
+import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from sqi.client.template import Template
 from sqi.client.transport import Query, Transport, encode, segment
 from sqi.errors import InputError, UnavailableError
 from sqi.model.states import WorkerStatus
+from sqi.protocol import pinning
 from sqi.protocol.api import (
     Attempt,
     Attempts,
@@ -38,6 +40,7 @@ from sqi.protocol.api import (
     WorkerChanged,
     WorkerDetail,
 )
+from sqi.protocol.joining import FarmAddress
 
 Parameters = Mapping[str, str | int | float | Path]
 
@@ -45,13 +48,19 @@ Parameters = Mapping[str, str | int | float | Path]
 class Client:
     """A connection to a farm. Every failure is an `SqiError`.
 
-    What is not given comes from SQI_SERVER_URL and SQI_TOKEN, then from this user's own server.
+    What is not given comes from SQI_SERVER_URL, SQI_TOKEN and SQI_SERVER_PIN, then from
+    `sqi login`, then from this user's own server.
     """
 
     def __init__(
-        self, url: str | None = None, token: str | None = None, *, timeout_s: float = 60
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        pin: str | None = None,
+        timeout_s: float = 60,
     ) -> None:
-        self._api = Transport(find_endpoint(url, token), timeout_s)
+        self._api = Transport(find_endpoint(url, token, pin), timeout_s)
         self.usage_pools = Catalog(
             self._api, "/usage-pools", "usage pool", UsagePoolRequest, UsagePool
         )
@@ -86,6 +95,23 @@ class Client:
 
     def server_version(self) -> str:
         return self._api.get("/version", Version).version
+
+    def address(self) -> FarmAddress:
+        """The URL and the pin to give to other machines."""
+        told, endpoint = self._api.get("/address", FarmAddress), self._api.endpoint
+        if endpoint.is_local_server:
+            return told
+        return FarmAddress(self.url, endpoint.pin or told.pin)  # a proxy may stand in between
+
+    def authority_certificate(self) -> str:
+        """The certificate that the farm's pin names, in PEM."""
+        pin = self._api.get("/address", FarmAddress).pin  # over a connection that is verified
+        if not (pin and pinning.uses_tls(self.url)):
+            raise InputError(
+                f"the server at {self.url} does not use TLS, so it has no certificate."
+            )
+        certificates = pinning.fetch_certificates(self.url)
+        return ssl.DER_cert_to_PEM_cert(pinning.choose_pinned(self.url, pin, *certificates))
 
     # Jobs
 
@@ -265,6 +291,10 @@ class Client:
     def release_worker(self, worker_id: str) -> WorkerStatus:
         """End its quarantines."""
         return self._change_worker(worker_id, "release")
+
+    def revoke_worker(self, worker_id: str) -> None:
+        """Void its credential. Its link closes, and its tasks go to other workers."""
+        self._api.send("POST", f"/workers/{segment(worker_id)}/revoke")
 
     def remove_worker(self, worker_id: str) -> None:
         self._api.send("DELETE", f"/workers/{segment(worker_id)}")

@@ -1,12 +1,14 @@
-"""Which server to talk to, and with which token."""
+"""Which server to talk to, with which token, and how to recognise it."""
 
 import os
 import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from sqi.client.login import read_login
 from sqi.errors import InputError, UnavailableError
 from sqi.protocol.local import ADMIN_TOKEN_FILE, DEFAULT_SERVER_URL, find_local_server
+from sqi.protocol.pinning import read_pin
 
 START_A_FARM = "sqi-server serve --with-worker"
 
@@ -16,38 +18,53 @@ class Endpoint:
     url: str
     token: str | None = field(repr=False)
     is_local_server: bool = False
+    pin: str = ""
 
 
-def find_endpoint(url: str | None = None, token: str | None = None) -> Endpoint:
-    """Arguments first, then SQI_SERVER_URL and SQI_TOKEN, then this user's own server."""
+def find_endpoint(
+    url: str | None = None, token: str | None = None, pin: str | None = None
+) -> Endpoint:
+    """Arguments first, then the environment, then the login, then this user's own server.
+
+    A stored token or pin serves only the URL that it was stored with. An empty `pin` means none.
+    """
     url_origin = "the server URL" if url else "SQI_SERVER_URL"
     token_origin = "the token" if token else "SQI_TOKEN"
     url = (url or os.environ.get("SQI_SERVER_URL", "")).strip()
     token = (token or os.environ.get("SQI_TOKEN", "")).strip() or None
-    local = find_local_server()
+    if pin is None:
+        pin = read_pin(os.environ.get("SQI_SERVER_PIN", ""), "SQI_SERVER_PIN") or None
+    else:
+        pin = read_pin(pin, "the value given as the pin")
+    login, local = read_login(), find_local_server()
 
     if url:
         _check_url(url, url_origin)
-    elif local:
-        url = local.url
+    elif known := login or local:
+        url = known.url
     elif token:
         url = DEFAULT_SERVER_URL
     else:
         raise UnavailableError(
-            f"no server is known. Start one with `{START_A_FARM}`, "
-            "or set SQI_SERVER_URL and SQI_TOKEN to use an existing farm."
+            f"no server is known. Start one with `{START_A_FARM}`. To use an existing farm, "
+            "run `sqi login URL`, or set SQI_SERVER_URL and SQI_TOKEN."
         )
     url = url.rstrip("/")
 
+    if login and url == login.url:
+        token = token or login.token
+        pin = (login.pin or None) if pin is None else pin
     is_local_server = local is not None and url == local.url.rstrip("/")
-    if local and is_local_server and token is None:
-        token = local.read_token(ADMIN_TOKEN_FILE)
-        token_origin = f"{ADMIN_TOKEN_FILE} in {local.data_dir}"
+    if local and is_local_server:
+        pin = local.read_pin() if pin is None else pin
+        if token is None:
+            token = local.read_token(ADMIN_TOKEN_FILE)
+            token_origin = f"{ADMIN_TOKEN_FILE} in {local.data_dir}"
     if token and not re.fullmatch(r"[!-~]+", token):
         raise InputError(
             f"{token_origin} holds a space or another character that no token has. Copy it again."
         )
-    return Endpoint(url, token, is_local_server)
+    return Endpoint(url, token, is_local_server, pin or "")
 
 
 def _check_url(url: str, origin: str) -> None:

@@ -21,6 +21,7 @@ from sqi.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
+from sqi.protocol import pinning
 from sqi.protocol.api import API_PREFIX, MAX_PAGE_ITEMS, Page, Problem
 
 Answer = TypeVar("Answer")
@@ -65,20 +66,30 @@ class Transport:
         self.endpoint = endpoint
         self.patience_s = 0.0
         self.on_outage: Callable[[UnavailableError], None] | None = None
+        self._timeout_s = timeout_s
+        # A pinned server must answer before it can be trusted, so that waits for the first request.
+        self._http = None if endpoint.pin else self._open()
+
+    def _open(self) -> httpx.Client:
+        endpoint, timeout_s = self.endpoint, self._timeout_s
         headers = {"User-Agent": f"sqi-farm/{__version__}"}
         if endpoint.token:
             headers["Authorization"] = f"Bearer {endpoint.token}"
         parts = urlsplit(endpoint.url)
         uses_tls = parts.scheme == "https"
+        if endpoint.pin:
+            verify: ssl.SSLContext | bool = pinning.pinned_context(endpoint.url, endpoint.pin)
+        else:
+            # Loading the root certificates is slow, and plain HTTP has no use for them.
+            verify = uses_tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
-            self._http = httpx.Client(
+            return httpx.Client(
                 base_url=endpoint.url + API_PREFIX,
                 headers=headers,
                 timeout=httpx.Timeout(timeout_s, connect=min(timeout_s, _CONNECT_TIMEOUT_S)),
-                # Loading the root certificates is slow, and plain HTTP has no use for them.
-                verify=uses_tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+                verify=verify,
                 # A proxy cannot reach our loopback, and would be shown the token.
-                trust_env=uses_tls or not _is_loopback(parts.hostname or ""),
+                trust_env=not endpoint.pin and (uses_tls or not _is_loopback(parts.hostname or "")),
             )
         except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
             raise InputError(
@@ -87,7 +98,8 @@ class Transport:
             ) from error
 
     def close(self) -> None:
-        self._http.close()
+        if self._http:
+            self._http.close()
 
     def get(self, path: str, answer: type[Answer], query: Query | None = None) -> Answer:
         """Reading is safe to repeat, so it alone is tried again for `patience_s`."""
@@ -133,6 +145,7 @@ class Transport:
         body: bytes | None = None,
         content_type: str = "application/json",
     ) -> bytes:
+        self._http = self._http or self._open()
         try:
             response = self._http.request(
                 method,
@@ -148,7 +161,8 @@ class Transport:
                 f"the arguments do not fit in a request ({error}). Pass long values in a file."
             ) from error
         except httpx.RequestError as error:
-            raise UnavailableError(self._describe_outage(method, error)) from error
+            mismatch = pinning.explain_failure(self.endpoint.url, error)
+            raise mismatch or UnavailableError(self._describe_outage(method, error)) from error
         if not response.is_success:
             raise self._refusal(response)
         return response.content
@@ -185,7 +199,7 @@ class Transport:
         if kind is UnauthenticatedError and not self.endpoint.token:
             detail = (
                 f"the server at {self.endpoint.url} needs a token. Set SQI_TOKEN to one that "
-                "an admin made with `sqi tokens create`."
+                "an admin made with `sqi tokens create`, or give it to `sqi login`."
             )
         return kind(detail)
 

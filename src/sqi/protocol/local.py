@@ -12,6 +12,8 @@ DEFAULT_SERVER_URL = "http://127.0.0.1:8080"
 ADMIN_TOKEN_FILE = "admin-token"
 JOIN_TOKEN_FILE = "join-token"
 URL_FILE = "url"
+PIN_FILE = "local-pin"  # this one and the next are there only with TLS
+AUTHORITY_FILE = "ca.pem"
 
 
 class LocalServer(msgspec.Struct, frozen=True):
@@ -23,6 +25,9 @@ class LocalServer(msgspec.Struct, frozen=True):
             return (Path(self.data_dir) / file_name).read_text(encoding="utf-8").strip() or None
         except (OSError, ValueError):
             return None
+
+    def read_pin(self) -> str:
+        return (self.read_token(PIN_FILE) or "") if self.url.startswith("https:") else ""
 
 
 def user_data_dir() -> Path:

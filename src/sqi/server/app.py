@@ -6,15 +6,17 @@ from sqi import __version__
 from sqi.protocol.api import API_PREFIX
 from sqi.server.api import access, catalog, jobs, tasks, worker_link, workers
 from sqi.server.api.problems import answer_failures_as_problems
+from sqi.server.entrance import Entrance
 from sqi.server.service.backend import Backend
 
 
-def create_app(backend: Backend) -> FastAPI:
+def create_app(backend: Backend, entrance: Entrance | None = None) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another host.
     app = FastAPI(
         title="sqi-farm", version=__version__, openapi_url=None, docs_url=None, redoc_url=None
     )
     app.state.backend = backend
+    app.state.entrance = entrance
     answer_failures_as_problems(app)
     for part in (jobs, tasks, workers, catalog, access):
         app.include_router(part.router, prefix=API_PREFIX)

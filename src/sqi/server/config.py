@@ -8,10 +8,12 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from sqi.documents.settings import load_settings
+from sqi.documents import Node, values
+from sqi.documents.settings import ReadWith, load_settings
 from sqi.errors import InputError
 from sqi.protocol.local import user_data_dir
 from sqi.scheduler.state import Policy
+from sqi.server.listening import host_name
 
 _SHORTEST_WORKER_TIMEOUT = timedelta(seconds=1)
 _HEARTBEATS_PER_TIMEOUT = 6
@@ -19,10 +21,25 @@ _HEARTBEATS_PER_TIMEOUT = 6
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 
 
+def _read_host_names(node: Node, setting: str) -> tuple[str, ...]:
+    names = []
+    for text in values.as_texts(node, setting):
+        if (name := host_name(text)) is None:
+            raise node.error(
+                f"{setting}: {text!r} is no host name or address; write it like farm.example"
+            )
+        names.append(name)
+    return tuple(names)
+
+
 class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
     data_dir: Path = msgspec.field(default_factory=lambda: user_data_dir() / "server")
     log_dir: Path | None = None
     listen: str = "127.0.0.1:8080"
+    tls: bool | None = None  # by default, on with a certificate or beyond loopback
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_names: Annotated[tuple[str, ...], ReadWith(_read_host_names)] = ()
     announce: bool = True
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     worker_timeout: timedelta = timedelta(seconds=90)
@@ -54,4 +71,8 @@ def load_server_config(file: Path | None, flags: Mapping[str, object]) -> Server
     )
     if config.worker_timeout < _SHORTEST_WORKER_TIMEOUT:
         raise InputError("worker_timeout is too short for any worker to meet; write 1s or more")
+    if config.tls_key and not config.tls_cert:
+        raise InputError("tls_key is set without tls_cert; give the certificate too")
+    if config.tls_cert and config.tls is False:
+        raise InputError("tls_cert is set, but TLS is turned off; leave one of the two out")
     return config

@@ -11,6 +11,7 @@ from sqi.errors import InputError, UnauthenticatedError
 from sqi.model.states import Role
 from sqi.protocol import local
 from sqi.server.auth import Tokens
+from sqi.server.tls import Tls
 
 
 @contextmanager
@@ -47,6 +48,15 @@ async def provide_token_files(data_dir: Path, tokens: Tokens) -> None:
                 continue
         _, secret = await tokens.create(role, name)
         local.write_private_file(data_dir / file_name, f"{secret}\n".encode())
+
+
+def provide_tls_files(data_dir: Path, tls: Tls | None) -> None:
+    if tls:
+        local.write_private_file(data_dir / local.PIN_FILE, f"{tls.local_pin}\n".encode())
+        local.write_private_file(data_dir / local.AUTHORITY_FILE, tls.authority_pem)
+    else:
+        (data_dir / local.PIN_FILE).unlink(missing_ok=True)
+        (data_dir / local.AUTHORITY_FILE).unlink(missing_ok=True)
 
 
 @contextmanager

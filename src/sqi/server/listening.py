@@ -2,7 +2,9 @@
 
 import errno
 import ipaddress
+import re
 import socket
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sqi.errors import InputError
@@ -14,12 +16,24 @@ _BACKLOG = 4096
 class Port:
     socket: socket.socket
     host: str  # by which this machine reaches it
+    public_host: str  # by which others do
     number: int
+    is_loopback: bool
 
-    @property
-    def url(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"http://{host}:{self.number}"
+    def url(self, host: str, *, uses_tls: bool) -> str:
+        host = f"[{host}]" if ":" in host else host
+        return f"{'https' if uses_tls else 'http'}://{host}:{self.number}"
+
+
+def host_name(text: str) -> str | None:
+    """A name or an address as a certificate spells it, or None if it is neither."""
+    with suppress(ValueError):
+        return str(ipaddress.ip_address(text.strip("[]")))
+    with suppress(UnicodeError):
+        name = text.rstrip(".").encode("idna").decode().lower()
+        if re.fullmatch(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*", name):
+            return name
+    return None
 
 
 def open_port(listen: str) -> Port:
@@ -39,6 +53,8 @@ def open_port(listen: str) -> Port:
     # Connections inherit this. asyncio sets it only on sockets that name TCP as their protocol.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     address, number = listener.getsockname()[:2]
-    if ipaddress.ip_address(address).is_unspecified:
+    bound = ipaddress.ip_address(address)
+    if bound.is_unspecified:
+        host = socket.gethostname()
         address = "::1" if family == socket.AF_INET6 else "127.0.0.1"
-    return Port(listener, address, number)
+    return Port(listener, address, host_name(host) or address, number, bound.is_loopback)

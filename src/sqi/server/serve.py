@@ -14,10 +14,17 @@ from sqi.protocol.link import MAX_WORKER_FRAME_BYTES
 from sqi.protocol.local import ADMIN_TOKEN_FILE
 from sqi.server.app import create_app
 from sqi.server.config import ServerConfig
-from sqi.server.data_dir import occupy_data_dir, provide_token_files, published_url
+from sqi.server.data_dir import (
+    occupy_data_dir,
+    provide_tls_files,
+    provide_token_files,
+    published_url,
+)
+from sqi.server.entrance import Entrance
 from sqi.server.listening import Port, open_port
 from sqi.server.service.backend import Backend
 from sqi.server.service.retention import remove_old_jobs
+from sqi.server.tls import prepare_tls
 from sqi.store.database import DATABASE_FILE, Database
 from sqi.store.migrate import migrate
 
@@ -52,17 +59,23 @@ async def _run(config: ServerConfig, database: Database, port: Port, companion: 
     await backend.loop.load()
     with ExitStack() as stack:
         try:
+            entrance = Entrance(config, port, prepare_tls(config, port, database))
+            provide_tls_files(config.data_dir, entrance.tls)
+            url = entrance.local_url
             await provide_token_files(config.data_dir, backend.tokens)
-            stack.enter_context(published_url(config.data_dir, port.url, announce=config.announce))
+            stack.enter_context(published_url(config.data_dir, url, announce=config.announce))
         except OSError as error:
             raise SqiError(f"cannot write {error.filename}: {error.strerror}") from error
-        logger.info("serving at %s", port.url)
+        logger.info("serving at %s", url)
         logger.info("the admin token is in %s", config.data_dir / ADMIN_TOKEN_FILE)
-        return await _answer(backend, port, companion, stop)
+        entrance.show_join_command()
+        return await _answer(backend, entrance, companion, stop)
 
 
-async def _answer(backend: Backend, port: Port, companion: Companion, stop: asyncio.Event) -> int:
-    http = _HttpServer(_http_config(backend))
+async def _answer(
+    backend: Backend, entrance: Entrance, companion: Companion, stop: asyncio.Event
+) -> int:
+    http = _HttpServer(_http_config(backend, entrance))
     async with asyncio.TaskGroup() as group:
         chores = [
             group.create_task(backend.loop.run()),
@@ -71,8 +84,10 @@ async def _answer(backend: Backend, port: Port, companion: Companion, stop: asyn
             # So that the first submission does not wait for the OpenJD libraries to load.
             group.create_task(asyncio.to_thread(importlib.import_module, "sqi.templates.prepare")),
         ]
-        serving = group.create_task(http.serve([port.socket]))
-        exit_status = await companion(port.url, stop)
+        if entrance.tls:
+            chores.append(group.create_task(entrance.tls.keep_valid()))
+        serving = group.create_task(http.serve([entrance.port.socket]))
+        exit_status = await companion(entrance.local_url, stop)
         http.should_exit = True
         await serving
         for chore in chores:
@@ -80,9 +95,9 @@ async def _answer(backend: Backend, port: Port, companion: Companion, stop: asyn
     return exit_status
 
 
-def _http_config(backend: Backend) -> uvicorn.Config:
-    return uvicorn.Config(
-        create_app(backend),
+def _http_config(backend: Backend, entrance: Entrance) -> uvicorn.Config:
+    config = uvicorn.Config(
+        create_app(backend, entrance),
         lifespan="off",
         log_config=None,
         access_log=False,
@@ -94,6 +109,10 @@ def _http_config(backend: Backend) -> uvicorn.Config:
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=_SHUTDOWN_PATIENCE_S,
     )
+    config.load()
+    # Our own context, so that a renewed certificate needs no restart.
+    config.ssl = entrance.tls.context if entrance.tls else None
+    return config
 
 
 def _stop_on_signals() -> asyncio.Event:

@@ -8,14 +8,16 @@ import httpx
 import msgspec
 
 from sqi.errors import InputError, SqiError, UnauthenticatedError, UnavailableError
+from sqi.protocol import pinning
 from sqi.protocol.api import Enrollment
 from sqi.protocol.link import ENROLL_PATH
-from sqi.protocol.local import JOIN_TOKEN_FILE, find_local_server
+from sqi.protocol.local import JOIN_TOKEN_FILE, LocalServer, find_local_server
 from sqi.worker.config import WorkerSection
 from sqi.worker.identity import Identity
 
 _MAX_BACKOFF_S = 5.0
 _ANNOUNCEMENT_DELAY_S = 2.0  # a local server answers a moment before it says where it is
+_DIAGNOSIS_TIMEOUT_S = 1.0
 _NEW_TOKEN = "Make one with `sqi tokens create --role worker` and pass it with --join-token."
 
 
@@ -41,13 +43,24 @@ class Servers:
         self._join_token = settings.join_token.strip()
         if not (self._join_token.isascii() and self._join_token.isprintable()):
             raise InputError(f"the join token has characters that no token has. {_NEW_TOKEN}")
+        self._pin = pinning.read_pin(settings.server_pin, "worker.server_pin (--pin)")
+        if self._pin:
+            for url in self._urls:
+                pinning.require_tls(url)
+        self._pin_in_use = ""
         self._identity = identity
         self._turn = 0
         self._must_enroll = identity.enrollment is None
         self.url = ""  # of the server that is being used or tried
-        self.tls = ssl.create_default_context()
+        # With a pin, nobody is trusted until the pinned certificate has been fetched.
+        self._trust(
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if self._pin else ssl.create_default_context()
+        )
+
+    def _trust(self, context: ssl.SSLContext) -> None:
+        self.tls = context
         # A proxy in the environment is meant for the tasks' downloads, not for the farm's traffic.
-        self.http = httpx.AsyncClient(verify=self.tls, trust_env=False, timeout=30)
+        self.http = httpx.AsyncClient(verify=context, trust_env=False, timeout=30)
 
     @property
     def authorization(self) -> dict[str, str]:
@@ -71,11 +84,39 @@ class Servers:
                 "waiting for a server on this machine: start `sqi-server serve`, "
                 "or name another with --server"
             )
+        try:
+            await self._follow_pin()
+            if self._turn:
+                await self._diagnose()
+        except pinning.UntrustedServerError as error:
+            if self._identity.enrollment is None:
+                raise
+            # A member of a farm outlasts an impostor, or a mistake on the server.
+            raise UnavailableError(f"{error} Trying again.") from error
         if not self._must_enroll:
             return False
         self._identity.replace(await self._enroll())
         self._must_enroll = False
         return True
+
+    async def _follow_pin(self) -> None:
+        local = self._local_server()
+        pin = self._pin or (local.read_pin() if local else "")
+        if pin:
+            pinning.require_tls(self.url)
+        if pin and pin != self._pin_in_use:
+            earlier = self.http
+            self._trust(await asyncio.to_thread(pinning.pinned_context, self.url, pin))
+            self._pin_in_use = pin
+            await earlier.aclose()
+
+    async def _diagnose(self) -> None:
+        """After a failure, look without any token for a cause that has to do with TLS."""
+        try:
+            await self.http.get(f"{self.url}/healthz", timeout=_DIAGNOSIS_TIMEOUT_S)
+        except httpx.HTTPError as error:
+            if mismatch := await asyncio.to_thread(pinning.explain_failure, self.url, error):
+                raise mismatch from error
 
     async def _enroll(self) -> Enrollment:
         token = self._find_join_token()
@@ -103,10 +144,13 @@ class Servers:
     def _find_join_token(self) -> str:
         if self._join_token:
             return self._join_token
+        local = self._local_server()
+        return (local.read_token(JOIN_TOKEN_FILE) or "") if local else ""
+
+    def _local_server(self) -> LocalServer | None:
+        """This user's own server, if that is the one at `url`."""
         local = find_local_server()
-        if local and _canonical(local.url) == _canonical(self.url):
-            return local.read_token(JOIN_TOKEN_FILE) or ""
-        return ""
+        return local if local and _canonical(local.url) == _canonical(self.url) else None
 
 
 def _bearer(token: str) -> dict[str, str]:

@@ -21,3 +21,14 @@ def test_the_matrix_tells_absent_from_unversioned(monkeypatch):
         ["elm", "online", "yes", "2025"],
         ["oak", "online", "-", "2024,2025"],
     ]
+
+
+def test_the_matrix_spells_out_escapes_even_in_its_titles(monkeypatch):
+    name = "\x1b[2J[/b]"
+    worker = SimpleNamespace(
+        name=name, status="online", quarantines=[], applications={name: [name]}
+    )
+    client = SimpleNamespace(workers=lambda status: [worker])
+    monkeypatch.setattr("sqi.cli.commands.workers.connect", lambda: client)
+    table = CliRunner().invoke(sqi, ["workers", "--matrix"], color=True).stdout
+    assert table.count("\\x1b[2J[/b]") == 3

@@ -1,7 +1,8 @@
 import pytest
 
-from sqi.client import InputError, UnavailableError
+from sqi.client import Client, InputError, UnavailableError
 from sqi.client.endpoint import find_endpoint
+from sqi.client.login import Login, save_login
 from sqi.protocol.local import DEFAULT_SERVER_URL, LocalServer, announce_local_server
 
 LOCAL_URL = "http://127.0.0.1:4711"
@@ -69,3 +70,25 @@ def test_refusals_do_not_quote_secrets(url, token):
     with pytest.raises(InputError) as refusal:
         find_endpoint(url, token)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.usefixtures("local_server")
+def test_a_login_beats_the_local_server_and_serves_only_its_own_url(monkeypatch):
+    url, pin, other_pin = "https://farm.example", "sha256:" + "a" * 64, "sha256:" + "b" * 64
+    save_login(Login(url, "stored", pin))
+    assert (*found(), find_endpoint().pin) == (url, "stored", pin)
+    assert found(token="mine") == (url, "mine")
+    assert found(url=LOCAL_URL) == (LOCAL_URL, "local-secret")
+    for other in ("http://farm.example", f"{url}:8443", f"{url}.test", f"{url}/other"):
+        assert (*found(url=other), find_endpoint(other).pin) == (other, None, "")
+    monkeypatch.setenv("SQI_SERVER_PIN", ":".join(["BB"] * 32))
+    assert find_endpoint().pin == other_pin
+    assert find_endpoint(pin=pin).pin == pin
+
+
+def test_a_pin_is_never_ignored():
+    with pytest.raises(InputError, match="is not a pin"):
+        find_endpoint(LOCAL_URL, pin="sha256:abc")
+    client = Client(LOCAL_URL, "secret", pin="a" * 64)
+    with client, pytest.raises(InputError, match="plain HTTP"):
+        client.whoami()

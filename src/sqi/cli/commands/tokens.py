@@ -1,5 +1,6 @@
 """`sqi tokens`."""
 
+import sys
 from datetime import UTC, datetime
 
 import click
@@ -43,14 +44,23 @@ def create(role: str, name: str, expires_in_seconds: int | None, as_json: bool) 
       sqi tokens create --role submitter --name lighting
       sqi tokens create --role worker --expires-in 1d
     """
-    new = connect().create_token(role, name=name, expires_in_seconds=expires_in_seconds)
+    client = connect()
+    address = client.address()  # first, so that a failure here loses no token
+    new = client.create_token(role, name=name, expires_in_seconds=expires_in_seconds)
     if as_json:
         print_json(new)
         return
     say(new.token)
     variable = "SQI_WORKER_JOIN_TOKEN" if new.role is Role.WORKER else "SQI_TOKEN"
     expiry = f" It expires at {wording.local_time(new.expires_at)}." if new.expires_at else ""
-    note(f"This token cannot be shown again. Its holder puts it in {variable}.{expiry}")
+    note(f"This token cannot be shown again. Scripts take it from {variable}.{expiry}")
+    if new.role is Role.WORKER:
+        note("To add a worker, run this on it:")
+        # Away from a terminal, stderr is likely to end up in a log.
+        note(f"  {address.worker_command(new.token if sys.stderr.isatty() else 'TOKEN')}")
+    else:
+        note("Its holder runs this, and types the token when asked:")
+        note(f"  {address.login_command()}")
 
 
 @tokens.command("list")

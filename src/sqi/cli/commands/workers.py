@@ -30,6 +30,7 @@ def workers(words: tuple[str, ...], status: str | None, matrix: bool, as_json: b
       disable  Give it no more tasks. Those that it runs go on.
       enable   Give it tasks again.
       release  End its quarantines.
+      revoke   Void its credential, as for a stolen machine. Its tasks go to others.
       remove   Forget a worker that is gone.
 
     \b
@@ -78,12 +79,23 @@ def _release(client: "Client", worker: Worker) -> str:
     return f"{worker.name} was not in quarantine."
 
 
+def _revoke(client: "Client", worker: Worker) -> str:
+    client.revoke_worker(worker.id)
+    return f"Revoked {worker.name}. If it holds a join token, revoke that too: `sqi tokens list`."
+
+
 def _remove(client: "Client", worker: Worker) -> str:
     client.remove_worker(worker.id)
     return f"Removed {worker.name}."
 
 
-_ACTIONS = {"disable": _disable, "enable": _enable, "release": _release, "remove": _remove}
+_ACTIONS = {
+    "disable": _disable,
+    "enable": _enable,
+    "release": _release,
+    "revoke": _revoke,
+    "remove": _remove,
+}
 
 
 def _list(status: str | None, matrix: bool, as_json: bool) -> None:

@@ -1,11 +1,15 @@
 """Routes about tokens, the caller and the server itself."""
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Request, Response
 
 from sqi import __version__
+from sqi.errors import NotFoundError
 from sqi.protocol import api
+from sqi.protocol.joining import FarmAddress
+from sqi.protocol.pinning import AUTHORITY_PATH
 from sqi.server.api.bodies import BoundedRoute
 from sqi.server.api.requests import Caller, Served, allowed_to
+from sqi.server.entrance import Entrance
 from sqi.server.service import tokens
 
 router = APIRouter(route_class=BoundedRoute, tags=["access"])
@@ -37,6 +41,22 @@ async def describe_caller(caller: Caller) -> api.Principal:
 @router.get("/version")
 async def get_version(_caller: Caller) -> api.Version:
     return api.Version(version=__version__)
+
+
+@router.get("/address", dependencies=[Depends(allowed_to("infra.read"))])
+async def get_address(request: Request) -> FarmAddress:
+    """The URL and the pin to give to other machines."""
+    entrance: Entrance = request.app.state.entrance
+    return entrance.address
+
+
+@health_router.get(AUTHORITY_PATH, response_class=Response)
+async def get_authority(request: Request) -> Response:
+    """The certificate that the pin names. Check its fingerprint before you trust it."""
+    entrance: Entrance = request.app.state.entrance
+    if entrance.tls is None:
+        raise NotFoundError("this server does not use TLS, so it has no certificate")
+    return Response(entrance.tls.authority_pem, media_type="application/x-pem-file")
 
 
 @health_router.get("/healthz")

@@ -1,0 +1,35 @@
+"""Copying a database that is in use."""
+
+import sqlite3
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+
+from sqi.errors import SqiError
+
+
+def copy_database(source: Path, copy: Path) -> None:
+    """Write the state at one commit to a new, private file. Writers do not wait meanwhile."""
+    copy.touch(mode=0o600, exist_ok=False)
+    try:
+        with (
+            closing(sqlite3.connect(f"{source.resolve().as_uri()}?mode=ro", uri=True)) as reader,
+            closing(sqlite3.connect(copy)) as writer,
+        ):
+            reader.backup(writer)  # in one step, which is one read transaction
+            (verdict,) = writer.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.OperationalError as error:
+        raise SqiError(
+            f"cannot copy {source}: {error}; check the room and permissions at the destination"
+        ) from None
+    except sqlite3.DatabaseError as error:
+        verdict = str(error)
+    if verdict != "ok":
+        cause = " ".join(verdict.split())
+        raise SqiError(f"{source} is damaged ({cause}); keep your earlier backups, and restore one")
+
+
+def attempts_in(copy: Path) -> Generator[tuple[str, str], None, None]:
+    """The job id and the id of every attempt."""
+    with closing(sqlite3.connect(f"{copy.resolve().as_uri()}?immutable=1", uri=True)) as reader:
+        yield from reader.execute("SELECT job_id, id FROM attempts")

@@ -118,6 +118,8 @@ def _describe(part: Part, problem: ErrorDetails) -> str:
         if isinstance(part.node, Scalar):
             return f'expected text; put it in quotes: "{part.node.text}"'
         return "expected text; put it in quotes if it starts with [ or {, or contains ': '"
+    if "as a format string" in cause and isinstance(part.node, Scalar) and "{{" not in part.text():
+        return f"{part.text()!r} is not a whole number; write digits only, with no unit"
     if re.search("match (the required )?pattern", cause):
         if "u001F" in cause:
             return "this text is empty or has a line break or control character; correct it"

@@ -151,3 +151,9 @@ def test_any_odd_shape_is_accepted_or_refused_with_a_path(replacement):
             refusals.append(str(error))
     assert len(refusals) > 40
     assert [text for text in refusals if not re.match(r"job.yaml:(?!1:)\d+: \w+", text)] == []
+
+
+def test_a_timeout_with_a_unit_is_not_blamed_on_an_extension():
+    script = {"actions": {"onRun": {"command": "echo", "timeout": "5m"}}}
+    with pytest.raises(InputError, match="timeout: '5m' is not a whole number"):
+        prepared(job_document({"script": script}))

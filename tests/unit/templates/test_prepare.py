@@ -8,6 +8,7 @@ import yaml
 
 from sqi.errors import InputError
 from sqi.templates.prepare import prepare_job
+from tests.unit.templates.samples import job_document, prepared
 
 TEMPLATE = """\
 specificationVersion: jobtemplate-2023-09

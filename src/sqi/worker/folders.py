@@ -19,8 +19,8 @@ def remove_folder(folder: Path) -> None:
 
 def _unprotect(path: Path) -> None:
     with suppress(OSError):
-        status = path.lstat()
-        if path.is_symlink() or getattr(status, "st_reparse_tag", 0):
+        junction_tag: int = getattr(path.lstat(), "st_reparse_tag", 0)  # only on Windows
+        if path.is_symlink() or junction_tag:
             return
         if path.is_dir():
             path.chmod(0o700)

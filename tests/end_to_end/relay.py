@@ -31,6 +31,10 @@ class Relay:
             while self._sockets:
                 _close(self._sockets.pop())
 
+    def refuse_new(self):
+        """Close each new connection until `mend`, and leave the present ones."""
+        self._is_cut = True
+
     def mend(self):
         self._is_cut = False
 

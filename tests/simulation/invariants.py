@@ -77,6 +77,16 @@ def check_pools(farm):
         assert in_use <= pool.max_concurrent, f"the pool {pool.name} is oversubscribed"
 
 
+def queued_steps(farm):
+    return (step for job in farm.jobs.values() for step in job.steps if step.queued_rank)
+
+
+def is_starved_of(rival, need, step):
+    wanted = rival.requirements.minimum(need.name)
+    is_ahead = rival.job.priority > step.job.priority or wanted > need.minimum
+    return wanted and is_ahead and not rival.running
+
+
 def grounds_to_idle(farm, step, worker, now):
     """The kinds of reason that would truly keep this idle, fitting worker from the step."""
     if step.job.status == JobStatus.PAUSED:
@@ -94,6 +104,8 @@ def grounds_to_idle(farm, step, worker, now):
                 yield "undefined_pool"
             elif sum(seats_by_worker(farm, pool).values()) + need.minimum > pool.max_concurrent:
                 yield "small_pool" if need.minimum > pool.max_concurrent else "pool"
+            elif any(is_starved_of(other, need, step) for other in queued_steps(farm)):
+                yield "seats_held"
     has_failed_each = all(
         index in step.setbacks and worker.id in step.setbacks[index].failed_on
         for index in step.waiting

@@ -22,6 +22,7 @@ def choose_installs(requirements: Requirements, profile: WorkerProfile) -> dict[
     chosen: dict[str, Install] = {}
     for application, needs in needs_by_application.items():
         installs = _in_service(profile, application)
+        needs = [part for need in needs for part in _split_all_of(need)]
         meeting = [[it for it in installs if _meets(it, application, need)] for need in needs]
         meeting_all = [it for it in installs if all(it in found for found in meeting)]
         # A step may want two versions side by side; the newer then goes on the PATH.
@@ -31,6 +32,12 @@ def choose_installs(requirements: Requirements, profile: WorkerProfile) -> dict[
             if found and (key := names.tag_key(need.name)) != application:
                 chosen[key] = (meeting_all or found)[0]
     return chosen
+
+
+def _split_all_of(need: AttributeNeed) -> list[AttributeNeed]:
+    """Each entry of allOf may be met by another install."""
+    alternatives = [need.any_of, *((value,) for value in need.all_of)]
+    return [AttributeNeed(need.name, values) for values in alternatives if values]
 
 
 def _in_service(profile: WorkerProfile, application: str) -> list[Install]:
@@ -57,4 +64,4 @@ def _meets(install: Install, application: str, need: AttributeNeed) -> bool:
     def holds(wanted: str) -> bool:
         return not is_range(wanted) or (version is not None and in_range(version, wanted))
 
-    return (not need.any_of or any(map(holds, need.any_of))) and all(map(holds, need.all_of))
+    return any(map(holds, need.any_of))

@@ -11,6 +11,7 @@ from sqi.scheduler.ordering import turn_of
 from sqi.scheduler.placement import first_task_for
 from sqi.scheduler.pools import has_seats_in, seats_in_use
 from sqi.scheduler.reasons import Reason
+from sqi.scheduler.seat_holds import seats_held_for
 from sqi.scheduler.state import Farm, Step, Worker
 
 
@@ -89,6 +90,11 @@ def queue_delays(farm: Farm, step: Step, available: list[Worker], now: float) ->
                 "pool", f"the usage pool {name} has {used}, counted per {pool.counted_per}"
             )
         available = seated
+    if pool_seats(step.requirements):
+        rivals = {worker: seats_held_for(farm, step, worker) for worker in available}
+        if jobs := sorted({rival.job.name for rival in rivals.values() if rival}):
+            yield Reason("seats_held", f"seats of its pool are held for {some_of(jobs)}")
+        available = [worker for worker, rival in rivals.items() if rival is None]
     if step.held_workers:
         held = _named(step.held_workers)
         yield Reason("held", f"held for it, and taking no other work until there is room: {held}")
@@ -105,7 +111,7 @@ def queue_delays(farm: Farm, step: Step, available: list[Worker], now: float) ->
         else:
             passed_over.append(worker)
     if busy:
-        yield Reason("busy", f"fitting, but busy: {_named(busy)}")
+        yield Reason("busy", f"fitting, but busy{_scarce(step, busy[0])}: {_named(busy)}")
     if held_for_others:
         jobs = sorted({it.held_for.job.name for it in held_for_others if it.held_for})
         message = f"held for a larger task of {some_of(jobs)}: {_named(held_for_others)}"
@@ -135,6 +141,19 @@ def _work_ahead(farm: Farm, step: Step) -> Iterator[Reason]:
         yield Reason("work_ahead", f"ahead in the queue: {tasks} of {jobs}")
     if others := sorted(sharing - {step.job.owner}):
         yield Reason("fair_share", f"at this priority it shares the farm with {some_of(others)}")
+
+
+def _scarce(step: Step, worker: Worker) -> str:
+    """What is used up, where that is not the obvious."""
+    if worker.usage.is_full(worker.offer):
+        return ""
+    used_up = [
+        need.name
+        for need in step.requirements.amounts
+        if need.name in worker.usage.reserved
+        and not worker.usage.has_room(worker.offer, need.name, need.minimum)
+    ]
+    return f" (too little {' and '.join(used_up)} is free)" if used_up else ""
 
 
 def _named(workers: Iterable[Worker]) -> str:

@@ -10,6 +10,7 @@ from sqi.model.requirements import AmountNeed, Need, Requirements
 from sqi.model.sentences import describe_need
 from sqi.model.states import JobStatus
 from sqi.scheduler.classes import fitting_workers
+from sqi.scheduler.pools import has_seats
 from sqi.scheduler.state import Farm, Step
 from sqi.scheduler.survey import survey_workers
 
@@ -48,9 +49,11 @@ def unmet_demand(farm: Farm) -> dict[str, list[Step]]:
 
 
 def queued_demand(farm: Farm) -> dict[Requirements, list[Step]]:
-    """The steps in the queue that a known worker fits."""
+    """The steps in the queue that a known worker fits, and that more workers would help."""
     return {
         requirements: [step for lane in step_class.lanes.values() for step in lane]
         for requirements, step_class in farm.step_classes.items()
-        if step_class.worker_classes and any(fitting_workers(farm, requirements))
+        if step_class.worker_classes
+        and has_seats(farm, step_class.pool_seats, None)
+        and any(fitting_workers(farm, requirements))
     }

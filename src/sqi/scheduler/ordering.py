@@ -5,6 +5,7 @@ first, and one owner's jobs go in the order of submission.
 """
 
 from bisect import bisect_left, insort
+from collections.abc import Iterable
 
 from sqi.model.states import JobStatus, StepStatus
 from sqi.scheduler.classes import close_step_class, open_step_class
@@ -51,6 +52,12 @@ def stir_for(farm: Farm, step: Step) -> None:
         farm.stirred_classes.update(farm.step_classes[step.requirements].worker_classes)
 
 
+def stir_pools(farm: Farm, pool_names: Iterable[str]) -> None:
+    for name in pool_names:
+        for step_class in farm.pool_uses[name].step_classes:
+            farm.stirred_classes.update(step_class.worker_classes)
+
+
 def stir_all(farm: Farm) -> None:
     farm.stirred_classes.update(dict.fromkeys(farm.worker_classes.values()))
 
@@ -87,6 +94,7 @@ def _queued_rank(step: Step) -> Rank:
 
 def _leave_lane(farm: Farm, step: Step) -> None:
     step_class = farm.step_classes[step.requirements]
+    stir_pools(farm, step_class.pool_seats)  # seats may have been held for it
     lane = step_class.lanes[step.job.owner]
     del lane[bisect_left(lane, _queued_rank(step), key=_queued_rank)]
     if not lane:

@@ -8,6 +8,7 @@ from sqi.scheduler.classes import available_workers, has_amounts
 from sqi.scheduler.ordering import Turn, hold, release_hold, turn_of
 from sqi.scheduler.pools import has_seats
 from sqi.scheduler.quarantine import is_braked
+from sqi.scheduler.seat_holds import seats_held_for
 from sqi.scheduler.state import Farm, Step, StepClass, Worker, WorkerClass
 
 
@@ -70,7 +71,10 @@ def _give_one_task(farm: Farm, worker: Worker, now: float) -> bool:
             (fit_now if has_room else fit_later).append(step_class)
 
     def has_task(step: Step) -> bool:
-        return first_task_for(farm, step, worker, now) is not None
+        return (
+            first_task_for(farm, step, worker, now) is not None
+            and seats_held_for(farm, step, worker) is None
+        )
 
     def wants_hold(step: Step) -> bool:
         return len(step.held_workers) < len(step.waiting) and has_task(step)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sqi.model.catalog import UsagePool
 from sqi.model.states import PoolCounting
+from sqi.scheduler.ordering import stir_pools
 from sqi.scheduler.state import Attempt, Farm, PoolUse
 
 
@@ -23,10 +24,16 @@ def has_seats_in(farm: Farm, name: str, seats: int, worker_id: str | None) -> bo
     pool = farm.catalog.named(UsagePool, name)
     if pool is None:
         return False
-    if pool.counted_per == PoolCounting.HOST and (use := farm.pool_uses.get(name)):
+    in_use = seats_in_use(farm, pool) + further_seats(farm, pool, seats, worker_id)
+    return in_use <= pool.max_concurrent
+
+
+def further_seats(farm: Farm, pool: UsagePool, seats: int, worker_id: str | None) -> int:
+    """How many more of the pool's seats would be in use, were such a task to start."""
+    if pool.counted_per == PoolCounting.HOST and (use := farm.pool_uses.get(pool.unique_name)):
         holders = use.seats_by_worker if worker_id is None else [worker_id]
         seats -= max((max(use.seats_by_worker.get(it, [0])) for it in holders), default=0)
-    return seats_in_use(farm, pool) + max(0, seats) <= pool.max_concurrent
+    return max(0, seats)
 
 
 def take_seats(farm: Farm, attempt: Attempt) -> None:
@@ -36,6 +43,7 @@ def take_seats(farm: Farm, attempt: Attempt) -> None:
         use.counted_per_task += seats
         use.counted_per_host += max(0, seats - max(held, default=0))
         held.append(seats)
+    stir_pools(farm, attempt.allotment.pool_seats)  # they may have been held for this task
 
 
 def free_seats(farm: Farm, attempt: Attempt) -> None:
@@ -47,5 +55,4 @@ def free_seats(farm: Farm, attempt: Attempt) -> None:
         use.counted_per_host -= max(0, seats - max(held, default=0))
         if not held:
             del use.seats_by_worker[attempt.worker_id]
-        for step_class in use.step_classes:
-            farm.stirred_classes.update(step_class.worker_classes)
+    stir_pools(farm, attempt.allotment.pool_seats)

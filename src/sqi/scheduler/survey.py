@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from sqi.model.matching import amount_mismatches, attribute_mismatches
 from sqi.model.mismatch import Mismatch, TooLittle, WrongValue, WrongVersion
 from sqi.model.requirements import Need, Requirements
+from sqi.model.versions import Parts, is_range, parse_range
 from sqi.scheduler.reasons import Reason
 from sqi.scheduler.state import Farm, Worker
 
@@ -82,5 +83,13 @@ def _distance(mismatch: Mismatch) -> float:
     if isinstance(mismatch, WrongValue):
         return 0.2 if mismatch.offered == ("",) else 0.5
     if isinstance(mismatch, WrongVersion):
-        return 0.3 if mismatch.offered else 0.4
+        wanted = filter(is_range, mismatch.need.any_of + mismatch.need.all_of)
+        bounds = [bound.parts for value in wanted for bound in parse_range(value)]
+        gaps = [_gap(version.parts, bound) for version in mismatch.offered for bound in bounds]
+        return 0.4 - 0.1 / (1 + min(gaps)) if gaps else 0.4
     return 1.0
+
+
+def _gap(first: Parts, second: Parts) -> float:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((abs(a - b) / 1000.0**place for place, (a, b) in pairs if a != b), 0.0)

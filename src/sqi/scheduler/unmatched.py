@@ -2,13 +2,14 @@
 
 import difflib
 import math
+import re
 from collections.abc import Collection, Iterator
 
 from sqi.model import requirements as names
 from sqi.model.applications import BUILTIN_APPLICATIONS
-from sqi.model.mismatch import Absent, NotReported, TooLittle, WrongValue, WrongVersion
+from sqi.model.mismatch import Absent, Mismatch, NotReported, TooLittle, WrongValue, WrongVersion
 from sqi.model.offer import split_version_tag
-from sqi.model.requirements import Need, Requirements
+from sqi.model.requirements import AttributeNeed, Need, Requirements
 from sqi.model.sentences import (
     counted,
     describe_mismatch,
@@ -17,7 +18,7 @@ from sqi.model.sentences import (
     quoted,
     some_of,
 )
-from sqi.model.versions import is_range
+from sqi.model.versions import is_range, numeric_parts
 from sqi.scheduler.reasons import Reason
 from sqi.scheduler.state import Farm
 from sqi.scheduler.survey import Miss, Survey
@@ -48,38 +49,65 @@ def _findings(farm: Farm, requirements: Requirements, survey: Survey) -> Iterato
         together = " and ".join(map(describe_need, ruling))
         fix = "drop one of them, or equip a worker for all"
         yield "conflict", f"each requirement can be met, but not together: {together}; {fix}"
-        # Only the machines that meet all else matter here.
-        if len(survey.nearest.mismatches) == 1:
-            yield _advise(farm, survey.nearest, among="other fitting worker")
+        # The farm has it elsewhere, so of all advice only that on an amount still holds.
+        last = survey.nearest.mismatches[0]
+        if len(survey.nearest.mismatches) == 1 and isinstance(last, TooLittle):
+            lead = f"no worker that meets the rest meets {describe_need(last.need)}"
+            yield _advise_on_amount(last, lead, survey.nearest.worker.profile.name)
     for need in ruling:
         share = f"{survey.ruled_out[need]:,} of {counted(survey.worker_count, 'worker')}"
         yield "requirement", f"{describe_need(need)} rules out {share}"
-    lacks = (f"for {it.need.name} it {describe_mismatch(it)}" for it in survey.nearest.mismatches)
-    yield "nearest_miss", f"the nearest is {survey.nearest.worker.profile.name}: {'; '.join(lacks)}"
+    lacks = " and ".join(map(_describe_lack, survey.nearest.mismatches))
+    yield "nearest_miss", f"the nearest is {survey.nearest.worker.profile.name}, which {lacks}"
 
 
-def _advise(farm: Farm, miss: Miss, among: str = "worker") -> tuple[str, str]:
+def _describe_lack(mismatch: Mismatch) -> str:
+    name = mismatch.need.name
+    if names.tag_key(name) and isinstance(mismatch, Absent | WrongVersion):
+        return describe_mismatch(mismatch)
+    if isinstance(mismatch, Absent | NotReported):
+        return f"does not report {name}"
+    return f"{describe_mismatch(mismatch)} for {name}"
+
+
+def _advise(farm: Farm, miss: Miss) -> tuple[str, str]:
     mismatch, worker = miss.mismatches[0], miss.worker.profile.name
     need, tag = mismatch.need, names.tag_key(mismatch.need.name)
-    lead = f"no {among} meets {describe_need(need)}"
-    nearest = f"{worker} {describe_mismatch(mismatch)}"
+    lead = f"no worker meets {describe_need(need)}"
+    offers = [worker_class.ceiling for worker_class in farm.worker_classes.values()]
+    versions = sorted({it for offer in offers for it in offer.versions.get(need.name, ())})
+    have_versions = f"workers have {some_of([it.text for it in versions], shown=8)}"
     match mismatch:
         case TooLittle():
             return _advise_on_amount(mismatch, lead, worker)
         case WrongValue() if tag and mismatch.offered == ("",):
-            value = (mismatch.need.any_of + mismatch.need.all_of)[0]
-            value = "true" if is_range(value) else value
-            return "empty_tag", f"{nearest}; write {tag}={value} on the worker"
+            fix = f"write {_entry_for(mismatch.need)} on the worker"
+            return "empty_tag", f"{worker} {describe_mismatch(mismatch)}; {fix}"
         case WrongVersion():
-            return "version", f"{lead}: {nearest}; widen the range, or install such a version"
+            have = have_versions if versions else f"{worker} {describe_mismatch(mismatch)}"
+            return "version", f"{lead}; {have}: widen the range, or add a worker within it"
+        case WrongValue() if versions and numeric_parts(wanted := _wanted(mismatch.need)):
+            fix = f"a version is asked for with a comparison, as in {quoted([f'=={wanted}'])}"
+            return "version", f"{lead}; {have_versions}, and {fix}"
         case WrongValue():
-            values = sorted({it for offered in _offered(farm, need) for it in offered})
+            values = sorted({it for offer in offers for it in offer.attributes.get(need.name, ())})
             have = some_of([quoted([it]) for it in values], shown=6)
             return "value", f"{lead}; workers have {have}: ask for one, or add such a worker"
         case Absent() if tag:
-            return _advise_on_tag(farm, tag, need, among)
-    assert isinstance(mismatch, Absent | NotReported)
+            return _advise_on_tag(farm, mismatch.need)
     return _advise_on_name(farm, need, lead)
+
+
+def _wanted(need: AttributeNeed) -> str:
+    return (need.any_of + need.all_of)[0]
+
+
+def _entry_for(need: AttributeNeed) -> str:
+    """The manual tag that would meet the need."""
+    tag, value = names.tag_key(need.name), _wanted(need)
+    if is_range(value):
+        return f"{tag}-VERSION=true" if tag in BUILTIN_APPLICATIONS else f"{tag}=VERSION"
+    return f"{tag}={value}" if value else tag
 
 
 def _advise_on_amount(mismatch: TooLittle, lead: str, worker: str) -> tuple[str, str]:
@@ -94,11 +122,14 @@ def _advise_on_amount(mismatch: TooLittle, lead: str, worker: str) -> tuple[str,
     return "too_little", f"{lead}; the most is {most}, on {worker}: {fix}"
 
 
-def _advise_on_tag(farm: Farm, tag: str, need: Need, among: str) -> tuple[str, str]:
-    lead = f"no {among} has the tag {tag}"
+def _advise_on_tag(farm: Farm, need: AttributeNeed) -> tuple[str, str]:
+    tag = names.tag_key(need.name)
+    lead = f"no worker has the tag {tag}"
     application, release = split_version_tag(tag)
     present = {key for name in _offered_names(farm) if (key := names.tag_key(name))}
     known = {split_version_tag(key)[0] for key in present} | BUILTIN_APPLICATIONS
+    if (undashed := re.fullmatch(r"(.*[a-z])[_ ]?([0-9][0-9.v]*)", tag)) and undashed[1] in known:
+        return "misspelt_tag", f"{lead}; did you mean {undashed[1]}-{undashed[2]}?"
     if application not in known and (meant := _closest(application, known)):
         meant += f"-{release}" if release else ""
         return "misspelt_tag", f"{lead}; did you mean {meant}?"
@@ -106,21 +137,15 @@ def _advise_on_tag(farm: Farm, tag: str, need: Need, among: str) -> tuple[str, s
     if release and releases:
         have = some_of(releases, shown=6)
         return "version", f"{lead}; workers have {have}: ask for one, or install {release}"
-    assert isinstance(need, names.AttributeNeed)
-    value = (need.any_of + need.all_of)[0]
-    if is_range(value):
-        entry = f"{tag}-VERSION=true" if tag in BUILTIN_APPLICATIONS else f"{tag}=VERSION"
-    else:
-        entry = f"{tag}={value}" if value else tag
     install = "install it on a worker, or " if application in BUILTIN_APPLICATIONS else ""
-    return "missing_tag", f"{lead}; {install}add {entry} to a worker's capability_tags"
+    return "missing_tag", f"{lead}; {install}add {_entry_for(need)} to a worker's capability_tags"
 
 
 def _advise_on_name(farm: Farm, need: Need, lead: str) -> tuple[str, str]:
     known = _offered_names(farm).union(_STANDARD_NAMES)
     if need.name in known:
         return "not_reported", f"{lead}: none reports a value for it; add one that does"
-    is_attribute = isinstance(need, names.AttributeNeed)
+    is_attribute = isinstance(need, AttributeNeed)
     noun, section = ("attribute", "attributes") if is_attribute else ("amount", "amounts")
     known |= {names.TAG_PREFIX + application for application in BUILTIN_APPLICATIONS}
     alike = {name for name in known if name.startswith("attr.") == is_attribute}
@@ -129,10 +154,6 @@ def _advise_on_name(farm: Farm, need: Need, lead: str) -> tuple[str, str]:
     return f"unknown_{noun}", (
         f"no worker knows the {noun} {need.name}; {fix} it under worker.{section} on a worker"
     )
-
-
-def _offered(farm: Farm, need: Need) -> Iterator[tuple[str, ...]]:
-    return (it.ceiling.attributes.get(need.name, ()) for it in farm.worker_classes.values())
 
 
 def _offered_names(farm: Farm) -> set[str]:

@@ -8,7 +8,7 @@ from sqi.scheduler import events
 from sqi.scheduler.attempts import can_resume, end_attempt, resume_attempt
 from sqi.scheduler.classes import join_class, leave_class
 from sqi.scheduler.effects import SaveSetback, SaveWorker, SendStop, SendWelcome
-from sqi.scheduler.ordering import release_hold, stir, stir_all, stir_for
+from sqi.scheduler.ordering import release_hold, stir, stir_all, stir_for, stir_pools
 from sqi.scheduler.quarantine import schedule_releases, set_quarantines
 from sqi.scheduler.state import Farm, Worker
 
@@ -98,6 +98,7 @@ def reconsider(farm: Farm, worker: Worker) -> None:
         stir_for(farm, worker.held_for)
     release_hold(worker)
     stir(farm, worker)
+    stir_pools(farm, farm.pool_uses)
     if farm.timers:
         # A failed task may have been holding out for this worker; each such task has a timer.
         stir_all(farm)

@@ -1,7 +1,6 @@
 """Starting and stopping a server."""
 
 import asyncio
-import importlib
 import logging
 import signal
 from collections.abc import Awaitable, Callable, Iterator
@@ -24,6 +23,7 @@ from sqi.server.entrance import Entrance
 from sqi.server.listening import Port, open_port
 from sqi.server.service.backend import Backend
 from sqi.server.service.retention import remove_old_jobs
+from sqi.server.service.submission import warm_up
 from sqi.server.tls import prepare_tls
 from sqi.store.database import DATABASE_FILE, Database
 from sqi.store.migrate import migrate
@@ -81,8 +81,7 @@ async def _answer(
             group.create_task(backend.loop.run()),
             group.create_task(backend.links.watch_leases()),
             group.create_task(remove_old_jobs(backend)),
-            # So that the first submission does not wait for the OpenJD libraries to load.
-            group.create_task(asyncio.to_thread(importlib.import_module, "sqi.templates.prepare")),
+            group.create_task(warm_up()),
         ]
         if entrance.tls:
             chores.append(group.create_task(entrance.tls.keep_valid()))

@@ -32,7 +32,10 @@ def bench():
         (asking("attr.worker.tag.highram", ""), "missing_tag", "; add highram to a worker's"),
         (needs("nuke"), "empty_tag", "write nuke=true on the worker"),
         (needs("maya-2026"), "version", "workers have maya-2024"),
-        (asking("attr.worker.tag.houdini", ">=20"), "version", "node2 has houdini 19.5"),
+        (asking("attr.worker.tag.houdini", ">=20"), "version", "workers have 19.5"),
+        (asking("attr.worker.tag.houdini", "19.5"), "version", 'as in "==19.5"'),
+        (asking("attr.worker.tag.nuke", ">=15"), "empty_tag", "write nuke-VERSION=true"),
+        (needs("maya2024"), "misspelt_tag", "did you mean maya-2024?"),
         (asking("attr.worker.os.family", "macos"), "value", 'workers have "linux"'),
         (
             asking("attr.worker.os.famly", "linux"),
@@ -62,6 +65,15 @@ def test_a_reason_follows_the_workers(bench):
     assert bench.why(job)["requirement"].endswith("rules out 3 of 3 workers")
     bench.join("node3", "arnold")
     assert bench.why(job) == {"busy": "fitting, but busy: node3"}
+
+
+def test_the_nearest_version_and_the_amount_that_is_used_up_are_named(bench):
+    bench.join("old", "driver=535.104")
+    bench.join("new", "driver=550.54", amounts={"amount.custom.dongle": 1})
+    job = bench.submit("job", (1, asking("attr.worker.tag.driver", ">=551")))
+    assert bench.why(job)["nearest_miss"] == "the nearest is new, which has driver 550.54"
+    job = bench.submit("next", (2, needs(vcpu=1, amounts={"amount.custom.dongle": 1})))
+    assert "too little amount.custom.dongle is free" in bench.why(job)["busy"]
 
 
 def test_absent_workers_are_named(bench):

@@ -95,3 +95,43 @@ def test_a_success_ends_the_backoff():
     assert bench.running() == [second]
     bench.finish(second)
     assert len(bench.running()) == 2
+
+
+def test_a_host_gives_its_seat_up_to_a_higher_priority_elsewhere():
+    bench = Bench()
+    bench.define_pool("nuke", 1, "host")
+    bench.join("a", "maya")
+    bench.join("b", "houdini")
+    low = bench.submit("low", (70, needs("maya", vcpu=1, pools=["nuke"])))
+    bench.submit("high", (1, needs("houdini", pools=["nuke"])), priority=90)
+    assert bench.why(low)["seats_held"] == "seats of its pool are held for high"
+    for attempt in bench.running():
+        bench.finish(attempt)
+    assert bench.running_jobs() == ["high"]
+    bench.finish(bench.running()[0])
+    assert bench.running_jobs() == ["low"] * 4
+
+
+@pytest.mark.parametrize("rival", [{"priority": 90}, {"owner": "other"}])
+def test_seats_add_up_for_a_task_that_needs_several(rival):
+    bench = Bench()
+    bench.define_pool("nuke", 2)
+    bench.join("a")
+    bench.submit("small", (70, NUKE))
+    bench.submit("large", (1, needs(vcpu=1, amounts={"amount.worker.usagepool.nuke": 2})), **rival)
+    for attempt in bench.running():
+        bench.finish(attempt)
+    assert bench.running_jobs() == ["large"]
+
+
+def test_seats_are_no_longer_held_for_a_step_whose_workers_have_gone():
+    bench = Bench()
+    bench.define_pool("nuke", 1, "host")
+    bench.join("a", "maya")
+    bench.join("b", "houdini")
+    bench.submit("low", (70, needs("maya", vcpu=1, pools=["nuke"])))
+    bench.submit("high", (1, needs("houdini", pools=["nuke"])), priority=90)
+    bench.finish(bench.running()[0])
+    assert len(bench.running()) == 3
+    bench.drop("b")
+    assert len(bench.running()) == 4

@@ -5,10 +5,11 @@ import time
 import uuid
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from sqi.errors import NotFoundError
+from sqi.errors import NotFoundError, SqiError
 from sqi.protocol import api
 from sqi.scheduler.effects import JobContent, StepContent
 from sqi.scheduler.events import JobSubmitted
@@ -61,6 +62,12 @@ async def submit_job(backend: Backend, caller: TokenRecord, request: Submission)
 
 async def prepare(request: Submission) -> "PreparedJob":
     return await asyncio.wrap_future(_READERS.submit(_prepare, request))
+
+
+async def warm_up() -> None:
+    """Have the OpenJD libraries loaded, so that the first submission does not wait for them."""
+    with suppress(SqiError):
+        await prepare(Submission(template="{}"))
 
 
 def _prepare(request: Submission) -> "PreparedJob":

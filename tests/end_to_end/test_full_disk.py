@@ -99,7 +99,6 @@ def test_full_disk_refuses_writes_serves_reads_and_heals(idle_farm, small_disk, 
     assert "Traceback" not in farm.output("server")
 
 
-@pytest.mark.xfail(strict=True, reason="/readyz does not call SchedulerLoop.require_ready yet")
 def test_server_that_cannot_write_is_not_ready(farm):
     with file_size_limited(farm):
         submit_until_refused(farm)

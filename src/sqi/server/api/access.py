@@ -66,5 +66,5 @@ async def is_alive() -> dict[str, str]:
 
 @health_router.get("/readyz")
 async def is_ready(backend: Served) -> dict[str, str]:
-    async with backend.loop.reading():
-        return {"status": "ok"}
+    backend.loop.require_ready()
+    return {"status": "ok"}

@@ -10,7 +10,7 @@ from sqi.server.auth import Tokens
 from sqi.server.config import ServerConfig
 from sqi.server.contents import StepContents
 from sqi.server.links import Links
-from sqi.server.logs import LogFiles
+from sqi.server.logs import LOG_FOLDER, LogFiles
 from sqi.server.loop import SchedulerLoop
 from sqi.store.database import Database
 from sqi.store.load import load_jobs
@@ -26,7 +26,7 @@ class Backend:
         self.contents = StepContents(database)
         self.links = Links(config, self.loop, self.contents)
         self.tokens = Tokens(database)
-        self.logs = LogFiles(config.log_dir or config.data_dir / "logs")
+        self.logs = LogFiles(config.log_dir or config.data_dir / LOG_FOLDER)
         self.loop.listeners.append(self.links)
         self._database = database
 

@@ -2,7 +2,7 @@
 
 import itertools
 
-from sqi.model.catalog import UsagePool
+from sqi.model.catalog import FarmRecord, Queue, UsagePool
 from sqi.model.plan import StepPlan
 from sqi.model.profile import Gpu, Tag, WorkerProfile
 from sqi.model.requirements import AmountNeed, AttributeNeed, Requirements
@@ -10,6 +10,7 @@ from sqi.model.states import Outcome, PoolCounting
 from sqi.model.task_space import TaskSpace
 from sqi.scheduler import effects, events, machine
 from sqi.scheduler.explain import explain_step
+from sqi.scheduler.records import provide_defaults
 from sqi.scheduler.state import Farm, Job, Policy, Step
 from tests.simulation.invariants import check_invariants
 
@@ -46,7 +47,7 @@ def profile(*tags, name="worker", cpu_count=4, ram_mb=16000, vram_mb=(), **more)
     )
 
 
-def submission(job_id, *steps, now=0.0, **fields):
+def submission(job_id, *steps, now=0.0, chunking=None, **fields):
     """A JobSubmitted. Each step is (task count, requirements, *orders that it depends on)."""
     defaults = {"owner": "owner", "priority": 50, "farm_id": "default", "queue_id": "default"}
     job = Job(
@@ -66,6 +67,7 @@ def submission(job_id, *steps, now=0.0, **fields):
             depends_on=tuple(depends_on),
             requirements=requirements,
             task_count=task_count,
+            chunking=chunking,
             updated_at=now,
         )
         for order, (task_count, requirements, *depends_on) in enumerate(steps)
@@ -92,6 +94,7 @@ class Bench:
     def __init__(self, **policy):
         self.farm = Farm(Policy(**policy), "attempt")
         self.now = 1000.0
+        provide_defaults(self.farm, self.now)
         self.effects = []
         self.started = []
         self._connections = itertools.count(1)
@@ -136,11 +139,14 @@ class Bench:
 
     def ask(self, job, event):
         """A request about a job, which may have ended and left memory."""
+        self.recall(job)
+        return self.do(event)
+
+    def recall(self, job):
         if job.id not in self.farm.jobs:
             for step in job.steps:
                 step.dependents.clear()
             machine.restore(self.farm, [], [job], self.now)
-        return self.do(event)
 
     def finish(self, attempt, outcome=Outcome.SUCCEEDED, message=""):
         connection = self.farm.workers[attempt.worker_id].connection
@@ -149,8 +155,17 @@ class Bench:
         )
 
     def define_pool(self, name, seats, counted_per="task"):
-        is_new = self.farm.catalog.find(UsagePool, name) is None
-        self.do(events.RecordSaved(usage_pool(name, seats, counted_per), is_new))
+        self._define(usage_pool(name, seats, counted_per))
+
+    def define_farm(self, name, **fields):
+        self._define(FarmRecord(id=f"{name}-id", name=name, created_at=0, updated_at=0, **fields))
+
+    def define_queue(self, name, farm_id="default", **fields):
+        times = {"created_at": 0, "updated_at": 0}
+        self._define(Queue(id=name, name=name, farm_id=farm_id, **times, **fields))
+
+    def _define(self, record):
+        self.do(events.RecordSaved(record, self.farm.catalog.find(type(record), record.id) is None))
 
     def why(self, job, order=0):
         """The messages of a step's reasons by kind, the most telling first."""

@@ -2,7 +2,7 @@
 
 from operator import attrgetter
 
-from sqi.model.catalog import UsagePool
+from sqi.model.catalog import FarmRecord, Queue, UsagePool
 from sqi.model.matching import find_mismatches
 from sqi.model.states import JobStatus, StepStatus
 from sqi.scheduler.explain import explain_step
@@ -25,6 +25,8 @@ def check_safety(farm):
             check_no_task_is_lost(farm, step)
         ended = all(step.ended_count == step.task_count for step in job.steps)
         assert job.status.is_terminal == ended
+        assert all(running <= cap for running, cap in caps_over(farm, job))
+        assert ended or all(not farm.jobs[it].status.is_terminal for it in job.awaiting)
     for worker in farm.workers.values():
         check_not_oversubscribed(worker.offer, [it.allotment for it in worker.attempts.values()])
     check_pools(farm)
@@ -77,6 +79,21 @@ def check_pools(farm):
         assert in_use <= pool.max_concurrent, f"the pool {pool.name} is oversubscribed"
 
 
+def caps_over(farm, job):
+    """How many attempts run in the job's queue and farm, each with its cap."""
+    running = [it.step.job for worker in farm.workers.values() for it in worker.attempts.values()]
+    for kind, field in ((Queue, "queue_id"), (FarmRecord, "farm_id")):
+        group = farm.catalog.find(kind, getattr(job, field))
+        if group and group.max_concurrent_tasks:
+            yield sum(getattr(it, field) == group.id for it in running), group.max_concurrent_tasks
+
+
+def serves(worker, job):
+    profile = worker.profile
+    farms = ("", job.farm_id, job.farm_id.removesuffix("-id"))
+    return profile.farm_id.lower() in farms and profile.queue_id in ("", job.queue_id)
+
+
 def queued_steps(farm):
     return (step for job in farm.jobs.values() for step in job.steps if step.queued_rank)
 
@@ -90,7 +107,14 @@ def is_starved_of(rival, need, step):
 def grounds_to_idle(farm, step, worker, now):
     """The kinds of reason that would truly keep this idle, fitting worker from the step."""
     if step.job.status == JobStatus.PAUSED:
-        yield "paused"
+        yield "parked" if step.job.park_reason else "paused"
+    if step.job.awaiting:
+        yield "job_dependency"
+    queue = farm.catalog.find(Queue, step.job.queue_id)
+    if queue and queue.paused:
+        yield "queue_paused"
+    if any(running >= cap for running, cap in caps_over(farm, step.job)):
+        yield "limit"
     if unmet(step):
         yield "dependency"
     if step.backoff and now < step.backoff.began_at + step.backoff.length_s:
@@ -122,7 +146,8 @@ def check_not_idle_without_reason(farm, worker, now):
         return
     for job in farm.jobs.values():
         for step in job.steps:
-            if step.waiting and not find_mismatches(step.requirements, worker.offer):
+            fits = serves(worker, job) and not find_mismatches(step.requirements, worker.offer)
+            if step.waiting and fits:
                 stated = {reason.kind for reason in explain_step(farm, step, now)}
                 true = set(grounds_to_idle(farm, step, worker, now))
                 assert stated & true, (worker.id, job.id, stated, true)

@@ -86,8 +86,9 @@ class ModelServer:
 
     def _apply(self, now):
         requests, self.inbox = self.inbox, []
-        named = {it.job_id for it in requests if isinstance(it, events.JobEvent)}
-        if absent := sorted(named - self.farm.jobs.keys()):
+        tried = set()
+        while absent := sorted(machine.absent_job_ids(self.farm, requests) - tried):
+            tried.update(absent)
             self.write()
             recalled = load_jobs(self.database, absent)
             self.seen["recall"] += len(recalled)

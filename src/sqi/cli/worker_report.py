@@ -54,10 +54,14 @@ def dry_run(config_file: Path | None, config: WorkerConfig, scan: Scan) -> str:
         "worker": {
             "name": worker.name,
             "compute_location": worker.compute_location or "none",
+            "farm_id": worker.farm_id or "any",
+            "queue_id": worker.queue_id or "any",
             "data_dir": worker.data_dir,
             "server_url": _without_credentials(worker.server_url) or "the local server",
             "server_pin": "set" if worker.server_pin else "none",
             "join_token": "set (not shown)" if worker.join_token else "none",
+            "run_as_user": worker.run_as_user or "none",
+            "stop_on_disconnect": str(worker.stop_on_disconnect).lower(),
             "log_level": worker.log_level,
         },
         "capabilities": {

@@ -33,11 +33,10 @@ from sqi.protocol.api import (
     Principal,
     Task,
     Token,
-    UsagePool,
-    UsagePoolRequest,
     Worker,
     WorkerDetail,
 )
+from sqi.protocol.catalog import UsagePool, UsagePoolRequest
 from sqi.protocol.joining import FarmAddress
 
 __all__ = [

@@ -33,13 +33,12 @@ from sqi.protocol.api import (
     Principal,
     Task,
     Token,
-    UsagePool,
-    UsagePoolRequest,
     Version,
     Worker,
     WorkerChanged,
     WorkerDetail,
 )
+from sqi.protocol.catalog import UsagePool, UsagePoolRequest
 from sqi.protocol.joining import FarmAddress
 
 Parameters = Mapping[str, str | int | float | Path]

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar
 from msgspec import Struct
 
 from sqi.errors import NotFoundError
+from sqi.model.plan import TemplateText
 from sqi.model.states import PoolCounting
 
 
@@ -31,7 +32,61 @@ class UsagePool(Record, frozen=True, kw_only=True, tag="usage_pool"):
     server_hint: str | None = None
 
 
-AnyRecord = UsagePool
+class WorkGroup(Record, frozen=True, kw_only=True):
+    """What farms and queues have in common. A retry setting of None is inherited."""
+
+    description: str | None = None
+    max_concurrent_tasks: int = 0  # 0 for no cap
+    max_attempts: int | None = None
+    retry_delay_seconds: int | None = None
+    failure_limit: int | None = None
+
+
+class FarmRecord(WorkGroup, frozen=True, kw_only=True, tag="farm"):
+    noun = "farm"
+
+
+class Queue(WorkGroup, frozen=True, kw_only=True, tag="queue"):
+    noun = "queue"
+
+    farm_id: str
+    priority: int = 0
+    paused: bool = False
+    environments: tuple[TemplateText, ...] = ()
+
+    @property
+    def unique_name(self) -> str:
+        return f"{self.farm_id}/{self.name.lower()}"
+
+
+class StorageLocation(Record, frozen=True, kw_only=True, tag="storage_location"):
+    noun = "storage location"
+
+    description: str | None = None
+    roots: dict[str, str] = {}  # by compute location
+
+
+class ComputeLocation(Record, frozen=True, kw_only=True, tag="compute_location"):
+    noun = "compute location"
+
+    description: str | None = None
+
+
+class Product(Record, frozen=True, kw_only=True, tag="product"):
+    """A job template that an admin has added to the presets. Its id is its name."""
+
+    noun = "product"
+
+    template: str
+    format: str
+    title: str = ""
+    description: str = ""
+    readme: str = ""
+    category: str = ""
+    version: str = ""
+
+
+AnyRecord = UsagePool | FarmRecord | Queue | StorageLocation | ComputeLocation | Product
 Kind = TypeVar("Kind", bound=Record)
 
 
@@ -56,6 +111,10 @@ class Catalog:
 
     def named(self, kind: type[Kind], unique_name: str) -> Kind | None:
         return self._by_name[kind].get(unique_name)
+
+    def resolve(self, kind: type[Kind], id_or_name: str) -> Kind:
+        found = self.find(kind, id_or_name) or self.named(kind, id_or_name.lower())
+        return found or self.get(kind, id_or_name)
 
     def put(self, record: Record) -> None:
         kind = type(record)

@@ -16,6 +16,11 @@ class Parameter(Struct, frozen=True):
     value: Any
 
 
+class TemplateText(Struct, frozen=True):
+    template: str
+    source: str = "environment"  # what messages call it
+
+
 class Environment(Struct, frozen=True):
     definition: dict[str, Any]  # an OpenJD Environment, as plain data
     symbols: str  # the serialised symbol table to enter and exit it with

@@ -35,6 +35,8 @@ class WorkerProfile(Struct, frozen=True, kw_only=True):
     name: str
     hostname: str = ""
     compute_location: str = ""
+    farm_id: str = ""  # the id or name of the only farm that it serves, or empty for all
+    queue_id: str = ""  # likewise
     tags: dict[str, Tag] = {}
     installs: dict[str, tuple[Install, ...]] = {}  # by the application's tag, in lower case
     cpu_count: int = 1
@@ -57,6 +59,7 @@ def find_excess(profile: WorkerProfile) -> str | None:
         )
     texts = chain(
         (profile.name, profile.hostname, profile.compute_location),
+        (profile.farm_id, profile.queue_id),
         chain(profile.tags, profile.attributes, profile.amounts),
         (tag.value for tag in profile.tags.values()),
         chain.from_iterable(profile.attributes.values()),

@@ -25,3 +25,4 @@ class Failure(Struct, frozen=True):
     worker_id: str
     at: float
     message: str
+    is_counted: bool = True  # a failed chunk of several tasks counts once against job and worker

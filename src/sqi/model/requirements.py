@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+DEFAULT_ID = "default"  # of the farm and of the queue that exist from the start
+
 VCPU = "amount.worker.vcpu"
 MEMORY_MIB = "amount.worker.memory"
 GPU = "amount.worker.gpu"
@@ -56,9 +58,12 @@ class AmountNeed(Struct, frozen=True):
 Need = AttributeNeed | AmountNeed
 
 
-class Requirements(Struct, frozen=True, cache_hash=True):
+class Requirements(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     attributes: tuple[AttributeNeed, ...] = ()
     amounts: tuple[AmountNeed, ...] = ()
+    # The job's. The scheduler judges these, since only it knows which workers serve them.
+    farm_id: str = DEFAULT_ID
+    queue_id: str = DEFAULT_ID
 
     @property
     def needs(self) -> tuple[Need, ...]:

@@ -8,11 +8,14 @@ import json
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sqi.model.plan import Parameter
+
+MAX_TASKS_PER_ATTEMPT = 1000
 
 
 class Run(Struct, frozen=True, array_like=True):
@@ -57,6 +60,11 @@ class Numbers(Struct, frozen=True, dict=True, tag="numbers"):
         position = bisect_right(self._offsets, index) - 1
         return str(self.runs[position].numbers[index - self._offsets[position]])
 
+    def positions_of(self, number: int) -> Iterator[int]:
+        for offset, run in zip(self._offsets, self.runs, strict=False):
+            if number in run.numbers:
+                yield offset + run.numbers.index(number)
+
     def between(self, start: int, stop: int) -> Iterator[range]:
         """The integers from index `start` up to index `stop`."""
         position = bisect_right(self._offsets, start) - 1
@@ -94,6 +102,25 @@ class ContiguousChunks(Struct, frozen=True, dict=True, tag="contiguous_chunks"):
         start, stop = _even_share(len(stretch), after - before, index - before)
         return f"{stretch[start]}-{stretch[stop - 1]}"
 
+    def joined_text(self, start: int, stop: int) -> str:
+        """This and `joinable` are for chunks of size 1."""
+        return f"{self.numbers.text(start)}-{self.numbers.text(stop - 1)}"
+
+    def joinable(self) -> tuple[tuple[int, int], ...]:
+        bounds = zip(self._stretches, pairwise(self._offsets), strict=True)
+        return tuple(pair for stretch, pair in bounds if stretch.step == 1 and len(stretch) > 1)
+
+    def index_at(self, position: int) -> int:
+        """The chunk that holds the number at that position."""
+        found = bisect_right(self._positions, position) - 1
+        before, after = self._offsets[found : found + 2]
+        share = (position - self._positions[found]) * (after - before)
+        return before + share // len(self._stretches[found])
+
+    @cached_property
+    def _positions(self) -> list[int]:
+        return list(accumulate(map(len, self._stretches), initial=0))
+
 
 class NoncontiguousChunks(Struct, frozen=True, tag="noncontiguous_chunks"):
     """One task for each range expression, such as `1-5:2,8`, of at most `size` integers."""
@@ -109,6 +136,15 @@ class NoncontiguousChunks(Struct, frozen=True, tag="noncontiguous_chunks"):
         start, stop = _even_share(self.numbers.count, self.count, index)
         return _range_expression(self.numbers.between(start, stop))
 
+    def joined_text(self, start: int, stop: int) -> str:
+        return _range_expression(self.numbers.between(start, stop))
+
+    def joinable(self) -> tuple[tuple[int, int], ...]:
+        return ((0, self.count),)
+
+    def index_at(self, position: int) -> int:
+        return position * self.count // self.numbers.count
+
 
 Values = Listed | Numbers | ContiguousChunks | NoncontiguousChunks
 
@@ -122,21 +158,61 @@ class Axis(Struct, frozen=True):
     stride: int = 1
 
 
+class Chunking(Struct, frozen=True):
+    """Adaptive chunks: each task is one number, and an attempt takes several neighbouring tasks."""
+
+    axis_name: str  # this axis has stride 1
+    first_count: int
+    target_s: float
+    period: int  # the axis's count of numbers
+    stretches: tuple[tuple[int, int], ...]  # positions that may share a chunk, as start and stop
+
+    def room_from(self, index: int) -> int:
+        position = index % self.period
+        found = bisect_right(self.stretches, position, key=lambda stretch: stretch[0])
+        stop = self.stretches[found - 1][1] if found else 0
+        return min(max(1, stop - position), MAX_TASKS_PER_ATTEMPT)
+
+
 class TaskSpace(Struct, frozen=True):
     """Without axes, a single task that has no parameters."""
 
     count: int = 1
     axes: tuple[Axis, ...] = ()
+    chunking: Chunking | None = None
 
-    def parameters(self, index: int) -> dict[str, Parameter]:
+    def parameters(self, index: int, task_count: int = 1) -> dict[str, Parameter]:
         if not 0 <= index < self.count:
             raise IndexError(f"task {index} is outside a step of {self.count} tasks")
-        return {
-            axis.name: Parameter(
-                axis.type, axis.values.text(index // axis.stride % axis.values.count)
-            )
-            for axis in self.axes
-        }
+        parameters = {}
+        for axis in self.axes:
+            position, values = index // axis.stride % axis.values.count, axis.values
+            if task_count > 1 and self.chunking and axis.name == self.chunking.axis_name:
+                assert isinstance(values, ContiguousChunks | NoncontiguousChunks)
+                text = values.joined_text(position, position + task_count)
+            else:
+                text = values.text(position)
+            parameters[axis.name] = Parameter(axis.type, text)
+        return parameters
+
+
+def with_adaptive_chunks(space: TaskSpace, axis_name: str, target_s: float) -> TaskSpace:
+    """Split an axis's chunks into single numbers, and make it the axis that changes fastest."""
+    chunked = next(axis for axis in space.axes if axis.name == axis_name)
+    chunks = chunked.values
+    assert isinstance(chunks, ContiguousChunks | NoncontiguousChunks)
+    singles = type(chunks)(chunks.numbers, 1)
+
+    def moved(axis: Axis) -> Axis:
+        if axis is chunked:
+            return replace(axis, values=singles, stride=1)
+        is_slower = axis.stride >= chunked.stride * chunks.count
+        stride = axis.stride // chunks.count if is_slower else axis.stride
+        return replace(axis, stride=stride * singles.count)
+
+    chunking = Chunking(axis_name, chunks.size, target_s, singles.count, singles.joinable())
+    count = space.count // chunks.count * singles.count
+    return TaskSpace(count, tuple(map(moved, space.axes)), chunking)
 
 
 def parameter_text(parameter: Parameter) -> str:

@@ -6,13 +6,12 @@ them without importing the server's libraries.
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from sqi.model.states import (
     AttemptStatus,
     JobStatus,
     Outcome,
-    PoolCounting,
     Role,
     StepStatus,
     TaskStatus,
@@ -23,8 +22,16 @@ from sqi.model.states import (
 API_PREFIX = "/api/v1"
 MAX_PAGE_ITEMS = 1000
 LONGEST_NAME = 200
+LARGEST_INTEGER = 2**31 - 1
+# The media type of a SubmissionBody, which POST /jobs takes in place of a bare template.
+SUBMISSION_TYPE = "application/vnd.sqi.submission+json"
 
 Item = TypeVar("Item")
+
+
+def bounded(least: int, **default: Any) -> Any:
+    """An integer field. The server reads the bounds from its metadata."""
+    return field(metadata={"ge": least, "le": LARGEST_INTEGER}, **default)
 
 
 @dataclass(kw_only=True)
@@ -102,6 +109,9 @@ class Job:
     failed_attempts: int
     max_attempts: int | None
     retry_delay_seconds: int | None
+    failure_limit: int | None
+    park_reason: str | None
+    depends_on: list[str]  # job ids
     task_counts: TaskCounts
     progress_percent: float  # ended tasks, plus what running tasks have reported
     waiting_reason: str | None  # the first reason of `why`, while no task of the job runs
@@ -113,6 +123,27 @@ class JobDetail(Job):
     parameters: dict[str, str]
     effective_retry: EffectiveRetry
     failure_summary: FailureSummary | None
+
+
+@dataclass(kw_only=True)
+class TemplateFile:
+    template: str
+    source: str = "template"  # what messages call it
+
+
+@dataclass(kw_only=True)
+class SubmissionBody(TemplateFile):
+    parameters: dict[str, str] = field(default_factory=dict)
+    environments: list[TemplateFile] = field(default_factory=list)  # entered after the queue's
+
+
+@dataclass(kw_only=True)
+class RequeueRequest:
+    """Name frames, tasks or both."""
+
+    frames: str | None = None  # such as 12,40-45
+    step: str | None = None  # the only step whose frames are meant, by name
+    task_ids: list[str] = field(default_factory=list, metadata={"max_length": 10_000})
 
 
 @dataclass(kw_only=True)
@@ -151,6 +182,7 @@ class TaskChanged:
 class Attempt:
     id: str
     task_id: str
+    task_count: int  # more than 1 for an adaptive chunk
     attempt_number: int
     status: AttemptStatus
     outcome: Outcome | None
@@ -220,7 +252,8 @@ class Quarantine:
 @dataclass(kw_only=True)
 class Worker:
     id: str
-    farm_id: str
+    farm_id: str  # empty when it serves all
+    queue_id: str | None
     name: str
     hostname: str
     status: WorkerStatus
@@ -316,23 +349,6 @@ class Backlog:
 class Demand:
     unmet: list[Shortage]  # the most tasks first
     queued: list[Backlog]
-
-
-@dataclass(kw_only=True)
-class UsagePoolRequest:
-    name: str
-    max_concurrent: int
-    counted_per: PoolCounting = PoolCounting.TASK
-    server_hint: str | None = None
-
-
-@dataclass(kw_only=True)
-class UsagePool(UsagePoolRequest):
-    id: str
-    created_at: datetime
-    updated_at: datetime
-    in_use: int
-    available: int
 
 
 @dataclass(kw_only=True)

@@ -87,7 +87,7 @@ def fetch_certificates(url: str) -> tuple[bytes, bytes]:
             )
         ) as connection:
             connection.connect()
-            shown = connection.sock.getpeercert(binary_form=True)
+            shown = connection.sock.getpeercert(binary_form=True) or b""
             connection.request("GET", parts.path + AUTHORITY_PATH)
             with connection.getresponse() as response:
                 answer = response.read(_LARGEST_CERTIFICATE_BYTES)

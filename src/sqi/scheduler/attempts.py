@@ -3,13 +3,15 @@
 from sqi.model.allotment import Allotment
 from sqi.model.capacity import Usage
 from sqi.model.requirements import VCPU
-from sqi.model.states import JobStatus, Outcome
+from sqi.model.states import JobStatus, Outcome, StepStatus
 from sqi.scheduler import effects
+from sqi.scheduler.chunks import learn_from_success
 from sqi.scheduler.events import AttemptFinished, AttemptProgressed
-from sqi.scheduler.ordering import stir
+from sqi.scheduler.ordering import stir, stir_all
 from sqi.scheduler.pools import free_seats, has_seats, take_seats
 from sqi.scheduler.quarantine import note_success
-from sqi.scheduler.setbacks import charge
+from sqi.scheduler.queues import count_running, full_group
+from sqi.scheduler.setbacks import charge, park_if_past_limit
 from sqi.scheduler.state import Attempt, Farm, Share, Step, Worker
 from sqi.scheduler.status import set_job_status, settle
 from sqi.scheduler.tasks import forget_setback, wait_again
@@ -18,14 +20,15 @@ _SETBACKS = (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED)
 
 
 def start_attempt(
-    farm: Farm, step: Step, task_index: int, worker: Worker, allotment: Allotment, now: float
+    farm: Farm, step: Step, tasks: range, worker: Worker, allotment: Allotment, now: float
 ) -> None:
     assert worker.connection is not None
     farm.attempt_count += 1
     attempt = Attempt(
         id=f"{farm.attempt_id_prefix}-{farm.attempt_count}",
         step=step,
-        task_index=task_index,
+        task_index=tasks.start,
+        task_count=len(tasks),
         worker_id=worker.id,
         worker_name=worker.profile.name,
         allotment=allotment,
@@ -41,18 +44,22 @@ def start_attempt(
 
 
 def can_resume(farm: Farm, attempt: Attempt) -> bool:
-    """Whether a lost attempt's task has been neither reassigned nor canceled, nor its seats."""
+    """Whether a lost attempt's tasks, seats and place under the caps are all still to be had."""
     step = attempt.step
-    setback = step.setbacks.get(attempt.task_index)
-    is_unclaimed = setback is not None and setback.lost_attempt is attempt
-    if not (is_unclaimed and farm.jobs.get(step.job.id) is step.job):
-        return False
-    return has_seats(farm, attempt.allotment.pool_seats, attempt.worker_id)
+    setbacks = map(step.setbacks.get, attempt.task_indices)
+    return (
+        all(setback is not None and setback.lost_attempt is attempt for setback in setbacks)
+        and farm.jobs.get(step.job.id) is step.job
+        and has_seats(farm, attempt.allotment.pool_seats, attempt.worker_id)
+        and full_group(farm, step.job) is None
+        and step.status != StepStatus.PENDING
+    )
 
 
 def resume_attempt(farm: Farm, attempt: Attempt, now: float) -> None:
     attempt.outcome, attempt.ended_at, attempt.message = None, None, ""
-    attempt.step.setbacks[attempt.task_index].loss_count -= 1
+    for task_index in attempt.task_indices:
+        attempt.step.setbacks[task_index].loss_count -= 1
     farm.effects.append(effects.SaveAttempt(attempt))
     _run(farm, attempt, now)
 
@@ -62,6 +69,7 @@ def occupy(farm: Farm, attempt: Attempt) -> None:
     worker.attempts[attempt.id] = attempt
     worker.usage.add(attempt.allotment)
     take_seats(farm, attempt)
+    count_running(farm, attempt.step.job, 1)
     share = farm.shares.setdefault(attempt.step.job.owner, Share())
     share.vcpu = round(share.vcpu + attempt.allotment.reserved[VCPU], 6)
     stir(farm, worker)
@@ -90,7 +98,7 @@ def on_attempt_finished(farm: Farm, event: AttemptFinished, now: float) -> None:
 
 
 def end_attempt(farm: Farm, attempt: Attempt, outcome: Outcome, message: str, now: float) -> None:
-    step, task_index = attempt.step, attempt.task_index
+    step = attempt.step
     _vacate(farm, attempt)
     if attempt.stopping:
         outcome, message = Outcome.CANCELED, attempt.message
@@ -101,28 +109,34 @@ def end_attempt(farm: Farm, attempt: Attempt, outcome: Outcome, message: str, no
         return  # deleted while this attempt was being stopped
     farm.effects.append(effects.SaveAttempt(attempt))
     if outcome == Outcome.SUCCEEDED:
-        step.succeeded.add(task_index)
         step.backoff = None
         note_success(farm, attempt, now)
-        forget_setback(farm, step, task_index)
-    elif outcome in _SETBACKS and not charge(farm, attempt, now):
-        step.failed.add(task_index)
-        forget_setback(farm, step, task_index)
-    elif task_index not in step.canceled:
-        wait_again(farm, step, task_index, now)
+        learn_from_success(attempt, now)
+    for task_index in attempt.task_indices:
+        if outcome == Outcome.SUCCEEDED:
+            step.succeeded.add(task_index)
+            forget_setback(farm, step, task_index)
+        elif outcome in _SETBACKS and not charge(farm, attempt, task_index, now):
+            step.failed.add(task_index)
+            forget_setback(farm, step, task_index)
+        elif task_index not in step.canceled:
+            wait_again(farm, step, task_index, now)
     settle(farm, step.job, [step], now)
     if step.job.status.is_terminal:
         farm.ended_jobs[step.job] = None
+    elif outcome == Outcome.FAILED:
+        park_if_past_limit(farm, step.job, now)
 
 
 def _run(farm: Farm, attempt: Attempt, now: float) -> None:
-    step, task_index = attempt.step, attempt.task_index
-    step.waiting.discard(task_index)
-    step.delayed.discard(task_index)
-    step.running[task_index] = attempt
-    if (setback := step.setbacks.get(task_index)) and setback.lost_attempt:
-        setback.lost_attempt = None
-        farm.effects.append(effects.SaveSetback(step, task_index))
+    step = attempt.step
+    for task_index in attempt.task_indices:
+        step.waiting.discard(task_index)
+        step.delayed.discard(task_index)
+        step.running[task_index] = attempt
+        if (setback := step.setbacks.get(task_index)) and setback.lost_attempt:
+            setback.lost_attempt = None
+            farm.effects.append(effects.SaveSetback(step, task_index))
     occupy(farm, attempt)
     settle(farm, step.job, [step], now)
 
@@ -130,7 +144,11 @@ def _run(farm: Farm, attempt: Attempt, now: float) -> None:
 def _vacate(farm: Farm, attempt: Attempt) -> None:
     worker = farm.workers[attempt.worker_id]
     del worker.attempts[attempt.id]
-    del attempt.step.running[attempt.task_index]
+    for task_index in attempt.task_indices:
+        del attempt.step.running[task_index]
+    if full_group(farm, attempt.step.job):
+        stir_all(farm)
+    count_running(farm, attempt.step.job, -1)
     free_seats(farm, attempt)
     worker.usage = Usage.of(other.allotment for other in worker.attempts.values())
     share = farm.shares[attempt.step.job.owner]

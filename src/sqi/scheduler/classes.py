@@ -11,6 +11,7 @@ from sqi.model.matching import amount_mismatches, attribute_mismatches
 from sqi.model.offer import Offer
 from sqi.model.profile import Gpu
 from sqi.model.requirements import Requirements
+from sqi.scheduler.queues import serves
 from sqi.scheduler.state import Farm, PoolUse, StepClass, Worker, WorkerClass
 
 
@@ -21,13 +22,14 @@ def join_class(farm: Farm, worker: Worker) -> None:
     ceiling = _higher(worker_class.ceiling if worker_class else worker.offer, worker.offer)
     may_fit_more = worker_class is None or ceiling != worker_class.ceiling
     if worker_class is None:
-        worker_class = farm.worker_classes[key] = WorkerClass(ceiling)
+        worker_class = WorkerClass(worker.profile.farm_id, worker.profile.queue_id, ceiling)
+        farm.worker_classes[key] = worker_class
     worker_class.ceiling = ceiling
     worker_class.members[worker] = None
     worker.worker_class = worker_class
     if may_fit_more:
         for step_class in farm.step_classes.values():
-            _link_if_it_may_fit(step_class, worker_class)
+            _link_if_it_may_fit(farm, step_class, worker_class)
 
 
 def leave_class(farm: Farm, worker: Worker) -> None:
@@ -48,7 +50,7 @@ def open_step_class(farm: Farm, requirements: Requirements) -> StepClass:
         for name in step_class.pool_seats:
             farm.pool_uses.setdefault(name, PoolUse()).step_classes[step_class] = None
         for worker_class in farm.worker_classes.values():
-            _link_if_it_may_fit(step_class, worker_class)
+            _link_if_it_may_fit(farm, step_class, worker_class)
     return farm.step_classes[requirements]
 
 
@@ -60,6 +62,16 @@ def close_step_class(farm: Farm, step_class: StepClass) -> None:
         del worker_class.step_classes[step_class]
 
 
+def relink_classes(farm: Farm) -> None:
+    farm.surveys.clear()
+    for worker_class in farm.worker_classes.values():
+        worker_class.step_classes.clear()
+    for step_class in farm.step_classes.values():
+        step_class.worker_classes.clear()
+        for worker_class in farm.worker_classes.values():
+            _link_if_it_may_fit(farm, step_class, worker_class)
+
+
 def has_amounts(requirements: Requirements, offer: Offer) -> bool:
     return not any(amount_mismatches(requirements, offer))
 
@@ -67,7 +79,7 @@ def has_amounts(requirements: Requirements, offer: Offer) -> bool:
 def fitting_workers(farm: Farm, requirements: Requirements) -> Iterator[Worker]:
     """Every known worker that could run such a step when idle."""
     for worker_class in farm.worker_classes.values():
-        if _may_fit(requirements, worker_class):
+        if _may_fit(farm, requirements, worker_class):
             for worker in worker_class.members:
                 if has_amounts(requirements, worker.offer):
                     yield worker
@@ -78,17 +90,20 @@ def available_workers(farm: Farm, requirements: Requirements) -> Iterator[Worker
 
 
 def _class_key(worker: Worker) -> object:
-    return frozenset(worker.offer.attributes.items()), frozenset(worker.offer.versions.items())
+    offer, binding = worker.offer, (worker.profile.farm_id, worker.profile.queue_id)
+    return frozenset(offer.attributes.items()), frozenset(offer.versions.items()), binding
 
 
-def _may_fit(requirements: Requirements, worker_class: WorkerClass) -> bool:
+def _may_fit(farm: Farm, requirements: Requirements, worker_class: WorkerClass) -> bool:
+    if not serves(farm, worker_class, requirements):
+        return False
     if any(attribute_mismatches(requirements, worker_class.ceiling)):
         return False
     return has_amounts(requirements, worker_class.ceiling)
 
 
-def _link_if_it_may_fit(step_class: StepClass, worker_class: WorkerClass) -> None:
-    if _may_fit(step_class.requirements, worker_class):
+def _link_if_it_may_fit(farm: Farm, step_class: StepClass, worker_class: WorkerClass) -> None:
+    if _may_fit(farm, step_class.requirements, worker_class):
         step_class.worker_classes[worker_class] = None
         worker_class.step_classes[step_class] = None
 

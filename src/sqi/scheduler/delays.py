@@ -10,6 +10,7 @@ from sqi.model.states import JobStatus, StepStatus
 from sqi.scheduler.ordering import turn_of
 from sqi.scheduler.placement import first_task_for
 from sqi.scheduler.pools import has_seats_in, seats_in_use
+from sqi.scheduler.queues import describe_groups, full_group
 from sqi.scheduler.reasons import Reason
 from sqi.scheduler.seat_holds import seats_held_for
 from sqi.scheduler.state import Farm, Step, Worker
@@ -30,11 +31,20 @@ def unusable_pools(farm: Farm, requirements: Requirements) -> Iterator[Reason]:
             yield Reason("small_pool", message, needs_action=True)
 
 
-def own_delays(step: Step, now: float) -> Iterator[Reason]:
+def own_delays(farm: Farm, step: Step, now: float) -> Iterator[Reason]:
     """What keeps the step itself out of the queue."""
     job = step.job
-    if job.status == JobStatus.PAUSED:
+    if job.park_reason:
+        fix = "mend the cause, then `sqi resume` it"
+        yield Reason("parked", f"the job is paused, as {job.park_reason}; {fix}", needs_action=True)
+    elif job.status == JobStatus.PAUSED:
         yield Reason("paused", "the job is paused")
+    if job.is_queue_paused:
+        yield Reason("queue_paused", f"{describe_groups(farm, job)} is paused")
+    if job.awaiting:
+        awaited = filter(None, map(farm.jobs.get, job.awaiting))
+        jobs = some_of([f"{other.name} ({other.id[:8]})" for other in awaited])
+        yield Reason("job_dependency", f"it waits for job {jobs} to complete")
     if step.status == StepStatus.PENDING:
         before = (job.steps[order] for order in step.depends_on)
         unfinished = [it.name for it in before if it.status != StepStatus.COMPLETED]
@@ -79,6 +89,10 @@ def absent_workers(
 
 def queue_delays(farm: Farm, step: Step, available: list[Worker], now: float) -> Iterator[Reason]:
     """What stands between a step in the queue and the workers that would take it."""
+    if group := full_group(farm, step.job):
+        cap = counted(group.max_concurrent_tasks, "task")
+        yield Reason("limit", f"{group.noun} {group.name} has reached its cap of {cap} at a time")
+        return
     for name, seats in pool_seats(step.requirements).items():
         pool = farm.catalog.named(UsagePool, name)
         if pool is None or seats > pool.max_concurrent:
@@ -128,11 +142,11 @@ def _work_ahead(farm: Farm, step: Step) -> Iterator[Reason]:
     worker_classes = farm.step_classes[step.requirements].worker_classes
     rivals = {rival: None for it in worker_classes for rival in it.step_classes}
     queued = [other for rival in rivals for lane in rival.lanes.values() for other in lane]
-    sharing = {it.job.owner for it in queued if it.job.priority == step.job.priority}
+    sharing = {it.job.owner for it in queued if it.job.urgency == step.job.urgency}
     ahead = [
         other
         for other in queued
-        if other.job.priority > step.job.priority
+        if other.job.urgency > step.job.urgency
         or (other.job.owner == step.job.owner and turn_of(farm, other) < own_turn)
     ]
     if ahead:

@@ -6,11 +6,13 @@ from functools import cache
 from sqi.model import requirements as names
 from sqi.model.capacity import pool_seats
 from sqi.model.catalog import UsagePool
+from sqi.model.matching import find_mismatches
 from sqi.model.requirements import AmountNeed, Need, Requirements
 from sqi.model.sentences import describe_need
 from sqi.model.states import JobStatus
 from sqi.scheduler.classes import fitting_workers
-from sqi.scheduler.pools import has_seats
+from sqi.scheduler.placement import is_within_limits
+from sqi.scheduler.queues import describe_groups
 from sqi.scheduler.state import Farm, Step
 from sqi.scheduler.survey import survey_workers
 
@@ -21,7 +23,8 @@ def unmet_demand(farm: Farm) -> dict[str, list[Step]]:
     @cache
     def is_offered(need: Need) -> bool:
         alone = Requirements((), (need,)) if isinstance(need, AmountNeed) else Requirements((need,))
-        return any(fitting_workers(farm, alone))
+        offers = (worker_class.ceiling for worker_class in farm.worker_classes.values())
+        return any(not find_mismatches(alone, offer) for offer in offers)
 
     @cache
     def lacks(requirements: Requirements) -> list[str]:
@@ -35,9 +38,10 @@ def unmet_demand(farm: Farm) -> dict[str, list[Step]]:
         needs = [need for need in requirements.needs if not names.pool_name(need.name)]
         if unmet := [describe_need(need) for need in needs if not is_offered(need)]:
             return unmet + found
-        ruled_out = survey_workers(farm, requirements).ruled_out
-        together = " and ".join(describe_need(need) for need in needs if ruled_out[need])
-        return [together or "any worker", *found]
+        survey = survey_workers(farm, requirements)
+        together = " and ".join(describe_need(need) for need in needs if survey.ruled_out[need])
+        where = f" in {describe_groups(farm, requirements)}" if survey.outsiders else ""
+        return [(together or "any worker") + where, *found]
 
     steps_by_lack: dict[str, list[Step]] = defaultdict(list)
     for job in farm.jobs.values():
@@ -54,6 +58,6 @@ def queued_demand(farm: Farm) -> dict[Requirements, list[Step]]:
         requirements: [step for lane in step_class.lanes.values() for step in lane]
         for requirements, step_class in farm.step_classes.items()
         if step_class.worker_classes
-        and has_seats(farm, step_class.pool_seats, None)
+        and is_within_limits(farm, step_class, None)
         and any(fitting_workers(farm, requirements))
     }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqi.model.catalog import Record
 from sqi.model.profile import WorkerProfile
+from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome
 from sqi.scheduler.effects import JobContent
 from sqi.scheduler.state import Job
@@ -11,7 +12,10 @@ from sqi.scheduler.state import Job
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    pass
+    @property
+    def job_ids(self) -> tuple[str, ...]:
+        """The jobs that it concerns, which may have ended and so need loading first."""
+        return ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,12 +23,20 @@ class JobSubmitted(Event):
     job: Job
     content: JobContent
 
+    @property
+    def job_ids(self) -> tuple[str, ...]:
+        return (
+            (*self.job.depends_on, self.job.id) if self.job.request_digest else self.job.depends_on
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class JobEvent(Event):
-    """A request about a job, which may have ended and so need loading first."""
-
     job_id: str
+
+    @property
+    def job_ids(self) -> tuple[str, ...]:
+        return (self.job_id,)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +58,14 @@ class JobDeleted(JobEvent):
 class JobChanged(JobEvent):
     priority: int | None = None
     paused: bool | None = None
+    max_attempts: int | None = None
+    retry_delay_s: int | None = None
+    failure_limit: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TasksRequeued(JobEvent):
+    tasks_by_step: dict[int, IndexSet]  # later steps that are left out are run again in full
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +160,7 @@ class WorkerDeleted(Event):
 class RecordSaved(Event):
     record: Record
     is_new: bool
+    kept_fields: tuple[str, ...] = ()  # these stay as they are in the record that it replaces
 
 
 @dataclass(frozen=True, slots=True)

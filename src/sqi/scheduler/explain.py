@@ -40,7 +40,7 @@ def explain_step(farm: Farm, step: Step, now: float) -> Iterator[Reason]:
     if not (step.waiting or step.delayed):
         return
     yield from obstacles(farm, step.requirements)
-    yield from delays.own_delays(step, now)
+    yield from delays.own_delays(farm, step, now)
     fitting = survey_workers(farm, step.requirements).fitting
     available = [worker for worker in fitting if worker.is_available_for(step.requirements)]
     if step.queued_rank is not None and available:

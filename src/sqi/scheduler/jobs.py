@@ -1,27 +1,34 @@
 """What users ask of jobs and tasks. A refusal is raised before anything has changed."""
 
-from sqi.errors import ConflictError
+from msgspec.structs import replace
+
+from sqi.errors import ConflictError, InputError
+from sqi.model.catalog import Queue
 from sqi.model.ranges import IndexSet
+from sqi.model.requirements import DEFAULT_ID
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.model.task_ids import TaskKey
-from sqi.scheduler import events
+from sqi.scheduler import dependencies, events
 from sqi.scheduler.attempts import occupy
 from sqi.scheduler.effects import DeleteJob, InsertJob
 from sqi.scheduler.ordering import requeue
 from sqi.scheduler.progress import task_status
+from sqi.scheduler.queues import follow_queue
 from sqi.scheduler.state import Farm, Job, Step, step_of
-from sqi.scheduler.status import job_status, save_job, set_job_status, settle
+from sqi.scheduler.status import cancel_job, job_status, save_job, set_job_status, settle
 from sqi.scheduler.tasks import cancel_tasks, revive_tasks, wait_again
 
 
 def admit_job(farm: Farm, job: Job, now: float) -> None:
     """Take a new or stored job into memory, and derive what is not stored."""
     farm.jobs[job.id] = job
+    follow_queue(farm, job)
+    dependencies.watch_dependencies(farm, job)
     for step in job.steps:
         for order in step.depends_on:
             job.steps[order].dependents.append(step)
         step.waiting = step.unended() - IndexSet.of(*step.running, *step.setbacks)
-        for attempt in step.running.values():
+        for attempt in dict.fromkeys(step.running.values()):
             occupy(farm, attempt)
         for task_index, setback in step.setbacks.items():
             if task_index not in step.running:
@@ -35,23 +42,49 @@ def admit_job(farm: Farm, job: Job, now: float) -> None:
 
 
 def on_job_submitted(farm: Farm, event: events.JobSubmitted, now: float) -> None:
-    farm.effects.append(InsertJob(event.job, event.content))
-    admit_job(farm, event.job, now)
-    settle(farm, event.job, event.job.steps, now)
+    job = event.job
+    if earlier := farm.jobs.get(job.id):
+        check_is_repeat(earlier, job.request_digest)
+        return
+    if job.id in farm.deleted_job_ids:
+        raise ConflictError(
+            "the job with this Idempotency-Key has just been deleted; use a new key"
+        )
+    if job.queue_id != DEFAULT_ID:
+        farm.catalog.get(Queue, job.queue_id)
+    dependencies.check_dependencies(farm, job)
+    job.awaiting = dependencies.unfinished(farm, job.depends_on)
+    if job.awaiting:
+        job.status = JobStatus.BLOCKED
+    for step in job.steps:
+        step.requirements = replace(step.requirements, farm_id=job.farm_id, queue_id=job.queue_id)
+    farm.effects.append(InsertJob(job, event.content))
+    admit_job(farm, job, now)
+    settle(farm, job, job.steps, now)
+
+
+def check_is_repeat(earlier: Job, request_digest: str | None) -> None:
+    if earlier.request_digest != request_digest:
+        raise InputError(
+            f"this Idempotency-Key was used for job {earlier.id}, which is another submission; "
+            "use a new key for each"
+        )
 
 
 def on_job_canceled(farm: Farm, event: events.JobCanceled, now: float) -> None:
     job = farm.job(event.job_id)
     if job.status != JobStatus.CANCELED:
         _refuse_if_ended(job, "canceled")
-        _cancel(farm, job, "the job was canceled", now)
+        cancel_job(farm, job, "the job was canceled", now)
 
 
 def on_job_deleted(farm: Farm, event: events.JobDeleted, now: float) -> None:
     job = farm.job(event.job_id)
     if (limit := event.only_if_ended_before) is not None and (job.completed_at or now) >= limit:
         raise ConflictError(f"job {job.id} has been retried")
-    _cancel(farm, job, "the job was deleted", now)
+    if not job.status.is_terminal:
+        cancel_job(farm, job, "the job was deleted", now)
+    farm.deleted_job_ids.add(job.id)
     del farm.jobs[job.id]
     farm.effects.append(DeleteJob(job))
 
@@ -62,17 +95,37 @@ def on_job_changed(farm: Farm, event: events.JobChanged, now: float) -> None:
     if event.paused is not None:
         if event.paused == (job.status == JobStatus.PAUSED):
             raise ConflictError(f"job {job.id} is {'already' if event.paused else 'not'} paused")
+        if job.park_reason:
+            job.failed_attempts = 0
         set_job_status(farm, job, job_status(job, paused=event.paused), now)
-    if event.priority is not None:
-        job.priority = event.priority
-        save_job(farm, job, now)
-        for step in job.steps:
-            requeue(farm, step)
+    for name in ("priority", "max_attempts", "retry_delay_s", "failure_limit"):
+        if (value := getattr(event, name)) is not None:
+            setattr(job, name, value)
+    save_job(farm, job, now)
+    for step in job.steps:
+        requeue(farm, step)
 
 
 def on_job_retried(farm: Farm, event: events.JobRetried, now: float) -> int:
     job = farm.job(event.job_id)
     return _revive(farm, job, {step: step.failed | step.canceled for step in job.steps}, now)
+
+
+def on_tasks_requeued(farm: Farm, event: events.TasksRequeued, now: float) -> int:
+    """Run tasks again that have ended, even well, and the later steps that were made from them."""
+    job = farm.job(event.job_id)
+    dependencies.check_revivable(farm, job)
+    named = {job.steps[order]: tasks for order, tasks in event.tasks_by_step.items()}
+    revived = {step: tasks - step.unended() for step, tasks in named.items()}
+    for step in [step for step, tasks in revived.items() if tasks]:
+        for earlier in _reachable(step, upstream=True):
+            revived[earlier] = revived.get(earlier, IndexSet()) | earlier.failed | earlier.canceled
+        for later in _reachable(step, upstream=False):
+            stale = named.get(later, IndexSet([range(later.task_count)]))
+            running = IndexSet.of(*later.running) & stale
+            cancel_tasks(farm, later, running, "a task that it depends on is run again")
+            revived[later] = (stale - later.unended()) | later.skipped
+    return _revive(farm, job, revived, now)
 
 
 def on_task_canceled(farm: Farm, event: events.TaskCanceled, now: float) -> None:
@@ -108,15 +161,13 @@ def _refuse_if_ended(job: Job, action: str) -> None:
         raise ConflictError(f"job {job.id} cannot be {action}: it has ended as {job.status}")
 
 
-def _cancel(farm: Farm, job: Job, reason: str, now: float) -> None:
-    for step in job.steps:
-        cancel_tasks(farm, step, step.unended(), reason)
-    settle(farm, job, job.steps, now)
-    set_job_status(farm, job, JobStatus.CANCELED, now)
-
-
 def _revive(farm: Farm, job: Job, tasks_by_step: dict[Step, IndexSet], now: float) -> int:
     revived = {step: tasks for step, tasks in tasks_by_step.items() if tasks}
+    if revived and job.awaiting:
+        dependencies.check_revivable(farm, job)
+        job.awaiting = dependencies.unfinished(farm, job.awaiting)
+        dependencies.watch_dependencies(farm, job)
+        save_job(farm, job, now)
     for step, tasks in revived.items():
         revive_tasks(farm, step, tasks)
     settle(farm, job, revived, now)

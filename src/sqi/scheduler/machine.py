@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from sqi.scheduler import attempts, events, jobs, records, workers
+from sqi.scheduler.dependencies import follow_ended_jobs
 from sqi.scheduler.effects import Effect
 from sqi.scheduler.placement import place_work
 from sqi.scheduler.quarantine import release_when_due
@@ -16,6 +17,7 @@ _HANDLERS: dict[type[events.Event], Callable[[Farm, Any, float], object]] = {
     events.JobRetried: jobs.on_job_retried,
     events.JobDeleted: jobs.on_job_deleted,
     events.JobChanged: jobs.on_job_changed,
+    events.TasksRequeued: jobs.on_tasks_requeued,
     events.TaskCanceled: jobs.on_task_canceled,
     events.TaskRetried: jobs.on_task_retried,
     events.WorkerConnected: workers.on_worker_connected,
@@ -42,6 +44,14 @@ def restore(
         jobs.admit_job(farm, job, now)
 
 
+def absent_job_ids(farm: Farm, batch: Iterable[events.Event]) -> set[str]:
+    """What to load and `restore` before a batch. Ask again afterwards, for what those await."""
+    named = {job_id for event in batch for job_id in event.job_ids}
+    present = filter(None, map(farm.jobs.get, named))
+    awaited = {job_id for job in present for job_id in job.awaiting}
+    return {job_id for job_id in named | awaited if job_id not in farm.jobs}
+
+
 def apply(farm: Farm, event: events.Event, now: float) -> object:
     """Apply one event and return its answer. A SqiError means that nothing has changed."""
     if isinstance(event, events.LinkEvent):
@@ -55,11 +65,13 @@ def conclude(farm: Farm, now: float) -> list[Effect]:
     """End a batch: place what can be placed, and hand over the effects."""
     fire_timers(farm, now)
     release_when_due(farm, now)
+    follow_ended_jobs(farm, now)
     place_work(farm, now)
     for job in farm.ended_jobs:
         if job.status.is_terminal and not any(step.running for step in job.steps):
             farm.jobs.pop(job.id, None)
     farm.ended_jobs.clear()
+    farm.deleted_job_ids.clear()
     effects, farm.effects = farm.effects, []
     return effects
 

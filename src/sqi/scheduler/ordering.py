@@ -1,7 +1,7 @@
 """The queue: who goes first, and which workers should look at it again.
 
-Higher priority goes first. At equal priority the owner with the smallest share of the farm goes
-first, and one owner's jobs go in the order of submission.
+Higher priority goes first, the queue's before the job's. At equal priority the owner with the
+smallest share of the farm goes first, and one owner's jobs go in the order of submission.
 """
 
 from bisect import bisect_left, insort
@@ -9,9 +9,9 @@ from collections.abc import Iterable
 
 from sqi.model.states import JobStatus, StepStatus
 from sqi.scheduler.classes import close_step_class, open_step_class
-from sqi.scheduler.state import Farm, Rank, Share, Step, Worker
+from sqi.scheduler.state import Farm, Rank, Share, Step, Urgency, Worker
 
-Turn = tuple[int, float, int, Rank]  # the lowest goes first
+Turn = tuple[Urgency, float, int, Rank]  # the lowest goes first
 
 _NO_SHARE = Share()
 
@@ -29,6 +29,7 @@ def requeue(farm: Farm, step: Step) -> None:
         bool(step.waiting)
         and step.status in (StepStatus.READY, StepStatus.RUNNING)
         and step.job.status in (JobStatus.PENDING, JobStatus.RUNNING)
+        and not step.job.is_queue_paused
         and (step.backoff is None or step.backoff.is_over)
     )
     rank = _rank(step) if is_placeable else None
@@ -84,7 +85,8 @@ def release_hold(worker: Worker) -> None:
 
 
 def _rank(step: Step) -> Rank:
-    return (-step.job.priority, step.job.created_at, step.job.id, step.order)
+    job = step.job
+    return ((-job.queue_priority, -job.priority), job.created_at, job.id, step.order)
 
 
 def _queued_rank(step: Step) -> Rank:

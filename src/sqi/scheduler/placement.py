@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable
 
 from sqi.model.capacity import Usage, allot
 from sqi.scheduler.attempts import start_attempt
+from sqi.scheduler.chunks import chunk_from
 from sqi.scheduler.classes import available_workers, has_amounts
 from sqi.scheduler.ordering import Turn, hold, release_hold, turn_of
 from sqi.scheduler.pools import has_seats
 from sqi.scheduler.quarantine import is_braked
+from sqi.scheduler.queues import full_group
 from sqi.scheduler.seat_holds import seats_held_for
 from sqi.scheduler.state import Farm, Step, StepClass, Worker, WorkerClass
 
@@ -53,10 +55,16 @@ def first_task_for(farm: Farm, step: Step, worker: Worker, now: float) -> int | 
     return None
 
 
+def is_within_limits(farm: Farm, step_class: StepClass, worker_id: str | None) -> bool:
+    if full_group(farm, step_class.requirements):
+        return False
+    return has_seats(farm, step_class.pool_seats, worker_id)
+
+
 def _best_claim(farm: Farm, worker_class: WorkerClass) -> Turn | None:
     if not worker_class.open_members:
         return None
-    seated = (it for it in worker_class.step_classes if has_seats(farm, it.pool_seats, None))
+    seated = (it for it in worker_class.step_classes if is_within_limits(farm, it, None))
     step = _first_in_turn(farm, seated, lambda _: True)
     return turn_of(farm, step) if step else None
 
@@ -90,7 +98,7 @@ def _give_one_task(farm: Farm, worker: Worker, now: float) -> bool:
     release_hold(worker)
     if held and not _may_take(farm, farm.step_classes[held.requirements], worker):
         held = None
-    if held and held.job.priority >= (ahead or step).job.priority and has_task(held):
+    if held and held.job.urgency >= (ahead or step).job.urgency and has_task(held):
         if allot(held.requirements, offer, worker.usage) is None:
             ahead = held
         else:
@@ -104,7 +112,7 @@ def _give_one_task(farm: Farm, worker: Worker, now: float) -> bool:
     allotment = allot(step.requirements, offer, worker.usage)
     assert task_index is not None
     assert allotment is not None
-    start_attempt(farm, step, task_index, worker, allotment, now)
+    start_attempt(farm, step, chunk_from(step, task_index), worker, allotment, now)
     return True
 
 
@@ -112,7 +120,7 @@ def _may_take(farm: Farm, step_class: StepClass, worker: Worker) -> bool:
     return (
         has_amounts(step_class.requirements, worker.offer)
         and worker.quarantine_for(step_class.requirements) is None
-        and has_seats(farm, step_class.pool_seats, worker.id)
+        and is_within_limits(farm, step_class, worker.id)
     )
 
 

@@ -40,7 +40,7 @@ def note_success(farm: Farm, attempt: Attempt, now: float) -> None:
     setback = step.setbacks.get(attempt.task_index)
     if setback is None or not farm.policy.quarantine_after:
         return
-    for failure in {it.worker_id: it for it in setback.failures}.values():
+    for failure in {it.worker_id: it for it in setback.failures if it.is_counted}.values():
         culprit = farm.workers.get(failure.worker_id)
         if culprit is not None and culprit.succeeded_at.get(kind, 0.0) < failure.at:
             _strike(farm, culprit, attempt, failure, now)
@@ -113,7 +113,8 @@ def _refund_waiting_tasks(farm: Farm, worker: Worker, kind: WorkKind, now: float
             step.streaks.pop(worker.id, None)
             for task_index, setback in step.setbacks.items():
                 kept = tuple(it for it in setback.failures if it.worker_id != worker.id)
-                if refund := len(setback.failures) - len(kept):
+                if len(kept) < len(setback.failures):
+                    refund = sum(it.is_counted for it in setback.failures if it not in kept)
                     setback.failures = kept
                     job.failed_attempts = max(0, job.failed_attempts - refund)
                     farm.effects.append(SaveSetback(step, task_index))

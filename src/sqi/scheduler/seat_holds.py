@@ -6,11 +6,11 @@ against those behind it that want fewer seats.
 """
 
 from sqi.model.catalog import UsagePool
-from sqi.model.matching import find_mismatches
 from sqi.model.states import PoolCounting
-from sqi.scheduler.classes import available_workers
+from sqi.scheduler.classes import available_workers, has_amounts
 from sqi.scheduler.ordering import turn_of
 from sqi.scheduler.pools import further_seats, seats_in_use
+from sqi.scheduler.queues import full_group
 from sqi.scheduler.state import Farm, Step, StepClass, Worker
 
 
@@ -30,7 +30,7 @@ def seats_held_for(farm: Farm, step: Step, worker: Worker) -> Step | None:
                 continue
             for rival in (lane[0] for lane in rival_class.lanes.values()):
                 is_larger = wanted > seats and turn_of(farm, rival) < turn_of(farm, step)
-                is_ahead = is_larger or rival.job.priority > step.job.priority
+                is_ahead = is_larger or rival.job.urgency > step.job.urgency
                 if is_ahead and not rival.running and _could_start(farm, rival_class):
                     return rival
     return None
@@ -41,12 +41,17 @@ def _can_share(pool: UsagePool, rival_class: StepClass, worker: Worker, seats: i
         pool.counted_per == PoolCounting.HOST
         and rival_class.pool_seats[pool.unique_name] <= seats
         and worker.is_available_for(rival_class.requirements)
-        and not find_mismatches(rival_class.requirements, worker.offer)
+        and worker.worker_class in rival_class.worker_classes
+        and has_amounts(rival_class.requirements, worker.offer)
     )
 
 
 def _could_start(farm: Farm, step_class: StepClass) -> bool:
-    return all(
-        (pool := farm.catalog.named(UsagePool, name)) and seats <= pool.max_concurrent
-        for name, seats in step_class.pool_seats.items()
-    ) and any(available_workers(farm, step_class.requirements))
+    return (
+        not full_group(farm, step_class.requirements)
+        and all(
+            (pool := farm.catalog.named(UsagePool, name)) and seats <= pool.max_concurrent
+            for name, seats in step_class.pool_seats.items()
+        )
+        and any(available_workers(farm, step_class.requirements))
+    )

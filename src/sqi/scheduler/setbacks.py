@@ -3,22 +3,23 @@
 import heapq
 
 from sqi.model.quarantine import Failure
-from sqi.model.states import Outcome
+from sqi.model.sentences import counted
+from sqi.model.states import JobStatus, Outcome
 from sqi.scheduler.effects import SaveSetback
 from sqi.scheduler.quarantine import note_failure
 from sqi.scheduler.retries import retry_policy
-from sqi.scheduler.state import Attempt, Backoff, Farm, Setback
-from sqi.scheduler.status import save_job
+from sqi.scheduler.state import Attempt, Backoff, Farm, Job, Setback
+from sqi.scheduler.status import save_job, set_job_status
 
 _SHORTEST_BACKOFF_S = 1.0
 _LONGEST_BACKOFF_S = 300.0
 
 
-def charge(farm: Farm, attempt: Attempt, now: float) -> bool:
+def charge(farm: Farm, attempt: Attempt, task_index: int, now: float) -> bool:
     """Count a failure, loss or deferral, and say whether the task may be tried again."""
     step = attempt.step
-    setback = step.setbacks.setdefault(attempt.task_index, Setback())
-    farm.effects.append(SaveSetback(step, attempt.task_index))
+    setback = step.setbacks.setdefault(task_index, Setback())
+    farm.effects.append(SaveSetback(step, task_index))
     if attempt.outcome == Outcome.LOST:
         setback.loss_count += 1
         return setback.loss_count < farm.policy.max_lost_attempts
@@ -31,11 +32,20 @@ def charge(farm: Farm, attempt: Attempt, now: float) -> bool:
         return True
     if farm.workers[attempt.worker_id].quarantine_for(step.requirements):
         return True
-    setback.failures += (Failure(attempt.worker_id, now, attempt.message),)
-    step.job.failed_attempts += 1
-    save_job(farm, step.job, now)
-    note_failure(farm, attempt, now)
+    is_counted = task_index == attempt.task_index
+    setback.failures += (Failure(attempt.worker_id, now, attempt.message, is_counted),)
+    if is_counted:
+        step.job.failed_attempts += 1
+        save_job(farm, step.job, now)
+        note_failure(farm, attempt, now)
     return len(setback.failures) < policy.max_attempts
+
+
+def park_if_past_limit(farm: Farm, job: Job, now: float) -> None:
+    limit = retry_policy(farm, job).failure_limit
+    if 0 < limit <= job.failed_attempts and job.status != JobStatus.PAUSED:
+        set_job_status(farm, job, JobStatus.PAUSED, now)
+        job.park_reason = f"it has reached its failure limit of {counted(limit, 'failed attempt')}"
 
 
 def _back_off(farm: Farm, attempt: Attempt, first_length_s: float, now: float) -> None:

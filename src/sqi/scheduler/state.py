@@ -6,6 +6,7 @@ Dicts with None values stand for sets, whose order would differ from run to run.
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ from sqi.model.ranges import IndexSet
 from sqi.model.requirements import Requirements
 from sqi.model.states import JobStatus, Outcome, StepStatus
 from sqi.model.task_ids import TaskKey
+from sqi.model.task_space import Chunking
 
 if TYPE_CHECKING:
     from sqi.scheduler.effects import Effect
@@ -32,11 +34,15 @@ class Policy:
 
     max_attempts: int = 3
     retry_delay_s: int = 5
+    failure_limit: int = 0
     max_lost_attempts: int = 5
     # How long a failed task holds out for a worker on which it has not failed.
     other_worker_wait_s: float = 300.0
     quarantine_after: int = 3  # 0 for never
     quarantine_s: float = 600.0
+
+
+Urgency = tuple[int, int]  # the highest goes first
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -52,7 +58,12 @@ class Job:
     template_format: str
     max_attempts: int | None = None
     retry_delay_s: int | None = None
+    failure_limit: int | None = None
+    depends_on: tuple[str, ...] = ()  # job ids
+    awaiting: tuple[str, ...] = ()  # those of them that have not completed
+    request_digest: str | None = None  # of a submission that may be repeated
     status: JobStatus = JobStatus.PENDING
+    park_reason: str | None = None  # why the job paused itself
     failed_attempts: int = 0
     created_at: float
     updated_at: float
@@ -60,6 +71,12 @@ class Job:
     completed_at: float | None = None
     # Derived
     steps: list[Step] = field(default_factory=list, repr=False)
+    queue_priority: int = 0
+    is_queue_paused: bool = False
+
+    @property
+    def urgency(self) -> Urgency:
+        return self.queue_priority, self.priority
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -75,6 +92,7 @@ class Step:
     depends_on: tuple[int, ...]
     requirements: Requirements
     task_count: int
+    chunking: Chunking | None = None
     status: StepStatus = StepStatus.PENDING
     succeeded: IndexSet = field(default_factory=IndexSet)
     failed: IndexSet = field(default_factory=IndexSet)
@@ -92,6 +110,7 @@ class Step:
     held_workers: dict[Worker, None] = field(default_factory=dict, repr=False)
     streaks: dict[str, Streak] = field(default_factory=dict)  # by worker id
     backoff: Backoff | None = None
+    chunk_size: int = 0  # what the last adaptive chunk suggests; 0 until one has succeeded
 
     @property
     def ended_count(self) -> int:
@@ -139,6 +158,7 @@ class Attempt:
     id: str
     step: Step = field(repr=False)
     task_index: int
+    task_count: int = 1  # more in an adaptive chunk, which takes the tasks that follow too
     worker_id: str
     worker_name: str
     allotment: Allotment
@@ -156,6 +176,10 @@ class Attempt:
     @property
     def task_key(self) -> TaskKey:
         return self.step.task_key(self.task_index)
+
+    @property
+    def task_indices(self) -> range:
+        return range(self.task_index, self.task_index + self.task_count)
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -205,13 +229,15 @@ class Worker:
 class WorkerClass:
     """Workers with equal attributes."""
 
+    farm_id: str
+    queue_id: str
     ceiling: Offer  # no member offers more than this
     members: dict[Worker, None] = field(default_factory=dict)
     open_members: dict[Worker, None] = field(default_factory=dict)  # they take work and have room
     step_classes: dict[StepClass, None] = field(default_factory=dict)  # those that may fit
 
 
-Rank = tuple[int, float, str, int]  # the lowest goes first
+Rank = tuple[Urgency, float, str, int]  # the lowest goes first
 
 
 @dataclass(eq=False, slots=True)
@@ -248,6 +274,9 @@ class Farm:
     attempt_id_prefix: str  # new at each load, so that not even an uncommitted id is reused
     attempt_count: int = 0
     catalog: Catalog = field(default_factory=Catalog)
+    running_by_queue: Counter[str] = field(default_factory=Counter)
+    running_by_farm: Counter[str] = field(default_factory=Counter)
+    blocked_jobs: dict[str, dict[Job, None]] = field(default_factory=dict)  # by the id they await
     pool_uses: dict[str, PoolUse] = field(default_factory=dict)
     surveys: dict[Requirements, Survey] = field(default_factory=dict)  # until any worker changes
     jobs: dict[str, Job] = field(default_factory=dict)  # only those with something left to do
@@ -261,6 +290,7 @@ class Farm:
     stirred_workers: dict[Worker, None] = field(default_factory=dict)
     stirred_classes: dict[WorkerClass, None] = field(default_factory=dict)
     ended_jobs: dict[Job, None] = field(default_factory=dict)
+    deleted_job_ids: set[str] = field(default_factory=set)  # in this batch
     effects: list[Effect] = field(default_factory=list)
 
     def job(self, job_id: str) -> Job:

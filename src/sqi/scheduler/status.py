@@ -47,19 +47,28 @@ def job_status(job: Job, *, paused: bool) -> JobStatus:
         return JobStatus.FAILED if StepStatus.FAILED in statuses else JobStatus.CANCELED
     if paused:
         return JobStatus.PAUSED
+    if job.awaiting:
+        return JobStatus.BLOCKED
     return JobStatus.PENDING if job.started_at is None else JobStatus.RUNNING
 
 
 def set_job_status(farm: Farm, job: Job, status: JobStatus, now: float) -> None:
     if status == job.status:
         return
-    job.status = status
+    job.status, job.park_reason = status, None
     job.completed_at = now if status.is_terminal else None
     if status.is_terminal:
         farm.ended_jobs[job] = None
     save_job(farm, job, now)
     for step in job.steps:
         requeue(farm, step)
+
+
+def cancel_job(farm: Farm, job: Job, reason: str, now: float) -> None:
+    for step in job.steps:
+        cancel_tasks(farm, step, step.unended(), reason)
+    settle(farm, job, job.steps, now)
+    set_job_status(farm, job, JobStatus.CANCELED, now)
 
 
 def save_job(farm: Farm, job: Job, now: float) -> None:

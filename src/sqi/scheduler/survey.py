@@ -7,6 +7,7 @@ from sqi.model.matching import amount_mismatches, attribute_mismatches
 from sqi.model.mismatch import Mismatch, TooLittle, WrongValue, WrongVersion
 from sqi.model.requirements import Need, Requirements
 from sqi.model.versions import Parts, is_range, parse_range
+from sqi.scheduler.queues import serves
 from sqi.scheduler.reasons import Reason
 from sqi.scheduler.state import Farm, Worker
 
@@ -25,7 +26,8 @@ class Miss:
 
 @dataclass(slots=True)
 class Survey:
-    worker_count: int
+    worker_count: int = 0  # those that serve the job's farm and queue
+    outsiders: list[Worker] = field(default_factory=list)
     fitting: list[Worker] = field(default_factory=list)
     ruled_out: Counter[Need] = field(default_factory=Counter)
     first_ruled_out: Counter[Need] = field(default_factory=Counter)  # and by no need before it
@@ -47,8 +49,12 @@ def survey_workers(farm: Farm, requirements: Requirements) -> Survey:
 
 
 def _survey(farm: Farm, requirements: Requirements) -> Survey:
-    survey = Survey(len(farm.workers))
+    survey = Survey()
     for worker_class in farm.worker_classes.values():
+        if not serves(farm, worker_class, requirements):
+            survey.outsiders += worker_class.members
+            continue
+        survey.worker_count += len(worker_class.members)
         shared = tuple(attribute_mismatches(requirements, worker_class.ceiling))
         alike: dict[tuple[Mismatch, ...], list[Worker]] = {}
         if requirements.amounts:

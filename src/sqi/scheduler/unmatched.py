@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 
 from sqi.model import requirements as names
 from sqi.model.applications import BUILTIN_APPLICATIONS
+from sqi.model.matching import find_mismatches
 from sqi.model.mismatch import Absent, Mismatch, NotReported, TooLittle, WrongValue, WrongVersion
 from sqi.model.offer import split_version_tag
 from sqi.model.requirements import AttributeNeed, Need, Requirements
@@ -19,6 +20,7 @@ from sqi.model.sentences import (
     some_of,
 )
 from sqi.model.versions import is_range, numeric_parts
+from sqi.scheduler.queues import describe_groups
 from sqi.scheduler.reasons import Reason
 from sqi.scheduler.state import Farm
 from sqi.scheduler.survey import Miss, Survey
@@ -38,8 +40,19 @@ def explain_unmatched(farm: Farm, requirements: Requirements, survey: Survey) ->
 
 
 def _findings(farm: Farm, requirements: Requirements, survey: Survey) -> Iterator[tuple[str, str]]:
+    elsewhere = [it for it in survey.outsiders if not find_mismatches(requirements, it.offer)]
+    if elsewhere or (survey.outsiders and not survey.worker_count):
+        others = some_of(sorted(it.profile.name for it in elsewhere or survey.outsiders))
+        yield (
+            "other_farm",
+            (
+                f"no worker that fits serves {describe_groups(farm, requirements)}; {others} "
+                "serve only others: submit there, or change worker.farm_id and worker.queue_id"
+            ),
+        )
     if survey.nearest is None:
-        yield "no_workers", "no worker has joined yet; start one with `sqi-worker start`"
+        if not survey.outsiders:
+            yield "no_workers", "no worker has joined yet; start one with `sqi-worker start`"
         return
     unmet = survey.unmet
     for need in unmet:

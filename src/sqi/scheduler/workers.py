@@ -60,10 +60,11 @@ def on_worker_lost(farm: Farm, event: events.WorkerLost, now: float) -> None:
     worker.connection = None
     for attempt in list(worker.attempts.values()):
         end_attempt(farm, attempt, Outcome.LOST, "the worker stopped answering", now)
-        setback = attempt.step.setbacks.get(attempt.task_index)
-        if setback is not None and attempt.outcome == Outcome.LOST:
-            setback.lost_attempt = worker.lost_attempts[attempt.id] = attempt
-            farm.effects.append(SaveSetback(attempt.step, attempt.task_index))
+        for task_index in attempt.task_indices:
+            setback = attempt.step.setbacks.get(task_index)
+            if setback is not None and attempt.outcome == Outcome.LOST:
+                setback.lost_attempt = worker.lost_attempts[attempt.id] = attempt
+                farm.effects.append(SaveSetback(attempt.step, task_index))
     reconsider(farm, worker)
 
 
@@ -139,8 +140,9 @@ def _reconcile(
 def _give_up_lost_attempts(farm: Farm, worker: Worker) -> None:
     """In the store too, or a reload would resume one whose room has gone to another task."""
     for attempt in worker.lost_attempts.values():
-        setback = attempt.step.setbacks.get(attempt.task_index)
-        if setback is not None and setback.lost_attempt is attempt:
-            setback.lost_attempt = None
-            farm.effects.append(SaveSetback(attempt.step, attempt.task_index))
+        for task_index in attempt.task_indices:
+            setback = attempt.step.setbacks.get(task_index)
+            if setback is not None and setback.lost_attempt is attempt:
+                setback.lost_attempt = None
+                farm.effects.append(SaveSetback(attempt.step, task_index))
     worker.lost_attempts.clear()

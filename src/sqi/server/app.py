@@ -4,7 +4,7 @@ from fastapi import FastAPI
 
 from sqi import __version__
 from sqi.protocol.api import API_PREFIX
-from sqi.server.api import access, catalog, jobs, tasks, worker_link, workers
+from sqi.server.api import access, catalog, jobs, submissions, tasks, worker_link, workers
 from sqi.server.api.problems import answer_failures_as_problems
 from sqi.server.entrance import Entrance
 from sqi.server.service.backend import Backend
@@ -18,7 +18,7 @@ def create_app(backend: Backend, entrance: Entrance | None = None) -> FastAPI:
     app.state.backend = backend
     app.state.entrance = entrance
     answer_failures_as_problems(app)
-    for part in (jobs, tasks, workers, catalog, access):
+    for part in (submissions, jobs, tasks, workers, catalog, access):
         app.include_router(part.router, prefix=API_PREFIX)
     app.include_router(worker_link.router)
     app.include_router(access.health_router)

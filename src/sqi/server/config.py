@@ -46,6 +46,7 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
     retention: timedelta = timedelta(0)  # 0 keeps jobs for ever
     max_attempts: Positive = 3
     retry_delay: timedelta = timedelta(seconds=5)
+    failure_limit: Annotated[int, msgspec.Meta(ge=0)] = 0
     max_lost_attempts: Positive = 5
     quarantine_after: Annotated[int, msgspec.Meta(ge=0)] = 3
     quarantine_duration: timedelta = timedelta(minutes=10)
@@ -59,6 +60,7 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
         return Policy(
             max_attempts=self.max_attempts,
             retry_delay_s=round(self.retry_delay.total_seconds()),
+            failure_limit=self.failure_limit,
             max_lost_attempts=self.max_lost_attempts,
             quarantine_after=self.quarantine_after,
             quarantine_s=self.quarantine_duration.total_seconds(),

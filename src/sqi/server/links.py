@@ -193,7 +193,7 @@ class Links:
             step_id=step_id(task.job_id, task.step_order),
             task_id=str(task),
             plan=content.plan,
-            task_parameters=content.tasks.parameters(task.task_index),
+            task_parameters=content.tasks.parameters(task.task_index, attempt.task_count),
             allotment=attempt.allotment,
             requirements=attempt.step.requirements,
         )

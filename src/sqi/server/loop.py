@@ -19,7 +19,8 @@ from typing import ParamSpec, Protocol, TypeVar
 from sqi.errors import SqiError, UnavailableError
 from sqi.scheduler import machine
 from sqi.scheduler.effects import Effect, Send
-from sqi.scheduler.events import Event, JobEvent
+from sqi.scheduler.events import Event
+from sqi.scheduler.records import provide_defaults
 from sqi.scheduler.state import Farm, Policy
 from sqi.server.complaints import Complaints
 from sqi.store.commit import commit
@@ -123,6 +124,7 @@ class SchedulerLoop:
         stored = await self._in_writer(load_farm, self._database)
         farm = Farm(self._policy, attempt_id_prefix=secrets.token_hex(8), catalog=stored.catalog)
         machine.restore(farm, stored.workers, stored.jobs, time.time())
+        provide_defaults(farm, time.time())
         self._farm = farm
 
     async def _run_batch(self) -> None:
@@ -147,9 +149,10 @@ class SchedulerLoop:
             self._discard(error, batch)
 
     async def _recall_ended_jobs(self, farm: Farm, batch: list[_Request]) -> None:
-        named = {it.event.job_id for it in batch if isinstance(it.event, JobEvent)}
-        if absent := [job_id for job_id in named if job_id not in farm.jobs]:
-            jobs = await self._in_writer(load_jobs, self._database, absent)
+        tried: set[str] = set()
+        while absent := machine.absent_job_ids(farm, (it.event for it in batch)) - tried:
+            tried |= absent
+            jobs = await self._in_writer(load_jobs, self._database, list(absent))
             machine.restore(farm, [], jobs, time.time())
 
     def _discard(self, error: Exception, batch: list[_Request]) -> None:

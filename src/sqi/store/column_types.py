@@ -1,6 +1,7 @@
 """How the model's values are stored in columns."""
 
 from enum import StrEnum
+from types import UnionType
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -29,7 +30,7 @@ class Json(sa.TypeDecorator[Value], Generic[Value]):
     impl = sa.Text
     cache_ok = True
 
-    def __init__(self, kind: type[Value]) -> None:
+    def __init__(self, kind: type[Value] | UnionType) -> None:
         super().__init__()
         self.kind = kind
 

@@ -93,7 +93,7 @@ def _jobs(connection: sa.Connection, job_ids: Collection[str] | sa.SelectBase) -
 
     running = read_attempts(attempts.c.outcome.is_(None), attempts.c.job_id.in_(job_ids))
     for attempt in running.values():
-        attempt.step.running[attempt.task_index] = attempt
+        attempt.step.running |= dict.fromkeys(attempt.task_indices, attempt)
     of_these_jobs = setbacks.c.job_id.in_(job_ids)
     lost_ids = sa.select(setbacks.c.lost_attempt_id).where(of_these_jobs)
     lost = read_attempts(attempts.c.id.in_(lost_ids))

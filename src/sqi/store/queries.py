@@ -1,11 +1,12 @@
 """Lists and history, which the scheduler does not keep in memory."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
 
+from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, Outcome
 from sqi.model.task_ids import TaskKey
 from sqi.store.database import Database
@@ -35,6 +36,7 @@ class Window:
 class AttemptRecord:
     id: str
     task: TaskKey
+    task_count: int
     number: int  # among the attempts of its task, from 1
     worker_id: str
     worker_name: str
@@ -77,15 +79,26 @@ def find_attempt(database: Database, attempt_id: str) -> AttemptRecord | None:
 
 
 def list_task_attempts(
-    database: Database, job_id: str, step_order: int, task_indices: Collection[int]
-) -> list[AttemptRecord]:
+    database: Database, job_id: str, step_order: int, task_indices: Collection[int], reach: int = 1
+) -> dict[int, list[AttemptRecord]]:
+    """Each task's attempts, the oldest first. `reach` is the most tasks that one attempt takes."""
+    is_near: sa.ColumnElement[bool] = attempts.c.task_index.in_(task_indices)
+    if reach > 1:
+        near = IndexSet(range(max(0, index - reach + 1), index + 1) for index in task_indices)
+        is_near = attempts.c.task_index.between(min(task_indices) - reach + 1, max(task_indices))
+        if len(runs := list(near.runs())) <= 100:
+            is_near = sa.or_(*(attempts.c.task_index.between(it[0], it[-1]) for it in runs))
     query = _ATTEMPTS.where(
-        attempts.c.job_id == job_id,
-        attempts.c.step_order == step_order,
-        attempts.c.task_index.in_(task_indices),
+        attempts.c.job_id == job_id, attempts.c.step_order == step_order, is_near
     )
+    found: dict[int, list[AttemptRecord]] = {index: [] for index in task_indices}
     with database.reading() as connection:
-        return _attempts(connection, query.order_by(attempts.c.task_index, attempts.c.sequence))
+        for record in _attempts(connection, query.order_by(attempts.c.sequence + 0)):
+            first = record.task.task_index
+            for index in found.keys() & range(first, first + record.task_count):
+                task = record.task._replace(task_index=index)
+                found[index].append(replace(record, task=task, number=len(found[index]) + 1))
+    return found
 
 
 def list_job_attempts(
@@ -101,12 +114,18 @@ def list_job_attempts(
 def latest_failures(database: Database, job_id: str) -> dict[tuple[int, int], str]:
     """The message of each task's last failed attempt, by step order and task index."""
     query = (
-        sa.select(attempts.c.step_order, attempts.c.task_index, attempts.c.message)
+        sa.select(
+            attempts.c.step_order, attempts.c.task_index, attempts.c.task_count, attempts.c.message
+        )
         .where(attempts.c.outcome.in_([Outcome.FAILED, Outcome.LOST]), attempts.c.job_id == job_id)
         .order_by(attempts.c.started_at)
     )
     with database.reading() as connection:
-        return {(row.step_order, row.task_index): row.message for row in connection.execute(query)}
+        return {
+            (row.step_order, index): row.message
+            for row in connection.execute(query)
+            for index in range(row.task_index, row.task_index + row.task_count)
+        }
 
 
 _earlier = attempts.alias("earlier")

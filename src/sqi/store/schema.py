@@ -12,7 +12,7 @@ from sqi.model.profile import WorkerProfile
 from sqi.model.quarantine import Failure, Quarantine
 from sqi.model.requirements import Requirements
 from sqi.model.states import JobStatus, Outcome, Role, StepStatus
-from sqi.model.task_space import TaskSpace
+from sqi.model.task_space import Chunking, TaskSpace
 from sqi.store.column_types import Choice, Indices, Json, Text
 
 
@@ -41,7 +41,12 @@ jobs = Table(
     _required("template_format", Text),
     Column("max_attempts", Integer),
     Column("retry_delay_s", Integer),
+    Column("failure_limit", Integer),
+    _required("depends_on", Json(tuple[str, ...])),
+    _required("awaiting", Json(tuple[str, ...])),
+    Column("request_digest", Text),
     _required("status", Choice(JobStatus)),
+    Column("park_reason", Text),
     _required("failed_attempts", Integer),
     _required("created_at", Double),
     _required("updated_at", Double),
@@ -79,6 +84,7 @@ steps = Table(
     _required("depends_on", Json(tuple[int, ...])),
     _required("requirements", Json(Requirements)),
     _required("task_count", Integer),
+    _required("chunking", Json(Chunking | None)),
     _required("status", Choice(StepStatus)),
     _required("skipped", Indices),
     _required("succeeded", Indices),
@@ -109,6 +115,7 @@ attempts = Table(
     _job_id(primary_key=False),
     _required("step_order", Integer),
     _required("task_index", Integer),
+    _required("task_count", Integer),
     _required("worker_id", Text),
     _required("worker_name", Text),
     _required("allotment", Json(Allotment)),

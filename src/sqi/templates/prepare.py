@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from sqi.model.plan import StepPlan
+from sqi.model.plan import StepPlan, TemplateText
 from sqi.model.requirements import Requirements
 from sqi.model.task_space import TaskSpace
 from sqi.templates.confinement import run_confined
@@ -31,6 +31,7 @@ def prepare_job(
     values: Mapping[str, str],
     source: str = "template",
     *,
+    environments: Sequence[TemplateText] = (),
     fail_on: Sequence[str] = (),
     retry_on: Sequence[str] = (),
 ) -> PreparedJob:

@@ -15,6 +15,7 @@ from sqi.model.task_space import (
     Run,
     TaskSpace,
     Values,
+    with_adaptive_chunks,
 )
 from sqi.templates.library import spec
 
@@ -36,7 +37,11 @@ def task_space(space: spec.StepParameterSpace | None) -> TaskSpace:
     }
     # The library has checked the combination's syntax and lengths, but keeps its parser private.
     tokens = re.findall(r"\w+|[*(,)]", space.combination or "*".join(axes))
-    return _product(deque(tokens), axes)
+    tasks = _product(deque(tokens), axes)
+    for name, definition in space.taskParameterDefinitions.items():
+        if definition.chunks and (target_s := int(definition.chunks.targetRuntimeSeconds or 0)):
+            return with_adaptive_chunks(tasks, str(name), target_s)
+    return tasks
 
 
 def _product(tokens: deque[str], axes: Mapping[str, Axis]) -> TaskSpace:

@@ -82,6 +82,8 @@ def _capability_entries(node: Node, setting: str, kind: str) -> Iterator[tuple[s
 class WorkerSection(Struct, frozen=True, kw_only=True):
     name: Annotated[str, ReadWith(_read_name)] = field(default_factory=socket.gethostname)
     compute_location: str = ""
+    farm_id: str = ""
+    queue_id: str = ""
     data_dir: Path = field(default_factory=lambda: user_data_dir() / "worker")
     server_url: Annotated[str, ReadWith(_read_server_urls)] = ""  # empty for the local server
     server_pin: str = ""  # the fingerprint of the farm's certificate authority
@@ -129,5 +131,6 @@ def load_worker_config(file: Path | None, flags: Mapping[str, object]) -> Worker
         config.worker,
         server_url=_read_server_urls(Scalar("SQI_SERVER_URL", 0, client_url), "worker.server_url"),
         join_token=config.worker.join_token or os.environ.get("SQI_TOKEN", ""),
+        server_pin=config.worker.server_pin or os.environ.get("SQI_SERVER_PIN", ""),
     )
     return replace(config, worker=worker)

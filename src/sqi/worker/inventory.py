@@ -87,6 +87,8 @@ class Inventory:
             self._config.worker,
             capability_tags=fresh.worker.capability_tags,
             compute_location=fresh.worker.compute_location,
+            farm_id=fresh.worker.farm_id,
+            queue_id=fresh.worker.queue_id,
             attributes=fresh.worker.attributes,
             amounts=fresh.worker.amounts,
         )

@@ -29,6 +29,8 @@ def profile_from_scan(config: WorkerConfig, scan: Scan) -> WorkerProfile:
         name=config.worker.name,
         hostname=socket.gethostname(),
         compute_location=config.worker.compute_location,
+        farm_id=config.worker.farm_id,
+        queue_id=config.worker.queue_id,
         tags={key: Tag(tag.value, tag.source) for key, tag in scan.tags.items()},
         installs=_installs(scan),
         cpu_count=hardware.cpu_count.value,

@@ -53,6 +53,6 @@ def test_no_other_version_stands_in_for_one_that_only_a_manual_tag_vouches_for()
 
 def test_the_newer_of_two_versions_that_all_of_asks_for_goes_on_the_path():
     old, new = Install("/old", "2.9"), Install("/new", "3.0")
-    worker = profile("foo", "foo-2.9", "foo-3.0", installs={"foo": (old, new)})
+    worker = WorkerProfile(name="worker", installs={"foo": (old, new)})
     need = AttributeNeed("attr.worker.tag.foo", all_of=("<2.10", ">=3"))
     assert choose_installs(Requirements((need,)), worker) == {"foo": new}

@@ -122,7 +122,8 @@ def test_products_and_associations_equal_the_librarys(document):
     ("definition", "expected"),
     [
         (chunked("1-25", 10), ["1-9", "10-17", "18-25"]),
-        (chunked("1-25", 10, targetRuntimeSeconds=60), ["1-9", "10-17", "18-25"]),
+        (chunked("1-25", 10, targetRuntimeSeconds=0), ["1-9", "10-17", "18-25"]),
+        (chunked("1-3", 10, targetRuntimeSeconds=60), ["1-1", "2-2", "3-3"]),
         (chunked("1-5:2,6-7", 4), ["1-1", "3-3", "5-7"]),
         (chunked("1-9:2,20", 3, "NONCONTIGUOUS"), ["1-5:2", "7,9,20"]),
         ({"name": "Frame", "type": "INT", "range": "10,1-3"}, ["1", "2", "3", "10"]),

@@ -7,7 +7,7 @@ from sqi.cli.options import json_option
 from sqi.cli.terminal import Column
 from sqi.model.sentences import counted
 from sqi.model.states import PoolCounting
-from sqi.protocol.api import UsagePool, UsagePoolRequest
+from sqi.protocol.catalog import UsagePool, UsagePoolRequest
 
 _commands = CatalogCommands[UsagePool](
     catalog=lambda client: client.usage_pools,

@@ -1,12 +1,13 @@
 """Routes for what admins set up, and for what the farm lacks."""
 
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import APIRouter, Depends
 
 from sqi.protocol import api
+from sqi.protocol import catalog as views
 from sqi.server.api.bodies import BoundedRoute
-from sqi.server.api.requests import Served, allowed_to
+from sqi.server.api.requests import Paging, Served, allowed_to
 from sqi.server.service import catalog, explanations
 
 router = APIRouter(
@@ -17,13 +18,15 @@ _MANAGES = [Depends(allowed_to("infra.manage"))]
 
 
 def _add_routes(
-    path: str, collection: catalog.Collection[Any, Any, Any], request_type: Any, view_type: Any
+    path: str, collection: catalog.Collection[Any, Any], request_type: Any, view_type: Any
 ) -> None:
     noun, item = collection.kind.noun.replace(" ", "_"), f"{path}/{{record_id}}"
 
-    @router.get(path, name=f"list_{noun}s", response_model=list[view_type])
     async def list_all(backend: Served) -> Any:
         return await collection.all(backend)
+
+    if collection is not catalog.queues:  # which come in pages
+        router.get(path, name=f"list_{noun}s", response_model=list[view_type])(list_all)
 
     @router.post(
         path,
@@ -33,7 +36,7 @@ def _add_routes(
         dependencies=_MANAGES,
     )
     async def create(backend: Served, request: request_type) -> Any:
-        return await collection.save(backend, request)
+        return await collection.save(backend, request, is_new=True)
 
     @router.get(item, name=f"get_{noun}", response_model=view_type)
     async def get(backend: Served, record_id: str) -> Any:
@@ -41,14 +44,39 @@ def _add_routes(
 
     @router.put(item, name=f"replace_{noun}", response_model=view_type, dependencies=_MANAGES)
     async def replace(backend: Served, record_id: str, request: request_type) -> Any:
-        return await collection.save(backend, request, record_id)
+        return await collection.save(backend, request, record_id, is_new=False)
 
     @router.delete(item, name=f"delete_{noun}", status_code=204, dependencies=_MANAGES)
     async def delete(backend: Served, record_id: str) -> None:
         await collection.delete(backend, record_id)
 
 
-_add_routes("/usage-pools", catalog.usage_pools, api.UsagePoolRequest, api.UsagePool)
+@router.get("/queues")
+async def list_queues(
+    backend: Served,
+    paging: Paging,
+    farm_id: str | None = None,
+    paused: bool | None = None,
+    sort_by: Literal["name", "priority", "created_at"] = "name",
+) -> api.Page[views.Queue]:
+    return await catalog.list_queues(backend, farm_id, paused, paging.window(sort_by))
+
+
+_add_routes("/farms", catalog.farms, views.FarmRequest, views.Farm)
+_add_routes("/queues", catalog.queues, views.QueueRequest, views.Queue)
+_add_routes("/usage-pools", catalog.usage_pools, views.UsagePoolRequest, views.UsagePool)
+_add_routes(
+    "/storage-locations",
+    catalog.storage_locations,
+    views.StorageLocationRequest,
+    views.StorageLocation,
+)
+_add_routes(
+    "/compute-locations",
+    catalog.compute_locations,
+    views.ComputeLocationRequest,
+    views.ComputeLocation,
+)
 
 
 @router.get("/demand")

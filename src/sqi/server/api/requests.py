@@ -4,18 +4,25 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from fastapi import Depends, Query
+from fastapi import Depends, Header, Query
 from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import Field
 
-from sqi.protocol.api import MAX_PAGE_ITEMS
+from sqi.protocol.api import LARGEST_INTEGER, LONGEST_NAME, MAX_PAGE_ITEMS
 from sqi.server.auth import require_permission
 from sqi.server.service.backend import Backend
 from sqi.store.queries import Window
 from sqi.store.tokens import TokenRecord
 
-LARGEST_INTEGER = 2**31 - 1
 LARGEST_CURSOR = 2**53
+
+Positive = Annotated[int, Field(ge=1, le=LARGEST_INTEGER)]
+NotNegative = Annotated[int, Field(ge=0, le=LARGEST_INTEGER)]
+Name = Annotated[str, Field(max_length=LONGEST_NAME)]
+IdempotencyKey = Annotated[
+    Name | None, Header(description="A repeat with the same key gives the same job, not another")
+]
 
 _bearer = HTTPBearer(auto_error=False)
 

@@ -27,11 +27,15 @@ async def list_workers(
     paging: Paging,
     status: WorkerStatus | None = None,
     compute_location: str | None = None,
+    farm_id: str | None = None,
+    queue_id: str | None = None,
     sort_by: Literal[
         "hostname", "name", "status", "registered_at", "last_heartbeat_at"
     ] = "hostname",
 ) -> api.Page[api.Worker]:
-    wanted = workers.WorkerFilter(status=status, compute_location=compute_location)
+    wanted = workers.WorkerFilter(
+        status=status, compute_location=compute_location, farm_id=farm_id, queue_id=queue_id
+    )
     return await workers.list_workers(backend, wanted, paging.window(sort_by))
 
 

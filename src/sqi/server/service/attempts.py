@@ -74,9 +74,8 @@ async def _find(backend: Backend, attempt_id: str) -> AttemptRecord:
 
 async def _of_task(backend: Backend, task_id: str) -> list[AttemptRecord]:
     task = parse_task_id(task_id)
-    records = await backend.query(
-        queries.list_task_attempts, task.job_id, task.step_order, [task.task_index]
-    )
+    found = await backend.task_attempts(task.job_id, task.step_order, [task.task_index])
+    records = found[task.task_index]
     if not records:
         await backend.view_job(task.job_id, lambda _, job: step_of(job, task))
     return records
@@ -113,6 +112,7 @@ def _view(record: AttemptRecord) -> api.Attempt:
     return api.Attempt(
         id=record.id,
         task_id=str(record.task),
+        task_count=record.task_count,
         attempt_number=record.number,
         status=_STATUS_BY_OUTCOME.get(record.outcome, AttemptStatus.FAILED),
         outcome=record.outcome,

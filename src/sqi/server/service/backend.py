@@ -1,10 +1,11 @@
 """The running parts that the service works with."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Concatenate, ParamSpec, TypeVar
 
 from sqi.errors import NotFoundError
+from sqi.model.task_space import MAX_TASKS_PER_ATTEMPT
 from sqi.scheduler.state import Farm, Job
 from sqi.server.auth import Tokens
 from sqi.server.config import ServerConfig
@@ -14,6 +15,7 @@ from sqi.server.logs import LOG_FOLDER, LogFiles
 from sqi.server.loop import SchedulerLoop
 from sqi.store.database import Database
 from sqi.store.load import load_jobs
+from sqi.store.queries import AttemptRecord, list_task_attempts
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -37,6 +39,13 @@ class Backend:
         **kwargs: Arguments.kwargs,
     ) -> Result:
         return await asyncio.to_thread(read, self._database, *args, **kwargs)
+
+    async def task_attempts(
+        self, job_id: str, step_order: int, task_indices: Collection[int]
+    ) -> dict[int, list[AttemptRecord]]:
+        space = (await self.contents.get(job_id, step_order)).tasks
+        reach = MAX_TASKS_PER_ATTEMPT if space.chunking else 1
+        return await self.query(list_task_attempts, job_id, step_order, task_indices, reach)
 
     async def view_jobs(
         self, job_ids: Sequence[str], view: Callable[[Farm, Job], Result]

@@ -1,52 +1,56 @@
 """Reading and changing what admins set up. Each kind of record is one `Collection`."""
 
-import re
 import time
 import uuid
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, dataclass
 from typing import Any, Generic, TypeVar
 
-from msgspec.structs import asdict
+import msgspec
 
-from sqi.errors import BadRequestError
-from sqi.model.catalog import Kind, Record, UsagePool
+from sqi.model import catalog as records
+from sqi.model.catalog import Kind, Record
 from sqi.protocol import api
+from sqi.protocol import catalog as views
 from sqi.scheduler import events
 from sqi.scheduler.pools import seats_in_use
 from sqi.scheduler.state import Farm
 from sqi.server.service.backend import Backend
-from sqi.server.service.views import moment
+from sqi.server.service.views import cut, moment, page_of
+from sqi.store.queries import Window
 
-Request = TypeVar("Request")
 View = TypeVar("View")
-
-_MOST_SEATS = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class Collection(Generic[Kind, Request, View]):
+class Collection(Generic[Kind, View]):
     kind: type[Kind]
-    check: Callable[[Request], None]
     view: Callable[[Farm, Kind], View]
+    # Our own fields, which a client that does not know them must not reset.
+    kept_when_absent: tuple[str, ...] = ()
+    check: Callable[[Kind], Awaitable[None]] | None = None
 
     async def all(self, backend: Backend) -> list[View]:
         async with backend.loop.reading() as farm:
-            records = sorted(farm.catalog.all(self.kind), key=lambda record: record.name)
-            return [self.view(farm, record) for record in records]
+            found = sorted(farm.catalog.all(self.kind), key=lambda record: record.name)
+            return [self.view(farm, record) for record in found]
 
     async def get(self, backend: Backend, record_id: str) -> View:
         async with backend.loop.reading() as farm:
             return self.view(farm, farm.catalog.get(self.kind, record_id))
 
-    async def save(self, backend: Backend, request: Request, record_id: str | None = None) -> View:
-        """Create a record or, given an id, replace all of one."""
-        self.check(request)
-        now = time.time()
-        draft = self.kind(
-            id=record_id or str(uuid.uuid4()), created_at=now, updated_at=now, **vars(request)
-        )
-        record = await backend.loop.ask(events.RecordSaved(draft, is_new=record_id is None))
+    async def save(
+        self, backend: Backend, request: Any, record_id: str | None = None, *, is_new: bool
+    ) -> View:
+        """Create a record, or replace one, from the API's request object for this kind."""
+        fields, now = asdict(request), time.time()
+        kept = tuple(name for name in self.kept_when_absent if fields[name] is None)
+        fields = {name: value for name, value in fields.items() if name not in kept}
+        fields |= {"id": record_id or str(uuid.uuid4()), "created_at": now, "updated_at": now}
+        draft = msgspec.convert(fields, self.kind)
+        if self.check:
+            await self.check(draft)
+        record = await backend.loop.ask(events.RecordSaved(draft, is_new, kept))
         assert isinstance(record, self.kind)
         async with backend.loop.reading() as farm:
             return self.view(farm, record)
@@ -55,25 +59,56 @@ class Collection(Generic[Kind, Request, View]):
         await backend.loop.ask(events.RecordDeleted(self.kind, record_id))
 
 
+async def list_queues(
+    backend: Backend, farm_id: str | None, paused: bool | None, window: Window
+) -> api.Page[views.Queue]:
+    found = [
+        queue
+        for queue in await queues.all(backend)
+        if queue.farm_id == (farm_id or queue.farm_id) and paused in (None, queue.paused)
+    ]
+    found.sort(key=lambda queue: getattr(queue, window.sort_by), reverse=window.descending)
+    return page_of(list(cut(found, window)), len(found), window)
+
+
 def _fields(record: Record) -> dict[str, Any]:
     times = {"created_at": moment(record.created_at), "updated_at": moment(record.updated_at)}
-    return asdict(record) | times
+    return msgspec.structs.asdict(record) | times
 
 
-def _check_pool(request: api.UsagePoolRequest) -> None:
-    if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", request.name) or len(request.name) > 200:
-        raise BadRequestError(
-            f"name: {request.name!r} cannot follow amount.usagepool.; "
-            "use up to 200 letters, digits, _ and -"
-        )
-    if not 1 <= request.max_concurrent <= _MOST_SEATS:
-        raise BadRequestError(f"max_concurrent: write a number of seats from 1 to {_MOST_SEATS}")
+def _view_queue(farm: Farm, queue: records.Queue) -> views.Queue:
+    files = [api.TemplateFile(template=it.template, source=it.source) for it in queue.environments]
+    fields = _fields(queue)
+    fields["environments"] = files
+    return views.Queue(**fields, running_task_count=farm.running_by_queue[queue.id])
 
 
-def _view_pool(farm: Farm, pool: UsagePool) -> api.UsagePool:
+def _view_pool(farm: Farm, pool: records.UsagePool) -> views.UsagePool:
     in_use = seats_in_use(farm, pool)
     available = max(0, pool.max_concurrent - in_use)
-    return api.UsagePool(**_fields(pool), in_use=in_use, available=available)
+    return views.UsagePool(**_fields(pool), in_use=in_use, available=available)
 
 
-usage_pools = Collection(UsagePool, _check_pool, _view_pool)
+def _view_storage(_farm: Farm, location: records.StorageLocation) -> views.StorageLocation:
+    in_s3 = {root.lower().startswith("s3://") for root in location.roots.values()}
+    return views.StorageLocation(
+        **_fields(location),
+        type="mixed" if len(in_s3) == 2 else "s3" if True in in_s3 else "filesystem",
+    )
+
+
+def _view_compute(farm: Farm, location: records.ComputeLocation) -> views.ComputeLocation:
+    worker_count = sum(
+        worker.connection is not None
+        and not worker.disabled
+        and worker.profile.compute_location.lower() == location.unique_name
+        for worker in farm.workers.values()
+    )
+    return views.ComputeLocation(**_fields(location), worker_count=worker_count)
+
+
+farms = Collection(records.FarmRecord, lambda _, record: views.Farm(**_fields(record)))
+queues = Collection(records.Queue, _view_queue, kept_when_absent=("environments",))
+usage_pools = Collection(records.UsagePool, _view_pool, kept_when_absent=("counted_per",))
+storage_locations = Collection(records.StorageLocation, _view_storage)
+compute_locations = Collection(records.ComputeLocation, _view_compute)

@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from msgspec.structs import replace
+
 from sqi.model import requirements as names
 from sqi.model.requirements import Requirements
 from sqi.model.sentences import describe_need
@@ -12,6 +14,7 @@ from sqi.protocol import api
 from sqi.scheduler import explain
 from sqi.scheduler.classes import available_workers
 from sqi.scheduler.demand import queued_demand, unmet_demand
+from sqi.scheduler.queues import describe_groups
 from sqi.scheduler.reasons import Reason
 from sqi.scheduler.state import Farm, Job, Step
 from sqi.scheduler.survey import survey_workers
@@ -30,14 +33,15 @@ async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
 
 async def check_job(backend: Backend, request: Submission) -> api.Explanation:
     """What each step would meet, were the job submitted now."""
-    prepared = await prepare(request)
+    prepared, queue = await prepare(backend, request)
     steps = []
     async with backend.loop.reading() as farm:
         for step in prepared.steps:
-            fits = survey_workers(farm, step.requirements).fitting
+            requirements = replace(step.requirements, farm_id=queue.farm_id, queue_id=queue.id)
+            fits = survey_workers(farm, requirements).fitting
             verdict = Verdict.QUEUED if fits else Verdict.UNMATCHED
-            reasons = explain.explain_requirements(farm, step.requirements, time.time())
-            steps.append(_view(farm, step.name, step.requirements, verdict, reasons))
+            reasons = explain.explain_requirements(farm, requirements, time.time())
+            steps.append(_view(farm, step.name, requirements, verdict, reasons))
             steps[-1].waiting_task_count = step.tasks.count
     return api.Explanation(steps=steps)
 
@@ -84,6 +88,12 @@ def _view(
 ) -> api.StepExplanation:
     survey = survey_workers(farm, requirements)
     funnel, remaining = [], survey.worker_count
+    if survey.outsiders:
+        serving = f"serves {describe_groups(farm, requirements)}"
+        ruled_out = len(survey.outsiders)
+        funnel.append(
+            api.FunnelStage(requirement=serving, ruled_out=ruled_out, remaining=remaining)
+        )
     for need in requirements.needs:
         if not names.pool_name(need.name):
             remaining -= survey.first_ruled_out[need]
@@ -96,7 +106,7 @@ def _view(
         name=name,
         verdict=verdict,
         reasons=[api.Reason(**asdict(reason)) for reason in reasons],
-        worker_count=survey.worker_count,
+        worker_count=len(farm.workers),
         fitting_worker_count=len(survey.fitting),
         available_worker_count=sum(it.is_available_for(requirements) for it in survey.fitting),
         funnel=funnel,

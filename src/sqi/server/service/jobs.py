@@ -101,6 +101,9 @@ def _summary(farm: Farm, job: Job) -> api.Job:
         failed_attempts=job.failed_attempts,
         max_attempts=job.max_attempts,
         retry_delay_seconds=job.retry_delay_s,
+        failure_limit=job.failure_limit,
+        park_reason=job.park_reason,
+        depends_on=list(job.depends_on),
         task_counts=api.TaskCounts(**counts),
         progress_percent=round(100 * done_tasks / counts["total"], 2),
         waiting_reason=headline(farm, job, time.time()),
@@ -116,7 +119,7 @@ def _detail(farm: Farm, job: Job) -> api.JobDetail:
         effective_retry=api.EffectiveRetry(
             max_attempts=policy.max_attempts,
             retry_delay_seconds=policy.retry_delay_s,
-            failure_limit=0,
+            failure_limit=policy.failure_limit,
         ),
         failure_summary=None,
     )

@@ -1,29 +1,36 @@
 """Accepting a job."""
 
 import asyncio
+import hashlib
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import ParamSpec, TypeVar
 
-from sqi.errors import NotFoundError, SqiError
+import msgspec
+
+from sqi.errors import InputError, SqiError
+from sqi.model.catalog import Catalog, FarmRecord, Queue
+from sqi.model.plan import TemplateText
+from sqi.model.requirements import DEFAULT_ID
 from sqi.protocol import api
 from sqi.scheduler.effects import JobContent, StepContent
 from sqi.scheduler.events import JobSubmitted
+from sqi.scheduler.jobs import check_is_repeat
 from sqi.scheduler.state import Job, Step
 from sqi.server.auth import require_permission
 from sqi.server.service.backend import Backend
 from sqi.server.service.jobs import get_job
 from sqi.store.tokens import TokenRecord
-
-if TYPE_CHECKING:
-    from sqi.templates.prepare import PreparedJob
+from sqi.templates.prepare import PreparedJob, prepare_job
 
 DEFAULT_PRIORITY = 50
-DEFAULT_ID = "default"
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 # Few, and apart from the threads that read the database: a flood of large templates then costs
 # bounded memory, and delays only other templates.
@@ -35,61 +42,104 @@ class Submission:
     template: str
     source: str = "template"  # how messages refer to the template
     parameters: Mapping[str, str] = field(default_factory=dict)
-    farm_id: str | None = None
-    queue_id: str | None = None
+    environments: Sequence[TemplateText] = ()
+    name: str | None = None  # in place of the template's
+    farm_id: str | None = None  # an id or a name
+    queue_id: str | None = None  # likewise
     owner: str | None = None
     project: str | None = None
     priority: int = DEFAULT_PRIORITY
     max_attempts: int | None = None
     retry_delay_s: int | None = None
+    failure_limit: int | None = None
+    depends_on: Sequence[str] = ()
     fail_on: Sequence[str] = ()
     retry_on: Sequence[str] = ()
+    idempotency_key: str | None = None
 
 
 async def submit_job(backend: Backend, caller: TokenRecord, request: Submission) -> api.JobDetail:
     if request.owner and request.owner != caller.name:
         require_permission(caller, "jobs.submit_as")
-    for kind, given in (("farm", request.farm_id), ("queue", request.queue_id)):
-        if given and given != DEFAULT_ID:
-            raise NotFoundError(f"there is no {kind} {given!r}; leave {kind}_id out")
-    prepared = await prepare(request)
-    job = _new_job(prepared, request, caller)
-    steps = tuple(StepContent(step.tasks, step.plan) for step in prepared.steps)
-    content = JobContent(request.template, dict(prepared.parameters), steps)
-    await backend.loop.ask(JobSubmitted(job, content))
-    return await get_job(backend, job.id)
+    job_id, digest = _identify(caller, request)
+    try:
+        prepared, queue = await prepare(backend, request)
+    except SqiError:
+        # What was accepted once is accepted again, even if its queue has changed since.
+        if not (
+            digest and await backend.view_jobs([job_id], lambda _, it: check_is_repeat(it, digest))
+        ):
+            raise
+    else:
+        job = _new_job(job_id, prepared, request, queue, caller)
+        job.request_digest = digest
+        steps = tuple(StepContent(step.tasks, step.plan) for step in prepared.steps)
+        content = JobContent(request.template, dict(prepared.parameters), steps)
+        await backend.loop.ask(JobSubmitted(job, content))
+    return await get_job(backend, job_id)
 
 
-async def prepare(request: Submission) -> "PreparedJob":
-    return await asyncio.wrap_future(_READERS.submit(_prepare, request))
+async def prepare(backend: Backend, request: Submission) -> tuple[PreparedJob, Queue]:
+    async with backend.loop.reading() as farm:
+        queue = _choose_queue(farm.catalog, request)
+    prepared = await in_reader(
+        prepare_job,
+        request.template,
+        request.parameters,
+        request.source,
+        environments=(*queue.environments, *request.environments),
+        fail_on=request.fail_on,
+        retry_on=request.retry_on,
+    )
+    return prepared, queue
+
+
+async def in_reader(
+    read: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+) -> Result:
+    """Where all work on templates is done."""
+    return await asyncio.wrap_future(_READERS.submit(read, *args, **kwargs))
 
 
 async def warm_up() -> None:
     """Have the OpenJD libraries loaded, so that the first submission does not wait for them."""
     with suppress(SqiError):
-        await prepare(Submission(template="{}"))
+        await in_reader(prepare_job, "{}", {})
 
 
-def _prepare(request: Submission) -> "PreparedJob":
-    # Importing OpenJD takes half a second, which start-up should not wait for.
-    from sqi.templates.prepare import prepare_job
-
-    return prepare_job(
-        request.template,
-        request.parameters,
-        request.source,
-        fail_on=request.fail_on,
-        retry_on=request.retry_on,
-    )
+def _identify(caller: TokenRecord, request: Submission) -> tuple[str, str | None]:
+    """The job's id follows from an idempotency key, so a repeat meets the job that it made."""
+    if not request.idempotency_key:
+        return str(uuid.uuid4()), None
+    key = hashlib.sha256(msgspec.json.encode([caller.name, request.idempotency_key])).digest()
+    content = msgspec.json.encode(replace(request, source=""), order="deterministic")
+    return str(uuid.UUID(bytes=key[:16], version=4)), hashlib.sha256(content).hexdigest()
 
 
-def _new_job(prepared: "PreparedJob", request: Submission, caller: TokenRecord) -> Job:
+def _choose_queue(catalog: Catalog, request: Submission) -> Queue:
+    farm = catalog.resolve(FarmRecord, request.farm_id or DEFAULT_ID)
+    if request.queue_id:
+        queue = catalog.named(Queue, f"{farm.id}/{request.queue_id.lower()}")
+        queue = queue or catalog.get(Queue, request.queue_id)
+        if request.farm_id and queue.farm_id != farm.id:
+            raise InputError(f"queue {queue.name} is not in farm {farm.name}; leave farm_id out")
+        return queue
+    queues = [queue for queue in catalog.all(Queue) if queue.farm_id == farm.id]
+    defaults = [queue for queue in queues if DEFAULT_ID in (queue.id, queue.name)]
+    if not defaults and len(queues) != 1:
+        raise InputError(f"farm {farm.name} has no queue named default; name one with queue_id")
+    return (defaults or queues)[0]
+
+
+def _new_job(
+    job_id: str, prepared: PreparedJob, request: Submission, queue: Queue, caller: TokenRecord
+) -> Job:
     now = time.time()
     job = Job(
-        id=str(uuid.uuid4()),
-        name=prepared.name,
-        farm_id=DEFAULT_ID,
-        queue_id=DEFAULT_ID,
+        id=job_id,
+        name=request.name or prepared.name,
+        farm_id=queue.farm_id,
+        queue_id=queue.id,
         owner=request.owner or caller.name,
         submitter=caller.name,
         project=request.project,
@@ -97,6 +147,8 @@ def _new_job(prepared: "PreparedJob", request: Submission, caller: TokenRecord) 
         template_format=prepared.template_format,
         max_attempts=request.max_attempts,
         retry_delay_s=request.retry_delay_s,
+        failure_limit=request.failure_limit,
+        depends_on=tuple(dict.fromkeys(request.depends_on)),
         created_at=now,
         updated_at=now,
     )
@@ -108,6 +160,7 @@ def _new_job(prepared: "PreparedJob", request: Submission, caller: TokenRecord) 
             depends_on=step.depends_on,
             requirements=step.requirements,
             task_count=step.tasks.count,
+            chunking=step.tasks.chunking,
             updated_at=now,
         )
         for order, step in enumerate(prepared.steps)

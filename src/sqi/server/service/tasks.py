@@ -1,6 +1,5 @@
 """Reading and changing tasks, which exist as indices until somebody asks for them."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from operator import attrgetter
@@ -18,7 +17,6 @@ from sqi.scheduler.state import Farm, Job, Step, step_of
 from sqi.server.service.backend import Backend
 from sqi.server.service.jobs import change_job
 from sqi.server.service.views import cut, moment, page_of
-from sqi.store import queries
 from sqi.store.queries import AttemptRecord, Window
 from sqi.store.tokens import TokenRecord
 
@@ -135,15 +133,13 @@ async def _complete(backend: Backend, sketches: Sketches) -> list[api.Task]:
         keys = list(group)
         space = (await backend.contents.get(job_id, order)).tasks
         indices = [task.task_index for task in keys]
-        history: dict[TaskKey, list[AttemptRecord]] = defaultdict(list)
-        for attempt in await backend.query(queries.list_task_attempts, job_id, order, indices):
-            history[attempt.task].append(attempt)
+        history = await backend.task_attempts(job_id, order, indices)
         for key in keys:
             task = sketches[key]
             task.name = task_name(task.name, space, key.task_index)
             task.parameters = _parameter_texts(space, key.task_index)
-            if history[key]:
-                _add_history(task, history[key])
+            if attempts := history[key.task_index]:
+                _add_history(task, attempts)
     return list(sketches.values())
 
 

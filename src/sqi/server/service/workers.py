@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqi.model.applications import BUILTIN_APPLICATIONS
+from sqi.model.catalog import FarmRecord, Queue
 from sqi.model.offer import deciding_tags, split_version_tag
 from sqi.model.profile import Gpu
-from sqi.model.requirements import TAG_PREFIX
+from sqi.model.requirements import DEFAULT_ID, TAG_PREFIX
 from sqi.model.sentences import describe_work
 from sqi.model.states import WorkerStatus
 from sqi.protocol import api
 from sqi.scheduler import events
 from sqi.scheduler.progress import running_status
-from sqi.scheduler.state import Worker
+from sqi.scheduler.queues import is_bound_to
+from sqi.scheduler.state import Farm, Worker
 from sqi.server.service.backend import Backend
 from sqi.server.service.tasks import task_name
 from sqi.server.service.views import cut, moment, optional_moment, page_of
@@ -24,11 +26,17 @@ from sqi.store.queries import Window
 class WorkerFilter:
     status: WorkerStatus | None = None
     compute_location: str | None = None
+    farm_id: str | None = None
+    queue_id: str | None = None
 
-    def admits(self, worker: Worker) -> bool:
-        return self.status in (None, _status(worker)) and self.compute_location in (
-            None,
-            worker.profile.compute_location,
+    def admits(self, farm: Farm, worker: Worker) -> bool:
+        """A worker that serves all farms is listed under each, and likewise for queues."""
+        profile = worker.profile
+        return (
+            self.status in (None, _status(worker))
+            and self.compute_location in (None, profile.compute_location)
+            and (not self.farm_id or is_bound_to(farm, FarmRecord, profile.farm_id, self.farm_id))
+            and (not self.queue_id or is_bound_to(farm, Queue, profile.queue_id, self.queue_id))
         )
 
 
@@ -43,15 +51,15 @@ async def list_workers(
         "last_heartbeat_at": lambda worker: backend.links.last_heard_at.get(worker.id, 0.0),
     }
     async with backend.loop.reading() as farm:
-        found = list(filter(wanted.admits, farm.workers.values()))
+        found = [worker for worker in farm.workers.values() if wanted.admits(farm, worker)]
         found.sort(key=sort_keys[window.sort_by], reverse=window.descending)
-        return page_of([_view(backend, it) for it in cut(found, window)], len(found), window)
+        return page_of([_view(backend, farm, it) for it in cut(found, window)], len(found), window)
 
 
 async def get_worker(backend: Backend, worker_id: str) -> api.WorkerDetail:
     async with backend.loop.reading() as farm:
         worker = farm.worker(worker_id)
-        summary = _view(backend, worker)
+        summary = _view(backend, farm, worker)
         sources = {key: tag.source for key, tag in worker.profile.tags.items()}
         attempts = [it for it in worker.attempts.values() if it.step.job.id in farm.jobs]
     current_tasks = []
@@ -101,13 +109,17 @@ def _status(worker: Worker) -> WorkerStatus:
     return WorkerStatus.OFFLINE if worker.connection is None else WorkerStatus.ONLINE
 
 
-def _view(backend: Backend, worker: Worker) -> api.Worker:
+def _view(backend: Backend, farm: Farm, worker: Worker) -> api.Worker:
     profile = worker.profile
     tags = deciding_tags(profile)
+    own_farm = farm.catalog.named(FarmRecord, profile.farm_id.lower())
+    farm_id = own_farm.id if own_farm else profile.farm_id
+    queue = farm.catalog.named(Queue, f"{farm_id or DEFAULT_ID}/{profile.queue_id.lower()}")
     primary = profile.gpus[0] if profile.gpus else Gpu("")
     return api.Worker(
         id=worker.id,
-        farm_id="",
+        farm_id=farm_id,
+        queue_id=queue.id if queue else profile.queue_id or None,
         name=profile.name,
         hostname=profile.hostname,
         status=_status(worker),

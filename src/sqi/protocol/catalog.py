@@ -1,0 +1,108 @@
+"""The API's objects for what admins set up. A PUT resets a field that it leaves out."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, ClassVar, Literal
+
+from sqi.model.states import PoolCounting
+from sqi.protocol.api import LARGEST_INTEGER, LONGEST_NAME, TemplateFile, bounded
+
+
+def _name(pattern: str = r"\S") -> Any:
+    return field(metadata={"pattern": pattern, "max_length": LONGEST_NAME})
+
+
+def _text(max_length: int, default: str | None = None) -> Any:
+    return field(default=default, metadata={"max_length": max_length})
+
+
+_LOCATION_NAME = r"""^[^\s/"']+$"""
+
+
+@dataclass(kw_only=True)
+class Stored:
+    id: str
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(kw_only=True)
+class FarmRequest:
+    name: str = _name()
+    description: str | None = _text(2000)
+    max_concurrent_tasks: int = bounded(0, default=0)  # 0 for no cap
+    max_attempts: int | None = bounded(1, default=None)
+    retry_delay_seconds: int | None = bounded(0, default=None)
+    failure_limit: int | None = bounded(0, default=None)
+
+
+@dataclass(kw_only=True)
+class Farm(FarmRequest, Stored):
+    pass
+
+
+@dataclass(kw_only=True)
+class QueueRequest(FarmRequest):
+    farm_id: str = "default"
+    priority: int = bounded(-LARGEST_INTEGER, default=0)
+    paused: bool = False
+    environments: list[TemplateFile] | None = None  # kept when left out
+
+
+@dataclass(kw_only=True)
+class Queue(QueueRequest, Stored):
+    running_task_count: int
+
+
+@dataclass(kw_only=True)
+class UsagePoolRequest:
+    name: str = _name(r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$")
+    max_concurrent: int = bounded(1)
+    counted_per: PoolCounting | None = None  # kept when left out; at first `task`
+    server_hint: str | None = _text(2000)
+
+
+@dataclass(kw_only=True)
+class UsagePool(UsagePoolRequest, Stored):
+    in_use: int
+    available: int
+
+
+@dataclass(kw_only=True)
+class ComputeLocationRequest:
+    name: str = _name(_LOCATION_NAME)
+    description: str | None = _text(2000)
+
+
+@dataclass(kw_only=True)
+class ComputeLocation(ComputeLocationRequest, Stored):
+    worker_count: int  # online
+
+
+@dataclass(kw_only=True)
+class StorageLocationRequest(ComputeLocationRequest):
+    __pydantic_config__: ClassVar[dict[str, str]] = {"extra": "forbid"}  # `type` is derived
+
+    roots: dict[str, str] = field(default_factory=dict)  # by compute location
+
+
+@dataclass(kw_only=True)
+class StorageLocation(StorageLocationRequest, Stored):
+    type: Literal["filesystem", "s3", "mixed"]
+
+
+@dataclass(kw_only=True)
+class ProductRequest:
+    name: str = _name(r"^[a-z0-9_-]+(/[a-z0-9_-]+)?$")
+    template: str
+    format: Literal["yaml", "json"] = "yaml"
+    title: str = _text(LONGEST_NAME, "")
+    description: str = _text(500, "")
+    readme: str = _text(8000, "")
+    category: str = _text(LONGEST_NAME, "")
+    version: str = _text(LONGEST_NAME, "")
+
+
+@dataclass(kw_only=True)
+class Product(ProductRequest):
+    source: Literal["builtin", "custom", "installed"]

@@ -1,0 +1,31 @@
+"""How many tasks of a step with adaptive chunks one attempt takes."""
+
+from sqi.scheduler.state import Attempt, Step
+
+# One chunk of frames that were skipped as already rendered must not make the next one huge.
+_MOST_GROWTH = 4
+
+
+def chunk_from(step: Step, task_index: int) -> range:
+    """Tasks that have failed go alone, so that a bad one takes no good ones with it."""
+
+    def is_joinable(index: int) -> bool:
+        setback = step.setbacks.get(index)
+        return index in step.waiting and not (setback and setback.failures)
+
+    stop = task_index + 1
+    if step.chunking and is_joinable(task_index):
+        size = min(
+            step.chunk_size or step.chunking.first_count, step.chunking.room_from(task_index)
+        )
+        while stop < task_index + size and is_joinable(stop):
+            stop += 1
+    return range(task_index, stop)
+
+
+def learn_from_success(attempt: Attempt, now: float) -> None:
+    step = attempt.step
+    if step.chunking:
+        size = step.chunk_size or step.chunking.first_count
+        ideal = attempt.task_count * step.chunking.target_s / max(now - attempt.started_at, 1e-3)
+        step.chunk_size = max(1, round(min(ideal, max(size, _MOST_GROWTH * attempt.task_count))))

@@ -1,0 +1,54 @@
+"""What a job's queue and farm mean for it."""
+
+from collections.abc import Iterator
+
+from sqi.model.catalog import FarmRecord, Queue, WorkGroup
+from sqi.model.requirements import Requirements
+from sqi.scheduler.state import Farm, Job, WorkerClass
+
+
+def groups_of(farm: Farm, member: Job | Requirements) -> Iterator[WorkGroup]:
+    """The queue, then the farm. Either may have been deleted since a job ended."""
+    if queue := farm.catalog.find(Queue, member.queue_id):
+        yield queue
+    if record := farm.catalog.find(FarmRecord, member.farm_id):
+        yield record
+
+
+def describe_groups(farm: Farm, member: Job | Requirements) -> str:
+    return " of ".join(f"{it.noun} {it.name}" for it in groups_of(farm, member)) or "its queue"
+
+
+def full_group(farm: Farm, member: Job | Requirements) -> WorkGroup | None:
+    """The queue or farm that runs as many tasks as it may."""
+    for group in groups_of(farm, member):
+        running = farm.running_by_queue if isinstance(group, Queue) else farm.running_by_farm
+        if 0 < group.max_concurrent_tasks <= running[group.id]:
+            return group
+    return None
+
+
+def count_running(farm: Farm, job: Job, change: int) -> None:
+    farm.running_by_queue[job.queue_id] += change
+    farm.running_by_farm[job.farm_id] += change
+
+
+def follow_queue(farm: Farm, job: Job) -> None:
+    queue = farm.catalog.find(Queue, job.queue_id)
+    job.queue_priority, job.is_queue_paused = (
+        (queue.priority, queue.paused) if queue else (0, False)
+    )
+
+
+def serves(farm: Farm, worker_class: WorkerClass, requirements: Requirements) -> bool:
+    return is_bound_to(farm, FarmRecord, worker_class.farm_id, requirements.farm_id) and (
+        is_bound_to(farm, Queue, worker_class.queue_id, requirements.queue_id)
+    )
+
+
+def is_bound_to(farm: Farm, kind: type[WorkGroup], binding: str, group_id: str) -> bool:
+    """Whether a worker's setting, which is an id, a name or empty, covers that farm or queue."""
+    if binding in ("", group_id):
+        return True
+    group = farm.catalog.find(kind, group_id)
+    return group is not None and group.name.lower() == binding.lower()

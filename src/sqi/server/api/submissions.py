@@ -1,0 +1,108 @@
+"""The routes that take a template."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Depends, Query, Request
+
+from sqi.documents import decode_text
+from sqi.errors import BadRequestError
+from sqi.model.plan import TemplateText
+from sqi.protocol import api
+from sqi.server.api.bodies import MAX_TEMPLATE_BYTES, BoundedRoute, read_body
+from sqi.server.api.requests import (
+    IdempotencyKey,
+    JobWriter,
+    Name,
+    NotNegative,
+    Positive,
+    Served,
+    allowed_to,
+)
+from sqi.server.service import explanations
+from sqi.server.service.submission import DEFAULT_PRIORITY, Submission, submit_job
+
+_PARAMETER_PREFIX = "param."
+
+Patterns = Annotated[tuple[str, ...], Query(description="RE2, searched in each line of a log")]
+
+router = APIRouter(
+    route_class=BoundedRoute,
+    prefix="/jobs",
+    tags=["jobs"],
+    dependencies=[Depends(allowed_to("jobs.read"))],
+)
+
+
+async def _read_submission(
+    request: Request,
+    farm_id: str | None = None,
+    queue_id: str | None = None,
+    source: Annotated[str, Query(description="What messages call the template")] = "template",
+) -> Submission:
+    content = await read_body(request, MAX_TEMPLATE_BYTES)
+    if request.headers.get("content-type", "").startswith(api.SUBMISSION_TYPE):
+        try:
+            body = msgspec.json.decode(content, type=api.SubmissionBody)
+        except (ValueError, RecursionError) as error:
+            raise BadRequestError(f"the body is no valid submission: {error}") from None
+    else:
+        body = api.SubmissionBody(template=decode_text(content, source), source=source)
+    in_query = {
+        key.removeprefix(_PARAMETER_PREFIX): value
+        for key, value in request.query_params.items()
+        if key.startswith(_PARAMETER_PREFIX)
+    }
+    return Submission(
+        template=body.template,
+        source=body.source,
+        parameters=body.parameters | in_query,
+        environments=[TemplateText(it.template, it.source) for it in body.environments],
+        farm_id=farm_id,
+        queue_id=queue_id,
+    )
+
+
+Submitted = Annotated[Submission, Depends(_read_submission)]
+
+
+@router.post("", status_code=201)
+async def submit(
+    backend: Served,
+    caller: JobWriter,
+    submitted: Submitted,
+    name: Name | None = None,
+    owner: Name | None = None,
+    project: Name | None = None,
+    priority: Positive = DEFAULT_PRIORITY,
+    max_attempts: Positive | None = None,
+    retry_delay_seconds: NotNegative | None = None,
+    failure_limit: NotNegative | None = None,
+    depends_on: Annotated[tuple[str, ...], Query(max_length=1000)] = (),
+    fail_on: Patterns = (),
+    retry_on: Patterns = (),
+    idempotency_key: IdempotencyKey = None,
+) -> api.JobDetail:
+    """The body is an OpenJD template. Parameters go in the query as `param.<Name>=<value>`."""
+    wanted = replace(
+        submitted,
+        name=name,
+        owner=owner,
+        project=project,
+        priority=priority,
+        max_attempts=max_attempts,
+        retry_delay_s=retry_delay_seconds,
+        failure_limit=failure_limit,
+        depends_on=depends_on,
+        fail_on=fail_on,
+        retry_on=retry_on,
+        idempotency_key=idempotency_key,
+    )
+    return await submit_job(backend, caller, wanted)
+
+
+@router.post("/check")
+async def check(backend: Served, submitted: Submitted) -> api.Explanation:
+    """Takes what a submission takes, stores nothing, and says which workers could run it."""
+    return await explanations.check_job(backend, submitted)

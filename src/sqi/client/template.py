@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from sqi.protocol import api
+
 
 @dataclass(frozen=True)
 class Template:
@@ -26,6 +28,13 @@ class Template:
         from sqi.templates.preset_catalog import read_preset
 
         return cls(read_preset(name), f"preset {name}")
+
+    def submission_body(
+        self, parameters: Mapping[str, str | int | float | Path]
+    ) -> api.SubmissionBody:
+        """What a server is sent. Paths are made absolute, since workers start elsewhere."""
+        values = self.values_to_send(parameters)
+        return api.SubmissionBody(template=self.text, source=self.source, parameters=values)
 
     def values_to_send(self, parameters: Mapping[str, str | int | float | Path]) -> dict[str, str]:
         """Parameter values as text, with paths made absolute, since workers start elsewhere."""

@@ -18,12 +18,13 @@ CALLERS = {*PEOPLE, "worker", "credential", "nobody"}
 # The first line that matches a route says who may call it.
 RULES = [
     (r"GET /(healthz|readyz|ca\.pem)", CALLERS),
+    (r"GET (/api/v1)?/openapi\.json", CALLERS),
     (r"GET /api/v1/(auth/me|version)", CALLERS - {"nobody"}),
     (r"POST /api/v1/worker/enroll", {"worker", "admin"}),
     (r"PUT /api/v1/worker/.*", {"credential"}),
     (r"\w+ /api/v1/tokens.*", {"admin"}),
     (r"GET .*|POST /api/v1/jobs/check", PEOPLE),
-    (r"\w+ /api/v1/(jobs|tasks).*", {"submitter", "admin"}),
+    (r"\w+ /api/v1/(jobs|tasks).*|POST /api/v1/products/.*/jobs", {"submitter", "admin"}),
     (r".*", {"admin"}),
 ]
 

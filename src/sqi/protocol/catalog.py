@@ -106,3 +106,52 @@ class ProductRequest:
 @dataclass(kw_only=True)
 class Product(ProductRequest):
     source: Literal["builtin", "custom", "installed"]
+
+
+@dataclass(kw_only=True)
+class UserInterface:
+    control: str  # empty when the template leaves the choice to the form
+    label: str
+    group_label: str
+    decimals: int | None
+
+
+@dataclass(kw_only=True)
+class FileFilter:
+    label: str
+    patterns: list[str]
+
+
+@dataclass(kw_only=True)
+class Parameter:
+    """A job parameter of a product. Values are text, whatever their type."""
+
+    name: str
+    type: str
+    description: str
+    default: str | None  # None when a value is required
+    allowed_values: list[str] | None  # for a check box, [off, on]
+    min_value: str | None
+    max_value: str | None
+    min_length: int | None
+    max_length: int | None
+    object_type: str
+    data_flow: str
+    user_interface: UserInterface | None
+    file_filters: list[FileFilter] | None
+    file_filter_default: FileFilter | None
+
+
+@dataclass(kw_only=True)
+class ProductJobRequest:
+    farm_id: str | None = None
+    queue_id: str | None = None
+    name: str | None = _text(LONGEST_NAME)  # of the job, in place of the template's
+    owner: str | None = _text(LONGEST_NAME)
+    project: str | None = _text(LONGEST_NAME)
+    priority: int | None = bounded(1, default=None)
+    parameters: dict[str, str] | None = None
+    max_attempts: int | None = bounded(1, default=None)
+    retry_delay_seconds: int | None = bounded(0, default=None)
+    failure_limit: int | None = bounded(0, default=None)
+    depends_on: list[str] | None = field(default=None, metadata={"max_length": 1000})

@@ -4,7 +4,18 @@ from fastapi import FastAPI
 
 from sqi import __version__
 from sqi.protocol.api import API_PREFIX
-from sqi.server.api import access, catalog, jobs, submissions, tasks, worker_link, workers
+from sqi.server.api import (
+    access,
+    catalog,
+    description,
+    jobs,
+    products,
+    submissions,
+    tasks,
+    worker_link,
+    workers,
+)
+from sqi.server.api.description import DescribedApp
 from sqi.server.api.problems import answer_failures_as_problems
 from sqi.server.entrance import Entrance
 from sqi.server.service.backend import Backend
@@ -12,14 +23,20 @@ from sqi.server.service.backend import Backend
 
 def create_app(backend: Backend, entrance: Entrance | None = None) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another host.
-    app = FastAPI(
-        title="sqi-farm", version=__version__, openapi_url=None, docs_url=None, redoc_url=None
+    app = DescribedApp(
+        title="sqi-farm",
+        version=__version__,
+        openapi_url=None,
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
     )
     app.state.backend = backend
     app.state.entrance = entrance
     answer_failures_as_problems(app)
-    for part in (submissions, jobs, tasks, workers, catalog, access):
+    for part in (submissions, jobs, tasks, workers, catalog, products, access):
         app.include_router(part.router, prefix=API_PREFIX)
     app.include_router(worker_link.router)
     app.include_router(access.health_router)
+    app.include_router(description.router)
     return app

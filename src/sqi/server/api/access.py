@@ -8,6 +8,7 @@ from sqi.protocol import api
 from sqi.protocol.joining import FarmAddress
 from sqi.protocol.pinning import AUTHORITY_PATH
 from sqi.server.api.bodies import BoundedRoute
+from sqi.server.api.description import problems
 from sqi.server.api.requests import Caller, Served, allowed_to
 from sqi.server.entrance import Entrance
 from sqi.server.service import tokens
@@ -15,6 +16,8 @@ from sqi.server.service import tokens
 router = APIRouter(route_class=BoundedRoute, tags=["access"])
 health_router = APIRouter(tags=["health"])
 
+_PEM_TYPE = "application/x-pem-file"
+_AUTHORITY_RESPONSES = problems(404) | {200: {"content": {_PEM_TYPE: {}}}}
 _MANAGES_TOKENS = [Depends(allowed_to("tokens.manage"))]
 
 
@@ -50,13 +53,13 @@ async def get_address(request: Request) -> FarmAddress:
     return entrance.address
 
 
-@health_router.get(AUTHORITY_PATH, response_class=Response)
+@health_router.get(AUTHORITY_PATH, response_class=Response, responses=_AUTHORITY_RESPONSES)
 async def get_authority(request: Request) -> Response:
     """The certificate that the pin names. Check its fingerprint before you trust it."""
     entrance: Entrance = request.app.state.entrance
     if entrance.tls is None:
         raise NotFoundError("this server does not use TLS, so it has no certificate")
-    return Response(entrance.tls.authority_pem, media_type="application/x-pem-file")
+    return Response(entrance.tls.authority_pem, media_type=_PEM_TYPE)
 
 
 @health_router.get("/healthz")
@@ -64,7 +67,7 @@ async def is_alive() -> dict[str, str]:
     return {"status": "ok"}
 
 
-@health_router.get("/readyz")
+@health_router.get("/readyz", responses=problems(503))
 async def is_ready(backend: Served) -> dict[str, str]:
     backend.loop.require_ready()
     return {"status": "ok"}

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends
 from sqi.protocol import api
 from sqi.protocol import catalog as views
 from sqi.server.api.bodies import BoundedRoute
+from sqi.server.api.description import REFUSES_TEMPLATES
 from sqi.server.api.requests import Paging, Served, allowed_to
 from sqi.server.service import catalog, explanations
 
@@ -21,6 +22,7 @@ def _add_routes(
     path: str, collection: catalog.Collection[Any, Any], request_type: Any, view_type: Any
 ) -> None:
     noun, item = collection.kind.noun.replace(" ", "_"), f"{path}/{{record_id}}"
+    refusals = REFUSES_TEMPLATES if collection is catalog.queues else None  # its environments
 
     async def list_all(backend: Served) -> Any:
         return await collection.all(backend)
@@ -34,6 +36,7 @@ def _add_routes(
         response_model=view_type,
         status_code=201,
         dependencies=_MANAGES,
+        responses=refusals,
     )
     async def create(backend: Served, request: request_type) -> Any:
         return await collection.save(backend, request, is_new=True)
@@ -42,7 +45,13 @@ def _add_routes(
     async def get(backend: Served, record_id: str) -> Any:
         return await collection.get(backend, record_id)
 
-    @router.put(item, name=f"replace_{noun}", response_model=view_type, dependencies=_MANAGES)
+    @router.put(
+        item,
+        name=f"replace_{noun}",
+        response_model=view_type,
+        dependencies=_MANAGES,
+        responses=refusals,
+    )
     async def replace(backend: Served, record_id: str, request: request_type) -> Any:
         return await collection.save(backend, request, record_id, is_new=False)
 

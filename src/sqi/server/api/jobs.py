@@ -9,6 +9,7 @@ from sqi.model.states import JobStatus, TaskStatus
 from sqi.protocol import api
 from sqi.scheduler import events
 from sqi.server.api.bodies import BoundedRoute
+from sqi.server.api.description import problems
 from sqi.server.api.requests import (
     JobWriter,
     NotNegative,
@@ -92,7 +93,7 @@ async def retry_job(backend: Served, caller: JobWriter, job_id: str) -> api.JobR
     return await jobs.retry_job(backend, caller, job_id)
 
 
-@router.post("/{job_id}/requeue")
+@router.post("/{job_id}/requeue", responses=problems(422))
 async def requeue_tasks(
     backend: Served, caller: JobWriter, job_id: str, request: api.RequeueRequest
 ) -> api.JobRetried:

@@ -10,11 +10,15 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sqi import errors
 from sqi.protocol.api import Problem
 
+PROBLEM_TYPE = "application/problem+json"
+
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 _LONGEST_DETAIL = 8000  # a message may quote the input
 _STATUS_BY_ERROR = {
     errors.BadRequestError: HTTPStatus.BAD_REQUEST,
@@ -61,13 +65,27 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
     headers: Mapping[str, str] | None = _HEADERS_BY_STATUS.get(status)
     if isinstance(error, HTTPException):
         headers = error.headers
+    if status == HTTPStatus.METHOD_NOT_ALLOWED:
+        allowed = _allowed_methods(request)
+        headers = {"Allow": allowed}
+        detail = f"{request.url.path} does not take {request.method}; use {allowed}"
     problem = Problem(
         title=status.phrase,
         status=status,
         detail=detail[:_LONGEST_DETAIL].encode(errors="backslashreplace").decode(),
         instance=request.scope.get("request_id", ""),
     )
-    return JSONResponse(asdict(problem), status, headers, "application/problem+json")
+    return JSONResponse(asdict(problem), status, headers, PROBLEM_TYPE)
+
+
+def _allowed_methods(request: Request) -> str:
+    """Starlette names only those of the first route that has the path."""
+
+    def is_allowed(method: str) -> bool:
+        scope = {**request.scope, "method": method}
+        return any(route.matches(scope)[0] == Match.FULL for route in request.app.routes)
+
+    return ", ".join(filter(is_allowed, _METHODS))
 
 
 def _describe(error: Exception) -> tuple[HTTPStatus, str]:

@@ -11,6 +11,7 @@ from sqi.errors import BadRequestError
 from sqi.model.plan import TemplateText
 from sqi.protocol import api
 from sqi.server.api.bodies import MAX_TEMPLATE_BYTES, BoundedRoute, read_body
+from sqi.server.api.description import REFUSES_TEMPLATES, TAKES_A_SUBMISSION
 from sqi.server.api.requests import (
     IdempotencyKey,
     JobWriter,
@@ -32,6 +33,7 @@ router = APIRouter(
     prefix="/jobs",
     tags=["jobs"],
     dependencies=[Depends(allowed_to("jobs.read"))],
+    responses=REFUSES_TEMPLATES,
 )
 
 
@@ -67,7 +69,7 @@ async def _read_submission(
 Submitted = Annotated[Submission, Depends(_read_submission)]
 
 
-@router.post("", status_code=201)
+@router.post("", status_code=201, openapi_extra=TAKES_A_SUBMISSION)
 async def submit(
     backend: Served,
     caller: JobWriter,
@@ -102,7 +104,7 @@ async def submit(
     return await submit_job(backend, caller, wanted)
 
 
-@router.post("/check")
+@router.post("/check", openapi_extra=TAKES_A_SUBMISSION)
 async def check(backend: Served, submitted: Submitted) -> api.Explanation:
     """Takes what a submission takes, stores nothing, and says which workers could run it."""
     return await explanations.check_job(backend, submitted)

@@ -12,6 +12,7 @@ from sqi.errors import UnauthenticatedError
 from sqi.protocol import api
 from sqi.protocol import link as wire
 from sqi.server.api.bodies import read_body
+from sqi.server.api.description import body_of
 from sqi.server.api.requests import LARGEST_CURSOR, Served, address_of, allowed_to
 from sqi.server.auth import RevokedError
 from sqi.server.links import REVOKED, Link, Links
@@ -41,7 +42,7 @@ async def enroll_worker(backend: Served) -> api.Enrollment:
     return await tokens.enroll_worker(backend)
 
 
-@router.put(wire.LOG_PATH)
+@router.put(wire.LOG_PATH, openapi_extra=body_of({"application/octet-stream": {}}))
 async def append_log(
     backend: Served,
     worker: Annotated[TokenRecord, Depends(allowed_to("attempts.report"))],

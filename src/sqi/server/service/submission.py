@@ -41,6 +41,7 @@ _READERS = ThreadPoolExecutor(2, thread_name_prefix="template")
 class Submission:
     template: str
     source: str = "template"  # how messages refer to the template
+    product: str | None = None  # the one whose template this is
     parameters: Mapping[str, str] = field(default_factory=dict)
     environments: Sequence[TemplateText] = ()
     name: str | None = None  # in place of the template's
@@ -112,7 +113,9 @@ def _identify(caller: TokenRecord, request: Submission) -> tuple[str, str | None
     if not request.idempotency_key:
         return str(uuid.uuid4()), None
     key = hashlib.sha256(msgspec.json.encode([caller.name, request.idempotency_key])).digest()
-    content = msgspec.json.encode(replace(request, source=""), order="deterministic")
+    # A repeat stays one when an admin has changed the product in between.
+    asked = replace(request, source="", template="" if request.product else request.template)
+    content = msgspec.json.encode(asked, order="deterministic")
     return str(uuid.UUID(bytes=key[:16], version=4)), hashlib.sha256(content).hexdigest()
 
 

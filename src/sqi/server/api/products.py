@@ -1,0 +1,70 @@
+"""Routes under /products."""
+
+from fastapi import APIRouter, Depends
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from sqi.protocol import api
+from sqi.protocol.catalog import Parameter, Product, ProductJobRequest, ProductRequest
+from sqi.server.api.bodies import BoundedRoute
+from sqi.server.api.description import REFUSES_TEMPLATES
+from sqi.server.api.requests import IdempotencyKey, JobWriter, Served, allowed_to
+from sqi.server.service import products
+
+
+class _ProductName(PathConvertor):
+    """One part or two. Routes see the decoded path, so `%2F` and `/` are the same."""
+
+    regex = rf"[^/]+(?:/(?!(?:{'|'.join(products.RESERVED_PARTS)})$)[^/]+)?"
+
+
+register_url_convertor("product", _ProductName())
+
+_MANAGES = [Depends(allowed_to("products.manage"))]
+
+router = APIRouter(
+    route_class=BoundedRoute,
+    prefix="/products",
+    tags=["products"],
+    dependencies=[Depends(allowed_to("products.read"))],
+)
+
+
+@router.get("")
+async def list_products(backend: Served) -> list[Product]:
+    return await products.list_products(backend)
+
+
+@router.post("", status_code=201, dependencies=_MANAGES, responses=REFUSES_TEMPLATES)
+async def create_product(backend: Served, request: ProductRequest) -> Product:
+    return await products.create_product(backend, request)
+
+
+@router.get("/{name:product}")
+async def get_product(backend: Served, name: str) -> Product:
+    return await products.get_product(backend, name)
+
+
+@router.put("/{name:product}", dependencies=_MANAGES, responses=REFUSES_TEMPLATES)
+async def replace_product(backend: Served, name: str, request: ProductRequest) -> Product:
+    return await products.replace_product(backend, name, request)
+
+
+@router.delete("/{name:product}", status_code=204, dependencies=_MANAGES)
+async def delete_product(backend: Served, name: str) -> None:
+    await products.delete_product(backend, name)
+
+
+@router.get("/{name:product}/parameters", responses=REFUSES_TEMPLATES)
+async def list_product_parameters(backend: Served, name: str) -> list[Parameter]:
+    return await products.get_parameters(backend, name)
+
+
+@router.post("/{name:product}/jobs", status_code=201, responses=REFUSES_TEMPLATES)
+async def submit_product(
+    backend: Served,
+    caller: JobWriter,
+    name: str,
+    request: ProductJobRequest,
+    idempotency_key: IdempotencyKey = None,
+) -> api.JobDetail:
+    return await products.submit_product(backend, caller, name, request, idempotency_key)

@@ -1,0 +1,141 @@
+"""Products: named job templates. The presets are the built-in ones, and admins add others."""
+
+from functools import cache, lru_cache
+
+import msgspec
+
+from sqi.documents.values import suggest
+from sqi.errors import BadRequestError, ConflictError, ForbiddenError, NotFoundError
+from sqi.model import catalog as records
+from sqi.protocol import api
+from sqi.protocol.catalog import Parameter, Product, ProductJobRequest, ProductRequest
+from sqi.scheduler.state import Farm
+from sqi.server.service.backend import Backend
+from sqi.server.service.catalog import Collection
+from sqi.server.service.submission import DEFAULT_PRIORITY, Submission, in_reader, submit_job
+from sqi.store.tokens import TokenRecord
+from sqi.templates.checking import check_job
+from sqi.templates.describe import describe_parameters
+from sqi.templates.parameters import describe_template
+from sqi.templates.preset_catalog import preset_names, read_preset
+
+# The routes under a product, which a name's second part could not be told from.
+RESERVED_PARTS = ("parameters", "jobs")
+
+_TEXT_TYPES = ("STRING", "PATH")
+
+
+async def list_products(backend: Backend) -> list[Product]:
+    # An admin's product outlives a later release that brings a preset of its name.
+    by_name = _built_in() | {product.name: product for product in await _custom.all(backend)}
+    return [by_name[name] for name in sorted(by_name)]
+
+
+async def get_product(backend: Backend, name: str) -> Product:
+    by_name = {product.name: product for product in await list_products(backend)}
+    if name not in by_name:
+        raise NotFoundError(f"there is no product {name!r}; {suggest(name, list(by_name))}")
+    return by_name[name]
+
+
+async def get_parameters(backend: Backend, name: str) -> list[Parameter]:
+    return await _parameters_of(await get_product(backend, name))
+
+
+async def create_product(backend: Backend, request: ProductRequest) -> Product:
+    if request.name in _built_in():
+        raise ConflictError(f"there is a built-in product named {request.name!r}; choose another")
+    if (part := request.name.partition("/")[2]) in RESERVED_PARTS:
+        raise BadRequestError(f"name: a route ends in /{part}, so a name cannot; choose another")
+    return await _custom.save(backend, request, request.name, is_new=True)
+
+
+async def replace_product(backend: Backend, name: str, request: ProductRequest) -> Product:
+    await _require_custom(backend, name)
+    if request.name != name:
+        raise BadRequestError(
+            f"name: product {name} cannot be renamed; create {request.name}, then delete this one"
+        )
+    return await _custom.save(backend, request, name, is_new=False)
+
+
+async def delete_product(backend: Backend, name: str) -> None:
+    await _require_custom(backend, name)
+    await _custom.delete(backend, name)
+
+
+async def submit_product(
+    backend: Backend,
+    caller: TokenRecord,
+    name: str,
+    request: ProductJobRequest,
+    idempotency_key: str | None = None,
+) -> api.JobDetail:
+    product = await get_product(backend, name)
+    # Forms send "" for a field left empty. For a number or a list, that asks for the default.
+    never_empty = {it.name for it in await _parameters_of(product) if it.type not in _TEXT_TYPES}
+    values = request.parameters or {}
+    submission = Submission(
+        template=product.template,
+        source=name,
+        product=name,
+        parameters={key: text for key, text in values.items() if text or key not in never_empty},
+        name=request.name,
+        farm_id=request.farm_id,
+        queue_id=request.queue_id,
+        owner=request.owner,
+        project=request.project or None,
+        priority=request.priority or DEFAULT_PRIORITY,
+        max_attempts=request.max_attempts,
+        retry_delay_s=request.retry_delay_seconds,
+        failure_limit=request.failure_limit,
+        depends_on=request.depends_on or (),
+        idempotency_key=idempotency_key,
+    )
+    return await submit_job(backend, caller, submission)
+
+
+async def _require_custom(backend: Backend, name: str) -> None:
+    if (await get_product(backend, name)).source == "builtin":
+        raise ForbiddenError(
+            f"product {name} is built in and cannot be changed; add a copy under another name"
+        )
+
+
+async def _parameters_of(product: Product) -> list[Parameter]:
+    described = await in_reader(_describe, product.template, product.name)
+    return msgspec.convert(described, list[Parameter])
+
+
+_describe = lru_cache(maxsize=64)(describe_parameters)
+
+
+@cache
+def _built_in() -> dict[str, Product]:
+    return {name: _from_preset(name) for name in preset_names()}
+
+
+def _from_preset(name: str) -> Product:
+    template = read_preset(name)
+    summary = describe_template(template, name)
+    return Product(
+        name=name,
+        template=template,
+        title=summary.name,
+        description=summary.description,
+        category="Rendering",
+        source="builtin",
+    )
+
+
+def _view(_farm: Farm, record: records.Product) -> Product:
+    fields = msgspec.structs.asdict(record) | {"source": "custom"}
+    return msgspec.convert(fields, Product)
+
+
+async def _check(record: records.Product) -> None:
+    await in_reader(check_job, record.template, {}, record.name)
+    await in_reader(_describe, record.template, record.name)
+
+
+_custom = Collection(records.Product, _view, check=_check)

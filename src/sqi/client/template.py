@@ -1,27 +1,38 @@
 """A job template on its way to a server. The OpenJD library is slow to import, so it waits."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from sqi.protocol import api
+
+if TYPE_CHECKING:
+    from sqi.templates.value_files import ValueFile
 
 
 @dataclass(frozen=True)
 class Template:
-    """The text of an OpenJD job template, in YAML or JSON."""
+    """The text of an OpenJD job template, in YAML or JSON, and what is submitted with it."""
 
     text: str = field(repr=False)
     source: str = "template"  # what error messages call it
     folder: Path = field(default_factory=Path)  # where its relative PATH defaults start
+    environments: "tuple[Template, ...]" = ()  # entered in this order, before the job's own
+    value_files: "tuple[ValueFile, ...]" = field(default=(), repr=False)  # the last one wins
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
+        """A template file, or the folder of a job bundle."""
         from sqi.documents import read_text
+        from sqi.templates.value_files import bundle_files
 
-        return cls(read_text(Path(path)), os.fspath(path), Path(path).absolute().parent)
+        values = None
+        if os.path.isdir(path):
+            path, values = bundle_files(Path(path))
+        template = cls(read_text(Path(path)), os.fspath(path), Path(path).absolute().parent)
+        return template.with_parameter_files([values] if values else [])
 
     @classmethod
     def from_preset(cls, name: str) -> Self:
@@ -29,21 +40,40 @@ class Template:
 
         return cls(read_preset(name), f"preset {name}")
 
+    def with_environments(self, paths: Iterable[str | os.PathLike[str]]) -> Self:
+        """A copy that also has the environment templates in these files."""
+        added = map(Template.from_file, paths)
+        return replace(self, environments=(*self.environments, *added))
+
+    def with_parameter_files(self, paths: Iterable[str | os.PathLike[str]]) -> Self:
+        """A copy that also has the values in these YAML or JSON files."""
+        from sqi.templates.value_files import read_value_file
+
+        added = (read_value_file(Path(path)) for path in paths)
+        return replace(self, value_files=(*self.value_files, *added))
+
     def submission_body(
         self, parameters: Mapping[str, str | int | float | Path]
     ) -> api.SubmissionBody:
-        """What a server is sent. Paths are made absolute, since workers start elsewhere."""
-        values = self.values_to_send(parameters)
-        return api.SubmissionBody(template=self.text, source=self.source, parameters=values)
+        """What a server is sent. `parameters` override the values from files."""
+        return api.SubmissionBody(
+            template=self.text,
+            source=self.source,
+            parameters=self.values_to_send(parameters),
+            environments=[
+                api.TemplateFile(template=one.text, source=one.source) for one in self.environments
+            ],
+        )
 
     def values_to_send(self, parameters: Mapping[str, str | int | float | Path]) -> dict[str, str]:
         """Parameter values as text, with paths made absolute, since workers start elsewhere."""
-        from sqi.templates.parameters import absolute_path_values
+        from sqi.templates.parameters import absolute_path_values, describe_template
 
+        arguments = {name: str(value) for name, value in parameters.items()}
         return absolute_path_values(
-            self.text,
-            {name: str(value) for name, value in parameters.items()},
-            source=self.source,
-            template_dir=self.folder.absolute(),
-            current_dir=Path.cwd(),
+            [
+                (describe_template(one.text, one.source), one.folder.absolute())
+                for one in (*self.environments, self)
+            ],
+            [*((file.values, file.folder) for file in self.value_files), (arguments, Path.cwd())],
         )

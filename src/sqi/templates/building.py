@@ -7,10 +7,15 @@ from typing import Any, Literal
 import msgspec
 from openjd.expr import SerializedSymbolTable
 
-from sqi.model.plan import Environment, Parameter, StepPlan
+from sqi.model.plan import Environment, Parameter, StepPlan, TemplateText
 from sqi.model.task_space import parameter_text
 from sqi.templates.confinement import allow_time_for
 from sqi.templates.decode import decode_job_template
+from sqi.templates.environments import (
+    EnvironmentFile,
+    check_one_wrapper,
+    read_environments,
+)
 from sqi.templates.library import model, spec
 from sqi.templates.log_patterns import LogPatterns
 from sqi.templates.parts import Part, parse_template
@@ -19,7 +24,7 @@ from sqi.templates.problems import explained
 from sqi.templates.requirements import read_requirements
 from sqi.templates.scope import Scope
 from sqi.templates.tasks import MAX_TASKS_PER_JOB, TOO_MANY_TASKS, task_space
-from sqi.templates.values import effective_values
+from sqi.templates.values import declarations, effective_values
 
 MAX_STEP_PLAN_BYTES = 16 * 2**20
 MAX_JOB_PLAN_BYTES = 64 * 2**20
@@ -29,18 +34,22 @@ def build_job(
     text: str,
     source: str,
     values: Mapping[str, str],
+    environments: Sequence[TemplateText] = (),
     fail_on: Sequence[str] = (),
     retry_on: Sequence[str] = (),
 ) -> PreparedJob:
     patterns = LogPatterns.submitted(fail_on, retry_on)
     root = parse_template(text, source)
     allow_time_for(root.node)
+    files = read_environments(environments)
     with explained(root, values):
         template = decode_job_template(root)
-        parameters = effective_values(root, template, values)
+        parameters = effective_values(root, declarations(root, template, files), values)
         try:
             created = model.create_job_with_symbol_tables(
-                job_template=template, job_parameter_values=parameters
+                job_template=template,
+                job_parameter_values=parameters,
+                environment_templates=[file.template for file in files],
             )
         except OverflowError as error:
             raise root.required("steps").error(TOO_MANY_TASKS) from error
@@ -48,7 +57,7 @@ def build_job(
             name: Parameter(parameter.type.value, _json_data(parameter.value))
             for name, parameter in parameters.items()
         }
-        steps = _steps(root, created, job_parameters, patterns)
+        steps = _steps(root, files, created, job_parameters, patterns)
     return PreparedJob(
         name=steps[0].plan.job_name,
         template_format=_format_of(text),
@@ -59,17 +68,24 @@ def build_job(
 
 def _steps(
     root: Part,
+    files: list[EnvironmentFile],
     created: model.JobWithSymbolTables,
     job_parameters: dict[str, Parameter],
     submitted_patterns: LogPatterns,
 ) -> tuple[PreparedStep, ...]:
     job = created.job
     extensions = tuple(extension.value for extension in job.extensions or ())
-    job_environments = _environments(job.jobEnvironments, created.job_symbol_table, extensions)
     texts = {name: parameter_text(value) for name, value in job_parameters.items()}
-    job_patterns = submitted_patterns.with_those_of(
-        root.optional("jobEnvironments"), Scope(created.job_symbol_table, extensions, texts)
-    )
+    job_symbols, job_patterns = created.job_symbol_table, submitted_patterns
+    job_environments: tuple[Environment, ...] = ()
+    for file in files:
+        job_environments += _environments([file.template.environment], job_symbols, file.extensions)
+        scope = Scope(job_symbols, file.extensions, texts)
+        job_patterns = job_patterns.with_those_of([file.part], scope)
+    job_environments += _environments(job.jobEnvironments, job_symbols, extensions)
+    own_parts = root.items_of("jobEnvironments")
+    job_patterns = job_patterns.with_those_of(own_parts, Scope(job_symbols, extensions, texts))
+    job_parts = [file.part for file in files] + own_parts
     positions = {step.name: position for position, step in enumerate(job.steps)}
     steps = []
     task_count = plan_bytes = 0
@@ -80,7 +96,9 @@ def _steps(
             raise (part.optional("parameterSpace") or part).error(TOO_MANY_TASKS)
         symbols = created.step_symbol_tables[step.name]
         scope = Scope(symbols, extensions, texts)
-        patterns = job_patterns.with_those_of(part.optional("stepEnvironments"), scope)
+        step_parts = part.items_of("stepEnvironments")
+        check_one_wrapper(job_parts + step_parts)
+        patterns = job_patterns.with_those_of(step_parts, scope)
         plan = StepPlan(
             job_name=_json_data(job.name),
             step_name=_json_data(step.name),

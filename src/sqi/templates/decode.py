@@ -1,4 +1,4 @@
-"""Hands a job template to the library, working around what it misreads or cannot place."""
+"""Hands a template to the library, working around what it misreads or cannot place."""
 
 import re
 from typing import Any
@@ -6,21 +6,15 @@ from typing import Any
 from sqi.documents import Mapping, Sequence
 from sqi.documents.values import suggest
 from sqi.templates.library import EXTENSIONS, model, spec
-from sqi.templates.parts import Part
+from sqi.templates.parts import ENVIRONMENT_VERSION, JOB_VERSION, Part
 
 MAX_STEPS = 2000
 MAX_DEPENDENCIES = 20_000  # of all steps together
 
-_JOB_TEMPLATE_VERSION = "jobtemplate-2023-09"
-
 
 def decode_job_template(root: Part) -> spec.JobTemplate:
     """The template without its host requirements. Call it under `problems.explained`."""
-    version = root.child("specificationVersion")
-    if version is None or version.text() != _JOB_TEMPLATE_VERSION:
-        raise (version or root).error(
-            f"this is not a job template; write 'specificationVersion: {_JOB_TEMPLATE_VERSION}'"
-        )
+    _check_version(root, JOB_VERSION, "a job template")
     _check_counts(root)
     document = root.node.plain()
     for key, adjust in (("steps", _adjust_step), ("parameterDefinitions", _adjust_definition)):
@@ -29,6 +23,26 @@ def decode_job_template(root: Part) -> spec.JobTemplate:
     _check_dependencies(root)
     template = model.decode_job_template(template=document, supported_extensions=EXTENSIONS)
     return template.model_copy(update={"steps": list(map(_expand_shorthand, template.steps))})
+
+
+def decode_environment_template(root: Part) -> spec.EnvironmentTemplate:
+    """Call it under `problems.explained`."""
+    _check_version(root, ENVIRONMENT_VERSION, "an environment template")
+    document = root.node.plain()
+    for index, part in _mappings(root, "parameterDefinitions").items():
+        _adjust_definition(part, document["parameterDefinitions"][index])
+    return model.decode_environment_template(template=document, supported_extensions=EXTENSIONS)
+
+
+def _check_version(root: Part, wanted: str, kind: str) -> None:
+    version = root.child("specificationVersion")
+    found = version and version.text()
+    if found != wanted:
+        fix = {
+            ENVIRONMENT_VERSION: "it is an environment, so add it to a job with --environment",
+            JOB_VERSION: "it is a job, so submit it as the template",
+        }.get(found or "", f"write 'specificationVersion: {wanted}'")
+        raise (version or root).error(f"this is not {kind}; {fix}")
 
 
 def _mappings(parent: Part, key: str) -> dict[int, Part]:

@@ -33,10 +33,10 @@ class LogPatterns:
             _extended((), retry_on, lambda message: InputError(f"retry_on: {message}")),
         )
 
-    def with_those_of(self, environments: Part | None, scope: Scope) -> "LogPatterns":
+    def with_those_of(self, environments: Iterable[Part], scope: Scope) -> "LogPatterns":
         """Adds up: a step's variable hides the job's from the task, but not from the farm."""
         found = {FAIL_VARIABLE: self.fail, RETRY_VARIABLE: self.retry}
-        for environment in environments.items() if environments else ():
+        for environment in environments:
             variables = environment.optional("variables")
             for name, patterns in found.items():
                 if part := variables and variables.optional(name):

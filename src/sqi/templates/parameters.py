@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -40,25 +40,26 @@ def describe_template(text: str, source: str = "template") -> TemplateSummary:
 
 
 def absolute_path_values(
-    text: str, values: Mapping[str, str], *, source: str, template_dir: Path, current_dir: Path
+    templates: Sequence[tuple[TemplateSummary, Path]],
+    layers: Sequence[tuple[Mapping[str, str], Path]],
 ) -> dict[str, str]:
-    """The values, with every relative path made absolute, since tasks run in other folders.
+    """The layers' values, with relative paths made absolute, since tasks run in other folders.
 
-    An argument is taken against `current_dir`. A relative default is added to the values, taken
-    against `template_dir`.
+    Each template and layer comes with the folder where its paths start, and overrides those
+    before it. A relative default is added to the values.
     """
-    result = dict(values)
-    for parameter in describe_template(text, source).parameters:
-        # A path from a fixed list would be refused in any other spelling.
-        if parameter.type not in ("PATH", "LIST[PATH]") or parameter.allowed_values:
-            continue
-        value = values.get(parameter.name, parameter.default)
-        if value is None:
-            continue
-        base = current_dir if parameter.name in values else template_dir
-        absolute = (_absolute if parameter.type == "PATH" else _absolute_list)(value, base)
-        if absolute != value:
-            result[parameter.name] = absolute
+    given = {name: (value, folder) for layer, folder in layers for name, value in layer.items()}
+    declared = [(one, folder) for summary, folder in templates for one in summary.parameters]
+    defaults = {it.name: (it.default, folder) for it, folder in declared if it.default is not None}
+    # A path from a fixed list would be refused in any other spelling.
+    fixed = {one.name for one, _ in declared if one.allowed_values}
+    kinds = {one.name: one.type for one, _ in declared if one.name not in fixed}
+    result = {name: value for name, (value, _) in given.items()}
+    for name, (value, base) in (defaults | given).items():
+        if kinds.get(name) in ("PATH", "LIST[PATH]"):
+            absolute = (_absolute if kinds[name] == "PATH" else _absolute_list)(value, base)
+            if absolute != value:
+                result[name] = absolute
     return result
 
 
@@ -74,8 +75,8 @@ def _summarise(definition: Part) -> ParameterSummary:
         name=definition.required("name").text(),
         type=definition.required("type").text().upper(),
         description=_optional_text(definition, "description"),
-        default=_value_text(default) if default else None,
-        allowed_values=tuple(map(_value_text, allowed.items())) if allowed else (),
+        default=value_text(default) if default else None,
+        allowed_values=tuple(map(value_text, allowed.items())) if allowed else (),
     )
 
 
@@ -84,7 +85,7 @@ def _optional_text(part: Part, key: str) -> str:
     return entry.text() if entry else ""
 
 
-def _value_text(part: Part) -> str:
+def value_text(part: Part) -> str:
     if isinstance(part.node, Scalar):
         return part.text()
     return json.dumps(part.node.plain(), ensure_ascii=False, default=str)

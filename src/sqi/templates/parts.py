@@ -8,6 +8,9 @@ from sqi.documents import DocumentError, Mapping, Node, Scalar, Sequence, parse_
 from sqi.documents.text import normalise_text
 from sqi.documents.values import as_list, as_mapping, as_text, is_blank
 
+JOB_VERSION = "jobtemplate-2023-09"
+ENVIRONMENT_VERSION = "environment-2023-09"
+
 QUOTE_THE_RANGE = (
     "YAML gives >, ! and the comma meanings of their own; "
     'put each whole version range in quotes, as in anyOf: [">=20.0,<21"]'
@@ -61,6 +64,11 @@ class Part:
 
     def items(self) -> list["Part"]:
         return [self._item(*item) for item in enumerate(as_list(self.node, self.path))]
+
+    def items_of(self, key: str) -> list["Part"]:
+        """The items of an optional list."""
+        listed = self.optional(key)
+        return listed.items() if listed else []
 
     def text(self) -> str:
         """A single value, as it was typed."""

@@ -41,6 +41,7 @@ def prepare_job(
         text,
         source,
         dict(values),
+        tuple(environments),
         tuple(fail_on),
         tuple(retry_on),
     )

@@ -1,38 +1,60 @@
 """The work behind `check_job`. Its cost has no bound, so run it confined."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from sqi.errors import InputError
+from sqi.model.plan import TemplateText
 from sqi.templates.building import build_job
 from sqi.templates.checking import CheckedJob
 from sqi.templates.confinement import allow_time_for
 from sqi.templates.decode import decode_job_template
-from sqi.templates.parameters import definitions
+from sqi.templates.environments import read_environments
 from sqi.templates.parts import Part, parse_template
+from sqi.templates.portability import environment_warnings, job_warnings
 from sqi.templates.problems import explained
-from sqi.templates.values import effective_values
+from sqi.templates.values import Declaration, declarations, effective_value, effective_values
 
 
-def build_with_stand_ins(text: str, source: str, values: Mapping[str, str]) -> CheckedJob:
+def build_with_stand_ins(
+    text: str, source: str, values: Mapping[str, str], environments: Sequence[TemplateText]
+) -> CheckedJob:
     root = parse_template(text, source)
     allow_time_for(root.node)
+    files = read_environments(environments)
     with explained(root, values):
-        template = decode_job_template(root)
+        declared = declarations(root, decode_job_template(root), files)
         stand_ins = {
-            name: _stand_in(definition)
-            for definition in definitions(root)
-            if (name := definition.required("name").text()) not in values
-            and definition.optional("default") is None
+            name: _common_stand_in(name, group)
+            for name, group in declared.items()
+            if name not in values and not any(one.has_default for one in group)
         }
         complete = {**values, **stand_ins}
-        effective_values(root, template, complete)
+        effective_values(root, declared, complete)
     try:
-        return CheckedJob(stand_ins, build_job(text, source, complete))
+        job = build_job(text, source, complete, environments)
     except InputError as error:
-        if any(f"{name}={value!r}" in str(error) for name, value in stand_ins.items()):
-            return CheckedJob(stand_ins, None)
-        raise
+        if not any(f"{name}={value!r}" in str(error) for name, value in stand_ins.items()):
+            raise
+        job = None
+    allow_time_for(root.node)  # it is read once more
+    warnings = job_warnings(root, job, stand_ins)
+    for file in files:
+        warnings += environment_warnings(file.root)
+    return CheckedJob(stand_ins, job, tuple(warnings))
+
+
+def _common_stand_in(name: str, group: list[Declaration]) -> str:
+    candidates = [_stand_in(one.part) for one in group]
+    for one in group:
+        if allowed := one.part.optional("allowedValues"):
+            candidates += [item.text() for item in allowed.items()]
+    for candidate in candidates:
+        with suppress(InputError):
+            effective_value(name, group, candidate)
+            return candidate
+    return candidates[0]
 
 
 def _stand_in(definition: Part, kind: str = "") -> str:

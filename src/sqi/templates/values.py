@@ -3,13 +3,15 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from sqi.documents.values import suggest
 from sqi.errors import InputError
+from sqi.templates.environments import EnvironmentFile
 from sqi.templates.library import model, spec
-from sqi.templates.parameters import definitions
+from sqi.templates.parameters import definitions, value_text
 from sqi.templates.parts import Part
 
 _TYPE_HINTS = {
@@ -22,38 +24,103 @@ _LIMIT_KEYS = ("minValue", "maxValue", "minLength", "maxLength")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
+@dataclass(frozen=True)
+class Declaration:
+    """One template's definition of a parameter. Several templates may define the same one."""
+
+    part: Part
+    # With this definition only, because not all of the library's messages name the parameter.
+    alone: spec.JobTemplate
+
+    @property
+    def has_default(self) -> bool:
+        return self.part.optional("default") is not None
+
+    def checked(self, name: str, text: str | None) -> model.ParameterValue:
+        """The value for this text or, for None, the default."""
+        try:
+            return _checked_value(self.alone, name, text)
+        except (ValueError, ArithmeticError, RecursionError) as error:
+            shown = "its default" if text is None else repr(text)[:80]
+            cause = str(error).splitlines()[0][:300].rstrip(".")
+            raise self.part.error(
+                f"parameter {name} cannot be {shown}: {cause}; give {_wanted(self.part)}"
+            ) from error
+
+
+def declarations(
+    root: Part, template: spec.JobTemplate, environments: Sequence[EnvironmentFile]
+) -> dict[str, list[Declaration]]:
+    """By name, in OpenJD's order of merging: the environments', then the job's."""
+    found: dict[str, list[Declaration]] = {}
+    owners: list[tuple[Part, spec.JobTemplate | spec.EnvironmentTemplate]]
+    owners = [*((file.root, file.template) for file in environments), (root, template)]
+    for owner_root, owner in owners:
+        declared = owner.parameterDefinitions or []
+        for part, definition in zip(definitions(owner_root), declared, strict=True):
+            update = {"parameterDefinitions": [definition], "extensions": owner.extensions}
+            declaration = Declaration(part, template.model_copy(update=update))
+            found.setdefault(definition.name, []).append(declaration)
+    for name, group in found.items():
+        if len(group) > 1:
+            _check_agreement(name, group, environments[0].template)
+    return found
+
+
 def effective_values(
-    root: Part, template: spec.JobTemplate, given: Mapping[str, str]
+    root: Part, declared: Mapping[str, list[Declaration]], given: Mapping[str, str]
 ) -> model.JobParameterValues:
-    declared = template.parameterDefinitions or []
-    names = [definition.name for definition in declared]
-    problems = [
+    problems: list[InputError] = [
         (root.optional("parameterDefinitions") or root).error(
             f"the template has no parameter {name!r}; "
-            + (suggest(name, names) if names else "leave it out, as the template takes none")
+            + (suggest(name, declared) if declared else "leave it out, as the template takes none")
         )
         for name in given
-        if name not in names
+        if name not in declared
     ]
     values: model.JobParameterValues = {}
-    for part, definition in zip(definitions(root), declared, strict=True):
-        name = definition.name
-        if name not in given and definition.default is None:
-            problems.append(part.error(f"parameter {name} has no value; give -p {name}=VALUE"))
-            continue
-        # One at a time, because not all of the library's messages name the parameter.
-        alone = template.model_copy(update={"parameterDefinitions": [definition]})
+    for name, group in declared.items():
         try:
-            values[name] = _checked_value(alone, name, given.get(name))
-        except (ValueError, ArithmeticError, RecursionError) as error:
-            shown = repr(given[name])[:80] if name in given else "its default"
-            cause = str(error).splitlines()[0][:300].rstrip(".")
-            problems.append(
-                part.error(f"parameter {name} cannot be {shown}: {cause}; give {_wanted(part)}")
-            )
+            values[name] = effective_value(name, group, given.get(name))
+        except InputError as error:
+            problems.append(error)
     if problems:
         raise InputError("\n".join(map(str, problems)))
     return values
+
+
+def effective_value(name: str, group: list[Declaration], text: str | None) -> model.ParameterValue:
+    """A value must suit every definition. The last default wins."""
+    if text is not None:
+        return [declaration.checked(name, text) for declaration in group][-1]
+    winner = next((one for one in reversed(group) if one.has_default), None)
+    if winner is None:
+        raise group[-1].part.error(f"parameter {name} has no value; give -p {name}=VALUE")
+    for other in group:
+        if other is not winner:
+            other.checked(name, value_text(winner.part.required("default")))
+    return winner.checked(name, None)
+
+
+def _check_agreement(name: str, group: list[Declaration], blank: spec.EnvironmentTemplate) -> None:
+    fields = {"parameterDefinitions", "extensions"}
+    holders = [
+        blank.model_copy(update={field: getattr(one.alone, field) for field in fields})
+        for one in group
+    ]
+    kinds = dict.fromkeys(one.part.required("type").text().upper() for one in group)
+    try:
+        if len(kinds) > 1:
+            raise ValueError(f"the types are {' and '.join(kinds)}")
+        model.merge_job_parameter_definitions(environment_templates=holders)
+    except (ValueError, model.CompatibilityError) as error:
+        places = " and ".join(one.part.anchor.place for one in group[:-1])
+        heading, *details = map(str.strip, str(error).splitlines())
+        cause = (" ".join(details) or heading)[:300].rstrip(".")
+        raise group[-1].part.error(
+            f"parameter {name} conflicts with its definition at {places}: {cause}; "
+            "make the definitions agree, or rename one"
+        ) from error
 
 
 def _checked_value(template: spec.JobTemplate, name: str, text: str | None) -> model.ParameterValue:

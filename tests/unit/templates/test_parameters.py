@@ -24,7 +24,7 @@ parameterDefinitions:
 
 def absolute(**values):
     return absolute_path_values(
-        TEMPLATE, values, source="job.yaml", template_dir=Path("/jobs/a"), current_dir=Path("/here")
+        [(describe_template(TEMPLATE), Path("/jobs/a"))], [(values, Path("/here"))]
     )
 
 
@@ -71,6 +71,6 @@ def test_clients_do_not_pay_for_importing_openjd():
 def test_tilde_is_the_home_folder(tmp_path, private_home):
     text = "parameterDefinitions: [{name: Out, type: PATH}]"
     values = absolute_path_values(
-        text, {"Out": "~/out"}, source="job", template_dir=tmp_path, current_dir=tmp_path
+        [(describe_template(text), tmp_path)], [({"Out": "~/out"}, tmp_path)]
     )
     assert values == {"Out": str(private_home / "out")}

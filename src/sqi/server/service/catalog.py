@@ -16,8 +16,10 @@ from sqi.scheduler import events
 from sqi.scheduler.pools import seats_in_use
 from sqi.scheduler.state import Farm
 from sqi.server.service.backend import Backend
+from sqi.server.service.submission import in_reader
 from sqi.server.service.views import cut, moment, page_of
 from sqi.store.queries import Window
+from sqi.templates.checking import check_environments
 
 View = TypeVar("View")
 
@@ -83,6 +85,11 @@ def _view_queue(farm: Farm, queue: records.Queue) -> views.Queue:
     return views.Queue(**fields, running_task_count=farm.running_by_queue[queue.id])
 
 
+async def _check_queue(queue: records.Queue) -> None:
+    if queue.environments:
+        await in_reader(check_environments, queue.environments, {})
+
+
 def _view_pool(farm: Farm, pool: records.UsagePool) -> views.UsagePool:
     in_use = seats_in_use(farm, pool)
     available = max(0, pool.max_concurrent - in_use)
@@ -108,7 +115,9 @@ def _view_compute(farm: Farm, location: records.ComputeLocation) -> views.Comput
 
 
 farms = Collection(records.FarmRecord, lambda _, record: views.Farm(**_fields(record)))
-queues = Collection(records.Queue, _view_queue, kept_when_absent=("environments",))
+queues = Collection(
+    records.Queue, _view_queue, kept_when_absent=("environments",), check=_check_queue
+)
 usage_pools = Collection(records.UsagePool, _view_pool, kept_when_absent=("counted_per",))
 storage_locations = Collection(records.StorageLocation, _view_storage)
 compute_locations = Collection(records.ComputeLocation, _view_compute)

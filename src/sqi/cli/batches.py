@@ -2,21 +2,24 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from operator import attrgetter
+from typing import TypeVar
 
 from sqi.cli.terminal import note, say
 from sqi.errors import ConflictError, ForbiddenError
 
-if TYPE_CHECKING:
-    from sqi.client.lookup import Named
+Subject = TypeVar("Subject")
 
 
 def apply_to_each(
-    typed: Iterable[str], find: Callable[[str], "Named"], action: Callable[["Named"], str]
+    typed: Iterable[str],
+    find: Callable[[str], Subject],
+    action: Callable[[Subject], str],
+    key: Callable[[Subject], str] = attrgetter("id"),
 ) -> None:
     """Print what each action reports. A refusal does not stop the rest, but the status is 1."""
     # All are looked up first, so that a slip in one name changes nothing.
-    subjects = {subject.id: subject for subject in map(find, typed)}
+    subjects = {key(subject): subject for subject in map(find, typed)}
     any_refused = False
     for subject in subjects.values():
         try:

@@ -52,8 +52,9 @@ def _safe_lines(text: str) -> list[str]:
 
 
 def _label(event: LogLine | AttemptEnded) -> str:
-    number = event.attempt.attempt_number
-    return event.task.name + (f", attempt {number}" if number > 1 else "")
+    number, others = event.attempt.attempt_number, event.attempt.task_count - 1
+    tasks = event.task.name + (f" and {others:,} more" if others else "")  # an adaptive chunk
+    return tasks + (f", attempt {number}" if number > 1 else "")
 
 
 def _report_bad_ending(event: AttemptEnded) -> None:

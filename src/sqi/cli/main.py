@@ -9,16 +9,20 @@ from sqi.cli.commands import (
     check,
     control,
     jobs,
+    locations,
     login,
     logs,
     pools,
     presets,
+    products,
+    queues,
     run,
     submit,
     tokens,
     why,
     workers,
 )
+from sqi.cli.completion import complete_presets
 from sqi.cli.entry import run_command
 from sqi.cli.plain_text import printable
 from sqi.errors import SqiError
@@ -51,9 +55,17 @@ class _Commands(click.Group):
         logs.logs,
         control.cancel,
         control.retry,
+        control.requeue,
+        control.pause,
+        control.resume,
+        control.priority,
         workers.workers,
         why.demand,
+        queues.farms,
+        queues.queues,
         pools.pools,
+        locations.locations,
+        products.products,
         presets.presets,
         tokens.tokens,
         login.login,
@@ -78,6 +90,9 @@ def sqi() -> None:
       sqi why 3f9a
       sqi logs 3f9a --follow
     """
+
+
+complete_presets(sqi)
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from sqi.protocol.api import Job, Task, TaskCounts
+from sqi.protocol.catalog import Farm, Queue
 
 _SHORT_ID_CHARACTERS = 8
 
@@ -15,6 +16,11 @@ def short_id(identifier: str) -> str:
 
 def title(subject: Job | Task) -> str:
     return f"{short_id(subject.id)} ({subject.name})"
+
+
+def queue_name(queue: Queue, farm: Farm) -> str:
+    """As commands take it."""
+    return queue.name if farm.id == "default" else f"{farm.name}/{queue.name}"
 
 
 def duration(span: timedelta) -> str:

@@ -3,14 +3,13 @@
 import re
 import ssl
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-import msgspec
-
-from sqi.client.catalog import Catalog
+from sqi.client.catalog import Catalog, Queues
 from sqi.client.endpoint import find_endpoint
 from sqi.client.logs import LogEvent, LogReader
 from sqi.client.lookup import CANDIDATES_SHOWN, pick
@@ -19,8 +18,10 @@ from sqi.client.template import Template
 from sqi.client.transport import Query, Transport, encode, segment
 from sqi.errors import InputError, UnavailableError
 from sqi.model.states import WorkerStatus
-from sqi.protocol import pinning
+from sqi.protocol import catalog, pinning
 from sqi.protocol.api import (
+    LONGEST_NAME,
+    SUBMISSION_TYPE,
     Attempt,
     Attempts,
     Demand,
@@ -31,6 +32,7 @@ from sqi.protocol.api import (
     NewToken,
     Page,
     Principal,
+    RequeueRequest,
     Task,
     Token,
     Version,
@@ -38,7 +40,6 @@ from sqi.protocol.api import (
     WorkerChanged,
     WorkerDetail,
 )
-from sqi.protocol.catalog import UsagePool, UsagePoolRequest
 from sqi.protocol.joining import FarmAddress
 
 Parameters = Mapping[str, str | int | float | Path]
@@ -59,9 +60,28 @@ class Client:
         pin: str | None = None,
         timeout_s: float = 60,
     ) -> None:
-        self._api = Transport(find_endpoint(url, token, pin), timeout_s)
+        api = self._api = Transport(find_endpoint(url, token, pin), timeout_s)
+        self.farms = Catalog(api, "/farms", "farm", catalog.FarmRequest, catalog.Farm)
+        self.queues: Catalog[catalog.QueueRequest, catalog.Queue] = Queues(api, self.farms)
         self.usage_pools = Catalog(
-            self._api, "/usage-pools", "usage pool", UsagePoolRequest, UsagePool
+            api, "/usage-pools", "usage pool", catalog.UsagePoolRequest, catalog.UsagePool
+        )
+        self.storage_locations = Catalog(
+            api,
+            "/storage-locations",
+            "storage location",
+            catalog.StorageLocationRequest,
+            catalog.StorageLocation,
+        )
+        self.compute_locations = Catalog(
+            api,
+            "/compute-locations",
+            "compute location",
+            catalog.ComputeLocationRequest,
+            catalog.ComputeLocation,
+        )
+        self.products = Catalog(
+            api, "/products", "product", catalog.ProductRequest, catalog.Product
         )
 
     def __enter__(self) -> Self:
@@ -81,7 +101,7 @@ class Client:
     def riding_out_outages(
         self, patience_s: float = 600, on_outage: Callable[[UnavailableError], None] | None = None
     ) -> Iterator[None]:
-        """Within the block, reads wait for a server that is away. Writes are never repeated."""
+        """Within the block, reads and submissions wait for a server that is away."""
         before = self._api.patience_s, self._api.on_outage
         self._api.patience_s, self._api.on_outage = patience_s, on_outage
         try:
@@ -119,41 +139,60 @@ class Client:
         template: Template,
         parameters: Parameters | None = None,
         *,
+        name: str | None = None,
+        farm: str | None = None,
+        queue: str | None = None,
         priority: int | None = None,
         owner: str | None = None,
         project: str | None = None,
+        depends_on: Iterable[str] = (),
         max_attempts: int | None = None,
         retry_delay_seconds: int | None = None,
+        failure_limit: int | None = None,
         fail_on: Iterable[str] = (),
         retry_on: Iterable[str] = (),
+        idempotency_key: str | None = None,
     ) -> JobDetail:
+        """Makes one job, however often the request has to be sent. So do calls that share a key.
+
+        `farm` and `queue` are names or ids.
+        """
+        key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
+        if not re.fullmatch(r"[!-~]+", key) or len(key) > LONGEST_NAME:
+            raise InputError(
+                f"the idempotency key {key!r} is not valid. Use 1 to {LONGEST_NAME} ASCII "
+                "letters, digits or punctuation marks."
+            )
         options: Query = {
+            "name": name,
+            "farm_id": farm,
+            "queue_id": queue,
             "priority": priority,
             "owner": owner,
             "project": project,
+            "depends_on": _texts(depends_on),
             "max_attempts": max_attempts,
             "retry_delay_seconds": retry_delay_seconds,
-            "fail_on": _patterns(fail_on),
-            "retry_on": _patterns(retry_on),
+            "failure_limit": failure_limit,
+            "fail_on": _texts(fail_on),
+            "retry_on": _texts(retry_on),
         }
-        return self._api.decode(self._post_job("/jobs", template, parameters, options), JobDetail)
+        body = _submission(template, parameters)
+        answer = self._api.post_once("/jobs", options, body, SUBMISSION_TYPE, key)
+        return self._api.decode(answer, JobDetail)
 
-    def check(self, template: Template, parameters: Parameters | None = None) -> Explanation:
+    def check(
+        self,
+        template: Template,
+        parameters: Parameters | None = None,
+        *,
+        farm: str | None = None,
+        queue: str | None = None,
+    ) -> Explanation:
         """How the farm's workers fit each step. Nothing is stored."""
-        answer = self._post_job("/jobs/check", template, parameters, {})
+        query, body = {"farm_id": farm, "queue_id": queue}, _submission(template, parameters)
+        answer = self._api.send("POST", "/jobs/check", query, body, SUBMISSION_TYPE)
         return self._api.decode(answer, Explanation)
-
-    def _post_job(
-        self, path: str, template: Template, parameters: Parameters | None, options: Query
-    ) -> bytes:
-        values = template.values_to_send(parameters or {})
-        query = {
-            **{f"param.{name}": value for name, value in values.items()},
-            "source": template.source.encode(errors="replace").decode(),
-            **options,
-        }
-        body = template.text.encode()
-        return self._api.send("POST", path, query, body, _content_type(body))
 
     def jobs(
         self,
@@ -162,10 +201,17 @@ class Client:
         owner: str | None = None,
         project: str | None = None,
         search: str | None = None,
+        queue_id: str | None = None,
         limit: int | None = None,
     ) -> Iterator[Job]:
         """Newest first."""
-        query = {"status": status, "owner": owner, "project": project, "search": search}
+        query = {
+            "status": status,
+            "owner": owner,
+            "project": project,
+            "search": search,
+            "queue_id": queue_id,
+        }
         seen = set()
         for job in self._api.items("/jobs", Page[Job], {**query, "sort_dir": "desc"}, limit=limit):
             if job.id not in seen:  # a new job pushes the last of one page onto the next
@@ -210,6 +256,29 @@ class Client:
         """Queue the failed and canceled tasks again, and return how many they are."""
         answer = self._api.send("POST", f"/jobs/{segment(job_id)}/retry")
         return self._api.decode(answer, JobRetried).retried
+
+    def requeue_job(self, job_id: str, frames: str, *, step: str | None = None) -> int:
+        """Run the tasks of frames such as "12,40-45" again, and the steps that depend on them.
+
+        Returns how many tasks were queued.
+        """
+        body = encode(RequeueRequest(frames=frames, step=step))
+        answer = self._api.send("POST", f"/jobs/{segment(job_id)}/requeue", body=body)
+        return self._api.decode(answer, JobRetried).retried
+
+    def pause_job(self, job_id: str) -> JobDetail:
+        """Start no more of its tasks. Those that run go on."""
+        return self._change_job(job_id, action="pause")
+
+    def resume_job(self, job_id: str) -> JobDetail:
+        return self._change_job(job_id, action="resume")
+
+    def set_job_priority(self, job_id: str, priority: int) -> JobDetail:
+        return self._change_job(job_id, priority=priority)
+
+    def _change_job(self, job_id: str, **change: str | int) -> JobDetail:
+        answer = self._api.send("PATCH", f"/jobs/{segment(job_id)}", body=encode(change))
+        return self._api.decode(answer, JobDetail)
 
     def delete_job(self, job_id: str) -> None:
         self._api.send("DELETE", f"/jobs/{segment(job_id)}")
@@ -322,14 +391,13 @@ class Client:
         self._api.send("DELETE", f"/tokens/{segment(token_id)}")
 
 
-def _patterns(patterns: Iterable[str]) -> list[str]:
-    """A bare string is one pattern, and not one for each of its letters."""
-    return [patterns] if isinstance(patterns, str) else list(patterns)
+def _texts(texts: Iterable[str]) -> list[str]:
+    """A bare string is one text, and not one for each of its letters."""
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
-def _content_type(template: bytes) -> str:
-    try:
-        msgspec.json.decode(template, type=msgspec.Raw)
-    except (ValueError, RecursionError):
-        return "application/x-yaml"
-    return "application/json"
+def _submission(template: Template, parameters: Parameters | None) -> bytes:
+    body = template.submission_body(parameters or {})
+    for file in (body, *body.environments):  # a file's name need not be valid text
+        file.source = file.source.encode(errors="replace").decode()
+    return encode(body)

@@ -31,6 +31,12 @@ _CONNECT_TIMEOUT_S = 10
 _NOT_TEXT = "an argument is not valid text. Give it in UTF-8."
 _FIRST_RETRY_S = 0.1
 _SLOWEST_RETRY_S = 2.0
+_LEAST_PATIENCE_IN_DOUBT_S = 10.0
+
+
+class _InDoubtError(UnavailableError):
+    """The request was sent, and the server may have acted on it."""
+
 
 _ERROR_BY_STATUS: dict[int, type[SqiError]] = {
     400: InputError,
@@ -41,9 +47,9 @@ _ERROR_BY_STATUS: dict[int, type[SqiError]] = {
     413: InputError,
     422: InputError,
     429: UnavailableError,
-    502: UnavailableError,
-    503: UnavailableError,
-    504: UnavailableError,
+    502: _InDoubtError,
+    503: _InDoubtError,
+    504: _InDoubtError,
 }
 
 
@@ -102,15 +108,41 @@ class Transport:
             self._http.close()
 
     def get(self, path: str, answer: type[Answer], query: Query | None = None) -> Answer:
-        """Reading is safe to repeat, so it alone is tried again for `patience_s`."""
+        """Reading is safe to repeat, so it is tried again for `patience_s`."""
+        return self.decode(self._persist(lambda: self.send("GET", path, query)), answer)
+
+    def post_once(self, path: str, query: Query, body: bytes, content_type: str, key: str) -> bytes:
+        """A write that the server acts on once for each `key`, and so is safe to repeat."""
+        is_in_doubt = False
+
+        def post() -> bytes:
+            nonlocal is_in_doubt
+            try:
+                return self.send("POST", path, query, body, content_type, idempotency_key=key)
+            except _InDoubtError:
+                is_in_doubt = True
+                raise
+
+        try:
+            return self._persist(post, patience_in_doubt_s=_LEAST_PATIENCE_IN_DOUBT_S)
+        except UnavailableError as error:
+            if not is_in_doubt:
+                raise
+            raise UnavailableError(
+                f"{str(error).rstrip('.')}. The job may exist. Submitting it again with the "
+                f"idempotency key {key} cannot make a second one."
+            ) from error
+
+    def _persist(self, request: Callable[[], bytes], patience_in_doubt_s: float = 0) -> bytes:
         deadline = None
         pause_s = _FIRST_RETRY_S
         while True:
             try:
-                return self.decode(self.send("GET", path, query), answer)
+                return request()
             except UnavailableError as error:
                 if deadline is None:
-                    deadline = time.monotonic() + self.patience_s
+                    least_s = patience_in_doubt_s if isinstance(error, _InDoubtError) else 0
+                    deadline = time.monotonic() + max(self.patience_s, least_s)
                     if self.patience_s and self.on_outage:
                         self.on_outage(error)
                 if time.monotonic() >= deadline:
@@ -144,7 +176,12 @@ class Transport:
         query: Query | None = None,
         body: bytes | None = None,
         content_type: str = "application/json",
+        *,
+        idempotency_key: str | None = None,
     ) -> bytes:
+        headers = {} if body is None else {"Content-Type": content_type}
+        if idempotency_key:
+            headers["Idempotency-Key"] = idempotency_key
         self._http = self._http or self._open()
         try:
             response = self._http.request(
@@ -152,7 +189,7 @@ class Transport:
                 path,
                 params={key: value for key, value in (query or {}).items() if value is not None},
                 content=body,
-                headers={} if body is None else {"Content-Type": content_type},
+                headers=headers,
             )
         except UnicodeError as error:
             raise InputError(_NOT_TEXT) from error
@@ -162,7 +199,8 @@ class Transport:
             ) from error
         except httpx.RequestError as error:
             mismatch = pinning.explain_failure(self.endpoint.url, error)
-            raise mismatch or UnavailableError(self._describe_outage(method, error)) from error
+            is_repeatable = method == "GET" or bool(idempotency_key)
+            raise mismatch or self._outage(error, is_repeatable) from error
         if not response.is_success:
             raise self._refusal(response)
         return response.content
@@ -176,15 +214,19 @@ class Transport:
                 f"is a sqi-farm server, and no newer than this client ({__version__})."
             ) from error
 
-    def _describe_outage(self, method: str, error: httpx.RequestError) -> str:
+    def _outage(self, error: httpx.RequestError, is_repeatable: bool) -> UnavailableError:
         url = self.endpoint.url
         cause = (str(error) or type(error).__name__).rstrip(".")
         if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-            doubt = "" if method == "GET" else " It may have acted: look before you try again."
-            return f"the server at {url} did not answer ({cause}).{doubt}"
+            doubt = "" if is_repeatable else " It may have acted: look before you try again."
+            return _InDoubtError(f"the server at {url} did not answer ({cause}).{doubt}")
         if self.endpoint.is_local_server:
-            return f"cannot reach your server at {url} ({cause}). Start it with `{START_A_FARM}`."
-        return f"cannot reach the server at {url} ({cause}). Check that it runs at that address."
+            return UnavailableError(
+                f"cannot reach your server at {url} ({cause}). Start it with `{START_A_FARM}`."
+            )
+        return UnavailableError(
+            f"cannot reach the server at {url} ({cause}). Check that it runs at that address."
+        )
 
     def _refusal(self, response: httpx.Response) -> SqiError:
         status = response.status_code

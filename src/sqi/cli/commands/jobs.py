@@ -9,6 +9,7 @@ from sqi.cli import wording
 from sqi.cli.explanations import print_waiting_steps
 from sqi.cli.options import connect, json_option, limit_option
 from sqi.cli.terminal import Column, note, print_fields, print_heading, print_json, print_table, say
+from sqi.errors import NotFoundError
 from sqi.model.sentences import counted
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.protocol.api import JobDetail, Task
@@ -25,10 +26,11 @@ _TASKS_IN_A_SUMMARY = 10
 @click.option("--status", type=click.Choice([status.value for status in JobStatus]))
 @click.option("--owner", metavar="NAME", help="Only this person's jobs.")
 @click.option("--project", metavar="NAME", help="Only this project's jobs.")
+@click.option("--queue", metavar="[FARM/]NAME", help="Only this queue's jobs.")
 @click.option("--search", metavar="TEXT", help="Only jobs with this in their name.")
 @limit_option
 @json_option
-def jobs(limit: int, as_json: bool, **filters: str | None) -> None:
+def jobs(limit: int, as_json: bool, queue: str | None, **filters: str | None) -> None:
     """List jobs, newest first.
 
     \b
@@ -36,7 +38,9 @@ def jobs(limit: int, as_json: bool, **filters: str | None) -> None:
       sqi jobs
       sqi jobs --status failed --project moth
     """
-    found = _up_to(limit, connect().jobs(**filters, limit=limit + 1 if limit else None), "job")
+    client = connect()
+    filters["queue_id"] = None if queue is None else client.queues.find(queue).id
+    found = _up_to(limit, client.jobs(**filters, limit=limit + 1 if limit else None), "job")
     if as_json:
         print_json(found)
     elif not found and any(filters.values()):
@@ -91,7 +95,7 @@ def job(job_id: str, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    _print_overview(found)
+    _print_overview(client, found)
     _print_steps(found)
     if not found.status.is_terminal:
         print_waiting_steps(client.why(found.id).steps, with_funnel=False)
@@ -138,20 +142,25 @@ def _up_to(limit: int, listing: Iterable[Item], noun: str) -> list[Item]:
     return items
 
 
-def _print_overview(job: JobDetail) -> None:
+def _print_overview(client: "Client", job: JobDetail) -> None:
     retry = job.effective_retry
     attempts = f"up to {retry.max_attempts} a task, {retry.retry_delay_seconds}s apart"
     progress = wording.percent(wording.percent_done(job))
+    resume = f"`sqi resume {wording.short_id(job.id)}` goes on"
     print_fields(
         [
             ("Job", job.name),
             ("Id", job.id),
             ("Status", job.status),
+            ("Parked", f"{job.park_reason}; {resume}" if job.park_reason else None),
             ("Progress", f"{progress}, {wording.task_summary(job.task_counts)}"),
             ("Owner", job.owner),
             ("Project", job.project),
+            ("Queue", _describe_queue(client, job)),
             ("Priority", job.priority),
+            *(("Depends on", _describe_dependency(client, each)) for each in job.depends_on),
             ("Attempts", attempts + (f"; {n:,} failed" if (n := job.failed_attempts) else "")),
+            ("Failure limit", retry.failure_limit or None),
             ("Submitted", wording.local_time(job.created_at)),
             ("Ended", wording.local_time(job.completed_at)),
             ("Run time", wording.run_time(job)),
@@ -160,6 +169,22 @@ def _print_overview(job: JobDetail) -> None:
     if job.parameters:
         print_heading("Parameters")
         print_fields(job.parameters.items())
+
+
+def _describe_queue(client: "Client", job: JobDetail) -> str:
+    try:
+        queue, farm = client.queues.get(job.queue_id), client.farms.get(job.farm_id)
+    except NotFoundError:
+        return f"{job.queue_id} (removed)"
+    return wording.queue_name(queue, farm) + (" (paused)" if queue.paused else "")
+
+
+def _describe_dependency(client: "Client", job_id: str) -> str:
+    try:
+        job = client.job(job_id)
+    except NotFoundError:
+        return f"{wording.short_id(job_id)}, removed"
+    return f"{wording.title(job)}, {job.status}"
 
 
 def _print_steps(job: JobDetail) -> None:

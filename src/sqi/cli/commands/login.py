@@ -21,6 +21,10 @@ def login(url: str, pin: str | None, token: str | None) -> None:
     """Check a farm's address, pin and token, and remember them.
 
     An admin's `sqi tokens create` prints this command, and the token that it asks for.
+
+    \b
+    Example:
+      sqi login https://farm.example:8080 --pin sha256:HEX
     """
     from sqi.client import Client
     from sqi.client.endpoint import find_endpoint
@@ -45,7 +49,12 @@ def login(url: str, pin: str | None, token: str | None) -> None:
 
 @click.command()
 def logout() -> None:
-    """Forget the login. Its token stays valid until an admin revokes it."""
+    """Forget the login. Its token stays valid until an admin revokes it.
+
+    \b
+    Example:
+      sqi logout
+    """
     from sqi.client.login import forget_login
 
     say("Logged out." if forget_login() else "You were not logged in.")

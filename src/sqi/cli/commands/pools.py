@@ -21,20 +21,18 @@ _commands = CatalogCommands[UsagePool](
         Column("FREE", right=True),
         Column("SERVER", shrinks=True, spare=True),
     ],
-    row=lambda pool: (
-        pool.name,
-        pool.max_concurrent,
-        pool.counted_per,
-        pool.in_use,
-        pool.available,
-        pool.server_hint,
-    ),
+    rows=lambda _, pools: [
+        (it.name, it.max_concurrent, it.counted_per, it.in_use, it.available, it.server_hint)
+        for it in pools
+    ],
     describe=lambda pool: f"{counted(pool.max_concurrent, 'seat')}, counted per {pool.counted_per}",
     when_empty="No usage pools yet. `sqi pools set NAME --seats N` defines one.",
+    command="sqi pools",
+    example_name="arnold",
 )
 
 pools = _commands.group(
-    "pools",
+    "usage pools",
     """List or change the usage pools, which limit licences.
 
     A step takes a seat by requiring amount.worker.usagepool.NAME. Changes need an admin token.
@@ -65,5 +63,10 @@ pools = _commands.group(
 @click.option("--server-hint", metavar="TEXT", help="A note of where the licence server is.")
 @json_option
 def set_pool(name: str, as_json: bool, **options: object) -> None:
-    """Create a pool, or change one. What you leave out stays as it was."""
+    """Create a pool, or change one. What you leave out stays as it was.
+
+    \b
+    Example:
+      sqi pools set arnold --seats 20 --per host
+    """
     _commands.set(name, as_json, **options)

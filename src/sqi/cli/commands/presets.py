@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from sqi.cli.completion import PresetName
 from sqi.cli.options import json_option
 from sqi.cli.terminal import Column, print_heading, print_json, print_table, say
 
@@ -15,7 +16,7 @@ _PROSE_WIDTH = 78
 
 
 @click.command()
-@click.argument("name", metavar="[PRESET]", required=False)
+@click.argument("name", metavar="[PRESET]", required=False, type=PresetName())
 @click.option("--template", "as_template", is_flag=True, help="Print the preset's job template.")
 @json_option
 def presets(name: str | None, as_template: bool, as_json: bool) -> None:
@@ -42,7 +43,7 @@ def presets(name: str | None, as_template: bool, as_json: bool) -> None:
     else:
         print_table(
             [Column("PRESET"), Column("DESCRIPTION", shrinks=True)],
-            [(each, _first_sentence(_describe(each).description)) for each in preset_names()],
+            [(each, first_sentence(_describe(each).description)) for each in preset_names()],
         )
 
 
@@ -58,15 +59,21 @@ def _json_form(name: str) -> dict[str, object]:
     return {"name": name, "description": preset.description, "parameters": preset.parameters}
 
 
-def _first_sentence(text: str) -> str:
+def first_sentence(text: str) -> str:
     return " ".join(text.split()).partition(". ")[0].removesuffix(".")
 
 
 def _print_preset(name: str) -> None:
     preset = _describe(name)
-    _print_prose(f"{name}: {preset.description}")
-    print_heading("Parameters")
-    for parameter in preset.parameters:
+    print_summary(f"{name}: {preset.description}", preset, f"sqi submit --preset {name}")
+
+
+def print_summary(introduction: str, summary: "TemplateSummary", command: str) -> None:
+    """A template's parameters, and the command that submits it."""
+    _print_prose(introduction)
+    if summary.parameters:
+        print_heading("Parameters")
+    for parameter in summary.parameters:
         facts = [parameter.type]
         if parameter.default is None:
             facts.append("required")
@@ -76,9 +83,9 @@ def _print_preset(name: str) -> None:
             facts.append(f"one of {', '.join(parameter.allowed_values)}")
         say(f"  {parameter.name} ({'; '.join(facts)})")
         _print_prose(parameter.description, indent=" " * 6)
-    required = [f"-p {each.name}=..." for each in preset.parameters if each.default is None]
+    required = [f"-p {each.name}=..." for each in summary.parameters if each.default is None]
     print_heading("Usage")
-    say(f"  sqi submit --preset {name} {' '.join(required)}")
+    say("  " + " ".join([command, *required]))
 
 
 def _print_prose(text: str, indent: str = "") -> None:

@@ -41,16 +41,25 @@ def run(
     \b
     Examples:
       sqi run job.yaml -p Frames=1-3
+      sqi run bundle/ --environment studio.yaml --parameters shot.yaml
       sqi run --preset blender-batch-render \\
           -p SceneFile=shot.blend -p Frames=1 -p OutputPath=frames/####
     """
     from sqi.cli.log_printer import print_logs
     from sqi.cli.temporary_farm import temporary_farm
+    from sqi.model.plan import TemplateText
     from sqi.templates.prepare import prepare_job
 
     template = chosen_template(template_path, preset)
-    values = template.values_to_send(parameters)
-    prepare_job(template.text, values, template.source, fail_on=fail_on, retry_on=retry_on)
+    body = template.submission_body(parameters)
+    prepare_job(  # a fault is reported before any process starts
+        body.template,
+        body.parameters,
+        body.source,
+        environments=[TemplateText(each.template, each.source) for each in body.environments],
+        fail_on=fail_on,
+        retry_on=retry_on,
+    )
 
     with temporary_farm() as client:
         job = client.submit(

@@ -1,6 +1,10 @@
 """`sqi submit`."""
 
 import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -19,9 +23,22 @@ from sqi.errors import SqiError
 from sqi.model.sentences import counted
 from sqi.model.states import JobStatus
 
+if TYPE_CHECKING:
+    from sqi.client import Template
+
 
 @click.command()
 @template_options
+@click.option("--product", metavar="NAME", help="Use one of `sqi products` in place of a file.")
+@click.option("--name", metavar="NAME", help="The job's name. Default: the template's.")
+@click.option("--queue", metavar="[FARM/]NAME", help="One of `sqi queues`. Default: default.")
+@click.option("--farm", metavar="NAME", help="The farm that has the queue. Default: default.")
+@click.option(
+    "--depends-on",
+    multiple=True,
+    metavar="JOB",
+    help="Start only once that job has completed. Repeatable.",
+)
 @click.option(
     "--priority", type=click.IntRange(min=1), metavar="N", help="Higher goes first. Default: 50."
 )
@@ -35,22 +52,31 @@ from sqi.model.states import JobStatus
     callback=whole_seconds,
     help="The pause before a failed task is tried again. Default: 5s.",
 )
+@click.option(
+    "--failure-limit",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Pause the job after this many failed attempts; 0 for never.",
+)
 @log_pattern_options
+@click.option(
+    "--idempotency-key",
+    metavar="KEY",
+    help="Repeating the command with this key gives the same job, not another.",
+)
 @click.option("--wait", is_flag=True, help="Show progress to the end; exit 1 unless it completes.")
 @json_option
 def submit(
     template_path: str | None,
     preset: str | None,
     parameters: dict[str, str],
-    priority: int | None,
-    project: str | None,
-    owner: str | None,
-    max_attempts: int | None,
-    retry_delay_seconds: int | None,
-    fail_on: tuple[str, ...],
-    retry_on: tuple[str, ...],
+    product: str | None,
+    queue: str | None,
+    farm: str | None,
+    depends_on: tuple[str, ...],
     wait: bool,
     as_json: bool,
+    **settings: Any,
 ) -> None:
     """Send a job to the farm, and print its id.
 
@@ -60,21 +86,22 @@ def submit(
     \b
     Examples:
       sqi submit job.yaml -p Frames=1-100 --priority 80
+      sqi submit encode.yaml --queue previews --depends-on 3f9a
       sqi submit --preset blender-batch-render --wait \\
           -p SceneFile=shot.blend -p Frames=1-24 -p OutputPath=frames/####
     """
-    template = chosen_template(template_path, preset)
+    if product is None:
+        template = chosen_template(template_path, preset)
+    elif template_path is None and preset is None:
+        template = _product_template(product)
+    else:
+        raise click.UsageError("Give only one of a template file, --preset and --product.")
     client = connect()
+    if queue is not None and farm is None:
+        queue = client.queues.find(queue).id
+    awaited = [client.find_job(each).id for each in depends_on]
     job = client.submit(
-        template,
-        parameters,
-        priority=priority,
-        owner=owner,
-        project=project,
-        max_attempts=max_attempts,
-        retry_delay_seconds=retry_delay_seconds,
-        fail_on=fail_on,
-        retry_on=retry_on,
+        template, parameters, farm=farm, queue=queue, depends_on=awaited, **settings
     )
     short_id = wording.short_id(job.id)
     note(f"Submitted {wording.title(job)}: {counted(job.task_counts.total, 'task')}.")
@@ -99,3 +126,13 @@ def submit(
         following.report_ending(job, [advice])
         if job.status is not JobStatus.COMPLETED:
             sys.exit(1)
+
+
+def _product_template(name: str) -> "Template":
+    """Read as a file is, so that environments and parameter files apply to it too."""
+    product = connect().products.find(name)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "template")
+        path.write_bytes(product.template.encode())
+        template = chosen_template(str(path), None)
+    return replace(template, source=f"product {product.name}", folder=Path())

@@ -17,6 +17,11 @@ def tokens() -> None:
     """Create, list and revoke access tokens.
 
     These commands need an admin token.
+
+    \b
+    Examples:
+      sqi tokens create --role submitter --name lighting
+      sqi tokens list
     """
 
 
@@ -66,7 +71,12 @@ def create(role: str, name: str, expires_in_seconds: int | None, as_json: bool) 
 @tokens.command("list")
 @json_option
 def list_tokens(as_json: bool) -> None:
-    """List the tokens, without their secrets."""
+    """List the tokens, without their secrets.
+
+    \b
+    Example:
+      sqi tokens list --json
+    """
     found = connect().tokens()
     if as_json:
         print_json(found)

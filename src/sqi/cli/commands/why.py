@@ -44,6 +44,10 @@ def demand(as_json: bool) -> None:
 
     Unmet requirements need a new install, tag, machine or pool. Queued work needs only more of
     the workers that the farm has.
+
+    \b
+    Example:
+      sqi demand
     """
     found = connect().demand()
     if as_json:

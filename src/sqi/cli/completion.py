@@ -1,0 +1,23 @@
+"""What the shell's Tab key offers, beyond the commands, options and choices that click knows."""
+
+import click
+from click.shell_completion import CompletionItem
+
+
+class PresetName(click.types.StringParamType):
+    """Any text, so that a wrong name gets the catalogue's own advice."""
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        from sqi.templates.preset_catalog import preset_names
+
+        return [CompletionItem(name) for name in preset_names() if name.startswith(incomplete)]
+
+
+def complete_presets(group: click.Group) -> None:
+    """Offer the presets for `--preset` in each command that has it."""
+    for command in group.commands.values():
+        for parameter in command.params:
+            if "--preset" in parameter.opts:
+                parameter.type = PresetName()

@@ -13,6 +13,8 @@ CHECKS = (
     "content_type_conformance",
     "response_headers_conformance",
     "response_schema_conformance",
+    "unsupported_method",
+    "allow_header_conformance",
 )
 
 
@@ -31,6 +33,7 @@ def test_the_description_is_public_and_names_what_fastapi_cannot_see(farm):
 
     for path, allowed in [
         ("/jobs", "GET, POST"),
+        ("/jobs/check", "POST"),
         ("/farms/default", "GET, PUT, DELETE"),
         ("/products/studio/jobs", "POST"),
     ]:

@@ -17,7 +17,8 @@ router = APIRouter(route_class=BoundedRoute, tags=["access"])
 health_router = APIRouter(tags=["health"])
 
 _PEM_TYPE = "application/x-pem-file"
-_AUTHORITY_RESPONSES = problems(404) | {200: {"content": {_PEM_TYPE: {}}}}
+_AUTHORITY_RESPONSES = problems(404)
+_AUTHORITY_RESPONSES[200] = {"content": {_PEM_TYPE: {}}}
 _MANAGES_TOKENS = [Depends(allowed_to("tokens.manage"))]
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel
+from starlette.convertors import StringConvertor, register_url_convertor
 
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.protocol import api
@@ -20,6 +21,13 @@ from sqi.server.api.requests import (
 )
 from sqi.server.service import attempts, explanations, jobs, requeue, tasks
 from sqi.store.queries import JobFilter
+
+
+class _JobId(StringConvertor):
+    regex = "(?!check$)[^/]+"  # /jobs/check is a route of its own
+
+
+register_url_convertor("job", _JobId())
 
 router = APIRouter(
     route_class=BoundedRoute,
@@ -62,12 +70,12 @@ async def list_jobs(
     return await jobs.list_jobs(backend, wanted, paging.window(sort_by))
 
 
-@router.get("/{job_id}")
+@router.get("/{job_id:job}")
 async def get_job(backend: Served, job_id: str) -> api.JobDetail:
     return await jobs.get_job(backend, job_id)
 
 
-@router.patch("/{job_id}")
+@router.patch("/{job_id:job}")
 async def change_job(
     backend: Served, caller: JobWriter, job_id: str, change: JobChange
 ) -> api.JobDetail:
@@ -78,7 +86,7 @@ async def change_job(
     return await jobs.get_job(backend, job_id)
 
 
-@router.delete("/{job_id}", status_code=204)
+@router.delete("/{job_id:job}", status_code=204)
 async def delete_job(backend: Served, caller: JobWriter, job_id: str) -> None:
     await jobs.delete_job(backend, caller, job_id)
 

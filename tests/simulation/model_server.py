@@ -60,7 +60,7 @@ class ModelServer:
     def run_batch(self, now):
         """Apply and commit the inbox, and return the messages to send."""
         granted, batch = self._apply(now)
-        self._unwritten += [it for it in batch if not isinstance(it, effects.Send)]
+        self._unwritten += [it for it in batch if isinstance(it, effects.Change)]
         for event in granted:
             self.ledger.note_granted(event)
         self.ledger.note_committed(batch, self.farm)

@@ -31,12 +31,18 @@ def run_command(command: click.Command, program: str) -> NoReturn:
         gc.freeze()
 
 
-def start_logging(level: str = "INFO") -> None:
+def start_logging(level: str = "INFO", log_format: str = "text") -> None:
     import logging
 
     logging.basicConfig(
         level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", datefmt="%F %T"
     )
+    if log_format == "json":
+        from sqi.cli.json_logs import JsonFormatter
+
+        logging.captureWarnings(True)
+        for handler in logging.getLogger().handlers:
+            handler.setFormatter(JsonFormatter())
     logging.getLogger("sqi").setLevel(level.upper())
 
 

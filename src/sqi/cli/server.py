@@ -1,5 +1,6 @@
 """The `sqi-server` command."""
 
+import os
 import sys
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,13 @@ from sqi.cli.server_backup import backup
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def cli() -> None:
-    """Run the server of a render farm."""
+    """Run the server of a render farm.
+
+    \b
+    Examples:
+      sqi-server serve --with-worker
+      sqi-server backup /backups/sqi-monday
+    """
 
 
 @cli.command()
@@ -45,7 +52,12 @@ def serve(
     from sqi.server.serve import serve
 
     config = load_server_config(config_file, flags)
-    entry.start_logging(config.log_level)
+    entry.start_logging(config.log_level, config.log_format)
+    # This machine's worker inherits the environment, and its tasks may print theirs.
+    for variable in ("SQI_SERVER_WEBHOOK_URL", "SQI_SERVER_WEBHOOK_SECRET"):
+        os.environ.pop(variable, None)
+    if config.log_format == "json":
+        os.environ.setdefault("SQI_WORKER_LOG_FORMAT", "json")  # it shares our stderr
     if exit_with_parent:
         entry.interrupt_when_stdin_closes()
     sys.exit(serve(config, partial(run_own_worker, config.data_dir) if with_worker else None))
@@ -58,7 +70,12 @@ cli.add_command(backup)
 @click.option("--config", "config_file", type=Path, metavar="FILE", help="A settings file.")
 @click.option("--data-dir", metavar="DIR", help="The server's data directory.")
 def export_ca(config_file: Path | None, **flags: object) -> None:
-    """Print the certificate of the farm's authority, for browsers and other clients."""
+    """Print the certificate of the farm's authority, for browsers and other clients.
+
+    \b
+    Example:
+      sqi-server export-ca > farm-ca.pem
+    """
     from sqi.errors import InputError
     from sqi.protocol.local import AUTHORITY_FILE
     from sqi.server.config import load_server_config

@@ -12,6 +12,7 @@ from sqi.capabilities.host import SYSTEMS, Host
 from sqi.capabilities.image_host import ImageHost
 from sqi.capabilities.real_host import RealHost, current_system
 from sqi.cli import worker_explanation, worker_report
+from sqi.cli.completion import complete_presets
 from sqi.cli.entry import (
     exit_with_parent_option,
     interrupt_when_stdin_closes,
@@ -36,7 +37,13 @@ config_option = click.option(
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def cli() -> None:
-    """Find out what this machine can run, and run a farm's tasks on it."""
+    """Find out what this machine can run, and run a farm's tasks on it.
+
+    \b
+    Examples:
+      sqi-worker capabilities
+      sqi-worker start
+    """
 
 
 @cli.command()
@@ -67,7 +74,13 @@ def capabilities(
     root: Path | None,
     system: str | None,
 ) -> None:
-    """Show the tags that this worker would advertise. No server is contacted."""
+    """Show the tags that this worker would advertise. No server is contacted.
+
+    \b
+    Examples:
+      sqi-worker capabilities
+      sqi-worker capabilities --explain maya
+    """
     scan = _scan(load_worker_config(config_file, {}), _choose_host(root, system))
     if as_json:
         click.echo(worker_report.as_json(scan, explain=explain))
@@ -90,6 +103,11 @@ def check(
     """Say whether this machine could run each step of a job. No server is contacted.
 
     The exit status is 1 if some step could not run here.
+
+    \b
+    Examples:
+      sqi-worker check job.yaml
+      sqi-worker check --preset blender-batch-render
     """
     from sqi.cli import worker_check
     from sqi.model.offer import make_offer
@@ -122,13 +140,19 @@ def check(
 def start(
     config_file: Path | None, dry_run: bool, exit_with_parent: bool, **flags: str | None
 ) -> None:
-    """Join a farm and run its tasks until stopped."""
+    """Join a farm and run its tasks until stopped.
+
+    \b
+    Examples:
+      sqi-worker start --dry-run
+      sqi-worker start --server https://farm.example:8080 --pin sha256:HEX
+    """
     config = load_worker_config(config_file, flags)
     if dry_run:
         config_file = config_file or find_config_file()
         click.echo(worker_report.dry_run(config_file, config, _scan(config, RealHost())))
         return
-    start_logging(config.worker.log_level)
+    start_logging(config.worker.log_level, config.worker.log_format)
     if exit_with_parent:
         interrupt_when_stdin_closes()
 
@@ -149,6 +173,9 @@ def _scan(config: WorkerConfig, host: Host) -> Scan:
     for warning in scan.warnings:
         click.echo(f"warning: {printable(warning)}", err=True)
     return scan
+
+
+complete_presets(cli)
 
 
 def main() -> None:

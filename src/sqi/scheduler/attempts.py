@@ -77,6 +77,8 @@ def occupy(farm: Farm, attempt: Attempt) -> None:
 
 def on_attempt_progressed(farm: Farm, event: AttemptProgressed, now: float) -> None:
     if attempt := farm.workers[event.worker_id].attempts.get(event.attempt_id):
+        if not attempt.has_reported:
+            farm.effects.append(effects.AttemptBegan(attempt))
         attempt.has_reported = True
         attempt.progress_percent, attempt.progress_status = event.percent, event.status
 

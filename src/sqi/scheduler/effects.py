@@ -1,4 +1,4 @@
-"""What the scheduler asks for: changes to commit, then messages to send.
+"""What the scheduler asks for: changes to commit, then messages to send and notices for onlookers.
 
 A change names a live object, and stands for that object as it is at the end of the batch.
 """
@@ -6,7 +6,9 @@ A change names a live object, and stands for that object as it is at the end of 
 from dataclasses import dataclass
 
 from sqi.model.catalog import Catalog, Record
+from sqi.model.job_end import JobEnd
 from sqi.model.plan import StepPlan
+from sqi.model.ranges import IndexSet
 from sqi.model.task_space import TaskSpace
 from sqi.scheduler.state import Attempt, Job, Step, Worker
 
@@ -82,6 +84,41 @@ class SaveRecord:
 
 
 @dataclass(frozen=True, slots=True)
+class QueueWebhook:
+    end: JobEnd
+
+
+@dataclass(eq=False, frozen=True, slots=True)
+class Notice:
+    """Something that onlookers want to know, and that no change tells them. It is not stored."""
+
+
+@dataclass(eq=False, frozen=True, slots=True)
+class JobEnded(Notice):
+    end: JobEnd
+
+
+@dataclass(eq=False, frozen=True, slots=True)
+class TasksMoved(Notice):
+    """Tasks changed their status other than through an attempt."""
+
+    step: Step
+    tasks: IndexSet
+
+
+@dataclass(eq=False, frozen=True, slots=True)
+class AttemptBegan(Notice):
+    """Its worker has reported on it for the first time."""
+
+    attempt: Attempt
+
+
+@dataclass(eq=False, frozen=True, slots=True)
+class WorkerLeft(Notice):
+    worker: Worker
+
+
+@dataclass(frozen=True, slots=True)
 class Send:
     """A message for one connection. If that is gone, the next Hello makes up for it."""
 
@@ -124,5 +161,6 @@ Change = (
     | SaveAttempt
     | SaveWorker
     | SaveRecord
+    | QueueWebhook
 )
-Effect = Change | Send
+Effect = Change | Send | Notice

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqi.scheduler import attempts, events, jobs, records, workers
 from sqi.scheduler.dependencies import follow_ended_jobs
-from sqi.scheduler.effects import Effect
+from sqi.scheduler.effects import Effect, JobEnded, QueueWebhook
 from sqi.scheduler.placement import place_work
 from sqi.scheduler.quarantine import release_when_due
 from sqi.scheduler.state import Farm, Job, Worker
@@ -70,6 +70,11 @@ def conclude(farm: Farm, now: float) -> list[Effect]:
     for job in farm.ended_jobs:
         if job.status.is_terminal and not any(step.running for step in job.steps):
             farm.jobs.pop(job.id, None)
+    for end in farm.job_ends.values():
+        farm.effects.append(JobEnded(end))
+        if farm.policy.has_webhook:
+            farm.effects.append(QueueWebhook(end))
+    farm.job_ends.clear()
     farm.ended_jobs.clear()
     farm.deleted_job_ids.clear()
     effects, farm.effects = farm.effects, []

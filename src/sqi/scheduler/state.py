@@ -14,12 +14,13 @@ from sqi.errors import NotFoundError
 from sqi.model.allotment import Allotment
 from sqi.model.capacity import Usage
 from sqi.model.catalog import Catalog
+from sqi.model.job_end import JobEnd
 from sqi.model.offer import Offer, make_offer
 from sqi.model.profile import WorkerProfile
 from sqi.model.quarantine import Failure, Quarantine, WorkKind, kind_of
 from sqi.model.ranges import IndexSet
 from sqi.model.requirements import Requirements
-from sqi.model.states import JobStatus, Outcome, StepStatus
+from sqi.model.states import JobStatus, Outcome, StepStatus, WorkerStatus
 from sqi.model.task_ids import TaskKey
 from sqi.model.task_space import Chunking
 
@@ -40,6 +41,7 @@ class Policy:
     other_worker_wait_s: float = 300.0
     quarantine_after: int = 3  # 0 for never
     quarantine_s: float = 600.0
+    has_webhook: bool = False
 
 
 Urgency = tuple[int, int]  # the highest goes first
@@ -213,6 +215,12 @@ class Worker:
         self.offer = make_offer(self.profile)
 
     @property
+    def status(self) -> WorkerStatus:
+        if self.disabled:
+            return WorkerStatus.DISABLED
+        return WorkerStatus.OFFLINE if self.connection is None else WorkerStatus.ONLINE
+
+    @property
     def takes_work(self) -> bool:
         return self.connection is not None and not (self.draining or self.disabled)
 
@@ -291,6 +299,7 @@ class Farm:
     stirred_classes: dict[WorkerClass, None] = field(default_factory=dict)
     ended_jobs: dict[Job, None] = field(default_factory=dict)
     deleted_job_ids: set[str] = field(default_factory=set)  # in this batch
+    job_ends: dict[Job, JobEnd] = field(default_factory=dict)  # in this batch
     effects: list[Effect] = field(default_factory=list)
 
     def job(self, job_id: str) -> Job:

@@ -3,8 +3,9 @@
 from collections import deque
 from collections.abc import Iterable
 
+from sqi.model.job_end import JobEnd
 from sqi.model.states import JobStatus, StepStatus
-from sqi.scheduler.effects import SaveJob, SaveStep
+from sqi.scheduler.effects import SaveJob, SaveStep, TasksMoved
 from sqi.scheduler.ordering import requeue
 from sqi.scheduler.state import Farm, Job, Step
 from sqi.scheduler.tasks import cancel_tasks
@@ -18,7 +19,7 @@ def settle(farm: Farm, job: Job, changed_steps: Iterable[Step], now: float) -> N
     statuses_before = [step.status for step in steps]
     # First each on its own, so that no step is judged by a dependency's stale failure.
     for step in steps:
-        step.status = _step_status(step)
+        _set_step_status(farm, step, _step_status(step))
     moved = [step for step, was in zip(steps, statuses_before, strict=True) if step.status != was]
     steps.extend(dependent for step in moved for dependent in step.dependents)
     while steps:
@@ -29,7 +30,7 @@ def settle(farm: Farm, job: Job, changed_steps: Iterable[Step], now: float) -> N
             step.skipped.update(step.unended())
             cancel_tasks(farm, step, step.unended(), "a step that it depends on did not complete")
         if (status := _step_status(step)) != step.status:
-            step.status = status
+            _set_step_status(farm, step, status)
             moved.append(step)
             steps.extend(step.dependents)
         step.updated_at = now
@@ -55,10 +56,14 @@ def job_status(job: Job, *, paused: bool) -> JobStatus:
 def set_job_status(farm: Farm, job: Job, status: JobStatus, now: float) -> None:
     if status == job.status:
         return
+    if JobStatus.BLOCKED in (status, job.status):
+        unheld = (step for step in job.steps if step.status != StepStatus.PENDING)
+        farm.effects.extend(TasksMoved(step, step.unended()) for step in unheld)
     job.status, job.park_reason = status, None
     job.completed_at = now if status.is_terminal else None
     if status.is_terminal:
         farm.ended_jobs[job] = None
+        farm.job_ends[job] = _end_of(job, now)
     save_job(farm, job, now)
     for step in job.steps:
         requeue(farm, step)
@@ -74,6 +79,30 @@ def cancel_job(farm: Farm, job: Job, reason: str, now: float) -> None:
 def save_job(farm: Farm, job: Job, now: float) -> None:
     job.updated_at = now
     farm.effects.append(SaveJob(job))
+
+
+def _end_of(job: Job, now: float) -> JobEnd:
+    return JobEnd(
+        job_id=job.id,
+        name=job.name,
+        status=job.status,
+        owner=job.owner,
+        project=job.project,
+        farm_id=job.farm_id,
+        queue_id=job.queue_id,
+        created_at=job.created_at,
+        started_at=job.started_at,
+        completed_at=now,
+        succeeded_count=sum(len(step.succeeded) for step in job.steps),
+        failed_count=sum(len(step.failed) for step in job.steps),
+        canceled_count=sum(len(step.canceled) for step in job.steps),
+    )
+
+
+def _set_step_status(farm: Farm, step: Step, status: StepStatus) -> None:
+    if (status == StepStatus.PENDING) != (step.status == StepStatus.PENDING):
+        farm.effects.append(TasksMoved(step, step.unended()))
+    step.status = status
 
 
 def _step_status(step: Step) -> StepStatus:

@@ -3,13 +3,14 @@
 import heapq
 
 from sqi.model.ranges import IndexSet
-from sqi.scheduler.effects import SaveAttempt, SaveSetback, SendStop
+from sqi.scheduler.effects import SaveAttempt, SaveSetback, SendStop, TasksMoved
 from sqi.scheduler.ordering import requeue, stir_for
 from sqi.scheduler.state import Farm, Step
 
 
 def cancel_tasks(farm: Farm, step: Step, tasks: IndexSet, reason: str) -> None:
     """Cancel tasks that have not ended. A running one keeps its share until it has stopped."""
+    farm.effects.append(TasksMoved(step, tasks))
     step.canceled.update(tasks)
     step.waiting.subtract(tasks)
     step.delayed.subtract(tasks)
@@ -26,6 +27,7 @@ def cancel_tasks(farm: Farm, step: Step, tasks: IndexSet, reason: str) -> None:
 
 def revive_tasks(farm: Farm, step: Step, tasks: IndexSet) -> None:
     """Make ended tasks wait again, with all their attempts before them."""
+    farm.effects.append(TasksMoved(step, tasks))
     for ended in (step.succeeded, step.failed, step.canceled, step.skipped):
         ended.subtract(tasks)
     # One that is still being stopped waits once it has, so that no frame has two writers.

@@ -7,7 +7,7 @@ from sqi.model.states import Outcome
 from sqi.scheduler import events
 from sqi.scheduler.attempts import can_resume, end_attempt, resume_attempt
 from sqi.scheduler.classes import join_class, leave_class
-from sqi.scheduler.effects import SaveSetback, SaveWorker, SendStop, SendWelcome
+from sqi.scheduler.effects import SaveSetback, SaveWorker, SendStop, SendWelcome, WorkerLeft
 from sqi.scheduler.ordering import release_hold, stir, stir_all, stir_for, stir_pools
 from sqi.scheduler.quarantine import schedule_releases, set_quarantines
 from sqi.scheduler.state import Farm, Worker
@@ -49,7 +49,7 @@ def on_worker_draining(farm: Farm, event: events.WorkerDraining, now: float) -> 
 def on_worker_disconnected(farm: Farm, event: events.WorkerDisconnected, now: float) -> None:
     """It keeps rendering, so its attempts stand until its lease runs out."""
     worker = farm.workers[event.worker_id]
-    worker.connection = None
+    _disconnect(farm, worker)
     reconsider(farm, worker)
 
 
@@ -57,7 +57,7 @@ def on_worker_lost(farm: Farm, event: events.WorkerLost, now: float) -> None:
     worker = farm.workers.get(event.worker_id)
     if worker is None:
         return
-    worker.connection = None
+    _disconnect(farm, worker)
     for attempt in list(worker.attempts.values()):
         end_attempt(farm, attempt, Outcome.LOST, "the worker stopped answering", now)
         for task_index in attempt.task_indices:
@@ -103,6 +103,12 @@ def reconsider(farm: Farm, worker: Worker) -> None:
     if farm.timers:
         # A failed task may have been holding out for this worker; each such task has a timer.
         stir_all(farm)
+
+
+def _disconnect(farm: Farm, worker: Worker) -> None:
+    if worker.connection is not None:
+        worker.connection = None
+        farm.effects.append(WorkerLeft(worker))
 
 
 def _set_profile(farm: Farm, worker: Worker, profile: WorkerProfile, now: float) -> None:

@@ -9,6 +9,7 @@ from sqi.server.api import (
     catalog,
     description,
     jobs,
+    monitoring,
     products,
     submissions,
     tasks,
@@ -37,6 +38,7 @@ def create_app(backend: Backend, entrance: Entrance | None = None) -> FastAPI:
     for part in (submissions, jobs, tasks, workers, catalog, products, access):
         app.include_router(part.router, prefix=API_PREFIX)
     app.include_router(worker_link.router)
+    app.include_router(monitoring.router)
     app.include_router(access.health_router)
     app.include_router(description.router)
     return app

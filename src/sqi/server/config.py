@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
+import httpx
 import msgspec
 
 from sqi.documents import Node, values
@@ -32,6 +34,24 @@ def _read_host_names(node: Node, setting: str) -> tuple[str, ...]:
     return tuple(names)
 
 
+# Neither value is repeated in a message: a webhook's URL often holds a secret too.
+def _read_webhook_url(node: Node, setting: str) -> str:
+    text = _read_secret(node, setting).strip()
+    with suppress(httpx.InvalidURL, ValueError):
+        url = httpx.URL(text)
+        has_port = url.port is None or 0 < url.port < 2**16
+        if not text or (url.scheme in ("http", "https") and url.host and has_port):
+            return text
+    raise node.error(f"{setting}: this is not a URL; write it like https://HOST/PATH")
+
+
+def _read_secret(node: Node, setting: str) -> str:
+    try:
+        return values.as_text(node, setting)
+    except InputError:
+        raise node.error(f"{setting}: this is not text; put it in quotes") from None
+
+
 class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
     data_dir: Path = msgspec.field(default_factory=lambda: user_data_dir() / "server")
     log_dir: Path | None = None
@@ -42,6 +62,9 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
     tls_names: Annotated[tuple[str, ...], ReadWith(_read_host_names)] = ()
     announce: bool = True
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["text", "json"] = "text"
+    webhook_url: Annotated[str, ReadWith(_read_webhook_url)] = ""
+    webhook_secret: Annotated[str, ReadWith(_read_secret)] = ""
     worker_timeout: timedelta = timedelta(seconds=90)
     retention: timedelta = timedelta(0)  # 0 keeps jobs for ever
     max_attempts: Positive = 3
@@ -64,6 +87,7 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
             max_lost_attempts=self.max_lost_attempts,
             quarantine_after=self.quarantine_after,
             quarantine_s=self.quarantine_duration.total_seconds(),
+            has_webhook=bool(self.webhook_url),
         )
 
 
@@ -77,4 +101,9 @@ def load_server_config(file: Path | None, flags: Mapping[str, object]) -> Server
         raise InputError("tls_key is set without tls_cert; give the certificate too")
     if config.tls_cert and config.tls is False:
         raise InputError("tls_cert is set, but TLS is turned off; leave one of the two out")
+    if config.webhook_url and not config.webhook_secret:
+        raise InputError(
+            "webhook_url is set without webhook_secret, which signs each call; "
+            "make one with `openssl rand -hex 32`"
+        )
     return config

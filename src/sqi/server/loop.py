@@ -18,7 +18,7 @@ from typing import ParamSpec, Protocol, TypeVar
 
 from sqi.errors import SqiError, UnavailableError
 from sqi.scheduler import machine
-from sqi.scheduler.effects import Effect, Send
+from sqi.scheduler.effects import Effect, Notice, Send
 from sqi.scheduler.events import Event
 from sqi.scheduler.records import provide_defaults
 from sqi.scheduler.state import Farm, Policy
@@ -57,6 +57,7 @@ class _Request:
 class SchedulerLoop:
     def __init__(self, database: Database, policy: Policy) -> None:
         self.listeners: list[Listener] = []
+        self.note_commit_time: Callable[[float], None] = lambda _seconds: None
         self._database = database
         self._policy = policy
         self._farm: Farm | None = None
@@ -138,8 +139,10 @@ class SchedulerLoop:
             farm = self._loaded_farm()
             await self._recall_ended_jobs(farm, batch)
             effects = _apply(farm, batch)
-            if changes := [effect for effect in effects if not isinstance(effect, Send)]:
+            if changes := [it for it in effects if not isinstance(it, (Send, Notice))]:
+                began_s = time.perf_counter()
                 await self._in_writer(commit, self._database, changes)
+                self.note_commit_time(time.perf_counter() - began_s)
             for request in batch:
                 _answer(request, request.outcome)
             for listener in self.listeners:

@@ -56,6 +56,7 @@ async def _run(config: ServerConfig, database: Database, port: Port, companion: 
     stop = _stop_on_signals()
     backend = Backend(config, database)
     await backend.tokens.load()
+    await backend.feed.reserve_seqs()
     await backend.loop.load()
     with ExitStack() as stack:
         try:
@@ -81,6 +82,8 @@ async def _answer(
             group.create_task(backend.loop.run()),
             group.create_task(backend.links.watch_leases()),
             group.create_task(remove_old_jobs(backend)),
+            group.create_task(backend.feed.keep_seqs_reserved()),
+            group.create_task(backend.webhook.deliver()),
             group.create_task(warm_up()),
         ]
         if entrance.tls:

@@ -79,6 +79,11 @@ def _save_record(change: effects.SaveRecord) -> Writes:
         yield _insert(schema.records, record, body=record, **key)
 
 
+def _queue_webhook(change: effects.QueueWebhook) -> Writes:
+    row = {"job_end": change.end, "failure_count": 0, "due_at": 0.0}
+    yield _insertion(schema.webhook_outbox), row
+
+
 def _delete_job(change: effects.DeleteJob) -> Writes:
     yield _delete(schema.jobs, id=change.job.id)
 
@@ -93,6 +98,7 @@ _WRITERS: dict[type, Callable[[Any], Writes]] = {
     effects.SaveAttempt: _save_attempt,
     effects.SaveWorker: _save_worker,
     effects.SaveRecord: _save_record,
+    effects.QueueWebhook: _queue_webhook,
     effects.DeleteJob: _delete_job,
 }
 

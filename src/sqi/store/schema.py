@@ -7,6 +7,7 @@ from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Tabl
 
 from sqi.model.allotment import Allotment
 from sqi.model.catalog import AnyRecord
+from sqi.model.job_end import JobEnd
 from sqi.model.plan import StepPlan
 from sqi.model.profile import WorkerProfile
 from sqi.model.quarantine import Failure, Quarantine
@@ -151,6 +152,17 @@ records = Table(
     Column("kind", Text, primary_key=True),
     Column("id", Text, primary_key=True),
     _required("body", Json(AnyRecord)),
+)
+
+# Job ends that the webhook's receiver has yet to accept. They outlive a deleted job.
+webhook_outbox = Table(
+    "webhook_outbox",
+    metadata,
+    Column("sequence", sa.BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _required("job_end", Json(JobEnd)),
+    _required("failure_count", Integer),
+    _required("due_at", Double),
+    Index("webhook_outbox_by_due", "due_at"),
 )
 
 # What every server of the farm must agree on, such as its certificate authority.

@@ -15,3 +15,13 @@ def provide_value(database: Database, name: str, make: Callable[[], str]) -> str
             value = make()
             connection.execute(sa.insert(shared_values), {"name": name, "value": value})
         return value
+
+
+def reserve_numbers(database: Database, name: str, lowest: int, count: int) -> range:
+    """Numbers from `lowest` or above, all higher than any that a server has reserved before."""
+    with database.writing() as connection:
+        stored = connection.scalar(sa.select(shared_values.c.value).filter_by(name=name))
+        start = max(lowest, int(stored or 0))
+        connection.execute(sa.delete(shared_values).filter_by(name=name))
+        connection.execute(sa.insert(shared_values), {"name": name, "value": str(start + count)})
+    return range(start, start + count)

@@ -94,6 +94,7 @@ class WorkerSection(Struct, frozen=True, kw_only=True):
     attributes: Annotated[dict[str, tuple[str, ...]], ReadWith(_read_attributes)] = {}
     amounts: Annotated[dict[str, float], ReadWith(_read_amounts)] = {}
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["text", "json"] = "text"
 
 
 class CapabilitiesSection(Struct, frozen=True, kw_only=True):

@@ -53,6 +53,26 @@ async def read_attempt_log(
     return await _read_log(backend, await _find(backend, attempt_id), cursor, limit)
 
 
+async def start_of_tail(backend: Backend, task_id: str, cursor: int) -> int:
+    """The cursor to follow a log from. Without a usable one, that is its newest attempt's start."""
+    records = await _of_task(backend, task_id)
+    newest = records[-1].number if records else 0
+    is_usable = cursor > 0 and cursor // _CURSORS_PER_ATTEMPT <= newest
+    return cursor if is_usable else newest * _CURSORS_PER_ATTEMPT
+
+
+async def follow_task_log(
+    backend: Backend, task_id: str, cursor: int, limit: int
+) -> list[api.LogChunk]:
+    """What comes after the cursor, finishing each attempt before the next."""
+    for record in await _of_task(backend, task_id):
+        if record.number >= cursor // _CURSORS_PER_ATTEMPT and (
+            chunks := (await _read_log(backend, record, cursor, limit)).items
+        ):
+            return chunks
+    return []
+
+
 async def append_log(
     backend: Backend, worker_id: str, attempt_id: str, offset: int, content: bytes
 ) -> api.LogReceipt:
@@ -62,6 +82,7 @@ async def append_log(
     stored_bytes = await asyncio.to_thread(
         backend.logs.append, record.task.job_id, record.id, offset, content
     )
+    backend.feed.note_log(record.task, record.task_count)
     return api.LogReceipt(stored_bytes=stored_bytes)
 
 

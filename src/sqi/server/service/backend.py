@@ -10,9 +10,12 @@ from sqi.scheduler.state import Farm, Job
 from sqi.server.auth import Tokens
 from sqi.server.config import ServerConfig
 from sqi.server.contents import StepContents
+from sqi.server.feed import Feed
 from sqi.server.links import Links
 from sqi.server.logs import LOG_FOLDER, LogFiles
 from sqi.server.loop import SchedulerLoop
+from sqi.server.metrics import Metrics
+from sqi.server.webhook import Webhook
 from sqi.store.database import Database
 from sqi.store.load import load_jobs
 from sqi.store.queries import AttemptRecord, list_task_attempts
@@ -29,7 +32,10 @@ class Backend:
         self.links = Links(config, self.loop, self.contents)
         self.tokens = Tokens(database)
         self.logs = LogFiles(config.log_dir or config.data_dir / LOG_FOLDER)
-        self.loop.listeners.append(self.links)
+        self.feed = Feed(database)
+        self.webhook = Webhook(config, database)
+        self.metrics = Metrics(self.loop, self.feed, self.webhook)
+        self.loop.listeners += [self.links, self.feed, self.webhook, self.metrics]
         self._database = database
 
     async def query(

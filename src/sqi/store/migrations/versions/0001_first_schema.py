@@ -64,6 +64,15 @@ def upgrade() -> None:
     )
     op.create_index("tokens_by_hash", "tokens", ["secret_hash"], unique=True)
     op.create_table(
+        "webhook_outbox",
+        sa.Column("sequence", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("job_end", sa.Text(), nullable=False),
+        sa.Column("failure_count", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("sequence"),
+    )
+    op.create_index("webhook_outbox_by_due", "webhook_outbox", ["due_at"], unique=False)
+    op.create_table(
         "workers",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("profile", sa.Text(), nullable=False),

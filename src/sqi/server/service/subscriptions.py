@@ -1,0 +1,112 @@
+"""One subscriber's place in one subject, and the payloads that it is sent."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from sqi.errors import BadRequestError, NotFoundError
+from sqi.model.task_ids import TaskKey, parse_task_id, step_id
+from sqi.server import feed
+from sqi.server.auth import require_permission
+from sqi.server.service import attempts
+from sqi.server.service.backend import Backend
+from sqi.server.service.tasks import task_name
+from sqi.server.service.views import moment
+from sqi.store.tokens import TokenRecord
+
+Payload = dict[str, object]
+Push = tuple[int, Payload]
+
+_REPLAYED_TO_NEWCOMERS = 256
+_PUSHES_PER_TURN = 64
+_LOG_CHUNKS_PER_TURN = 4
+
+
+class TooSlowError(Exception):
+    """The subscriber does not keep up."""
+
+
+class Subscription:
+    def __init__(self, backend: Backend, subject: str, waker: asyncio.Event) -> None:
+        self.has_missed = False
+        self._backend, self._subject, self._waker = backend, subject, waker
+        self._channel = backend.feed.watch(subject, waker)
+        self._seq = 0
+
+    def close(self) -> None:
+        self._backend.feed.unwatch(self._subject, self._waker)
+
+    def resume_after(self, seq: int) -> None:
+        channel = self._channel
+        is_known = channel.forgotten_seq <= seq <= self._backend.feed.last_seq
+        self.has_missed = seq > 0 and not is_known
+        self._seq = seq if is_known else channel.forgotten_seq
+        if seq == 0 and len(channel.entries) > _REPLAYED_TO_NEWCOMERS:
+            self._seq = channel.entries[-_REPLAYED_TO_NEWCOMERS - 1][0]
+
+    async def next_pushes(self) -> list[Push]:
+        if self._seq < self._channel.forgotten_seq:
+            raise TooSlowError
+        pushes = []
+        for seq, at, news in self._channel.after(self._seq, _PUSHES_PER_TURN):
+            self._seq = seq
+            pushes.append((seq, await self._payload(news) | {"updated_at": moment(at)}))
+        return pushes
+
+    async def _payload(self, news: feed.JobNews | feed.TaskNews | feed.WorkerNews) -> Payload:
+        if not isinstance(news, feed.TaskNews):
+            return news._asdict()
+        job_id = self._subject.split("/")[1]
+        payload: Payload = {
+            "job_id": job_id,
+            "step_id": step_id(job_id, news.step_order),
+            "status": news.status,
+        }
+        if news.task_index is None:
+            return payload | {"task_id": "", "task_count": news.task_count}
+        payload["task_id"] = str(TaskKey(job_id, news.step_order, news.task_index))
+        if news.worker_id:
+            payload["worker_id"] = news.worker_id
+        with suppress(NotFoundError):  # the job has been deleted since
+            space = (await self._backend.contents.get(job_id, news.step_order)).tasks
+            payload["name"] = task_name(news.step_name, space, news.task_index)
+        return payload
+
+
+class _LogSubscription(Subscription):
+    """Its seq is the log's cursor, so the files serve as its history."""
+
+    def resume_after(self, seq: int) -> None:
+        self._seq = seq
+
+    async def next_pushes(self) -> list[Push]:
+        task_id = self._subject.split("/")[1]
+        pushes: list[Push] = []
+        with suppress(NotFoundError):  # the job has been deleted since
+            for chunk in await attempts.follow_task_log(
+                self._backend, task_id, self._seq, _LOG_CHUNKS_PER_TURN
+            ):
+                self._seq = chunk.nats_seq
+                pushes.append((self._seq, vars(chunk) | {"task_id": task_id}))
+        return pushes
+
+
+async def subscribe(
+    backend: Backend, caller: TokenRecord, subject: str, since_seq: int, waker: asyncio.Event
+) -> Subscription:
+    """`waker` is set whenever the subscription may have more pushes."""
+    require_permission(caller, "workers.read" if subject == feed.WORKERS else "jobs.read")
+    kind = Subscription
+    if named := re.fullmatch(r"tasks/([^/]+)/logs", subject):
+        kind, subject = _LogSubscription, feed.log_subject(parse_task_id(named[1]))
+        since_seq = await attempts.start_of_tail(backend, named[1], since_seq)
+    elif named := re.fullmatch(r"jobs/([^/]+)/tasks", subject):
+        await backend.view_job(named[1], lambda _farm, _job: None)
+    elif subject not in (feed.JOBS, feed.WORKERS):
+        raise BadRequestError(
+            f"there is no subject {subject!r}; "
+            "use jobs, jobs/{id}/tasks, tasks/{id}/logs or workers"
+        )
+    subscription = kind(backend, subject, waker)
+    subscription.resume_after(since_seq)
+    return subscription

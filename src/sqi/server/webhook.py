@@ -4,10 +4,8 @@ import asyncio
 import hmac
 import logging
 import time
-from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from typing import Literal
 
 import httpx
 import msgspec
@@ -33,13 +31,11 @@ _SHORTEST_PAUSE_S = 1.0
 _LONGEST_PAUSE_S = 600.0
 _GIVE_UP_AFTER_S = 3 * 24 * 3600
 
-CallResult = Literal["delivered", "failed", "dropped"]
-
 
 class Webhook:
     def __init__(self, config: ServerConfig, database: Database) -> None:
         self.owed_count = 0
-        self.results: Counter[CallResult] = Counter(delivered=0, failed=0, dropped=0)
+        self.results = {"delivered": 0, "failed": 0, "dropped": 0}
         self._url, self._secret = config.webhook_url, config.webhook_secret
         self._database = database
         self._complaints = Complaints(logger)

@@ -112,7 +112,8 @@ def test_explain_narrows_to_one_tag_and_names_what_overrode_it(sqi_worker, image
     assert "maya-2025=  overrides 'true' from builtin:maya" in output
     assert not any(other in output for other in ("houdini", "ram_mb", "x="))
     assert "32000  /proc/meminfo" in sqi_worker(*arguments, "ram_mb").stdout
-    assert "8192  manual" in sqi_worker(*arguments, SQI_WORKER_HARDWARE_RAM_MB="8192").stdout
+    overridden = sqi_worker(*arguments, SQI_WORKER_HARDWARE_RAM_MB="8192").stdout
+    assert ["ram_mb", "8192", "manual"] in [line.split() for line in overridden.splitlines()]
     assert "did you mean 'maya'" in sqi_worker(*arguments, "mya", expect=2).stderr
 
 

@@ -19,7 +19,7 @@ from sqi.cli.entry import (
     run_command,
     start_logging,
 )
-from sqi.cli.options import chosen_template, template_options
+from sqi.cli.options import check_template, chosen_template, template_options
 from sqi.cli.plain_text import printable
 from sqi.errors import InputError
 from sqi.worker.config import WorkerConfig, find_config_file, load_worker_config
@@ -111,11 +111,10 @@ def check(
     """
     from sqi.cli import worker_check
     from sqi.model.offer import make_offer
-    from sqi.templates.checking import check_job
 
     config = load_worker_config(config_file, {})
     template = chosen_template(template_path, preset)
-    checked = check_job(template.text, template.values_to_send(parameters), template.source)
+    checked = check_template(template, parameters)
     unset = ", ".join(checked.stand_ins)
     if checked.job is None:
         raise InputError(f"the steps depend on {unset}; give each with -p NAME=VALUE")

@@ -29,7 +29,7 @@ def resolve(words):
     return command, rest
 
 
-@pytest.mark.parametrize("path", list(walk("sqi", sqi)))
+@pytest.mark.parametrize("path", [path for each in PROGRAMS.items() for path in walk(*each)])
 def test_each_help_has_examples_that_parse(path):
     program, *words = path.split()
     text = CliRunner().invoke(PROGRAMS[program], [*words, "--help"]).stdout

@@ -33,7 +33,7 @@ class WorkerFilter:
         """A worker that serves all farms is listed under each, and likewise for queues."""
         profile = worker.profile
         return (
-            self.status in (None, _status(worker))
+            self.status in (None, worker.status)
             and self.compute_location in (None, profile.compute_location)
             and (not self.farm_id or is_bound_to(farm, FarmRecord, profile.farm_id, self.farm_id))
             and (not self.queue_id or is_bound_to(farm, Queue, profile.queue_id, self.queue_id))
@@ -46,7 +46,7 @@ async def list_workers(
     sort_keys: dict[str, Callable[[Worker], Any]] = {
         "hostname": lambda worker: (worker.profile.hostname, worker.profile.name),
         "name": lambda worker: worker.profile.name,
-        "status": _status,
+        "status": lambda worker: worker.status,
         "registered_at": lambda worker: worker.registered_at,
         "last_heartbeat_at": lambda worker: backend.links.last_heard_at.get(worker.id, 0.0),
     }
@@ -83,7 +83,7 @@ async def change_worker(
 ) -> api.WorkerChanged:
     await backend.loop.ask(event)
     async with backend.loop.reading() as farm:
-        return api.WorkerChanged(id=event.worker_id, status=_status(farm.worker(event.worker_id)))
+        return api.WorkerChanged(id=event.worker_id, status=farm.worker(event.worker_id).status)
 
 
 async def delete_worker(backend: Backend, worker_id: str) -> None:
@@ -103,12 +103,6 @@ def applications_of(worker: Worker) -> dict[str, list[str]]:
     return dict(sorted(applications.items()))
 
 
-def _status(worker: Worker) -> WorkerStatus:
-    if worker.disabled:
-        return WorkerStatus.DISABLED
-    return WorkerStatus.OFFLINE if worker.connection is None else WorkerStatus.ONLINE
-
-
 def _view(backend: Backend, farm: Farm, worker: Worker) -> api.Worker:
     profile = worker.profile
     tags = deciding_tags(profile)
@@ -122,7 +116,7 @@ def _view(backend: Backend, farm: Farm, worker: Worker) -> api.Worker:
         queue_id=queue.id if queue else profile.queue_id or None,
         name=profile.name,
         hostname=profile.hostname,
-        status=_status(worker),
+        status=worker.status,
         removable=worker.connection is None,
         registered_at=moment(worker.registered_at),
         updated_at=moment(worker.updated_at),

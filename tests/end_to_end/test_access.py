@@ -23,7 +23,7 @@ RULES = [
     (r"POST /api/v1/worker/enroll", {"worker", "admin"}),
     (r"PUT /api/v1/worker/.*", {"credential"}),
     (r"\w+ /api/v1/tokens.*", {"admin"}),
-    (r"GET .*|POST /api/v1/jobs/check", PEOPLE),
+    (r"GET .*|POST /api/v1/(jobs/check|auth/links)", PEOPLE),
     (r"\w+ /api/v1/(jobs|tasks).*|POST /api/v1/products/.*/jobs", {"submitter", "admin"}),
     (r".*", {"admin"}),
 ]

@@ -12,6 +12,7 @@ MAX_TEXT_LENGTH = 1024
 class Tag(Struct, frozen=True):
     value: str
     source: str  # auto, builtin:<tag>, custom or manual
+    evidence: str = ""  # what detection found
 
 
 class Gpu(Struct, frozen=True):

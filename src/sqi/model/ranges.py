@@ -85,6 +85,15 @@ class IndexSet:
         for run in list(other.runs()):
             self._set_run(run, present=False)
 
+    def first_in(self, run: range) -> int | None:
+        position = bisect_right(self._edges, run.start)
+        first = (
+            run.start
+            if position % 2
+            else next(iter(self._edges[position : position + 1]), run.stop)
+        )
+        return first if first < run.stop else None
+
     def window(self, offset: int, limit: int) -> list[int]:
         """`list(self)[offset : offset + limit]`, without walking what is skipped."""
         found: list[int] = []

@@ -5,7 +5,7 @@ order of openjd-model 0.14, whose chunks are reproduced here without listing the
 """
 
 import json
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -156,6 +156,15 @@ class Axis(Struct, frozen=True):
     type: str
     values: Values
     stride: int = 1
+
+    def frame_count(self, task_index: int) -> int:
+        """How many numbers the task's chunk holds."""
+        values, position = self.values, task_index // self.stride % self.values.count
+        if isinstance(values, Listed | Numbers) or values.size == 1:
+            return 1
+        positions = range(values.numbers.count)
+        stop = bisect_right(positions, position, key=values.index_at)
+        return stop - bisect_left(positions, position, key=values.index_at)
 
 
 class Chunking(Struct, frozen=True):

@@ -114,6 +114,7 @@ class Job:
     depends_on: list[str]  # job ids
     task_counts: TaskCounts
     progress_percent: float  # ended tasks, plus what running tasks have reported
+    seconds_left: float | None  # of the steps that run, at their present pace
     waiting_reason: str | None  # the first reason of `why`, while no task of the job runs
 
 
@@ -277,8 +278,18 @@ class Worker:
 
 
 @dataclass(kw_only=True)
+class CapabilityChange:
+    at: datetime
+    description: str
+
+
+@dataclass(kw_only=True)
 class WorkerDetail(Worker):
     tag_sources: dict[str, str]
+    tag_evidence: dict[str, str]  # the file, key or call that gave each detected tag
+    gpus: list[GpuSummary]
+    scratch_mb: int
+    changes: list[CapabilityChange]  # the newest first
     current_tasks: list[CurrentTask]
 
 
@@ -380,6 +391,18 @@ class Principal:
     kind: str
     roles: list[str]
     permissions: list[str]
+
+
+@dataclass(kw_only=True)
+class SignInLink:
+    path: str  # follows the server's URL
+
+
+@dataclass(kw_only=True)
+class Preview:
+    id: str
+    task_id: str
+    name: str  # of the image's file
 
 
 @dataclass(kw_only=True)

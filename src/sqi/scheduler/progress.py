@@ -2,7 +2,7 @@
 
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, StepStatus, TaskStatus
-from sqi.scheduler.state import Attempt, Step
+from sqi.scheduler.state import Attempt, Job, Step
 
 
 def task_status(step: Step, task_index: int) -> TaskStatus:
@@ -40,3 +40,17 @@ def _ended_tasks(step: Step) -> dict[TaskStatus, IndexSet]:
 def _waiting_status(step: Step) -> TaskStatus:
     is_held_back = step.status == StepStatus.PENDING or step.job.status == JobStatus.BLOCKED
     return TaskStatus.PENDING if is_held_back else TaskStatus.READY
+
+
+def seconds_left(job: Job, now: float) -> float | None:
+    """For the steps that run, at their present pace. Steps that have not begun are not known."""
+    estimates = []
+    for step in job.steps:
+        if step.running and step.seconds_per_task:
+            attempts = set(step.running.values())
+            done_s = sum(
+                min(now - it.started_at, it.task_count * step.seconds_per_task) for it in attempts
+            )
+            work_s = (step.task_count - step.ended_count) * step.seconds_per_task
+            estimates.append(max(0.0, work_s - done_s) / len(attempts))
+    return max(estimates, default=None)

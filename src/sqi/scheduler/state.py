@@ -17,6 +17,7 @@ from sqi.model.catalog import Catalog
 from sqi.model.job_end import JobEnd
 from sqi.model.offer import Offer, make_offer
 from sqi.model.profile import WorkerProfile
+from sqi.model.profile_changes import ProfileChange
 from sqi.model.quarantine import Failure, Quarantine, WorkKind, kind_of
 from sqi.model.ranges import IndexSet
 from sqi.model.requirements import Requirements
@@ -112,6 +113,7 @@ class Step:
     held_workers: dict[Worker, None] = field(default_factory=dict, repr=False)
     streaks: dict[str, Streak] = field(default_factory=dict)  # by worker id
     backoff: Backoff | None = None
+    seconds_per_task: float = 0.0  # a moving average; 0 until a task has succeeded
     chunk_size: int = 0  # what the last adaptive chunk suggests; 0 until one has succeeded
 
     @property
@@ -193,6 +195,7 @@ class Worker:
     incarnation: str = ""
     disabled: bool = False
     quarantines: tuple[Quarantine, ...] = ()
+    changes: tuple[ProfileChange, ...] = ()  # the latest few, the newest first
     registered_at: float
     updated_at: float
     # Derived

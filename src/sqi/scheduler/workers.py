@@ -3,6 +3,7 @@
 from sqi.errors import ConflictError
 from sqi.model.offer import make_offer
 from sqi.model.profile import WorkerProfile
+from sqi.model.profile_changes import KEPT_CHANGES, ProfileChange, describe_change
 from sqi.model.states import Outcome
 from sqi.scheduler import events
 from sqi.scheduler.attempts import can_resume, end_attempt, resume_attempt
@@ -113,6 +114,8 @@ def _disconnect(farm: Farm, worker: Worker) -> None:
 
 def _set_profile(farm: Farm, worker: Worker, profile: WorkerProfile, now: float) -> None:
     if profile != worker.profile:
+        if description := describe_change(worker.profile, profile):
+            worker.changes = (ProfileChange(now, description), *worker.changes)[:KEPT_CHANGES]
         leave_class(farm, worker)
         worker.profile, worker.offer = profile, make_offer(profile)
         join_class(farm, worker)

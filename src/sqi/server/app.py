@@ -20,6 +20,7 @@ from sqi.server.api.description import DescribedApp
 from sqi.server.api.problems import answer_failures_as_problems
 from sqi.server.entrance import Entrance
 from sqi.server.service.backend import Backend
+from sqi.server.web.site import add_pages
 
 
 def create_app(backend: Backend, entrance: Entrance | None = None) -> FastAPI:
@@ -41,4 +42,5 @@ def create_app(backend: Backend, entrance: Entrance | None = None) -> FastAPI:
     app.include_router(monitoring.router)
     app.include_router(access.health_router)
     app.include_router(description.router)
+    add_pages(app)
     return app

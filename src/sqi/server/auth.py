@@ -60,11 +60,14 @@ class Tokens:
             raise UnauthenticatedError(
                 "this request has no token; set SQI_TOKEN, or send `Authorization: Bearer <token>`"
             )
-        token = self._by_hash.get(_hash(secret))
+        token = self._by_hash.get(hash_secret(secret))
         if token is None:
             self._note_guess(secret, address)
             raise UnauthenticatedError(f"this server does not know the token; {_ASK_AN_ADMIN}")
         return self.confirm(token)
+
+    def with_hash(self, secret_hash: str | None) -> TokenRecord | None:
+        return self._by_hash.get(secret_hash or "")
 
     def confirm(self, token: TokenRecord) -> TokenRecord:
         """A token that was identified earlier, if it still holds."""
@@ -90,7 +93,7 @@ class Tokens:
         token_id, secret, now = str(uuid.uuid4()), f"sqi_{secrets.token_urlsafe(32)}", time.time()
         token = TokenRecord(
             id=token_id,
-            secret_hash=_hash(secret),
+            secret_hash=hash_secret(secret),
             name=name or f"{role}-{token_id[:8]}",
             role=role,
             is_credential=is_credential,
@@ -116,13 +119,13 @@ class Tokens:
                 f"{MAX_GUESSES_PER_MINUTE} unknown tokens have come from this address within a "
                 "minute; wait a minute, and check the token"
             )
-        guesses.add(_hash(secret))
+        guesses.add(hash_secret(secret))
 
     async def _save(self, token: TokenRecord) -> None:
         await asyncio.to_thread(save_token, self._database, token)
         self._by_hash[token.secret_hash] = token
 
 
-def _hash(secret: str) -> str:
+def hash_secret(secret: str) -> str:
     # Secrets are 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

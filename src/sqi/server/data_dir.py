@@ -12,6 +12,7 @@ from sqi.model.states import Role
 from sqi.protocol import local
 from sqi.server.auth import Tokens
 from sqi.server.tls import Tls
+from sqi.store.tokens import TokenRecord
 
 
 @contextmanager
@@ -36,8 +37,11 @@ def occupy_data_dir(data_dir: Path) -> Iterator[None]:
         lock.release()
 
 
-async def provide_token_files(data_dir: Path, tokens: Tokens) -> None:
-    """Replace a token file that is missing or void, so that the operator is never locked out."""
+async def provide_token_files(data_dir: Path, tokens: Tokens) -> TokenRecord:
+    """Replace a token file that is missing or void, so that the operator is never locked out.
+
+    Returns the admin's token.
+    """
     files = local.LocalServer("", str(data_dir))
     for file_name, role, name in (
         (local.ADMIN_TOKEN_FILE, Role.ADMIN, _user_name()),
@@ -48,6 +52,7 @@ async def provide_token_files(data_dir: Path, tokens: Tokens) -> None:
                 continue
         _, secret = await tokens.create(role, name)
         local.write_private_file(data_dir / file_name, f"{secret}\n".encode())
+    return tokens.identify(files.read_token(local.ADMIN_TOKEN_FILE))
 
 
 def provide_tls_files(data_dir: Path, tls: Tls | None) -> None:

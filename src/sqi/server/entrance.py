@@ -3,13 +3,18 @@
 import logging
 import shlex
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 
+from sqi.errors import UnavailableError
 from sqi.protocol.joining import FarmAddress
 from sqi.protocol.local import JOIN_TOKEN_FILE, LocalServer
 from sqi.server.config import ServerConfig
 from sqi.server.listening import Port
+from sqi.server.service.sign_ins import create_link_path
 from sqi.server.tls import Tls
+from sqi.store.database import Database
+from sqi.store.tokens import TokenRecord
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +35,12 @@ class Entrance:
         host = next(iter(self.config.tls_names), certified or self.port.public_host)
         url = self.port.url(host, uses_tls=self.tls is not None)
         return FarmAddress(url, self.tls.pin if self.tls else "")
+
+    def show_sign_in_link(self, database: Database, admin: TokenRecord) -> None:
+        # Past the logger, which may also write elsewhere.
+        with suppress(UnavailableError, OSError):
+            link = self.local_url + create_link_path(database, admin)
+            print(f"Open the web page with this link, once, within 15 minutes: {link}", flush=True)
 
     def show_join_command(self) -> None:
         if self.port.is_loopback and not self.tls:

@@ -79,6 +79,9 @@ class LogFiles:
     def _job_dir(self, job_id: str) -> Path:
         return self._root / job_id[:2] / job_id
 
+    def preview_path(self, job_id: str, preview_id: str) -> Path:
+        return self._job_dir(job_id) / f"{preview_id}.jpg"
+
     def path(self, job_id: str, attempt_id: str) -> Path:
         return self._job_dir(job_id) / f"{attempt_id}.log"
 

@@ -63,13 +63,15 @@ async def _run(config: ServerConfig, database: Database, port: Port, companion: 
             entrance = Entrance(config, port, prepare_tls(config, port, database))
             provide_tls_files(config.data_dir, entrance.tls)
             url = entrance.local_url
-            await provide_token_files(config.data_dir, backend.tokens)
+            admin = await provide_token_files(config.data_dir, backend.tokens)
             stack.enter_context(published_url(config.data_dir, url, announce=config.announce))
         except OSError as error:
             raise SqiError(f"cannot write {error.filename}: {error.strerror}") from error
         logger.info("serving at %s", url)
         logger.info("the admin token is in %s", config.data_dir / ADMIN_TOKEN_FILE)
         entrance.show_join_command()
+        if config.announce:
+            entrance.show_sign_in_link(database, admin)
         return await _answer(backend, entrance, companion, stop)
 
 

@@ -111,6 +111,16 @@ def list_job_attempts(
         return records, _count(connection, attempts, of_job)
 
 
+def list_latest_setbacks(database: Database, job_id: str, limit: int) -> list[AttemptRecord]:
+    """The job's attempts that went wrong, the newest first."""
+    found = []
+    with database.reading() as connection:
+        for outcome in (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED):
+            query = _ATTEMPTS.where(attempts.c.outcome == outcome, attempts.c.job_id == job_id)
+            found += _attempts(connection, query.order_by(attempts.c.sequence.desc()).limit(limit))
+    return sorted(found, key=lambda record: -record.started_at)[:limit]
+
+
 def latest_failures(database: Database, job_id: str) -> dict[tuple[int, int], str]:
     """The message of each task's last failed attempt, by step order and task index."""
     query = (

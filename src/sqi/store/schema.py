@@ -10,6 +10,7 @@ from sqi.model.catalog import AnyRecord
 from sqi.model.job_end import JobEnd
 from sqi.model.plan import StepPlan
 from sqi.model.profile import WorkerProfile
+from sqi.model.profile_changes import ProfileChange
 from sqi.model.quarantine import Failure, Quarantine
 from sqi.model.requirements import Requirements
 from sqi.model.states import JobStatus, Outcome, Role, StepStatus
@@ -129,7 +130,18 @@ attempts = Table(
     Index("attempts_by_id", "id", unique=True),
     Index("attempts_by_job", "job_id", "sequence"),
     Index("attempts_by_task", "job_id", "step_order", "task_index"),
-    Index("attempts_by_outcome", "outcome", "job_id"),
+    Index("attempts_by_outcome", "outcome", "job_id", "sequence"),
+)
+
+# The pictures themselves lie beside the logs. A frame that is rendered again replaces its own.
+previews = Table(
+    "previews",
+    metadata,
+    _job_id(),
+    Column("step_order", Integer, primary_key=True),
+    Column("task_index", Integer, primary_key=True),
+    Column("name", Text, primary_key=True),
+    _required("id", Text),
 )
 
 workers = Table(
@@ -141,6 +153,7 @@ workers = Table(
     _required("ip_address", Text),
     _required("incarnation", Text),
     _required("disabled", Boolean),
+    _required("changes", Json(tuple[ProfileChange, ...])),
     _required("quarantines", Json(tuple[Quarantine, ...])),
     _required("registered_at", Double),
     _required("updated_at", Double),
@@ -171,6 +184,15 @@ shared_values = Table(
     metadata,
     Column("name", Text, primary_key=True),
     _required("value", Text),
+)
+
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("secret_hash", Text, primary_key=True),
+    _required("token_hash", Text),
+    _required("is_link", Boolean),
+    _required("expires_at", Double),
 )
 
 # Users' tokens, join tokens, and workers' own credentials, whose id is the worker's.

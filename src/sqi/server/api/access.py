@@ -11,7 +11,7 @@ from sqi.server.api.bodies import BoundedRoute
 from sqi.server.api.description import problems
 from sqi.server.api.requests import Caller, Served, allowed_to
 from sqi.server.entrance import Entrance
-from sqi.server.service import tokens
+from sqi.server.service import sign_ins, tokens
 
 router = APIRouter(route_class=BoundedRoute, tags=["access"])
 health_router = APIRouter(tags=["health"])
@@ -40,6 +40,12 @@ async def revoke_token(backend: Served, token_id: str) -> None:
 @router.get("/auth/me")
 async def describe_caller(caller: Caller) -> api.Principal:
     return tokens.describe_caller(caller)
+
+
+@router.post("/auth/links", status_code=201)
+async def create_sign_in_link(backend: Served, caller: Caller) -> api.SignInLink:
+    """A link that signs one browser in as the caller, once, within 15 minutes."""
+    return api.SignInLink(path=await backend.query(sign_ins.create_link_path, caller))
 
 
 @router.get("/version")

@@ -61,7 +61,7 @@ def answer_failures_as_problems(app: FastAPI) -> None:
 
 
 async def _answer(request: Request, error: Exception) -> JSONResponse:
-    status, detail = _describe(error)
+    status, detail = describe_error(error)
     headers: Mapping[str, str] | None = _HEADERS_BY_STATUS.get(status)
     if isinstance(error, HTTPException):
         headers = error.headers
@@ -88,7 +88,7 @@ def _allowed_methods(request: Request) -> str:
     return ", ".join(filter(is_allowed, _METHODS))
 
 
-def _describe(error: Exception) -> tuple[HTTPStatus, str]:
+def describe_error(error: Exception) -> tuple[HTTPStatus, str]:
     if isinstance(error, HTTPException):
         return HTTPStatus(error.status_code), error.detail
     if isinstance(error, RequestValidationError):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqi.errors import NotFoundError
 from sqi.model.task_space import MAX_TASKS_PER_ATTEMPT
@@ -36,6 +36,7 @@ class Backend:
         self.webhook = Webhook(config, database)
         self.metrics = Metrics(self.loop, self.feed, self.webhook)
         self.loop.listeners += [self.links, self.feed, self.webhook, self.metrics]
+        self.summaries: dict[object, tuple[float, Any]] = {}  # each with the time when it is stale
         self._database = database
 
     async def query(

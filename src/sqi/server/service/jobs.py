@@ -12,7 +12,7 @@ from sqi.model.task_ids import step_id
 from sqi.protocol import api
 from sqi.scheduler import events
 from sqi.scheduler.explain import headline, verdict_of
-from sqi.scheduler.progress import tasks_by_status
+from sqi.scheduler.progress import seconds_left, tasks_by_status
 from sqi.scheduler.retries import retry_policy
 from sqi.scheduler.state import Farm, Job, Step
 from sqi.server.service.backend import Backend
@@ -27,6 +27,10 @@ async def list_jobs(
 ) -> api.Page[api.Job]:
     job_ids, total = await backend.query(queries.list_job_ids, wanted, window)
     return page_of(await backend.view_jobs(job_ids, _summary), total, window)
+
+
+async def view_jobs(backend: Backend, job_ids: list[str]) -> list[api.Job]:
+    return await backend.view_jobs(job_ids, _summary)
 
 
 async def get_job(backend: Backend, job_id: str) -> api.JobDetail:
@@ -106,6 +110,7 @@ def _summary(farm: Farm, job: Job) -> api.Job:
         depends_on=list(job.depends_on),
         task_counts=api.TaskCounts(**counts),
         progress_percent=round(100 * done_tasks / counts["total"], 2),
+        seconds_left=seconds_left(job, time.time()),
         waiting_reason=headline(farm, job, time.time()),
     )
 

@@ -56,11 +56,18 @@ async def list_workers(
         return page_of([_view(backend, farm, it) for it in cut(found, window)], len(found), window)
 
 
+async def view_workers(backend: Backend, worker_ids: list[str]) -> dict[str, api.Worker]:
+    async with backend.loop.reading() as farm:
+        return {
+            it: _view(backend, farm, farm.workers[it]) for it in worker_ids if it in farm.workers
+        }
+
+
 async def get_worker(backend: Backend, worker_id: str) -> api.WorkerDetail:
     async with backend.loop.reading() as farm:
         worker = farm.worker(worker_id)
         summary = _view(backend, farm, worker)
-        sources = {key: tag.source for key, tag in worker.profile.tags.items()}
+        profile, changes = worker.profile, worker.changes
         attempts = [it for it in worker.attempts.values() if it.step.job.id in farm.jobs]
     current_tasks = []
     for attempt in attempts:
@@ -75,7 +82,20 @@ async def get_worker(backend: Backend, worker_id: str) -> api.WorkerDetail:
                 assigned_at=moment(attempt.started_at),
             )
         )
-    return api.WorkerDetail(**vars(summary), tag_sources=sources, current_tasks=current_tasks)
+    return api.WorkerDetail(
+        **vars(summary),
+        tag_sources={key: tag.source for key, tag in profile.tags.items()},
+        tag_evidence={key: tag.evidence for key, tag in profile.tags.items() if tag.evidence},
+        gpus=[
+            api.GpuSummary(vendor=it.vendor, model=it.model, vram_mb=it.vram_mb, count=1)
+            for it in profile.gpus
+        ],
+        scratch_mb=profile.scratch_mb,
+        changes=[
+            api.CapabilityChange(at=moment(it.at), description=it.description) for it in changes
+        ],
+        current_tasks=current_tasks,
+    )
 
 
 async def change_worker(

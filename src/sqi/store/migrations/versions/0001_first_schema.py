@@ -51,6 +51,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "sign_ins",
+        sa.Column("secret_hash", sa.Text(), nullable=False),
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("is_link", sa.Boolean(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("secret_hash"),
+    )
+    op.create_table(
         "tokens",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("secret_hash", sa.Text(), nullable=False),
@@ -80,6 +88,7 @@ def upgrade() -> None:
         sa.Column("ip_address", sa.Text(), nullable=False),
         sa.Column("incarnation", sa.Text(), nullable=False),
         sa.Column("disabled", sa.Boolean(), nullable=False),
+        sa.Column("changes", sa.Text(), nullable=False),
         sa.Column("quarantines", sa.Text(), nullable=False),
         sa.Column("registered_at", sa.Double(), nullable=False),
         sa.Column("updated_at", sa.Double(), nullable=False),
@@ -107,7 +116,9 @@ def upgrade() -> None:
     )
     op.create_index("attempts_by_id", "attempts", ["id"], unique=True)
     op.create_index("attempts_by_job", "attempts", ["job_id", "sequence"], unique=False)
-    op.create_index("attempts_by_outcome", "attempts", ["outcome", "job_id"], unique=False)
+    op.create_index(
+        "attempts_by_outcome", "attempts", ["outcome", "job_id", "sequence"], unique=False
+    )
     op.create_index(
         "attempts_by_task", "attempts", ["job_id", "step_order", "task_index"], unique=False
     )
@@ -118,6 +129,16 @@ def upgrade() -> None:
         sa.Column("parameters", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job_id"),
+    )
+    op.create_table(
+        "previews",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("step_order", sa.Integer(), nullable=False),
+        sa.Column("task_index", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job_id", "step_order", "task_index", "name"),
     )
     op.create_table(
         "setbacks",

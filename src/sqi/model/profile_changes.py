@@ -1,0 +1,34 @@
+"""What a worker has gained or lost from one report to the next."""
+
+from msgspec import Struct
+
+from sqi.model.profile import WorkerProfile
+from sqi.model.sentences import some_of
+
+KEPT_CHANGES = 20
+
+
+class ProfileChange(Struct, frozen=True):
+    at: float
+    description: str
+
+
+def describe_change(before: WorkerProfile, after: WorkerProfile) -> str:
+    """Empty when nothing that a job could ask for has changed."""
+    old, new = _facts(before), _facts(after)
+    lists = (("gained", sorted(new - old)), ("lost", sorted(old - new)))
+    return "; ".join(f"{verb} {some_of(facts, shown=10)}" for verb, facts in lists if facts)
+
+
+def _facts(profile: WorkerProfile) -> set[str]:
+    return {
+        *(
+            key if tag.value == "true" else f"{key}={tag.value}"
+            for key, tag in profile.tags.items()
+        ),
+        *(f"{name}={','.join(values)}" for name, values in profile.attributes.items()),
+        *(f"{name}={amount:g}" for name, amount in profile.amounts.items()),
+        *(f"GPU {gpu.id} {gpu.model}".strip() for gpu in profile.gpus),
+        f"{profile.cpu_count} vCPUs",
+        f"{profile.ram_mb} MiB of memory",
+    }

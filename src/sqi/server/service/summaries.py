@@ -1,0 +1,125 @@
+"""Sums over the whole farm, which cost more the larger it is."""
+
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from sqi.model.requirements import VCPU
+from sqi.protocol import api
+from sqi.scheduler.state import Farm, Job, WorkerClass
+from sqi.server.service.backend import Backend
+from sqi.server.service.explanations import get_demand
+from sqi.server.service.workers import applications_of
+
+Result = TypeVar("Result")
+
+# A sum is reused for this many times what it took, so all open pages together cost the farm 1%.
+_REUSE_FACTOR = 100
+_LONGEST_REUSE_S = 10.0
+_JOBS_SHOWN = 8
+_FEWEST_TO_HAVE_A_NORM = 3
+
+
+@dataclass(kw_only=True)
+class Overview:
+    demand: api.Demand
+    tasks: Counter[str] = field(default_factory=Counter)  # running, waiting, failed
+    jobs: Counter[str] = field(default_factory=Counter)  # running, waiting, failing
+    job_ids: dict[str, list[str]] = field(default_factory=dict)  # the first few of each
+    workers: Counter[str] = field(default_factory=Counter)
+    vcpu: float = 0
+    reserved_vcpu: float = 0
+
+
+@dataclass(frozen=True)
+class MatrixRow:
+    worker_id: str
+    name: str
+    applications: dict[str, list[str]]
+    odd: frozenset[str]  # applications in which it differs from most workers
+
+
+@dataclass(frozen=True)
+class Matrix:
+    applications: list[str]
+    rows: list[MatrixRow]  # the odd ones first
+
+
+async def get_overview(backend: Backend) -> Overview:
+    return await _reused(backend, _overview)
+
+
+async def get_matrix(backend: Backend) -> Matrix:
+    return await _reused(backend, _matrix)
+
+
+async def _reused(backend: Backend, work: Callable[[Backend], Awaitable[Result]]) -> Result:
+    kept: tuple[float, Any] | None = backend.summaries.get(work)
+    if kept is None or kept[0] <= time.monotonic():
+        started_s = time.thread_time()
+        result = await work(backend)
+        reuse_s = min(_LONGEST_REUSE_S, _REUSE_FACTOR * (time.thread_time() - started_s))
+        kept = backend.summaries[work] = time.monotonic() + reuse_s, result
+    return cast("Result", kept[1])
+
+
+async def _overview(backend: Backend) -> Overview:
+    overview = Overview(demand=await get_demand(backend))
+    async with backend.loop.reading() as farm:
+        _count_jobs(farm, overview)
+        for worker in farm.workers.values():
+            if worker.connection is None or worker.disabled:
+                overview.workers["disabled" if worker.disabled else "offline"] += 1
+                continue
+            overview.workers["busy" if worker.attempts else "idle"] += 1
+            overview.workers["quarantined"] += bool(worker.quarantines)
+            overview.vcpu += worker.offer.amounts[VCPU]
+            overview.reserved_vcpu += worker.usage.reserved.get(VCPU, 0)
+    return overview
+
+
+def _count_jobs(farm: Farm, overview: Overview) -> None:
+    groups: dict[str, list[Job]] = {"running": [], "waiting": [], "failing": []}
+    for job in farm.jobs.values():
+        if job.status.is_terminal:
+            continue
+        running = sum(len(step.running) for step in job.steps)
+        overview.tasks["running"] += running
+        overview.tasks["failed"] += sum(len(step.failed) for step in job.steps)
+        overview.tasks["waiting"] += sum(len(it.waiting) + len(it.delayed) for it in job.steps)
+        groups["running" if running else "waiting"].append(job)
+        if job.park_reason or any(it.failed or it.delayed for it in job.steps):
+            groups["failing"].append(job)
+    for name, jobs in groups.items():
+        overview.jobs[name] = len(jobs)
+        jobs.sort(key=lambda job: job.urgency, reverse=True)
+        overview.job_ids[name] = [job.id for job in jobs[:_JOBS_SHOWN]]
+
+
+async def _matrix(backend: Backend) -> Matrix:
+    async with backend.loop.reading() as farm:
+        by_class: dict[WorkerClass, dict[str, list[str]]] = {
+            it: applications_of(next(iter(it.members))) for it in farm.worker_classes.values()
+        }
+        names = sorted({name for applications in by_class.values() for name in applications})
+        norms = {}
+        for name in names:
+            tally: Counter[tuple[str, ...] | None] = Counter()
+            for worker_class, applications in by_class.items():
+                tally[_holding(applications, name)] += len(worker_class.members)
+            holding, count = tally.most_common(1)[0]
+            if len(farm.workers) >= _FEWEST_TO_HAVE_A_NORM and count > len(farm.workers) / 2:
+                norms[name] = holding
+        rows = []
+        for worker_class, applications in by_class.items():
+            odd = frozenset(it for it, norm in norms.items() if _holding(applications, it) != norm)
+            rows += [
+                MatrixRow(it.id, it.profile.name, applications, odd) for it in worker_class.members
+            ]
+    return Matrix(names, sorted(rows, key=lambda row: (not row.odd, row.name, row.worker_id)))
+
+
+def _holding(applications: dict[str, list[str]], name: str) -> tuple[str, ...] | None:
+    return tuple(applications[name]) if name in applications else None

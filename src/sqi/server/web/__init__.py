@@ -1,0 +1,1 @@
+"""The web page: rendered here from the service layer, and kept fresh by a little JavaScript."""

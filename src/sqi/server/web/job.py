@@ -1,0 +1,82 @@
+"""One job: its steps, frames, pictures, failures and the reasons why it waits."""
+
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from sqi.errors import BadRequestError
+from sqi.model.sentences import counted
+from sqi.model.states import StepStatus
+from sqi.model.task_ids import TaskKey
+from sqi.protocol import api
+from sqi.server.api.requests import Served
+from sqi.server.service import explanations, frames, jobs, previews, requeue
+from sqi.server.web.rendering import notice, page_router, render
+from sqi.server.web.visitors import Posted, Visiting
+
+FRAMES_PER_PAGE = 200
+
+_STEPS_PER_PAGE = 25
+_BY_INTEREST = (StepStatus.FAILED, StepStatus.RUNNING, StepStatus.READY)
+
+Index = Annotated[int, Query(ge=0, le=api.LARGEST_INTEGER)]
+
+router = page_router()
+
+
+@router.get("/jobs/{job_id}")
+async def show_job(
+    request: Request,
+    backend: Served,
+    _visitor: Visiting,
+    job_id: str,
+    step: Index | None = None,
+    first: Index = 0,
+) -> Response:
+    job = await jobs.get_job(backend, job_id)
+    if step is None:
+        shown = (it for status in _BY_INTEREST for it in job.steps if it.status == status)
+        step = next(shown, job.steps[0]).step_order
+    sheet = await frames.get_sheet(backend, TaskKey(job.id, step, first), FRAMES_PER_PAGE)
+    first_step = step - step % _STEPS_PER_PAGE
+    return render(
+        request,
+        "job",
+        job=job,
+        step=job.steps[step],
+        steps=job.steps[first_step : first_step + _STEPS_PER_PAGE],
+        sheet=sheet,
+        first=first,
+        sheet_size=FRAMES_PER_PAGE,
+        why=await explanations.explain_one_step(backend, job.id, step),
+        causes=await frames.list_causes(backend, job.id),
+        pictures=await previews.list_previews(
+            backend, job.id, step, range(first, first + FRAMES_PER_PAGE), FRAMES_PER_PAGE
+        ),
+    )
+
+
+@router.post("/jobs/{job_id}/requeue")
+async def render_again(
+    request: Request, backend: Served, visitor: Visiting, form: Posted, job_id: str
+) -> Response:
+    caller = visitor.require("jobs.write")
+    wanted = api.RequeueRequest(
+        frames=form.text("frames") or None,
+        step=form.text("step") or None,
+        task_ids=form.texts("task"),
+    )
+    if not (wanted.frames or wanted.task_ids):
+        raise BadRequestError("tick the frames first, or write their numbers")
+    done = await requeue.requeue(backend, caller, job_id, wanted)
+    return notice(request, f"{counted(done.retried, 'task')} queued again")
+
+
+@router.get("/jobs/{job_id}/previews/{preview_id}")
+async def get_preview(
+    backend: Served, _visitor: Visiting, job_id: str, preview_id: str
+) -> Response:
+    image = await previews.read_preview(backend, job_id, preview_id)
+    return Response(
+        image, headers={"Cache-Control": "private, max-age=86400"}, media_type="image/jpeg"
+    )

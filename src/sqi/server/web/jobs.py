@@ -1,0 +1,85 @@
+"""The list of jobs, and what can be done to several at once."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query, Request, Response
+
+from sqi.errors import BadRequestError, ConflictError, ForbiddenError, NotFoundError
+from sqi.model.sentences import counted
+from sqi.model.states import JobStatus
+from sqi.scheduler import events
+from sqi.server.api.requests import Served
+from sqi.server.service import catalog, jobs
+from sqi.server.web.rendering import notice, page_router, render
+from sqi.server.web.visitors import Form, Posted, Visiting
+from sqi.store.queries import JobFilter, Window
+
+ROWS_PER_PAGE = 50
+
+PageNumber = Annotated[int, Query(ge=1, le=10**7)]
+
+router = page_router()
+
+
+@router.get("/jobs")
+async def show_jobs(
+    request: Request,
+    backend: Served,
+    _visitor: Visiting,
+    q: str = "",
+    status: JobStatus | Literal[""] = "",
+    owner: str = "",
+    queue: str = "",
+    sort: Literal["created_at", "priority", "status", "name"] = "created_at",
+    order: Literal["asc", "desc"] = "desc",
+    page: PageNumber = 1,
+) -> Response:
+    wanted = JobFilter(search=q.strip(), status=status or None, owner=owner.strip(), queue_id=queue)
+    offset = (page - 1) * ROWS_PER_PAGE
+    window = Window(limit=ROWS_PER_PAGE, offset=offset, sort_by=sort, descending=order == "desc")
+    return render(
+        request,
+        "jobs",
+        jobs=await jobs.list_jobs(backend, wanted, window),
+        queues=await catalog.queues.all(backend),
+        statuses=list(JobStatus),
+        sort=sort,
+        order=order,
+        is_filtered=bool(q or status or owner or queue or offset),
+    )
+
+
+@router.post("/jobs")
+async def change_jobs(
+    request: Request, backend: Served, visitor: Visiting, form: Posted
+) -> Response:
+    caller = visitor.require("jobs.write")
+    changes = [_change_for(form, job_id) for job_id in form.texts("job")]
+    if not changes:
+        raise BadRequestError("tick the jobs first")
+    done_count, refusals = 0, []
+    for _, event in changes:
+        try:
+            done_count += await jobs.change_job(backend, caller, event) != 0
+        except (ConflictError, ForbiddenError, NotFoundError) as refusal:
+            refusals.append(refusal)
+    if refusals and not done_count:
+        raise refusals[0]
+    left = f"; {len(refusals)} not, as {refusals[0]}" if refusals else ""
+    return notice(request, f"{counted(done_count, 'job')} {changes[0][0]}{left}")
+
+
+def _change_for(form: Form, job_id: str) -> tuple[str, events.JobEvent]:
+    match form.text("do"):
+        case "pause":
+            return "paused", events.JobChanged(job_id, paused=True)
+        case "resume":
+            return "resumed", events.JobChanged(job_id, paused=False)
+        case "retry":
+            return "retried", events.JobRetried(job_id)
+        case "cancel":
+            return "canceled", events.JobCanceled(job_id)
+        case "priority":
+            priority = form.number("priority", least=1)
+            return f"set to priority {priority}", events.JobChanged(job_id, priority)
+    raise BadRequestError("choose pause, resume, priority, retry or cancel")

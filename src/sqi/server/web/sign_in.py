@@ -1,0 +1,65 @@
+"""Signing in with a token or a one-time link, and out again."""
+
+from http import HTTPStatus
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+
+from sqi.errors import ForbiddenError, UnauthenticatedError
+from sqi.server.api.problems import describe_error
+from sqi.server.api.requests import Served, address_of
+from sqi.server.service import sign_ins
+from sqi.server.web.rendering import page_router, render
+from sqi.server.web.visitors import Form, Posted, cookie_name, local_path, read_form
+
+router = page_router()
+
+
+@router.get("/sign-in")
+async def show_sign_in(
+    request: Request, backend: Served, code: str = "", next: str = "/"
+) -> Response:
+    if not code:
+        return render(request, "sign_in", target=next, problem="")
+    try:
+        secret = await sign_ins.sign_in(backend, await sign_ins.redeem_link(backend, code))
+    except UnauthenticatedError as error:
+        return _refuse(request, error, next)
+    return _admit(request, secret, next)
+
+
+@router.post("/sign-in")
+async def sign_in(request: Request, backend: Served) -> Response:
+    form = Form(await read_form(request))
+    try:
+        token = backend.tokens.identify(form.text("token"), address_of(request))
+        secret = await sign_ins.sign_in(backend, token)
+    except (UnauthenticatedError, ForbiddenError) as error:
+        return _refuse(request, error, form.text("next"))
+    return _admit(request, secret, form.text("next"))
+
+
+@router.post("/sign-out")
+async def sign_out(request: Request, backend: Served, _form: Posted) -> Response:
+    await sign_ins.sign_out(backend, request.cookies.get(cookie_name(request), ""))
+    response = RedirectResponse("/sign-in", HTTPStatus.SEE_OTHER)
+    response.delete_cookie(cookie_name(request))
+    return response
+
+
+def _refuse(request: Request, error: Exception, target: str) -> Response:
+    status, problem = describe_error(error)
+    return render(request, "sign_in", status, target=target, problem=problem)
+
+
+def _admit(request: Request, secret: str, target: str) -> Response:
+    response = RedirectResponse(local_path(target), HTTPStatus.SEE_OTHER)
+    response.set_cookie(
+        cookie_name(request),
+        secret,
+        max_age=sign_ins.SIGN_IN_LIFE_S,
+        httponly=True,
+        samesite="lax",  # so that a link from a submitter's panel or a chat opens signed in
+        secure=request.url.scheme == "https" or request.headers.get("x-forwarded-proto") == "https",
+    )
+    return response

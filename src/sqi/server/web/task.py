@@ -1,0 +1,88 @@
+"""One task: its attempts and their logs."""
+
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
+
+from sqi.errors import BadRequestError, NotFoundError
+from sqi.protocol import api
+from sqi.server.api.requests import LARGEST_CURSOR, Served
+from sqi.server.service import attempts, jobs, log_views, requeue, tasks
+from sqi.server.web.rendering import notice, page_router, render
+from sqi.server.web.visitors import Posted, Visiting
+
+_ATTEMPTS_SHOWN = 50
+
+Offset = Annotated[int, Query(ge=0, le=LARGEST_CURSOR)]
+
+router = page_router()
+
+
+@router.get("/tasks/{task_id}")
+async def show_task(
+    request: Request,
+    backend: Served,
+    _visitor: Visiting,
+    task_id: str,
+    attempt: str = "",
+    at: Offset | None = None,
+    q: str = "",
+) -> Response:
+    task = await tasks.get_task(backend, task_id)
+    history = (await attempts.list_task_attempts(backend, task_id)).items
+    shown = next((it for it in reversed(history) if attempt in ("", it.id)), None)
+    if attempt and shown is None:
+        raise NotFoundError(f"this task has no attempt {attempt!r}")
+    # The script asks for the rest of the log itself, and keeps the matches that it has.
+    wants_log = shown is not None and "x-refresh" not in request.headers
+    return render(
+        request,
+        "task",
+        task=task,
+        job=(await jobs.view_jobs(backend, [task.job_id]))[0],
+        attempts=history[-_ATTEMPTS_SHOWN:],
+        shown=shown,
+        excerpt=await log_views.read_excerpt(backend, shown, at) if shown else None,
+        matches=await log_views.search(backend, shown, q) if shown and q and wants_log else [],
+        most_matches=log_views.MOST_MATCHES,
+        window_bytes=log_views.WINDOW_BYTES,
+    )
+
+
+@router.post("/tasks/{task_id}")
+async def change_task(
+    request: Request, backend: Served, visitor: Visiting, form: Posted, task_id: str
+) -> Response:
+    caller = visitor.require("jobs.write")
+    match form.text("do"):
+        case "cancel":
+            await tasks.cancel_task(backend, caller, task_id)
+            return notice(request, "the task is canceled")
+        case "retry":
+            job_id = (await tasks.get_task(backend, task_id)).job_id
+            await requeue.requeue(backend, caller, job_id, api.RequeueRequest(task_ids=[task_id]))
+            return notice(request, "the task is queued again")
+    raise BadRequestError("choose retry or cancel")
+
+
+@router.get("/attempts/{attempt_id}/log")
+async def read_log(backend: Served, _visitor: Visiting, attempt_id: str, at: Offset) -> Response:
+    attempt = await attempts.get_attempt(backend, attempt_id)
+    excerpt = await log_views.read_excerpt(backend, attempt, at)
+    if excerpt.size_bytes - at > 10 * log_views.WINDOW_BYTES:  # it prints faster than anyone reads
+        excerpt = await log_views.read_excerpt(backend, attempt, None)
+    offsets = {
+        "X-Start": excerpt.start_offset,
+        "X-End": excerpt.end_offset,
+        "X-Size": excerpt.size_bytes,
+    }
+    return PlainTextResponse(excerpt.text, headers={key: str(it) for key, it in offsets.items()})
+
+
+@router.get("/attempts/{attempt_id}/download")
+async def download_log(backend: Served, _visitor: Visiting, attempt_id: str) -> Response:
+    attempt = await attempts.get_attempt(backend, attempt_id)
+    name = f"{attempt.task_id}-attempt-{attempt.attempt_number}.log"
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(log_views.read_blocks(backend, attempt), 200, headers, "text/plain")

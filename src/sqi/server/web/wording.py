@@ -1,0 +1,36 @@
+"""Numbers and times as a page shows them."""
+
+from datetime import UTC, datetime
+
+
+def span(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    minutes, rest_s = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 48:
+        return f"{hours // 24} days"
+    if hours:
+        return f"{hours} h {minutes} min"
+    return f"{minutes} min {rest_s} s" if minutes else f"{rest_s} s"
+
+
+def from_now(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    for unit, unit_s, least_s in (("days", 86400, 172800), ("h", 3600, 3600), ("min", 60, 60)):
+        if abs(seconds) >= least_s:
+            amount = f"{abs(seconds) // unit_s:.0f} {unit}"
+            return f"{amount} ago" if seconds > 0 else f"in {amount}"
+    return "just now" if seconds > -1 else "within a minute"
+
+
+def memory(mebibytes: float) -> str:
+    if not mebibytes:
+        return "unknown"
+    return f"{mebibytes / 1024:,.1f} GiB" if mebibytes >= 1024 else f"{mebibytes:.0f} MiB"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")

@@ -30,8 +30,15 @@ worker:
   # Jobs ask for it as attr.worker.computelocation.
   compute_location: studio-a
 
+  # Serve only this farm or queue, by id or name. Empty serves all.
+  farm_id: ""
+  queue_id: ""
+
   # debug, info, warning or error.
   log_level: info
+
+  # text, or json for one object a line.
+  log_format: text
 
   # Manual tags win over detected ones.
   capability_tags:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -65,7 +66,7 @@ def files_under(folder):
 
 
 @pytest.mark.parametrize("source", [built_wheel, git_url])
-def test_an_install_has_its_detectors_presets_and_migrations(
+def test_an_install_has_its_detectors_presets_migrations_and_pages(
     source, idle_farm, tmp_path, monkeypatch
 ):
     package = install(source(tmp_path), tmp_path / "venv")
@@ -83,6 +84,12 @@ def test_an_install_has_its_detectors_presets_and_migrations(
     assert all(name in listing for name in preset_names())
     idle_farm.sqi("submit", "--preset", "nuke-script-render", "-p", "SceneFile=a", "-p", "Frames=1")
     assert idle_farm.get("/jobs")["total"] == 1
+
+    page = idle_farm.api.get(f"{idle_farm.url}/jobs")
+    assert page.status_code == 200
+    files = re.findall(r'"(/static/[^"]+)"', page.text)
+    assert {Path(file.partition("?")[0]).suffix for file in files} >= {".css", ".js"}
+    assert {idle_farm.api.get(idle_farm.url + file).status_code for file in files} == {200}
 
 
 def test_every_dependency_is_pinned_to_a_version_that_fits_and_without_a_url():

@@ -19,6 +19,7 @@ from sqi.cli.commands import (
     run,
     submit,
     tokens,
+    ui,
     why,
     workers,
 )
@@ -53,6 +54,7 @@ class _Commands(click.Group):
         why.why,
         jobs.tasks,
         logs.logs,
+        ui.ui,
         control.cancel,
         control.retry,
         control.requeue,

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
+from urllib.parse import urlencode
 
 from sqi.client.catalog import Catalog, Queues
 from sqi.client.endpoint import find_endpoint
@@ -33,6 +34,7 @@ from sqi.protocol.api import (
     Page,
     Principal,
     RequeueRequest,
+    SignInLink,
     Task,
     Token,
     Version,
@@ -114,6 +116,11 @@ class Client:
 
     def server_version(self) -> str:
         return self._api.get("/version", Version).version
+
+    def sign_in_link(self, job_id: str | None = None) -> str:
+        """Signs one browser in with this token, within 15 minutes, and shows the farm or a job."""
+        link = self.url + self._api.decode(self._api.send("POST", "/auth/links"), SignInLink).path
+        return f"{link}&{urlencode({'next': f'/jobs/{segment(job_id)}'})}" if job_id else link
 
     def address(self) -> FarmAddress:
         """The URL and the pin to give to other machines."""

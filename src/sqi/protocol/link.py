@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from sqi.model.allotment import Allotment
+from sqi.model.paths import PathRule
 from sqi.model.plan import Parameter, StepPlan
 from sqi.model.profile import WorkerProfile
 from sqi.model.requirements import Requirements
@@ -111,6 +112,7 @@ class Assign(Message, frozen=True):
     task_parameters: dict[str, Parameter]
     allotment: Allotment
     requirements: Requirements = Requirements()
+    path_rules: tuple[PathRule, ...] = ()
 
 
 class Stop(Message, frozen=True):

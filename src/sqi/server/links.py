@@ -4,14 +4,17 @@ import asyncio
 import itertools
 import logging
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from sqi.model.catalog import Catalog, StorageLocation
+from sqi.model.paths import PathRule, Place, place_of, rules_for
 from sqi.model.profile import find_excess
 from sqi.model.task_ids import step_id
 from sqi.protocol import link as wire
 from sqi.scheduler import effects, events
-from sqi.scheduler.state import Attempt, Farm
+from sqi.scheduler.state import Attempt, Farm, Worker
 from sqi.server.config import ServerConfig
 from sqi.server.contents import StepContents
 from sqi.server.leases import Leases
@@ -60,6 +63,9 @@ class Links:
         self._connection_numbers = itertools.count(1)
         self._by_connection: dict[int, Link] = {}
         self._by_worker: dict[str, Link] = {}
+        self._workers: Mapping[str, Worker] = {}
+        self._locations: list[StorageLocation] = []
+        self._rules_by_place: dict[Place, tuple[PathRule, ...]] = {}
 
     async def vet(self, worker_id: str, hello: wire.Hello, ip_address: str) -> wire.Refusal | None:
         if excess := find_excess(hello.profile):
@@ -145,6 +151,8 @@ class Links:
         await self._leases.watch(self._on_lease_expired)
 
     def farm_loaded(self, farm: Farm) -> None:
+        self._workers = farm.workers
+        self._read_locations(farm.catalog)
         for worker in farm.workers.values():
             if worker.attempts:
                 self._leases.renew(worker.id)
@@ -158,8 +166,20 @@ class Links:
         for effect in batch:
             if isinstance(effect, effects.InsertJob):
                 self._contents.remember(effect.job.id, effect.content)
+            elif isinstance(effect, effects.SaveRecord) and effect.kind is StorageLocation:
+                self._read_locations(effect.catalog)
             elif isinstance(effect, effects.Send) and effect.connection in self._by_connection:
                 self._by_connection[effect.connection].send(await self._message_for(effect))
+
+    def _read_locations(self, catalog: Catalog) -> None:
+        self._locations = catalog.all(StorageLocation)
+        self._rules_by_place.clear()
+
+    def _path_rules(self, worker_id: str) -> tuple[PathRule, ...]:
+        place = place_of(self._workers[worker_id].profile)
+        if place not in self._rules_by_place:
+            self._rules_by_place[place] = rules_for(self._locations, place)
+        return self._rules_by_place[place]
 
     def _hear(self, worker_id: str) -> None:
         self._leases.renew(worker_id)
@@ -196,6 +216,7 @@ class Links:
             task_parameters=content.tasks.parameters(task.task_index, attempt.task_count),
             allotment=attempt.allotment,
             requirements=attempt.step.requirements,
+            path_rules=self._path_rules(attempt.worker_id) if self._locations else (),
         )
 
 

@@ -14,14 +14,21 @@ from urllib.parse import quote, unquote
 import msgspec
 from msgspec.structs import replace
 
+from sqi.errors import InputError
 from sqi.protocol.link import Finished
 
 logger = logging.getLogger(__name__)
 
+_FORMAT = 1
+
+
+class _Version(msgspec.Struct):
+    format: int
+
 
 class _Entry(msgspec.Struct, frozen=True):
     result: Finished | None
-    format: int = 1
+    format: int = _FORMAT
 
 
 class Journal:
@@ -34,7 +41,10 @@ class Journal:
         return self._path(attempt_id, ".log")
 
     def recover(self) -> dict[str, Finished | None]:
-        """The attempts that an earlier run left, with None for those that had no result."""
+        """The attempts that an earlier run left, with None for those that had no result.
+
+        Raises InputError, with nothing changed, if a newer sqi-worker wrote any of them.
+        """
         results = {unquote(path.stem): _read_result(path) for path in self._dir.glob("*.journal")}
         for spool in self._dir.glob("*.log"):
             if unquote(spool.stem) not in results:
@@ -71,7 +81,15 @@ class Journal:
 
 
 def _read_result(path: Path) -> Finished | None:
-    for line in reversed(path.read_bytes().splitlines()):
+    lines = path.read_bytes().splitlines()
+    for line in lines:
+        with suppress(ValueError):
+            if msgspec.json.decode(line, type=_Version).format > _FORMAT:
+                raise InputError(
+                    f"{path} was written by a newer sqi-worker. "
+                    "Upgrade this one, or choose another --data-dir."
+                )
+    for line in reversed(lines):
         with suppress(ValueError):
             return msgspec.json.decode(line, type=_Entry).result
     return None

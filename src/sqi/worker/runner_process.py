@@ -115,6 +115,7 @@ class KeptSession:
             and not self.is_ending
             and (wanted.job_id, wanted.step_id) == (last.job_id, last.step_id)
             and wanted.plan == last.plan
+            and wanted.path_rules == last.path_rules
             and run.variables == self.last_run.variables
         )
 

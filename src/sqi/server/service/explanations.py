@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqi.model import requirements as names
 from sqi.model.requirements import Requirements
 from sqi.model.sentences import describe_need
-from sqi.model.states import Verdict
+from sqi.model.states import StepStatus, Verdict
 from sqi.protocol import api
 from sqi.scheduler import explain
 from sqi.scheduler.classes import available_workers
@@ -20,21 +20,41 @@ from sqi.scheduler.state import Farm, Job, Step
 from sqi.scheduler.survey import survey_workers
 from sqi.server.service.backend import Backend
 from sqi.server.service.submission import Submission, prepare
+from sqi.server.service.unmapped_paths import PathCheck
 
 _JOB_IDS_SHOWN = 10
 
 
 async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
-    def view(farm: Farm, job: Job) -> api.Explanation:
-        return api.Explanation(steps=[_explain_step(farm, step) for step in job.steps])
+    paths = PathCheck()
 
-    return await backend.view_job(job_id, view)
+    def view(farm: Farm, job: Job) -> tuple[list[api.StepExplanation], dict[int, Requirements]]:
+        unfinished = {
+            step.order: step.requirements
+            for step in job.steps
+            if step.status is not StepStatus.COMPLETED
+        }
+        for requirements in unfinished.values():
+            paths.look_at(farm, requirements)
+        return [_explain_step(farm, step) for step in job.steps], unfinished
+
+    steps, unfinished = await backend.view_job(job_id, view)
+    for order, requirements in unfinished.items():
+        content = await backend.contents.get(job_id, order)
+        steps[order].reasons += paths.reasons(requirements, content.plan, content.tasks)
+    return api.Explanation(steps=steps)
+
+
+async def explain_one_step(backend: Backend, job_id: str, step_order: int) -> api.StepExplanation:
+    return await backend.view_job(
+        job_id, lambda farm, job: _explain_step(farm, job.steps[step_order])
+    )
 
 
 async def check_job(backend: Backend, request: Submission) -> api.Explanation:
     """What each step would meet, were the job submitted now."""
     prepared, queue = await prepare(backend, request)
-    steps = []
+    steps, paths = [], PathCheck()
     async with backend.loop.reading() as farm:
         for step in prepared.steps:
             requirements = replace(step.requirements, farm_id=queue.farm_id, queue_id=queue.id)
@@ -43,6 +63,8 @@ async def check_job(backend: Backend, request: Submission) -> api.Explanation:
             reasons = explain.explain_requirements(farm, requirements, time.time())
             steps.append(_view(farm, step.name, requirements, verdict, reasons))
             steps[-1].waiting_task_count = step.tasks.count
+            paths.look_at(farm, requirements)
+            steps[-1].reasons += paths.reasons(requirements, step.plan, step.tasks)
     return api.Explanation(steps=steps)
 
 

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import Enum, auto
@@ -16,9 +16,9 @@ from openjd.sessions import ActionState, ActionStatus, Session, SessionState
 from sqi.model.states import Outcome
 from sqi.protocol.link import Progress
 from sqi.worker.processes import ProcessTree
-from sqi.worker.runner.daemons import LINGER_S, output_ending_with_the_command
 from sqi.worker.runner.messages import Cancel, Run
-from sqi.worker.runner.output import SessionOutput, redact
+from sqi.worker.runner.output import SessionOutput
+from sqi.worker.runner.relay import LINGER_S
 from sqi.worker.runner.throttle import Throttle
 
 _TICK_S = 0.05
@@ -90,8 +90,7 @@ class Actions:
             return Ending(Outcome.CANCELED)
         if self.output.write_error and phase is not Phase.EXIT:
             return _unlogged(self.output.write_error, None)
-        with output_ending_with_the_command() if phase is Phase.ENTER else nullcontext():
-            ending = self._see_through(session, session_id, order, phase, start)
+        ending = self._see_through(session, session_id, order, phase, start)
         self.output.flush()
         # The task's own files may be as incomplete as its log, whatever its exit code says.
         if self.output.write_error and ending.outcome is not Outcome.CANCELED:
@@ -115,7 +114,7 @@ class Actions:
             with self._launching:
                 start()
         except (OSError, RuntimeError, ValueError) as error:
-            cause = one_line(redact(f"cannot start: {error}", session_id))
+            cause = one_line(self.output.redact(f"cannot start: {error}", session_id))
             return Ending(Outcome.FAILED, cause=cause, is_in_log=False)
 
         obeyed: Cancel | None = None
@@ -134,7 +133,7 @@ class Actions:
             throttle.check(self.output.line_count, pid)
             self.output.flush()
             if now >= next_report_at:
-                progress = _progress(reported, session.action_status, session_id, phase)
+                progress = self._progress(reported, session.action_status, session_id, phase)
                 if progress != reported:
                     reported, next_report_at = progress, now + _PROGRESS_INTERVAL_S
                     self._report(progress)
@@ -166,6 +165,16 @@ class Actions:
             return status
         return self._final_status
 
+    def _progress(
+        self, last: Progress, status: ActionStatus | None, session_id: str, phase: Phase
+    ) -> Progress:
+        if status is None or phase is Phase.EXIT:
+            return last
+        # An environment's percentage says nothing of the task's.
+        percent = status.progress if phase is Phase.TASK else None
+        text = self.output.redact(status.status_message or "", session_id)
+        return Progress(last.attempt_id, percent, one_line(text))
+
     def _ending(self, status: ActionStatus, session_id: str) -> Ending:
         code = status.exit_code
         if status.state is ActionState.SUCCESS:
@@ -183,7 +192,8 @@ class Actions:
     def _failure(self, status: ActionStatus, session_id: str) -> Ending:
         code = status.exit_code
         if status.fail_message:
-            return Ending(Outcome.FAILED, code, one_line(redact(status.fail_message, session_id)))
+            cause = self.output.redact(status.fail_message, session_id)
+            return Ending(Outcome.FAILED, code, one_line(cause))
         if code is None:
             cause = self.output.last_error or "the command could not be started"
             return Ending(Outcome.FAILED, code, one_line(cause))
@@ -206,17 +216,6 @@ def _cancel(session: Session, cancel: Cancel) -> None:
     limit = None if cancel.max_grace_s is None else timedelta(seconds=cancel.max_grace_s)
     with suppress(RuntimeError):  # the action has just ended
         session.cancel_action(time_limit=limit)
-
-
-def _progress(
-    last: Progress, status: ActionStatus | None, session_id: str, phase: Phase
-) -> Progress:
-    if status is None or phase is Phase.EXIT:
-        return last
-    # An environment's percentage says nothing of the task's.
-    percent = status.progress if phase is Phase.TASK else None
-    text = one_line(redact(status.status_message, session_id)) if status.status_message else ""
-    return Progress(last.attempt_id, percent, text)
 
 
 def _signal_name(number: int) -> str:

@@ -1,92 +1,59 @@
 """Lets an onEnter action end while a daemon that it started holds its stdout.
 
 openjd-sessions would wait six seconds for the pipe to close, and then close it under the daemon,
-which dies at its next print. The library has no option for this, so it is given a Popen whose
-output ends with the command. What a daemon prints afterwards is dropped.
+which dies at its next print. The library has no option for this, so the action is rewritten to
+print through `relay`, whose output ends with the command.
 """
 
-import io
 import os
-import select
 import subprocess
 import sys
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, Any
+from copy import deepcopy
+from functools import cache
+from pathlib import Path
+from typing import Any
 
-from openjd.sessions import _subprocess as library
+from sqi.worker.runner import relay
 
-if sys.platform != "win32":
-    import fcntl
-    import termios
+# With no variables, since a template's LD_LIBRARY_PATH could break our Python.
+_RELAY = ("/usr/bin/env", "-i", sys.executable, "-I", "-S", relay.__file__)
+# The command replaces the shell, so its pid, signals and exit status are those of the action.
+_SCRIPT = (
+    'sqi_pipe=$1; shift; ("$1" "$2" "$3" "$4" "$5" "$6" $$ "$sqi_pipe" <"$sqi_pipe" &); '
+    'shift 6; exec "$@" >"$sqi_pipe" 2>&1'
+)
 
-LINGER_S = 0.25  # for a child such as tee to pass on the last output of a command that has exited
+
+def with_relayed_entry(environment: dict[str, Any], pipe: Path) -> dict[str, Any] | None:
+    """A copy of the definition, for one entry. None if it has no onEnter, or no relay can run."""
+    if not ((environment.get("script") or {}).get("actions") or {}).get("onEnter"):
+        return None
+    # The shell's name, which starts its messages, is like that of the library's own scripts.
+    ours = ["-c", _SCRIPT, f"{pipe}.sh", str(pipe), *_RELAY]
+    if any("{{" in argument for argument in ours) or not (_can_relay() and _make_pipe(pipe)):
+        return None
+    environment = deepcopy(environment)
+    action = environment["script"]["actions"]["onEnter"]
+    action.update(command="/bin/sh", args=[*ours, action["command"], *(action.get("args") or ())])
+    return environment
 
 
-@contextmanager
-def output_ending_with_the_command() -> Iterator[None]:
-    if sys.platform != "win32":  # where a pipe cannot be polled
-        vars(library)["Popen"] = _start
+@cache
+def _can_relay() -> bool:
+    """Not on Windows, nor where the tasks' user cannot run this installation."""
+    if sys.platform == "win32":
+        return False
     try:
-        yield
-    finally:
-        vars(library)["Popen"] = subprocess.Popen
+        trial = subprocess.run(_RELAY, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    except OSError:
+        return False
+    return trial.returncode == 0
 
 
-def _start(**options: Any) -> subprocess.Popen[str]:
-    process = subprocess.Popen(**options)
-    assert process.stdout is not None
-    output = io.BufferedReader(_Output(process, process.stdout))
-    process.stdout = io.TextIOWrapper(output, options["encoding"], options["errors"])
-    return process
-
-
-class _Output(io.RawIOBase):
-    def __init__(self, process: subprocess.Popen[str], pipe: IO[str]) -> None:
-        self._process = process
-        self._pipe = pipe
-        self._exited_at: float | None = None
-        self._left_bytes: int | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        descriptor = self._pipe.fileno()
-        while self._left_bytes is None and not self._has_lingered():
-            if select.select([descriptor], [], [], 0.05)[0]:
-                return _fill(buffer, os.read(descriptor, len(buffer)))
-        if self._left_bytes is None:
-            self._left_bytes = _waiting_bytes(descriptor)
-        count = _fill(buffer, os.read(descriptor, min(len(buffer), self._left_bytes)))
-        self._left_bytes -= count
-        return count
-
-    def close(self) -> None:
-        if not self.closed:
-            threading.Thread(target=self._discard, name="daemon-output", daemon=True).start()
-        super().close()
-
-    def _has_lingered(self) -> bool:
-        if self._exited_at is None and self._process.poll() is not None:
-            self._exited_at = time.monotonic()
-        return self._exited_at is not None and time.monotonic() - self._exited_at > LINGER_S
-
-    def _discard(self) -> None:
-        with self._pipe:
-            while os.read(self._pipe.fileno(), 65536):
-                time.sleep(0.001)  # a daemon that floods must not take a core
-
-
-def _fill(buffer: memoryview, data: bytes) -> int:
-    buffer[: len(data)] = data
-    return len(data)
-
-
-def _waiting_bytes(descriptor: int) -> int:
-    answer = bytes(4)
-    if sys.platform != "win32":
-        answer = fcntl.ioctl(descriptor, termios.FIONREAD, answer)
-    return int.from_bytes(answer, sys.byteorder)
+def _make_pipe(path: Path) -> bool:
+    try:
+        if sys.platform != "win32":
+            os.mkfifo(path, 0o600)
+    except OSError:  # some file systems have none
+        return False
+    return True

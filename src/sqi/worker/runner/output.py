@@ -11,6 +11,7 @@ from openjd.sessions import LOG, LogContent
 
 from sqi.protocol.link import MAX_LOG_BYTES
 from sqi.worker.runner.patterns import PatternWatch
+from sqi.worker.runner.redaction import Secrets
 
 _STARTED = re.compile(r"Command started as pid: (\d+)")
 # On Windows a helper program gives the notice, and the library logs what it prints as the task's.
@@ -19,7 +20,7 @@ _NOTICE_FAILED = "Failed to send signal 'CTRL_BREAK_EVENT'"
 
 
 class SessionOutput(logging.Handler):
-    """Records arrive here already redacted, because the session's filter sits on the logger."""
+    """Records arrive here redacted by the session's filter, and `secrets` hides what it missed."""
 
     def __init__(
         self,
@@ -34,6 +35,8 @@ class SessionOutput(logging.Handler):
         self.action_pid: int | None = None  # the library reveals it only in a log record
         self.fail_watch = PatternWatch()
         self.retry_watch = PatternWatch()
+        self.secrets = Secrets()
+        LOG.addFilter(self.secrets)
         self._max_log_bytes = max_log_bytes
         self._open_spool = open_spool
         self._notice_threads: set[int | None] = set()
@@ -69,6 +72,8 @@ class SessionOutput(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         content = getattr(record, "openjd_log_content", None) or LogContent(0)
         text = record.getMessage()
+        started = _STARTED.fullmatch(text) if content is not LogContent.COMMAND_OUTPUT else None
+        text = self.secrets.hide(text)
         if LOG.level > logging.INFO:
             # openjd_session_runtime_loglevel would otherwise silence the task's own output.
             LOG.setLevel(logging.INFO)
@@ -86,7 +91,7 @@ class SessionOutput(logging.Handler):
             if record.levelno == logging.INFO:  # above that, it is the library that speaks
                 self.fail_watch.read(text)
                 self.retry_watch.read(text)
-        elif self.action_pid is None and (started := _STARTED.fullmatch(text)):
+        elif self.action_pid is None and started:
             self.action_pid = int(started[1])
             return
         elif LogContent.EXCEPTION_INFO in content or record.levelno >= logging.ERROR:
@@ -110,6 +115,13 @@ class SessionOutput(logging.Handler):
         """Add a line of our own, even past the limit."""
         self._write(f"sqi: {text}\n".encode(errors="backslashreplace"))
 
+    def redact(self, text: str, session_id: str) -> str:
+        """Hide secrets in text that reached us by the session's callback, which is not redacted."""
+        # The prefix keeps the filter from taking the text for a command.
+        record = logging.makeLogRecord({"msg": f"> {text}", "session_id": session_id})
+        LOG.filter(record)
+        return self.secrets.hide(record.getMessage().removeprefix("> "))
+
     def flush(self) -> None:
         if spool := self._spool:
             self._try(spool.flush)
@@ -125,11 +137,3 @@ class SessionOutput(logging.Handler):
             self.write_error = self.write_error or error
         except ValueError:  # another thread has just closed the spool
             return
-
-
-def redact(text: str, session_id: str) -> str:
-    """Hide a session's secrets in text that reached us by its callback, which is not redacted."""
-    # The prefix keeps the filter from taking the text for a command.
-    record = logging.makeLogRecord({"msg": f"> {text}", "session_id": session_id})
-    LOG.filter(record)
-    return record.getMessage().removeprefix("> ")

@@ -1,25 +1,33 @@
 """An OpenJD session for one step: enter its environments, run tasks, leave."""
 
+import sys
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from openjd.expr import SerializedSymbolTable
 from openjd.model import v0 as model
 from openjd.model.v0 import v2023_09 as spec  # type: ignore[attr-defined]
-from openjd.sessions import Session, SessionState
+from openjd.sessions import PathMappingRule, Session, SessionState
 
+from sqi.model.paths import PathRule, Place, find_unmapped, path_values
 from sqi.model.plan import Parameter
 from sqi.model.states import Outcome
-from sqi.protocol.link import Finished
+from sqi.protocol.link import Assign, Finished
 from sqi.worker.folders import remove_folder
 from sqi.worker.runner.actions import Actions, Ending, Order, Phase, one_line
+from sqi.worker.runner.daemons import with_relayed_entry
 from sqi.worker.runner.messages import Closed, Kept
 from sqi.worker.runner.patterns import PatternWatch
 
 # The library leaves a few files in the session's folder for each task, until the session ends.
 MAX_TASKS_PER_SESSION = 1000
 MAX_TASKS_PER_SESSION_WITH_ENVIRONMENTS = 10_000
+
+_SYSTEM = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
 
 
 class Sessions:
@@ -45,6 +53,11 @@ class Sessions:
     def _run(self, order: Order) -> Finished | Kept:
         attempt_id, plan = order.run.assign.attempt_id, order.run.assign.plan
         kept, self._kept = self._kept, None
+        if cause := _unmapped_path(order.run.assign):
+            self._output.note(cause)
+            if kept:
+                kept[0].close(order)
+            return Finished(attempt_id, Outcome.FAILED, message=cause)
         try:
             self._output.fail_watch = PatternWatch(plan.fail_patterns)
             self._output.retry_watch = PatternWatch(plan.retry_patterns)
@@ -82,11 +95,7 @@ class StepSession:
         )
         self._environments = {
             f"environment-{index}": (
-                model.parse_model(
-                    model=spec.Environment,
-                    obj=environment.definition,
-                    supported_extensions=list(environment.extensions or plan.extensions),
-                ),
+                _environment(environment.definition, environment.extensions or plan.extensions),
                 _symbols(environment.symbols),
             )
             for index, environment in enumerate(plan.environments)
@@ -95,10 +104,14 @@ class StepSession:
             MAX_TASKS_PER_SESSION_WITH_ENVIRONMENTS if plan.environments else MAX_TASKS_PER_SESSION
         )
         extensions = set(plan.extensions).union(*(each.extensions for each in plan.environments))
+        # A wrapping environment would get the relay's command line, and might run it elsewhere.
+        self._may_relay = "WRAP_ACTIONS" not in extensions
+        actions.output.secrets.forget()
         self._session = Session(
             session_id=self._id,
             job_name=plan.job_name,
             job_parameter_values=_values(plan.job_parameters),
+            path_mapping_rules=[_rule(each) for each in order.run.assign.path_rules],
             callback=actions.on_status,
             os_env_vars=order.run.variables,
             session_root_directory=actions.tree.sessions_dir,
@@ -125,7 +138,13 @@ class StepSession:
 
     def enter(self, order: Order) -> Ending | None:
         """Enter every environment, or return the ending of the one that did not succeed."""
-        for identifier, (environment, symbols) in self._environments.items():
+        plan = order.run.assign.plan
+        for identifier, planned in zip(self._environments, plan.environments, strict=True):
+            environment, symbols = self._environments[identifier]
+            pipe = self._session.files_directory / f"{identifier}-output"
+            if self._may_relay and (relayed := with_relayed_entry(planned.definition, pipe)):
+                with suppress(ValueError):  # a folder's name has what no argument may hold
+                    environment = _environment(relayed, planned.extensions or plan.extensions)
             start = partial(
                 self._session.enter_environment,
                 environment=environment,
@@ -178,6 +197,28 @@ class StepSession:
         cause = one_line(f"{what}: {ending.cause}")
         self._actions.output.note(cause)
         return replace(ending, cause=cause)
+
+
+def _unmapped_path(assign: Assign) -> str:
+    paths = chain(path_values(assign.plan.job_parameters), path_values(assign.task_parameters))
+    unmapped = find_unmapped(paths, assign.path_rules, Place("", _SYSTEM).form)
+    return one_line(unmapped.describe("this worker", _SYSTEM)) if unmapped else ""
+
+
+def _rule(rule: PathRule) -> PathMappingRule:
+    return PathMappingRule.from_dict(
+        {
+            "source_path_format": rule.source_form,
+            "source_path": rule.source,
+            "destination_path": rule.destination,
+        }
+    )
+
+
+def _environment(definition: dict[str, Any], extensions: tuple[str, ...]) -> Any:
+    return model.parse_model(
+        model=spec.Environment, obj=definition, supported_extensions=list(extensions)
+    )
 
 
 def _symbols(serialised: str) -> SerializedSymbolTable | None:

@@ -5,6 +5,7 @@ import os
 import pkgutil
 import pwd
 import sys
+import time
 from contextlib import suppress
 
 assert sys.platform != "win32"
@@ -13,14 +14,16 @@ assert sys.platform != "win32"
 _LOGIN_PREFIXES = ("XDG_", "SUDO_", "SSH_", "DBUS_SESSION_")
 _LOGIN_NAMES = ("MAIL", "XAUTHORITY", "KRB5CCNAME", "CREDENTIALS_DIRECTORY", "OLDPWD")
 
-_LAZY_PACKAGES = ("openjd.expr", "openjd.model", "openjd.sessions", "pydantic._internal")
+_UNUSED_MODULES = ("pydantic.experimental", "pydantic.mypy", "pydantic.v1")
 _LAZY_MODULES = (
-    "_strptime",
     "concurrent.futures.thread",
     "encodings.ascii",
     "encodings.latin_1",
     "encodings.unicode_escape",
-    "pydantic.plugin._loader",
+    "openjd.expr",
+    "openjd.model",
+    "openjd.sessions",
+    "pydantic",
     "unicodedata",
 )
 
@@ -44,12 +47,14 @@ def become(name: str) -> None:
 
 def _import_ahead() -> None:
     """The user may be unable to read this installation, so load what libraries load late."""
-    names = list(_LAZY_MODULES)
-    for package in _LAZY_PACKAGES:
-        found = pkgutil.walk_packages(
-            importlib.import_module(package).__path__, f"{package}.", onerror=lambda _: None
-        )
-        names += [module.name for module in found]
-    for name in names:
+    time.strptime("2000", "%Y")  # the first call loads its parser
+    for name in _LAZY_MODULES:
+        _import_tree(name)
+
+
+def _import_tree(name: str) -> None:
+    if name not in _UNUSED_MODULES:
         with suppress(ImportError, AssertionError):  # it is for another system
-            importlib.import_module(name)
+            folders = getattr(importlib.import_module(name), "__path__", [])
+            for module in pkgutil.iter_modules(folders, f"{name}."):
+                _import_tree(module.name)

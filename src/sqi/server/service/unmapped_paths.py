@@ -1,0 +1,57 @@
+"""Foresees the tasks that workers will fail because they cannot map a path."""
+
+from collections import defaultdict
+
+from sqi.model.catalog import StorageLocation
+from sqi.model.paths import (
+    PathRule,
+    Place,
+    UnmappedPath,
+    find_unmapped,
+    path_values,
+    place_of,
+    rules_for,
+)
+from sqi.model.plan import StepPlan
+from sqi.model.requirements import Requirements
+from sqi.model.sentences import counted
+from sqi.model.task_space import Listed, TaskSpace
+from sqi.protocol import api
+from sqi.scheduler.state import Farm
+from sqi.scheduler.survey import survey_workers
+
+
+class PathCheck:
+    """For one request. Only `look_at` needs the farm, so plans can be loaded without holding it."""
+
+    def __init__(self) -> None:
+        self._worker_names: dict[Requirements, dict[Place, list[str]]] = {}
+        self._rules: dict[Place, tuple[PathRule, ...]] = {}
+
+    def look_at(self, farm: Farm, requirements: Requirements) -> None:
+        if requirements in self._worker_names:
+            return
+        names = self._worker_names[requirements] = defaultdict(list)
+        for worker in survey_workers(farm, requirements).fitting:
+            names[place_of(worker.profile)].append(worker.profile.name)
+        for place in names.keys() - self._rules.keys():
+            self._rules[place] = rules_for(farm.catalog.all(StorageLocation), place)
+
+    def reasons(
+        self, requirements: Requirements, plan: StepPlan, tasks: TaskSpace
+    ) -> list[api.Reason]:
+        paths = list(path_values(plan.job_parameters))
+        for axis in tasks.axes:
+            if axis.type == "PATH" and isinstance(axis.values, Listed):
+                paths += [(axis.name, path) for path in axis.values.items]
+        failing: dict[tuple[UnmappedPath, str], list[str]] = defaultdict(list)
+        for place, names in self._worker_names[requirements].items():
+            if unmapped := find_unmapped(paths, self._rules[place], place.form):
+                failing[unmapped, place.system] += names
+        reasons = []
+        for (unmapped, system), names in sorted(failing.items()):
+            others = f" and {counted(len(names) - 1, 'other')}" if len(names) > 1 else ""
+            workers = f"worker {min(names)}{others}, so its tasks fail there"
+            message = unmapped.describe(workers, system)
+            reasons.append(api.Reason(kind="unmapped_path", message=message, needs_action=True))
+        return reasons

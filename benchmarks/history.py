@@ -1,0 +1,107 @@
+"""Filling a database before its server starts, faster than a farm could."""
+
+import json
+import time
+import uuid
+from contextlib import closing, contextmanager
+
+import sqlalchemy as sa
+
+from sqi.model.allotment import Allotment
+from sqi.model.ranges import IndexSet
+from sqi.model.states import JobStatus, Outcome, StepStatus
+from sqi.scheduler.effects import InsertAttempt, InsertJob, JobContent, StepContent
+from sqi.scheduler.state import Attempt, Job, Step
+from sqi.store import schema
+from sqi.store.commit import commit
+from sqi.store.database import DATABASE_FILE, Database
+from sqi.store.migrate import migrate
+from sqi.templates.prepare import prepare_job
+
+
+@contextmanager
+def opened(farm):
+    farm.server_dir.mkdir(exist_ok=True)
+    with closing(Database(farm.server_dir / DATABASE_FILE)) as database:
+        migrate(database)
+        yield database
+
+
+def add_waiting_jobs(database, template, count):
+    prepared = prepare_job(json.dumps(template), {})
+    insertions = [_new_job(prepared, StepStatus.READY) for _ in range(count)]
+    commit(database, insertions)
+    return [insertion.job.id for insertion in insertions]
+
+
+def add_finished_jobs(database, template, count):
+    """With a stored attempt for every task, as if each had run."""
+    prepared = prepare_job(json.dumps(template), {})
+    insertions = [_new_job(prepared, StepStatus.COMPLETED) for _ in range(count)]
+    first_attempts = []
+    for insertion in insertions:
+        job, step = insertion.job, insertion.job.steps[0]
+        job.status, job.started_at, job.completed_at = (
+            JobStatus.COMPLETED,
+            job.created_at,
+            time.time(),
+        )
+        step.succeeded = IndexSet([range(step.task_count)])
+        attempt = Attempt(
+            id=f"{job.id}-0",
+            step=step,
+            task_index=0,
+            worker_id="gone",
+            worker_name="gone",
+            allotment=Allotment(reserved={"amount.worker.vcpu": 1}),
+            started_at=job.created_at,
+            ended_at=job.created_at + 1,
+            outcome=Outcome.SUCCEEDED,
+        )
+        first_attempts.append(InsertAttempt(attempt))
+    commit(database, [*insertions, *first_attempts])
+    with database.writing() as connection:
+        for insertion in insertions:
+            _copy_first_attempt(connection, insertion.job)
+    return [insertion.job.id for insertion in insertions]
+
+
+def _new_job(prepared, step_status):
+    now, [prepared_step] = time.time(), prepared.steps
+    job = Job(
+        id=str(uuid.uuid4()),
+        name=prepared.name,
+        farm_id="default",
+        queue_id="default",
+        owner="benchmark",
+        submitter="benchmark",
+        priority=50,
+        template_format="json",
+        created_at=now,
+        updated_at=now,
+    )
+    step = Step(
+        job=job,
+        order=0,
+        name=prepared_step.name,
+        depends_on=(),
+        requirements=prepared_step.requirements,
+        task_count=prepared_step.tasks.count,
+        status=step_status,
+        updated_at=now,
+    )
+    job.steps = [step]
+    content = StepContent(prepared_step.tasks, prepared_step.plan)
+    return InsertJob(job, JobContent("", {}, (content,)))
+
+
+def _copy_first_attempt(connection, job):
+    """Doubling each time."""
+    table, task_count, done = schema.attempts, job.steps[0].task_count, 1
+    while done < task_count:
+        index = table.c.task_index + done
+        changed = {"task_index": index, "id": table.c.job_id + "-" + sa.cast(index, sa.Text)}
+        columns = {it.name: changed.get(it.name, it) for it in table.c if it.name != "sequence"}
+        copies = sa.select(*columns.values()).where(table.c.job_id == job.id, index < task_count)
+        connection.execute(sa.insert(table).from_select(list(columns), copies))
+        done *= 2

@@ -88,6 +88,7 @@ def main():
     path = options.output_dir / f"frame_{options.frame:04}.png"
     path.write_bytes(encode_png(render(options.frame)))
     print(f"Wrote {path}")
+    print(f"sqi_preview: {path.resolve()}")
 
 
 if __name__ == "__main__":

@@ -26,9 +26,14 @@ LINK_PATH = "/api/v1/worker/link"
 # PUT raw UTF-8 bytes with ?offset=N; answers api.LogReceipt. Sending bytes again is harmless.
 # An offset past the stored end stores nothing, and the receipt says where to resume.
 LOG_PATH = "/api/v1/worker/attempts/{attempt_id}/log"
+# PUT a JPEG with ?name=FILE_NAME; numbers start at 0. Sending it again is harmless.
+PREVIEW_PATH = "/api/v1/worker/attempts/{attempt_id}/previews/{number}"
 
 MAX_LOG_BYTES = 256 * 1024 * 1024  # of one attempt; the worker's closing notes come on top
 MAX_LOG_UPLOAD_BYTES = 1024 * 1024
+MAX_PREVIEWS = 1000  # of one attempt
+MAX_PREVIEW_BYTES = 256 * 1024
+MAX_PREVIEW_NAME_CHARS = 255
 MAX_WORKER_FRAME_BYTES = 4 * 1024 * 1024
 MAX_SERVER_FRAME_BYTES = 64 * 1024 * 1024
 

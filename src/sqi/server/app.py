@@ -10,6 +10,7 @@ from sqi.server.api import (
     description,
     jobs,
     monitoring,
+    previews,
     products,
     submissions,
     tasks,
@@ -36,7 +37,7 @@ def create_app(backend: Backend, entrance: Entrance | None = None) -> FastAPI:
     app.state.backend = backend
     app.state.entrance = entrance
     answer_failures_as_problems(app)
-    for part in (submissions, jobs, tasks, workers, catalog, products, access):
+    for part in (submissions, jobs, tasks, previews, workers, catalog, products, access):
         app.include_router(part.router, prefix=API_PREFIX)
     app.include_router(worker_link.router)
     app.include_router(monitoring.router)

@@ -11,7 +11,7 @@ from sqi.errors import InputError, SqiError
 from sqi.protocol.local import ADMIN_TOKEN_FILE, JOIN_TOKEN_FILE
 from sqi.server.config import ServerConfig
 from sqi.server.logs import LOG_FOLDER, LogFiles
-from sqi.store.backup import attempts_in, copy_database
+from sqi.store.backup import attempts_in, copy_database, previews_in
 from sqi.store.database import DATABASE_FILE
 from sqi.store.migrate import read_format
 
@@ -61,6 +61,9 @@ def _fill(draft: Path, config: ServerConfig, *, with_logs: bool) -> int:
         with closing(attempts_in(draft / DATABASE_FILE)) as attempts:
             for attempt in attempts:
                 log_count += _copy_if_present(logs.path(*attempt), copies.path(*attempt))
+        with closing(previews_in(draft / DATABASE_FILE)) as previews:
+            for preview in previews:
+                _copy_if_present(logs.preview_path(*preview), copies.preview_path(*preview))
     for folder, _, _ in os.walk(draft):
         os.chmod(folder, 0o700)
         _sync_folder(Path(folder))

@@ -1,10 +1,11 @@
-"""Task logs, one append-only file for each attempt. Every method blocks."""
+"""Task logs, one append-only file for each attempt, and previews beside them. Every method blocks."""
 
 import codecs
 import logging
 import os
 import shutil
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +73,24 @@ class LogFiles:
         except FileNotFoundError:
             pass  # the attempt has printed nothing
         return pieces
+
+    def write_preview(self, job_id: str, preview_id: str, jpeg: bytes) -> None:
+        path = self.preview_path(job_id, preview_id)
+        draft = path.with_suffix(".partial")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with self._locks[hash(preview_id) % _LOCK_COUNT]:
+                with draft.open("wb") as file:
+                    file.write(jpeg)
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(path)
+        except OSError as error:
+            raise UnavailableError(f"the server cannot write {path}: {error.strerror}") from error
+
+    def delete_preview(self, job_id: str, preview_id: str) -> None:
+        with suppress(OSError):  # it goes with its job at the latest
+            self.preview_path(job_id, preview_id).unlink()
 
     def delete_job(self, job_id: str) -> None:
         shutil.rmtree(self._job_dir(job_id), ignore_errors=True)

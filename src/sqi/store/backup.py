@@ -33,3 +33,9 @@ def attempts_in(copy: Path) -> Generator[tuple[str, str], None, None]:
     """The job id and the id of every attempt."""
     with closing(sqlite3.connect(f"{copy.resolve().as_uri()}?immutable=1", uri=True)) as reader:
         yield from reader.execute("SELECT job_id, id FROM attempts")
+
+
+def previews_in(copy: Path) -> Generator[tuple[str, str], None, None]:
+    """The job id and the id of every preview."""
+    with closing(sqlite3.connect(f"{copy.resolve().as_uri()}?immutable=1", uri=True)) as reader:
+        yield from reader.execute("SELECT job_id, id FROM previews")

@@ -4,14 +4,39 @@ import sqlalchemy as sa
 
 from sqi.model.task_ids import TaskKey
 from sqi.store.database import Database
-from sqi.store.schema import previews
+from sqi.store.schema import jobs, previews
 
 
-def save_preview(database: Database, task: TaskKey, name: str, preview_id: str) -> None:
-    key = {**task._asdict(), "name": name}
+def save_preview(
+    database: Database, task: TaskKey, task_count: int, name: str, preview_id: str
+) -> set[str] | None:
+    """For a run of tasks. Returns the ids that it replaced, or None if the job is gone."""
+    replaced = sa.and_(
+        previews.c.job_id == task.job_id,
+        previews.c.step_order == task.step_order,
+        previews.c.task_index.between(task.task_index, task.task_index + task_count - 1),
+        sa.or_(previews.c.name == name, previews.c.id == preview_id),
+    )
     with database.writing() as connection:
-        connection.execute(sa.delete(previews).filter_by(**key))
-        connection.execute(sa.insert(previews), key | {"id": preview_id})
+        if connection.scalar(sa.select(jobs.c.id).filter_by(id=task.job_id)) is None:
+            return None
+        old_ids = set(connection.scalars(sa.select(previews.c.id).where(replaced)))
+        connection.execute(sa.delete(previews).where(replaced))
+        connection.execute(sa.insert(previews), {**task._asdict(), "name": name, "id": preview_id})
+    return old_ids - {preview_id}
+
+
+def list_job_previews(
+    database: Database, job_id: str, limit: int, offset: int
+) -> tuple[list[tuple[TaskKey, str, str]], int]:
+    """One page, with the task, the name and the id of each, and how many the job has."""
+    order = (previews.c.step_order, previews.c.task_index, previews.c.name)
+    query = sa.select(previews).filter_by(job_id=job_id).order_by(*order)
+    count = sa.select(sa.func.count()).where(previews.c.job_id == job_id)
+    with database.reading() as connection:
+        rows = connection.execute(query.limit(limit).offset(offset))
+        page = [(TaskKey(job_id, it.step_order, it.task_index), it.name, it.id) for it in rows]
+        return page, connection.scalar(count) or 0
 
 
 def list_previews(

@@ -17,6 +17,7 @@ from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
 from sqi.worker.link import AttemptMessage, Link
 from sqi.worker.logs import LogUploader
+from sqi.worker.previews.watch import Previewer
 from sqi.worker.processes import adopt_orphans, hide_from_process_list
 from sqi.worker.servers import Servers
 from sqi.worker.supervisor import Supervisor
@@ -85,11 +86,13 @@ class _Agent:
         self._changed = asyncio.Event()
         self._link = Link(servers)
         self._supervisor = supervisor
+        user_name = supervisor.user.name if supervisor.user else ""
         self._attempts = Attempts(
             journal,
             self._supervisor,
             inventory,
             LogUploader(servers, self._link.is_up),
+            Previewer(servers, self._link.is_up, supervisor.variables, user_name),
             self._link.send,
             self._changed.set,
         )

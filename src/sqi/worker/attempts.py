@@ -10,6 +10,8 @@ import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -28,11 +30,14 @@ from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
 from sqi.worker.link import AttemptMessage
 from sqi.worker.logs import LogUploader
+from sqi.worker.previews.limits import MAX_DELAY_S
+from sqi.worker.previews.watch import Previewer, PreviewWatch
 from sqi.worker.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
 _HANDED_BACK = "the worker was stopped"
+_INTERRUPTED_PREVIEW_PATIENCE_S = 1.0
 
 
 @dataclass
@@ -61,6 +66,7 @@ class Attempts:
         supervisor: Supervisor,
         inventory: Inventory,
         uploader: LogUploader,
+        previewer: Previewer,
         send: Callable[[WorkerMessage], None],
         on_change: Callable[[], None],
     ) -> None:
@@ -69,6 +75,7 @@ class Attempts:
         self._supervisor = supervisor
         self._inventory = inventory
         self._uploader = uploader
+        self._previewer = previewer
         self._send = send
         self._on_change = on_change
         self._attempts: dict[str, _Attempt] = {}
@@ -212,10 +219,24 @@ class Attempts:
         attempt.result = result
         attempt.has_ended.set()
 
+    async def _upload_output(self, attempt: _Attempt, spool: Path) -> int | None:
+        """The task's log and previews, to its end. Returns what the log's uploader does."""
+        previews = PreviewWatch(self._previewer, attempt.id, spool)
+        upload = partial(self._uploader.upload, attempt.id, spool, attempt.has_ended)
+        try:
+            offset = await upload(on_read=previews.read_to)
+            await attempt.has_ended.wait()
+            patience_s = _INTERRUPTED_PREVIEW_PATIENCE_S if attempt.interruption else MAX_DELAY_S
+            if offset is not None and (note := await previews.finish(patience_s)):
+                self._journal.add_note(attempt.id, note)
+                offset = await upload(offset)
+            return offset
+        finally:
+            previews.cancel()
+
     async def _deliver(self, attempt: _Attempt) -> None:
         spool = self._journal.log_path(attempt.id)
-        offset = await self._uploader.upload(attempt.id, spool, attempt.has_ended)
-        await attempt.has_ended.wait()
+        offset = await self._upload_output(attempt, spool)
         assert attempt.result is not None
         attempt.is_reported = True
         self._send(attempt.result)

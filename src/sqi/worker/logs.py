@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -25,13 +26,19 @@ class LogUploader:
         self._linked = linked
 
     async def upload(
-        self, attempt_id: str, spool: Path, complete: asyncio.Event, offset: int = 0
+        self,
+        attempt_id: str,
+        spool: Path,
+        complete: asyncio.Event,
+        offset: int = 0,
+        on_read: Callable[[int], None] = lambda _end_offset: None,
     ) -> int | None:
         """The server's size once `complete` is set and it has all. None if it wants no more."""
         failure_count = 0
         while True:
             is_complete = complete.is_set()
-            chunk = _read_chunk(spool, offset, is_complete)
+            chunk = read_chunk(spool, offset, is_complete)
+            on_read(offset + len(chunk))
             if chunk:
                 await self._linked.wait()
                 try:
@@ -76,7 +83,7 @@ class LogUploader:
         return None if stored_bytes == offset else stored_bytes
 
 
-def _read_chunk(spool: Path, offset: int, is_complete: bool) -> bytes:
+def read_chunk(spool: Path, offset: int, is_complete: bool) -> bytes:
     """The next whole lines, so that a reader never meets half a character."""
     try:
         if spool.stat().st_size <= offset:

@@ -59,10 +59,10 @@ class Supervisor:
         answer_patience_s: float = ANSWER_PATIENCE_S,
     ) -> None:
         self._sessions_root = work_dir / "sessions"
-        self._user = user
+        self.user = user
         self._idle_life_s = idle_life_s
         self._answer_patience_s = answer_patience_s
-        self._variables = inherited_variables(work_dir / "bin", tokens)
+        self.variables = inherited_variables(work_dir / "bin", tokens)
         self._work: dict[str, Work] = {}
         self._waiting: list[Work] = []
         self._runners: set[RunnerProcess] = set()
@@ -84,7 +84,7 @@ class Supervisor:
         log_path: Path,
         on_progress: Callable[[Progress], None],
     ) -> Work:
-        variables = setup.variables_over(self._variables["PATH"])
+        variables = setup.variables_over(self.variables["PATH"])
         work = Work(Run(assign, variables, str(log_path), setup.note), on_progress)
         self._work[assign.attempt_id] = work
         work.result.add_done_callback(lambda _: self._work.pop(assign.attempt_id))
@@ -203,7 +203,7 @@ class Supervisor:
         """One runner, from birth to burial."""
         try:
             async with self._census:
-                runner = await RunnerProcess.spawn(self._sessions_root, self._variables, self._user)
+                runner = await RunnerProcess.spawn(self._sessions_root, self.variables, self.user)
                 self._runners.add(runner)
         except OSError as error:
             first_work.end(Outcome.LOST, f"the worker cannot start a runner process: {error}")

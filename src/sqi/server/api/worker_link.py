@@ -1,11 +1,11 @@
-"""The routes that workers use: enrolment, the link and log upload."""
+"""The routes that workers use: enrolment, the link, and uploads of logs and previews."""
 
 import asyncio
 from contextlib import suppress
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Depends, Query, Request, WebSocket, WebSocketDisconnect
+from fastapi import APIRouter, Depends, Path, Query, Request, WebSocket, WebSocketDisconnect
 
 from sqi import __version__
 from sqi.errors import UnauthenticatedError
@@ -16,7 +16,7 @@ from sqi.server.api.description import body_of
 from sqi.server.api.requests import LARGEST_CURSOR, Served, address_of, allowed_to
 from sqi.server.auth import RevokedError
 from sqi.server.links import REVOKED, Link, Links
-from sqi.server.service import attempts, tokens
+from sqi.server.service import attempts, previews, tokens
 from sqi.server.service.backend import Backend
 from sqi.store.tokens import TokenRecord
 
@@ -52,6 +52,19 @@ async def append_log(
 ) -> api.LogReceipt:
     content = await read_body(request, wire.MAX_LOG_UPLOAD_BYTES)
     return await attempts.append_log(backend, worker.id, attempt_id, offset, content)
+
+
+@router.put(wire.PREVIEW_PATH, status_code=204, openapi_extra=body_of({"image/jpeg": {}}))
+async def store_preview(
+    backend: Served,
+    worker: Annotated[TokenRecord, Depends(allowed_to("attempts.report"))],
+    request: Request,
+    attempt_id: str,
+    number: Annotated[int, Path(ge=0, lt=wire.MAX_PREVIEWS)],
+    name: Annotated[str, Query(min_length=1, max_length=wire.MAX_PREVIEW_NAME_CHARS)],
+) -> None:
+    jpeg = await read_body(request, wire.MAX_PREVIEW_BYTES)
+    await previews.store_preview(backend, worker.id, attempt_id, number, name, jpeg)
 
 
 @router.websocket(wire.LINK_PATH)

@@ -4,13 +4,45 @@ import asyncio
 import re
 from contextlib import suppress
 
-from sqi.errors import NotFoundError
+from sqi.errors import BadRequestError, ConflictError, NotFoundError
 from sqi.model.task_ids import TaskKey
 from sqi.protocol import api
 from sqi.server.service.backend import Backend
-from sqi.store import previews
+from sqi.store import previews, queries
 
 _ID = re.compile(r"[0-9a-f-]{1,80}")
+_JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+
+
+async def store_preview(
+    backend: Backend, worker_id: str, attempt_id: str, number: int, name: str, jpeg: bytes
+) -> None:
+    attempt = await backend.query(queries.find_attempt, attempt_id)
+    if attempt is None or attempt.worker_id != worker_id:
+        raise NotFoundError(f"this worker has no attempt {attempt_id!r}")
+    # The server decodes nothing that a worker sends.
+    if not (jpeg.startswith(_JPEG_START) and jpeg.endswith(_JPEG_END)):
+        raise BadRequestError("a preview must be a whole JPEG")
+    task, preview_id = attempt.task, f"{attempt.id}-{number}"
+    tried = await backend.task_attempts(task.job_id, task.step_order, [task.task_index])
+    if any(other.number > attempt.number for other in tried[task.task_index]):
+        raise ConflictError("the task has a later attempt, whose previews count")
+    await asyncio.to_thread(backend.logs.write_preview, task.job_id, preview_id, jpeg)
+    old_ids = await backend.query(previews.save_preview, task, attempt.task_count, name, preview_id)
+    if old_ids is None:
+        await asyncio.to_thread(backend.logs.delete_job, task.job_id)
+        raise NotFoundError(f"there is no job {task.job_id!r}")
+    for old_id in old_ids:
+        await asyncio.to_thread(backend.logs.delete_preview, task.job_id, old_id)
+
+
+async def list_job_previews(
+    backend: Backend, job_id: str, limit: int, offset: int
+) -> api.Page[api.Preview]:
+    await backend.view_job(job_id, lambda _farm, _job: None)
+    rows, total = await backend.query(previews.list_job_previews, job_id, limit, offset)
+    items = [api.Preview(id=key, task_id=str(task), name=name) for task, name, key in rows]
+    return api.Page(items=items, total=total, limit=limit, offset=offset)
 
 
 async def list_previews(

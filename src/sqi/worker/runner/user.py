@@ -31,6 +31,10 @@ _LAZY_MODULES = (
 def become(name: str) -> None:
     """For good. The system then also keeps the user's other processes out of this one's memory."""
     _import_ahead()
+    switch_to(name)
+
+
+def switch_to(name: str) -> None:
     entry = pwd.getpwnam(name)
     os.chdir("/")
     os.initgroups(name, entry.pw_gid)

@@ -22,6 +22,13 @@ def require_name(name: str, kind: str, collection: Any) -> None:
         fail(f"{bpy.data.filepath} has no {kind} named '{name}'. Choose from {known}.")
 
 
+def image_path(render: Any, frame: int) -> str:
+    """The frame's file, or that of its first view if each has its own."""
+    views = [view.name for view in render.views if view.use] if render.use_multiview else []
+    is_split = views and render.image_settings.views_format == "INDIVIDUAL"
+    return str(render.frame_path(frame=frame, view=views[0] if is_split else ""))
+
+
 class Task:
     def __init__(self, scene_name: str, scene_alias: str, layer_name: str, frames: str) -> None:
         self.scene_name = scene_name
@@ -76,6 +83,7 @@ class Task:
         frame = scene.frame_current
         self.written.add(frame)
         print(f"\nFrame {frame} ({len(self.written)} of {len(self.frames)})", flush=True)
+        print(f"sqi_preview: {image_path(scene.render, frame)}", flush=True)
 
     def _on_python_error(
         self, kind: type[BaseException], error: BaseException, trace: "TracebackType | None"

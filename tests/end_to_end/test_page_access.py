@@ -1,5 +1,6 @@
 """Every route of the web page, for every kind of visitor and with bad input."""
 
+import uuid
 from contextlib import ExitStack
 
 import pytest
@@ -22,13 +23,16 @@ PRODUCT = {"product": "nuke-script-render", "param.SceneFile": "/a.nk", "param.F
 # For each form: the least role that may send it, and fields that make sense.
 FORMS = {
     "/jobs": ("submitter", {"do": "priority", "job": "{job_id}", "priority": "7"}),
-    "/jobs/{job_id}/requeue": ("submitter", {"frames": "1", "step": "", "task": "{task_id}"}),
+    "/jobs/{job_id}/requeue": ("submitter", {"frames": "1", "step": "", "task": []}),
     "/tasks/{task_id}": ("submitter", {"do": "retry"}),
     "/workers/{worker_id}": ("admin", {"do": "disable"}),
     "/submit/fit": ("viewer", PRODUCT | {"queue": "", "priority": ""}),
     "/submit": ("submitter", PRODUCT | {"name": "", "queue": "", "priority": "", "key": ""}),
-    "/settings/queues": ("admin", {"id": "", "name": "q", "farm": "", "priority": "", "cap": ""}),
-    "/settings/pools": ("admin", {"id": "", "name": "p", "seats": "1", "per": ""}),
+    "/settings/queues": (
+        "admin",
+        {"id": "", "name": "{new}", "farm": "", "priority": "", "cap": ""},
+    ),
+    "/settings/pools": ("admin", {"id": "", "name": "{new}", "seats": "1", "per": ""}),
     "/settings/tokens": ("admin", {"id": "", "role": "viewer", "name": "", "days": ""}),
 }
 BAD_VALUES = ["", "-1", "1.5", "2147483647", "9" * 30, "9" * 5000, "a\0b", "²", "'\"><x-y>{{%"]
@@ -89,7 +93,8 @@ def send(farm, client, method, path, fields=None, headers=None):
     address = path.format_map(farm.ids)
     if method == "GET":
         return client.get(address, params={"at": 0, **(fields or {})})
-    usual = {key: it.format_map(farm.ids) for key, it in FORMS.get(path, ("", {}))[1].items()}
+    ids = farm.ids | {"new": uuid.uuid4().hex}
+    usual = {key: it and it.format_map(ids) for key, it in FORMS.get(path, ("", {}))[1].items()}
     return client.post(address, data=usual | (fields or {}), headers=headers)
 
 
@@ -174,8 +179,6 @@ def test_a_bad_field_gets_a_message(farm, visit, path):
         for value in BAD_VALUES:
             send(farm, client, "POST", path, {name: value})
     for body in (b"\xff=%ff&&=", b"a=1&" * 6000, b"a" * 3_000_000):
-        assert client.post(path.format_map(farm.ids), content=body).status_code >= 400 or (
-            path == "/submit/fit"
-        )
+        assert client.post(path.format_map(farm.ids), content=body).status_code >= 400
     for page in ("/", "/jobs", "/settings", "/jobs/{job_id}"):
         assert send(farm, client, "GET", page).status_code == 200

@@ -9,8 +9,9 @@ from sqi.errors import ForbiddenError, UnauthenticatedError
 from sqi.server.api.problems import describe_error
 from sqi.server.api.requests import Served, address_of
 from sqi.server.service import sign_ins
+from sqi.server.service.backend import Backend
 from sqi.server.web.rendering import page_router, render
-from sqi.server.web.visitors import Form, Posted, cookie_name, local_path, read_form
+from sqi.server.web.visitors import Form, Posted, cookie_name, local_path, read_form, uses_tls
 
 router = page_router()
 
@@ -25,7 +26,7 @@ async def show_sign_in(
         secret = await sign_ins.sign_in(backend, await sign_ins.redeem_link(backend, code))
     except UnauthenticatedError as error:
         return _refuse(request, error, next)
-    return _admit(request, secret, next)
+    return await _admit(request, backend, secret, next)
 
 
 @router.post("/sign-in")
@@ -36,7 +37,7 @@ async def sign_in(request: Request, backend: Served) -> Response:
         secret = await sign_ins.sign_in(backend, token)
     except (UnauthenticatedError, ForbiddenError) as error:
         return _refuse(request, error, form.text("next"))
-    return _admit(request, secret, form.text("next"))
+    return await _admit(request, backend, secret, form.text("next"))
 
 
 @router.post("/sign-out")
@@ -52,7 +53,9 @@ def _refuse(request: Request, error: Exception, target: str) -> Response:
     return render(request, "sign_in", status, target=target, problem=problem)
 
 
-def _admit(request: Request, secret: str, target: str) -> Response:
+async def _admit(request: Request, backend: Backend, secret: str, target: str) -> Response:
+    if replaced := request.cookies.get(cookie_name(request)):  # or no sign-out could ever end it
+        await sign_ins.sign_out(backend, replaced)
     response = RedirectResponse(local_path(target), HTTPStatus.SEE_OTHER)
     response.set_cookie(
         cookie_name(request),
@@ -60,6 +63,6 @@ def _admit(request: Request, secret: str, target: str) -> Response:
         max_age=sign_ins.SIGN_IN_LIFE_S,
         httponly=True,
         samesite="lax",  # so that a link from a submitter's panel or a chat opens signed in
-        secure=request.url.scheme == "https" or request.headers.get("x-forwarded-proto") == "https",
+        secure=uses_tls(request),
     )
     return response

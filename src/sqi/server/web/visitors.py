@@ -43,9 +43,10 @@ def cookie_name(request: Request) -> str:
 
 
 async def _identify(request: Request, backend: Served) -> Visitor:
-    if authorization := request.headers.get("authorization"):
-        secret = authorization.partition(" ")[2].strip()
-        visitor = Visitor(backend.tokens.identify(secret, address_of(request)))
+    # Another scheme is meant for a proxy in front of the farm, and browsers repeat it unasked.
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        visitor = Visitor(backend.tokens.identify(secret.strip(), address_of(request)))
     elif secret := request.cookies.get(cookie_name(request), ""):
         csrf = hashlib.sha256(f"csrf {secret}".encode()).hexdigest()
         visitor = Visitor(await sign_ins.identify(backend, secret), csrf)
@@ -59,10 +60,25 @@ async def _identify(request: Request, backend: Served) -> Visitor:
 Visiting = Annotated[Visitor, Depends(_identify)]
 
 
+def uses_tls(request: Request) -> bool:
+    return "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
+
+
+def _comes_from_another_site(request: Request) -> bool:
+    if request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+        return True
+    if (origin := request.headers.get("origin")) is None:
+        return False  # not a browser
+    scheme, _, host = origin.partition("://")
+    return host != request.headers.get("host") or (uses_tls(request) and scheme != "https")
+
+
 async def read_form(request: Request) -> FormData:
-    origin = request.headers.get("origin")
-    if origin is not None and origin.partition("://")[2] != request.headers.get("host"):
-        raise ForbiddenError("this form was sent from another site; use the farm's own page")
+    if _comes_from_another_site(request):
+        raise ForbiddenError(
+            "this form was sent from another site; use the farm's own page. A proxy in front of "
+            "the farm must pass the Host header on unchanged"
+        )
     body = (await read_body(request, MAX_JSON_BYTES)).decode(errors="replace")
     try:
         return FormData([*parse_qsl(body, keep_blank_values=True, max_num_fields=5000)])

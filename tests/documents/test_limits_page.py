@@ -23,6 +23,7 @@ from sqi.templates import (
     scope,
     tasks,
 )
+from sqi.worker.previews import limits as previews
 from tests.unit.templates.samples import job_document, prepared
 
 PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
@@ -65,6 +66,14 @@ CONSTANTS = {
     "Size of a message to a worker": [link.MAX_SERVER_FRAME_BYTES],
     "Size of one upload of log text": [link.MAX_LOG_UPLOAD_BYTES],
     "Size of an attempt's log": [link.MAX_LOG_BYTES],
+    "Images that an attempt announces": [link.MAX_PREVIEWS],
+    "Size of an announced image": [previews.MAX_IMAGE_BYTES],
+    "Pixels in an announced image": [previews.MAX_IMAGE_PIXELS],
+    "Memory to decode an image": [previews.MAX_MEMORY_BYTES],
+    "Time to decode an image": [previews.MAX_IMAGE_S],
+    "Time that a task's result waits for previews": [previews.MAX_DELAY_S],
+    "Longest side of a preview": [previews.LONGEST_SIDE_PIXELS],
+    "Size of a preview": [link.MAX_PREVIEW_BYTES],
     "Write-ahead log, normally": [write_ahead_log.TRIM_AT_BYTES],
     "Write-ahead log, while another program holds a transaction open": [
         write_ahead_log.REFUSE_AT_BYTES

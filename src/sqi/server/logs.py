@@ -1,4 +1,4 @@
-"""Task logs, one append-only file for each attempt, and previews beside them. Every method blocks."""
+"""An append-only log for each attempt, and its previews beside it. Every method blocks."""
 
 import codecs
 import logging

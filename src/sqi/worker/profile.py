@@ -2,12 +2,13 @@
 
 import socket
 
-from sqi.capabilities.detect import Scan, scan_host
+from sqi.capabilities.detect import MANUAL, Scan, scan_host
 from sqi.capabilities.host import Host
 from sqi.model.profile import Gpu, Install, Tag, WorkerProfile
 from sqi.worker.config import WorkerConfig
 
 MANUAL_GPU = Gpu("manual")
+MAX_EVIDENCE_CHARS = 300
 
 
 def scan_worker(config: WorkerConfig, host: Host, earlier: Scan | None = None) -> Scan:
@@ -25,13 +26,17 @@ def scan_worker(config: WorkerConfig, host: Host, earlier: Scan | None = None) -
 def profile_from_scan(config: WorkerConfig, scan: Scan) -> WorkerProfile:
     hardware = scan.hardware
     gpus = tuple(Gpu(gpu.id, gpu.vendor, gpu.model, gpu.vram_mb) for gpu in hardware.gpus.value)
+    evidence = _evidence(scan)
     return WorkerProfile(
         name=config.worker.name,
         hostname=socket.gethostname(),
         compute_location=config.worker.compute_location,
         farm_id=config.worker.farm_id,
         queue_id=config.worker.queue_id,
-        tags={key: Tag(tag.value, tag.source) for key, tag in scan.tags.items()},
+        tags={
+            key: Tag(tag.value, tag.source, "" if tag.source == MANUAL else evidence[key])
+            for key, tag in scan.tags.items()
+        },
         installs=_installs(scan),
         cpu_count=hardware.cpu_count.value,
         ram_mb=hardware.ram_mb.value,
@@ -42,6 +47,22 @@ def profile_from_scan(config: WorkerConfig, scan: Scan) -> WorkerProfile:
         attributes=config.worker.attributes,
         amounts=config.worker.amounts,
     )
+
+
+def _evidence(scan: Scan) -> dict[str, str]:
+    """What gave each detected tag. A match's location never holds a variable's value."""
+    places = {"os": {"sys.platform"}, "os_version": {scan.hardware.os_version.source}}
+    for result in scan.software:
+        for install in (found for check in result.checks for found in check.installs):
+            places.setdefault(result.tag, set()).add(install.location)
+            if install.version:
+                places.setdefault(f"{result.tag}-{install.version}", set()).add(install.location)
+    return {key: _shortened("; ".join(sorted(found))) for key, found in places.items()}
+
+
+def _shortened(text: str) -> str:
+    text = text.encode(errors="backslashreplace").decode()
+    return text if len(text) <= MAX_EVIDENCE_CHARS else text[: MAX_EVIDENCE_CHARS - 1] + "…"
 
 
 def _installs(scan: Scan) -> dict[str, tuple[Install, ...]]:

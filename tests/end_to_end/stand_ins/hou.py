@@ -25,6 +25,11 @@ class HipFile:
             raise LoadWarning("an asset is missing")
 
 
+class PictureParm:
+    def evalAsStringAtFrame(self, frame):  # noqa: N802
+        return str(hipFile.file.with_name(f"picture.{frame}.png"))
+
+
 class RopNode:
     def __init__(self, path):
         self.path = path
@@ -34,6 +39,9 @@ class RopNode:
             print(json.dumps([str(hipFile.file), self.path, *frame_range]), file=calls)
         if hipFile.fault == "raises":
             raise Error("The attempted operation failed.")
+
+    def parm(self, name):
+        return PictureParm() if name == "picture" else None
 
     def errors(self):
         return ("No camera\nspecified",) if hipFile.fault in ("raises", "records") else ()

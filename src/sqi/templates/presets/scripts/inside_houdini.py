@@ -1,14 +1,28 @@
 """Runs inside hython. Usage: hython inside_houdini.py SCENE ROP frames=FIRST,LAST,STEP..."""
 
+import os
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import hou  # type: ignore[import-not-found]
+
+IMAGE_PARAMETERS = ("vm_picture", "picture", "copoutput")  # Mantra, Karma and OpenGL, Composite
 
 
 def fail(message: str) -> NoReturn:
     print("\nopenjd_fail: " + " ".join(message.splitlines()), flush=True)
     sys.exit(1)
+
+
+def announce_images(rop: Any, first: int, last: int, step: int) -> None:
+    for parameter in filter(None, map(rop.parm, IMAGE_PARAMETERS)):
+        for frame in range(first, last + 1, step):
+            try:
+                path = parameter.evalAsStringAtFrame(frame)
+            except hou.Error:
+                return
+            if os.path.isfile(path):
+                print(f"\nsqi_preview: {os.path.abspath(path)}", flush=True)
 
 
 def render(scene_file: str, rop_path: str, *ranges: str) -> None:
@@ -32,6 +46,7 @@ def render(scene_file: str, rop_path: str, *ranges: str) -> None:
         # Some nodes record an error without raising it.
         if rop.errors():
             fail(f"{rop_path} failed: {' '.join(rop.errors())}")
+        announce_images(rop, *frame_range)
         print(f"\nopenjd_progress: {100 * number // len(ranges)}", flush=True)
 
 

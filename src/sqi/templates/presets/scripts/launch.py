@@ -21,6 +21,11 @@ INTERACTIVE = ("maya", "houdini")
 RANGE = re.compile(r"(-?\d+)(?:-(-?\d+)(?::(-?\d+))?)?$")
 FRAME_DONE = re.compile(rb"Frame -?\d+ \((\d+) of \d+\)")  # Nuke, and inside_blender.py
 SAMPLE_DONE = re.compile(rb"\| (?:Sample|Rendering) (\d+) ?/ ?([1-9]\d*)")  # Cycles and EEVEE
+IMAGE_DONE = re.compile(  # Nuke, and Maya's software renderer
+    rb"(?:Writing(?=.* took )|Finished Rendering) (.+\.(?:png|jpe?g|tiff?|tga|bmp|exr))"
+    rb"(?: took [\d.]+ seconds|\.)?\s*$",
+    re.IGNORECASE,
+)
 ERROR = re.compile(rb"\berror\b", re.IGNORECASE)
 
 
@@ -154,14 +159,17 @@ class Render:
         for line in iter(lambda: output.readline(LINE_LIMIT_BYTES), b""):
             say(line if line.endswith(b"\n") else line + b"\n")
             frame, sample = FRAME_DONE.match(line), SAMPLE_DONE.search(line)
-            if frame:
+            image = IMAGE_DONE.match(line)
+            if image:
+                say(b"sqi_preview: " + os.path.abspath(image[1]) + b"\n")
+            elif frame:
                 self.frames_done = int(frame[1])
                 self.report_progress()
             elif sample:
                 self.report_progress(0.99 * int(sample[1]) / int(sample[2]))
             elif line.startswith(b"openjd_fail:"):
                 self._cause_was_given = True
-            elif ERROR.search(line):
+            elif ERROR.search(line) and not line.startswith(b"sqi_preview:"):
                 self._last_error = line.decode("utf-8", "replace").strip()[:300]
 
 

@@ -14,6 +14,7 @@ from sqi.worker.attempts import Attempts
 from sqi.worker.config import WorkerConfig, WorkerSection
 from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
+from sqi.worker.previews.watch import Previewer
 from tests.unit.worker.bench import Bench, assignment, environment, living, shell_step
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the tasks are shell scripts")
@@ -90,11 +91,12 @@ class Server:
         self.journal = Journal(data_dir)
         config = WorkerConfig(worker=WorkerSection(data_dir=data_dir))
         inventory = Inventory(config, lambda: config)
+        previewer = Previewer(None, asyncio.Event(), {}, "")  # these tasks announce no image
         self.attempts = Attempts(
-            self.journal, bench.supervisor, inventory, self, self.hear, lambda: None
+            self.journal, bench.supervisor, inventory, self, previewer, self.hear, lambda: None
         )
 
-    async def upload(self, attempt_id, spool, complete, offset=0):
+    async def upload(self, attempt_id, spool, complete, offset=0, on_read=None):
         await complete.wait()
         await asyncio.sleep(0.01)
         self.logs[attempt_id] = self.logs.get(attempt_id, "") + spool.read_text()[offset:]

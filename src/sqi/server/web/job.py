@@ -35,8 +35,7 @@ async def show_job(
 ) -> Response:
     job = await jobs.get_job(backend, job_id)
     if step is None:
-        shown = (it for status in _BY_INTEREST for it in job.steps if it.status == status)
-        step = next(shown, job.steps[0]).step_order
+        step = _most_telling_step(job)
     sheet = await frames.get_sheet(backend, TaskKey(job.id, step, first), FRAMES_PER_PAGE)
     first_step = step - step % _STEPS_PER_PAGE
     return render(
@@ -54,6 +53,13 @@ async def show_job(
             backend, job.id, step, range(first, first + FRAMES_PER_PAGE), FRAMES_PER_PAGE
         ),
     )
+
+
+def _most_telling_step(job: api.JobDetail) -> int:
+    # Of a job that has ended, the largest step is the likeliest to have the pictures.
+    largest = max(job.steps, key=lambda it: it.task_counts.total)
+    active = (it for status in _BY_INTEREST for it in job.steps if it.status == status)
+    return next(active, largest if job.status.is_terminal else job.steps[0]).step_order
 
 
 @router.post("/jobs/{job_id}/requeue")

@@ -39,9 +39,11 @@ _templates.filters |= {
     "counted": counted,
     "some_of": some_of,
     "number": "{:,}".format,
-    **{
-        it.__name__: it for it in (wording.span, wording.from_now, wording.memory, wording.sentence)
-    },
+    "span": wording.span,
+    "time_left": wording.time_left,
+    "from_now": wording.from_now,
+    "memory": wording.memory,
+    "sentence": wording.sentence,
 }
 
 

@@ -6,13 +6,15 @@ from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
 
 from sqi.errors import BadRequestError, NotFoundError
+from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
 from sqi.server.api.requests import LARGEST_CURSOR, Served
-from sqi.server.service import attempts, jobs, log_views, requeue, tasks
+from sqi.server.service import attempts, jobs, log_views, previews, requeue, tasks
 from sqi.server.web.rendering import notice, page_router, render
 from sqi.server.web.visitors import Posted, Visiting
 
 _ATTEMPTS_SHOWN = 50
+_PICTURES_SHOWN = 50
 
 Offset = Annotated[int, Query(ge=0, le=LARGEST_CURSOR)]
 
@@ -36,9 +38,15 @@ async def show_task(
         raise NotFoundError(f"this task has no attempt {attempt!r}")
     # The script asks for the rest of the log itself, and keeps the matches that it has.
     wants_log = shown is not None and "x-refresh" not in request.headers
+    key = parse_task_id(task.id)
+    itself = range(key.task_index, key.task_index + 1)
+    pictures = await previews.list_previews(
+        backend, key.job_id, key.step_order, itself, _PICTURES_SHOWN
+    )
     return render(
         request,
         "task",
+        pictures=pictures,
         task=task,
         job=(await jobs.view_jobs(backend, [task.job_id]))[0],
         attempts=history[-_ATTEMPTS_SHOWN:],

@@ -17,6 +17,17 @@ def span(seconds: float | None) -> str:
     return f"{minutes} min {rest_s} s" if minutes else f"{rest_s} s"
 
 
+def time_left(seconds: float | None) -> str:
+    """An estimate, so coarse. It is zero once every task has taken longer than the usual."""
+    if seconds is None:
+        return ""
+    if not seconds:
+        return "overdue"
+    if seconds < 60:
+        return "< 1 min left"
+    return f"{span(round(seconds / 60) * 60).removesuffix(' 0 s')} left"
+
+
 def from_now(moment: datetime) -> str:
     seconds = (datetime.now(UTC) - moment).total_seconds()
     for unit, unit_s, least_s in (("days", 86400, 172800), ("h", 3600, 3600), ("min", 60, 60)):

@@ -5,7 +5,7 @@ from fastapi import Request, Response
 from sqi.errors import BadRequestError
 from sqi.scheduler import events
 from sqi.server.api.requests import Served
-from sqi.server.service import summaries, workers
+from sqi.server.service import jobs, summaries, workers
 from sqi.server.service.views import cut, page_of
 from sqi.server.web.jobs import ROWS_PER_PAGE, PageNumber
 from sqi.server.web.rendering import notice, page_router, render
@@ -53,7 +53,9 @@ async def show_workers(
 async def show_worker(
     request: Request, backend: Served, _visitor: Visiting, worker_id: str
 ) -> Response:
-    return render(request, "worker", worker=await workers.get_worker(backend, worker_id))
+    worker = await workers.get_worker(backend, worker_id)
+    served = await jobs.view_jobs(backend, list({task.job_id for task in worker.current_tasks}))
+    return render(request, "worker", worker=worker, job_names={it.id: it.name for it in served})
 
 
 @router.post("/workers/{worker_id}")

@@ -6,6 +6,7 @@ import { ask, partOf } from "./server.js";
 const TYPING_PAUSE_MS = 250;
 const TOAST_MS = 6000;
 const toast = document.getElementById("toast");
+const sending = new WeakSet();
 let toastTimer, typingTimer, lastTicked;
 let fitCount = 0;
 
@@ -22,10 +23,12 @@ export function watchForms(refresh) {
   });
   document.addEventListener("input", ({ target: { form } }) => {
     clearTimeout(typingTimer);
+    if (form?.dataset.step) stayOnStep(form.dataset.step);
     if (form?.hasAttribute("data-filter")) typingTimer = setTimeout(filter, TYPING_PAUSE_MS, form, refresh);
     if (form?.hasAttribute("data-fit")) typingTimer = setTimeout(showFit, TYPING_PAUSE_MS);
   });
   document.addEventListener("click", tick);
+  document.addEventListener("keydown", ({ key }) => key === "Escape" && toast.replaceChildren());
 }
 
 export async function showFit() {
@@ -35,6 +38,13 @@ export async function showFit() {
   const response = await post(form.dataset.fit, form);
   const fresh = response && partOf(response, "fit");
   if (fresh && count === fitCount) morph(document.getElementById("fit"), fresh);
+}
+
+// A job's page moves on to the step that runs, which would drop ticks or misdirect typed frames.
+function stayOnStep(step) {
+  const url = new URL(location);
+  url.searchParams.set("step", step);
+  history.replaceState(null, "", url);
 }
 
 function post(url, form, submitter) {
@@ -53,8 +63,11 @@ function filter(form, refresh) {
 }
 
 async function send(form, submitter, refresh) {
+  if (sending.has(form)) return; // the second half of a double click
   if (submitter?.dataset.confirm && !confirm(submitter.dataset.confirm)) return;
+  sending.add(form);
   const response = await post(form.getAttribute("action"), form, submitter);
+  sending.delete(form);
   if (response?.redirected) return location.assign(response.url);
   show((response && partOf(response, "notice")) ?? unconfirmed());
   if (response?.ok && form.hasAttribute("data-reset")) form.reset();

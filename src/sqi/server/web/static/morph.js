@@ -17,6 +17,9 @@ function isSelected(node) {
 }
 
 function copyAttributes(node, fresh) {
+  // A field that was typed in ignores its attribute from then on, even once the text is saved.
+  const isSaved = node.matches("input:not([type=checkbox])") && node.value === node.defaultValue;
+  if (isSaved && node.value !== fresh.defaultValue) node.value = fresh.defaultValue;
   for (const name of node.getAttributeNames()) {
     if (name !== "open" && !fresh.hasAttribute(name)) node.removeAttribute(name);
   }

@@ -22,8 +22,8 @@ def read_exr(path: str, check_size: Callable[[int, int], None]) -> Image.Image:
         for part in reversed(OpenEXR.File(path, separate_channels=True).parts)
         for name, channel in part.channels.items()
     }
-    if not planes:
-        raise ValueError("the file is damaged or incomplete")
+    if not planes:  # the library prints the cause, and does not raise it
+        raise ValueError("it is damaged, or its channels together pass the limit of memory")
     linear = np.stack([_shrunk(planes[name]) for name in _colour_channels(sorted(planes))], axis=-1)
     encoded = np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
     return Image.fromarray((255 * encoded + 0.5).astype(np.uint8))

@@ -11,7 +11,7 @@ PINS_VENV := build/pins-venv
 # Without bytecode, each of the many commands that the tests start would compile its sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-slow lint pins bench-detection
+.PHONY: help demo test test-slow lint pins screenshot bench-detection
 
 help:
 	@echo 'make demo             render a small animation on a temporary farm'
@@ -19,6 +19,7 @@ help:
 	@echo 'make test-slow        run the slow tests: Windows Python under Wine'
 	@echo 'make lint             check style, types and the import rules'
 	@echo 'make bench-detection  time `sqi-worker capabilities` against a bare interpreter'
+	@echo 'make screenshot       take the picture in the README again; needs chromium'
 	@echo 'make pins             bring $(PINS) in line with pyproject.toml; UPGRADE=1 takes the newest'
 
 demo: .venv/has-runtime
@@ -37,6 +38,9 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+screenshot: .venv/has-dev
+	$(BIN)/python examples/demo/take_screenshot.py docs/images/job-page.png
 
 bench-detection: .venv/has-runtime
 	$(BIN)/python benchmarks/detection.py

@@ -14,15 +14,15 @@ from sqi.scheduler.effects import InsertAttempt, InsertJob, JobContent, StepCont
 from sqi.scheduler.state import Attempt, Job, Step
 from sqi.store import schema
 from sqi.store.commit import commit
-from sqi.store.database import DATABASE_FILE, Database
 from sqi.store.migrate import migrate
+from sqi.store.sqlite import DATABASE_FILE, SqliteDatabase
 from sqi.templates.prepare import prepare_job
 
 
 @contextmanager
 def opened(farm):
     farm.server_dir.mkdir(exist_ok=True)
-    with closing(Database(farm.server_dir / DATABASE_FILE)) as database:
+    with closing(SqliteDatabase(farm.server_dir / DATABASE_FILE)) as database:
         migrate(database)
         yield database
 

@@ -42,7 +42,7 @@ def secrets(farm):
 
 
 def test_each_route_admits_exactly_the_roles_that_it_should(farm, secrets):
-    paths = create_app(None).openapi()["paths"]
+    paths = create_app().openapi()["paths"]
     routes = [(method.upper(), path) for path, methods in paths.items() for method in methods]
     assert len(routes) > 35
     for caller, secret in secrets.items():

@@ -11,9 +11,9 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from sqi.store.database import Database
 from sqi.store.migrate import known_formats, migrate
 from sqi.store.schema import metadata
+from sqi.store.sqlite import SqliteDatabase
 from tests.end_to_end.farm import PATIENCE_S
 from tests.formats.contents import read_contents
 
@@ -34,7 +34,7 @@ def test_every_migration_has_a_fixture():
 @pytest.mark.parametrize("name", FIXTURES)
 def test_fixture_migrates_to_the_present_schema(tmp_path, name):
     unpack(name, tmp_path)
-    with closing(Database(tmp_path / "server" / "sqi.db")) as database:
+    with closing(SqliteDatabase(tmp_path / "server" / "sqi.db")) as database:
         migrate(database)
         with database.reading() as connection:
             differences = compare_metadata(MigrationContext.configure(connection), metadata)

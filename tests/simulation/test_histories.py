@@ -12,8 +12,8 @@ import pytest
 from sqi.model.ranges import IndexSet
 from sqi.scheduler import attempts, classes, effects, placement
 from sqi.store import commit
-from sqi.store.database import Database
 from sqi.store.migrate import migrate
+from sqi.store.sqlite import SqliteDatabase
 from tests.simulation.history import History
 
 SEEDS = list(IndexSet.parse(os.environ.get("SQI_SIMULATION_SEEDS") or "0-999"))
@@ -35,7 +35,7 @@ NO_SESSION_END = SimpleNamespace(
 
 @pytest.fixture(scope="module")
 def database(tmp_path_factory):
-    database = Database(tmp_path_factory.mktemp("simulation") / "sqi.db")
+    database = SqliteDatabase(tmp_path_factory.mktemp("simulation") / "sqi.db")
     migrate(database)
     yield database
     database.close()

@@ -1,12 +1,12 @@
 import pytest
 
-from sqi.store.database import Database
 from sqi.store.migrate import migrate
+from sqi.store.sqlite import SqliteDatabase
 
 
 @pytest.fixture
 def database(tmp_path):
-    database = Database(tmp_path / "sqi.db")
+    database = SqliteDatabase(tmp_path / "sqi.db")
     migrate(database)
     yield database
     database.close()

@@ -8,9 +8,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from sqi.errors import InputError
-from sqi.store.database import Database
 from sqi.store.migrate import migrate
 from sqi.store.schema import metadata
+from sqi.store.sqlite import SqliteDatabase
 
 
 def test_migrations_build_the_schema_and_may_be_repeated(database):
@@ -70,6 +70,9 @@ def test_file_that_cannot_be_used_is_left_byte_for_byte(tmp_path, make, cause):
         return {it: it.read_bytes() for it in folder.iterdir() if it.suffix != ".db-shm"}
 
     before = files()
-    with closing(Database(folder / "sqi.db")) as database, pytest.raises(InputError, match=cause):
+    with (
+        closing(SqliteDatabase(folder / "sqi.db")) as database,
+        pytest.raises(InputError, match=cause),
+    ):
         migrate(database)
     assert files() == before

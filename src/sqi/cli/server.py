@@ -35,6 +35,9 @@ def cli() -> None:
 @click.option("--tls-cert", metavar="FILE", help="Your certificate chain.  [default: generated]")
 @click.option("--tls-key", metavar="FILE", help="Its private key.")
 @click.option("--tls-names", metavar="NAME[,NAME]", help="More names for a generated certificate.")
+@click.option(
+    "--database", metavar="URL", help="A postgresql:// URL.  [default: SQLite in DATA_DIR]"
+)
 @click.option("--with-worker", is_flag=True, help="Also run a worker on this machine.")
 @entry.exit_with_parent_option
 def serve(

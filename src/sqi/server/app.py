@@ -1,6 +1,7 @@
 """The web application."""
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sqi import __version__
 from sqi.protocol.api import API_PREFIX
@@ -24,7 +25,17 @@ from sqi.server.service.backend import Backend
 from sqi.server.web.site import add_pages
 
 
-def create_app(backend: Backend, entrance: Entrance | None = None) -> FastAPI:
+def with_backend(app: FastAPI, backend: Backend) -> ASGIApp:
+    """The routes outlive a backend: a leader makes a new one each time that it is elected."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["backend"] = backend
+        await app(scope, receive, send)
+
+    return serve
+
+
+def create_app(entrance: Entrance | None = None) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another host.
     app = DescribedApp(
         title="sqi-farm",
@@ -34,7 +45,6 @@ def create_app(backend: Backend, entrance: Entrance | None = None) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.backend = backend
     app.state.entrance = entrance
     answer_failures_as_problems(app)
     for part in (submissions, jobs, tasks, previews, workers, catalog, products, access):

@@ -53,7 +53,8 @@ class Tokens:
 
     async def load(self) -> None:
         stored = await asyncio.to_thread(load_tokens, self._database)
-        self._by_hash = {token.secret_hash: token for token in stored}
+        # What is in memory is at least as new: other servers only ever add tokens.
+        self._by_hash = {token.secret_hash: token for token in stored} | self._by_hash
 
     def identify(self, secret: str | None, address: str = "") -> TokenRecord:
         if not secret:

@@ -12,8 +12,8 @@ from sqi.protocol.local import ADMIN_TOKEN_FILE, JOIN_TOKEN_FILE
 from sqi.server.config import ServerConfig
 from sqi.server.logs import LOG_FOLDER, LogFiles
 from sqi.store.backup import attempts_in, copy_database, previews_in
-from sqi.store.database import DATABASE_FILE
 from sqi.store.migrate import read_format
+from sqi.store.sqlite import DATABASE_FILE
 
 
 def back_up(config: ServerConfig, destination: Path, *, with_logs: bool) -> int:

@@ -1,6 +1,7 @@
 """The server's settings."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -55,6 +56,9 @@ def _read_secret(node: Node, setting: str) -> str:
 class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
     data_dir: Path = msgspec.field(default_factory=lambda: user_data_dir() / "server")
     log_dir: Path | None = None
+    database: str = ""  # a PostgreSQL URL; empty for SQLite in the data directory
+    leader_timeout: timedelta = timedelta(seconds=10)
+    advertise_url: str = ""  # where the other servers reach this one
     listen: str = "127.0.0.1:8080"
     tls: bool | None = None  # by default, on with a certificate or beyond loopback
     tls_cert: Path | None = None
@@ -97,6 +101,10 @@ def load_server_config(file: Path | None, flags: Mapping[str, object]) -> Server
     )
     if config.worker_timeout < _SHORTEST_WORKER_TIMEOUT:
         raise InputError("worker_timeout is too short for any worker to meet; write 1s or more")
+    if config.leader_timeout < _SHORTEST_WORKER_TIMEOUT:
+        raise InputError("leader_timeout is too short for any server to meet; write 1s or more")
+    if config.advertise_url and not re.fullmatch(r"https?://[^/@\s]+/?", config.advertise_url):
+        raise InputError("advertise_url is no server's address; write it like https://HOST:8080")
     if config.tls_key and not config.tls_cert:
         raise InputError("tls_key is set without tls_cert; give the certificate too")
     if config.tls_cert and config.tls is False:

@@ -1,6 +1,8 @@
 """The server's data directory: its lock, and the files that local commands read."""
 
 import getpass
+import logging
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,8 +13,14 @@ from sqi.errors import InputError, UnauthenticatedError
 from sqi.model.states import Role
 from sqi.protocol import local
 from sqi.server.auth import Tokens
+from sqi.server.config import ServerConfig
+from sqi.server.logs import LOG_FOLDER
 from sqi.server.tls import Tls
+from sqi.store.database import Database
+from sqi.store.shared_values import provide_value
 from sqi.store.tokens import TokenRecord
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -37,12 +45,13 @@ def occupy_data_dir(data_dir: Path) -> Iterator[None]:
         lock.release()
 
 
-async def provide_token_files(data_dir: Path, tokens: Tokens) -> TokenRecord:
+async def provide_token_files(data_dir: Path, database: Database) -> TokenRecord:
     """Replace a token file that is missing or void, so that the operator is never locked out.
 
     Returns the admin's token.
     """
-    files = local.LocalServer("", str(data_dir))
+    files, tokens = local.LocalServer("", str(data_dir)), Tokens(database)
+    await tokens.load()
     for file_name, role, name in (
         (local.ADMIN_TOKEN_FILE, Role.ADMIN, _user_name()),
         (local.JOIN_TOKEN_FILE, Role.WORKER, "local workers"),
@@ -53,6 +62,24 @@ async def provide_token_files(data_dir: Path, tokens: Tokens) -> TokenRecord:
         _, secret = await tokens.create(role, name)
         local.write_private_file(data_dir / file_name, f"{secret}\n".encode())
     return tokens.identify(files.read_token(local.ADMIN_TOKEN_FILE))
+
+
+def check_log_folder(config: ServerConfig, database: Database) -> None:
+    """Warn unless this is the folder in which the farm's first server left its mark."""
+    mark = (config.log_dir or config.data_dir / LOG_FOLDER) / "farm-id"
+
+    def leave_mark() -> str:
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.write_text(farm_id := secrets.token_hex(16))
+        return farm_id
+
+    farm_id = provide_value(database, "log_folder_mark", leave_mark)
+    if not mark.exists() or mark.read_text() != farm_id:
+        logger.warning(
+            "%s is not the log folder of this farm's other servers, so logs will be missing after "
+            "a failover; give every server the same shared --log-dir",
+            mark.parent,
+        )
 
 
 def provide_tls_files(data_dir: Path, tls: Tls | None) -> None:

@@ -119,7 +119,7 @@ class SchedulerLoop:
                 if not self.is_ready:
                     await self._recover()
         finally:
-            self._writer.shutdown()
+            self._writer.shutdown(wait=False)  # it may hang on a database that has gone
 
     async def _read_farm(self) -> None:
         stored = await self._in_writer(load_farm, self._database)

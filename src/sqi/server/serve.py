@@ -4,16 +4,19 @@ import asyncio
 import logging
 import signal
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Protocol
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from sqi.errors import SqiError
 from sqi.protocol.link import MAX_WORKER_FRAME_BYTES
 from sqi.protocol.local import ADMIN_TOKEN_FILE
-from sqi.server.app import create_app
+from sqi.server.app import create_app, with_backend
 from sqi.server.config import ServerConfig
 from sqi.server.data_dir import (
+    check_log_folder,
     occupy_data_dir,
     provide_tls_files,
     provide_token_files,
@@ -22,15 +25,19 @@ from sqi.server.data_dir import (
 from sqi.server.entrance import Entrance
 from sqi.server.listening import Port, open_port
 from sqi.server.service.backend import Backend
-from sqi.server.service.retention import remove_old_jobs
 from sqi.server.service.submission import warm_up
+from sqi.server.term import load_term, run_term
 from sqi.server.tls import prepare_tls
-from sqi.store.database import DATABASE_FILE, Database
+from sqi.store.database import Database
 from sqi.store.migrate import migrate
+from sqi.store.postgres import PostgresDatabase
+from sqi.store.sqlite import DATABASE_FILE, SqliteDatabase
+from sqi.store.tokens import TokenRecord
 
 logger = logging.getLogger(__name__)
 
 _SHUTDOWN_PATIENCE_S = 5
+_SETTLING_PATIENCE_S = 15
 
 # Runs beside the server, given its URL and the event that asks it to end. The server answers
 # until it has ended, and its result is the exit status.
@@ -43,65 +50,104 @@ class _HttpServer(uvicorn.Server):
         yield  # `_run` takes the signals, because the companion must end first
 
 
+class _Role(Protocol):
+    """What this server does for the farm."""
+
+    @property
+    def app(self) -> ASGIApp: ...
+
+    @property
+    def has_settled(self) -> asyncio.Event: ...
+
+    async def run(self) -> None: ...
+
+
+class _OnlyServer:
+    def __init__(self, backend: Backend, entrance: Entrance) -> None:
+        self.app = with_backend(create_app(entrance), backend)
+        self.has_settled = asyncio.Event()
+        self._backend = backend
+
+    async def run(self) -> None:
+        self.has_settled.set()
+        await run_term(self._backend)
+
+
 def serve(config: ServerConfig, companion: Companion | None = None) -> int:
     """Serve until SIGINT or SIGTERM, and return the exit status."""
     with occupy_data_dir(config.data_dir):
         port = open_port(config.listen)
-        with port.socket, closing(Database(config.data_dir / DATABASE_FILE)) as database:
+        with port.socket, closing(_open_database(config)) as database:
             migrate(database)
             return asyncio.run(_run(config, database, port, companion or _wait_for_stop))
 
 
+def _open_database(config: ServerConfig) -> Database:
+    if config.database:
+        return PostgresDatabase(config.database, config.leader_timeout.total_seconds())
+    return SqliteDatabase(config.data_dir / DATABASE_FILE)
+
+
 async def _run(config: ServerConfig, database: Database, port: Port, companion: Companion) -> int:
     stop = _stop_on_signals()
-    backend = Backend(config, database)
-    await backend.tokens.load()
-    await backend.feed.reserve_seqs()
-    await backend.loop.load()
-    with ExitStack() as stack:
-        try:
-            entrance = Entrance(config, port, prepare_tls(config, port, database))
-            provide_tls_files(config.data_dir, entrance.tls)
-            url = entrance.local_url
-            admin = await provide_token_files(config.data_dir, backend.tokens)
-            stack.enter_context(published_url(config.data_dir, url, announce=config.announce))
-        except OSError as error:
-            raise SqiError(f"cannot write {error.filename}: {error.strerror}") from error
-        logger.info("serving at %s", url)
-        logger.info("the admin token is in %s", config.data_dir / ADMIN_TOKEN_FILE)
-        entrance.show_join_command()
-        if config.announce:
-            entrance.show_sign_in_link(database, admin)
-        return await _answer(backend, entrance, companion, stop)
+    with _reporting_file_faults():
+        entrance = Entrance(config, port, prepare_tls(config, port, database))
+        provide_tls_files(config.data_dir, entrance.tls)
+        admin = await provide_token_files(config.data_dir, database)
+    role: _Role
+    if isinstance(database, PostgresDatabase):
+        from sqi.server.cluster.member import Member
 
-
-async def _answer(
-    backend: Backend, entrance: Entrance, companion: Companion, stop: asyncio.Event
-) -> int:
-    http = _HttpServer(_http_config(backend, entrance))
-    async with asyncio.TaskGroup() as group:
-        chores = [
-            group.create_task(backend.loop.run()),
-            group.create_task(backend.links.watch_leases()),
-            group.create_task(remove_old_jobs(backend)),
-            group.create_task(backend.feed.keep_seqs_reserved()),
-            group.create_task(backend.webhook.deliver()),
-            group.create_task(warm_up()),
-        ]
-        if entrance.tls:
-            chores.append(group.create_task(entrance.tls.keep_valid()))
-        serving = group.create_task(http.serve([entrance.port.socket]))
-        exit_status = await companion(entrance.local_url, stop)
-        http.should_exit = True
-        await serving
-        for chore in chores:
-            chore.cancel()
+        with _reporting_file_faults():
+            check_log_folder(config, database)
+        role = Member(database, entrance)
+    else:
+        backend = Backend(config, database)
+        await load_term(backend)
+        role = _OnlyServer(backend, entrance)
+    http = _HttpServer(_http_config(role.app, entrance))
+    try:
+        async with asyncio.TaskGroup() as group:
+            chores = [group.create_task(role.run()), group.create_task(warm_up())]
+            if entrance.tls:
+                chores.append(group.create_task(entrance.tls.keep_valid()))
+            serving = group.create_task(http.serve([entrance.port.socket]))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(role.has_settled.wait(), _SETTLING_PATIENCE_S)
+            with ExitStack() as stack:
+                _announce(entrance, database, admin, stack)
+                exit_status = await companion(entrance.local_url, stop)
+            http.should_exit = True
+            await serving
+            for chore in chores:
+                chore.cancel()
+    except* SqiError as errors:
+        raise errors.exceptions[0] from None
     return exit_status
 
 
-def _http_config(backend: Backend, entrance: Entrance) -> uvicorn.Config:
+def _announce(entrance: Entrance, database: Database, admin: TokenRecord, stack: ExitStack) -> None:
+    config, url = entrance.config, entrance.local_url
+    logger.info("serving at %s", url)
+    logger.info("the admin token is in %s", config.data_dir / ADMIN_TOKEN_FILE)
+    entrance.show_join_command()
+    if config.announce:
+        entrance.show_sign_in_link(database, admin)
+    with _reporting_file_faults():
+        stack.enter_context(published_url(config.data_dir, url, announce=config.announce))
+
+
+@contextmanager
+def _reporting_file_faults() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SqiError(f"cannot write {error.filename}: {error.strerror}") from error
+
+
+def _http_config(app: ASGIApp, entrance: Entrance) -> uvicorn.Config:
     config = uvicorn.Config(
-        create_app(backend, entrance),
+        app,
         lifespan="off",
         log_config=None,
         access_log=False,

@@ -20,8 +20,9 @@ from sqi.protocol.pinning import pin_of
 from sqi.server.certificates import KeyedCertificate, issue_certificate, make_authority
 from sqi.server.config import ServerConfig
 from sqi.server.listening import Port, host_name
-from sqi.store.database import DATABASE_FILE, Database
+from sqi.store.database import Database
 from sqi.store.shared_values import provide_value
+from sqi.store.sqlite import DATABASE_FILE
 
 logger = logging.getLogger(__name__)
 

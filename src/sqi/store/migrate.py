@@ -6,20 +6,25 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from sqi import __version__
 from sqi.errors import InputError, UnavailableError
 from sqi.store.database import Database
+from sqi.store.sqlite import SqliteDatabase
 
 _SMALLEST_DATABASE_BYTES = 512  # SQLite takes some shorter files for empty, and writes over them
 
 
 def migrate(database: Database) -> None:
     """Apply every missing migration, in one transaction."""
-    read_format(Path(database.name))
+    if isinstance(database, SqliteDatabase):
+        read_format(database.path)
     config = _alembic_config()
     with database.writing() as connection:
+        if revision := MigrationContext.configure(connection).get_current_revision():
+            _refuse_if_newer(database.name, revision)
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
 
@@ -58,12 +63,16 @@ def read_format(path: Path) -> str | None:
         raise _not_ours(path, str(error)) from None
     if row is None:
         raise _not_ours(path, "it does not say its format")
-    if row[0] not in known_formats():
+    _refuse_if_newer(str(path), row[0])
+    return str(row[0])
+
+
+def _refuse_if_newer(name: str, revision: str) -> None:
+    if revision not in known_formats():
         raise InputError(
-            f"{path} was written by a newer sqi-server (format {row[0]}) and has "
+            f"{name} was written by a newer sqi-server (format {revision}) and has "
             f"been left untouched; upgrade this one, which is version {__version__}"
         )
-    return str(row[0])
 
 
 def _not_ours(path: Path, cause: str) -> InputError:

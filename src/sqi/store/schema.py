@@ -195,6 +195,18 @@ sign_ins = Table(
     _required("expires_at", Double),
 )
 
+# At most one row: which of several servers schedules. Its times are the database's own.
+leader = Table(
+    "leader",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("epoch", sa.BigInteger),
+    _required("server_id", Text),
+    _required("url", Text),
+    _required("pin", Text),
+    _required("renewed_at", Double),
+)
+
 # Users' tokens, join tokens, and workers' own credentials, whose id is the worker's.
 tokens = Table(
     "tokens",

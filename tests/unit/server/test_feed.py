@@ -14,14 +14,14 @@ from sqi.server.config import ServerConfig, load_server_config
 from sqi.server.service.subscriptions import Subscription, TooSlowError
 from sqi.store import outbox
 from sqi.store.commit import commit
-from sqi.store.database import Database
 from sqi.store.migrate import migrate
+from sqi.store.sqlite import SqliteDatabase
 from tests.builders import Bench, needs
 
 
 @pytest.fixture
 def database(tmp_path):
-    with closing(Database(tmp_path / "sqi.db")) as database:
+    with closing(SqliteDatabase(tmp_path / "sqi.db")) as database:
         migrate(database)
         yield database
 

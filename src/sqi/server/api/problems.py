@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from http import HTTPStatus
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -56,11 +56,11 @@ class RequestIds:
 def answer_failures_as_problems(app: FastAPI) -> None:
     app.add_middleware(RequestIds)
     for kind in (errors.SqiError, HTTPException, RequestValidationError, ClientDisconnect):
-        app.add_exception_handler(kind, _answer)
-    app.add_exception_handler(Exception, _answer)
+        app.add_exception_handler(kind, answer_failure)
+    app.add_exception_handler(Exception, answer_failure)
 
 
-async def _answer(request: Request, error: Exception) -> JSONResponse:
+async def answer_failure(request: HTTPConnection, error: Exception) -> JSONResponse:
     status, detail = describe_error(error)
     headers: Mapping[str, str] | None = _HEADERS_BY_STATUS.get(status)
     if isinstance(error, HTTPException):
@@ -68,7 +68,7 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
     if status == HTTPStatus.METHOD_NOT_ALLOWED:
         allowed = _allowed_methods(request)
         headers = {"Allow": allowed}
-        detail = f"{request.url.path} does not take {request.method}; use {allowed}"
+        detail = f"{request.url.path} does not take {request.scope['method']}; use {allowed}"
     problem = Problem(
         title=status.phrase,
         status=status,
@@ -78,7 +78,7 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
     return JSONResponse(asdict(problem), status, headers, PROBLEM_TYPE)
 
 
-def _allowed_methods(request: Request) -> str:
+def _allowed_methods(request: HTTPConnection) -> str:
     """Starlette names only those of the first route that has the path."""
 
     def is_allowed(method: str) -> bool:

@@ -29,7 +29,7 @@ _bearer = HTTPBearer(auto_error=False)
 
 # Dependencies are async because FastAPI would give each plain function a thread.
 async def backend_of(connection: HTTPConnection) -> Backend:
-    backend: Backend = connection.app.state.backend
+    backend: Backend = connection.scope["backend"]
     return backend
 
 

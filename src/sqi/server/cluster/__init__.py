@@ -1,0 +1,1 @@
+"""Several servers on PostgreSQL: one leads, and the others pass every request on to it."""

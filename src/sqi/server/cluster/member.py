@@ -1,0 +1,141 @@
+"""One server's part in the farm: standing for election, then leading or following."""
+
+import asyncio
+import logging
+import secrets
+import socket
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import NoReturn, TypeVar
+
+from sqi.errors import SqiError, UnavailableError
+from sqi.protocol.pinning import pinned_context
+from sqi.server.app import create_app, with_backend
+from sqi.server.cluster.forwarding import Forwarder
+from sqi.server.cluster.switchboard import TOKENS_ADDED_PATH, Line, Switchboard
+from sqi.server.complaints import Complaints
+from sqi.server.entrance import Entrance
+from sqi.server.service.backend import Backend
+from sqi.server.term import load_term, run_term
+from sqi.store import leadership
+from sqi.store.leadership import Candidate, Leader
+from sqi.store.postgres import PostgresDatabase
+from sqi.store.shared_values import provide_value
+
+logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+_LONGEST_PAUSE_S = 0.5
+_RESIGN_PATIENCE_S = 2.0
+
+
+class Member:
+    def __init__(self, database: PostgresDatabase, entrance: Entrance) -> None:
+        config, tls = entrance.config, entrance.tls
+        self._secret = provide_value(database, "cluster_secret", lambda: secrets.token_hex(32))
+        self.app = Switchboard(self._secret, tls.authority_pem if tls else b"")
+        self.has_settled = asyncio.Event()  # requests work here, with this server's own tokens too
+        self._database, self._entrance = database, entrance
+        self._timeout_s = config.leader_timeout.total_seconds()
+        self._pause_s = min(_LONGEST_PAUSE_S, self._timeout_s / 5)
+        own_url = entrance.port.url(entrance.port.public_host, uses_tls=tls is not None)
+        url = config.advertise_url.rstrip("/") or own_url
+        # The lock on the data directory means that whoever had this id before is gone.
+        server_id = f"{socket.gethostname()} {config.data_dir.resolve()} {url}"
+        self._candidate = Candidate(server_id, url, tls.local_pin if tls else "")
+        self._complaints = Complaints(logger)
+        # A thread of its own, so that a busy server still renews its lease in time.
+        self._elector = ThreadPoolExecutor(1, thread_name_prefix="election")
+        # Building the routes takes a while, which a takeover should not wait for.
+        self._routes = create_app(entrance)
+
+    async def run(self) -> NoReturn:
+        while True:
+            fault = "a leader is being elected"
+            try:
+                leader = await self._elect()
+                while leader is not None and leader.server != self._candidate:
+                    leader = await self._follow(leader)
+                if leader is not None:
+                    await self._lead(leader.epoch)
+            except* SqiError as errors:
+                fault = str(errors.exceptions[0])
+                self._complaints.make(f"not serving for now: {fault}")
+            self.app.cut(fault)
+            await asyncio.sleep(self._pause_s)
+
+    async def _lead(self, epoch: int) -> None:
+        fenced = self._database.fenced(epoch)
+        backend = Backend(self._entrance.config, fenced)
+        line = Line(with_backend(self._routes, backend), backend.tokens.load, valid_until_s=0)
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._keep_office(fenced, line))
+                await load_term(backend)
+                group.create_task(run_term(backend))
+                self.app.connect(line)
+                self.has_settled.set()
+                logger.info("this server is the leader (epoch %d)", epoch)
+        except asyncio.CancelledError:
+            self.app.cut("the server is stopping")
+            with suppress(UnavailableError):
+                await self._ask(lambda: leadership.resign(fenced), _RESIGN_PATIENCE_S)
+            raise
+
+    async def _keep_office(self, fenced: PostgresDatabase, line: Line) -> NoReturn:
+        while True:
+            asked_at_s = time.monotonic()
+            await self._ask(lambda: leadership.renew(fenced), self._timeout_s)
+            line.valid_until_s = asked_at_s + self._timeout_s
+            await asyncio.sleep(self._pause_s)
+
+    async def _follow(self, leader: Leader) -> Leader | None:
+        """Until there is another leader, or none."""
+        self.app.cut("the leader is changing")
+        url, pin = leader.server.url, leader.server.pin
+        logger.info("the leader is %s (epoch %d)", url, leader.epoch)
+        connecting = asyncio.create_task(self._connect_to(url, pin))
+        try:
+            while (latest := await self._elect()) == leader:
+                await asyncio.sleep(self._pause_s)
+            return latest
+        finally:
+            connecting.cancel()
+
+    async def _connect_to(self, url: str, pin: str) -> None:
+        """Beside the polling, since a frozen leader would make this wait."""
+        while True:
+            try:
+                tls = await asyncio.to_thread(pinned_context, url, pin) if pin else None
+                break
+            except SqiError as error:
+                self._complaints.make(f"cannot pass requests on: {error}")
+                self.app.cut(str(error))
+                await asyncio.sleep(self._pause_s)
+        forwarder = Forwarder(url, tls, self._secret)
+        try:
+            self.app.connect(Line(forwarder))
+            while not self.has_settled.is_set():
+                with suppress(UnavailableError):
+                    await forwarder.tell(TOKENS_ADDED_PATH)
+                    self.has_settled.set()
+                await asyncio.sleep(self._pause_s / 5)
+            await asyncio.Event().wait()
+        finally:
+            await forwarder.close()
+
+    async def _elect(self) -> Leader | None:
+        arguments = self._database, self._candidate, self._timeout_s
+        # A frozen leader's transaction may hold its row for one timeout.
+        return await self._ask(lambda: leadership.elect(*arguments), 2 * self._timeout_s)
+
+    async def _ask(self, work: Callable[[], Result], patience_s: float) -> Result:
+        try:
+            return await asyncio.wait_for(
+                asyncio.wrap_future(self._elector.submit(work)), patience_s
+            )
+        except TimeoutError:
+            raise UnavailableError(f"the database {self._database.name} does not answer") from None

@@ -1,0 +1,45 @@
+"""The embedded database of a single server."""
+
+import sqlite3
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from sqi.store.database import Database
+from sqi.store.write_ahead_log import WriteAheadLog
+
+DATABASE_FILE = "sqi.db"
+
+_BUSY_TIMEOUT_S = 30
+_BEGIN_OPTION = "sqi_begin"
+
+
+class SqliteDatabase(Database):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._log = WriteAheadLog(path)
+        engine = sa.create_engine(
+            sa.URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None},
+            max_overflow=-1,
+        )
+        sa.event.listen(engine, "connect", _configure)
+        sa.event.listen(engine, "begin", _begin)
+        # A transaction that reads first and writes later fails if another writer came between.
+        writer = engine.execution_options(**{_BEGIN_OPTION: "BEGIN IMMEDIATE"})
+        super().__init__(str(path), engine, writer)
+
+    def _begin_writing(self) -> AbstractContextManager[sa.Connection]:
+        self._log.make_room()
+        return self._writer.begin()
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin(connection: sa.Connection) -> None:
+    # Left alone, Python's driver would begin no transaction for reads or schema changes.
+    connection.exec_driver_sql(connection.get_execution_options().get(_BEGIN_OPTION, "BEGIN"))

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.end_to_end.farm import Farm
+from tests.postgres import Postgres
 
 settings.register_profile(
     "seeded",
@@ -30,6 +31,27 @@ def private_home(tmp_path_factory, monkeypatch):
     # Otherwise each process that a test starts would compile the whole package again.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     return home
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="put every farm on PostgreSQL")
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("postgres") and item.get_closest_marker("sqlite_only"):
+        pytest.skip("it concerns SQLite's file")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def database_of_farms(request):
+    if request.config.getoption("postgres"):
+        Farm.new_database_url = request.getfixturevalue("postgres").create_database
 
 
 @pytest.fixture

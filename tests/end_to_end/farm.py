@@ -56,9 +56,12 @@ def job_template(*steps, name="Test", **more):
 
 
 class Farm:
+    new_database_url = str  # "" is SQLite; `pytest --postgres` replaces this
+
     def __init__(self, root):
         self.root = root
         self.server_dir = root / "server"
+        self.database_url = Farm.new_database_url()
         self.server = None
         self.workers = {}
         self.url = None
@@ -99,6 +102,7 @@ class Farm:
         """Start the server, on the same port as before if it has run already."""
         url_file = self.server_dir / "url"
         url_file.unlink(missing_ok=True)
+        settings = {"database": self.database_url, **settings} if self.database_url else settings
         listen = self.url.split("//")[1] if self.url else "127.0.0.1:0"
         self.server = self.spawn(
             "server",

@@ -11,6 +11,11 @@ KIB = 1024
 
 
 @pytest.fixture
+def database(sqlite_database):
+    return sqlite_database
+
+
+@pytest.fixture
 def write(database, tmp_path, monkeypatch):
     """Commit 64 KiB, and return the size of the log."""
     monkeypatch.setattr(write_ahead_log, "TRIM_AT_BYTES", 512 * KIB)

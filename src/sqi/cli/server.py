@@ -10,6 +10,7 @@ import click
 from sqi import __version__
 from sqi.cli import entry
 from sqi.cli.server_backup import backup
+from sqi.cli.server_copy import copy_database
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -67,6 +68,7 @@ def serve(
 
 
 cli.add_command(backup)
+cli.add_command(copy_database)
 
 
 @cli.command("export-ca")

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from sqi.errors import InputError
+
 
 @click.command()
 @click.argument("destination", type=Path, metavar="DEST")
@@ -26,6 +28,10 @@ def backup(destination: Path, config_file: Path | None, no_logs: bool, **flags: 
     from sqi.server.config import load_server_config
 
     config = load_server_config(config_file, flags)
+    if config.database:
+        raise InputError(
+            "this farm is in PostgreSQL; back it up with pg_dump, and copy its log folder"
+        )
     log_count = back_up(config, destination, with_logs=not no_logs)
     logs = "without task logs" if no_logs else f"with {log_count:,} task log(s)"
     click.echo(f"Backed up {config.data_dir} to {destination}, {logs}.")

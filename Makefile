@@ -11,13 +11,15 @@ PINS_VENV := build/pins-venv
 # Without bytecode, each of the many commands that the tests start would compile its sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-slow lint pins screenshot bench-detection
+.PHONY: help demo test test-slow test-postgres lint pins screenshot bench bench-detection
 
 help:
 	@echo 'make demo             render a small animation on a temporary farm'
 	@echo 'make test             run the tests; PYTEST_ARGS="-k NAME" narrows them'
-	@echo 'make test-slow        run the slow tests: Windows Python under Wine'
+	@echo 'make test-slow        run the slow tests: Wine, failover and others'
+	@echo 'make test-postgres    run the end-to-end tests again, on PostgreSQL'
 	@echo 'make lint             check style, types and the import rules'
+	@echo 'make bench            measure speed and size; BENCH="NAME..." narrows it'
 	@echo 'make bench-detection  time `sqi-worker capabilities` against a bare interpreter'
 	@echo 'make screenshot       take the picture in the README again; needs chromium'
 	@echo 'make pins             bring $(PINS) in line with pyproject.toml; UPGRADE=1 takes the newest'
@@ -33,6 +35,10 @@ test-slow: .venv/has-dev
 	.ci/set-up-wine || test $$? -eq 69
 	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup -m slow $(PYTEST_ARGS)
 
+test-postgres: .venv/has-dev
+	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup -m "not slow" --postgres \
+		tests/end_to_end $(PYTEST_ARGS)
+
 lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -41,6 +47,9 @@ lint: .venv/has-dev
 
 screenshot: .venv/has-dev
 	$(BIN)/python examples/demo/take_screenshot.py docs/images/job-page.png
+
+bench: .venv/has-dev
+	$(BIN)/python -m benchmarks $(BENCH)
 
 bench-detection: .venv/has-runtime
 	$(BIN)/python benchmarks/detection.py

@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NAMES = ["pages"]
+NAMES = ["pages", "failover"]
 
 
 def main(names):

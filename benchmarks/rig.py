@@ -29,6 +29,11 @@ class Row:
         return f"| {self.work} | {self.measured} | {self.target} | {verdict} |"
 
 
+def quietly():
+    """A Farm prints its processes' output as it ends."""
+    return contextlib.redirect_stdout(io.StringIO())
+
+
 @contextlib.contextmanager
 def temporary_farm():
     """Nothing is started yet, and the user's own farm and settings are left alone."""
@@ -45,7 +50,7 @@ def temporary_farm():
             farm.__exit__()  # prints what its processes said
             raise
         finally:
-            with contextlib.redirect_stdout(io.StringIO()):
+            with quietly():
                 farm.__exit__()
             os.environ.clear()
             os.environ.update(before)

@@ -2,15 +2,18 @@
 
 import json
 import os
+import sqlite3
 import ssl
 import subprocess
 import sys
 import sysconfig
 import time
+from contextlib import closing
 from pathlib import Path
 
 import httpx
 import psutil
+import psycopg
 
 PATIENCE_S = int(os.environ.get("SQI_TEST_PATIENCE_S", "90"))
 TERMINAL = ("completed", "failed", "canceled")
@@ -116,6 +119,18 @@ class Farm:
         if self.api:
             self.api.close()
         self.api = self.client(self.admin_token)
+
+    def sql(self, statement):
+        """Run a statement on the farm's database, behind the server's back."""
+        with closing(
+            psycopg.connect(self.database_url)
+            if self.database_url
+            else sqlite3.connect(self.server_dir / "sqi.db")
+        ) as connection:
+            cursor = connection.execute(statement)
+            rows = cursor.fetchall() if cursor.description else []
+            connection.commit()
+            return rows
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}

@@ -1,8 +1,6 @@
 """Who may do what, on every route that the server has."""
 
 import re
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -84,8 +82,7 @@ def test_a_submitter_changes_only_their_own_jobs(farm):
 def test_tokens_are_stored_hashed_and_end_when_revoked_or_expired(farm):
     revoked = create_token(farm, "viewer")
     brief = create_token(farm, "viewer", expires_in_seconds=1)
-    with closing(sqlite3.connect(farm.server_dir / "sqi.db")) as database:
-        dump = "\n".join(database.iterdump())
+    dump = str(farm.sql("SELECT * FROM tokens"))
     assert revoked["id"] in dump
     assert revoked["token"] not in dump + farm.api.get("/tokens").text + farm.output("server")
     with farm.client(revoked["token"]) as client:

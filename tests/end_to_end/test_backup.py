@@ -10,7 +10,10 @@ import pytest
 from tests.end_to_end.farm import PATIENCE_S, job_template, python_step, wait_until
 from tests.end_to_end.gates import SMALL, GatedTask
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="checks Linux's process trees")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="checks Linux's process trees"),
+    pytest.mark.sqlite_only,
+]
 
 FORMATS_DIR = Path(__file__).parents[1] / "formats"
 WAITING = job_template(python_step("pass", attributes={"attr.worker.tag.absent": ["true"]}))

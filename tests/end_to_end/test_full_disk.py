@@ -13,7 +13,10 @@ from tests.end_to_end.farm import PATIENCE_S, job_template, kill_tree, python_st
 from tests.end_to_end.gates import GatedTask
 
 resource = pytest.importorskip("resource")
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs tmpfs or prlimit")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="needs tmpfs or prlimit"),
+    pytest.mark.sqlite_only,
+]
 
 WAITING = job_template(python_step("pass", attributes={"attr.worker.tag.absent": ["true"]}))
 

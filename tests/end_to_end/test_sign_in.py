@@ -1,9 +1,7 @@
 """Signing in to the web page, and out again."""
 
-import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
@@ -46,9 +44,7 @@ def cookie_of(response):
 
 
 def let_time_pass(farm, seconds):
-    (path,) = farm.server_dir.glob("*.db")
-    with closing(sqlite3.connect(path)) as database, database:
-        database.execute("UPDATE sign_ins SET expires_at = expires_at - ?", [seconds])
+    farm.sql(f"UPDATE sign_ins SET expires_at = expires_at - {seconds}")
 
 
 def test_the_cookie_is_hidden_from_scripts_and_is_no_token(farm, browser):

@@ -43,7 +43,7 @@ def test_a_farm_with_a_generated_authority(idle_farm):
     pin = printed_pin(farm)
     join_token = (farm.server_dir / "join-token").read_text().strip()
     assert join_token not in farm.output("server")
-    assert stat.S_IMODE((farm.server_dir / "sqi.db").stat().st_mode) == 0o600
+    assert farm.database_url or stat.S_IMODE((farm.server_dir / "sqi.db").stat().st_mode) == 0o600
 
     # The printed command joins, and this user's own commands need no configuration.
     screen = on_a_terminal(farm, "tokens", "create", "--role", "worker")

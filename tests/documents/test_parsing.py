@@ -150,3 +150,9 @@ def test_any_text_is_read_or_refused_with_a_place(text):
     except DocumentError as error:
         place = str(error)
     assert place.startswith("f:")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_wide_encoding_without_its_mark_is_named(encoding):
+    with pytest.raises(DocumentError, match=r"^f:1: .*UTF-16 .*without a byte-order mark"):
+        decode_text(SAMPLE.encode(encoding), "f")

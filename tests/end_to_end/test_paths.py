@@ -62,3 +62,25 @@ def test_a_changed_location_applies_to_the_next_task_of_a_kept_session(farm, tmp
     gate.touch()
     farm.wait_for_job(job_id)
     assert farm.log(second) == "/new/a\n"
+
+
+def test_doubtful_roots_are_reported_and_a_contested_one_fails_the_task(farm):
+    farm.start_worker()
+    relative = farm.sqi("locations", "set", "rel", "--root", "linux=mnt/x", expect=2)
+    assert "the path is relative" in relative.stderr
+    shared = ("--root", r"windows=Z:\proj", "--root")
+    assert not farm.sqi("locations", "set", "a", *shared, "linux=/mnt/proj").stderr
+    second = farm.sqi("locations", "set", "b", *shared, "linux=/mnt/other", "--root", "linx=/x")
+    assert r"locations a and b map Z:\proj to different places" in second.stderr
+    assert "If you meant linux" in second.stderr
+
+    parameters = [{"name": "Out", "type": "PATH"}]
+    file = farm.write_template(job_template(python_step("pass"), parameterDefinitions=parameters))
+    submitted = farm.sqi("submit", file, "-p", r"Out=Z:\proj\a")
+    assert "will fail on workers that cannot map a path" in submitted.stderr
+    assert "waits" not in submitted.stderr
+    task_id = farm.tasks(submitted.stdout.strip())[0]["id"]
+    attempt = wait_until(
+        lambda: next((it for it in farm.attempts(task_id) if it["outcome"]), None), "a failure"
+    )
+    assert "storage locations a and b map to different places" in attempt["message"]

@@ -28,15 +28,21 @@ def riding_out_restarts(client: "Client") -> AbstractContextManager[None]:
 
 def warn_of_stuck_steps(client: "Client", job_id: str) -> None:
     for step in client.why(job_id).steps:
-        reasons = blocking_reasons(step)
+        unmapped = [it for it in step.reasons if it.kind == "unmapped_path"]
+        reasons = [it for it in blocking_reasons(step) if it not in unmapped]
+        others = [it for it in step.reasons if it not in unmapped]
         if step.verdict is Verdict.UNMATCHED:
             warn(f"no worker can run step {step.name}, so it waits until one that fits joins:")
         elif reasons:
             warn(f"step {step.name} waits until somebody acts:")
-        elif step.reasons and step.fitting_worker_count and not step.available_worker_count:
+        elif others and step.fitting_worker_count and not step.available_worker_count:
             warn(f"no worker that fits step {step.name} is available now:")
-            reasons = step.reasons
+            reasons = others
         for reason in reasons:
+            note(f"  {reason.message}")
+        if unmapped:
+            warn(f"tasks of step {step.name} will fail on workers that cannot map a path:")
+        for reason in unmapped:
             note(f"  {reason.message}")
 
 

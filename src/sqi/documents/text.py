@@ -20,6 +20,12 @@ def decode_text(raw: bytes, source: str) -> str:
     try:
         return normalise_text(raw.decode(encoding))
     except UnicodeDecodeError as error:
+        # Wide encodings pad every ASCII character with zero bytes, which UTF-8 text never has.
+        if encoding == "utf-8" and raw.count(0) * 8 >= len(raw):
+            raise DocumentError(
+                f"{source}:1: the file looks like UTF-16 or UTF-32 without a byte-order mark; "
+                "save the file as UTF-8"
+            ) from None
         line = normalise_text(raw[: error.start].decode(encoding, "replace")).count("\n") + 1
         raise DocumentError(
             f"{source}:{line}: byte 0x{raw[error.start]:02x} is not valid {encoding.upper()}; "

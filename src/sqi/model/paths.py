@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import accumulate
 from pathlib import PurePosixPath, PureWindowsPath
 from string import ascii_lowercase, ascii_uppercase
 from typing import Literal, NamedTuple
@@ -14,6 +16,8 @@ from sqi.model.profile import WorkerProfile
 
 PathForm = Literal["WINDOWS", "POSIX"]  # as OpenJD spells them
 
+SYSTEMS = ("linux", "macos", "windows")
+
 _WINDOWS_START = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\|//[^/]")
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)  # OpenJD folds no other letters
 _LONGEST_SHOWN = 300
@@ -23,10 +27,19 @@ class PathRule(Struct, frozen=True):
     source_form: PathForm
     source: str
     destination: str
+    location: str = ""  # the name of the storage location, for messages
 
     def covers(self, path: str) -> bool:
         root = _parts(self.source, self.source_form)
         return _parts(path, self.source_form)[: len(root)] == root
+
+    def has_source_of(self, other: "PathRule") -> bool:
+        return self.covers(other.source) and other.covers(self.source)
+
+    def is_left_by(self, path: str) -> bool:
+        """Whether `..` climbs out of the source, above which the two systems' folders differ."""
+        below = _parts(path, self.source_form)[len(_parts(self.source, self.source_form)) :]
+        return any(depth < 0 for depth in accumulate(-1 if it == ".." else 1 for it in below))
 
 
 class Place(NamedTuple):
@@ -43,12 +56,25 @@ class Place(NamedTuple):
 class UnmappedPath(NamedTuple):
     parameter: str
     path: str
+    rivals: tuple[str, ...] = ()  # the locations that would map it to different places
+    left_root: str = ""  # the root that it climbs out of
 
     def describe(self, workers: str, system: str) -> str:
         form = "Windows" if form_of(self.path) == "WINDOWS" else "POSIX"
         cut = "..." if len(self.path) > _LONGEST_SHOWN else ""
+        start = f"parameter {self.parameter} is the {form} path {self.path[:_LONGEST_SHOWN]}{cut}"
+        if self.rivals:
+            return (
+                f"{start}, which storage locations {' and '.join(self.rivals)} map to different "
+                f"places for {workers}; keep the root that they share in only one of them"
+            )
+        if self.left_root:
+            return (
+                f"{start}, which leaves the root {self.left_root} through `..` and cannot be "
+                f"mapped for {workers}; write the path without `..`"
+            )
         return (
-            f"parameter {self.parameter} is the {form} path {self.path[:_LONGEST_SHOWN]}{cut}, "
+            f"{start}, "
             f"which no storage location maps for {workers}; give a storage location both a root "
             f"that holds this path and a root for {system}, or submit a {system} path"
         )
@@ -68,19 +94,28 @@ def form_of(path: str) -> PathForm | None:
 
 def rules_for(locations: Iterable[StorageLocation], place: Place) -> tuple[PathRule, ...]:
     """The longest source comes first, and wins."""
+    ordered = sorted(locations, key=lambda it: it.unique_name)
+    return _rules(((it.name, it.roots) for it in ordered), place)
+
+
+def _rules(
+    locations: Iterable[tuple[str, Mapping[str, str]]], place: Place
+) -> tuple[PathRule, ...]:
     own_roots, rules = [], []
-    for location in sorted(locations, key=lambda it: it.unique_name):
-        roots = {key.lower(): _whole(root) for key, root in location.roots.items()}
+    for name, written in locations:
+        roots = {key.lower(): _whole(root) for key, root in written.items()}
         if own := _own_root(roots, place):
-            own_roots.append(own)
+            own_roots.append((own, name))
             rules += [
-                PathRule(form, root, own)
+                PathRule(form, root, own, name)
                 for root in sorted(set(roots.values()) - {own})
                 if (form := form_of(root))
             ]
     # With /mnt elsewhere and /mnt/proj here, /mnt/proj/a must not become /mnt/proj/proj/a.
     staying = [
-        PathRule(place.form, own, own) for own in own_roots if any(it.covers(own) for it in rules)
+        PathRule(place.form, own, own, name)
+        for own, name in own_roots
+        if any(it.covers(own) for it in rules)
     ]
     return tuple(sorted(staying + rules, key=lambda it: -len(_parts(it.source, it.source_form))))
 
@@ -97,13 +132,40 @@ def path_values(parameters: Mapping[str, Parameter]) -> Iterator[tuple[str, str]
 def find_unmapped(
     paths: Iterable[tuple[str, str]], rules: Sequence[PathRule], own_form: PathForm
 ) -> UnmappedPath | None:
-    """The first path that is in another system's form and stays so."""
+    """The first path that stays in another system's form, or that the rules might map wrongly."""
+    rivals_of = cache(lambda rule: _rivals(rule, rules))  # a step may list thousands of paths
     for name, path in paths:
+        if rule := next((it for it in rules if it.covers(path)), None):
+            if rivals := rivals_of(rule):
+                return UnmappedPath(name, path, rivals=rivals)
+            if rule.source != rule.destination and rule.is_left_by(path):
+                return UnmappedPath(name, path, left_root=rule.source)
         # //a/b is valid on either system, and Blender reads it as relative to the scene.
-        is_foreign = form_of(path) not in (None, own_form) and not path.startswith("//")
-        if is_foreign and not any(rule.covers(path) for rule in rules):
+        elif form_of(path) not in (None, own_form) and not path.startswith("//"):
             return UnmappedPath(name, path)
     return None
+
+
+def contested_roots(roots_by_name: Mapping[str, Mapping[str, str]]) -> dict[tuple[str, ...], str]:
+    """For each group of locations that some worker could not choose between, a root they share."""
+    keys = {key.lower() for roots in roots_by_name.values() for key in roots}
+    contested: dict[tuple[str, ...], str] = {}
+    for key in ("", *sorted(keys - {*SYSTEMS, "darwin", "default"})):
+        for system in SYSTEMS:
+            rules = _rules(roots_by_name.items(), Place(key, system))
+            for rule in rules:
+                if rivals := _rivals(rule, rules):
+                    contested.setdefault(rivals, rule.source)
+    return contested
+
+
+def _rivals(rule: PathRule, rules: Sequence[PathRule]) -> tuple[str, ...]:
+    """The locations that have this rule's source, unless they agree on where it leads."""
+    tied = [it for it in rules if it.source_form == rule.source_form and it.has_source_of(rule)]
+    form = form_of(rule.destination) or "POSIX"
+    if len({_parts(it.destination, form) for it in tied}) < 2:
+        return ()
+    return tuple(sorted({it.location for it in tied}))
 
 
 def _own_root(roots: Mapping[str, str], place: Place) -> str | None:

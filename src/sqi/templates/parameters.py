@@ -9,10 +9,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from sqi.documents import Scalar
+from sqi.errors import InputError
 from sqi.templates.parts import Part, parse_template
 
 # A URI, a Windows drive, a UNC or rooted Windows path, or a POSIX one.
 _ABSOLUTE_SOMEWHERE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[A-Za-z]:([\\/]|$)|[\\/]")
+_WINDOWS_SPELLING = re.compile(r"^[A-Za-z]:|\\")
 
 
 class ParameterSummary(Struct, frozen=True):
@@ -57,7 +59,7 @@ def absolute_path_values(
     result = {name: value for name, (value, _) in given.items()}
     for name, (value, base) in (defaults | given).items():
         if kinds.get(name) in ("PATH", "LIST[PATH]"):
-            absolute = (_absolute if kinds[name] == "PATH" else _absolute_list)(value, base)
+            absolute = (_absolute if kinds[name] == "PATH" else _absolute_list)(name, value, base)
             if absolute != value:
                 result[name] = absolute
     return result
@@ -91,20 +93,26 @@ def value_text(part: Part) -> str:
     return json.dumps(part.node.plain(), ensure_ascii=False, default=str)
 
 
-def _absolute(path: str, base: Path) -> str:
+def _absolute(name: str, path: str, base: Path) -> str:
     if not path or _ABSOLUTE_SOMEWHERE.match(path):
         return path
     absolute = os.path.abspath(base / os.path.expanduser(path))
+    if os.name != "nt" and _WINDOWS_SPELLING.search(path) and not os.path.lexists(absolute):
+        raise InputError(
+            f"parameter {name}: {path} looks like a relative Windows path, but here it would be "
+            f"the missing file {absolute}; use forward slashes, or give the whole path, "
+            "as in 'Z:\\proj\\a.exr' with its quotes"
+        )
     # To a renderer, `out/` is a folder and `out` is the start of a file name.
     return os.path.join(absolute, "") if path.endswith(("/", os.sep)) else absolute
 
 
-def _absolute_list(text: str, base: Path) -> str:
+def _absolute_list(name: str, text: str, base: Path) -> str:
     try:
         paths = json.loads(text)
     except (ValueError, RecursionError):
         return text  # preparing the job refuses it, with the place
     if not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
         return text
-    absolute = [_absolute(path, base) for path in paths]
+    absolute = [_absolute(name, path, base) for path in paths]
     return text if absolute == paths else json.dumps(absolute, ensure_ascii=False)

@@ -5,7 +5,12 @@ from pathlib import Path
 import pytest
 
 from sqi.errors import InputError
-from sqi.templates.parameters import ParameterSummary, absolute_path_values, describe_template
+from sqi.templates.parameters import (
+    ParameterSummary,
+    TemplateSummary,
+    absolute_path_values,
+    describe_template,
+)
 
 TEMPLATE = """\
 specificationVersion: jobtemplate-2023-09
@@ -74,3 +79,12 @@ def test_tilde_is_the_home_folder(tmp_path, private_home):
         [(describe_template(text), tmp_path)], [({"Out": "~/out"}, tmp_path)]
     )
     assert values == {"Out": str(private_home / "out")}
+
+
+@pytest.mark.parametrize("path", [r"renders\shot\a.exr", r"Z:rel\a", "Z:rel"])
+def test_a_relative_windows_path_is_refused_unless_the_file_exists(tmp_path, path):
+    templates = [(TemplateSummary("t", "", (ParameterSummary("P", "PATH"),)), tmp_path)]
+    with pytest.raises(InputError, match=r"^parameter P: .*use forward slashes"):
+        absolute_path_values(templates, [({"P": path}, tmp_path)])
+    (tmp_path / path).touch()
+    assert absolute_path_values(templates, [({"P": path}, tmp_path)]) == {"P": f"{tmp_path}/{path}"}

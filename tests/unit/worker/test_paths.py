@@ -2,7 +2,14 @@ import pytest
 from openjd.sessions import PathMappingRule
 
 from sqi.model.catalog import StorageLocation
-from sqi.model.paths import Place, find_unmapped, path_values, rules_for
+from sqi.model.paths import (
+    Place,
+    UnmappedPath,
+    contested_roots,
+    find_unmapped,
+    path_values,
+    rules_for,
+)
 from sqi.model.plan import Parameter
 
 LINUX, WINDOWS = Place("", "linux"), Place("", "windows")
@@ -75,5 +82,43 @@ def test_lists_are_checked_and_only_foreign_paths_are_flagged():
         "Text": Parameter("STRING", "/a"),
         "Files": Parameter("LIST[PATH]", ["", "a/b", "s3://b/a", "//a/b", "C:/a", "/mnt/a"]),
     }
-    assert find_unmapped(path_values(parameters), (), "WINDOWS") == ("Files", "/mnt/a")
-    assert find_unmapped(path_values(parameters), (), "POSIX") == ("Files", "C:/a")
+    assert find_unmapped(path_values(parameters), (), "WINDOWS") == UnmappedPath("Files", "/mnt/a")
+    assert find_unmapped(path_values(parameters), (), "POSIX") == UnmappedPath("Files", "C:/a")
+
+
+@pytest.mark.parametrize(
+    ("other", "is_contested"),
+    [
+        ({"windows": "z:/PROJ/", "linux": "/mnt/other"}, True),
+        ({"windows": r"Z:\proj", "linux": "/mnt/proj/"}, False),
+        ({"windows": r"Z:\proj\tex", "linux": "/mnt/tex"}, False),
+        ({"windows": r"Z:\proj"}, False),
+    ],
+)
+def test_a_root_that_two_locations_map_differently_is_flagged(other, is_contested):
+    roots = {"a": {"windows": r"Z:\proj", "linux": "/mnt/proj"}, "b": other}
+    locations = [
+        StorageLocation(id=name, name=name, created_at=0, updated_at=0, roots=its)
+        for name, its in roots.items()
+    ]
+    unmapped = find_unmapped([("Out", r"Z:\proj\tex\a")], rules_for(locations, LINUX), "POSIX")
+    assert bool(unmapped) == bool(contested_roots(roots)) == is_contested
+    if is_contested:
+        assert "locations a and b map to different places" in unmapped.describe("w", "linux")
+
+
+@pytest.mark.parametrize(
+    ("path", "left_root"),
+    [
+        (r"Z:\proj\..\other\a", r"Z:\proj"),
+        ("Z:/proj/a/../../proj/b", r"Z:\proj"),
+        ("/Volumes/p/../a", "/Volumes/p"),
+        (r"Z:\proj\a\..\b", None),
+        (r"Z:\proj\..a", None),
+        ("/mnt/proj/../a", None),
+    ],
+)
+def test_a_path_that_climbs_out_of_its_root_is_flagged(path, left_root):
+    found = rules(LINUX, windows=r"Z:\proj", linux="/mnt/proj", macos="/Volumes/p")
+    unmapped = find_unmapped([("Out", path)], found, "POSIX")
+    assert (unmapped and unmapped.left_root) == left_root

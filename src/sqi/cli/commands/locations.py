@@ -1,13 +1,15 @@
 """`sqi locations`, for storage, and `sqi locations compute`."""
 
 from contextlib import suppress
+from difflib import get_close_matches
 
 import click
 
 from sqi.cli.catalogs import CatalogCommands
 from sqi.cli.options import connect, json_option
-from sqi.cli.terminal import Column
+from sqi.cli.terminal import Column, warn
 from sqi.errors import NotFoundError
+from sqi.model.paths import SYSTEMS, contested_roots, form_of
 from sqi.model.sentences import counted
 from sqi.protocol.catalog import (
     ComputeLocation,
@@ -15,6 +17,8 @@ from sqi.protocol.catalog import (
     StorageLocation,
     StorageLocationRequest,
 )
+
+_KNOWN_PLACES = (*SYSTEMS, "darwin", "default")
 
 _description_option = click.option("--description", metavar="TEXT", help="A note for people.")
 
@@ -79,17 +83,43 @@ def set_storage(
       sqi locations set projects --root windows=
     """
     given = [entry.partition("=") for entry in entries]
-    for entry, (place, equals, _) in zip(entries, given, strict=True):
+    for entry, (place, equals, path) in zip(entries, given, strict=True):
         if not (place.strip() and equals):
             raise click.UsageError(f"{entry!r} is not PLACE=PATH. Write --root default=/mnt/proj.")
+        if path and not form_of(path) and "://" not in path:
+            raise click.UsageError(
+                f"--root {entry}: the path is relative, so it would never map. Start it with /, "
+                "a drive or \\\\host, and put backslashes in quotes: --root 'windows=Z:\\proj'."
+            )
+    client = connect()
     roots: dict[str, str] = {}
     with suppress(NotFoundError):
-        roots = connect().storage_locations.find(name).roots
+        existing = client.storage_locations.find(name)
+        name, roots = existing.name, existing.roots
     for place, _, path in given:
         roots = {key: root for key, root in roots.items() if key.lower() != place.strip().lower()}
         if path:
             roots[place.strip()] = path
     _storage.set(name, as_json, roots=roots if given else None, description=description)
+    compute_names = {it.name.lower() for it in client.compute_locations.all()}
+    for place in (place.strip() for place, _, path in given if path):
+        if place.lower() not in compute_names and (meant := _misspelt_place(place)):
+            warn(
+                f"{place!r} is no system or compute location. If you meant {meant}, "
+                f"run this again with --root {place}= --root {meant}=PATH"
+            )
+    everything = {it.name: it.roots for it in client.storage_locations.all()}
+    for rivals, root in contested_roots(everything).items():
+        if name.strip() in rivals:
+            warn(
+                f"storage locations {' and '.join(rivals)} map {root} to different places, so "
+                "tasks with a path under it will fail. Keep that root in only one of them"
+            )
+
+
+def _misspelt_place(place: str) -> str | None:
+    close = get_close_matches(place.lower(), _KNOWN_PLACES, n=1, cutoff=0.75)
+    return close[0] if close and close[0] != place.lower() else None
 
 
 _compute = CatalogCommands[ComputeLocation](

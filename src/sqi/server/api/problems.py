@@ -61,6 +61,20 @@ def answer_failures_as_problems(app: FastAPI) -> None:
 
 
 async def answer_failure(request: HTTPConnection, error: Exception) -> JSONResponse:
+    status, detail, headers = describe_failure(request, error)
+    problem = Problem(
+        title=status.phrase,
+        status=status,
+        detail=detail[:_LONGEST_DETAIL].encode(errors="backslashreplace").decode(),
+        instance=request.scope.get("request_id", ""),
+    )
+    return JSONResponse(asdict(problem), status, headers, PROBLEM_TYPE)
+
+
+def describe_failure(
+    request: HTTPConnection, error: Exception
+) -> tuple[HTTPStatus, str, Mapping[str, str]]:
+    """The status, the cause and the headers of the answer."""
     status, detail = describe_error(error)
     headers: Mapping[str, str] | None = _HEADERS_BY_STATUS.get(status)
     if isinstance(error, HTTPException):
@@ -69,13 +83,7 @@ async def answer_failure(request: HTTPConnection, error: Exception) -> JSONRespo
         allowed = _allowed_methods(request)
         headers = {"Allow": allowed}
         detail = f"{request.url.path} does not take {request.scope['method']}; use {allowed}"
-    problem = Problem(
-        title=status.phrase,
-        status=status,
-        detail=detail[:_LONGEST_DETAIL].encode(errors="backslashreplace").decode(),
-        instance=request.scope.get("request_id", ""),
-    )
-    return JSONResponse(asdict(problem), status, headers, PROBLEM_TYPE)
+    return status, detail, headers or {}
 
 
 def _allowed_methods(request: HTTPConnection) -> str:

@@ -73,7 +73,8 @@ def _link(request: Request, **changes: object) -> str:
 
 def _answer_failure(request: Request, error: Exception) -> Response:
     status, message = describe_error(error)
-    if status == HTTPStatus.UNAUTHORIZED and "authorization" not in request.headers:
+    scheme = request.headers.get("authorization", "").partition(" ")[0]
+    if status == HTTPStatus.UNAUTHORIZED and scheme.lower() != "bearer":
         target = _link(request) if request.method == "GET" else "/"
         return RedirectResponse(f"/sign-in?{urlencode({'next': target})}", HTTPStatus.SEE_OTHER)
     return render(request, "notice", status, message=message, copy="", is_problem=True)

@@ -1,13 +1,16 @@
 """All pages, and their files."""
 
+from http import HTTPStatus
 from pathlib import Path
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
+from starlette.exceptions import HTTPException
 
 from sqi.errors import NotFoundError
+from sqi.server.api.problems import answer_failure, describe_failure
 from sqi.server.web import farm, job, jobs, settings, sign_in, submit, task, workers
-from sqi.server.web.rendering import page_router
+from sqi.server.web.rendering import SECURITY_HEADERS, page_router, render
 
 _STATIC_DIR = Path(__file__).with_name("static")
 # Python would take these from the Windows registry, where they are often wrong.
@@ -31,6 +34,24 @@ ROUTERS = [
 ]
 
 
+async def _answer_unrouted(request: Request, error: Exception) -> Response:
+    """No page's route saw this request, so none has given it the look and headers of a page."""
+    path = request.url.path
+    if request.scope["type"] != "http" or f"{path}/".startswith("/api/"):
+        return await answer_failure(request, error)
+    if "text/html" in request.headers.get("accept", ""):
+        status, message, headers = describe_failure(request, error)
+        if status == HTTPStatus.NOT_FOUND:
+            message = f"there is no page at {path}; check the address"
+        response = render(request, "notice", status, message=message, copy="", is_problem=True)
+        response.headers.update(headers)
+    else:
+        response = await answer_failure(request, error)
+    response.headers.update({**SECURITY_HEADERS, "Cache-Control": "no-store"})
+    return response
+
+
 def add_pages(app: FastAPI) -> None:
+    app.add_exception_handler(HTTPException, _answer_unrouted)
     for router in ROUTERS:
         app.include_router(router)

@@ -95,7 +95,7 @@ class StepSession:
         )
         self._environments = {
             f"environment-{index}": (
-                _environment(environment.definition, environment.extensions or plan.extensions),
+                _environment(environment.definition, environment.extensions),
                 _symbols(environment.symbols),
             )
             for index, environment in enumerate(plan.environments)
@@ -144,7 +144,7 @@ class StepSession:
             pipe = self._session.files_directory / f"{identifier}-output"
             if self._may_relay and (relayed := with_relayed_entry(planned.definition, pipe)):
                 with suppress(ValueError):  # a folder's name has what no argument may hold
-                    environment = _environment(relayed, planned.extensions or plan.extensions)
+                    environment = _environment(relayed, planned.extensions)
             start = partial(
                 self._session.enter_environment,
                 environment=environment,

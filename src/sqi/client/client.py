@@ -51,7 +51,8 @@ class Client:
     """A connection to a farm. Every failure is an `SqiError`.
 
     What is not given comes from SQI_SERVER_URL, SQI_TOKEN and SQI_SERVER_PIN, then from
-    `sqi login`, then from this user's own server.
+    `sqi login`, then from this user's own server. `url` may list several servers of one farm,
+    separated by commas.
     """
 
     def __init__(
@@ -97,7 +98,8 @@ class Client:
 
     @property
     def url(self) -> str:
-        return self._api.endpoint.url
+        """The server in use, if several were given."""
+        return self._api.url
 
     @contextmanager
     def riding_out_outages(
@@ -119,7 +121,8 @@ class Client:
 
     def sign_in_link(self, job_id: str | None = None) -> str:
         """Signs one browser in with this token, within 15 minutes, and shows the farm or a job."""
-        link = self.url + self._api.decode(self._api.send("POST", "/auth/links"), SignInLink).path
+        path = self._api.decode(self._api.send("POST", "/auth/links"), SignInLink).path
+        link = self.url + path
         return f"{link}&{urlencode({'next': f'/jobs/{segment(job_id)}'})}" if job_id else link
 
     def address(self) -> FarmAddress:
@@ -127,7 +130,8 @@ class Client:
         told, endpoint = self._api.get("/address", FarmAddress), self._api.endpoint
         if endpoint.is_local_server:
             return told
-        return FarmAddress(self.url, endpoint.pin or told.pin)  # a proxy may stand in between
+        # Not the URL that the server tells, because a proxy may stand in between.
+        return FarmAddress(",".join(endpoint.urls), endpoint.pin or told.pin)
 
     def authority_certificate(self) -> str:
         """The certificate that the farm's pin names, in PEM."""

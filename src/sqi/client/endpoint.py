@@ -15,7 +15,7 @@ START_A_FARM = "sqi-server serve --with-worker"
 
 @dataclass(frozen=True)
 class Endpoint:
-    url: str
+    urls: tuple[str, ...]  # servers of one farm
     token: str | None = field(repr=False)
     is_local_server: bool = False
     pin: str = ""
@@ -39,7 +39,8 @@ def find_endpoint(
     login, local = read_login(), find_local_server()
 
     if url:
-        _check_url(url, url_origin)
+        for each in _split(url) or [url]:
+            _check_url(each, url_origin)
     elif known := login or local:
         url = known.url
     elif token:
@@ -49,12 +50,12 @@ def find_endpoint(
             f"no server is known. Start one with `{START_A_FARM}`. To use an existing farm, "
             "run `sqi login URL`, or set SQI_SERVER_URL and SQI_TOKEN."
         )
-    url = url.rstrip("/")
+    urls = _split(url)
 
-    if login and url == login.url:
+    if login and set(urls) <= set(_split(login.url)):
         token = token or login.token
         pin = (login.pin or None) if pin is None else pin
-    is_local_server = local is not None and url == local.url.rstrip("/")
+    is_local_server = local is not None and urls == _split(local.url)
     if local and is_local_server:
         pin = local.read_pin() if pin is None else pin
         if token is None:
@@ -64,7 +65,11 @@ def find_endpoint(
         raise InputError(
             f"{token_origin} holds a space or another character that no token has. Copy it again."
         )
-    return Endpoint(url, token, is_local_server, pin or "")
+    return Endpoint(urls, token, is_local_server, pin or "")
+
+
+def _split(urls: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, (it.strip().rstrip("/") for it in urls.split(",")))))
 
 
 def _check_url(url: str, origin: str) -> None:

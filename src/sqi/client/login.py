@@ -9,7 +9,7 @@ from sqi.protocol.local import user_data_dir, write_private_file
 
 
 class Login(msgspec.Struct, frozen=True):
-    url: str
+    url: str  # or several, separated by commas
     token: str
     pin: str = ""
 

@@ -1,16 +1,15 @@
 """HTTP requests to the API: typed answers, refusals as errors, and waiting out an outage."""
 
-import ipaddress
-import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx
 import msgspec
 
 from sqi import __version__
+from sqi.client.connections import Connections
 from sqi.client.endpoint import START_A_FARM, Endpoint
 from sqi.errors import (
     ConflictError,
@@ -22,12 +21,11 @@ from sqi.errors import (
     UnavailableError,
 )
 from sqi.protocol import pinning
-from sqi.protocol.api import API_PREFIX, MAX_PAGE_ITEMS, Page, Problem
+from sqi.protocol.api import MAX_PAGE_ITEMS, Page, Problem
 
 Answer = TypeVar("Answer")
 Query = Mapping[str, str | int | list[str] | None]
 
-_CONNECT_TIMEOUT_S = 10
 _NOT_TEXT = "an argument is not valid text. Give it in UTF-8."
 _FIRST_RETRY_S = 0.1
 _SLOWEST_RETRY_S = 2.0
@@ -72,40 +70,14 @@ class Transport:
         self.endpoint = endpoint
         self.patience_s = 0.0
         self.on_outage: Callable[[UnavailableError], None] | None = None
-        self._timeout_s = timeout_s
-        # A pinned server must answer before it can be trusted, so that waits for the first request.
-        self._http = None if endpoint.pin else self._open()
+        self._connections = Connections(endpoint, timeout_s)
 
-    def _open(self) -> httpx.Client:
-        endpoint, timeout_s = self.endpoint, self._timeout_s
-        headers = {"User-Agent": f"sqi-farm/{__version__}"}
-        if endpoint.token:
-            headers["Authorization"] = f"Bearer {endpoint.token}"
-        parts = urlsplit(endpoint.url)
-        uses_tls = parts.scheme == "https"
-        if endpoint.pin:
-            verify: ssl.SSLContext | bool = pinning.pinned_context(endpoint.url, endpoint.pin)
-        else:
-            # Loading the root certificates is slow, and plain HTTP has no use for them.
-            verify = uses_tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        try:
-            return httpx.Client(
-                base_url=endpoint.url + API_PREFIX,
-                headers=headers,
-                timeout=httpx.Timeout(timeout_s, connect=min(timeout_s, _CONNECT_TIMEOUT_S)),
-                verify=verify,
-                # A proxy cannot reach our loopback, and would be shown the token.
-                trust_env=not endpoint.pin and (uses_tls or not _is_loopback(parts.hostname or "")),
-            )
-        except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
-            raise InputError(
-                f"cannot use {endpoint.url}: {error}. Check the address, and any proxy or "
-                "certificate settings in the environment."
-            ) from error
+    @property
+    def url(self) -> str:
+        return self._connections.url
 
     def close(self) -> None:
-        if self._http:
-            self._http.close()
+        self._connections.close()
 
     def get(self, path: str, answer: type[Answer], query: Query | None = None) -> Answer:
         """Reading is safe to repeat, so it is tried again for `patience_s`."""
@@ -182,15 +154,38 @@ class Transport:
         headers = {} if body is None else {"Content-Type": content_type}
         if idempotency_key:
             headers["Idempotency-Key"] = idempotency_key
-        self._http = self._http or self._open()
+        is_repeatable = method == "GET" or bool(idempotency_key)
+        tries_left = len(self.endpoint.urls)
+        doubt = None
+        while True:
+            try:
+                http = self._connections.current()
+            except UnavailableError as error:
+                raise doubt or error from None
+            try:
+                return self._request(http, method, path, query, body, headers, is_repeatable)
+            except UnavailableError as error:
+                if not self._connections.has_choice:
+                    raise
+                self._connections.move_on()
+                tries_left -= 1
+                doubt = error if isinstance(error, _InDoubtError) else doubt
+                if not tries_left or (doubt and not is_repeatable):
+                    raise doubt or error from None
+
+    def _request(
+        self,
+        http: httpx.Client,
+        method: str,
+        path: str,
+        query: Query | None,
+        body: bytes | None,
+        headers: dict[str, str],
+        is_repeatable: bool,
+    ) -> bytes:
+        params = {key: value for key, value in (query or {}).items() if value is not None}
         try:
-            response = self._http.request(
-                method,
-                path,
-                params={key: value for key, value in (query or {}).items() if value is not None},
-                content=body,
-                headers=headers,
-            )
+            response = http.request(method, path, params=params, content=body, headers=headers)
         except UnicodeError as error:
             raise InputError(_NOT_TEXT) from error
         except httpx.InvalidURL as error:
@@ -198,8 +193,7 @@ class Transport:
                 f"the arguments do not fit in a request ({error}). Pass long values in a file."
             ) from error
         except httpx.RequestError as error:
-            mismatch = pinning.explain_failure(self.endpoint.url, error)
-            is_repeatable = method == "GET" or bool(idempotency_key)
+            mismatch = pinning.explain_failure(self.url, error)
             raise mismatch or self._outage(error, is_repeatable) from error
         if not response.is_success:
             raise self._refusal(response)
@@ -210,12 +204,12 @@ class Transport:
             return msgspec.json.decode(content, type=answer)
         except ValueError as error:
             raise SqiError(
-                f"cannot understand the answer of {self.endpoint.url} ({error}). Check that it "
+                f"cannot understand the answer of {self.url} ({error}). Check that it "
                 f"is a sqi-farm server, and no newer than this client ({__version__})."
             ) from error
 
     def _outage(self, error: httpx.RequestError, is_repeatable: bool) -> UnavailableError:
-        url = self.endpoint.url
+        url = self.url
         cause = (str(error) or type(error).__name__).rstrip(".")
         if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
             doubt = "" if is_repeatable else " It may have acted: look before you try again."
@@ -235,19 +229,12 @@ class Transport:
             detail = msgspec.json.decode(response.content, type=Problem).detail
         except ValueError:
             detail = (
-                f"{self.endpoint.url} answered {status} {response.reason_phrase}. "
+                f"{self.url} answered {status} {response.reason_phrase}. "
                 "Check that it is the address of a running sqi-farm server."
             )
         if kind is UnauthenticatedError and not self.endpoint.token:
             detail = (
-                f"the server at {self.endpoint.url} needs a token. Set SQI_TOKEN to one that "
+                f"the server at {self.url} needs a token. Set SQI_TOKEN to one that "
                 "an admin made with `sqi tokens create`, or give it to `sqi login`."
             )
         return kind(detail)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

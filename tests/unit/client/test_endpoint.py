@@ -16,7 +16,7 @@ def local_server(tmp_path):
 
 def found(**arguments):
     endpoint = find_endpoint(**arguments)
-    return endpoint.url, endpoint.token
+    return ",".join(endpoint.urls), endpoint.token
 
 
 def test_with_nothing_known_the_advice_is_to_start_a_server():
@@ -54,7 +54,7 @@ def test_arguments_win_over_the_environment(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "url", ["farm:8080", "ftp://farm", "http://", "http://farm:eighty", "http://[::1", "http://a b"]
+    "url", ["farm:8080", "ftp://farm", "http://", "http://farm:eighty", "http://[::1", "http://a b", ",", "http://a,b"]
 )
 def test_a_malformed_address_names_its_variable(monkeypatch, url):
     monkeypatch.setenv("SQI_SERVER_URL", url)
@@ -84,6 +84,13 @@ def test_a_login_beats_the_local_server_and_serves_only_its_own_url(monkeypatch)
     monkeypatch.setenv("SQI_SERVER_PIN", ":".join(["BB"] * 32))
     assert find_endpoint().pin == other_pin
     assert find_endpoint(pin=pin).pin == pin
+
+
+def test_a_login_serves_any_of_its_servers_and_no_list_with_a_stranger():
+    save_login(Login("https://a,https://b", "stored"))
+    assert found() == ("https://a,https://b", "stored")
+    assert found(url=" https://b/ , https://b,") == ("https://b", "stored")
+    assert found(url="https://b,https://c") == ("https://b,https://c", None)
 
 
 def test_a_pin_is_never_ignored():

@@ -21,6 +21,7 @@ def login(url: str, pin: str | None, token: str | None) -> None:
     """Check a farm's address, pin and token, and remember them.
 
     An admin's `sqi tokens create` prints this command, and the token that it asks for.
+    URL may list several servers of one farm, separated by commas.
 
     \b
     Example:
@@ -33,15 +34,16 @@ def login(url: str, pin: str | None, token: str | None) -> None:
     if not url.strip():
         raise click.UsageError("URL is empty. Give the farm's address.")
     endpoint = find_endpoint(url, pin=pin)
+    url = ",".join(endpoint.urls)
     token = (token or _ask_for_token()).strip()
     if not token:
         raise InputError("no token was given. Type it at the prompt, or pipe it to this command.")
-    with Client(endpoint.url, token, pin=endpoint.pin) as client:
+    with Client(url, token, pin=endpoint.pin) as client:
         caller = client.whoami()
     if Role.WORKER in caller.roles:
         raise InputError("this token is for `sqi-worker start`. Ask for one of role submitter.")
-    save_login(Login(endpoint.url, token, endpoint.pin))
-    say(f"Logged in to {endpoint.url} as {caller.display_name} ({', '.join(caller.roles)}).")
+    save_login(Login(url, token, endpoint.pin))
+    say(f"Logged in to {url} as {caller.display_name} ({', '.join(caller.roles)}).")
     for name in ("SQI_SERVER_URL", "SQI_TOKEN", "SQI_SERVER_PIN"):
         if os.environ.get(name):
             warn(f"{name} is set, and wins over the login.")

@@ -131,7 +131,7 @@ def _announce(entrance: Entrance, database: Database, admin: TokenRecord, stack:
     logger.info("serving at %s", url)
     logger.info("the admin token is in %s", config.data_dir / ADMIN_TOKEN_FILE)
     entrance.show_join_command()
-    if config.announce:
+    if config.announce and config.log_format == "text":  # JSON is for a log collector
         entrance.show_sign_in_link(database, admin)
     with _reporting_file_faults():
         stack.enter_context(published_url(config.data_dir, url, announce=config.announce))

@@ -27,6 +27,9 @@ worker:
   # Kill running tasks before a server that is out of reach may give them to another worker.
   stop_on_disconnect: false
 
+  # Leave the farm, and its worker list, after this long without a task. 0s stays for ever.
+  exit_when_idle: 0s
+
   # Jobs ask for it as attr.worker.computelocation.
   compute_location: studio-a
 

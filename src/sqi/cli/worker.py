@@ -135,6 +135,9 @@ def check(
 @click.option("--join-token", metavar="TOKEN", help="Safer in SQI_WORKER_JOIN_TOKEN.")
 @click.option("--data-dir", metavar="DIR", help="Where the worker keeps its identity and work.")
 @click.option("--name", help="The worker's name on the farm. Default: the host name.")
+@click.option(
+    "--exit-when-idle", metavar="TIME", help="Leave the farm after this long without a task: 5m."
+)
 @exit_with_parent_option
 def start(
     config_file: Path | None, dry_run: bool, exit_with_parent: bool, **flags: str | None

@@ -50,18 +50,20 @@ def as_json(scan: Scan, *, explain: str | None) -> str:
 
 def dry_run(config_file: Path | None, config: WorkerConfig, scan: Scan) -> str:
     worker, readings = config.worker, scan.hardware.readings()
+    idle_s = worker.exit_when_idle.total_seconds()
     sections: dict[str, dict[str, object]] = {
         "worker": {
             "name": worker.name,
             "compute_location": worker.compute_location or "none",
             "farm_id": worker.farm_id or "any",
             "queue_id": worker.queue_id or "any",
-            "data_dir": worker.data_dir,
+            "data_dir": "a temporary folder" if worker.has_temporary_data_dir else worker.data_dir,
             "server_url": _without_credentials(worker.server_url) or "the local server",
             "server_pin": "set" if worker.server_pin else "none",
             "join_token": "set (not shown)" if worker.join_token else "none",
             "run_as_user": worker.run_as_user or "none",
             "stop_on_disconnect": str(worker.stop_on_disconnect).lower(),
+            "exit_when_idle": f"{idle_s:g}s" if idle_s else "never",
             "log_level": worker.log_level,
         },
         "capabilities": {

@@ -48,6 +48,7 @@ class WorkerProfile(Struct, frozen=True, kw_only=True):
     scratch_mb: int = 0
     attributes: dict[str, tuple[str, ...]] = {}
     amounts: dict[str, float] = {}
+    is_short_lived: bool = False  # so the farm forgets it once it has gone
 
 
 def find_excess(profile: WorkerProfile) -> str | None:

@@ -90,6 +90,7 @@ class Finished(Message, frozen=True):
 class Welcome(Message, frozen=True):
     heartbeat_interval_s: float
     worker_timeout_s: float
+    silence_limit_s: float = 0  # when to look for another server; 0 means `worker_timeout_s`
 
 
 class RefusalKind(StrEnum):

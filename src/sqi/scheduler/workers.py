@@ -50,14 +50,21 @@ def on_worker_draining(farm: Farm, event: events.WorkerDraining, now: float) -> 
 def on_worker_disconnected(farm: Farm, event: events.WorkerDisconnected, now: float) -> None:
     """It keeps rendering, so its attempts stand until its lease runs out."""
     worker = farm.workers[event.worker_id]
+    has_left = worker.draining and not worker.attempts
     _disconnect(farm, worker)
     reconsider(farm, worker)
+    if has_left and worker.profile.is_short_lived:
+        _forget(farm, worker)
 
 
 def on_worker_lost(farm: Farm, event: events.WorkerLost, now: float) -> None:
-    worker = farm.workers.get(event.worker_id)
-    if worker is None:
-        return
+    if worker := farm.workers.get(event.worker_id):
+        _lose(farm, worker, now)
+        if worker.profile.is_short_lived:
+            _forget(farm, worker)
+
+
+def _lose(farm: Farm, worker: Worker, now: float) -> None:
     _disconnect(farm, worker)
     for attempt in list(worker.attempts.values()):
         end_attempt(farm, attempt, Outcome.LOST, "the worker stopped answering", now)
@@ -86,7 +93,11 @@ def on_worker_deleted(farm: Farm, event: events.WorkerDeleted, now: float) -> No
     worker = farm.worker(event.worker_id)
     if worker.connection is not None:
         raise ConflictError(f"worker {worker.profile.name} is connected; stop it first")
-    on_worker_lost(farm, events.WorkerLost(worker.id), now)
+    _lose(farm, worker, now)
+    _forget(farm, worker)
+
+
+def _forget(farm: Farm, worker: Worker) -> None:
     _give_up_lost_attempts(farm, worker)
     leave_class(farm, worker)
     del farm.workers[worker.id]

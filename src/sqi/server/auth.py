@@ -49,12 +49,14 @@ class Tokens:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._by_hash: dict[str, TokenRecord] = {}
+        self._hash_by_id: dict[str, str] = {}
         self._guesses_by_address: TTLCache[str, set[str]] = TTLCache(10_000, ttl=60)
 
     async def load(self) -> None:
         stored = await asyncio.to_thread(load_tokens, self._database)
         # What is in memory is at least as new: other servers only ever add tokens.
         self._by_hash = {token.secret_hash: token for token in stored} | self._by_hash
+        self._hash_by_id = {token.id: token.secret_hash for token in self._by_hash.values()}
 
     def identify(self, secret: str | None, address: str = "") -> TokenRecord:
         if not secret:
@@ -105,12 +107,18 @@ class Tokens:
         return token, secret
 
     async def revoke(self, token_id: str) -> TokenRecord:
-        token = next((it for it in self._by_hash.values() if it.id == token_id), None)
+        token = self.with_hash(self._hash_by_id.get(token_id))
         if token is None:
             raise NotFoundError(f"there is no token {token_id!r}; `sqi tokens list` shows them")
         if token.revoked_at is None:
             await self._save(replace(token, revoked_at=time.time()))
         return token
+
+    def forget_credential(self, worker_id: str) -> None:
+        """The store has deleted it with its short-lived worker, unless it was revoked."""
+        token = self.with_hash(self._hash_by_id.get(worker_id))
+        if token and token.revoked_at is None:
+            del self._by_hash[self._hash_by_id.pop(worker_id)]
 
     def _note_guess(self, secret: str, address: str) -> None:
         """Valid tokens are never throttled: a whole studio may sit behind one address."""
@@ -125,6 +133,7 @@ class Tokens:
     async def _save(self, token: TokenRecord) -> None:
         await asyncio.to_thread(save_token, self._database, token)
         self._by_hash[token.secret_hash] = token
+        self._hash_by_id[token.id] = token.secret_hash
 
 
 def hash_secret(secret: str) -> str:

@@ -83,6 +83,13 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
         return self.worker_timeout.total_seconds() / _HEARTBEATS_PER_TIMEOUT
 
     @property
+    def silence_limit_s(self) -> float:
+        """Once a heartbeat has had no answer for `leader_timeout`, another server leads."""
+        timeout_s = self.worker_timeout.total_seconds()
+        takeover_s = self.heartbeat_interval_s + self.leader_timeout.total_seconds()
+        return min(timeout_s, takeover_s) if self.database else timeout_s
+
+    @property
     def policy(self) -> Policy:
         return Policy(
             max_attempts=self.max_attempts,

@@ -15,6 +15,7 @@ from sqi.model.task_ids import step_id
 from sqi.protocol import link as wire
 from sqi.scheduler import effects, events
 from sqi.scheduler.state import Attempt, Farm, Worker
+from sqi.server.auth import Tokens
 from sqi.server.config import ServerConfig
 from sqi.server.contents import StepContents
 from sqi.server.leases import Leases
@@ -53,13 +54,16 @@ class Link:
 
 
 class Links:
-    def __init__(self, config: ServerConfig, loop: SchedulerLoop, contents: StepContents) -> None:
+    def __init__(
+        self, config: ServerConfig, loop: SchedulerLoop, contents: StepContents, tokens: Tokens
+    ) -> None:
         timeout_s = config.worker_timeout.total_seconds()
         self.last_heard_at: dict[str, float] = {}
         self._loop = loop
         self._contents = contents
+        self._tokens = tokens
         self._leases = Leases(timeout_s)
-        self._welcome = wire.Welcome(config.heartbeat_interval_s, timeout_s)
+        self._welcome = wire.Welcome(config.heartbeat_interval_s, timeout_s, config.silence_limit_s)
         self._connection_numbers = itertools.count(1)
         self._by_connection: dict[int, Link] = {}
         self._by_worker: dict[str, Link] = {}
@@ -154,7 +158,7 @@ class Links:
         self._workers = farm.workers
         self._read_locations(farm.catalog)
         for worker in farm.workers.values():
-            if worker.attempts:
+            if worker.attempts or worker.profile.is_short_lived:
                 self._leases.renew(worker.id)
 
     def farm_discarded(self) -> None:
@@ -168,8 +172,17 @@ class Links:
                 self._contents.remember(effect.job.id, effect.content)
             elif isinstance(effect, effects.SaveRecord) and effect.kind is StorageLocation:
                 self._read_locations(effect.catalog)
+            elif isinstance(effect, effects.SaveWorker) and effect.worker.is_deleted:
+                self._forget(effect.worker)
             elif isinstance(effect, effects.Send) and effect.connection in self._by_connection:
                 self._by_connection[effect.connection].send(await self._message_for(effect))
+
+    def _forget(self, worker: Worker) -> None:
+        self.last_heard_at.pop(worker.id, None)
+        if worker.profile.is_short_lived:
+            self._tokens.forget_credential(worker.id)
+            if link := self._by_worker.get(worker.id):  # it came back just too late
+                self.close(link)
 
     def _read_locations(self, catalog: Catalog) -> None:
         self._locations = catalog.all(StorageLocation)

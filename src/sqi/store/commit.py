@@ -17,6 +17,10 @@ Writes = Iterable[tuple[sa.Executable, Row]]
 
 _STEP_CHANGES = ("status", "skipped", "succeeded", "failed", "canceled", "updated_at")
 _ATTEMPT_CHANGES = ("stopping", "outcome", "exit_code", "message", "ended_at")
+# A revoked one stays, or its worker would take it for unknown and enrol again.
+_UNREVOKED_CREDENTIAL_DELETION = sa.delete(schema.tokens).where(
+    schema.tokens.c.id == sa.bindparam("worker_id"), schema.tokens.c.revoked_at.is_(None)
+)
 
 
 def commit(database: Database, changes: Iterable[effects.Change]) -> None:
@@ -70,6 +74,8 @@ def _save_worker(change: effects.SaveWorker) -> Writes:
     yield _delete(schema.workers, id=change.worker.id)
     if not change.worker.is_deleted:
         yield _insert(schema.workers, change.worker)
+    elif change.worker.profile.is_short_lived:
+        yield _UNREVOKED_CREDENTIAL_DELETION, {"worker_id": change.worker.id}
 
 
 def _save_record(change: effects.SaveRecord) -> Writes:

@@ -8,11 +8,14 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from sqi import __version__
+from sqi.errors import UnavailableError
 from sqi.protocol.link import PROTOCOL_VERSION, Draining, Hello, ProfileChanged
 from sqi.worker.attempts import Attempts
 from sqi.worker.config import WorkerConfig, WorkerSection
-from sqi.worker.identity import Identity, hold_data_dir, unusable_data_dir
+from sqi.worker.identity import Identity, hold_data_dir, temporary_data_dir, unusable_data_dir
 from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
 from sqi.worker.link import AttemptMessage, Link
@@ -32,6 +35,7 @@ _HURRIED_GRACE_S = 1.0
 # How long to wait for the server to take the last results. The journal keeps any that are left.
 _REPORT_PATIENCE_S = 30.0
 _HURRIED_REPORT_PATIENCE_S = 2.0
+_LEAST_JOINING_PATIENCE_S = 60.0
 
 
 def run_worker(
@@ -42,6 +46,19 @@ def run_worker(
     The first signal lets running tasks finish, and the second hands them back to the server.
     Without `drain` the first hands them back, and the worker is gone within a few seconds.
     """
+    if not config.worker.has_temporary_data_dir:
+        return _run_in_data_dir(config, reread_config, drain)
+    with temporary_data_dir() as data_dir:
+
+        def moved(config: WorkerConfig) -> WorkerConfig:
+            return replace(config, worker=replace(config.worker, data_dir=data_dir))
+
+        return _run_in_data_dir(moved(config), lambda: moved(reread_config()), drain)
+
+
+def _run_in_data_dir(
+    config: WorkerConfig, reread_config: Callable[[], WorkerConfig], drain: bool
+) -> None:
     data_dir = config.worker.data_dir.expanduser().resolve()
     hide_from_process_list(config.worker.join_token)
     user = find_task_user(config.worker.run_as_user.strip())
@@ -78,11 +95,13 @@ class _Agent:
         drain: bool,
     ) -> None:
         self._stops_on_disconnect = settings.stop_on_disconnect
+        self._idle_limit_s = settings.exit_when_idle.total_seconds()
         self._inventory = inventory
         self._greeting_profile = inventory.profile
         self._drain = drain
         self._incarnation = secrets.token_hex(16)
         self._signal_count = 0
+        self._has_joined = False
         self._changed = asyncio.Event()
         self._link = Link(servers)
         self._supervisor = supervisor
@@ -114,6 +133,8 @@ class _Agent:
         if self._inventory.profile != self._greeting_profile:
             self._report_profile()
         self._attempts.report_all()
+        self._has_joined = True
+        self._changed.set()
 
     def _report_profile(self) -> None:
         self._link.send(ProfileChanged(self._inventory.profile))
@@ -154,9 +175,34 @@ class _Agent:
         self._signal_count += 1
         self._changed.set()
 
+    async def _until_signalled_or_idle(self) -> None:
+        attempts, limit_s = self._attempts, self._idle_limit_s
+        patience_s = max(limit_s, _LEAST_JOINING_PATIENCE_S) if limit_s else None
+        await self._until(
+            lambda: bool(self._signal_count or (limit_s and self._has_joined)), patience_s
+        )
+        if not (self._signal_count or self._has_joined):
+            raise UnavailableError(
+                f"no server was reached in {patience_s:g} s. Check the address given with --server."
+            )
+        while not self._signal_count:
+            await self._until(lambda: bool(self._signal_count) or not attempts.count)
+            if not await self._is_disturbed_within(limit_s):
+                logger.info("no task has come for %g s", limit_s)
+                return
+
+    async def _is_disturbed_within(self, patience_s: float) -> bool:
+        received_count = self._attempts.received_count
+
+        def is_disturbed() -> bool:
+            return bool(self._signal_count) or self._attempts.received_count != received_count
+
+        await self._until(is_disturbed, patience_s)
+        return is_disturbed()
+
     async def _stop_when_told(self) -> None:
         attempts = self._attempts
-        await self._until(lambda: self._signal_count > 0)
+        await self._until_signalled_or_idle()
         attempts.drain()
         self._link.send(Draining())
         await asyncio.sleep(0.05)  # an idle worker would otherwise be gone before that is sent
@@ -187,7 +233,9 @@ class _Agent:
             logger.info("waiting for the server to take the last results; signal again to leave")
             await self._until(lambda: not attempts.count or is_hurried(), _REPORT_PATIENCE_S)
         if attempts.ids:
-            logger.warning("%d result(s) will be reported at the next start", len(attempts.ids))
+            logger.warning(
+                "%d result(s) wait for the next start with this data directory", len(attempts.ids)
+            )
         logger.info("worker %s has stopped", self._inventory.profile.name)
 
     async def _until(self, condition: Callable[[], bool], patience_s: float | None = None) -> None:

@@ -71,6 +71,7 @@ class Attempts:
         on_change: Callable[[], None],
     ) -> None:
         self.is_draining = False
+        self.received_count = 0
         self._journal = journal
         self._supervisor = supervisor
         self._inventory = inventory
@@ -150,6 +151,7 @@ class Attempts:
         return attempt
 
     def _start(self, assign: Assign) -> None:
+        self.received_count += 1
         plan = assign.plan
         label = f"task {assign.task_id} of {plan.job_name!r}, step {plan.step_name!r}"
         attempt = self._add(assign.attempt_id, label)

@@ -90,11 +90,17 @@ class WorkerSection(Struct, frozen=True, kw_only=True):
     join_token: str = ""
     run_as_user: str = ""  # empty for the worker's own
     stop_on_disconnect: bool = False
+    exit_when_idle: timedelta = timedelta(0)  # 0 stays for ever
     capability_tags: Annotated[tuple[str, ...], ReadWith(read_tag_entries)] = ()
     attributes: Annotated[dict[str, tuple[str, ...]], ReadWith(_read_attributes)] = {}
     amounts: Annotated[dict[str, float], ReadWith(_read_amounts)] = {}
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"
+
+    @property
+    def has_temporary_data_dir(self) -> bool:
+        """Short-lived workers often share a home folder, and each needs its own identity."""
+        return bool(self.exit_when_idle) and self.data_dir == WorkerSection().data_dir
 
 
 class CapabilitiesSection(Struct, frozen=True, kw_only=True):

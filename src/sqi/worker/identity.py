@@ -1,5 +1,6 @@
 """A worker is its data directory: one process holds it, and it keeps the worker's credential."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ import msgspec
 from sqi.errors import InputError
 from sqi.protocol.api import Enrollment
 from sqi.protocol.local import write_private_file
+from sqi.worker.folders import remove_folder
 
 _FORMAT = 1
 
@@ -40,6 +42,18 @@ def hold_data_dir(data_dir: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def temporary_data_dir() -> Iterator[Path]:
+    try:
+        data_dir = Path(tempfile.mkdtemp(prefix="sqi-worker-"))
+    except OSError as error:
+        raise unusable_data_dir(Path("in the temporary folder"), error) from None
+    try:
+        yield data_dir
+    finally:
+        remove_folder(data_dir)
 
 
 def unusable_data_dir(data_dir: Path, error: OSError) -> InputError:

@@ -99,7 +99,9 @@ class Link:
                 logger.warning("%s", complaint)
             self._servers.try_another()
             self._failure_count += 1
-            await asyncio.sleep(backoff_s(self._failure_count))
+            round_count, place_in_round = divmod(self._failure_count, self._servers.count)
+            if not place_in_round:
+                await asyncio.sleep(backoff_s(round_count))
 
     async def _connect(self, listener: Listener) -> None:
         """One link. Returns only in order to enrol again."""
@@ -146,7 +148,7 @@ class Link:
                     if isinstance(message, Refusal):
                         return message
                     if isinstance(message, Welcome):
-                        silence_limit_s = message.worker_timeout_s
+                        silence_limit_s = message.silence_limit_s or message.worker_timeout_s
                         speaking = speaking or asyncio.create_task(
                             self._speak(socket, message.heartbeat_interval_s)
                         )

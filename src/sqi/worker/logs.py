@@ -63,11 +63,9 @@ class LogUploader:
 
     async def _put(self, attempt_id: str, offset: int, chunk: bytes) -> int | None:
         """The number of bytes that the server now has, or None if it will take no more."""
-        response = await self._servers.http.put(
-            self._servers.url + LOG_PATH.format(attempt_id=quote(attempt_id, safe="")),
-            params={"offset": offset},
-            content=chunk,
-            headers=self._servers.authorization,
+        path = LOG_PATH.format(attempt_id=quote(attempt_id, safe=""))
+        response = await self._servers.put(
+            path, {"offset": offset}, chunk, "application/octet-stream"
         )
         # A credential that has stopped working is for the link to renew.
         if is_transient(response.status_code) or response.status_code == 401:

@@ -46,6 +46,7 @@ def profile_from_scan(config: WorkerConfig, scan: Scan) -> WorkerProfile:
         scratch_mb=hardware.scratch_mb.value,
         attributes=config.worker.attributes,
         amounts=config.worker.amounts,
+        is_short_lived=bool(config.worker.exit_when_idle),
     )
 
 

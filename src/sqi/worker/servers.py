@@ -50,6 +50,7 @@ class Servers:
         self._pin_in_use = ""
         self._identity = identity
         self._turn = 0
+        self._uploads: set[asyncio.Timeout] = set()
         self._must_enroll = identity.enrollment is None
         self.url = ""  # of the server that is being used or tried
         # With a pin, nobody is trusted until the pinned certificate has been fetched.
@@ -67,8 +68,31 @@ class Servers:
         enrollment = self._identity.enrollment
         return _bearer(enrollment.credential if enrollment else "")
 
+    @property
+    def count(self) -> int:
+        return max(1, len(self._urls))
+
     def try_another(self) -> None:
         self._turn += 1
+        if self.count > 1:  # no upload must go on waiting for a server that is frozen
+            while self._uploads:
+                self._uploads.pop().reschedule(0)
+
+    async def put(
+        self, path: str, query: dict[str, str | int], content: bytes, content_type: str
+    ) -> httpx.Response:
+        headers = {**self.authorization, "Content-Type": content_type}
+        try:
+            async with asyncio.timeout(None) as upload:
+                self._uploads.add(upload)
+                try:
+                    return await self.http.put(
+                        self.url + path, params=query, content=content, headers=headers
+                    )
+                finally:
+                    self._uploads.discard(upload)
+        except TimeoutError:
+            raise httpx.TimeoutException("the worker has moved to another server") from None
 
     def doubt_credential(self) -> None:
         self._must_enroll = True

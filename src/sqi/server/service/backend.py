@@ -29,8 +29,8 @@ class Backend:
         self.config = config
         self.loop = SchedulerLoop(database, config.policy)
         self.contents = StepContents(database)
-        self.links = Links(config, self.loop, self.contents)
         self.tokens = Tokens(database)
+        self.links = Links(config, self.loop, self.contents, self.tokens)
         self.logs = LogFiles(config.log_dir or config.data_dir / LOG_FOLDER)
         self.feed = Feed(database)
         self.webhook = Webhook(config, database)

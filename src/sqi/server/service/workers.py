@@ -108,7 +108,6 @@ async def change_worker(
 
 async def delete_worker(backend: Backend, worker_id: str) -> None:
     await backend.loop.ask(events.WorkerDeleted(worker_id))
-    backend.links.last_heard_at.pop(worker_id, None)
 
 
 def applications_of(worker: Worker) -> dict[str, list[str]]:

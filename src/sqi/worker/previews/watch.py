@@ -42,12 +42,7 @@ class Previewer:
                 await asyncio.sleep(backoff_s(failure_count))
             await self.linked.wait()
             try:
-                response = await self._servers.http.put(
-                    self._servers.url + path,
-                    params={"name": name},
-                    content=jpeg,
-                    headers={**self._servers.authorization, "Content-Type": "image/jpeg"},
-                )
+                response = await self._servers.put(path, {"name": name}, jpeg, "image/jpeg")
             except httpx.HTTPError as error:
                 cause = str(error) or type(error).__name__
                 continue

@@ -1,0 +1,73 @@
+"""`sqi-worker start --exit-when-idle`."""
+
+import signal
+
+import pytest
+
+from tests.end_to_end.farm import PATIENCE_S, job_template, python_step, wait_until
+
+
+def start_visitor(farm, name, idle):
+    (farm.root / "temp").mkdir(exist_ok=True)
+    return farm.spawn(
+        name,
+        *("sqi-worker", "start", "--name", name, "--exit-when-idle", idle),
+        env={"TMPDIR": str(farm.root / "temp")},
+    )
+
+
+def credential_count(farm):
+    return farm.sql("SELECT count(*) FROM tokens WHERE is_credential")[0][0]
+
+
+def test_two_workers_of_one_home_finish_longer_tasks_and_leave_nothing(farm):
+    job_id = farm.submit(job_template(python_step("import time; time.sleep(2)", frames="1-3")))
+    visitors = [start_visitor(farm, name, "1s") for name in ("ash", "elm")]
+    assert [it.wait(PATIENCE_S) for it in visitors] == [0, 0]
+
+    assert farm.get(f"/jobs/{job_id}")["status"] == "completed"
+    for task in farm.tasks(job_id):
+        (attempt,) = farm.attempts(task["id"])
+        assert attempt["worker_name"] in ("ash", "elm")
+    wait_until(lambda: not farm.get("/workers")["total"], "the list to empty", 10)
+    assert credential_count(farm) == 0
+    assert not list((farm.root / "temp").iterdir())
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_killed_one_is_forgotten_but_an_ordinary_worker_is_not(idle_farm, restarts):
+    farm = idle_farm
+    farm.start_server(worker_timeout="3s")
+    visitor = start_visitor(farm, "visitor", "5m")
+    farm.start_worker("resident")
+    farm.wait_for_worker("visitor")
+    if restarts:
+        farm.server.kill()
+        farm.server.wait()
+    farm.workers["resident"].kill()
+    visitor.kill()
+    if restarts:
+        farm.start_server(worker_timeout="3s")
+    wait_until(lambda: farm.worker("visitor") is None, "the worker to be forgotten")
+    assert farm.worker("resident")["status"] == "offline"
+    assert credential_count(farm) == 1
+
+
+def test_one_that_was_only_cut_off_joins_again(idle_farm):
+    farm = idle_farm
+    farm.start_server(worker_timeout="2s")
+    visitor = start_visitor(farm, "visitor", "5m")
+    first_id = farm.wait_for_worker("visitor")["id"]
+    visitor.send_signal(signal.SIGSTOP)
+    wait_until(lambda: farm.worker("visitor") is None, "the worker to be forgotten")
+    visitor.send_signal(signal.SIGCONT)
+    assert farm.wait_for_worker("visitor")["id"] != first_id
+    farm.wait_for_job(farm.submit(job_template(python_step("pass"))))
+    visitor.terminate()
+    assert visitor.wait(PATIENCE_S) == 0
+    wait_until(lambda: not credential_count(farm), "the credential to go")
+
+
+def test_a_bad_time_is_refused(idle_farm):
+    assert start_visitor(idle_farm, "visitor", "soon").wait(PATIENCE_S) == 2
+    assert "exit_when_idle: 'soon' is not a duration" in idle_farm.output("visitor")

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.tabs import submit_waiting
+from tests.end_to_end.farm import job_template, python_step, wait_until
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -124,3 +125,34 @@ def test_a_job_is_found_and_paused_with_the_keyboard_alone(page, farm):
     page.keyboard.press("Space")
     expect(page.get_by_role("button", name="Resume")).to_be_focused()
     assert farm.get(f"/jobs/{job_id}")["status"] == "paused"
+
+
+def test_going_back_never_moves_a_tick_to_another_job(page, farm):
+    for name in ("Shot A", "Shot B", "Shot C"):
+        submit_waiting(farm, name)
+    page.goto("/jobs")
+    page.get_by_label("Tick Shot B").check()
+    page.get_by_role("link", name="Shot B").click()
+    expect(page.locator("h1")).to_contain_text("Shot B")
+    submit_waiting(farm, "Shot D")
+    page.go_back()
+    expect(page.get_by_label("Tick Shot D")).to_be_attached()
+    ticked = page.locator("tbody :checked").evaluate_all("all => all.map(it => it.ariaLabel)")
+    assert ticked in ([], ["Tick Shot B"])
+
+
+def test_tiles_and_see_why_lead_to_what_they_name(page, farm):
+    colours = python_step("print('\\x1b[31mno texture\\x1b[0m'); exit(1)", "Broken")
+    stuck = python_step("pass", "Stuck", attributes={"attr.worker.tag.absent": ["true"]})
+    job_id = farm.submit(job_template(colours, stuck, name="Half"), max_attempts=1)
+    wait_until(lambda: farm.get(f"/jobs/{job_id}")["task_counts"]["failed"], "the failure")
+    farm.api.patch(f"/jobs/{submit_waiting(farm, 'Paused')}", json={"action": "pause"})
+    for tile, names in [("Jobs with failures", ["Half"]), ("Tasks waiting", ["Paused", "Half"])]:
+        page.goto("/")
+        page.get_by_role("link", name=tile).click()
+        expect(page.locator("tbody .name")).to_have_text(names)
+    page.goto("/")
+    page.get_by_role("link", name="See why").first.click()
+    expect(page.locator("#why")).to_contain_text("absent")
+    page.goto(f"/tasks/{job_id}.0.0")
+    assert page.locator(".log").first.text_content() == "no texture\n"

@@ -16,6 +16,7 @@ from sqi.store.schema import attempts, jobs
 @dataclass(frozen=True, slots=True, kw_only=True)
 class JobFilter:
     status: JobStatus | None = None
+    or_ids: Collection[str] | None = None  # jobs that pass whatever their status
     farm_id: str | None = None
     queue_id: str | None = None
     owner: str | None = None
@@ -51,9 +52,14 @@ def list_job_ids(database: Database, wanted: JobFilter, window: Window) -> tuple
     """One page of ids, and how many jobs match in all."""
     conditions = [
         jobs.c[name] == value
-        for name in ("status", "farm_id", "queue_id", "owner", "project")
+        for name in ("farm_id", "queue_id", "owner", "project")
         if (value := getattr(wanted, name))
     ]
+    either = [jobs.c.status == wanted.status] if wanted.status else []
+    if wanted.or_ids is not None:  # written out, since they may pass the limit on parameters
+        either.append(jobs.c.id.in_(sa.bindparam(None, list(wanted.or_ids), literal_execute=True)))
+    if either:
+        conditions.append(sa.or_(*either))
     if wanted.id_prefix:
         conditions.append(jobs.c.id.startswith(wanted.id_prefix.lower(), autoescape=True))
     if wanted.search:

@@ -1,6 +1,7 @@
 """An attempt's log as people read it: its end, a search, and the whole."""
 
 import asyncio
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ MOST_MATCHES = 200
 
 _BLOCK_BYTES = 1024 * 1024
 _LONGEST_MATCH_BYTES = 300
+_TERMINAL_CODE = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")  # colours, cursor movements
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def _read(path: Path, offset: int | None) -> Excerpt:
         if start + len(block) < size_bytes:
             block = block[: block.rfind(b"\n") + 1] or block
         skipped = block.find(b"\n", 0, -1) + 1 if offset is None and start else 0
-        text = block[skipped:].decode(errors="replace")
+        text = _readable(block[skipped:])
         return Excerpt(text, start + skipped, start + len(block), size_bytes)
     return Excerpt()
 
@@ -71,8 +73,12 @@ def _search(path: Path, words: bytes) -> list[tuple[int, str]]:
                 start = max(block.rfind(b"\n", 0, found) + 1, found - _LONGEST_MATCH_BYTES // 2)
                 stop = block.find(b"\n", found) + 1 or len(block)
                 line = block[start : min(stop, start + _LONGEST_MATCH_BYTES)]
-                matches.append((offset + start, line.decode(errors="replace").rstrip()))
+                matches.append((offset + start, _readable(line).rstrip()))
                 if len(matches) == MOST_MATCHES:
                     return matches
             offset += len(block)
     return matches
+
+
+def _readable(block: bytes) -> str:
+    return _TERMINAL_CODE.sub(b"", block).decode(errors="replace")

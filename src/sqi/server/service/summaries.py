@@ -18,7 +18,6 @@ Result = TypeVar("Result")
 # A sum is reused for this many times what it took, so all open pages together cost the farm 1%.
 _REUSE_FACTOR = 100
 _LONGEST_REUSE_S = 10.0
-_JOBS_SHOWN = 8
 _FEWEST_TO_HAVE_A_NORM = 3
 
 
@@ -27,7 +26,7 @@ class Overview:
     demand: api.Demand
     tasks: Counter[str] = field(default_factory=Counter)  # running, waiting, failed
     jobs: Counter[str] = field(default_factory=Counter)  # running, waiting, failing
-    job_ids: dict[str, list[str]] = field(default_factory=dict)  # the first few of each
+    job_ids: dict[str, list[str]] = field(default_factory=dict)  # the most urgent first
     workers: Counter[str] = field(default_factory=Counter)
     vcpu: float = 0
     reserved_vcpu: float = 0
@@ -95,7 +94,7 @@ def _count_jobs(farm: Farm, overview: Overview) -> None:
     for name, jobs in groups.items():
         overview.jobs[name] = len(jobs)
         jobs.sort(key=lambda job: job.urgency, reverse=True)
-        overview.job_ids[name] = [job.id for job in jobs[:_JOBS_SHOWN]]
+        overview.job_ids[name] = [job.id for job in jobs]
 
 
 async def _matrix(backend: Backend) -> Matrix:

@@ -9,13 +9,18 @@ from sqi.server.web.rendering import page_router, render
 from sqi.server.web.visitors import Visiting
 from sqi.store.queries import JobFilter, Window
 
+_JOBS_SHOWN = 8
+
 router = page_router()
 
 
 @router.get("/")
 async def show_farm(request: Request, backend: Served, _visitor: Visiting) -> Response:
     overview = await summaries.get_overview(backend)
-    groups = {name: await jobs.view_jobs(backend, ids) for name, ids in overview.job_ids.items()}
+    groups = {
+        name: await jobs.view_jobs(backend, ids[:_JOBS_SHOWN])
+        for name, ids in overview.job_ids.items()
+    }
     latest = Window(limit=5, descending=True)
     failed = await jobs.list_jobs(backend, JobFilter(status=JobStatus.FAILED), latest)
     groups["failing"] += failed.items

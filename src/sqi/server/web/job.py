@@ -1,16 +1,17 @@
 """One job: its steps, frames, pictures, failures and the reasons why it waits."""
 
+from itertools import chain
 from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from sqi.errors import BadRequestError
+from sqi.errors import BadRequestError, NotFoundError
 from sqi.model.sentences import counted
 from sqi.model.states import StepStatus
 from sqi.model.task_ids import TaskKey
 from sqi.protocol import api
 from sqi.server.api.requests import Served
-from sqi.server.service import explanations, frames, jobs, previews, requeue
+from sqi.server.service import catalog, explanations, frames, jobs, previews, requeue
 from sqi.server.web.rendering import notice, page_router, render
 from sqi.server.web.visitors import Posted, Visiting
 
@@ -36,12 +37,18 @@ async def show_job(
     job = await jobs.get_job(backend, job_id)
     if step is None:
         step = _most_telling_step(job)
+    elif step >= len(job.steps):
+        raise NotFoundError(
+            f"this job has no step {step}; it has {counted(len(job.steps), 'step')}"
+        )
+    queues = await catalog.queues.all(backend)
     sheet = await frames.get_sheet(backend, TaskKey(job.id, step, first), FRAMES_PER_PAGE)
     first_step = step - step % _STEPS_PER_PAGE
     return render(
         request,
         "job",
         job=job,
+        queue_name=next((it.name for it in queues if it.id == job.queue_id), job.queue_id),
         step=job.steps[step],
         steps=job.steps[first_step : first_step + _STEPS_PER_PAGE],
         sheet=sheet,
@@ -58,8 +65,11 @@ async def show_job(
 def _most_telling_step(job: api.JobDetail) -> int:
     # Of a job that has ended, the largest step is the likeliest to have the pictures.
     largest = max(job.steps, key=lambda it: it.task_counts.total)
+    stuck = (it for it in job.steps if it.task_counts.unschedulable)
     active = (it for status in _BY_INTEREST for it in job.steps if it.status == status)
-    return next(active, largest if job.status.is_terminal else job.steps[0]).step_order
+    return next(
+        chain(stuck, active), largest if job.status.is_terminal else job.steps[0]
+    ).step_order
 
 
 @router.post("/jobs/{job_id}/requeue")
@@ -75,6 +85,8 @@ async def render_again(
     if not (wanted.frames or wanted.task_ids):
         raise BadRequestError("tick the frames first, or write their numbers")
     done = await requeue.requeue(backend, caller, job_id, wanted)
+    if not done.retried:
+        return notice(request, "Nothing was queued: those frames have not ended")
     return notice(request, f"{counted(done.retried, 'task')} queued again")
 
 

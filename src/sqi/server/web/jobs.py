@@ -1,5 +1,6 @@
 """The list of jobs, and what can be done to several at once."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
@@ -9,7 +10,7 @@ from sqi.model.sentences import counted
 from sqi.model.states import JobStatus
 from sqi.scheduler import events
 from sqi.server.api.requests import Served
-from sqi.server.service import catalog, jobs
+from sqi.server.service import catalog, jobs, summaries
 from sqi.server.web.rendering import notice, page_router, render
 from sqi.server.web.visitors import Form, Posted, Visiting
 from sqi.store.queries import JobFilter, Window
@@ -27,14 +28,20 @@ async def show_jobs(
     backend: Served,
     _visitor: Visiting,
     q: str = "",
-    status: JobStatus | Literal[""] = "",
+    status: JobStatus | Literal["", "waiting", "failing"] = "",
     owner: str = "",
     queue: str = "",
     sort: Literal["created_at", "priority", "status", "name"] = "created_at",
     order: Literal["asc", "desc"] = "desc",
     page: PageNumber = 1,
 ) -> Response:
-    wanted = JobFilter(search=q.strip(), status=status or None, owner=owner.strip(), queue_id=queue)
+    wanted = JobFilter(search=q.strip(), owner=owner.strip(), queue_id=queue)
+    if isinstance(status, JobStatus):
+        wanted = replace(wanted, status=status)
+    elif status:  # by the rules of the first page's tiles
+        ended_status = JobStatus.FAILED if status == "failing" else None
+        job_ids = (await summaries.get_overview(backend)).job_ids[status]
+        wanted = replace(wanted, status=ended_status, or_ids=job_ids)
     offset = (page - 1) * ROWS_PER_PAGE
     window = Window(limit=ROWS_PER_PAGE, offset=offset, sort_by=sort, descending=order == "desc")
     return render(
@@ -62,7 +69,10 @@ async def change_jobs(
         try:
             done_count += await jobs.change_job(backend, caller, event) != 0
         except (ConflictError, ForbiddenError, NotFoundError) as refusal:
-            refusals.append(refusal)
+            text = str(refusal)
+            for job in await jobs.view_jobs(backend, [event.job_id]):
+                text = text.replace(job.id, job.name)
+            refusals.append(type(refusal)(text))
     if refusals and not done_count:
         raise refusals[0]
     left = f"; {len(refusals)} not, as {refusals[0]}" if refusals else ""

@@ -10,6 +10,7 @@ from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
 from sqi.server.api.requests import LARGEST_CURSOR, Served
 from sqi.server.service import attempts, jobs, log_views, previews, requeue, tasks
+from sqi.server.web.job import FRAMES_PER_PAGE
 from sqi.server.web.rendering import notice, page_router, render
 from sqi.server.web.visitors import Posted, Visiting
 
@@ -48,6 +49,7 @@ async def show_task(
         "task",
         pictures=pictures,
         task=task,
+        sheet_size=FRAMES_PER_PAGE,
         job=(await jobs.view_jobs(backend, [task.job_id]))[0],
         attempts=history[-_ATTEMPTS_SHOWN:],
         shown=shown,

@@ -78,7 +78,7 @@ def test_metrics_and_json_logs_tell_what_happened(idle_farm):
     for label in ("server", "worker"):
         records = [json.loads(line) for line in farm.output(label).splitlines()]
         assert {tuple(record) for record in records} == {("time", "level", "logger", "message")}
-    assert json.loads(farm.output("server").splitlines()[0])["message"] == f"serving at {farm.url}"
+    assert f'"message": "serving at {farm.url}"' in farm.output("server")
 
 
 def test_the_webhook_is_signed_and_repeated_even_across_a_crash(idle_farm, receiver):

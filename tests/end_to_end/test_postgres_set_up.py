@@ -26,7 +26,11 @@ def test_a_bad_database_gives_one_line_without_the_password(postgres, tmp_path):
     for url, words, command in [
         (good.replace(PASSWORD, "wrong-pass"), "password authentication failed", None),
         (postgres.url("absent"), 'database "absent" does not exist', None),
-        (good.replace("@", "@wrong-pass@"), "write it as %40", None),
+        (good.replace("@", "@wrong-pass@"), "write @ as %40", None),
+        (f"postgresql://sqi@127.0.0.1:{postgres.port}/db&password=wrong-pass", "follow a ?", None),
+        ("postgresql://sqi:wrong-pass/db", "no database URL", None),
+        (f"{good}?port=abc", "no database URL", None),
+        (f"{good}?wrong-pass=1", "a bad option", None),
         (good.replace("postgresql", "mysql"), "not PostgreSQL's", None),
         (good.replace("://", " "), "no database URL", None),
         (good, "sqi-farm[postgres]", [sys.executable, "-c", without_extra]),

@@ -80,10 +80,11 @@ def test_previews_arrive_early_follow_their_job_and_never_fail_it(farm, tmp_path
     assert fetch(farm, task.job_id, second).getpixel((9, 9))[2] > 250
     assert [path.stem for path in farm.server_dir.rglob("*.jpg")] == [second["id"]]
 
-    copy = tmp_path / "copy"
-    backup = farm.spawn("backup", "sqi-server", "backup", "--data-dir", farm.server_dir, copy)
-    assert backup.wait(PATIENCE_S) == 0, farm.output("backup")
-    assert [path.stem for path in copy.rglob("*.jpg")] == [second["id"]]
+    if not farm.database_url:  # PostgreSQL has its own tool for that
+        copy = tmp_path / "copy"
+        backup = farm.spawn("backup", "sqi-server", "backup", "--data-dir", farm.server_dir, copy)
+        assert backup.wait(PATIENCE_S) == 0, farm.output("backup")
+        assert [path.stem for path in copy.rglob("*.jpg")] == [second["id"]]
 
     identity = json.loads((tmp_path / "worker" / "identity.json").read_text())
     old, new = (f"/worker/attempts/{it['id']}/previews" for it in farm.attempts(task.id))

@@ -71,3 +71,32 @@ def test_one_that_was_only_cut_off_joins_again(idle_farm):
 def test_a_bad_time_is_refused(idle_farm):
     assert start_visitor(idle_farm, "visitor", "soon").wait(PATIENCE_S) == 2
     assert "exit_when_idle: 'soon' is not a duration" in idle_farm.output("visitor")
+
+
+def test_one_that_is_stopped_while_the_server_is_away_says_what_is_lost(farm):
+    visitor = start_visitor(farm, "visitor", "5m")
+    job_id = farm.submit(job_template(python_step("print('on'); import time; time.sleep(1)")))
+    farm.wait_for_log(f"{job_id}.0.0", "on")
+    farm.server.kill()
+    visitor.terminate()
+    wait_until(lambda: "waiting for the server" in farm.output("visitor"), "the worker to wait")
+    visitor.terminate()
+    assert visitor.wait(PATIENCE_S) == 1
+    assert "1 result(s), so those tasks will run again" in farm.output("visitor")
+
+
+def test_one_that_returns_late_with_a_task_keeps_it(idle_farm, tmp_path):
+    farm, gate = idle_farm, tmp_path / "gate"
+    farm.start_server(worker_timeout="4s")
+    visitor = start_visitor(farm, "visitor", "5m")
+    code = (
+        f"import os, time\nprint('on')\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.05)"
+    )
+    job_id = farm.submit(job_template(python_step(code)))
+    farm.wait_for_log(f"{job_id}.0.0", "on")
+    visitor.send_signal(signal.SIGSTOP)
+    wait_until(lambda: farm.attempts(f"{job_id}.0.0")[0]["outcome"] == "lost", "the loss")
+    visitor.send_signal(signal.SIGCONT)
+    gate.touch()
+    farm.wait_for_job(job_id)
+    assert [it["outcome"] for it in farm.attempts(f"{job_id}.0.0")] == ["succeeded"]

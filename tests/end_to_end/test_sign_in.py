@@ -64,8 +64,10 @@ def test_the_cookie_is_hidden_from_scripts_and_is_no_token(farm, browser):
     code = new_link(farm, farm.admin_token).partition("=")[2]
     for other in (code, farm.admin_token):
         assert is_sent_to_sign_in(browser.get("/", headers={"Cookie": f"{name}={other}"}))
-    stored = b"".join(path.read_bytes() for path in farm.server_dir.glob("*.db*"))
-    assert stored
+    rows = farm.sql("SELECT * FROM sign_ins")
+    assert rows
+    files = farm.server_dir.glob("*.db*")
+    stored = repr(rows).encode() + b"".join(path.read_bytes() for path in files)
     assert secret.encode() not in stored
     assert code.encode() not in stored
 

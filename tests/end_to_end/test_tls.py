@@ -117,6 +117,7 @@ def test_an_operators_certificate_for_another_name_still_serves_its_own_machine(
 def test_listening_beyond_loopback_turns_tls_on(idle_farm, flags, scheme):
     farm = idle_farm
     farm.launcher = ["unshare", "--map-root-user", "--net"]  # a network that nobody else can reach
+    farm.database_url = ""  # and from which PostgreSQL cannot be reached
     can_unshare = shutil.which("unshare") and subprocess.run([*farm.launcher, sys.executable, "-V"])
     if not can_unshare or can_unshare.returncode:
         pytest.skip("network namespaces are not available")

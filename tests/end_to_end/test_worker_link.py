@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.end_to_end.farm import PATIENCE_S, wait_until
+from tests.end_to_end.farm import PATIENCE_S, Farm, wait_until
 from tests.end_to_end.gates import GatedTask
 from tests.end_to_end.relay import Relay
 
@@ -22,6 +22,7 @@ def test_worker_may_start_first_and_enrols_again_with_a_server_that_forgot_it(id
     farm.server.kill()
     farm.server.wait()
     shutil.rmtree(farm.server_dir)
+    farm.database_url = Farm.new_database_url()
     farm.start_server()
     assert farm.wait_for_worker("early")["id"] != first["id"]
 

@@ -7,12 +7,14 @@ import threading
 from contextlib import suppress
 
 import httpx
+import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from tests.end_to_end.farm import PATIENCE_S, job_template, python_step, wait_until
 from tests.failover.cluster import Cluster, status_of
+from tests.postgres import Postgres
 
 pytestmark = pytest.mark.slow
 
@@ -117,3 +119,20 @@ def test_a_connection_lost_during_a_commit_neither_loses_nor_doubles_a_job(
     farm.wait_for_job(job_id)
     assert len(farm.attempts(f"{job_id}.0.0")) == 1
     cutter.close()
+
+
+def test_a_url_may_list_standbys_and_sigterm_ends_a_server_whose_database_is_frozen(idle_farm):
+    with Postgres() as postgres:
+        place = f"127.0.0.1:{postgres.port}"
+        url = postgres.create_database().replace(place, f"{place},{place}")
+        idle_farm.start_server("--database", f"{url}?target_session_attrs=read-write")
+        pid = int((postgres.folder / "data" / "postmaster.pid").read_text().split()[0])
+        frozen = [psutil.Process(pid), *psutil.Process(pid).children()]
+        try:
+            for process in frozen:
+                process.suspend()
+            idle_farm.server.terminate()
+            assert idle_farm.server.wait(20) == 0
+        finally:
+            for process in frozen:
+                process.resume()

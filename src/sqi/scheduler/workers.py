@@ -59,8 +59,9 @@ def on_worker_disconnected(farm: Farm, event: events.WorkerDisconnected, now: fl
 
 def on_worker_lost(farm: Farm, event: events.WorkerLost, now: float) -> None:
     if worker := farm.workers.get(event.worker_id):
+        may_return_with_work = bool(worker.attempts)
         _lose(farm, worker, now)
-        if worker.profile.is_short_lived:
+        if worker.profile.is_short_lived and not may_return_with_work:
             _forget(farm, worker)
 
 

@@ -203,6 +203,9 @@ class Links:
             logger.warning("worker %r stopped answering", link.hello.profile.name)
             self.close(link)
         self._loop.post(events.WorkerLost(worker_id))
+        worker = self._workers.get(worker_id)
+        if worker and worker.profile.is_short_lived and worker.attempts:
+            self._leases.renew(worker_id)  # it is forgotten when this one runs out too
 
     async def _message_for(self, effect: effects.Send) -> wire.ServerMessage:
         match effect:

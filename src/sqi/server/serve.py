@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import os
 import signal
+import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Protocol
@@ -117,6 +119,7 @@ async def _run(config: ServerConfig, database: Database, port: Port, companion: 
             with ExitStack() as stack:
                 _announce(entrance, database, admin, stack)
                 exit_status = await companion(entrance.local_url, stop)
+            _exit_at_the_latest(exit_status)
             http.should_exit = True
             await serving
             for chore in chores:
@@ -124,6 +127,13 @@ async def _run(config: ServerConfig, database: Database, port: Port, companion: 
     except* SqiError as errors:
         raise errors.exceptions[0] from None
     return exit_status
+
+
+def _exit_at_the_latest(exit_status: int) -> None:
+    """Python would wait for ever for a thread whose database is frozen."""
+    timer = threading.Timer(2 * _SHUTDOWN_PATIENCE_S, os._exit, [exit_status])
+    timer.daemon = True
+    timer.start()
 
 
 def _announce(entrance: Entrance, database: Database, admin: TokenRecord, stack: ExitStack) -> None:

@@ -1,8 +1,8 @@
 """PostgreSQL, which several servers share."""
 
 import copy
-import importlib.util
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -30,16 +30,12 @@ class DeposedError(UnavailableError):
 class PostgresDatabase(Database):
     def __init__(self, url: str, patience_s: float) -> None:
         """A writer that idles in its transaction for `patience_s` is cut off by PostgreSQL."""
-        parsed = _parse(url)
-        self._secrets = [
-            it
-            for it in (parsed.password, parsed.query.get("password"))
-            if isinstance(it, str) and it
-        ]
+        options = _parse(url)
+        self._password = options.get("password", "")
         self._epoch: int | None = None
         patience_ms = math.ceil(1000 * patience_s)
-        reader = _engine(parsed, patience_s, isolation_level="REPEATABLE READ", max_overflow=8)
-        writer = _engine(parsed, patience_s, max_overflow=4)
+        reader = _engine(options, patience_s, isolation_level="REPEATABLE READ", max_overflow=8)
+        writer = _engine(options, patience_s, max_overflow=4)
 
         @sa.event.listens_for(writer, "connect")
         def limit_idling(connection: Any, _record: object) -> None:
@@ -47,10 +43,7 @@ class PostgresDatabase(Database):
             connection.execute(f"SET idle_in_transaction_session_timeout = {patience_ms}")
             connection.commit()
 
-        shown = sa.URL.create(
-            "postgresql", parsed.username, None, parsed.host, parsed.port, parsed.database
-        )
-        super().__init__(str(shown), reader, writer)
+        super().__init__(_describe_place(options), reader, writer)
 
     def fenced(self, epoch: int) -> Self:
         """The same database, but taking writes only while that epoch's leader is in office."""
@@ -69,32 +62,49 @@ class PostgresDatabase(Database):
 
     def _describe(self, cause: object) -> str:
         text = super()._describe(cause)
-        for secret in self._secrets:
-            if secret not in self.name:
-                text = text.replace(secret, "***")
-        return text
+        is_secret = self._password and self._password not in self.name
+        return text.replace(self._password, "***") if is_secret else text
 
 
-def _parse(url: str) -> sa.URL:
-    """No message quotes the URL: in a malformed one, any part may be the password."""
-    try:
-        parsed = sa.make_url(url)
-    except (sa.exc.ArgumentError, ValueError):
-        raise InputError(f"database: this is no database URL; {_EXAMPLE}") from None
-    if parsed.get_backend_name() not in ("postgresql", "postgres"):
+def _parse(url: str) -> dict[str, str]:
+    """By libpq's rules. No message quotes the URL: any part of a bad one may be the password."""
+    scheme, separator, rest = url.strip().partition("://")
+    if separator and scheme.partition("+")[0] not in ("postgresql", "postgres"):
         raise InputError(
             f"database: the URL is not PostgreSQL's; {_EXAMPLE}, or leave it out for SQLite"
         )
-    if "@" in f"{parsed.host}{parsed.database}{parsed.query}":
-        raise InputError("database: the URL has a second @; in a password, write it as %40")
-    if importlib.util.find_spec("psycopg") is None:
+    no_url = InputError(f"database: this is no database URL; {_EXAMPLE}")
+    if not separator:
+        raise no_url
+    try:
+        from psycopg import ProgrammingError, conninfo
+    except ImportError:
         raise InputError(
             "database: PostgreSQL needs an extra; run pip install 'sqi-farm[postgres]'"
-        )
-    return parsed.set(drivername="postgresql+psycopg")
+        ) from None
+    try:
+        parts = conninfo.conninfo_to_dict(f"postgresql://{rest}")
+    except (ProgrammingError, UnicodeError):
+        raise InputError(
+            f"database: the URL has a bad option, or a % that is not written as %25; {_EXAMPLE}"
+        ) from None
+    options = {name: str(value) for name, value in parts.items()}
+    place = " ".join(options.get(name, "") for name in ("host", "port", "dbname"))
+    if "@" in place:
+        raise InputError("database: the URL has a stray @; in a password, write @ as %40, / as %2F")
+    if "password=" in _describe_place(options).lower():
+        raise InputError("database: the URL's options must follow a ?, and be joined by &")
+    if not re.fullmatch(r"[0-9,]*", options.get("port", "")):
+        raise no_url
+    return options
 
 
-def _engine(url: sa.URL, patience_s: float, **options: Any) -> sa.Engine:
+def _describe_place(options: dict[str, str]) -> str:
+    user, host, port, name = (options.get(it, "") for it in ("user", "host", "port", "dbname"))
+    return f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}"
+
+
+def _engine(options: dict[str, str], patience_s: float, **pooling: Any) -> sa.Engine:
     seconds = max(2, math.ceil(patience_s / 2))
     defaults = {
         "application_name": "sqi-server",
@@ -105,5 +115,6 @@ def _engine(url: sa.URL, patience_s: float, **options: Any) -> sa.Engine:
         "keepalives_count": seconds,
         "tcp_user_timeout": 2000 * seconds,
     }
-    connect_args = {name: value for name, value in defaults.items() if name not in url.query}
-    return sa.create_engine(url, connect_args=connect_args, pool_size=2, **options)
+    return sa.create_engine(
+        "postgresql+psycopg://", connect_args=defaults | options, pool_size=2, **pooling
+    )

@@ -96,6 +96,7 @@ class _Agent:
     ) -> None:
         self._stops_on_disconnect = settings.stop_on_disconnect
         self._idle_limit_s = settings.exit_when_idle.total_seconds()
+        self._will_return = not settings.exit_when_idle
         self._inventory = inventory
         self._greeting_profile = inventory.profile
         self._drain = drain
@@ -231,7 +232,13 @@ class _Agent:
         await self._until(lambda: not attempts.count, _HURRIED_REPORT_PATIENCE_S)
         if attempts.count and not is_hurried():
             logger.info("waiting for the server to take the last results; signal again to leave")
-            await self._until(lambda: not attempts.count or is_hurried(), _REPORT_PATIENCE_S)
+            patience_s = _REPORT_PATIENCE_S if self._will_return else None
+            await self._until(lambda: not attempts.count or is_hurried(), patience_s)
+        if attempts.ids and not self._will_return:
+            raise UnavailableError(
+                f"the server has not taken {len(attempts.ids)} result(s), "
+                "so those tasks will run again"
+            )
         if attempts.ids:
             logger.warning(
                 "%d result(s) wait for the next start with this data directory", len(attempts.ids)

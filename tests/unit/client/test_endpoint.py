@@ -54,7 +54,17 @@ def test_arguments_win_over_the_environment(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "url", ["farm:8080", "ftp://farm", "http://", "http://farm:eighty", "http://[::1", "http://a b", ",", "http://a,b"]
+    "url",
+    [
+        "farm:8080",
+        "ftp://farm",
+        "http://",
+        "http://farm:eighty",
+        "http://[::1",
+        "http://a b",
+        ",",
+        "http://a,b",
+    ],
 )
 def test_a_malformed_address_names_its_variable(monkeypatch, url):
     monkeypatch.setenv("SQI_SERVER_URL", url)

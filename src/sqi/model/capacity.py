@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
 from sqi.model import requirements as names
 from sqi.model.allotment import Allotment
 from sqi.model.matching import gpus_wanted
 from sqi.model.offer import Offer
-from sqi.model.requirements import Requirements
+from sqi.model.requirements import AmountNeed, Requirements
 
 # Ten tasks of 0.1 vCPU must fit in one.
 _ROUNDING_SLACK = 1e-9
@@ -41,25 +43,43 @@ class Usage:
         return self.reserved.get(names.VCPU, 0.0) >= offer.amounts[names.VCPU] - _ROUNDING_SLACK
 
 
+class _Wants(NamedTuple):
+    """What follows from the requirements alone, whichever worker runs the task."""
+
+    reserved: dict[str, float]
+    vcpu: AmountNeed | None  # without one, the task takes the whole worker
+    most_ram_mb: float
+    most_gpus: float
+    gpu_count: int
+    least_vram_mb: float
+    pool_seats: dict[str, int]
+
+
 def allot(requirements: Requirements, offer: Offer, usage: Usage) -> Allotment | None:
     """The share that a task would get now, on a worker that the matcher has accepted."""
-    reserved = _reservation(requirements, offer)
-    if not all(usage.has_room(offer, name, amount) for name, amount in reserved.items()):
-        return None
-    whole_worker = requirements.amount(names.VCPU) is None
-    gpu_ids = _choose_gpus(requirements, offer, usage, whole_worker=whole_worker)
+    wants, all_vcpu = _wants_of(requirements), offer.amounts[names.VCPU]
+    reserved = wants.reserved
+    if wants.vcpu is None:
+        reserved = reserved | {names.VCPU: all_vcpu}
+    elif wants.vcpu.minimum <= 0:
+        # Reserving nothing would let one worker take any number of tasks at once.
+        reserved = reserved | {names.VCPU: min(wants.vcpu.maximum or 1.0, all_vcpu)}
+    for name, amount in reserved.items():
+        if not usage.has_room(offer, name, amount):
+            return None
+    gpu_ids = _choose_gpus(wants, offer, usage) if offer.gpus or wants.gpu_count else ()
     if gpu_ids is None:
         return None
-    vcpu = _capped(requirements, names.VCPU, reserved[names.VCPU])
+    vcpu = min(reserved[names.VCPU], _most(wants.vcpu))
     ram_mb = offer.amounts.get(names.MEMORY_MIB, 0.0)
-    if not whole_worker:
-        ram_mb = reserved.get(names.MEMORY_MIB) or ram_mb * vcpu / offer.amounts[names.VCPU]
+    if wants.vcpu is not None:
+        ram_mb = reserved.get(names.MEMORY_MIB) or ram_mb * vcpu / all_vcpu
     return Allotment(
         reserved=reserved,
-        whole_worker=whole_worker,
+        whole_worker=wants.vcpu is None,
         cpu_count=max(1, math.floor(vcpu)),
-        ram_mb=math.floor(_capped(requirements, names.MEMORY_MIB, ram_mb)),
-        pool_seats=pool_seats(requirements),
+        ram_mb=math.floor(min(ram_mb, wants.most_ram_mb)),
+        pool_seats=wants.pool_seats,
         gpu_ids=gpu_ids,
     )
 
@@ -73,7 +93,8 @@ def pool_seats(requirements: Requirements) -> dict[str, int]:
     }
 
 
-def _reservation(requirements: Requirements, offer: Offer) -> dict[str, float]:
+@lru_cache(maxsize=4096)
+def _wants_of(requirements: Requirements) -> _Wants:
     reserved = {
         need.name: need.minimum
         for need in requirements.amounts
@@ -82,32 +103,30 @@ def _reservation(requirements: Requirements, offer: Offer) -> dict[str, float]:
     reserved.pop(names.GPU_MEMORY_MIB, None)  # a bar that each GPU must clear, not a stock
     if gpu_count := gpus_wanted(requirements):
         reserved[names.GPU] = gpu_count
-    vcpu, all_vcpu = requirements.amount(names.VCPU), offer.amounts[names.VCPU]
-    if vcpu is None:
-        reserved[names.VCPU] = all_vcpu
-    elif vcpu.minimum <= 0:
-        # Reserving nothing would let one worker take any number of tasks at once.
-        reserved[names.VCPU] = min(vcpu.maximum or 1.0, all_vcpu)
-    return reserved
+    return _Wants(
+        reserved=reserved,
+        vcpu=requirements.amount(names.VCPU),
+        most_ram_mb=_most(requirements.amount(names.MEMORY_MIB)),
+        most_gpus=_most(requirements.amount(names.GPU)),
+        gpu_count=gpu_count,
+        least_vram_mb=requirements.minimum(names.GPU_MEMORY_MIB),
+        pool_seats=pool_seats(requirements),
+    )
 
 
-def _choose_gpus(
-    requirements: Requirements, offer: Offer, usage: Usage, *, whole_worker: bool
-) -> tuple[str, ...] | None:
-    least_vram_mb = requirements.minimum(names.GPU_MEMORY_MIB)
+def _choose_gpus(wants: _Wants, offer: Offer, usage: Usage) -> tuple[str, ...] | None:
+    count, least_vram_mb = wants.gpu_count, wants.least_vram_mb
     free = [
         gpu for gpu in offer.gpus if gpu.id not in usage.gpu_ids and gpu.vram_mb >= least_vram_mb
     ]
-    count = gpus_wanted(requirements)
     if len(free) < count:
         return None
-    if whole_worker:
-        count = max(count, math.floor(_capped(requirements, names.GPU, len(free))))
+    if wants.vcpu is None:
+        count = max(count, math.floor(min(len(free), wants.most_gpus)))
     elif least_vram_mb:
         free.sort(key=lambda gpu: gpu.vram_mb)  # leave the larger ones to tasks that need them
     return tuple(gpu.id for gpu in free[:count])
 
 
-def _capped(requirements: Requirements, name: str, amount: float) -> float:
-    need = requirements.amount(name)
-    return amount if need is None or need.maximum is None else min(amount, need.maximum)
+def _most(need: AmountNeed | None) -> float:
+    return math.inf if need is None or need.maximum is None else need.maximum

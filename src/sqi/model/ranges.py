@@ -29,8 +29,11 @@ class IndexSet:
         return cls(range(int(first), int(last or first) + 1) for first, _, last in bounds)
 
     def __str__(self) -> str:
+        if not (edges := self._edges):
+            return ""
+        runs = zip(edges[::2], edges[1::2], strict=True)
         return ",".join(
-            str(run.start) if len(run) == 1 else f"{run.start}-{run[-1]}" for run in self.runs()
+            [f"{start}-{stop - 1}" if stop - start > 1 else str(start) for start, stop in runs]
         )
 
     def __repr__(self) -> str:
@@ -72,10 +75,19 @@ class IndexSet:
         return map(range, edges, edges)
 
     def add(self, index: int) -> None:
-        self._set_run(range(index, index + 1), present=True)
+        if self._edges and self._edges[-1] == index:  # tasks mostly succeed in order
+            self._edges[-1] += 1
+            self._count += 1
+        else:
+            self._set_run(range(index, index + 1), present=True)
 
     def discard(self, index: int) -> None:
-        self._set_run(range(index, index + 1), present=False)
+        edges = self._edges
+        if edges and edges[0] == index < edges[1] - 1:  # and they start in order
+            edges[0] += 1
+            self._count -= 1
+        elif index in self:
+            self._set_run(range(index, index + 1), present=False)
 
     def update(self, other: "IndexSet") -> None:
         for run in list(other.runs()):

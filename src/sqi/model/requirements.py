@@ -70,7 +70,10 @@ class Requirements(Struct, frozen=True, cache_hash=True, omit_defaults=True):
         return (*self.attributes, *self.amounts)
 
     def amount(self, name: str) -> AmountNeed | None:
-        return next((need for need in self.amounts if need.name == name), None)
+        for need in self.amounts:
+            if need.name == name:
+                return need
+        return None
 
     def minimum(self, name: str) -> float:
         need = self.amount(name)

@@ -13,7 +13,7 @@ from sqi.scheduler.quarantine import note_success
 from sqi.scheduler.queues import count_running, full_group
 from sqi.scheduler.setbacks import charge, park_if_past_limit
 from sqi.scheduler.state import Attempt, Farm, Share, Step, Worker
-from sqi.scheduler.status import set_job_status, settle
+from sqi.scheduler.status import set_job_status, settle_step
 from sqi.scheduler.tasks import forget_setback, wait_again
 
 _SETBACKS = (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED)
@@ -123,7 +123,7 @@ def end_attempt(farm: Farm, attempt: Attempt, outcome: Outcome, message: str, no
             forget_setback(farm, step, task_index)
         elif task_index not in step.canceled:
             wait_again(farm, step, task_index, now)
-    settle(farm, step.job, [step], now)
+    settle_step(farm, step, now)
     if step.job.status.is_terminal:
         farm.ended_jobs[step.job] = None
     elif outcome == Outcome.FAILED:
@@ -140,7 +140,7 @@ def _run(farm: Farm, attempt: Attempt, now: float) -> None:
             setback.lost_attempt = None
             farm.effects.append(effects.SaveSetback(step, task_index))
     occupy(farm, attempt)
-    settle(farm, step.job, [step], now)
+    settle_step(farm, step, now)
 
 
 def _vacate(farm: Farm, attempt: Attempt) -> None:

@@ -3,7 +3,7 @@
 A change names a live object, and stands for that object as it is at the end of the batch.
 """
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from sqi.model.catalog import Catalog, Record
 from sqi.model.job_end import JobEnd
@@ -13,14 +13,12 @@ from sqi.model.task_space import TaskSpace
 from sqi.scheduler.state import Attempt, Job, Step, Worker
 
 
-@dataclass(frozen=True, slots=True)
-class StepContent:
+class StepContent(Struct, frozen=True):
     tasks: TaskSpace
     plan: StepPlan
 
 
-@dataclass(eq=False, frozen=True, slots=True)
-class JobContent:
+class JobContent(Struct, eq=False, frozen=True):
     """The bulky part of a job. It is stored, and the scheduler never looks inside."""
 
     template: str
@@ -28,54 +26,45 @@ class JobContent:
     steps: tuple[StepContent, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class InsertJob:
+class InsertJob(Struct, frozen=True):
     job: Job
     content: JobContent
 
 
-@dataclass(frozen=True, slots=True)
-class SaveJob:
+class SaveJob(Struct, frozen=True):
     job: Job
 
 
-@dataclass(frozen=True, slots=True)
-class DeleteJob:
+class DeleteJob(Struct, frozen=True):
     job: Job
 
 
-@dataclass(frozen=True, slots=True)
-class SaveStep:
+class SaveStep(Struct, frozen=True):
     step: Step
 
 
-@dataclass(frozen=True, slots=True)
-class SaveSetback:
+class SaveSetback(Struct, frozen=True):
     """Store the task's setback, or its absence."""
 
     step: Step
     task_index: int
 
 
-@dataclass(frozen=True, slots=True)
-class InsertAttempt:
+class InsertAttempt(Struct, frozen=True):
     attempt: Attempt
 
 
-@dataclass(frozen=True, slots=True)
-class SaveAttempt:
+class SaveAttempt(Struct, frozen=True):
     attempt: Attempt
 
 
-@dataclass(frozen=True, slots=True)
-class SaveWorker:
+class SaveWorker(Struct, frozen=True):
     """Store the worker or, if it is deleted, its absence."""
 
     worker: Worker
 
 
-@dataclass(frozen=True, slots=True)
-class SaveRecord:
+class SaveRecord(Struct, frozen=True):
     """Store the catalog's record, or its absence."""
 
     catalog: Catalog
@@ -83,71 +72,59 @@ class SaveRecord:
     record_id: str
 
 
-@dataclass(frozen=True, slots=True)
-class QueueWebhook:
+class QueueWebhook(Struct, frozen=True):
     end: JobEnd
 
 
-@dataclass(eq=False, frozen=True, slots=True)
-class Notice:
+class Notice(Struct, eq=False, frozen=True):
     """Something that onlookers want to know, and that no change tells them. It is not stored."""
 
 
-@dataclass(eq=False, frozen=True, slots=True)
-class JobEnded(Notice):
+class JobEnded(Notice, eq=False, frozen=True):
     end: JobEnd
 
 
-@dataclass(eq=False, frozen=True, slots=True)
-class TasksMoved(Notice):
+class TasksMoved(Notice, eq=False, frozen=True):
     """Tasks changed their status other than through an attempt."""
 
     step: Step
     tasks: IndexSet
 
 
-@dataclass(eq=False, frozen=True, slots=True)
-class AttemptBegan(Notice):
+class AttemptBegan(Notice, eq=False, frozen=True):
     """Its worker has reported on it for the first time."""
 
     attempt: Attempt
 
 
-@dataclass(eq=False, frozen=True, slots=True)
-class WorkerLeft(Notice):
+class WorkerLeft(Notice, eq=False, frozen=True):
     worker: Worker
 
 
-@dataclass(frozen=True, slots=True)
-class Send:
+class Send(Struct, frozen=True):
     """A message for one connection. If that is gone, the next Hello makes up for it."""
 
     connection: int
 
 
-@dataclass(frozen=True, slots=True)
-class SendWelcome(Send):
+class SendWelcome(Send, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class SendAssignment(Send):
+class SendAssignment(Send, frozen=True):
     attempt: Attempt
 
 
-@dataclass(frozen=True, slots=True)
-class SendStop(Send):
+class SendStop(Send, frozen=True):
     attempt_id: str
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class SendSessionEnd(Send):
+class SendSessionEnd(Send, frozen=True):
     attempt_id: str
 
 
-@dataclass(frozen=True, slots=True)
-class SendAcknowledgement(Send):
+class SendAcknowledgement(Send, frozen=True):
     attempt_id: str
 
 

@@ -1,6 +1,6 @@
 """What can happen to a farm. Repeated and stale reports are ordinary input."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from sqi.model.catalog import Record
 from sqi.model.profile import WorkerProfile
@@ -10,16 +10,14 @@ from sqi.scheduler.effects import JobContent
 from sqi.scheduler.state import Job
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(Struct, frozen=True):
     @property
     def job_ids(self) -> tuple[str, ...]:
         """The jobs that it concerns, which may have ended and so need loading first."""
         return ()
 
 
-@dataclass(frozen=True, slots=True)
-class JobSubmitted(Event):
+class JobSubmitted(Event, frozen=True):
     job: Job
     content: JobContent
 
@@ -30,8 +28,7 @@ class JobSubmitted(Event):
         )
 
 
-@dataclass(frozen=True, slots=True)
-class JobEvent(Event):
+class JobEvent(Event, frozen=True):
     job_id: str
 
     @property
@@ -39,23 +36,19 @@ class JobEvent(Event):
         return (self.job_id,)
 
 
-@dataclass(frozen=True, slots=True)
-class JobCanceled(JobEvent):
+class JobCanceled(JobEvent, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class JobRetried(JobEvent):
+class JobRetried(JobEvent, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class JobDeleted(JobEvent):
+class JobDeleted(JobEvent, frozen=True):
     only_if_ended_before: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class JobChanged(JobEvent):
+class JobChanged(JobEvent, frozen=True):
     priority: int | None = None
     paused: bool | None = None
     max_attempts: int | None = None
@@ -63,25 +56,21 @@ class JobChanged(JobEvent):
     failure_limit: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class TasksRequeued(JobEvent):
+class TasksRequeued(JobEvent, frozen=True):
     tasks_by_step: dict[int, IndexSet]  # later steps that are left out are run again in full
 
 
-@dataclass(frozen=True, slots=True)
-class TaskCanceled(JobEvent):
+class TaskCanceled(JobEvent, frozen=True):
     step_order: int
     task_index: int
 
 
-@dataclass(frozen=True, slots=True)
-class TaskRetried(JobEvent):
+class TaskRetried(JobEvent, frozen=True):
     step_order: int
     task_index: int
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class WorkerConnected(Event):
+class WorkerConnected(Event, frozen=True, kw_only=True):
     worker_id: str
     connection: int
     incarnation: str
@@ -92,38 +81,32 @@ class WorkerConnected(Event):
     ip_address: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class LinkEvent(Event):
+class LinkEvent(Event, frozen=True):
     """Something on one connection. It is ignored once a newer connection has replaced that one."""
 
     worker_id: str
     connection: int
 
 
-@dataclass(frozen=True, slots=True)
-class WorkerDisconnected(LinkEvent):
+class WorkerDisconnected(LinkEvent, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class WorkerDraining(LinkEvent):
+class WorkerDraining(LinkEvent, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class WorkerChanged(LinkEvent):
+class WorkerChanged(LinkEvent, frozen=True):
     profile: WorkerProfile
 
 
-@dataclass(frozen=True, slots=True)
-class AttemptProgressed(LinkEvent):
+class AttemptProgressed(LinkEvent, frozen=True):
     attempt_id: str
     percent: float | None = None
     status: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class AttemptFinished(LinkEvent):
+class AttemptFinished(LinkEvent, frozen=True):
     attempt_id: str
     outcome: Outcome
     exit_code: int | None = None
@@ -131,39 +114,33 @@ class AttemptFinished(LinkEvent):
     session_is_open: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class WorkerLost(Event):
+class WorkerLost(Event, frozen=True):
     """Its lease has run out."""
 
     worker_id: str
 
 
-@dataclass(frozen=True, slots=True)
-class WorkerSwitched(Event):
+class WorkerSwitched(Event, frozen=True):
     worker_id: str
     disabled: bool
 
 
-@dataclass(frozen=True, slots=True)
-class WorkerReleased(Event):
+class WorkerReleased(Event, frozen=True):
     """From every quarantine."""
 
     worker_id: str
 
 
-@dataclass(frozen=True, slots=True)
-class WorkerDeleted(Event):
+class WorkerDeleted(Event, frozen=True):
     worker_id: str
 
 
-@dataclass(frozen=True, slots=True)
-class RecordSaved(Event):
+class RecordSaved(Event, frozen=True):
     record: Record
     is_new: bool
     kept_fields: tuple[str, ...] = ()  # these stay as they are in the record that it replaces
 
 
-@dataclass(frozen=True, slots=True)
-class RecordDeleted(Event):
+class RecordDeleted(Event, frozen=True):
     kind: type[Record]
     record_id: str

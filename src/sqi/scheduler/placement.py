@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from sqi.model.allotment import Allotment
 from sqi.model.capacity import Usage, allot
 from sqi.scheduler.attempts import start_attempt
 from sqi.scheduler.chunks import chunk_from
@@ -71,12 +72,14 @@ def _best_claim(farm: Farm, worker_class: WorkerClass) -> Turn | None:
 
 def _give_one_task(farm: Farm, worker: Worker, now: float) -> bool:
     offer = worker.offer
-    fit_now: list[StepClass] = []
+    fit_now: dict[StepClass, Allotment] = {}
     fit_later: list[StepClass] = []
     for step_class in worker.worker_class.step_classes:
         if _may_take(farm, step_class, worker):
-            has_room = allot(step_class.requirements, offer, worker.usage) is not None
-            (fit_now if has_room else fit_later).append(step_class)
+            if allotment := allot(step_class.requirements, offer, worker.usage):
+                fit_now[step_class] = allotment
+            else:
+                fit_later.append(step_class)
 
     def has_task(step: Step) -> bool:
         return (
@@ -109,9 +112,8 @@ def _give_one_task(farm: Farm, worker: Worker, now: float) -> bool:
         if step is None:
             return False
     task_index = first_task_for(farm, step, worker, now)
-    allotment = allot(step.requirements, offer, worker.usage)
     assert task_index is not None
-    assert allotment is not None
+    allotment = fit_now[farm.step_classes[step.requirements]]
     start_attempt(farm, step, chunk_from(step, task_index), worker, allotment, now)
     return True
 
@@ -124,7 +126,7 @@ def _may_take(farm: Farm, step_class: StepClass, worker: Worker) -> bool:
     )
 
 
-def _fit_beside(ahead: Step, step_classes: list[StepClass], worker: Worker) -> list[StepClass]:
+def _fit_beside(ahead: Step, step_classes: Iterable[StepClass], worker: Worker) -> list[StepClass]:
     """Those that take nothing which the step ahead will need, and so cannot delay it."""
     claim = allot(ahead.requirements, worker.offer, Usage())
     assert claim is not None
@@ -135,9 +137,10 @@ def _fit_beside(ahead: Step, step_classes: list[StepClass], worker: Worker) -> l
 def _first_in_turn(
     farm: Farm, step_classes: Iterable[StepClass], is_eligible: Callable[[Step], bool]
 ) -> Step | None:
-    heads = (
-        next(filter(is_eligible, lane), None)
-        for step_class in step_classes
-        for lane in step_class.lanes.values()
-    )
-    return min(filter(None, heads), key=lambda step: turn_of(farm, step), default=None)
+    first = None
+    for step_class in step_classes:
+        for lane in step_class.lanes.values():
+            head = next(filter(is_eligible, lane), None)
+            if head and (first is None or turn_of(farm, head) < turn_of(farm, first)):
+                first = head
+    return first

@@ -17,7 +17,9 @@ def seats_in_use(farm: Farm, pool: UsagePool) -> int:
 
 def has_seats(farm: Farm, wanted: Mapping[str, int], worker_id: str | None) -> bool:
     """Whether a task could start on that worker or, without one, on the best placed of all."""
-    return all(has_seats_in(farm, name, seats, worker_id) for name, seats in wanted.items())
+    return not wanted or all(
+        has_seats_in(farm, name, seats, worker_id) for name, seats in wanted.items()
+    )
 
 
 def has_seats_in(farm: Farm, name: str, seats: int, worker_id: str | None) -> bool:

@@ -6,12 +6,12 @@ from sqi.scheduler.state import Attempt, Job, Step
 
 
 def task_status(step: Step, task_index: int) -> TaskStatus:
-    for status, tasks in _ended_tasks(step).items():
-        if task_index in tasks:
-            return status
     attempt = step.running.get(task_index)
     if attempt is not None and not attempt.stopping:
         return running_status(attempt)
+    for status, tasks in _ended_tasks(step).items():
+        if task_index in tasks:
+            return status
     return _waiting_status(step)
 
 

@@ -21,10 +21,12 @@ def describe_groups(farm: Farm, member: Job | Requirements) -> str:
 
 def full_group(farm: Farm, member: Job | Requirements) -> WorkGroup | None:
     """The queue or farm that runs as many tasks as it may."""
-    for group in groups_of(farm, member):
-        running = farm.running_by_queue if isinstance(group, Queue) else farm.running_by_farm
-        if 0 < group.max_concurrent_tasks <= running[group.id]:
-            return group
+    queue = farm.catalog.find(Queue, member.queue_id)
+    if queue and 0 < queue.max_concurrent_tasks <= farm.running_by_queue[queue.id]:
+        return queue
+    record = farm.catalog.find(FarmRecord, member.farm_id)
+    if record and 0 < record.max_concurrent_tasks <= farm.running_by_farm[record.id]:
+        return record
     return None
 
 

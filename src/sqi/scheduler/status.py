@@ -33,11 +33,23 @@ def settle(farm: Farm, job: Job, changed_steps: Iterable[Step], now: float) -> N
             _set_step_status(farm, step, status)
             moved.append(step)
             steps.extend(step.dependents)
-        step.updated_at = now
-        farm.effects.append(SaveStep(step))
-        requeue(farm, step)
+        _save_step(farm, step, now)
     if moved:
         set_job_status(farm, job, job_status(job, paused=job.status == JobStatus.PAUSED), now)
+
+
+def settle_step(farm: Farm, step: Step, now: float) -> None:
+    """`settle` for one step, which is quick in the usual case that it just goes on running."""
+    if step.status is StepStatus.RUNNING and _step_status(step) is StepStatus.RUNNING:
+        _save_step(farm, step, now)
+    else:
+        settle(farm, step.job, [step], now)
+
+
+def _save_step(farm: Farm, step: Step, now: float) -> None:
+    step.updated_at = now
+    farm.effects.append(SaveStep(step))
+    requeue(farm, step)
 
 
 def job_status(job: Job, *, paused: bool) -> JobStatus:
@@ -110,7 +122,8 @@ def _step_status(step: Step) -> StepStatus:
         if step.failed:
             return StepStatus.FAILED
         return StepStatus.CANCELED if step.canceled else StepStatus.COMPLETED
-    if any(step.job.steps[order].status != StepStatus.COMPLETED for order in step.depends_on):
-        return StepStatus.PENDING
+    for order in step.depends_on:
+        if step.job.steps[order].status != StepStatus.COMPLETED:
+            return StepStatus.PENDING
     has_begun = step.running or step.setbacks or step.ended_count
     return StepStatus.RUNNING if has_begun else StepStatus.READY

@@ -1,10 +1,11 @@
 """The web application."""
 
-from fastapi import FastAPI
+from fastapi import FastAPI, WebSocket
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sqi import __version__
 from sqi.protocol.api import API_PREFIX
+from sqi.protocol.link import LINK_PATH
 from sqi.server.api import (
     access,
     catalog,
@@ -30,7 +31,11 @@ def with_backend(app: FastAPI, backend: Backend) -> ASGIApp:
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         scope["backend"] = backend
-        await app(scope, receive, send)
+        if scope["type"] == "websocket" and scope["path"] == LINK_PATH:
+            # Past the middleware, which would cost each link memory and each message time.
+            await worker_link.serve_link(backend, WebSocket(scope, receive, send))
+        else:
+            await app(scope, receive, send)
 
     return serve
 

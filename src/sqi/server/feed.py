@@ -148,11 +148,14 @@ class Feed:
         jobs: dict[Job, str] = {}
         workers: dict[Worker, None] = {}
         tasks = _MovedTasks()
+        last_attempt = None
         for effect in batch:
             kind = _KINDS.get(type(effect))
             it: Any = effect  # one look-up is far cheaper than a `match` over every class
             if kind == "attempt":
-                tasks.add(it.attempt.step, it.attempt.task_indices, it.attempt.worker_id)
+                if (attempt := it.attempt) is not last_attempt:
+                    tasks.add(attempt.step, attempt.task_indices, attempt.worker_id)
+                last_attempt = attempt
             elif kind == "tasks":
                 tasks.add_many(it)
             elif kind == "job":

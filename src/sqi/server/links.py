@@ -168,14 +168,15 @@ class Links:
 
     async def committed(self, batch: list[effects.Effect]) -> None:
         for effect in batch:
-            if isinstance(effect, effects.InsertJob):
+            if isinstance(effect, effects.Send):
+                if link := self._by_connection.get(effect.connection):
+                    link.send(await self._message_for(effect))
+            elif type(effect) is effects.InsertJob:
                 self._contents.remember(effect.job.id, effect.content)
-            elif isinstance(effect, effects.SaveRecord) and effect.kind is StorageLocation:
+            elif type(effect) is effects.SaveRecord and effect.kind is StorageLocation:
                 self._read_locations(effect.catalog)
-            elif isinstance(effect, effects.SaveWorker) and effect.worker.is_deleted:
+            elif type(effect) is effects.SaveWorker and effect.worker.is_deleted:
                 self._forget(effect.worker)
-            elif isinstance(effect, effects.Send) and effect.connection in self._by_connection:
-                self._by_connection[effect.connection].send(await self._message_for(effect))
 
     def _forget(self, worker: Worker) -> None:
         self.last_heard_at.pop(worker.id, None)

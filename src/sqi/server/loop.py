@@ -31,6 +31,8 @@ from sqi.store.trial_write import try_writing
 logger = logging.getLogger(__name__)
 
 _MAX_BATCH_EVENTS = 1000
+_MOST_GATHERING_ROUNDS = 8
+_TURNS_FROM_SOCKET_TO_LOOP = 3
 _SHORTEST_PAUSE_S = 0.25
 _LONGEST_PAUSE_S = 4.0
 _RELAPSE_WINDOW_S = 30.0
@@ -111,6 +113,7 @@ class SchedulerLoop:
         try:
             while True:
                 await self._woken.wait()
+                await self._gather()
                 async with self._between_batches:
                     await self._run_batch()
                     if not self.is_ready:
@@ -120,6 +123,15 @@ class SchedulerLoop:
                     await self._recover()
         finally:
             self._writer.shutdown(wait=False)  # it may hang on a database that has gone
+
+    async def _gather(self) -> None:
+        """Let the last batch's messages out, and take in what has arrived, to commit it once."""
+        for _ in range(_MOST_GATHERING_ROUNDS):
+            count = len(self._requests)
+            for _ in range(_TURNS_FROM_SOCKET_TO_LOOP):
+                await asyncio.sleep(0)
+            if not count < len(self._requests) < _MAX_BATCH_EVENTS:
+                return
 
     async def _read_farm(self) -> None:
         stored = await self._in_writer(load_farm, self._database)

@@ -1,9 +1,11 @@
 """Starting and stopping a server."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -81,7 +83,23 @@ def serve(config: ServerConfig, companion: Companion | None = None) -> int:
         port = open_port(config.listen)
         with port.socket, closing(_open_database(config)) as database:
             migrate(database)
-            return asyncio.run(_run(config, database, port, companion or _wait_for_stop))
+            with asyncio.Runner(loop_factory=_new_event_loop) as runner:
+                return runner.run(_run(config, database, port, companion or _wait_for_stop))
+
+
+def _new_event_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
+def _calm_the_collector() -> None:
+    """By default it would look through every worker and job after each few hundred assignments."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
 
 
 def _open_database(config: ServerConfig) -> Database:
@@ -92,6 +110,7 @@ def _open_database(config: ServerConfig) -> Database:
 
 async def _run(config: ServerConfig, database: Database, port: Port, companion: Companion) -> int:
     stop = _stop_on_signals()
+    _calm_the_collector()
     with _reporting_file_faults():
         entrance = Entrance(config, port, prepare_tls(config, port, database))
         provide_tls_files(config.data_dir, entrance.tls)
@@ -163,6 +182,7 @@ def _http_config(app: ASGIApp, entrance: Entrance) -> uvicorn.Config:
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        http="h11",  # httptools, if it were installed, would take headers of any size
         ws="websockets-sansio",
         ws_max_size=MAX_WORKER_FRAME_BYTES,
         ws_ping_interval=None,  # heartbeats do this job, with a timeout that the operator sets

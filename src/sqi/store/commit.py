@@ -10,10 +10,10 @@ import sqlalchemy as sa
 from sqi.scheduler import effects
 from sqi.scheduler.state import Step
 from sqi.store import schema
+from sqi.store.bulk import Row, Statement, execute_many
 from sqi.store.database import Database
 
-Row = dict[str, Any]
-Writes = Iterable[tuple[sa.Executable, Row]]
+Writes = Iterable[tuple[Statement, Row]]
 
 _STEP_CHANGES = ("status", "skipped", "succeeded", "failed", "canceled", "updated_at")
 _ATTEMPT_CHANGES = ("stopping", "outcome", "exit_code", "message", "ended_at")
@@ -28,13 +28,13 @@ def commit(database: Database, changes: Iterable[effects.Change]) -> None:
     for change in changes:
         by_kind[type(change)][change] = None
     with database.writing() as connection:
-        for kind, write in _WRITERS.items():
-            rows_by_statement: dict[sa.Executable, list[Row]] = defaultdict(list)
+        for kind in filter(by_kind.__contains__, _WRITERS):
+            rows_by_statement: dict[Statement, list[Row]] = defaultdict(list)
             for change in by_kind[kind]:
-                for statement, row in write(change):
+                for statement, row in _WRITERS[kind](change):
                     rows_by_statement[statement].append(row)
             for statement, rows in rows_by_statement.items():
-                connection.execute(statement, rows)
+                execute_many(connection, statement, rows)
 
 
 def _insert_job(change: effects.InsertJob) -> Writes:
@@ -47,7 +47,7 @@ def _insert_job(change: effects.InsertJob) -> Writes:
 
 
 def _save_job(change: effects.SaveJob) -> Writes:
-    yield _update(schema.jobs, change.job, schema.jobs.c.keys()[1:], id=change.job.id)
+    yield _update(schema.jobs, change.job, _columns_besides(schema.jobs, "id"), id=change.job.id)
 
 
 def _save_step(change: effects.SaveStep) -> Writes:
@@ -113,20 +113,22 @@ def _step_key(step: Step) -> Row:
     return {"job_id": step.job.id, "step_order": step.order}
 
 
-def _insert(table: sa.Table, source: object, **given: object) -> tuple[sa.Executable, Row]:
+def _insert(table: sa.Table, source: object, **given: object) -> tuple[Statement, Row]:
     """Each column that is not given comes from the source's field of the same name."""
-    names = (column.name for column in table.c if column.name not in (*given, "sequence"))
+    names = _columns_besides(table, "sequence", *given)
     return _insertion(table), {name: getattr(source, name) for name in names} | given
 
 
 def _update(
     table: sa.Table, source: object, names: Iterable[str], **key: object
-) -> tuple[sa.Executable, Row]:
-    row = {name: getattr(source, name) for name in names}
-    return _keyed(table, sa.update, tuple(key)), row | _key_row(key)
+) -> tuple[Statement, Row]:
+    row = _key_row(key)
+    for name in names:
+        row[name] = getattr(source, name)
+    return _keyed(table, sa.update, tuple(key)), row
 
 
-def _delete(table: sa.Table, **key: object) -> tuple[sa.Executable, Row]:
+def _delete(table: sa.Table, **key: object) -> tuple[Statement, Row]:
     return _keyed(table, sa.delete, tuple(key)), _key_row(key)
 
 
@@ -135,12 +137,17 @@ def _key_row(key: Row) -> Row:
 
 
 @cache
-def _insertion(table: sa.Table) -> sa.Executable:
-    return sa.insert(table)
+def _insertion(table: sa.Table) -> Statement:
+    return sa.insert(table).inline()
+
+
+@cache
+def _columns_besides(table: sa.Table, *left_out: str) -> list[str]:
+    return [column.name for column in table.c if column.name not in left_out]
 
 
 @cache
 def _keyed(
     table: sa.Table, verb: Callable[[sa.Table], sa.Update | sa.Delete], key: tuple[str, ...]
-) -> sa.Executable:
+) -> Statement:
     return verb(table).where(*(table.c[name] == sa.bindparam(f"key_{name}") for name in key))

@@ -122,7 +122,7 @@ def list_latest_setbacks(database: Database, job_id: str, limit: int) -> list[At
     found = []
     with database.reading() as connection:
         for outcome in (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED):
-            query = _ATTEMPTS.where(attempts.c.outcome == outcome, attempts.c.job_id == job_id)
+            query = _ATTEMPTS.where(_with_setbacks(job_id, outcome))
             found += _attempts(connection, query.order_by(attempts.c.sequence.desc()).limit(limit))
     return sorted(found, key=lambda record: -record.started_at)[:limit]
 
@@ -133,7 +133,7 @@ def latest_failures(database: Database, job_id: str) -> dict[tuple[int, int], st
         sa.select(
             attempts.c.step_order, attempts.c.task_index, attempts.c.task_count, attempts.c.message
         )
-        .where(attempts.c.outcome.in_([Outcome.FAILED, Outcome.LOST]), attempts.c.job_id == job_id)
+        .where(_with_setbacks(job_id, Outcome.FAILED, Outcome.LOST))
         .order_by(attempts.c.started_at)
     )
     with database.reading() as connection:
@@ -142,6 +142,12 @@ def latest_failures(database: Database, job_id: str) -> dict[tuple[int, int], st
             for row in connection.execute(query)
             for index in range(row.task_index, row.task_index + row.task_count)
         }
+
+
+def _with_setbacks(job_id: str, *outcomes: Outcome) -> sa.ColumnElement[bool]:
+    # Written out, so that the database sees that its partial index will do.
+    is_no_success = attempts.c.outcome != sa.literal_column("'succeeded'")
+    return sa.and_(is_no_success, attempts.c.outcome.in_(outcomes), attempts.c.job_id == job_id)
 
 
 _earlier = attempts.alias("earlier")

@@ -108,6 +108,9 @@ setbacks = Table(
     Column("lost_attempt_id", Text),
 )
 
+# Nobody looks successes up by their outcome, and leaving them out spares each commit many pages.
+_NO_SUCCESS = sa.text("outcome IS NULL OR outcome <> 'succeeded'")
+
 attempts = Table(
     "attempts",
     metadata,
@@ -130,7 +133,12 @@ attempts = Table(
     Index("attempts_by_id", "id", unique=True),
     Index("attempts_by_job", "job_id", "sequence"),
     Index("attempts_by_task", "job_id", "step_order", "task_index"),
-    Index("attempts_by_outcome", "outcome", "job_id", "sequence"),
+    Index(
+        "attempts_by_outcome",
+        *("outcome", "job_id", "sequence"),
+        sqlite_where=_NO_SUCCESS,
+        postgresql_where=_NO_SUCCESS,
+    ),
 )
 
 # The pictures themselves lie beside the logs. A frame that is rendered again replaces its own.

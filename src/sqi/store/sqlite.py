@@ -13,6 +13,12 @@ DATABASE_FILE = "sqi.db"
 
 _BUSY_TIMEOUT_S = 30
 _BEGIN_OPTION = "sqi_begin"
+_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "wal_autocheckpoint=4000",  # pages; a busy farm rewrites the same few hundred
+)
 
 
 class SqliteDatabase(Database):
@@ -36,7 +42,7 @@ class SqliteDatabase(Database):
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
 
 

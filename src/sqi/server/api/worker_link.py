@@ -67,8 +67,7 @@ async def store_preview(
     await previews.store_preview(backend, worker.id, attempt_id, number, name, jpeg)
 
 
-@router.websocket(wire.LINK_PATH)
-async def serve_link(backend: Served, socket: WebSocket) -> None:
+async def serve_link(backend: Backend, socket: WebSocket) -> None:
     await socket.accept()
     # Starlette raises RuntimeError for any use of a socket that the other side has closed.
     with suppress(WebSocketDisconnect, TimeoutError, RuntimeError):

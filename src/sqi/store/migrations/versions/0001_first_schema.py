@@ -127,7 +127,12 @@ def upgrade() -> None:
     op.create_index("attempts_by_id", "attempts", ["id"], unique=True)
     op.create_index("attempts_by_job", "attempts", ["job_id", "sequence"], unique=False)
     op.create_index(
-        "attempts_by_outcome", "attempts", ["outcome", "job_id", "sequence"], unique=False
+        "attempts_by_outcome",
+        "attempts",
+        ["outcome", "job_id", "sequence"],
+        unique=False,
+        sqlite_where=sa.text("outcome IS NULL OR outcome <> 'succeeded'"),
+        postgresql_where=sa.text("outcome IS NULL OR outcome <> 'succeeded'"),
     )
     op.create_index(
         "attempts_by_task", "attempts", ["job_id", "step_order", "task_index"], unique=False

@@ -21,6 +21,7 @@ from sqi.protocol.link import (
     Heartbeat,
     Hello,
     Probe,
+    Progress,
     Refusal,
     RefusalKind,
     Stop,
@@ -35,6 +36,7 @@ logger = logging.getLogger(__name__)
 
 _OPEN_TIMEOUT_S = 10.0
 _WELCOME_TIMEOUT_S = 30.0
+_LINGER_S = 0.02
 _MAX_LEASE_MARGIN_S = 2.0  # for the tasks to die in
 _MAX_MESSAGES_PER_FRAME = 256  # with texts of bounded length, well under the server's limit
 
@@ -66,14 +68,23 @@ class Link:
         self._failure_count = 0
         self._complaints: set[str] = set()
         self._unanswered_at: deque[float] = deque()  # when Hello and each Heartbeat were sent
+        self._lingering: asyncio.TimerHandle | None = None
         self._lease_s = 0.0
         self._lease_end: asyncio.TimerHandle | None = None
 
     def send(self, message: WorkerMessage) -> None:
         """Dropped while the link is down: `on_welcome` says again whatever still holds."""
-        if self.is_up.is_set():
-            self._outbox.append(message)
+        if not self.is_up.is_set():
+            return
+        self._outbox.append(message)
+        if not isinstance(message, Progress):
             self._has_mail.set()
+        elif self._lingering is None:  # a very short task's result may share the frame
+            self._lingering = asyncio.get_running_loop().call_later(_LINGER_S, self._end_linger)
+
+    def _end_linger(self) -> None:
+        self._lingering = None
+        self._has_mail.set()
 
     async def run(self, listener: Listener) -> NoReturn:
         """Stay connected until cancelled. Raises SqiError when trying again cannot help."""

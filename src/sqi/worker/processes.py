@@ -105,13 +105,13 @@ class ProcessTree:
 
     def __init__(self, sessions_dir: Path) -> None:
         self.sessions_dir = sessions_dir
-        self._root = psutil.Process()
+        self.root = psutil.Process()
         adopt_orphans()
         if sys.platform == "linux":
             # This limit is inherited like any other, but Linux has not enforced it since 2.4.
             with suppress(psutil.Error, OSError, ValueError):  # the site has set a hard limit
-                hard_limit = self._root.rlimit(psutil.RLIMIT_LOCKS)[1]
-                self._root.rlimit(psutil.RLIMIT_LOCKS, (_mark_of(sessions_dir), hard_limit))
+                hard_limit = self.root.rlimit(psutil.RLIMIT_LOCKS)[1]
+                self.root.rlimit(psutil.RLIMIT_LOCKS, (_mark_of(sessions_dir), hard_limit))
         if sys.platform == "win32":
             import win32api
             import win32job
@@ -135,15 +135,15 @@ class ProcessTree:
             for pid in win32job.QueryInformationJobObject(self._job, kind):
                 with suppress(psutil.Error):
                     found.add(psutil.Process(pid))
-            return found - {self._root}
+            return found - {self.root}
         elif sys.platform == "linux":  # noqa: RET505 (mypy follows only whole platform branches)
             try:
                 os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
             except ChildProcessError:
                 return set()  # the usual answer, without reading all of /proc
-            return set(self._root.children(recursive=True))
+            return set(self.root.children(recursive=True))
         else:
-            return set(self._root.children(recursive=True)) | started_under(self.sessions_dir)
+            return set(self.root.children(recursive=True)) | started_under(self.sessions_dir)
 
     def kill(self, spare: Collection[psutil.Process] = ()) -> None:
         kill_all(lambda: self.members() - with_descendants(spare))

@@ -2,3 +2,7 @@
 
 The agent imports only `messages` from here, so that it never loads openjd.
 """
+
+from sqi.worker.runner.library_logger import provide_library_logger
+
+provide_library_logger()

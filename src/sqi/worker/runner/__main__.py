@@ -1,5 +1,6 @@
 """A runner's life: take attempts from the agent until its pipe closes, then leave nothing."""
 
+import gc
 import os
 import queue
 import socket
@@ -84,6 +85,7 @@ class Runner:
 def _main(sessions_dir: str, user: str = "", spool_descriptor: str = "") -> None:
     # A thread that reads a flood of output must not keep the others waiting for long.
     sys.setswitchinterval(0.001)
+    gc.freeze()  # what the libraries have loaded will never be garbage
     output = SessionOutput()
     if user and sys.platform != "win32":
         from sqi.worker.runner.user import become

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from openjd.sessions import LOG, LogContent
 
 from sqi.protocol.link import MAX_LOG_BYTES
+from sqi.worker.runner.library_logger import LibraryLogger
 from sqi.worker.runner.patterns import PatternWatch
 from sqi.worker.runner.redaction import Secrets
 
@@ -17,6 +18,19 @@ _STARTED = re.compile(r"Command started as pid: (\d+)")
 # On Windows a helper program gives the notice, and the library logs what it prints as the task's.
 _SENDING_NOTICE = "INTERRUPT: Sending CTRL_BREAK_EVENT"
 _NOTICE_FAILED = "Failed to send signal 'CTRL_BREAK_EVENT'"
+
+
+_TRIMMINGS = {
+    None,
+    LogContent.BANNER,
+    LogContent.BANNER | LogContent.COMMAND_OUTPUT,
+    LogContent.PARAMETER_INFO,
+    LogContent.FILE_PATH | LogContent.PROCESS_CONTROL,
+}
+
+
+def _is_wanted(content: LogContent | None) -> bool:
+    return content not in _TRIMMINGS or LOG.level == logging.DEBUG
 
 
 class SessionOutput(logging.Handler):
@@ -33,10 +47,13 @@ class SessionOutput(logging.Handler):
         self.last_line = ""
         self.last_error = ""
         self.action_pid: int | None = None  # the library reveals it only in a log record
+        self.on_started: Callable[[], None] = lambda: None  # called in the library's thread
         self.fail_watch = PatternWatch()
         self.retry_watch = PatternWatch()
         self.secrets = Secrets()
         LOG.addFilter(self.secrets)
+        if isinstance(LOG, LibraryLogger):
+            LOG.is_wanted = _is_wanted
         self._max_log_bytes = max_log_bytes
         self._open_spool = open_spool
         self._notice_threads: set[int | None] = set()
@@ -51,7 +68,8 @@ class SessionOutput(logging.Handler):
         except OSError as error:
             self.write_error = error
         self._room_bytes = self._max_log_bytes
-        LOG.setLevel(logging.INFO)
+        if LOG.level != logging.INFO:  # setting it clears every logger's cache
+            LOG.setLevel(logging.INFO)
         LOG.propagate = False
         LOG.addHandler(self)
         try:
@@ -93,6 +111,7 @@ class SessionOutput(logging.Handler):
                 self.retry_watch.read(text)
         elif self.action_pid is None and started:
             self.action_pid = int(started[1])
+            self.on_started()
             return
         elif LogContent.EXCEPTION_INFO in content or record.levelno >= logging.ERROR:
             self.last_error = text.removeprefix("openjd_fail: ")

@@ -1,6 +1,7 @@
 """An OpenJD session for one step: enter its environments, run tasks, leave."""
 
 import sys
+import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -22,6 +23,7 @@ from sqi.worker.runner.actions import Actions, Ending, Order, Phase, one_line
 from sqi.worker.runner.daemons import with_relayed_entry
 from sqi.worker.runner.messages import Closed, Kept
 from sqi.worker.runner.patterns import PatternWatch
+from sqi.worker.runner.polling import SHORT_TASK_S, relax_this_thread
 
 # The library leaves a few files in the session's folder for each task, until the session ends.
 MAX_TASKS_PER_SESSION = 1000
@@ -107,6 +109,8 @@ class StepSession:
         # A wrapping environment would get the relay's command line, and might run it elsewhere.
         self._may_relay = "WRAP_ACTIONS" not in extensions
         actions.output.secrets.forget()
+        actions.output.on_started = self._on_started
+        self._has_short_tasks = False
         self._session = Session(
             session_id=self._id,
             job_name=plan.job_name,
@@ -167,7 +171,9 @@ class StepSession:
             )
 
         self._tasks_left -= 1
+        started_s = time.monotonic()
         ending = self._actions.run(self._session, self._id, order, Phase.TASK, start)
+        self._has_short_tasks = time.monotonic() - started_s < SHORT_TASK_S
         if not ending.is_in_log:
             self._actions.output.note(ending.cause)
         return ending
@@ -190,6 +196,10 @@ class StepSession:
         self._session.cleanup()
         remove_folder(folder)  # the library leaves what is read-only
         return failures[0].cause if failures else ""
+
+    def _on_started(self) -> None:
+        if not self._has_short_tasks:
+            relax_this_thread()
 
     def _blame(self, ending: Ending, what: str) -> Ending:
         if ending.outcome is Outcome.CANCELED:

@@ -21,7 +21,6 @@ _MAX_DRIFT_BYTES = 64 * 1024 * 1024  # growth that is put down to the allocator,
 class Throttle:
     def __init__(self, tree: ProcessTree) -> None:
         self._tree = tree
-        self._own = psutil.Process()
         self._paused: set[psutil.Process] = set()
         self._line_count = -1
         self._resting_bytes = 0
@@ -33,7 +32,7 @@ class Throttle:
 
     def check(self, line_count: int, action_pid: int | None) -> None:
         """Call at short intervals, with the number of lines handled so far."""
-        used_bytes = self._own.memory_info().rss
+        used_bytes = self._tree.root.memory_info().rss
         if self._line_count < 0:
             self._resting_bytes = used_bytes
             self._max_resting_bytes = used_bytes + _MAX_DRIFT_BYTES

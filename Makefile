@@ -48,7 +48,12 @@ lint: .venv/has-dev
 screenshot: .venv/has-dev
 	$(BIN)/python examples/demo/take_screenshot.py docs/images/job-page.png
 
-bench: .venv/has-dev
+build/peers/ready: benchmarks/peers.txt | $(BIN)/pip
+	$(BIN)/python -m venv build/peers
+	build/peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+bench: .venv/has-dev build/peers/ready
 	$(BIN)/python -m benchmarks $(BENCH)
 
 bench-detection: .venv/has-runtime

@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NAMES = ["pages", "failover"]
+NAMES = ["tasks", "scale", "size", "idle", "soak", "pages", "failover"]
 
 
 def main(names):

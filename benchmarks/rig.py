@@ -76,6 +76,12 @@ def command_job(task_count, *command, tag=None, chunk_size=None):
     return job_template(step, **({"extensions": ["TASK_CHUNKING"]} if chunk_size else {}))
 
 
+def check_recorded(farm, job_id, task_count):
+    """Every task succeeded, at its first attempt."""
+    assert farm.get(f"/jobs/{job_id}")["task_counts"]["succeeded"] == task_count
+    assert farm.get(f"/jobs/{job_id}/attempts", limit=1)["total"] == task_count
+
+
 def seconds_of(work):
     started_s = time.perf_counter()
     work()
@@ -88,8 +94,9 @@ def median_seconds(work, count=15):
 
 def xargs_rate(task_count=2000, *command):
     """Commands a second that `xargs -P2` starts."""
-    arguments = ["xargs", "-P2", "-I{}", *(command or ["/bin/true"])]
-    lines = b"x\n" * task_count
+    program, argument = command or ("/bin/true", "x")
+    arguments = ["xargs", "-P2", "-n1", program]
+    lines = f"{argument}\n".encode() * task_count
     return task_count / seconds_of(lambda: subprocess.run(arguments, input=lines, check=True))
 
 

@@ -114,6 +114,7 @@ class _Worker(asyncio.Protocol):
         self._send(answers)
 
     def _finish(self, attempt_id, outcome=Outcome.SUCCEEDED):
+        self._fleet.finished_count += 1
         result = self.held[attempt_id] = wire.Finished(attempt_id, outcome, 0)
         return result
 
@@ -141,7 +142,7 @@ class Fleet:
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         self.url, self.slot_count, self.is_holding = farm.url, slot_count, is_holding
-        self.online_count = self.acknowledged_count = 0
+        self.online_count = self.finished_count = self.acknowledged_count = 0
         self.task_ids = []  # of every assignment
         self._workers = [
             _Worker(self, number, farm.api.post("/worker/enroll").json()["credential"])
@@ -162,6 +163,11 @@ class Fleet:
     @property
     def is_online(self):
         return self.online_count == len(self._workers)
+
+    def is_at_rest(self):
+        """Each slot holds a task, and every result has been acknowledged."""
+        held_count = len(self._workers) * self.slot_count
+        return self.finished_count == self.acknowledged_count == len(self.task_ids) - held_count
 
     def stop_holding(self):
         def finish_all():

@@ -1,0 +1,145 @@
+"""The server's cost for each assignment, as simulated workers and unplaceable jobs multiply."""
+
+import statistics
+import sys
+import time
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from benchmarks import history, plot
+from benchmarks.rig import (
+    RUN_COUNT,
+    Row,
+    command_job,
+    cpu_seconds,
+    memory_mb,
+    temporary_farm,
+    xargs_rate,
+)
+from benchmarks.simulated_workers import CLASS_COUNT, Fleet
+from tests.end_to_end.farm import wait_until
+from tests.postgres import Postgres
+
+_SIZES = (100, 1000, 10_000)
+_WAITING_TASK_COUNT = 1_000_000
+_SAMPLE_COUNT = 20_000  # assignments in one run
+_WORKER_TIMEOUT_S = 90  # the default
+
+
+class Pace(NamedTuple):
+    rate: float
+    cost_s: float  # of the server's processor, for each assignment
+
+
+def measure():
+    costs_s = {}
+    for size in _SIZES:
+        with _busy_farm(size) as (farm, fleet):
+            paces = [_pace(farm, fleet) for _ in range(RUN_COUNT)]
+            costs_s[size] = statistics.median(pace.cost_s for pace in paces)
+            if size == _SIZES[-1]:
+                yield from _rows_of_the_largest(farm, fleet, costs_s)
+    plot.draw(costs_s)
+
+    with _busy_farm(100) as plain, _busy_farm(100, unfit_job_count=10_000) as clogged:
+        runs = [
+            (xargs_rate(), _pace(*plain).rate, _pace(*clogged).rate) for _ in range(RUN_COUNT + 2)
+        ]
+    rate = statistics.median(run[1] for run in runs)
+    times = statistics.median(run[1] / run[0] for run in runs)
+    yield Row(
+        "Assignments to 100 workers",
+        f"{rate:,.0f} a second, {times:.1f} times xargs",
+        "2 times",
+        times >= 2,
+    )
+    kept = statistics.median(run[2] / run[1] for run in runs)
+    yield Row(
+        "The same behind 10,000 jobs that no worker fits",
+        f"{kept:.0%} of that",
+        "over 90%",
+        kept > 0.9,
+    )
+
+    with Postgres() as postgres, _busy_farm(100, database_url=postgres.create_database()) as busy:
+        runs = [(xargs_rate(), _pace(*busy).rate) for _ in range(RUN_COUNT)]
+    rate, times = (statistics.median(it) for it in zip(*((b, b / a) for a, b in runs), strict=True))
+    yield Row("The same on PostgreSQL", f"{rate:,.0f} a second, {times:.1f} times xargs", "", None)
+
+
+def _rows_of_the_largest(farm, fleet, costs_s):
+    costs = ", ".join(f"{1e6 * cost_s:.0f} µs with {size:,}" for size, cost_s in costs_s.items())
+    is_level = costs_s[_SIZES[-1]] <= 2 * costs_s[_SIZES[0]]
+    yield Row("Cost of an assignment, by workers", costs, "at most twice that with 100", is_level)
+    size_mb = memory_mb(farm.server)
+    yield Row(
+        "The server with 10,000 workers", f"{size_mb:,.0f} MB", "under 1,500 MB", size_mb < 1500
+    )
+
+    farm.server.kill()
+    started_s = time.monotonic()
+    wait_until(lambda: not fleet.online_count, "the links to break")
+    farm.start_server()
+    wait_until(lambda: fleet.is_online, "the workers to return", 3 * _WORKER_TIMEOUT_S)
+    seconds = time.monotonic() - started_s
+    limit = f"within {_WORKER_TIMEOUT_S} s"
+    yield Row(
+        "All back after `kill -9` of the server",
+        f"{seconds:.0f} s",
+        limit,
+        seconds < _WORKER_TIMEOUT_S,
+    )
+    # A worker that the server wrongly gives up on is given up on by now.
+    time.sleep(max(0, started_s + _WORKER_TIMEOUT_S + 15 - time.monotonic()))
+    [(lost_count,)] = farm.sql("SELECT count(*) FROM attempts WHERE outcome = 'lost'")
+    lost_count += farm.output("server").count("stopped answering")
+    yield Row(
+        "Workers falsely lost in all that",
+        str(lost_count),
+        "none",
+        lost_count == 0 and fleet.is_online,
+    )
+
+
+@contextmanager
+def _busy_farm(worker_count, unfit_job_count=0, database_url=""):
+    """Each worker holds a task, and a million more wait, in one job for each class."""
+    with temporary_farm() as farm:
+        farm.database_url = database_url
+        if unfit_job_count:
+            with history.opened(farm) as database:
+                for number in range(unfit_job_count // 100):
+                    history.add_waiting_jobs(database, command_job(100, tag=f"absent{number}"), 100)
+        farm.start_server()
+        for number in range(CLASS_COUNT):
+            farm.submit(command_job(_WAITING_TASK_COUNT // CLASS_COUNT, tag=f"class{number}"))
+        with Fleet(farm, worker_count, is_holding=True) as fleet:
+            wait_until(lambda: len(fleet.task_ids) == worker_count, "every worker to be busy")
+            yield farm, fleet
+            assert len(set(fleet.task_ids)) == len(fleet.task_ids), "a task was assigned twice"
+            [(recorded,)] = farm.sql("SELECT count(*) FROM attempts WHERE outcome = 'succeeded'")
+            assert recorded == fleet.acknowledged_count == len(fleet.task_ids) - worker_count
+
+
+def _pace(farm, fleet):
+    """Let the workers run free for a while, and wait until each holds a task again."""
+    before, started_s, used_s = (
+        fleet.acknowledged_count,
+        time.perf_counter(),
+        cpu_seconds(farm.server),
+    )
+    fleet.stop_holding()
+    wait_until(lambda: fleet.acknowledged_count >= before + _SAMPLE_COUNT, "assignments")
+    fleet.is_holding = True
+    wait_until(fleet.is_at_rest, "the last results")
+    count = fleet.acknowledged_count - before
+    return Pace(
+        count / (time.perf_counter() - started_s), (cpu_seconds(farm.server) - used_s) / count
+    )
+
+
+if __name__ == "__main__":
+    with _busy_farm(int(sys.argv[1])) as busy_farm:
+        print(f"server pid {busy_farm[0].server.pid}", flush=True)
+        for _ in range(RUN_COUNT):
+            print(_pace(*busy_farm), flush=True)

@@ -90,7 +90,12 @@ def _rows_of_the_largest(farm, fleet, costs_s):
         seconds < _WORKER_TIMEOUT_S,
     )
     # A worker that the server wrongly gives up on is given up on by now.
-    time.sleep(max(0, started_s + _WORKER_TIMEOUT_S + 15 - time.monotonic()))
+    used_s = cpu_seconds(farm.server)
+    fleet.start_printing(over_s=60)
+    time.sleep(watch_s := _WORKER_TIMEOUT_S + 15)
+    share = (cpu_seconds(farm.server) - used_s) / watch_s
+    assert fleet.stored_piece_count >= _SIZES[-1]
+    yield Row("The server while all 10,000 tasks print", f"{share:.0%} of a core", "", None)
     [(lost_count,)] = farm.sql("SELECT count(*) FROM attempts WHERE outcome = 'lost'")
     lost_count += farm.output("server").count("stopped answering")
     yield Row(

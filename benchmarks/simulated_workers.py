@@ -19,6 +19,8 @@ from sqi.worker.servers import backoff_s
 
 CLASS_COUNT = 50
 
+_OUTPUT = b"Fra:12 Mem:512.25M (Peak 640.00M) | Time:00:03.21 | Rendering 41 / 64 samples\n" * 50
+
 
 class _Heard(msgspec.Struct):
     """Of any message, the little that a worker which runs nothing needs."""
@@ -27,6 +29,8 @@ class _Heard(msgspec.Struct):
     attempt_id: str = ""
     task_id: str = ""
     heartbeat_interval_s: float = 0.0
+    stored_bytes: int | None = None
+    pause_s: float = 0.0
 
 
 _decode = msgspec.json.Decoder(list[_Heard]).decode
@@ -89,6 +93,9 @@ class _Worker(asyncio.Protocol):
     def finish_held(self):
         self._send([self._finish(key) for key, result in self.held.items() if result is None])
 
+    def print_held(self, offset=0):
+        self._send([wire.LogPiece(key, offset, _OUTPUT) for key in self.held])
+
     def _hear(self, messages):
         answers = []
         for message in messages:
@@ -102,6 +109,9 @@ class _Worker(asyncio.Protocol):
                 self._fleet.acknowledged_count += (
                     self.held.pop(message.attempt_id, None) is not None
                 )
+            elif message.type == "LogStored" and message.stored_bytes:
+                self._fleet.stored_piece_count += 1
+                self._fleet.loop.call_later(message.pause_s, self.print_held, message.stored_bytes)
             elif message.type == "Stop":
                 answers.append(self._finish(message.attempt_id, Outcome.CANCELED))
             elif message.type == "Probe":
@@ -143,6 +153,7 @@ class Fleet:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         self.url, self.slot_count, self.is_holding = farm.url, slot_count, is_holding
         self.online_count = self.finished_count = self.acknowledged_count = 0
+        self.stored_piece_count = 0
         self.task_ids = []  # of every assignment
         self._workers = [
             _Worker(self, number, farm.api.post("/worker/enroll").json()["credential"])
@@ -176,6 +187,12 @@ class Fleet:
                 worker.finish_held()
 
         self.loop.call_soon_threadsafe(finish_all)
+
+    def start_printing(self, over_s):
+        """From then on, each task that is held has output whenever the server wants some."""
+        for number, worker in enumerate(self._workers):
+            delay_s = over_s * number / len(self._workers)
+            self.loop.call_soon_threadsafe(self.loop.call_later, delay_s, worker.print_held)
 
     async def _run(self):
         tasks = [asyncio.create_task(worker.stay_connected()) for worker in self._workers]

@@ -223,6 +223,7 @@ class LogPage:
 @dataclass(kw_only=True)
 class LogReceipt:
     stored_bytes: int
+    pause_s: float = 0.0  # before the next upload, unless the task ends or much has piled up
 
 
 @dataclass(kw_only=True)

@@ -1,9 +1,9 @@
 """The worker link: one WebSocket, each frame a JSON array of these messages.
 
 A worker trades its join token for a credential at ENROLL_PATH, then opens LINK_PATH with that
-credential as its bearer token and says Hello. Logs travel apart from the link, to LOG_PATH, so
-that a large log never delays a heartbeat. Unknown fields are ignored, so a message may gain a
-field with a default without a new PROTOCOL_VERSION.
+credential as its bearer token and says Hello. Only small pieces of log travel on the link; others
+go to LOG_PATH, so that they never delay a heartbeat. Unknown fields are ignored, so a message
+may gain a field with a default without a new PROTOCOL_VERSION.
 """
 
 from enum import StrEnum
@@ -31,6 +31,8 @@ PREVIEW_PATH = "/api/v1/worker/attempts/{attempt_id}/previews/{number}"
 
 MAX_LOG_BYTES = 256 * 1024 * 1024  # of one attempt; the worker's closing notes come on top
 MAX_LOG_UPLOAD_BYTES = 1024 * 1024
+MAX_LINKED_LOG_BYTES = 32 * 1024
+SHORTEST_LOG_PAUSE_S = 0.25
 MAX_PREVIEWS = 1000  # of one attempt
 MAX_PREVIEW_BYTES = 256 * 1024
 MAX_PREVIEW_NAME_CHARS = 255
@@ -85,6 +87,22 @@ class Finished(Message, frozen=True):
     # The task succeeded, and its session, which has onExit actions to run, is kept for the
     # step's next task. The server may answer with EndSession instead of Acknowledge.
     session_is_open: bool = False
+
+
+class LogPiece(Message, frozen=True):
+    """Like a PUT to LOG_PATH, at a fraction of the cost. An attempt sends one at a time."""
+
+    attempt_id: str
+    offset: Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+    content: Annotated[bytes, msgspec.Meta(max_length=MAX_LINKED_LOG_BYTES)]
+
+
+class LogStored(Message, frozen=True):
+    """Answers a LogPiece. Without a size the piece must go to LOG_PATH, which can say why not."""
+
+    attempt_id: str
+    stored_bytes: int | None = None
+    pause_s: float = SHORTEST_LOG_PAUSE_S
 
 
 class Welcome(Message, frozen=True):
@@ -143,8 +161,12 @@ class Acknowledge(Message, frozen=True):
     attempt_id: str
 
 
-WorkerMessage = Hello | Heartbeat | Probe | ProfileChanged | Draining | Progress | Finished
-ServerMessage = Welcome | Refusal | Heartbeat | Probe | Assign | Stop | EndSession | Acknowledge
+WorkerMessage = (
+    Hello | Heartbeat | Probe | ProfileChanged | Draining | Progress | Finished | LogPiece
+)
+ServerMessage = (
+    Welcome | Refusal | Heartbeat | Probe | Assign | Stop | EndSession | Acknowledge | LogStored
+)
 
 encode_frame = msgspec.json.Encoder().encode
 decode_worker_frame = msgspec.json.Decoder(list[WorkerMessage]).decode

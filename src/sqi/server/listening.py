@@ -4,12 +4,14 @@ import errno
 import ipaddress
 import re
 import socket
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 
 from sqi.errors import InputError
 
 _BACKLOG = 4096
+_OPEN_FILES = 65_536
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,3 +60,15 @@ def open_port(listen: str) -> Port:
         host = socket.gethostname()
         address = "::1" if family == socket.AF_INET6 else "127.0.0.1"
     return Port(listener, address, host_name(host) or address, number, bound.is_loopback)
+
+
+def allow_many_connections() -> None:
+    """Each worker holds one, and most systems start a process with room for 1,024 files."""
+    if sys.platform != "win32":
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
+        if allowed != resource.RLIM_INFINITY and allowed < wanted:
+            with suppress(OSError, ValueError):  # macOS has a further limit of its own
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))

@@ -27,7 +27,7 @@ from sqi.server.data_dir import (
     published_url,
 )
 from sqi.server.entrance import Entrance
-from sqi.server.listening import Port, open_port
+from sqi.server.listening import Port, allow_many_connections, open_port
 from sqi.server.service.backend import Backend
 from sqi.server.service.submission import warm_up
 from sqi.server.term import load_term, run_term
@@ -79,6 +79,7 @@ class _OnlyServer:
 
 def serve(config: ServerConfig, companion: Companion | None = None) -> int:
     """Serve until SIGINT or SIGTERM, and return the exit status."""
+    allow_many_connections()
     with occupy_data_dir(config.data_dir):
         port = open_port(config.listen)
         with port.socket, closing(_open_database(config)) as database:

@@ -111,7 +111,7 @@ class _Agent:
             journal,
             self._supervisor,
             inventory,
-            LogUploader(servers, self._link.is_up),
+            LogUploader(servers, self._link),
             Previewer(servers, self._link.is_up, supervisor.variables, user_name),
             self._link.send,
             self._changed.set,

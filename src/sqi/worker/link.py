@@ -20,6 +20,8 @@ from sqi.protocol.link import (
     EndSession,
     Heartbeat,
     Hello,
+    LogPiece,
+    LogStored,
     Probe,
     Progress,
     Refusal,
@@ -38,7 +40,9 @@ _OPEN_TIMEOUT_S = 10.0
 _WELCOME_TIMEOUT_S = 30.0
 _LINGER_S = 0.02
 _MAX_LEASE_MARGIN_S = 2.0  # for the tasks to die in
-_MAX_MESSAGES_PER_FRAME = 256  # with texts of bounded length, well under the server's limit
+_MAX_MESSAGES_PER_FRAME = (
+    64  # with texts and log pieces of bounded length, under the server's limit
+)
 
 AttemptMessage = Assign | Stop | EndSession | Acknowledge
 
@@ -69,6 +73,7 @@ class Link:
         self._complaints: set[str] = set()
         self._unanswered_at: deque[float] = deque()  # when Hello and each Heartbeat were sent
         self._lingering: asyncio.TimerHandle | None = None
+        self._log_answers: dict[str, asyncio.Future[LogStored]] = {}
         self._lease_s = 0.0
         self._lease_end: asyncio.TimerHandle | None = None
 
@@ -81,6 +86,18 @@ class Link:
             self._has_mail.set()
         elif self._lingering is None:  # a very short task's result may share the frame
             self._lingering = asyncio.get_running_loop().call_later(_LINGER_S, self._end_linger)
+
+    async def store_log(self, piece: LogPiece) -> LogStored:
+        """The answer has no size if the link is down, or breaks."""
+        if not self.is_up.is_set():
+            return LogStored(piece.attempt_id)
+        self._log_answers[piece.attempt_id] = asyncio.get_running_loop().create_future()
+        self.send(piece)
+        return await self._log_answers[piece.attempt_id]
+
+    def _on_log_stored(self, stored: LogStored) -> None:
+        if (answer := self._log_answers.pop(stored.attempt_id, None)) and not answer.done():
+            answer.set_result(stored)
 
     def _end_linger(self) -> None:
         self._lingering = None
@@ -170,11 +187,15 @@ class Link:
                         self._renew_lease(listener)
                     elif isinstance(message, Probe):
                         self.send(message)
+                    elif isinstance(message, LogStored):
+                        self._on_log_stored(message)
                     else:
                         listener.on_message(message)
         finally:
             self.is_up.clear()
             self._outbox.clear()
+            for attempt_id in list(self._log_answers):
+                self._on_log_stored(LogStored(attempt_id))
             if speaking:
                 speaking.cancel()
 

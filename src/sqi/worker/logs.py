@@ -12,18 +12,23 @@ import msgspec
 
 from sqi.errors import UnavailableError
 from sqi.protocol.api import LogReceipt
-from sqi.protocol.link import LOG_PATH, MAX_LOG_UPLOAD_BYTES
+from sqi.protocol.link import (
+    LOG_PATH,
+    MAX_LINKED_LOG_BYTES,
+    MAX_LOG_UPLOAD_BYTES,
+    SHORTEST_LOG_PAUSE_S,
+    LogPiece,
+)
+from sqi.worker.link import Link
 from sqi.worker.servers import Servers, backoff_s, is_transient, problem_detail
 
 logger = logging.getLogger(__name__)
 
-_POLL_S = 0.25
-
 
 class LogUploader:
-    def __init__(self, servers: Servers, linked: asyncio.Event) -> None:
+    def __init__(self, servers: Servers, link: Link) -> None:
         self._servers = servers
-        self._linked = linked
+        self._link = link
 
     async def upload(
         self,
@@ -36,13 +41,13 @@ class LogUploader:
         """The server's size once `complete` is set and it has all. None if it wants no more."""
         failure_count = 0
         while True:
-            is_complete = complete.is_set()
+            is_complete, pause_s = complete.is_set(), SHORTEST_LOG_PAUSE_S
             chunk = read_chunk(spool, offset, is_complete)
             on_read(offset + len(chunk))
             if chunk:
-                await self._linked.wait()
+                await self._link.is_up.wait()
                 try:
-                    stored_bytes = await self._put(attempt_id, offset, chunk)
+                    receipt = await self._send(attempt_id, offset, chunk)
                 except (httpx.HTTPError, UnavailableError, ValueError) as error:
                     if failure_count == 3:
                         logger.warning(
@@ -51,18 +56,25 @@ class LogUploader:
                     failure_count += 1
                     await asyncio.sleep(backoff_s(failure_count))
                     continue
-                if stored_bytes is None:
+                # A server that takes nothing at its own end has reached its limit for one log.
+                if receipt is None or receipt.stored_bytes == offset:
                     return None
-                offset, failure_count = stored_bytes, 0
+                offset, failure_count = receipt.stored_bytes, 0
+                pause_s = max(pause_s, receipt.pause_s)
             elif is_complete:
                 return offset
             if len(chunk) < MAX_LOG_UPLOAD_BYTES // 2:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL_S):
+                    async with asyncio.timeout(pause_s):
                         await complete.wait()
 
-    async def _put(self, attempt_id: str, offset: int, chunk: bytes) -> int | None:
-        """The number of bytes that the server now has, or None if it will take no more."""
+    async def _send(self, attempt_id: str, offset: int, chunk: bytes) -> LogReceipt | None:
+        """None if the server will take no more."""
+        if len(chunk) <= MAX_LINKED_LOG_BYTES:
+            answer = await self._link.store_log(LogPiece(attempt_id, offset, chunk))
+            if answer.stored_bytes is not None:
+                return LogReceipt(stored_bytes=answer.stored_bytes, pause_s=answer.pause_s)
+            await self._link.is_up.wait()
         path = LOG_PATH.format(attempt_id=quote(attempt_id, safe=""))
         response = await self._servers.put(
             path, {"offset": offset}, chunk, "application/octet-stream"
@@ -76,9 +88,7 @@ class LogUploader:
                     "the log of %s was refused: %s", attempt_id, problem_detail(response)
                 )
             return None
-        stored_bytes = msgspec.json.decode(response.content, type=LogReceipt).stored_bytes
-        # A server that takes nothing at its own end has reached its limit for one log.
-        return None if stored_bytes == offset else stored_bytes
+        return msgspec.json.decode(response.content, type=LogReceipt)
 
 
 def read_chunk(spool: Path, offset: int, is_complete: bool) -> bytes:

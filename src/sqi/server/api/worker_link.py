@@ -15,7 +15,7 @@ from sqi.server.api.bodies import read_body
 from sqi.server.api.description import body_of
 from sqi.server.api.requests import LARGEST_CURSOR, Served, address_of, allowed_to
 from sqi.server.auth import RevokedError
-from sqi.server.links import REVOKED, Link, Links
+from sqi.server.links import REVOKED, Link
 from sqi.server.service import attempts, previews, tokens
 from sqi.server.service.backend import Backend
 from sqi.store.tokens import TokenRecord
@@ -90,7 +90,7 @@ async def _converse(backend: Backend, socket: WebSocket) -> None:
     link = backend.links.open(worker_id, hello, address_of(socket))
     for message in early_messages:
         backend.links.receive(link, message)
-    listening = asyncio.create_task(_listen(backend.links, link, socket))
+    listening = asyncio.create_task(_listen(backend, link, socket))
     try:
         await _speak(link, socket)
     finally:
@@ -137,11 +137,14 @@ async def _receive_frame(socket: WebSocket) -> bytes:
     return frame
 
 
-async def _listen(links: Links, link: Link, socket: WebSocket) -> None:
+async def _listen(backend: Backend, link: Link, socket: WebSocket) -> None:
+    links = backend.links
     try:
         while True:
             for message in wire.decode_worker_frame(await _receive_frame(socket)):
                 links.receive(link, message)
+                if isinstance(message, wire.LogPiece) and not link.is_closing:
+                    backend.log_intake.take_piece(link, message)
     except (ValueError, RecursionError) as error:
         link.send(wire.Refusal(wire.RefusalKind.BAD_MESSAGE, f"a bad message: {error}"))
     except WebSocketDisconnect:

@@ -79,11 +79,9 @@ async def append_log(
     record = await backend.query(queries.find_attempt, attempt_id)
     if record is None or record.worker_id != worker_id:
         raise NotFoundError(f"this worker has no attempt {attempt_id!r}")
-    stored_bytes = await asyncio.to_thread(
-        backend.logs.append, record.task.job_id, record.id, offset, content
+    return await backend.log_intake.append(
+        record.task, record.task_count, record.id, offset, content
     )
-    backend.feed.note_log(record.task, record.task_count)
-    return api.LogReceipt(stored_bytes=stored_bytes)
 
 
 async def _find(backend: Backend, attempt_id: str) -> AttemptRecord:
@@ -105,6 +103,8 @@ async def _of_task(backend: Backend, task_id: str) -> list[AttemptRecord]:
 async def _read_log(
     backend: Backend, attempt: AttemptRecord, cursor: int, limit: int
 ) -> api.LogPage:
+    if attempt.outcome is None:
+        backend.log_intake.note_reader(attempt.id)
     first_cursor = attempt.number * _CURSORS_PER_ATTEMPT
     offset = min(max(0, cursor - first_cursor), _CURSORS_PER_ATTEMPT)
     pieces = await asyncio.to_thread(

@@ -12,6 +12,7 @@ from sqi.server.config import ServerConfig
 from sqi.server.contents import StepContents
 from sqi.server.feed import Feed
 from sqi.server.links import Links
+from sqi.server.log_intake import LogIntake
 from sqi.server.logs import LOG_FOLDER, LogFiles
 from sqi.server.loop import SchedulerLoop
 from sqi.server.metrics import Metrics
@@ -33,9 +34,10 @@ class Backend:
         self.links = Links(config, self.loop, self.contents, self.tokens)
         self.logs = LogFiles(config.log_dir or config.data_dir / LOG_FOLDER)
         self.feed = Feed(database)
+        self.log_intake = LogIntake(self.logs, self.feed)
         self.webhook = Webhook(config, database)
         self.metrics = Metrics(self.loop, self.feed, self.webhook)
-        self.loop.listeners += [self.links, self.feed, self.webhook, self.metrics]
+        self.loop.listeners += [self.links, self.log_intake, self.feed, self.webhook, self.metrics]
         self.summaries: dict[object, tuple[float, Any]] = {}  # each with the time when it is stale
         self._database = database
 

@@ -22,6 +22,8 @@ from sqi.worker.runner.relay import LINGER_S
 from sqi.worker.runner.throttle import Throttle
 
 _TICK_S = 0.05
+_QUIET_TICK_S = 0.25
+_QUIET_AFTER_S = 1.0
 _PROGRESS_INTERVAL_S = 0.25
 _MAX_MESSAGE_CHARS = 1000
 
@@ -120,9 +122,13 @@ class Actions:
         obeyed: Cancel | None = None
         reported = Progress(order.run.assign.attempt_id)
         next_report_at = next_tick_at = 0.0
-        last_alive_at = time.monotonic()
-        while (status := self._wait_for_end(session)) is None:
+        last_alive_at = last_line_at = time.monotonic()
+        line_count, is_quiet = self.output.line_count, False
+        while (status := self._wait_for_end(session, is_quiet)) is None:
             now = time.monotonic()
+            if self.output.line_count != line_count:
+                line_count, last_line_at = self.output.line_count, now
+            is_quiet = now - last_line_at > _QUIET_AFTER_S and not order.cancel
             if (cancel := order.cancel) and cancel is not obeyed and phase is not Phase.EXIT:
                 obeyed = cancel
                 _cancel(session, cancel)
@@ -152,10 +158,11 @@ class Actions:
         self.tree.reap()
         return self._ending(status, session_id)
 
-    def _wait_for_end(self, session: Session) -> ActionStatus | None:
+    def _wait_for_end(self, session: Session, is_quiet: bool) -> ActionStatus | None:
         was_over = session.state is not SessionState.RUNNING
         if self._final_status is None:
-            self._woken.wait(_TICK_S)
+            self.output.on_next_line = self.wake if is_quiet else None
+            self._woken.wait(_QUIET_TICK_S if is_quiet else _TICK_S)
             self._woken.clear()
         if self._final_status is None and was_over and (status := session.action_status):
             # The library can overwrite the end of a very short action with news of its start.

@@ -47,7 +47,8 @@ class SessionOutput(logging.Handler):
         self.last_line = ""
         self.last_error = ""
         self.action_pid: int | None = None  # the library reveals it only in a log record
-        self.on_started: Callable[[], None] = lambda: None  # called in the library's thread
+        self.on_started: Callable[[int], None] = lambda _pid: None  # in the library's thread
+        self.on_next_line: Callable[[], None] | None = None
         self.fail_watch = PatternWatch()
         self.retry_watch = PatternWatch()
         self.secrets = Secrets()
@@ -105,13 +106,16 @@ class SessionOutput(logging.Handler):
                 return
         if content is LogContent.COMMAND_OUTPUT:
             self.line_count += 1
+            if wake := self.on_next_line:
+                self.on_next_line = None
+                wake()
             self.last_line = text
             if record.levelno == logging.INFO:  # above that, it is the library that speaks
                 self.fail_watch.read(text)
                 self.retry_watch.read(text)
         elif self.action_pid is None and started:
             self.action_pid = int(started[1])
-            self.on_started()
+            self.on_started(self.action_pid)
             return
         elif LogContent.EXCEPTION_INFO in content or record.levelno >= logging.ERROR:
             self.last_error = text.removeprefix("openjd_fail: ")

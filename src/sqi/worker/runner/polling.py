@@ -6,15 +6,24 @@ much later, so short tasks go without.
 """
 
 import ctypes
+import os
+import select
 import sys
+from contextlib import suppress
 
-SHORT_TASK_S = 3.0
+SHORT_TASK_S = 5.0
 
 _PR_SET_TIMERSLACK = 29
-_SLACK_NS = 10_000_000
+_SLACK_NS = 40_000_000
+_INSTANT_MS = 20
 
 
-def relax_this_thread() -> None:
+def relax_this_thread(action_pid: int) -> None:
     """Call only once the action has started, since its process would inherit this."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, *map(ctypes.c_ulong, (_SLACK_NS, 0, 0, 0)))
+    if sys.platform == "linux" and hasattr(os, "pidfd_open"):
+        with suppress(OSError), open(os.pidfd_open(action_pid), "rb", buffering=0) as process:
+            end = select.poll()
+            end.register(process, select.POLLIN)
+            if not end.poll(_INSTANT_MS):
+                arguments = map(ctypes.c_ulong, (_SLACK_NS, 0, 0, 0))
+                ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, *arguments)

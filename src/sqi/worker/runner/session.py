@@ -197,9 +197,9 @@ class StepSession:
         remove_folder(folder)  # the library leaves what is read-only
         return failures[0].cause if failures else ""
 
-    def _on_started(self) -> None:
+    def _on_started(self, action_pid: int) -> None:
         if not self._has_short_tasks:
-            relax_this_thread()
+            relax_this_thread(action_pid)
 
     def _blame(self, ending: Ending, what: str) -> Ending:
         if ending.outcome is Outcome.CANCELED:

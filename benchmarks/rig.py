@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import statistics
 import subprocess
 import tempfile
@@ -110,5 +111,11 @@ def memory_mb(process):
     return sum(member.memory_info().rss for member in family(process)) / 1e6
 
 
+def peak_memory_mb(process):
+    """The most that each of its processes has had, added up."""
+    texts = (Path(f"/proc/{member.pid}/status").read_text() for member in family(process))
+    return sum(int(re.search(r"VmHWM:\s*(\d+)", text)[1]) for text in texts) * 1024 / 1e6
+
+
 def cpu_seconds(process):
-    return sum(sum(member.cpu_times()[:2]) for member in family(process))
+    return sum(sum(member.cpu_times()[:4]) for member in family(process))

@@ -1,7 +1,7 @@
 """The server's cost for each assignment, as simulated workers and unplaceable jobs multiply."""
 
+import re
 import statistics
-import sys
 import time
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from benchmarks.rig import (
     Row,
     command_job,
     cpu_seconds,
-    memory_mb,
+    peak_memory_mb,
     temporary_farm,
     xargs_rate,
 )
@@ -71,10 +71,7 @@ def _rows_of_the_largest(farm, fleet, costs_s):
     costs = ", ".join(f"{1e6 * cost_s:.0f} µs with {size:,}" for size, cost_s in costs_s.items())
     is_level = costs_s[_SIZES[-1]] <= 2 * costs_s[_SIZES[0]]
     yield Row("Cost of an assignment, by workers", costs, "at most twice that with 100", is_level)
-    size_mb = memory_mb(farm.server)
-    yield Row(
-        "The server with 10,000 workers", f"{size_mb:,.0f} MB", "under 1,500 MB", size_mb < 1500
-    )
+    peak_mb, lost_count = peak_memory_mb(farm.server), _lost_count(farm)
 
     farm.server.kill()
     started_s = time.monotonic()
@@ -96,7 +93,9 @@ def _rows_of_the_largest(farm, fleet, costs_s):
     share = (cpu_seconds(farm.server) - used_s) / watch_s
     assert fleet.stored_piece_count >= _SIZES[-1]
     yield Row("The server while all 10,000 tasks print", f"{share:.0%} of a core", "", None)
-    [(lost_count,)] = farm.sql("SELECT count(*) FROM attempts WHERE outcome = 'lost'")
+    peak_mb = max(peak_mb, peak_memory_mb(farm.server))
+    yield Row("Its peak memory", f"{peak_mb:,.0f} MB", "under 1,500 MB", peak_mb < 1500)
+    lost_count += _lost_count(farm)
     lost_count += farm.output("server").count("stopped answering")
     yield Row(
         "Workers falsely lost in all that",
@@ -104,6 +103,12 @@ def _rows_of_the_largest(farm, fleet, costs_s):
         "none",
         lost_count == 0 and fleet.is_online,
     )
+
+
+def _lost_count(farm):
+    """From the metrics, because the stored loss is undone if its worker returns."""
+    metrics = farm.api.get(f"{farm.url}/metrics").text
+    return int(float(re.search(r'sqi_attempts_ended_total{outcome="lost"} (\S+)', metrics)[1]))
 
 
 @contextmanager
@@ -116,6 +121,7 @@ def _busy_farm(worker_count, unfit_job_count=0, database_url=""):
                 for number in range(unfit_job_count // 100):
                     history.add_waiting_jobs(database, command_job(100, tag=f"absent{number}"), 100)
         farm.start_server()
+        assert sum(it["job_count"] for it in farm.get("/demand")["unmet"]) == unfit_job_count
         for number in range(CLASS_COUNT):
             farm.submit(command_job(_WAITING_TASK_COUNT // CLASS_COUNT, tag=f"class{number}"))
         with Fleet(farm, worker_count, is_holding=True) as fleet:
@@ -141,10 +147,3 @@ def _pace(farm, fleet):
     return Pace(
         count / (time.perf_counter() - started_s), (cpu_seconds(farm.server) - used_s) / count
     )
-
-
-if __name__ == "__main__":
-    with _busy_farm(int(sys.argv[1])) as busy_farm:
-        print(f"server pid {busy_farm[0].server.pid}", flush=True)
-        for _ in range(RUN_COUNT):
-            print(_pace(*busy_farm), flush=True)

@@ -43,9 +43,7 @@ class _Worker(asyncio.Protocol):
         tags = {"os": Tag("linux", "auto"), f"class{number % CLASS_COUNT}": Tag("true", "manual")}
         for name in ("maya", "maya-2025", "houdini", "houdini-20.5", "nuke", "nuke-15.1"):
             tags[name] = Tag("true", "builtin")
-        self._profile = WorkerProfile(
-            name=f"node{number:05}", tags=tags, cpu_count=fleet.slot_count, ram_mb=64000
-        )
+        self._profile = WorkerProfile(name=f"node{number:05}", tags=tags, cpu_count=1, ram_mb=64000)
         self.held = {}  # attempt id -> its result, once it has one
         self._is_welcome = False
         self._failure_count = 0
@@ -148,10 +146,10 @@ class _Worker(asyncio.Protocol):
 class Fleet:
     """While it is holding, each task runs for ever. Otherwise each succeeds at once."""
 
-    def __init__(self, farm, worker_count, slot_count=1, *, is_holding=False):
+    def __init__(self, farm, worker_count, *, is_holding=False):
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        self.url, self.slot_count, self.is_holding = farm.url, slot_count, is_holding
+        self.url, self.is_holding = farm.url, is_holding
         self.online_count = self.finished_count = self.acknowledged_count = 0
         self.stored_piece_count = 0
         self.task_ids = []  # of every assignment
@@ -176,8 +174,8 @@ class Fleet:
         return self.online_count == len(self._workers)
 
     def is_at_rest(self):
-        """Each slot holds a task, and every result has been acknowledged."""
-        held_count = len(self._workers) * self.slot_count
+        """Each worker holds a task, and every result has been acknowledged."""
+        held_count = len(self._workers)
         return self.finished_count == self.acknowledged_count == len(self.task_ids) - held_count
 
     def stop_holding(self):

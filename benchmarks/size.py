@@ -9,7 +9,7 @@ from benchmarks.rig import (
     Row,
     command_job,
     median_seconds,
-    memory_mb,
+    peak_memory_mb,
     seconds_of,
     temporary_farm,
 )
@@ -36,10 +36,13 @@ def _submissions():
         farm.submit(command_job(1, chunk_size=10))
         one_s = median_seconds(partial(farm.submit, command_job(1)))
         for name, chunk_size in (("plain", None), ("in chunks of 10", 10)):
-            template, before_mb = command_job(10**6, chunk_size=chunk_size), memory_mb(farm.server)
+            template, before_mb = (
+                command_job(10**6, chunk_size=chunk_size),
+                peak_memory_mb(farm.server),
+            )
             assert farm.get(f"/jobs/{farm.submit(template)}")["task_counts"]["total"] == 10**6
             seconds = median_seconds(partial(farm.submit, template))
-            more_mb = memory_mb(farm.server) - before_mb
+            more_mb = peak_memory_mb(farm.server) - before_mb
             yield Row(
                 f"Submit 1 million tasks, {name}",
                 f"{1000 * seconds:.1f} ms, {seconds / one_s:.1f} times one task; "

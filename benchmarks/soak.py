@@ -9,7 +9,7 @@ from benchmarks.simulated_workers import CLASS_COUNT, Fleet
 _DURATION_S = 600
 _ROUND_S = 1.0
 _SAMPLE_ROUNDS = 5
-_MOST_GROWTH = 1.05
+_MOST_GROWTH = 1.02
 
 
 def measure():
@@ -38,7 +38,7 @@ def measure():
             f"The {name} halfway through ten minutes ({110 * round_count:,} tasks), and after",
             f"{middle_mb:.0f} and {last_mb:.0f} MB; "
             f"{middle_files:.0f} and {last_files:.0f} open files",
-            "within 5%",
+            "within 2%",
             last_mb <= _MOST_GROWTH * middle_mb and last_files <= _MOST_GROWTH * middle_files,
         )
 

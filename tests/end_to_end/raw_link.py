@@ -38,7 +38,9 @@ class RawLink:
 def open_link(farm, token, greeting=None):
     url = farm.url.replace("http", "ws", 1) + wire.LINK_PATH
     headers = {"Authorization": f"Bearer {token}"} if token else {}
-    with connect(url, additional_headers=headers, proxy=None) as socket:
+    with connect(
+        url, additional_headers=headers, proxy=None, max_size=wire.MAX_SERVER_FRAME_BYTES
+    ) as socket:
         link = RawLink(socket)
         if greeting:
             link.send(greeting)

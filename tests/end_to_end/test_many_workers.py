@@ -1,13 +1,14 @@
 """What lets one server carry a large farm."""
 
 import resource
+import time
 
 import psutil
 import pytest
 
 from sqi.protocol import link as wire
 from tests.builders import profile
-from tests.end_to_end.farm import job_template, python_step
+from tests.end_to_end.farm import job_template, python_step, wait_until
 from tests.end_to_end.raw_link import enroll, hello, open_link
 from tests.programs import require_program
 
@@ -36,6 +37,21 @@ def test_logs_come_more_slowly_on_a_busy_farm_unless_somebody_reads_them(farm):
         stranger.send(hello())
         assert store(stranger, attempt_id, 8, b"forged\n").stored_bytes is None
         assert farm.log(task.task_id) == "one\ntwo\n"
+
+
+def test_a_real_worker_keeps_the_pause_until_somebody_reads_its_log(farm):
+    step = python_step("pass", frames="1-3000", amounts={"amount.worker.vcpu": 1})
+    farm.submit(job_template(step))
+    with open_link(farm, enroll(farm)["credential"], hello(profile(cpu_count=3000))) as link:
+        assert isinstance(link.receive(), wire.Welcome)
+        farm.start_worker()
+        code = "import time; print('one'); time.sleep(1); print('two'); time.sleep(60)"
+        job_id = farm.submit(job_template(python_step(code)))
+        [stored] = wait_until(lambda: list(farm.server_dir.rglob("*.log")), "the first line")
+        time.sleep(2)
+        assert stored.read_text() == "one\n"
+        # The pause is 30 s.
+        wait_until(lambda: farm.log(f"{job_id}.0.0") == "one\ntwo\n", "the second line", 15)
 
 
 def test_the_server_makes_room_for_more_connections_than_a_shell_gives_it(idle_farm):

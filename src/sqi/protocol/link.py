@@ -105,6 +105,12 @@ class LogStored(Message, frozen=True):
     pause_s: float = SHORTEST_LOG_PAUSE_S
 
 
+class LogWanted(Message, frozen=True):
+    """Somebody has begun to read the attempt's log, so its pause is over."""
+
+    attempt_id: str
+
+
 class Welcome(Message, frozen=True):
     heartbeat_interval_s: float
     worker_timeout_s: float
@@ -165,7 +171,16 @@ WorkerMessage = (
     Hello | Heartbeat | Probe | ProfileChanged | Draining | Progress | Finished | LogPiece
 )
 ServerMessage = (
-    Welcome | Refusal | Heartbeat | Probe | Assign | Stop | EndSession | Acknowledge | LogStored
+    Welcome
+    | Refusal
+    | Heartbeat
+    | Probe
+    | Assign
+    | Stop
+    | EndSession
+    | Acknowledge
+    | LogStored
+    | LogWanted
 )
 
 encode_frame = msgspec.json.Encoder().encode

@@ -37,6 +37,7 @@ def leave_class(farm: Farm, worker: Worker) -> None:
     farm.surveys.clear()
     del worker_class.members[worker]
     worker_class.open_members.pop(worker, None)
+    worker_class.candidates.pop(worker, None)
     if not worker_class.members:
         del farm.worker_classes[_class_key(worker)]
         for step_class in worker_class.step_classes:
@@ -104,6 +105,8 @@ def _may_fit(farm: Farm, requirements: Requirements, worker_class: WorkerClass) 
 
 def _link_if_it_may_fit(farm: Farm, step_class: StepClass, worker_class: WorkerClass) -> None:
     if _may_fit(farm, step_class.requirements, worker_class):
+        if len(worker_class.candidates) < len(worker_class.open_members):
+            worker_class.candidates = worker_class.open_members.copy()
         step_class.worker_classes[worker_class] = None
         worker_class.step_classes[step_class] = None
 

@@ -5,6 +5,7 @@ Reasons are generated lazily, the most telling first, so that a list of jobs pay
 
 from collections.abc import Iterator
 
+from sqi.model.capacity import pool_seats
 from sqi.model.requirements import Requirements
 from sqi.model.states import StepStatus, Verdict
 from sqi.scheduler import delays
@@ -48,14 +49,30 @@ def explain_step(farm: Farm, step: Step, now: float) -> Iterator[Reason]:
     yield from delays.absent_workers(step.requirements, fitting, now)
 
 
-def headline(farm: Farm, job: Job, now: float) -> str | None:
-    """The one reason to show in a list. A job that runs has none, unless a step never can."""
+def headline(
+    farm: Farm, job: Job, now: float, known: dict[Requirements, str | None] | None = None
+) -> str | None:
+    """The one reason to show in a list. A job that runs has none, unless a step never can.
+
+    `known` lets the jobs of one list share the work of looking at every worker.
+    """
+    known = {} if known is None else known
     waiting = [step for step in job.steps if step.waiting or step.delayed]
     for requirements in dict.fromkeys(step.requirements for step in waiting):
         for reason in obstacles(farm, requirements):
             return reason.message
     if not any(step.running for step in job.steps):
         for step in sorted(waiting, key=lambda step: step.status == StepStatus.PENDING):
-            for reason in explain_step(farm, step, now):
-                return reason.message
+            memo = known if _is_only_queued(step) else {}
+            if step.requirements not in memo:
+                reasons = explain_step(farm, step, now)
+                memo[step.requirements] = next((it.message for it in reasons), None)
+            if message := memo[step.requirements]:
+                return message
     return None
+
+
+def _is_only_queued(step: Step) -> bool:
+    """Then its first reason is that of any such step with equal requirements."""
+    has_history = step.setbacks or step.streaks or step.held_workers or step.backoff
+    return not (step.queued_rank is None or has_history or pool_seats(step.requirements))

@@ -65,12 +65,13 @@ def stir_all(farm: Farm) -> None:
 
 def stir(farm: Farm, worker: Worker) -> None:
     """Note that the worker's room, or its willingness, has changed."""
-    open_members = worker.worker_class.open_members
+    open_members, candidates = worker.worker_class.open_members, worker.worker_class.candidates
     if worker.takes_work and not (worker.stray_attempt_ids or worker.usage.is_full(worker.offer)):
-        open_members[worker] = None
+        open_members[worker] = candidates[worker] = None
         farm.stirred_workers[worker] = None
     else:
         open_members.pop(worker, None)
+        candidates.pop(worker, None)
 
 
 def hold(worker: Worker, step: Step) -> None:

@@ -23,7 +23,7 @@ def place_work(farm: Farm, now: float) -> None:
         # The best claim first, because classes that share no worker may still share a pool.
         claims = {it: turn for it in worker_classes if (turn := _best_claim(farm, it))}
         for worker_class in sorted(claims, key=claims.__getitem__):
-            members = worker_class.open_members
+            members = worker_class.candidates
             # One that has just ended a task has its session open, and the scene in its cache.
             first = [worker for worker in workers if worker in members]
             for worker in dict.fromkeys([*first, *members]):
@@ -31,7 +31,7 @@ def place_work(farm: Farm, now: float) -> None:
                 if _give_one_task(farm, worker, now) and not _best_claim(farm, worker_class):
                     break
         for worker in workers:
-            if worker in worker.worker_class.open_members:
+            if worker in worker.worker_class.candidates:
                 _give_one_task(farm, worker, now)
 
 
@@ -63,7 +63,7 @@ def is_within_limits(farm: Farm, step_class: StepClass, worker_id: str | None) -
 
 
 def _best_claim(farm: Farm, worker_class: WorkerClass) -> Turn | None:
-    if not worker_class.open_members:
+    if not worker_class.candidates:
         return None
     seated = (it for it in worker_class.step_classes if is_within_limits(farm, it, None))
     step = _first_in_turn(farm, seated, lambda _: True)
@@ -80,6 +80,11 @@ def _give_one_task(farm: Farm, worker: Worker, now: float) -> bool:
                 fit_now[step_class] = allotment
             else:
                 fit_later.append(step_class)
+    if not fit_now:
+        step_classes = worker.worker_class.step_classes
+        if not any(allot(it.requirements, offer, worker.usage) for it in step_classes):
+            worker.worker_class.candidates.pop(worker, None)
+        return False
 
     def has_task(step: Step) -> bool:
         return (

@@ -34,8 +34,13 @@ def further_seats(farm: Farm, pool: UsagePool, seats: int, worker_id: str | None
     """How many more of the pool's seats would be in use, were such a task to start."""
     if pool.counted_per == PoolCounting.HOST and (use := farm.pool_uses.get(pool.unique_name)):
         holders = use.seats_by_worker if worker_id is None else [worker_id]
-        seats -= max((max(use.seats_by_worker.get(it, [0])) for it in holders), default=0)
-    return max(0, seats)
+        most_held = 0
+        for holder in holders:
+            most_held = max(most_held, *use.seats_by_worker.get(holder, [0]))
+            if most_held >= seats:
+                return 0
+        seats -= most_held
+    return seats
 
 
 def take_seats(farm: Farm, attempt: Attempt) -> None:

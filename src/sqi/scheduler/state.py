@@ -245,6 +245,8 @@ class WorkerClass:
     ceiling: Offer  # no member offers more than this
     members: dict[Worker, None] = field(default_factory=dict)
     open_members: dict[Worker, None] = field(default_factory=dict)  # they take work and have room
+    # The same, less those whose room has proved too small for every step class.
+    candidates: dict[Worker, None] = field(default_factory=dict)
     step_classes: dict[StepClass, None] = field(default_factory=dict)  # those that may fit
 
 

@@ -98,6 +98,11 @@ class Links:
             await asyncio.wait_for(probe.wait(), _PROBE_PATIENCE_S)
         return probe.is_set() and not link.is_closing
 
+    def tell(self, worker_id: str, message: wire.ServerMessage) -> None:
+        """Dropped if the worker is not connected."""
+        if link := self._by_worker.get(worker_id):
+            link.send(message)
+
     def expel(self, worker_id: str, refusal: wire.Refusal) -> None:
         """Close the worker's link for good, and give its tasks to others."""
         if link := self._by_worker.get(worker_id):

@@ -1,6 +1,7 @@
 """Taking in the logs of running attempts, at a pace that the server can keep up."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from cachetools import TTLCache
@@ -12,18 +13,21 @@ from sqi.protocol.api import LogReceipt
 from sqi.scheduler.effects import Effect
 from sqi.scheduler.state import Farm
 from sqi.server.feed import Feed
-from sqi.server.links import Link
+from sqi.server.links import Link, Links
 from sqi.server.logs import LogFiles
 
 _UPLOADS_PER_S = 100  # if every running task prints all the time
 _LONGEST_PAUSE_S = 60.0
+_WRITER_COUNT = 8
 _MOST_WATCHED = 50
 _WATCHED_FOR_S = 2 * _LONGEST_PAUSE_S
 
 
 class LogIntake:
-    def __init__(self, files: LogFiles, feed: Feed) -> None:
-        self._files, self._feed = files, feed
+    def __init__(self, files: LogFiles, feed: Feed, links: Links) -> None:
+        self._files, self._feed, self._links = files, feed, links
+        # Threads of its own, so that a slow log folder holds up no reading of the database.
+        self._writers = ThreadPoolExecutor(_WRITER_COUNT, thread_name_prefix="logs")
         self._farm: Farm | None = None
         self._watched: TTLCache[str, None] = TTLCache(_MOST_WATCHED, _WATCHED_FOR_S)
         self._storing: dict[str, asyncio.Task[None]] = {}
@@ -37,15 +41,17 @@ class LogIntake:
     async def committed(self, effects: list[Effect]) -> None:
         pass
 
-    def note_reader(self, attempt_id: str) -> None:
-        """From its next upload on, this log comes as quickly as on a small farm."""
+    def note_reader(self, worker_id: str, attempt_id: str) -> None:
+        """For a while, this log comes as quickly as on a small farm."""
+        if attempt_id not in self._watched:
+            self._links.tell(worker_id, wire.LogWanted(attempt_id))
         self._watched[attempt_id] = None
 
     async def append(
         self, task: TaskKey, task_count: int, attempt_id: str, offset: int, content: bytes
     ) -> LogReceipt:
-        stored_bytes = await asyncio.to_thread(
-            self._files.append, task.job_id, attempt_id, offset, content
+        stored_bytes = await asyncio.get_running_loop().run_in_executor(
+            self._writers, self._files.append, task.job_id, attempt_id, offset, content
         )
         self._feed.note_log(task, task_count)
         return LogReceipt(stored_bytes=stored_bytes, pause_s=self._pause_s(attempt_id))

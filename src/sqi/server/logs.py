@@ -24,7 +24,7 @@ _MOST_STORED_BYTES = MAX_LOG_BYTES + 1024 * 1024
 
 
 @dataclass(frozen=True, slots=True)
-class LogPiece:
+class LogText:
     text: str
     end_offset: int
     written_at: float
@@ -57,9 +57,9 @@ class LogFiles:
             )
             raise UnavailableError(f"the server cannot write {path}: {error.strerror}") from error
 
-    def read(self, job_id: str, attempt_id: str, offset: int, limit: int) -> list[LogPiece]:
+    def read(self, job_id: str, attempt_id: str, offset: int, limit: int) -> list[LogText]:
         """Up to `limit` pieces, which end at line ends wherever the log allows."""
-        pieces: list[LogPiece] = []
+        pieces: list[LogText] = []
         try:
             with self.path(job_id, attempt_id).open("rb") as file:
                 written_at = os.fstat(file.fileno()).st_mtime
@@ -69,7 +69,7 @@ class LogFiles:
                     if not used_bytes:
                         break
                     offset += used_bytes
-                    pieces.append(LogPiece(text, offset, written_at))
+                    pieces.append(LogText(text, offset, written_at))
         except FileNotFoundError:
             pass  # the attempt has printed nothing
         return pieces

@@ -22,6 +22,7 @@ from sqi.protocol.link import (
     Hello,
     LogPiece,
     LogStored,
+    LogWanted,
     Probe,
     Progress,
     Refusal,
@@ -40,9 +41,8 @@ _OPEN_TIMEOUT_S = 10.0
 _WELCOME_TIMEOUT_S = 30.0
 _LINGER_S = 0.02
 _MAX_LEASE_MARGIN_S = 2.0  # for the tasks to die in
-_MAX_MESSAGES_PER_FRAME = (
-    64  # with texts and log pieces of bounded length, under the server's limit
-)
+# With texts and log pieces of bounded length, that stays under the server's limit.
+_MAX_MESSAGES_PER_FRAME = 64
 
 AttemptMessage = Assign | Stop | EndSession | Acknowledge
 
@@ -66,6 +66,7 @@ def _lease_s(welcome: Welcome) -> float:
 class Link:
     def __init__(self, servers: Servers) -> None:
         self.is_up = asyncio.Event()
+        self.wanted_logs: set[str] = set()  # by attempt id
         self._servers = servers
         self._outbox: list[WorkerMessage] = []
         self._has_mail = asyncio.Event()
@@ -187,6 +188,8 @@ class Link:
                         self._renew_lease(listener)
                     elif isinstance(message, Probe):
                         self.send(message)
+                    elif isinstance(message, LogWanted):
+                        self.wanted_logs.add(message.attempt_id)
                     elif isinstance(message, LogStored):
                         self._on_log_stored(message)
                     else:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -39,12 +40,16 @@ class LogUploader:
         on_read: Callable[[int], None] = lambda _end_offset: None,
     ) -> int | None:
         """The server's size once `complete` is set and it has all. None if it wants no more."""
-        failure_count = 0
+        failure_count, due_at_s = 0, 0.0
         while True:
-            is_complete, pause_s = complete.is_set(), SHORTEST_LOG_PAUSE_S
+            is_complete = complete.is_set()
             chunk = read_chunk(spool, offset, is_complete)
             on_read(offset + len(chunk))
-            if chunk:
+            has_piled_up = len(chunk) >= MAX_LOG_UPLOAD_BYTES // 2
+            if attempt_id in self._link.wanted_logs:
+                self._link.wanted_logs.remove(attempt_id)
+                due_at_s = 0.0
+            if chunk and (is_complete or has_piled_up or time.monotonic() >= due_at_s):
                 await self._link.is_up.wait()
                 try:
                     receipt = await self._send(attempt_id, offset, chunk)
@@ -60,12 +65,12 @@ class LogUploader:
                 if receipt is None or receipt.stored_bytes == offset:
                     return None
                 offset, failure_count = receipt.stored_bytes, 0
-                pause_s = max(pause_s, receipt.pause_s)
+                due_at_s = time.monotonic() + receipt.pause_s - SHORTEST_LOG_PAUSE_S
             elif is_complete:
                 return offset
-            if len(chunk) < MAX_LOG_UPLOAD_BYTES // 2:
+            if not has_piled_up:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(pause_s):
+                    async with asyncio.timeout(SHORTEST_LOG_PAUSE_S):
                         await complete.wait()
 
     async def _send(self, attempt_id: str, offset: int, chunk: bytes) -> LogReceipt | None:

@@ -122,3 +122,12 @@ def test_each_task_gets_gpus_of_its_own_with_enough_memory():
     bench.join("worker", vram_mb=[8000, 24000, 24000])
     bench.submit("large", (3, needs(vcpu=1, gpu=1, gpu_memory=16000)))
     assert [it.allotment.gpu_ids for it in bench.running()] == [("gpu1",), ("gpu2",)]
+
+
+def test_a_partly_filled_worker_is_passed_over_until_smaller_work_comes():
+    bench = Bench()
+    bench.join("worker", cpu_count=16)
+    bench.submit("large", (5, needs(vcpu=12)))
+    assert not bench.farm.workers["worker"].worker_class.candidates
+    bench.submit("small", (1, needs(vcpu=4)), priority=60)
+    assert sorted(bench.running_jobs()) == ["large", "small"]

@@ -104,7 +104,7 @@ async def _read_log(
     backend: Backend, attempt: AttemptRecord, cursor: int, limit: int
 ) -> api.LogPage:
     if attempt.outcome is None:
-        backend.log_intake.note_reader(attempt.id)
+        backend.log_intake.note_reader(attempt.worker_id, attempt.id)
     first_cursor = attempt.number * _CURSORS_PER_ATTEMPT
     offset = min(max(0, cursor - first_cursor), _CURSORS_PER_ATTEMPT)
     pieces = await asyncio.to_thread(

@@ -34,7 +34,7 @@ class Backend:
         self.links = Links(config, self.loop, self.contents, self.tokens)
         self.logs = LogFiles(config.log_dir or config.data_dir / LOG_FOLDER)
         self.feed = Feed(database)
-        self.log_intake = LogIntake(self.logs, self.feed)
+        self.log_intake = LogIntake(self.logs, self.feed, self.links)
         self.webhook = Webhook(config, database)
         self.metrics = Metrics(self.loop, self.feed, self.webhook)
         self.loop.listeners += [self.links, self.log_intake, self.feed, self.webhook, self.metrics]

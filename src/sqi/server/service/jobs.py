@@ -4,9 +4,11 @@ import asyncio
 import time
 from collections import Counter
 from dataclasses import asdict
+from functools import partial
 
 from sqi.errors import ForbiddenError
 from sqi.model.ranges import IndexSet
+from sqi.model.requirements import Requirements
 from sqi.model.states import Role, Verdict
 from sqi.model.task_ids import step_id
 from sqi.protocol import api
@@ -26,11 +28,11 @@ async def list_jobs(
     backend: Backend, wanted: queries.JobFilter, window: queries.Window
 ) -> api.Page[api.Job]:
     job_ids, total = await backend.query(queries.list_job_ids, wanted, window)
-    return page_of(await backend.view_jobs(job_ids, _summary), total, window)
+    return page_of(await view_jobs(backend, job_ids), total, window)
 
 
 async def view_jobs(backend: Backend, job_ids: list[str]) -> list[api.Job]:
-    return await backend.view_jobs(job_ids, _summary)
+    return await backend.view_jobs(job_ids, partial(_summary, headlines={}))
 
 
 async def get_job(backend: Backend, job_id: str) -> api.JobDetail:
@@ -80,7 +82,9 @@ def _task_counts(farm: Farm, step: Step) -> api.TaskCounts:
     return counts
 
 
-def _summary(farm: Farm, job: Job) -> api.Job:
+def _summary(
+    farm: Farm, job: Job, headlines: dict[Requirements, str | None] | None = None
+) -> api.Job:
     counts: Counter[str] = Counter()
     done_tasks = 0.0
     for step in job.steps:
@@ -111,7 +115,7 @@ def _summary(farm: Farm, job: Job) -> api.Job:
         task_counts=api.TaskCounts(**counts),
         progress_percent=round(100 * done_tasks / counts["total"], 2),
         seconds_left=seconds_left(job, time.time()),
-        waiting_reason=headline(farm, job, time.time()),
+        waiting_reason=headline(farm, job, time.time(), headlines),
     )
 
 

@@ -30,7 +30,7 @@ class Excerpt:
 async def read_excerpt(backend: Backend, attempt: api.Attempt, offset: int | None) -> Excerpt:
     """From an offset, or else the end of the log."""
     if attempt.outcome is None:
-        backend.log_intake.note_reader(attempt.id)
+        backend.log_intake.note_reader(attempt.worker_id, attempt.id)
     return await asyncio.to_thread(_read, _path(backend, attempt), offset)
 
 

@@ -84,6 +84,9 @@ def serve(config: ServerConfig, companion: Companion | None = None) -> int:
         port = open_port(config.listen)
         with port.socket, closing(_open_database(config)) as database:
             migrate(database)
+            with _reporting_file_faults():  # it holds every job, and the authority's key
+                for path in config.data_dir.glob(f"{DATABASE_FILE}*"):
+                    path.chmod(0o600)
             with asyncio.Runner(loop_factory=_new_event_loop) as runner:
                 return runner.run(_run(config, database, port, companion or _wait_for_stop))
 

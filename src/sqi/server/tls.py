@@ -22,7 +22,6 @@ from sqi.server.config import ServerConfig
 from sqi.server.listening import Port, host_name
 from sqi.store.database import Database
 from sqi.store.shared_values import provide_value
-from sqi.store.sqlite import DATABASE_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -110,8 +109,6 @@ def prepare_tls(config: ServerConfig, port: Port, database: Database) -> Tls | N
     if config.tls_cert:
         tls = OperatorTls(config.tls_cert, config.tls_key or config.tls_cert)
     elif config.tls or (config.tls is None and not port.is_loopback):
-        for path in config.data_dir.glob(f"{DATABASE_FILE}*"):
-            path.chmod(0o600)  # it is about to hold the authority's key
         pem = provide_value(database, "tls_authority", lambda: make_authority().to_pem())
         names = [*config.tls_names, port.host, port.public_host]
         tls = GeneratedTls(KeyedCertificate.from_pem(pem), names, config.data_dir)

@@ -121,7 +121,7 @@ def _busy_farm(worker_count, unfit_job_count=0, database_url=""):
                 for number in range(unfit_job_count // 100):
                     history.add_waiting_jobs(database, command_job(100, tag=f"absent{number}"), 100)
         farm.start_server()
-        assert sum(it["job_count"] for it in farm.get("/demand")["unmet"]) == unfit_job_count
+        assert farm.get("/jobs", status="pending", limit=1)["total"] == unfit_job_count
         for number in range(CLASS_COUNT):
             farm.submit(command_job(_WAITING_TASK_COUNT // CLASS_COUNT, tag=f"class{number}"))
         with Fleet(farm, worker_count, is_holding=True) as fleet:

@@ -35,7 +35,7 @@ def measure():
             for part in (taken[2 * fifth : 3 * fifth], taken[-fifth:])
         )
         yield Row(
-            f"The {name} halfway through ten minutes ({110 * round_count:,} tasks), and after",
+            f"The {name} halfway through ten minutes ({510 * round_count:,} tasks), and after",
             f"{middle_mb:.0f} and {last_mb:.0f} MB; "
             f"{middle_files:.0f} and {last_files:.0f} open files",
             "within 2%",
@@ -44,7 +44,8 @@ def measure():
 
 
 def _one_round(farm, number):
-    sizes = {"real": 10, f"class{number % CLASS_COUNT}": 100}
+    """Enough that the server's bounded caches and event history are full before halfway."""
+    sizes = {"real": 10} | {f"class{(10 * number + it) % CLASS_COUNT}": 50 for it in range(10)}
     jobs = {farm.submit(command_job(size, tag=tag)): size for tag, size in sizes.items()}
     for job_id, size in jobs.items():
         farm.wait_for_job(job_id)

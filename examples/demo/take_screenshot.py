@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import click
+from chromium_flags import OFFLINE_FLAGS
 from PIL import Image
 from playwright.sync_api import sync_playwright
 from run_demo import DEMO_DIR, choose_job
@@ -16,15 +17,6 @@ from sqi.cli.entry import run_command
 from sqi.cli.temporary_farm import temporary_farm
 from sqi.client import SqiError
 
-# Without these, Chromium calls its maker's hosts.
-OFFLINE_FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
 FRAME_COUNT = 24
 FRAMES_DONE = 14  # the picture is of a job under way
 PATIENCE_MS = 600_000

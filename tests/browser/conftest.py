@@ -3,20 +3,12 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from examples.demo.chromium_flags import OFFLINE_FLAGS
 from tests.browser.tabs import Tab
 from tests.end_to_end.farm import PATIENCE_S, TERMINAL, kill_tree
 from tests.end_to_end.preset_rig import module_farm
 from tests.programs import require_program
 
-# Without these, Chromium calls its maker's hosts.
-OFFLINE_FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
 # Maya is turned off in case this machine has it.
 WORKER_CONFIG = "{hardware: {cpu_count: 2}, capabilities: {disable: [maya]}}"
 

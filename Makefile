@@ -36,8 +36,7 @@ test-slow: .venv/has-dev
 	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup -m slow $(PYTEST_ARGS)
 
 test-postgres: .venv/has-dev
-	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup -m "not slow" --postgres \
-		tests/end_to_end $(PYTEST_ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup -m "not slow" --postgres $(PYTEST_ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -5,9 +5,9 @@ import statistics
 import time
 
 from benchmarks.rig import RUN_COUNT, Row, quietly, temporary_farm
-from tests.end_to_end.farm import wait_until
-from tests.failover.cluster import Cluster, status_of
-from tests.postgres import Postgres
+from tests.support.cluster import Cluster, status_of
+from tests.support.farm import wait_until
+from tests.support.postgres import Postgres
 
 _TIMEOUT_S = 10
 _FAULTS = {"stopped": signal.SIGTERM, "killed": signal.SIGKILL, "frozen": signal.SIGSTOP}

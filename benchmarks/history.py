@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 import sqlalchemy as sa
 
-from sqi.model.allotment import Allotment
+from sqi.model.matching.capacity import Allotment
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, Outcome, StepStatus
 from sqi.scheduler.effects import InsertAttempt, InsertJob, JobContent, StepContent

@@ -3,7 +3,7 @@
 from benchmarks import history
 from benchmarks.rig import Row, command_job, median_seconds, temporary_farm
 from benchmarks.simulated_workers import Fleet
-from tests.end_to_end.farm import wait_until
+from tests.support.farm import wait_until
 
 _LOG_LINE = b"Fra:12 Mem:512.25M (Peak 640.00M) | Time:00:03.21 | Rendering 41 / 64 samples\n"
 

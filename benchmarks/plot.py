@@ -2,7 +2,7 @@
 
 import math
 
-from tests.programs import PROJECT_DIR
+from tests.support.programs import PROJECT_DIR
 
 PATH = PROJECT_DIR / "build/cost-by-farm-size.svg"
 

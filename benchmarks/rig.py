@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.end_to_end.farm import Farm, job_template
+from tests.support.farm import Farm, job_template
 
 RUN_COUNT = 3
 

@@ -17,8 +17,8 @@ from benchmarks.rig import (
     xargs_rate,
 )
 from benchmarks.simulated_workers import CLASS_COUNT, Fleet
-from tests.end_to_end.farm import wait_until
-from tests.postgres import Postgres
+from tests.support.farm import wait_until
+from tests.support.postgres import Postgres
 
 _SIZES = (100, 1000, 10_000)
 _WAITING_TASK_COUNT = 1_000_000

@@ -15,7 +15,7 @@ from websockets.uri import parse_uri
 from sqi.model.profile import Tag, WorkerProfile
 from sqi.model.states import Outcome
 from sqi.protocol import link as wire
-from sqi.worker.servers import backoff_s
+from sqi.worker.servers import retry_pause_s
 
 CLASS_COUNT = 50
 
@@ -60,7 +60,7 @@ class _Worker(asyncio.Protocol):
                 finally:
                     self._transport.abort()
             self._failure_count += 1
-            await asyncio.sleep(backoff_s(self._failure_count))
+            await asyncio.sleep(retry_pause_s(self._failure_count))
 
     def connection_made(self, transport):
         self._transport = transport

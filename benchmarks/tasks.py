@@ -10,7 +10,7 @@ from pathlib import Path
 from websockets.sync.client import connect
 
 from benchmarks.rig import RUN_COUNT, Row, check_recorded, command_job, temporary_farm, xargs_rate
-from tests.programs import PROJECT_DIR
+from tests.support.programs import PROJECT_DIR
 
 _TASK_COUNT = 2000
 _SECOND_TASK_COUNT = 20

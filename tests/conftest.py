@@ -4,8 +4,9 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.end_to_end.farm import Farm
-from tests.postgres import Postgres
+from tests.support.farm import Farm
+from tests.support.hosts.images import Image
+from tests.support.postgres import Postgres
 
 settings.register_profile(
     "seeded",
@@ -66,3 +67,9 @@ def farm(idle_farm):
     """A farm whose server runs, without workers."""
     idle_farm.start_server()
     return idle_farm
+
+
+@pytest.fixture
+def image(tmp_path):
+    """An empty disk image for detection to read."""
+    return Image(tmp_path / "image")

@@ -15,10 +15,10 @@ import click
 from sqi.capabilities.detectors import builtin_detectors
 from sqi.capabilities.real_host import RealHost
 from sqi.capabilities.software import run_detector
-from sqi.cli.entry import run_command
-from sqi.cli.following import report_ending, wait_showing_progress
-from sqi.cli.temporary_farm import temporary_farm
-from sqi.cli.terminal import note, warn
+from sqi.cli.common.entry import run_command
+from sqi.cli.common.terminal import note, warn
+from sqi.cli.user.following import report_ending, wait_showing_progress
+from sqi.cli.user.temporary_farm import temporary_farm
 from sqi.client import JobStatus, SqiError, Template
 
 DEMO_DIR = Path(__file__).resolve().parent

@@ -13,13 +13,13 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 from run_demo import DEMO_DIR, choose_job
 
-from sqi.cli.entry import run_command
-from sqi.cli.temporary_farm import temporary_farm
+from sqi.cli.common.entry import run_command
+from sqi.cli.user.temporary_farm import temporary_farm
 from sqi.client import SqiError
 
 FRAME_COUNT = 24
 FRAMES_DONE = 14  # the picture is of a job under way
-PATIENCE_MS = 600_000
+TIMEOUT_MS = 600_000
 
 
 def photograph(chromium, client, job_id):
@@ -27,7 +27,7 @@ def photograph(chromium, client, job_id):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE_FLAGS)
         page = browser.new_page(viewport={"width": 1200, "height": 600}, color_scheme="dark")
-        page.set_default_timeout(PATIENCE_MS)
+        page.set_default_timeout(TIMEOUT_MS)
         page.goto(f"{client.url}/jobs/{job_id}")
         page.get_by_label("Token").fill(token)
         page.keyboard.press("Enter")

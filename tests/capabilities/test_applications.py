@@ -7,9 +7,9 @@ import pytest
 
 from sqi.capabilities import snapshot
 from sqi.capabilities.real_host import RealHost
-from tests.capabilities.images import scan, software_tags
-from tests.capabilities.layouts import LAYOUTS, ON_PATH
-from tests.programs import PROJECT_DIR, require_program
+from tests.support.hosts.images import scan, software_tags
+from tests.support.hosts.layouts import LAYOUTS, ON_PATH
+from tests.support.programs import PROJECT_DIR, require_program
 
 ENV = {"HOME": "/home/me", "PATH": "/usr/local/bin:/usr/bin:/snap/bin"}
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sqi.capabilities.probes.cpu import probe_cpu_count
 from sqi.capabilities.probes.memory import probe_ram_mb
-from tests.capabilities.images import Image
+from tests.support.hosts.images import Image
 
 CPUS, RAM_MB = 20, 65536
 

@@ -10,8 +10,8 @@ from sqi.capabilities import deadlines
 from sqi.capabilities.image_host import ImageHost
 from sqi.capabilities.schema import Check, Detector
 from sqi.capabilities.software import run_detector
-from tests.capabilities.hung_mount import CANNOT_MOUNT
-from tests.programs import PROJECT_DIR, require_program
+from tests.support.hosts.hung_mount import CANNOT_MOUNT
+from tests.support.programs import PROJECT_DIR, require_program
 
 
 def detection_threads():
@@ -27,7 +27,7 @@ def test_hung_mount_hides_nothing_else_piles_up_no_threads_and_lets_the_process_
     for name in ("tool-1", "tool-2"):
         (tmp_path / name).mkdir()
     (tmp_path / "tool-2/kick").touch(mode=0o755)
-    command = [*unshare, sys.executable, "-m", "tests.capabilities.hung_mount", tmp_path]
+    command = [*unshare, sys.executable, "-m", "tests.support.hosts.hung_mount", tmp_path]
     ran = subprocess.run(command, cwd=PROJECT_DIR, capture_output=True, text=True, timeout=60)
     if ran.returncode == CANNOT_MOUNT:
         pytest.skip("this user cannot mount FUSE")

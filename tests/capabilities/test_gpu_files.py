@@ -4,7 +4,7 @@ import pytest
 
 from sqi.capabilities.probes.gpu import GpuDevice, probe_gpus
 from sqi.capabilities.probes.gpu_visibility import variables_for
-from tests.capabilities.gpus import PCI, RunningImage, add_nvidia_entries, add_pci, models, noted
+from tests.support.hosts.gpus import PCI, RunningImage, add_nvidia_entries, add_pci, models, noted
 
 GIB = 2**30
 

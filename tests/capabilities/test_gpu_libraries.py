@@ -14,7 +14,7 @@ from sqi.capabilities.native import isolation
 from sqi.capabilities.probes import gpu_macos, gpu_windows
 from sqi.capabilities.probes.gpu import probe_gpus
 from sqi.capabilities.real_host import RealHost
-from tests.capabilities.gpus import (
+from tests.support.hosts.gpus import (
     RunningImage,
     add_nvidia_entries,
     compile_stand_in,

@@ -4,7 +4,7 @@ from sqi.capabilities.hardware import HardwareOverrides, probe_hardware
 from sqi.capabilities.probes.gpu_visibility import variables_for
 from sqi.documents.settings import load_settings
 from sqi.errors import SqiError
-from tests.capabilities.gpus import add_nvidia_entries, models, noted
+from tests.support.hosts.gpus import add_nvidia_entries, models, noted
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import pytest
 from sqi.capabilities.image_host import ImageHost
 from sqi.capabilities.probes.system import probe_architecture, probe_os_id, probe_os_version
 from sqi.capabilities.real_host import RealHost
-from tests.capabilities.images import scan
-from tests.programs import require_public_data
+from tests.support.hosts.images import scan
+from tests.support.programs import require_public_data
 
 GIB = 2**30
 MACHINE = {

@@ -5,7 +5,7 @@ import errno
 import pytest
 
 from sqi.capabilities.image_host import ImageHost
-from tests.capabilities.images import scan, software_tags
+from tests.support.hosts.images import scan, software_tags
 
 SOFTWARE = "HKLM\\SOFTWARE\\"
 UNINSTALL = r"Microsoft\Windows\CurrentVersion\Uninstall"

@@ -7,7 +7,7 @@ from sqi.capabilities.image_host import ImageHost
 from sqi.capabilities.probes.gpu import GpuDevice
 from sqi.capabilities.probes.reading import Reading
 from sqi.capabilities.rescans import count_failures, keep_hardware
-from tests.capabilities.images import scan, software_tags
+from tests.support.hosts.images import scan, software_tags
 
 MAYA = {"maya", "maya-2025"}
 

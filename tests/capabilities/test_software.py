@@ -6,7 +6,7 @@ import pytest
 from sqi.capabilities.image_host import ImageHost
 from sqi.capabilities.real_host import RealHost
 from sqi.documents import DocumentError
-from tests.capabilities.images import scan, software_tags
+from tests.support.hosts.images import scan, software_tags
 
 
 def test_every_version_gets_a_tag_and_every_install_a_record(image):

@@ -15,7 +15,7 @@ from sqi.documents import DocumentError, Scalar, decode_text, parse_document, va
 from sqi.errors import InputError, NotFoundError
 from sqi.model.ranges import IndexSet
 from sqi.model.task_ids import TaskKey, parse_task_id
-from sqi.server.listening import open_port
+from sqi.server.http.listening import open_port
 from sqi.templates.parameters import describe_template
 from sqi.templates.prepare import prepare_job
 

@@ -21,8 +21,8 @@ FORMATS_DIR = Path(__file__).resolve().parent
 sys.path.insert(0, str(FORMATS_DIR.parents[1]))
 
 from sqi.store.migrate import known_formats  # noqa: E402
-from tests.end_to_end.farm import Farm, job_template, kill_tree, wait_until  # noqa: E402
-from tests.formats.contents import read_contents  # noqa: E402
+from tests.support.farm import Farm, job_template, kill_tree, wait_until  # noqa: E402
+from tests.support.farm_contents import read_contents  # noqa: E402
 
 WORKER = "render-01"
 WORKER_CONFIG = """

@@ -14,8 +14,8 @@ from alembic.runtime.migration import MigrationContext
 from sqi.store.migrate import known_formats, migrate
 from sqi.store.schema import metadata
 from sqi.store.sqlite import SqliteDatabase
-from tests.end_to_end.farm import PATIENCE_S
-from tests.formats.contents import read_contents
+from tests.support.farm import TIMEOUT_S
+from tests.support.farm_contents import read_contents
 
 FORMATS_DIR = Path(__file__).parent
 FIXTURES = sorted(path.parent.name for path in FORMATS_DIR.glob("*/expected.json"))
@@ -84,6 +84,6 @@ def test_newer_directories_are_refused_untouched(idle_farm):
     }
     processes = {label: farm.spawn(label, *command) for label, command in commands.items()}
     for label, process in processes.items():
-        assert process.wait(PATIENCE_S) == 2, farm.output(label)
+        assert process.wait(TIMEOUT_S) == 2, farm.output(label)
         assert f"written by a newer {commands[label][0]}" in farm.output(label).splitlines()[-1]
     assert files() == before

@@ -16,7 +16,7 @@ def sqlite_database(tmp_path):
 
 @pytest.fixture
 def postgres_database(postgres):
-    with closing(PostgresDatabase(postgres.create_database(), patience_s=1)) as database:
+    with closing(PostgresDatabase(postgres.create_database(), timeout_s=1)) as database:
         migrate(database)
         yield database
 

@@ -5,8 +5,8 @@ from sqi.model.states import JobStatus, Outcome
 from sqi.scheduler import effects, events
 from sqi.store import queries
 from sqi.store.commit import commit
-from sqi.store.load import load_farm, load_job_parameters, load_jobs, load_step_content
-from tests.builders import Bench, needs, submission
+from sqi.store.load import load_job_parameters, load_jobs, load_state, load_step_content
+from tests.support.builders import Bench, needs, submission
 
 
 class StoredBench(Bench):
@@ -30,14 +30,14 @@ def test_farm_comes_back_as_it_was(bench, database):
     job = bench.submit("job", (10**6, needs("maya", vcpu=2)), (1, needs(), 0), project="Étoile")
     bench.finish(bench.running()[0])
     bench.finish(bench.running()[0], Outcome.FAILED)
-    stored = load_farm(database)
+    stored = load_state(database)
     [stored_job], [stored_worker] = stored.jobs, stored.workers
     first, second = stored_job.steps
     assert stored_worker.profile == worker.profile
     assert (stored_job.project, stored_job.status) == ("Étoile", JobStatus.RUNNING)
     assert (first.requirements, str(first.succeeded)) == (job.steps[0].requirements, "0")
     assert {it.id for it in first.running.values()} == set(worker.attempts)
-    assert first.setbacks[1].failed_on == ("worker",)
+    assert first.retry_states[1].failed_on == ("worker",)
     assert second.depends_on == (0,)
     assert load_job_parameters(database, "job") == {"Name": "value"}
     assert load_step_content(database, "job", 1).plan.job_name == "job"
@@ -47,9 +47,9 @@ def test_ended_job_is_loaded_only_on_request(bench, database):
     bench.join("worker")
     bench.submit("job", (1, needs()))
     bench.do(events.JobCanceled("job"))
-    assert len(load_farm(database).jobs) == 1, "its attempt is still being stopped"
+    assert len(load_state(database).jobs) == 1, "its attempt is still being stopped"
     bench.finish(bench.running()[0])
-    assert load_farm(database).jobs == []
+    assert load_state(database).jobs == []
     assert [job.status for job in load_jobs(database, ["job", "unknown"])] == ["canceled"]
 
 
@@ -58,7 +58,7 @@ def test_attempts_are_numbered_within_their_task(bench, database):
     bench.submit("job", (2, needs()))
     bench.finish(bench.running()[0], Outcome.FAILED, "no licence")
     bench.finish(bench.running()[0])
-    records, total = queries.list_job_attempts(database, "job", queries.Window(limit=10))
+    records, total = queries.list_job_attempts(database, "job", queries.PageRequest(limit=10))
     assert total == 3
     assert [(it.task.task_index, it.number, it.outcome) for it in records] == [
         (0, 1, "failed"),
@@ -91,5 +91,5 @@ def test_search_takes_wildcards_as_text(bench, database):
         bench.submit(job_id, (1, needs()))
     for text, expected in [("0%", ["100%"]), ("A_B", ["a_b"]), ("' OR 1=1 --", [])]:
         wanted = queries.JobFilter(search=text)
-        found = queries.list_job_ids(database, wanted, queries.Window(limit=10))
+        found = queries.list_job_ids(database, wanted, queries.PageRequest(limit=10))
         assert found == (expected, len(expected))

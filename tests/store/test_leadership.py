@@ -17,12 +17,12 @@ def test_servers_that_start_at_once_agree_on_shared_values_and_the_leader(postgr
     url = postgres.create_database()
 
     def start(number):
-        with closing(PostgresDatabase(url, patience_s=30)) as database:
+        with closing(PostgresDatabase(url, timeout_s=30)) as database:
             value = provide_value(database, "made by", lambda: str(number))
             candidate = Candidate(str(number), f"http://{number}", "")
             return value, elect(database, candidate, 30) or elect(database, candidate, 30)
 
-    with closing(PostgresDatabase(url, patience_s=30)) as database:
+    with closing(PostgresDatabase(url, timeout_s=30)) as database:
         migrate(database)  # Alembic is not safe in threads; the failover test races processes
     with ThreadPoolExecutor(6) as threads:
         assert len(set(threads.map(start, range(6)))) == 1

@@ -17,9 +17,10 @@ from sqi.client.lookup import CANDIDATES_SHOWN, pick
 from sqi.client.polling import Pace
 from sqi.client.template import Template
 from sqi.client.transport import Query, Transport, encode, segment
+from sqi.connect import pinning
 from sqi.errors import InputError, UnavailableError
 from sqi.model.states import WorkerStatus
-from sqi.protocol import catalog, pinning
+from sqi.protocol import catalog
 from sqi.protocol.api import (
     LONGEST_NAME,
     SUBMISSION_TYPE,
@@ -106,12 +107,12 @@ class Client:
         self, patience_s: float = 600, on_outage: Callable[[UnavailableError], None] | None = None
     ) -> Iterator[None]:
         """Within the block, reads and submissions wait for a server that is away."""
-        before = self._api.patience_s, self._api.on_outage
-        self._api.patience_s, self._api.on_outage = patience_s, on_outage
+        before = self._api.outage_timeout_s, self._api.on_outage
+        self._api.outage_timeout_s, self._api.on_outage = patience_s, on_outage
         try:
             yield
         finally:
-            self._api.patience_s, self._api.on_outage = before
+            self._api.outage_timeout_s, self._api.on_outage = before
 
     def whoami(self) -> Principal:
         return self._api.get("/auth/me", Principal)

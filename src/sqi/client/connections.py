@@ -9,13 +9,13 @@ import httpx
 
 from sqi import __version__
 from sqi.client.endpoint import Endpoint
+from sqi.connect import pinning
 from sqi.errors import InputError, UnavailableError
-from sqi.protocol import pinning
 from sqi.protocol.api import API_PREFIX
 
 _CONNECT_TIMEOUT_S = 10
 _PROBE_TIMEOUT_S = 3
-_ELECTION_PATIENCE_S = 20
+_ELECTION_TIMEOUT_S = 20
 _ELECTION_POLL_S = 0.5
 
 
@@ -48,7 +48,7 @@ class Connections:
 
     def _choose(self) -> httpx.Client:
         """Ask first, since a frozen server would take a write and leave it in doubt."""
-        deadline = time.monotonic() + min(_ELECTION_PATIENCE_S, self._timeout_s)
+        deadline = time.monotonic() + min(_ELECTION_TIMEOUT_S, self._timeout_s)
         while True:
             faults: list[Exception] = []
             is_electing = False

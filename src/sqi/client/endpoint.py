@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from sqi.client.login import read_login
+from sqi.connect.local import ADMIN_TOKEN_FILE, DEFAULT_SERVER_URL, find_local_server
+from sqi.connect.pinning import read_pin
 from sqi.errors import InputError, UnavailableError
-from sqi.protocol.local import ADMIN_TOKEN_FILE, DEFAULT_SERVER_URL, find_local_server
-from sqi.protocol.pinning import read_pin
 
 START_A_FARM = "sqi-server serve --with-worker"
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
+from sqi.connect.local import user_data_dir, write_private_file
 from sqi.errors import InputError, SqiError
-from sqi.protocol.local import user_data_dir, write_private_file
 
 
 class Login(msgspec.Struct, frozen=True):

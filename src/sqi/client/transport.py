@@ -9,8 +9,10 @@ import httpx
 import msgspec
 
 from sqi import __version__
+from sqi.backoff import backoff_s
 from sqi.client.connections import Connections
 from sqi.client.endpoint import START_A_FARM, Endpoint
+from sqi.connect import pinning
 from sqi.errors import (
     ConflictError,
     ForbiddenError,
@@ -20,7 +22,6 @@ from sqi.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
-from sqi.protocol import pinning
 from sqi.protocol.api import MAX_PAGE_ITEMS, Page, Problem
 
 Answer = TypeVar("Answer")
@@ -29,7 +30,7 @@ Query = Mapping[str, str | int | list[str] | None]
 _NOT_TEXT = "an argument is not valid text. Give it in UTF-8."
 _FIRST_RETRY_S = 0.1
 _SLOWEST_RETRY_S = 2.0
-_LEAST_PATIENCE_IN_DOUBT_S = 10.0
+_LEAST_TIMEOUT_IN_DOUBT_S = 10.0
 
 
 class _InDoubtError(UnavailableError):
@@ -68,7 +69,7 @@ def encode(request: object) -> bytes:
 class Transport:
     def __init__(self, endpoint: Endpoint, timeout_s: float) -> None:
         self.endpoint = endpoint
-        self.patience_s = 0.0
+        self.outage_timeout_s = 0.0
         self.on_outage: Callable[[UnavailableError], None] | None = None
         self._connections = Connections(endpoint, timeout_s)
 
@@ -80,7 +81,7 @@ class Transport:
         self._connections.close()
 
     def get(self, path: str, answer: type[Answer], query: Query | None = None) -> Answer:
-        """Reading is safe to repeat, so it is tried again for `patience_s`."""
+        """Reading is safe to repeat, so it is tried again for `outage_timeout_s`."""
         return self.decode(self._persist(lambda: self.send("GET", path, query)), answer)
 
     def post_once(self, path: str, query: Query, body: bytes, content_type: str, key: str) -> bytes:
@@ -96,7 +97,7 @@ class Transport:
                 raise
 
         try:
-            return self._persist(post, patience_in_doubt_s=_LEAST_PATIENCE_IN_DOUBT_S)
+            return self._persist(post, timeout_in_doubt_s=_LEAST_TIMEOUT_IN_DOUBT_S)
         except UnavailableError as error:
             if not is_in_doubt:
                 raise
@@ -105,22 +106,22 @@ class Transport:
                 f"idempotency key {key} cannot make a second one."
             ) from error
 
-    def _persist(self, request: Callable[[], bytes], patience_in_doubt_s: float = 0) -> bytes:
+    def _persist(self, request: Callable[[], bytes], timeout_in_doubt_s: float = 0) -> bytes:
         deadline = None
-        pause_s = _FIRST_RETRY_S
+        failure_count = 0
         while True:
             try:
                 return request()
             except UnavailableError as error:
                 if deadline is None:
-                    least_s = patience_in_doubt_s if isinstance(error, _InDoubtError) else 0
-                    deadline = time.monotonic() + max(self.patience_s, least_s)
-                    if self.patience_s and self.on_outage:
+                    least_s = timeout_in_doubt_s if isinstance(error, _InDoubtError) else 0
+                    deadline = time.monotonic() + max(self.outage_timeout_s, least_s)
+                    if self.outage_timeout_s and self.on_outage:
                         self.on_outage(error)
                 if time.monotonic() >= deadline:
                     raise
-            time.sleep(pause_s)
-            pause_s = min(2 * pause_s, _SLOWEST_RETRY_S)
+            time.sleep(backoff_s(failure_count, _FIRST_RETRY_S, _SLOWEST_RETRY_S))
+            failure_count += 1
 
     def items(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from sqi.documents.nodes import DocumentError
-from sqi.documents.slips import double_quoted_slip
+from sqi.documents.syntax_hints import double_quoted_hint
 
 Kind = Literal["scalar", "alias", "sequence", "mapping", "end"]
 
@@ -40,11 +40,11 @@ def json_tokens(text: str, source: str) -> Iterator[Token]:
             yield Token(_JSON_BRACKETS[typed], line)
         elif typed[0] == '"':
             value = json.loads(typed)
-            slip = double_quoted_slip(typed)
+            hint = double_quoted_hint(typed)
             if _SURROGATE.search(value):
-                slip = "a \\u escape is half of a surrogate pair; write the whole character"
-            if slip:
-                raise DocumentError(f"{source}:{line}: {slip}")
+                hint = "a \\u escape is half of a surrogate pair; write the whole character"
+            if hint:
+                raise DocumentError(f"{source}:{line}: {hint}")
             yield Token("scalar", line, value, quoted=True)
         else:
             yield Token("scalar", line, typed)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import yaml
 
 from sqi.documents.nodes import DocumentError
-from sqi.documents.slips import double_quoted_slip, explain_syntax_error, unquoted_slip
+from sqi.documents.syntax_hints import double_quoted_hint, explain_syntax_error, unquoted_hint
 from sqi.documents.tokens import Token
 
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
@@ -43,13 +43,13 @@ def _token_of(event: yaml.Event, text: str, source: str) -> Token | None:
             f"{source}:{line}: YAML tags are not supported; quote a value that starts with '!'"
         )
     if isinstance(event, yaml.ScalarEvent):
-        slip = None
+        hint = None
         if event.style == '"':
-            slip = double_quoted_slip(text[text.index('"', start.index) : end.index])
+            hint = double_quoted_hint(text[text.index('"', start.index) : end.index])
         elif not event.style:
-            slip = unquoted_slip(event.value)
-        if slip:
-            raise DocumentError(f"{source}:{line}: {slip}")
+            hint = unquoted_hint(event.value)
+        if hint:
+            raise DocumentError(f"{source}:{line}: {hint}")
         quoted = tag in _TEXT_TAGS if tag else bool(event.style)
         return Token("scalar", line, event.value, quoted, event.anchor)
     if isinstance(event, yaml.AliasEvent):

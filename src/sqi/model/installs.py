@@ -1,9 +1,9 @@
 """Which copy of each application a step runs on a worker that the matcher has accepted."""
 
-from sqi.model import requirements as names
-from sqi.model.offer import deciding_tags, split_version_tag
+from sqi.model.matching import requirements as names
+from sqi.model.matching.offer import deciding_tags, split_version_tag
+from sqi.model.matching.requirements import AttributeNeed, Requirements
 from sqi.model.profile import Install, WorkerProfile
-from sqi.model.requirements import AttributeNeed, Requirements
 from sqi.model.versions import in_range, is_range, numeric_parts, read_version
 
 

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
+from sqi.formatting import some_of
 from sqi.model.profile import WorkerProfile
-from sqi.model.sentences import some_of
 
 KEPT_CHANGES = 20
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from sqi.model.requirements import AttributeNeed, Requirements
+from sqi.model.matching.requirements import AttributeNeed, Requirements
 
 # Amounts stay out of it: a broken Maya is broken for tasks of any size.
 WorkKind = tuple[AttributeNeed, ...]

@@ -80,14 +80,14 @@ class ContiguousChunks(Struct, frozen=True, dict=True, tag="contiguous_chunks"):
     size: int
 
     @cached_property
-    def _stretches(self) -> list[range]:
+    def _spans(self) -> list[range]:
         return _join_consecutive(run.numbers for run in self.numbers.runs)
 
     @cached_property
     def _offsets(self) -> list[int]:
         counts = (
             _divide_up(len(stretch), self.size) if stretch.step == 1 else len(stretch)
-            for stretch in self._stretches
+            for stretch in self._spans
         )
         return list(accumulate(counts, initial=0))
 
@@ -97,7 +97,7 @@ class ContiguousChunks(Struct, frozen=True, dict=True, tag="contiguous_chunks"):
 
     def text(self, index: int) -> str:
         position = bisect_right(self._offsets, index) - 1
-        stretch = self._stretches[position]
+        stretch = self._spans[position]
         before, after = self._offsets[position : position + 2]
         start, stop = _even_share(len(stretch), after - before, index - before)
         return f"{stretch[start]}-{stretch[stop - 1]}"
@@ -107,7 +107,7 @@ class ContiguousChunks(Struct, frozen=True, dict=True, tag="contiguous_chunks"):
         return f"{self.numbers.text(start)}-{self.numbers.text(stop - 1)}"
 
     def joinable(self) -> tuple[tuple[int, int], ...]:
-        bounds = zip(self._stretches, pairwise(self._offsets), strict=True)
+        bounds = zip(self._spans, pairwise(self._offsets), strict=True)
         return tuple(pair for stretch, pair in bounds if stretch.step == 1 and len(stretch) > 1)
 
     def index_at(self, position: int) -> int:
@@ -115,11 +115,11 @@ class ContiguousChunks(Struct, frozen=True, dict=True, tag="contiguous_chunks"):
         found = bisect_right(self._positions, position) - 1
         before, after = self._offsets[found : found + 2]
         share = (position - self._positions[found]) * (after - before)
-        return before + share // len(self._stretches[found])
+        return before + share // len(self._spans[found])
 
     @cached_property
     def _positions(self) -> list[int]:
-        return list(accumulate(map(len, self._stretches), initial=0))
+        return list(accumulate(map(len, self._spans), initial=0))
 
 
 class NoncontiguousChunks(Struct, frozen=True, tag="noncontiguous_chunks"):
@@ -174,12 +174,12 @@ class Chunking(Struct, frozen=True):
     first_count: int
     target_s: float
     period: int  # the axis's count of numbers
-    stretches: tuple[tuple[int, int], ...]  # positions that may share a chunk, as start and stop
+    spans: tuple[tuple[int, int], ...]  # positions that may share a chunk, as start and stop
 
     def room_from(self, index: int) -> int:
         position = index % self.period
-        found = bisect_right(self.stretches, position, key=lambda stretch: stretch[0])
-        stop = self.stretches[found - 1][1] if found else 0
+        found = bisect_right(self.spans, position, key=lambda stretch: stretch[0])
+        stop = self.spans[found - 1][1] if found else 0
         return min(max(1, stop - position), MAX_TASKS_PER_ATTEMPT)
 
 
@@ -242,20 +242,20 @@ def _even_share(total: int, shares: int, index: int) -> tuple[int, int]:
 
 def _join_consecutive(runs: Iterable[range]) -> list[range]:
     """The same integers, regrouped so that all consecutive ones share a range of step 1."""
-    stretches: list[range] = []
+    spans: list[range] = []
     for run in runs:
         # Only the two ends of a stepped run can touch a neighbour.
         pieces = [run] if run.step == 1 else [run[:1], run[1:-1], run[1:][-1:]]
         for piece in filter(None, pieces):
             if len(piece) == 1:
                 piece = range(piece[0], piece[0] + 1)
-            if stretches and stretches[-1].step == piece.step == 1:
-                previous = stretches[-1]
+            if spans and spans[-1].step == piece.step == 1:
+                previous = spans[-1]
                 if previous.stop == piece.start:
-                    stretches[-1] = range(previous.start, piece.stop)
+                    spans[-1] = range(previous.start, piece.stop)
                     continue
-            stretches.append(piece)
-    return stretches
+            spans.append(piece)
+    return spans
 
 
 def _range_expression(runs: Iterable[range]) -> str:

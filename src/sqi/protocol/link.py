@@ -12,11 +12,11 @@ from typing import Annotated
 import msgspec
 from msgspec import Struct
 
-from sqi.model.allotment import Allotment
+from sqi.model.matching.capacity import Allotment
+from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import PathRule
 from sqi.model.plan import Parameter, StepPlan
 from sqi.model.profile import WorkerProfile
-from sqi.model.requirements import Requirements
 from sqi.model.states import Outcome
 
 PROTOCOL_VERSION = 1

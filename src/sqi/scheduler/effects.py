@@ -43,7 +43,7 @@ class SaveStep(Struct, frozen=True):
     step: Step
 
 
-class SaveSetback(Struct, frozen=True):
+class SaveRetryState(Struct, frozen=True):
     """Store the task's setback, or its absence."""
 
     step: Step
@@ -133,7 +133,7 @@ Change = (
     | SaveJob
     | DeleteJob
     | SaveStep
-    | SaveSetback
+    | SaveRetryState
     | InsertAttempt
     | SaveAttempt
     | SaveWorker

@@ -11,23 +11,22 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sqi.errors import NotFoundError
-from sqi.model.allotment import Allotment
-from sqi.model.capacity import Usage
 from sqi.model.catalog import Catalog
 from sqi.model.job_end import JobEnd
-from sqi.model.offer import Offer, make_offer
+from sqi.model.matching.capacity import Allotment, Usage
+from sqi.model.matching.offer import Offer, make_offer
+from sqi.model.matching.requirements import Requirements
 from sqi.model.profile import WorkerProfile
 from sqi.model.profile_changes import ProfileChange
 from sqi.model.quarantine import Failure, Quarantine, WorkKind, kind_of
 from sqi.model.ranges import IndexSet
-from sqi.model.requirements import Requirements
 from sqi.model.states import JobStatus, Outcome, StepStatus, WorkerStatus
 from sqi.model.task_ids import TaskKey
 from sqi.model.task_space import Chunking
 
 if TYPE_CHECKING:
     from sqi.scheduler.effects import Effect
-    from sqi.scheduler.survey import Survey
+    from sqi.scheduler.explain.survey import Survey
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +44,7 @@ class Policy:
     has_webhook: bool = False
 
 
-Urgency = tuple[int, int]  # the highest goes first
+Priority = tuple[int, int]  # the highest goes first
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -78,7 +77,7 @@ class Job:
     is_queue_paused: bool = False
 
     @property
-    def urgency(self) -> Urgency:
+    def effective_priority(self) -> Priority:
         return self.queue_priority, self.priority
 
 
@@ -105,13 +104,13 @@ class Step:
     updated_at: float
     # Derived
     running: dict[int, Attempt] = field(default_factory=dict, repr=False)
-    setbacks: dict[int, Setback] = field(default_factory=dict)
+    retry_states: dict[int, RetryState] = field(default_factory=dict)
     delayed: IndexSet = field(default_factory=IndexSet)
     waiting: IndexSet = field(default_factory=IndexSet)
     dependents: list[Step] = field(default_factory=list, repr=False)
     queued_rank: Rank | None = None  # set while the step stands in a lane
     held_workers: dict[Worker, None] = field(default_factory=dict, repr=False)
-    streaks: dict[str, Streak] = field(default_factory=dict)  # by worker id
+    streaks: dict[str, FailureStreak] = field(default_factory=dict)  # by worker id
     backoff: Backoff | None = None
     seconds_per_task: float = 0.0  # a moving average; 0 until a task has succeeded
     chunk_size: int = 0  # what the last adaptive chunk suggests; 0 until one has succeeded
@@ -128,7 +127,7 @@ class Step:
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
-class Setback:
+class RetryState:
     """What has gone wrong so far with a task that has not ended."""
 
     failures: tuple[Failure, ...] = ()
@@ -140,11 +139,11 @@ class Setback:
 
 
 @dataclass(eq=False, slots=True)
-class Streak:
+class FailureStreak:
     """The tasks of a step that one worker has failed since its last success, and nobody else."""
 
     task_indices: set[int] = field(default_factory=set)
-    braked_until: float | None = None
+    excluded_until: float | None = None
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -153,6 +152,7 @@ class Backoff:
 
     began_at: float
     length_s: float
+    earlier_count: int  # backoffs since the step's last success
     cause: str
     is_over: bool = False
 
@@ -250,7 +250,7 @@ class WorkerClass:
     step_classes: dict[StepClass, None] = field(default_factory=dict)  # those that may fit
 
 
-Rank = tuple[Urgency, float, str, int]  # the lowest goes first
+Rank = tuple[Priority, float, str, int]  # the lowest goes first
 
 
 @dataclass(eq=False, slots=True)
@@ -264,11 +264,11 @@ class StepClass:
 
 
 @dataclass(slots=True)
-class Share:
+class OwnerShare:
     """How much of the farm one owner has."""
 
     vcpu: float = 0.0
-    last_turn: int = 0
+    last_dispatch: int = 0
 
 
 @dataclass(eq=False, slots=True)
@@ -282,7 +282,7 @@ class PoolUse:
 
 
 @dataclass(eq=False, slots=True)
-class Farm:
+class SchedulerState:
     policy: Policy
     attempt_id_prefix: str  # new at each load, so that not even an uncommitted id is reused
     attempt_count: int = 0
@@ -296,12 +296,12 @@ class Farm:
     workers: dict[str, Worker] = field(default_factory=dict)
     worker_classes: dict[object, WorkerClass] = field(default_factory=dict)
     step_classes: dict[Requirements, StepClass] = field(default_factory=dict)
-    shares: dict[str, Share] = field(default_factory=dict)
+    shares: dict[str, OwnerShare] = field(default_factory=dict)
     timers: list[tuple[float, TaskKey]] = field(default_factory=list)  # a heap
     worker_timers: list[tuple[float, str]] = field(default_factory=list)  # a heap
     # Where placement must look again.
-    stirred_workers: dict[Worker, None] = field(default_factory=dict)
-    stirred_classes: dict[WorkerClass, None] = field(default_factory=dict)
+    dirty_workers: dict[Worker, None] = field(default_factory=dict)
+    dirty_classes: dict[WorkerClass, None] = field(default_factory=dict)
     ended_jobs: dict[Job, None] = field(default_factory=dict)
     deleted_job_ids: set[str] = field(default_factory=set)  # in this batch
     job_ends: dict[Job, JobEnd] = field(default_factory=dict)  # in this batch

@@ -20,9 +20,9 @@ from sqi.server.api import (
     workers,
 )
 from sqi.server.api.description import DescribedApp
-from sqi.server.api.problems import answer_failures_as_problems
-from sqi.server.entrance import Entrance
-from sqi.server.service.backend import Backend
+from sqi.server.http.address import ServerAddress
+from sqi.server.http.problems import answer_failures_as_problems
+from sqi.server.runtime.backend import Backend
 from sqi.server.web.site import add_pages
 
 
@@ -40,7 +40,7 @@ def with_backend(app: FastAPI, backend: Backend) -> ASGIApp:
     return serve
 
 
-def create_app(entrance: Entrance | None = None) -> FastAPI:
+def create_app(server_address: ServerAddress | None = None) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another host.
     app = DescribedApp(
         title="sqi-farm",
@@ -50,7 +50,7 @@ def create_app(entrance: Entrance | None = None) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.entrance = entrance
+    app.state.server_address = server_address
     answer_failures_as_problems(app)
     for part in (submissions, jobs, tasks, previews, workers, catalog, products, access):
         app.include_router(part.router, prefix=API_PREFIX)

@@ -11,12 +11,12 @@ from typing import Annotated, Literal
 import httpx
 import msgspec
 
+from sqi.connect.local import user_data_dir
 from sqi.documents import Node, values
 from sqi.documents.settings import ReadWith, load_settings
 from sqi.errors import InputError
-from sqi.protocol.local import user_data_dir
 from sqi.scheduler.state import Policy
-from sqi.server.listening import host_name
+from sqi.server.http.listening import host_name
 
 _SHORTEST_WORKER_TIMEOUT = timedelta(seconds=1)
 _HEARTBEATS_PER_TIMEOUT = 6

@@ -14,24 +14,24 @@ from typing import Protocol
 import uvicorn
 from starlette.types import ASGIApp
 
+from sqi.connect.local import ADMIN_TOKEN_FILE
 from sqi.errors import SqiError
 from sqi.protocol.link import MAX_WORKER_FRAME_BYTES
-from sqi.protocol.local import ADMIN_TOKEN_FILE
 from sqi.server.app import create_app, with_backend
 from sqi.server.config import ServerConfig
-from sqi.server.data_dir import (
+from sqi.server.data.directory import (
     check_log_folder,
     occupy_data_dir,
     provide_tls_files,
     provide_token_files,
     published_url,
 )
-from sqi.server.entrance import Entrance
-from sqi.server.listening import Port, allow_many_connections, open_port
-from sqi.server.service.backend import Backend
+from sqi.server.http.address import ServerAddress
+from sqi.server.http.listening import Port, allow_many_connections, open_port
+from sqi.server.runtime.backend import Backend
+from sqi.server.runtime.term import load_term, run_term
+from sqi.server.security.tls import prepare_tls
 from sqi.server.service.submission import warm_up
-from sqi.server.term import load_term, run_term
-from sqi.server.tls import prepare_tls
 from sqi.store.database import Database
 from sqi.store.migrate import migrate
 from sqi.store.postgres import PostgresDatabase
@@ -40,8 +40,8 @@ from sqi.store.tokens import TokenRecord
 
 logger = logging.getLogger(__name__)
 
-_SHUTDOWN_PATIENCE_S = 5
-_SETTLING_PATIENCE_S = 15
+_SHUTDOWN_TIMEOUT_S = 5
+_SETTLING_TIMEOUT_S = 15
 
 # Runs beside the server, given its URL and the event that asks it to end. The server answers
 # until it has ended, and its result is the exit status.
@@ -67,8 +67,8 @@ class _Role(Protocol):
 
 
 class _OnlyServer:
-    def __init__(self, backend: Backend, entrance: Entrance) -> None:
-        self.app = with_backend(create_app(entrance), backend)
+    def __init__(self, backend: Backend, server_address: ServerAddress) -> None:
+        self.app = with_backend(create_app(server_address), backend)
         self.has_settled = asyncio.Event()
         self._backend = backend
 
@@ -99,7 +99,7 @@ def _new_event_loop() -> asyncio.AbstractEventLoop:
     return uvloop.new_event_loop()
 
 
-def _calm_the_collector() -> None:
+def _tune_garbage_collector() -> None:
     """By default it would look through every worker and job after each few hundred assignments."""
     gc.collect()
     gc.freeze()
@@ -114,39 +114,39 @@ def _open_database(config: ServerConfig) -> Database:
 
 async def _run(config: ServerConfig, database: Database, port: Port, companion: Companion) -> int:
     stop = _stop_on_signals()
-    _calm_the_collector()
+    _tune_garbage_collector()
     with _reporting_file_faults():
-        entrance = Entrance(config, port, prepare_tls(config, port, database))
-        provide_tls_files(config.data_dir, entrance.tls)
+        server_address = ServerAddress(config, port, prepare_tls(config, port, database))
+        provide_tls_files(config.data_dir, server_address.tls)
         admin = await provide_token_files(config.data_dir, database)
     role: _Role
     if isinstance(database, PostgresDatabase):
-        from sqi.server.cluster.member import Member
+        from sqi.server.cluster.member import ClusterMember
 
         with _reporting_file_faults():
             check_log_folder(config, database)
-        role = Member(database, entrance)
+        role = ClusterMember(database, server_address)
     else:
         backend = Backend(config, database)
         await load_term(backend)
-        role = _OnlyServer(backend, entrance)
-    http = _HttpServer(_http_config(role.app, entrance))
+        role = _OnlyServer(backend, server_address)
+    http = _HttpServer(_http_config(role.app, server_address))
     try:
         async with asyncio.TaskGroup() as group:
-            chores = [group.create_task(role.run()), group.create_task(warm_up())]
-            if entrance.tls:
-                chores.append(group.create_task(entrance.tls.keep_valid()))
-            serving = group.create_task(http.serve([entrance.port.socket]))
+            background = [group.create_task(role.run()), group.create_task(warm_up())]
+            if server_address.tls:
+                background.append(group.create_task(server_address.tls.keep_valid()))
+            serving = group.create_task(http.serve([server_address.port.socket]))
             with suppress(TimeoutError):
-                await asyncio.wait_for(role.has_settled.wait(), _SETTLING_PATIENCE_S)
+                await asyncio.wait_for(role.has_settled.wait(), _SETTLING_TIMEOUT_S)
             with ExitStack() as stack:
-                _announce(entrance, database, admin, stack)
-                exit_status = await companion(entrance.local_url, stop)
+                _announce(server_address, database, admin, stack)
+                exit_status = await companion(server_address.local_url, stop)
             _exit_at_the_latest(exit_status)
             http.should_exit = True
             await serving
-            for chore in chores:
-                chore.cancel()
+            for task in background:
+                task.cancel()
     except* SqiError as errors:
         raise errors.exceptions[0] from None
     return exit_status
@@ -154,18 +154,20 @@ async def _run(config: ServerConfig, database: Database, port: Port, companion: 
 
 def _exit_at_the_latest(exit_status: int) -> None:
     """Python would wait for ever for a thread whose database is frozen."""
-    timer = threading.Timer(2 * _SHUTDOWN_PATIENCE_S, os._exit, [exit_status])
+    timer = threading.Timer(2 * _SHUTDOWN_TIMEOUT_S, os._exit, [exit_status])
     timer.daemon = True
     timer.start()
 
 
-def _announce(entrance: Entrance, database: Database, admin: TokenRecord, stack: ExitStack) -> None:
-    config, url = entrance.config, entrance.local_url
+def _announce(
+    server_address: ServerAddress, database: Database, admin: TokenRecord, stack: ExitStack
+) -> None:
+    config, url = server_address.config, server_address.local_url
     logger.info("serving at %s", url)
     logger.info("the admin token is in %s", config.data_dir / ADMIN_TOKEN_FILE)
-    entrance.show_join_command()
+    server_address.show_join_command()
     if config.announce and config.log_format == "text":  # JSON is for a log collector
-        entrance.show_sign_in_link(database, admin)
+        server_address.show_sign_in_link(database, admin)
     with _reporting_file_faults():
         stack.enter_context(published_url(config.data_dir, url, announce=config.announce))
 
@@ -178,7 +180,7 @@ def _reporting_file_faults() -> Iterator[None]:
         raise SqiError(f"cannot write {error.filename}: {error.strerror}") from error
 
 
-def _http_config(app: ASGIApp, entrance: Entrance) -> uvicorn.Config:
+def _http_config(app: ASGIApp, server_address: ServerAddress) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -191,11 +193,11 @@ def _http_config(app: ASGIApp, entrance: Entrance) -> uvicorn.Config:
         ws_max_size=MAX_WORKER_FRAME_BYTES,
         ws_ping_interval=None,  # heartbeats do this job, with a timeout that the operator sets
         ws_per_message_deflate=False,
-        timeout_graceful_shutdown=_SHUTDOWN_PATIENCE_S,
+        timeout_graceful_shutdown=_SHUTDOWN_TIMEOUT_S,
     )
     config.load()
     # Our own context, so that a renewed certificate needs no restart.
-    config.ssl = entrance.tls.context if entrance.tls else None
+    config.ssl = server_address.tls.context if server_address.tls else None
     return config
 
 

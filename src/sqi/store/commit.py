@@ -54,12 +54,12 @@ def _save_step(change: effects.SaveStep) -> Writes:
     yield _update(schema.steps, change.step, _STEP_CHANGES, **_step_key(change.step))
 
 
-def _save_setback(change: effects.SaveSetback) -> Writes:
+def _save_retry_state(change: effects.SaveRetryState) -> Writes:
     key = {**_step_key(change.step), "task_index": change.task_index}
-    yield _delete(schema.setbacks, **key)
-    if setback := change.step.setbacks.get(change.task_index):
-        lost_attempt_id = setback.lost_attempt.id if setback.lost_attempt else None
-        yield _insert(schema.setbacks, setback, lost_attempt_id=lost_attempt_id, **key)
+    yield _delete(schema.retry_states, **key)
+    if retry := change.step.retry_states.get(change.task_index):
+        lost_attempt_id = retry.lost_attempt.id if retry.lost_attempt else None
+        yield _insert(schema.retry_states, retry, lost_attempt_id=lost_attempt_id, **key)
 
 
 def _insert_attempt(change: effects.InsertAttempt) -> Writes:
@@ -100,7 +100,7 @@ _WRITERS: dict[type, Callable[[Any], Writes]] = {
     effects.InsertAttempt: _insert_attempt,
     effects.SaveJob: _save_job,
     effects.SaveStep: _save_step,
-    effects.SaveSetback: _save_setback,
+    effects.SaveRetryState: _save_retry_state,
     effects.SaveAttempt: _save_attempt,
     effects.SaveWorker: _save_worker,
     effects.SaveRecord: _save_record,

@@ -9,14 +9,14 @@ import sqlalchemy as sa
 from sqi.model.catalog import Catalog
 from sqi.model.states import JobStatus
 from sqi.scheduler.effects import StepContent
-from sqi.scheduler.state import Attempt, Job, Setback, Step, Worker
+from sqi.scheduler.state import Attempt, Job, RetryState, Step, Worker
 from sqi.store.database import Database
 from sqi.store.schema import (
     attempts,
     job_contents,
     jobs,
     records,
-    setbacks,
+    retry_states,
     step_contents,
     steps,
     workers,
@@ -24,13 +24,13 @@ from sqi.store.schema import (
 
 
 @dataclass(frozen=True, slots=True)
-class StoredFarm:
+class StoredState:
     workers: list[Worker]
     jobs: list[Job]
     catalog: Catalog
 
 
-def load_farm(database: Database) -> StoredFarm:
+def load_state(database: Database) -> StoredState:
     """The catalog, every worker, and the jobs that have something left to do."""
     unended = [status for status in JobStatus if not status.is_terminal]
     active_ids = sa.union(
@@ -41,7 +41,7 @@ def load_farm(database: Database) -> StoredFarm:
         worker_rows = _rows(connection, sa.select(workers).order_by(workers.c.registered_at))
         bodies = connection.scalars(sa.select(records.c.body))
         catalog = Catalog(sorted(bodies, key=lambda record: record.created_at))
-        return StoredFarm(
+        return StoredState(
             [Worker(**row) for row in worker_rows], _jobs(connection, active_ids), catalog
         )
 
@@ -94,11 +94,11 @@ def _jobs(connection: sa.Connection, job_ids: Collection[str] | sa.SelectBase) -
     running = read_attempts(attempts.c.outcome.is_(None), attempts.c.job_id.in_(job_ids))
     for attempt in running.values():
         attempt.step.running |= dict.fromkeys(attempt.task_indices, attempt)
-    of_these_jobs = setbacks.c.job_id.in_(job_ids)
-    lost_ids = sa.select(setbacks.c.lost_attempt_id).where(of_these_jobs)
+    of_these_jobs = retry_states.c.job_id.in_(job_ids)
+    lost_ids = sa.select(retry_states.c.lost_attempt_id).where(of_these_jobs)
     lost = read_attempts(attempts.c.id.in_(lost_ids))
-    for row in _rows(connection, sa.select(setbacks).where(of_these_jobs)):
+    for row in _rows(connection, sa.select(retry_states).where(of_these_jobs)):
         step, task_index = take_step(row), row.pop("task_index")
         lost_attempt = lost.get(row.pop("lost_attempt_id"))
-        step.setbacks[task_index] = Setback(lost_attempt=lost_attempt, **row)
+        step.retry_states[task_index] = RetryState(lost_attempt=lost_attempt, **row)
     return list(loaded.values())

@@ -28,19 +28,19 @@ class DeposedError(UnavailableError):
 
 
 class PostgresDatabase(Database):
-    def __init__(self, url: str, patience_s: float) -> None:
-        """A writer that idles in its transaction for `patience_s` is cut off by PostgreSQL."""
+    def __init__(self, url: str, timeout_s: float) -> None:
+        """A writer that idles in its transaction for `timeout_s` is cut off by PostgreSQL."""
         options = _parse(url)
         self._password = options.get("password", "")
         self._epoch: int | None = None
-        patience_ms = math.ceil(1000 * patience_s)
-        reader = _engine(options, patience_s, isolation_level="REPEATABLE READ", max_overflow=8)
-        writer = _engine(options, patience_s, max_overflow=4)
+        timeout_ms = math.ceil(1000 * timeout_s)
+        reader = _engine(options, timeout_s, isolation_level="REPEATABLE READ", max_overflow=8)
+        writer = _engine(options, timeout_s, max_overflow=4)
 
         @sa.event.listens_for(writer, "connect")
         def limit_idling(connection: Any, _record: object) -> None:
             # Or a frozen leader would hold the leader's row, and nobody could take over.
-            connection.execute(f"SET idle_in_transaction_session_timeout = {patience_ms}")
+            connection.execute(f"SET idle_in_transaction_session_timeout = {timeout_ms}")
             connection.commit()
 
         super().__init__(_describe_place(options), reader, writer)
@@ -104,8 +104,8 @@ def _describe_place(options: dict[str, str]) -> str:
     return f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}"
 
 
-def _engine(options: dict[str, str], patience_s: float, **pooling: Any) -> sa.Engine:
-    seconds = max(2, math.ceil(patience_s / 2))
+def _engine(options: dict[str, str], timeout_s: float, **pooling: Any) -> sa.Engine:
+    seconds = max(2, math.ceil(timeout_s / 2))
     defaults = {
         "application_name": "sqi-server",
         "connect_timeout": seconds,

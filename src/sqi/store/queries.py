@@ -26,7 +26,7 @@ class JobFilter:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Window:
+class PageRequest:
     limit: int
     offset: int = 0
     sort_by: str = "created_at"
@@ -48,7 +48,9 @@ class AttemptRecord:
     ended_at: float | None
 
 
-def list_job_ids(database: Database, wanted: JobFilter, window: Window) -> tuple[list[str], int]:
+def list_job_ids(
+    database: Database, wanted: JobFilter, window: PageRequest
+) -> tuple[list[str], int]:
     """One page of ids, and how many jobs match in all."""
     conditions = [
         jobs.c[name] == value
@@ -108,7 +110,7 @@ def list_task_attempts(
 
 
 def list_job_attempts(
-    database: Database, job_id: str, window: Window
+    database: Database, job_id: str, window: PageRequest
 ) -> tuple[list[AttemptRecord], int]:
     of_job = attempts.c.job_id == job_id
     page = _ATTEMPTS.where(of_job).order_by(attempts.c.sequence)
@@ -117,12 +119,12 @@ def list_job_attempts(
         return records, _count(connection, attempts, of_job)
 
 
-def list_latest_setbacks(database: Database, job_id: str, limit: int) -> list[AttemptRecord]:
+def list_latest_unsuccessful(database: Database, job_id: str, limit: int) -> list[AttemptRecord]:
     """The job's attempts that went wrong, the newest first."""
     found = []
     with database.reading() as connection:
         for outcome in (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED):
-            query = _ATTEMPTS.where(_with_setbacks(job_id, outcome))
+            query = _ATTEMPTS.where(_with_outcome(job_id, outcome))
             found += _attempts(connection, query.order_by(attempts.c.sequence.desc()).limit(limit))
     return sorted(found, key=lambda record: -record.started_at)[:limit]
 
@@ -133,7 +135,7 @@ def latest_failures(database: Database, job_id: str) -> dict[tuple[int, int], st
         sa.select(
             attempts.c.step_order, attempts.c.task_index, attempts.c.task_count, attempts.c.message
         )
-        .where(_with_setbacks(job_id, Outcome.FAILED, Outcome.LOST))
+        .where(_with_outcome(job_id, Outcome.FAILED, Outcome.LOST))
         .order_by(attempts.c.started_at)
     )
     with database.reading() as connection:
@@ -144,7 +146,7 @@ def latest_failures(database: Database, job_id: str) -> dict[tuple[int, int], st
         }
 
 
-def _with_setbacks(job_id: str, *outcomes: Outcome) -> sa.ColumnElement[bool]:
+def _with_outcome(job_id: str, *outcomes: Outcome) -> sa.ColumnElement[bool]:
     # Written out, so that the database sees that its partial index will do.
     is_no_success = attempts.c.outcome != sa.literal_column("'succeeded'")
     return sa.and_(is_no_success, attempts.c.outcome.in_(outcomes), attempts.c.job_id == job_id)

@@ -5,14 +5,14 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Table
 
-from sqi.model.allotment import Allotment
 from sqi.model.catalog import AnyRecord
 from sqi.model.job_end import JobEnd
+from sqi.model.matching.capacity import Allotment
+from sqi.model.matching.requirements import Requirements
 from sqi.model.plan import StepPlan
 from sqi.model.profile import WorkerProfile
 from sqi.model.profile_changes import ProfileChange
 from sqi.model.quarantine import Failure, Quarantine
-from sqi.model.requirements import Requirements
 from sqi.model.states import JobStatus, Outcome, Role, StepStatus
 from sqi.model.task_space import Chunking, TaskSpace
 from sqi.store.column_types import Choice, Indices, Json, Text
@@ -95,7 +95,7 @@ steps = Table(
     _required("updated_at", Double),
 )
 
-setbacks = Table(
+retry_states = Table(
     "setbacks",
     metadata,
     _job_id(),

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 TRIM_AT_BYTES = 32 * 1024 * 1024
 REFUSE_AT_BYTES = 1024 * 1024 * 1024
 
-_READER_PATIENCE_S = 0.25
+_READER_TIMEOUT_S = 0.25
 
 
 class WriteAheadLog:
@@ -48,7 +48,7 @@ class WriteAheadLog:
 
     def _trim(self) -> bool:
         try:
-            with closing(sqlite3.connect(self._database_path, _READER_PATIENCE_S)) as connection:
+            with closing(sqlite3.connect(self._database_path, _READER_TIMEOUT_S)) as connection:
                 is_busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         except sqlite3.Error as error:
             raise UnavailableError(f"the database {self._database_path} failed: {error}") from error

@@ -8,7 +8,7 @@ from typing import Any
 from openjd.expr import SerializedSymbolTable
 
 from sqi.errors import InputError
-from sqi.model.requirements import (
+from sqi.model.matching.requirements import (
     CPU_ARCH,
     OS_FAMILY,
     POOL_PREFIX,

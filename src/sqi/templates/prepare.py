@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sqi.model.matching.requirements import Requirements
 from sqi.model.plan import StepPlan, TemplateText
-from sqi.model.requirements import Requirements
 from sqi.model.task_space import TaskSpace
 from sqi.templates.confinement import run_confined
 

@@ -7,7 +7,7 @@ version. OpenJD's rules for the block's shape are kept.
 import math
 import re
 
-from sqi.model.requirements import (
+from sqi.model.matching.requirements import (
     VCPU,
     AmountNeed,
     AttributeNeed,

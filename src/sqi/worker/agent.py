@@ -15,16 +15,16 @@ from sqi.errors import UnavailableError
 from sqi.protocol.link import PROTOCOL_VERSION, Draining, Hello, ProfileChanged
 from sqi.worker.attempts import Attempts
 from sqi.worker.config import WorkerConfig, WorkerSection
+from sqi.worker.execution.processes import adopt_orphans, hide_from_process_list
+from sqi.worker.execution.supervisor import Supervisor
+from sqi.worker.execution.task_user import find_task_user, prepare_work_dir
 from sqi.worker.identity import Identity, hold_data_dir, temporary_data_dir, unusable_data_dir
 from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
 from sqi.worker.link import AttemptMessage, Link
 from sqi.worker.logs import LogUploader
 from sqi.worker.previews.watch import Previewer
-from sqi.worker.processes import adopt_orphans, hide_from_process_list
 from sqi.worker.servers import Servers
-from sqi.worker.supervisor import Supervisor
-from sqi.worker.task_user import find_task_user, prepare_work_dir
 
 logger = logging.getLogger(__name__)
 
@@ -33,9 +33,9 @@ logger = logging.getLogger(__name__)
 _HAND_BACK_GRACE_S = 5.0
 _HURRIED_GRACE_S = 1.0
 # How long to wait for the server to take the last results. The journal keeps any that are left.
-_REPORT_PATIENCE_S = 30.0
-_HURRIED_REPORT_PATIENCE_S = 2.0
-_LEAST_JOINING_PATIENCE_S = 60.0
+_REPORT_TIMEOUT_S = 30.0
+_HURRIED_REPORT_TIMEOUT_S = 2.0
+_LEAST_JOINING_TIMEOUT_S = 60.0
 
 
 def run_worker(
@@ -178,13 +178,13 @@ class _Agent:
 
     async def _until_signalled_or_idle(self) -> None:
         attempts, limit_s = self._attempts, self._idle_limit_s
-        patience_s = max(limit_s, _LEAST_JOINING_PATIENCE_S) if limit_s else None
+        timeout_s = max(limit_s, _LEAST_JOINING_TIMEOUT_S) if limit_s else None
         await self._until(
-            lambda: bool(self._signal_count or (limit_s and self._has_joined)), patience_s
+            lambda: bool(self._signal_count or (limit_s and self._has_joined)), timeout_s
         )
         if not (self._signal_count or self._has_joined):
             raise UnavailableError(
-                f"no server was reached in {patience_s:g} s. Check the address given with --server."
+                f"no server was reached in {timeout_s:g} s. Check the address given with --server."
             )
         while not self._signal_count:
             await self._until(lambda: bool(self._signal_count) or not attempts.count)
@@ -192,13 +192,13 @@ class _Agent:
                 logger.info("no task has come for %g s", limit_s)
                 return
 
-    async def _is_disturbed_within(self, patience_s: float) -> bool:
+    async def _is_disturbed_within(self, timeout_s: float) -> bool:
         received_count = self._attempts.received_count
 
         def is_disturbed() -> bool:
             return bool(self._signal_count) or self._attempts.received_count != received_count
 
-        await self._until(is_disturbed, patience_s)
+        await self._until(is_disturbed, timeout_s)
         return is_disturbed()
 
     async def _stop_when_told(self) -> None:
@@ -225,15 +225,15 @@ class _Agent:
             attempts.hand_back(grace_s)
             await self._until(
                 lambda: not attempts.running_count or self._signal_count > signals_to_hand_back,
-                patience_s=2 * grace_s,
+                timeout_s=2 * grace_s,
             )
         await self._supervisor.close()
 
-        await self._until(lambda: not attempts.count, _HURRIED_REPORT_PATIENCE_S)
+        await self._until(lambda: not attempts.count, _HURRIED_REPORT_TIMEOUT_S)
         if attempts.count and not is_hurried():
             logger.info("waiting for the server to take the last results; signal again to leave")
-            patience_s = _REPORT_PATIENCE_S if self._will_return else None
-            await self._until(lambda: not attempts.count or is_hurried(), patience_s)
+            timeout_s = _REPORT_TIMEOUT_S if self._will_return else None
+            await self._until(lambda: not attempts.count or is_hurried(), timeout_s)
         if attempts.ids and not self._will_return:
             raise UnavailableError(
                 f"the server has not taken {len(attempts.ids)} result(s), "
@@ -245,9 +245,9 @@ class _Agent:
             )
         logger.info("worker %s has stopped", self._inventory.profile.name)
 
-    async def _until(self, condition: Callable[[], bool], patience_s: float | None = None) -> None:
+    async def _until(self, condition: Callable[[], bool], timeout_s: float | None = None) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(patience_s):
+            async with asyncio.timeout(timeout_s):
                 while not condition():
                     self._changed.clear()
                     await self._changed.wait()

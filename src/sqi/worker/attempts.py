@@ -26,18 +26,18 @@ from sqi.protocol.link import (
     Stop,
     WorkerMessage,
 )
+from sqi.worker.execution.supervisor import Supervisor
 from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
 from sqi.worker.link import AttemptMessage
 from sqi.worker.logs import LogUploader
 from sqi.worker.previews.limits import MAX_DELAY_S
 from sqi.worker.previews.watch import Previewer, PreviewWatch
-from sqi.worker.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
 _HANDED_BACK = "the worker was stopped"
-_INTERRUPTED_PREVIEW_PATIENCE_S = 1.0
+_INTERRUPTED_PREVIEW_TIMEOUT_S = 1.0
 
 
 @dataclass
@@ -228,8 +228,8 @@ class Attempts:
         try:
             offset = await upload(on_read=previews.read_to)
             await attempt.has_ended.wait()
-            patience_s = _INTERRUPTED_PREVIEW_PATIENCE_S if attempt.interruption else MAX_DELAY_S
-            if offset is not None and (note := await previews.finish(patience_s)):
+            timeout_s = _INTERRUPTED_PREVIEW_TIMEOUT_S if attempt.interruption else MAX_DELAY_S
+            if offset is not None and (note := await previews.finish(timeout_s)):
                 self._journal.add_note(attempt.id, note)
                 offset = await upload(offset)
             return offset

@@ -15,9 +15,9 @@ from msgspec.structs import replace
 from sqi.capabilities.detectors import Detector, parse_detectors
 from sqi.capabilities.hardware import HardwareOverrides
 from sqi.capabilities.manual import read_tag_entries
+from sqi.connect.local import user_data_dir
 from sqi.documents import Node, Scalar, values
 from sqi.documents.settings import ReadWith, load_settings
-from sqi.protocol.local import user_data_dir
 
 FILE_NAME = "sqi-worker.yaml"
 SEARCHED_FOLDERS = ("config", "~/.sqi", "/etc/sqi")

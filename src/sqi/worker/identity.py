@@ -8,9 +8,9 @@ from pathlib import Path
 import filelock
 import msgspec
 
+from sqi.connect.local import write_private_file
 from sqi.errors import InputError
 from sqi.protocol.api import Enrollment
-from sqi.protocol.local import write_private_file
 from sqi.worker.folders import remove_folder
 
 _FORMAT = 1

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from sqi.capabilities.detect import Scan
 from sqi.capabilities.real_host import RealHost
 from sqi.errors import InputError, SqiError
-from sqi.model.matching import find_mismatches
-from sqi.model.offer import make_offer
+from sqi.model.matching.matching import find_mismatches
+from sqi.model.matching.offer import make_offer
 from sqi.model.profile import WorkerProfile, find_excess
 from sqi.protocol.link import Assign
 from sqi.worker.config import WorkerConfig
+from sqi.worker.execution.task_environment import TaskSetup, set_up_task
 from sqi.worker.profile import profile_from_scan, scan_worker
-from sqi.worker.task_environment import TaskSetup, set_up_task
 
 logger = logging.getLogger(__name__)
 

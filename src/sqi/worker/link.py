@@ -33,7 +33,7 @@ from sqi.protocol.link import (
     decode_server_frame,
     encode_frame,
 )
-from sqi.worker.servers import Servers, backoff_s
+from sqi.worker.servers import Servers, retry_pause_s
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class Link:
         self._outbox: list[WorkerMessage] = []
         self._has_mail = asyncio.Event()
         self._failure_count = 0
-        self._complaints: set[str] = set()
+        self._throttled_log: set[str] = set()
         self._unanswered_at: deque[float] = deque()  # when Hello and each Heartbeat were sent
         self._lingering: asyncio.TimerHandle | None = None
         self._log_answers: dict[str, asyncio.Future[LogStored]] = {}
@@ -123,14 +123,14 @@ class Link:
             except (OSError, WebSocketException, httpx.HTTPError) as error:
                 cause = str(error) or type(error).__name__
                 complaint = f"cannot reach {self._servers.url} ({cause}); trying again"
-            if complaint not in self._complaints:
-                self._complaints.add(complaint)
+            if complaint not in self._throttled_log:
+                self._throttled_log.add(complaint)
                 logger.warning("%s", complaint)
             self._servers.try_another()
             self._failure_count += 1
             round_count, place_in_round = divmod(self._failure_count, self._servers.count)
             if not place_in_round:
-                await asyncio.sleep(backoff_s(round_count))
+                await asyncio.sleep(retry_pause_s(round_count))
 
     async def _connect(self, listener: Listener) -> None:
         """One link. Returns only in order to enrol again."""
@@ -214,7 +214,7 @@ class Link:
     def _on_welcome(self, listener: Listener) -> None:
         logger.info("connected to %s", self._servers.url)
         self._failure_count = 0
-        self._complaints.clear()
+        self._throttled_log.clear()
         self.is_up.set()
         listener.on_welcome()
 

@@ -21,7 +21,7 @@ from sqi.protocol.link import (
     LogPiece,
 )
 from sqi.worker.link import Link
-from sqi.worker.servers import Servers, backoff_s, is_transient, problem_detail
+from sqi.worker.servers import Servers, is_transient, problem_detail, retry_pause_s
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class LogUploader:
                             "still trying to upload the log of %s: %r", attempt_id, error
                         )
                     failure_count += 1
-                    await asyncio.sleep(backoff_s(failure_count))
+                    await asyncio.sleep(retry_pause_s(failure_count))
                     continue
                 # A server that takes nothing at its own end has reached its limit for one log.
                 if receipt is None or receipt.stored_bytes == offset:

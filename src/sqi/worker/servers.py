@@ -7,23 +7,25 @@ import ssl
 import httpx
 import msgspec
 
+from sqi.backoff import backoff_s
+from sqi.connect import pinning
+from sqi.connect.local import JOIN_TOKEN_FILE, LocalServer, find_local_server
 from sqi.errors import InputError, SqiError, UnauthenticatedError, UnavailableError
-from sqi.protocol import pinning
 from sqi.protocol.api import Enrollment
 from sqi.protocol.link import ENROLL_PATH
-from sqi.protocol.local import JOIN_TOKEN_FILE, LocalServer, find_local_server
 from sqi.worker.config import WorkerSection
 from sqi.worker.identity import Identity
 
+_FIRST_BACKOFF_S = 0.1
 _MAX_BACKOFF_S = 5.0
 _ANNOUNCEMENT_DELAY_S = 2.0  # a local server answers a moment before it says where it is
 _DIAGNOSIS_TIMEOUT_S = 1.0
 _NEW_TOKEN = "Make one with `sqi tokens create --role worker` and pass it with --join-token."
 
 
-def backoff_s(failure_count: int) -> float:
+def retry_pause_s(failure_count: int) -> float:
     """Jittered, so that a whole farm does not return to a restarted server in one instant."""
-    return min(_MAX_BACKOFF_S, 0.1 * 2.0 ** min(failure_count, 10)) * random.uniform(0.5, 1)
+    return backoff_s(failure_count, _FIRST_BACKOFF_S, _MAX_BACKOFF_S) * random.uniform(0.5, 1)
 
 
 def is_transient(status_code: int) -> bool:

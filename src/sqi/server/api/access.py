@@ -3,14 +3,14 @@
 from fastapi import APIRouter, Depends, Request, Response
 
 from sqi import __version__
+from sqi.connect.pinning import AUTHORITY_PATH
 from sqi.errors import NotFoundError
 from sqi.protocol import api
 from sqi.protocol.joining import FarmAddress
-from sqi.protocol.pinning import AUTHORITY_PATH
-from sqi.server.api.bodies import BoundedRoute
 from sqi.server.api.description import problems
-from sqi.server.api.requests import Caller, Served, allowed_to
-from sqi.server.entrance import Entrance
+from sqi.server.http.address import ServerAddress
+from sqi.server.http.bodies import BoundedRoute
+from sqi.server.http.requests import BackendDep, Caller, allowed_to
 from sqi.server.service import sign_ins, tokens
 
 router = APIRouter(route_class=BoundedRoute, tags=["access"])
@@ -23,17 +23,17 @@ _MANAGES_TOKENS = [Depends(allowed_to("tokens.manage"))]
 
 
 @router.post("/tokens", status_code=201, dependencies=_MANAGES_TOKENS)
-async def create_token(backend: Served, request: api.TokenRequest) -> api.NewToken:
+async def create_token(backend: BackendDep, request: api.TokenRequest) -> api.NewToken:
     return await tokens.create_token(backend, request)
 
 
 @router.get("/tokens", dependencies=_MANAGES_TOKENS)
-async def list_tokens(backend: Served) -> list[api.Token]:
+async def list_tokens(backend: BackendDep) -> list[api.Token]:
     return tokens.list_tokens(backend)
 
 
 @router.delete("/tokens/{token_id}", status_code=204, dependencies=_MANAGES_TOKENS)
-async def revoke_token(backend: Served, token_id: str) -> None:
+async def revoke_token(backend: BackendDep, token_id: str) -> None:
     await tokens.revoke_token(backend, token_id)
 
 
@@ -43,7 +43,7 @@ async def describe_caller(caller: Caller) -> api.Principal:
 
 
 @router.post("/auth/links", status_code=201)
-async def create_sign_in_link(backend: Served, caller: Caller) -> api.SignInLink:
+async def create_sign_in_link(backend: BackendDep, caller: Caller) -> api.SignInLink:
     """A link that signs one browser in as the caller, once, within 15 minutes."""
     return api.SignInLink(path=await backend.query(sign_ins.create_link_path, caller))
 
@@ -56,17 +56,17 @@ async def get_version(_caller: Caller) -> api.Version:
 @router.get("/address", dependencies=[Depends(allowed_to("infra.read"))])
 async def get_address(request: Request) -> FarmAddress:
     """The URL and the pin to give to other machines."""
-    entrance: Entrance = request.app.state.entrance
-    return entrance.address
+    server_address: ServerAddress = request.app.state.server_address
+    return server_address.address
 
 
 @health_router.get(AUTHORITY_PATH, response_class=Response, responses=_AUTHORITY_RESPONSES)
 async def get_authority(request: Request) -> Response:
     """The certificate that the pin names. Check its fingerprint before you trust it."""
-    entrance: Entrance = request.app.state.entrance
-    if entrance.tls is None:
+    server_address: ServerAddress = request.app.state.server_address
+    if server_address.tls is None:
         raise NotFoundError("this server does not use TLS, so it has no certificate")
-    return Response(entrance.tls.authority_pem, media_type=_PEM_TYPE)
+    return Response(server_address.tls.authority_pem, media_type=_PEM_TYPE)
 
 
 @health_router.get("/healthz")
@@ -75,6 +75,6 @@ async def is_alive() -> dict[str, str]:
 
 
 @health_router.get("/readyz", responses=problems(503))
-async def is_ready(backend: Served) -> dict[str, str]:
+async def is_ready(backend: BackendDep) -> dict[str, str]:
     backend.loop.require_ready()
     return {"status": "ok"}

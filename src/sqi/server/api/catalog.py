@@ -6,9 +6,9 @@ from fastapi import APIRouter, Depends
 
 from sqi.protocol import api
 from sqi.protocol import catalog as views
-from sqi.server.api.bodies import BoundedRoute
 from sqi.server.api.description import REFUSES_TEMPLATES
-from sqi.server.api.requests import Paging, Served, allowed_to
+from sqi.server.http.bodies import BoundedRoute
+from sqi.server.http.requests import BackendDep, Paging, allowed_to
 from sqi.server.service import catalog, explanations
 
 router = APIRouter(
@@ -24,7 +24,7 @@ def _add_routes(
     noun, item = collection.kind.noun.replace(" ", "_"), f"{path}/{{record_id}}"
     refusals = REFUSES_TEMPLATES if collection is catalog.queues else None  # its environments
 
-    async def list_all(backend: Served) -> Any:
+    async def list_all(backend: BackendDep) -> Any:
         return await collection.all(backend)
 
     if collection is not catalog.queues:  # which come in pages
@@ -38,11 +38,11 @@ def _add_routes(
         dependencies=_MANAGES,
         responses=refusals,
     )
-    async def create(backend: Served, request: request_type) -> Any:
+    async def create(backend: BackendDep, request: request_type) -> Any:
         return await collection.save(backend, request, is_new=True)
 
     @router.get(item, name=f"get_{noun}", response_model=view_type)
-    async def get(backend: Served, record_id: str) -> Any:
+    async def get(backend: BackendDep, record_id: str) -> Any:
         return await collection.get(backend, record_id)
 
     @router.put(
@@ -52,17 +52,17 @@ def _add_routes(
         dependencies=_MANAGES,
         responses=refusals,
     )
-    async def replace(backend: Served, record_id: str, request: request_type) -> Any:
+    async def replace(backend: BackendDep, record_id: str, request: request_type) -> Any:
         return await collection.save(backend, request, record_id, is_new=False)
 
     @router.delete(item, name=f"delete_{noun}", status_code=204, dependencies=_MANAGES)
-    async def delete(backend: Served, record_id: str) -> None:
+    async def delete(backend: BackendDep, record_id: str) -> None:
         await collection.delete(backend, record_id)
 
 
 @router.get("/queues")
 async def list_queues(
-    backend: Served,
+    backend: BackendDep,
     paging: Paging,
     farm_id: str | None = None,
     paused: bool | None = None,
@@ -89,5 +89,5 @@ _add_routes(
 
 
 @router.get("/demand")
-async def get_demand(backend: Served) -> api.Demand:
+async def get_demand(backend: BackendDep) -> api.Demand:
     return await explanations.get_demand(backend)

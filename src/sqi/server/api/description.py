@@ -6,7 +6,7 @@ from fastapi import APIRouter, FastAPI, Request
 from pydantic import TypeAdapter
 
 from sqi.protocol import api
-from sqi.server.api.problems import PROBLEM_TYPE
+from sqi.server.http.problems import PROBLEM_TYPE
 
 _SCHEMAS = "#/components/schemas/"
 _MEANINGS = {

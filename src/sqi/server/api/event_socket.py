@@ -9,8 +9,8 @@ import msgspec
 from fastapi import WebSocket, WebSocketDisconnect, status
 
 from sqi.errors import BadRequestError, SqiError, UnauthenticatedError, UnavailableError
-from sqi.server.api.requests import LARGEST_CURSOR, address_of
-from sqi.server.service.backend import Backend
+from sqi.server.http.requests import LARGEST_CURSOR, address_of
+from sqi.server.runtime.backend import Backend
 from sqi.server.service.subscriptions import Subscription, TooSlowError, subscribe
 from sqi.store.tokens import TokenRecord
 
@@ -19,8 +19,8 @@ logger = logging.getLogger(__name__)
 MAX_SUBSCRIPTIONS = 256
 
 _MAX_FRAME_BYTES = 4096
-_SEND_PATIENCE_S = 5.0
-_CLOSE_PATIENCE_S = 1.0
+_SEND_TIMEOUT_S = 5.0
+_CLOSE_TIMEOUT_S = 1.0
 _TOKEN_CHECK_S = 1.0
 _TOKEN_CHECKS_PER_PONG = 30
 
@@ -65,7 +65,7 @@ class EventSocket:
                 self._unsubscribe(subject)
         # Starlette raises RuntimeError for any use of a socket that the other side has closed.
         with suppress(WebSocketDisconnect, TimeoutError, RuntimeError):
-            await asyncio.wait_for(self._socket.close(code, reason), _CLOSE_PATIENCE_S)
+            await asyncio.wait_for(self._socket.close(code, reason), _CLOSE_TIMEOUT_S)
 
     async def _keep_watch(self) -> None:
         while True:
@@ -147,7 +147,7 @@ class EventSocket:
     async def _send(self, **frame: object) -> None:
         self._backend.tokens.confirm(self._caller)
         try:
-            async with asyncio.timeout(_SEND_PATIENCE_S):
+            async with asyncio.timeout(_SEND_TIMEOUT_S):
                 await self._socket.send_text(msgspec.json.encode(frame).decode())
         except TimeoutError:
             raise TooSlowError from None

@@ -9,14 +9,14 @@ from starlette.convertors import StringConvertor, register_url_convertor
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.protocol import api
 from sqi.scheduler import events
-from sqi.server.api.bodies import BoundedRoute
 from sqi.server.api.description import problems
-from sqi.server.api.requests import (
+from sqi.server.http.bodies import BoundedRoute
+from sqi.server.http.requests import (
+    BackendDep,
     JobWriter,
     NotNegative,
     Paging,
     Positive,
-    Served,
     allowed_to,
 )
 from sqi.server.service import attempts, explanations, jobs, requeue, tasks
@@ -47,7 +47,7 @@ class JobChange(BaseModel, extra="forbid"):
 
 @router.get("")
 async def list_jobs(
-    backend: Served,
+    backend: BackendDep,
     paging: Paging,
     status: JobStatus | None = None,
     farm_id: str | None = None,
@@ -71,13 +71,13 @@ async def list_jobs(
 
 
 @router.get("/{job_id:job}")
-async def get_job(backend: Served, job_id: str) -> api.JobDetail:
+async def get_job(backend: BackendDep, job_id: str) -> api.JobDetail:
     return await jobs.get_job(backend, job_id)
 
 
 @router.patch("/{job_id:job}")
 async def change_job(
-    backend: Served, caller: JobWriter, job_id: str, change: JobChange
+    backend: BackendDep, caller: JobWriter, job_id: str, change: JobChange
 ) -> api.JobDetail:
     paused = None if change.action is None else change.action == "pause"
     retry = change.max_attempts, change.retry_delay_seconds, change.failure_limit
@@ -87,36 +87,36 @@ async def change_job(
 
 
 @router.delete("/{job_id:job}", status_code=204)
-async def delete_job(backend: Served, caller: JobWriter, job_id: str) -> None:
+async def delete_job(backend: BackendDep, caller: JobWriter, job_id: str) -> None:
     await jobs.delete_job(backend, caller, job_id)
 
 
 @router.post("/{job_id}/cancel", status_code=204)
-async def cancel_job(backend: Served, caller: JobWriter, job_id: str) -> None:
+async def cancel_job(backend: BackendDep, caller: JobWriter, job_id: str) -> None:
     await jobs.change_job(backend, caller, events.JobCanceled(job_id))
 
 
 @router.post("/{job_id}/retry")
-async def retry_job(backend: Served, caller: JobWriter, job_id: str) -> api.JobRetried:
+async def retry_job(backend: BackendDep, caller: JobWriter, job_id: str) -> api.JobRetried:
     return await jobs.retry_job(backend, caller, job_id)
 
 
 @router.post("/{job_id}/requeue", responses=problems(422))
 async def requeue_tasks(
-    backend: Served, caller: JobWriter, job_id: str, request: api.RequeueRequest
+    backend: BackendDep, caller: JobWriter, job_id: str, request: api.RequeueRequest
 ) -> api.JobRetried:
     """Run tasks again that have ended, even well, and then the steps that depend on theirs."""
     return await requeue.requeue(backend, caller, job_id, request)
 
 
 @router.get("/{job_id}/why")
-async def explain_job(backend: Served, job_id: str) -> api.Explanation:
+async def explain_job(backend: BackendDep, job_id: str) -> api.Explanation:
     return await explanations.explain_job(backend, job_id)
 
 
 @router.get("/{job_id}/tasks")
 async def list_tasks(
-    backend: Served,
+    backend: BackendDep,
     paging: Paging,
     job_id: str,
     status: TaskStatus | None = None,
@@ -126,6 +126,8 @@ async def list_tasks(
 
 
 @router.get("/{job_id}/attempts")
-async def list_job_attempts(backend: Served, paging: Paging, job_id: str) -> api.Page[api.Attempt]:
+async def list_job_attempts(
+    backend: BackendDep, paging: Paging, job_id: str
+) -> api.Page[api.Attempt]:
     """In order of assignment, so new attempts only ever join the end."""
     return await attempts.list_job_attempts(backend, job_id, paging.window())

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from sqi.errors import ThrottledError
 from sqi.protocol.api import API_PREFIX
 from sqi.server.api.event_socket import EventSocket
-from sqi.server.api.requests import Served, address_of, allowed_to
+from sqi.server.http.requests import BackendDep, address_of, allowed_to
 
 _MAX_SOCKETS_PER_TOKEN = 256
 
@@ -21,13 +21,13 @@ router = APIRouter(tags=["monitoring"])
     response_class=Response,
     responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}},
 )
-async def get_metrics(backend: Served) -> Response:
+async def get_metrics(backend: BackendDep) -> Response:
     """The farm's figures, in Prometheus's text format."""
     return Response(await backend.metrics.render(), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.websocket(f"{API_PREFIX}/ws")
-async def serve_events(backend: Served, socket: WebSocket) -> None:
+async def serve_events(backend: BackendDep, socket: WebSocket) -> None:
     scheme, _, secret = socket.headers.get("authorization", "").partition(" ")
     caller = backend.tokens.identify(
         secret if scheme.lower() == "bearer" else None, address_of(socket)

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Response
 
 from sqi.protocol import api
-from sqi.server.api.requests import LARGEST_CURSOR, Served, allowed_to
+from sqi.server.http.requests import LARGEST_CURSOR, BackendDep, allowed_to
 from sqi.server.service import previews
 
 router = APIRouter(tags=["previews"], dependencies=[Depends(allowed_to("jobs.read"))])
@@ -13,7 +13,7 @@ router = APIRouter(tags=["previews"], dependencies=[Depends(allowed_to("jobs.rea
 
 @router.get("/jobs/{job_id}/previews")
 async def list_job_previews(
-    backend: Served,
+    backend: BackendDep,
     job_id: str,
     limit: Annotated[int, Query(ge=1, le=api.MAX_PAGE_ITEMS)] = 100,
     offset: Annotated[int, Query(ge=0, le=LARGEST_CURSOR)] = 0,
@@ -27,6 +27,6 @@ async def list_job_previews(
     response_class=Response,
     responses={200: {"content": {"image/jpeg": {}}}},
 )
-async def get_preview(backend: Served, job_id: str, preview_id: str) -> Response:
+async def get_preview(backend: BackendDep, job_id: str, preview_id: str) -> Response:
     image = await previews.read_preview(backend, job_id, preview_id)
     return Response(image, headers={"X-Content-Type-Options": "nosniff"}, media_type="image/jpeg")

@@ -5,9 +5,9 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from sqi.protocol import api
 from sqi.protocol.catalog import Parameter, Product, ProductJobRequest, ProductRequest
-from sqi.server.api.bodies import BoundedRoute
 from sqi.server.api.description import REFUSES_TEMPLATES
-from sqi.server.api.requests import IdempotencyKey, JobWriter, Served, allowed_to
+from sqi.server.http.bodies import BoundedRoute
+from sqi.server.http.requests import BackendDep, IdempotencyKey, JobWriter, allowed_to
 from sqi.server.service import products
 
 
@@ -30,38 +30,38 @@ router = APIRouter(
 
 
 @router.get("")
-async def list_products(backend: Served) -> list[Product]:
+async def list_products(backend: BackendDep) -> list[Product]:
     return await products.list_products(backend)
 
 
 @router.post("", status_code=201, dependencies=_MANAGES, responses=REFUSES_TEMPLATES)
-async def create_product(backend: Served, request: ProductRequest) -> Product:
+async def create_product(backend: BackendDep, request: ProductRequest) -> Product:
     return await products.create_product(backend, request)
 
 
 @router.get("/{name:product}")
-async def get_product(backend: Served, name: str) -> Product:
+async def get_product(backend: BackendDep, name: str) -> Product:
     return await products.get_product(backend, name)
 
 
 @router.put("/{name:product}", dependencies=_MANAGES, responses=REFUSES_TEMPLATES)
-async def replace_product(backend: Served, name: str, request: ProductRequest) -> Product:
+async def replace_product(backend: BackendDep, name: str, request: ProductRequest) -> Product:
     return await products.replace_product(backend, name, request)
 
 
 @router.delete("/{name:product}", status_code=204, dependencies=_MANAGES)
-async def delete_product(backend: Served, name: str) -> None:
+async def delete_product(backend: BackendDep, name: str) -> None:
     await products.delete_product(backend, name)
 
 
 @router.get("/{name:product}/parameters", responses=REFUSES_TEMPLATES)
-async def list_product_parameters(backend: Served, name: str) -> list[Parameter]:
+async def list_product_parameters(backend: BackendDep, name: str) -> list[Parameter]:
     return await products.get_parameters(backend, name)
 
 
 @router.post("/{name:product}/jobs", status_code=201, responses=REFUSES_TEMPLATES)
 async def submit_product(
-    backend: Served,
+    backend: BackendDep,
     caller: JobWriter,
     name: str,
     request: ProductJobRequest,

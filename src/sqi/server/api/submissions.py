@@ -10,15 +10,15 @@ from sqi.documents import decode_text
 from sqi.errors import BadRequestError
 from sqi.model.plan import TemplateText
 from sqi.protocol import api
-from sqi.server.api.bodies import MAX_TEMPLATE_BYTES, BoundedRoute, read_body
 from sqi.server.api.description import REFUSES_TEMPLATES, TAKES_A_SUBMISSION
-from sqi.server.api.requests import (
+from sqi.server.http.bodies import MAX_TEMPLATE_BYTES, BoundedRoute, read_body
+from sqi.server.http.requests import (
+    BackendDep,
     IdempotencyKey,
     JobWriter,
     Name,
     NotNegative,
     Positive,
-    Served,
     allowed_to,
 )
 from sqi.server.service import explanations
@@ -71,7 +71,7 @@ Submitted = Annotated[Submission, Depends(_read_submission)]
 
 @router.post("", status_code=201, openapi_extra=TAKES_A_SUBMISSION)
 async def submit(
-    backend: Served,
+    backend: BackendDep,
     caller: JobWriter,
     submitted: Submitted,
     name: Name | None = None,
@@ -105,6 +105,6 @@ async def submit(
 
 
 @router.post("/check", openapi_extra=TAKES_A_SUBMISSION)
-async def check(backend: Served, submitted: Submitted) -> api.Explanation:
+async def check(backend: BackendDep, submitted: Submitted) -> api.Explanation:
     """Takes what a submission takes, stores nothing, and says which workers could run it."""
     return await explanations.check_job(backend, submitted)

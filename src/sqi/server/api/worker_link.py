@@ -11,16 +11,16 @@ from sqi import __version__
 from sqi.errors import UnauthenticatedError
 from sqi.protocol import api
 from sqi.protocol import link as wire
-from sqi.server.api.bodies import read_body
 from sqi.server.api.description import body_of
-from sqi.server.api.requests import LARGEST_CURSOR, Served, address_of, allowed_to
-from sqi.server.auth import RevokedError
-from sqi.server.links import REVOKED, Link
+from sqi.server.http.bodies import read_body
+from sqi.server.http.requests import LARGEST_CURSOR, BackendDep, address_of, allowed_to
+from sqi.server.runtime.backend import Backend
+from sqi.server.security.auth import RevokedError
 from sqi.server.service import attempts, previews, tokens
-from sqi.server.service.backend import Backend
+from sqi.server.workers.links import REVOKED, Link
 from sqi.store.tokens import TokenRecord
 
-_HELLO_PATIENCE_S = 30
+_HELLO_TIMEOUT_S = 30
 
 router = APIRouter(tags=["worker link"])
 
@@ -38,13 +38,13 @@ class _AnyHello(msgspec.Struct):
 
 
 @router.post(wire.ENROLL_PATH, status_code=201, dependencies=[Depends(allowed_to("workers.join"))])
-async def enroll_worker(backend: Served) -> api.Enrollment:
+async def enroll_worker(backend: BackendDep) -> api.Enrollment:
     return await tokens.enroll_worker(backend)
 
 
 @router.put(wire.LOG_PATH, openapi_extra=body_of({"application/octet-stream": {}}))
 async def append_log(
-    backend: Served,
+    backend: BackendDep,
     worker: Annotated[TokenRecord, Depends(allowed_to("attempts.report"))],
     request: Request,
     attempt_id: str,
@@ -56,7 +56,7 @@ async def append_log(
 
 @router.put(wire.PREVIEW_PATH, status_code=204, openapi_extra=body_of({"image/jpeg": {}}))
 async def store_preview(
-    backend: Served,
+    backend: BackendDep,
     worker: Annotated[TokenRecord, Depends(allowed_to("attempts.report"))],
     request: Request,
     attempt_id: str,
@@ -80,11 +80,11 @@ async def serve_link(backend: Backend, socket: WebSocket) -> None:
 
 async def _converse(backend: Backend, socket: WebSocket) -> None:
     worker_id = _identify(backend, socket)
-    async with asyncio.timeout(_HELLO_PATIENCE_S):
+    async with asyncio.timeout(_HELLO_TIMEOUT_S):
         hello, *early_messages = _decode_greeting(await _receive_frame(socket))
     if not isinstance(hello, wire.Hello):
         raise _RefusedError(wire.RefusalKind.BAD_MESSAGE, "the first message must be Hello")
-    if refusal := await backend.links.vet(worker_id, hello, address_of(socket)):
+    if refusal := await backend.links.check_hello(worker_id, hello, address_of(socket)):
         raise _RefusedError(refusal.kind, refusal.message)
     _identify(backend, socket)  # it may have been revoked meanwhile
     link = backend.links.open(worker_id, hello, address_of(socket))
@@ -155,8 +155,8 @@ async def _listen(backend: Backend, link: Link, socket: WebSocket) -> None:
 
 async def _speak(link: Link, socket: WebSocket) -> None:
     while link.outbox or not link.is_closing:
-        await link.has_news.wait()
-        link.has_news.clear()
+        await link.has_messages.wait()
+        link.has_messages.clear()
         messages, link.outbox = link.outbox, []
         if messages:
             await socket.send_bytes(wire.encode_frame(messages))

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Depends
 from sqi.model.states import WorkerStatus
 from sqi.protocol import api
 from sqi.scheduler import events
-from sqi.server.api.bodies import BoundedRoute
-from sqi.server.api.requests import Paging, Served, allowed_to
+from sqi.server.http.bodies import BoundedRoute
+from sqi.server.http.requests import BackendDep, Paging, allowed_to
 from sqi.server.service import tokens, workers
 
 _MANAGES = [Depends(allowed_to("workers.manage"))]
@@ -23,7 +23,7 @@ router = APIRouter(
 
 @router.get("")
 async def list_workers(
-    backend: Served,
+    backend: BackendDep,
     paging: Paging,
     status: WorkerStatus | None = None,
     compute_location: str | None = None,
@@ -40,34 +40,34 @@ async def list_workers(
 
 
 @router.get("/{worker_id}")
-async def get_worker(backend: Served, worker_id: str) -> api.WorkerDetail:
+async def get_worker(backend: BackendDep, worker_id: str) -> api.WorkerDetail:
     return await workers.get_worker(backend, worker_id)
 
 
 @router.post("/{worker_id}/disable", dependencies=_MANAGES)
-async def disable_worker(backend: Served, worker_id: str) -> api.WorkerChanged:
+async def disable_worker(backend: BackendDep, worker_id: str) -> api.WorkerChanged:
     """Its running tasks finish, and it gets no more."""
     return await workers.change_worker(backend, events.WorkerSwitched(worker_id, disabled=True))
 
 
 @router.post("/{worker_id}/enable", dependencies=_MANAGES)
-async def enable_worker(backend: Served, worker_id: str) -> api.WorkerChanged:
+async def enable_worker(backend: BackendDep, worker_id: str) -> api.WorkerChanged:
     return await workers.change_worker(backend, events.WorkerSwitched(worker_id, disabled=False))
 
 
 @router.post("/{worker_id}/release", dependencies=_MANAGES)
-async def release_worker(backend: Served, worker_id: str) -> api.WorkerChanged:
+async def release_worker(backend: BackendDep, worker_id: str) -> api.WorkerChanged:
     """End its quarantines."""
     return await workers.change_worker(backend, events.WorkerReleased(worker_id))
 
 
 @router.delete("/{worker_id}", status_code=204, dependencies=_MANAGES)
-async def delete_worker(backend: Served, worker_id: str) -> None:
+async def delete_worker(backend: BackendDep, worker_id: str) -> None:
     await workers.delete_worker(backend, worker_id)
 
 
 @router.post("/{worker_id}/revoke", status_code=204, dependencies=_MANAGES)
-async def revoke_worker(backend: Served, worker_id: str) -> None:
+async def revoke_worker(backend: BackendDep, worker_id: str) -> None:
     """Void its credential. Its link closes, and its tasks go to other workers."""
     await workers.get_worker(backend, worker_id)
     await tokens.revoke_token(backend, worker_id)

@@ -19,7 +19,7 @@ from sqi.protocol.link import MAX_SERVER_FRAME_BYTES
 # `<the farm's secret> <the client's address> <its scheme>`, so that nobody else can claim one.
 FORWARDED_HEADER = b"x-sqi-forwarded"
 
-_CONNECT_PATIENCE_S = 5.0
+_CONNECT_TIMEOUT_S = 5.0
 _HOP_HEADERS = {
     b"connection",
     b"keep-alive",
@@ -73,7 +73,7 @@ class Forwarder:
             )
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
-        request.extensions["timeout"] = httpx.Timeout(None, connect=_CONNECT_PATIENCE_S).as_dict()
+        request.extensions["timeout"] = httpx.Timeout(None, connect=_CONNECT_TIMEOUT_S).as_dict()
         try:
             return await self._http.handle_async_request(request)
         except httpx.TransportError as error:
@@ -120,7 +120,7 @@ class Forwarder:
                 proxy=None,
                 compression=None,
                 ping_interval=None,
-                open_timeout=_CONNECT_PATIENCE_S,
+                open_timeout=_CONNECT_TIMEOUT_S,
                 max_size=MAX_SERVER_FRAME_BYTES,
             )
         except InvalidStatus as refusal:

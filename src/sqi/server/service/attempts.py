@@ -7,7 +7,7 @@ from sqi.model.states import AttemptStatus, Outcome
 from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
 from sqi.scheduler.state import step_of
-from sqi.server.service.backend import Backend
+from sqi.server.runtime.backend import Backend
 from sqi.server.service.views import moment, optional_moment, page_of
 from sqi.store import queries
 from sqi.store.queries import AttemptRecord
@@ -33,9 +33,9 @@ async def list_task_attempts(backend: Backend, task_id: str) -> api.Attempts:
 
 
 async def list_job_attempts(
-    backend: Backend, job_id: str, window: queries.Window
+    backend: Backend, job_id: str, window: queries.PageRequest
 ) -> api.Page[api.Attempt]:
-    await backend.view_job(job_id, lambda _farm, _job: None)
+    await backend.view_job(job_id, lambda _state, _job: None)
     records, total = await backend.query(queries.list_job_attempts, job_id, window)
     return page_of([_view(record) for record in records], total, window)
 

@@ -13,12 +13,12 @@ from sqi.model.catalog import Kind, Record
 from sqi.protocol import api
 from sqi.protocol import catalog as views
 from sqi.scheduler import events
-from sqi.scheduler.pools import seats_in_use
-from sqi.scheduler.state import Farm
-from sqi.server.service.backend import Backend
+from sqi.scheduler.placement.pools import seats_in_use
+from sqi.scheduler.state import SchedulerState
+from sqi.server.runtime.backend import Backend
 from sqi.server.service.submission import in_reader
 from sqi.server.service.views import cut, moment, page_of
-from sqi.store.queries import Window
+from sqi.store.queries import PageRequest
 from sqi.templates.checking import check_environments
 
 View = TypeVar("View")
@@ -27,19 +27,19 @@ View = TypeVar("View")
 @dataclass(frozen=True)
 class Collection(Generic[Kind, View]):
     kind: type[Kind]
-    view: Callable[[Farm, Kind], View]
+    view: Callable[[SchedulerState, Kind], View]
     # Our own fields, which a client that does not know them must not reset.
     kept_when_absent: tuple[str, ...] = ()
     check: Callable[[Kind], Awaitable[None]] | None = None
 
     async def all(self, backend: Backend) -> list[View]:
-        async with backend.loop.reading() as farm:
-            found = sorted(farm.catalog.all(self.kind), key=lambda record: record.name)
-            return [self.view(farm, record) for record in found]
+        async with backend.loop.reading() as state:
+            found = sorted(state.catalog.all(self.kind), key=lambda record: record.name)
+            return [self.view(state, record) for record in found]
 
     async def get(self, backend: Backend, record_id: str) -> View:
-        async with backend.loop.reading() as farm:
-            return self.view(farm, farm.catalog.get(self.kind, record_id))
+        async with backend.loop.reading() as state:
+            return self.view(state, state.catalog.get(self.kind, record_id))
 
     async def save(
         self, backend: Backend, request: Any, record_id: str | None = None, *, is_new: bool
@@ -54,15 +54,15 @@ class Collection(Generic[Kind, View]):
             await self.check(draft)
         record = await backend.loop.ask(events.RecordSaved(draft, is_new, kept))
         assert isinstance(record, self.kind)
-        async with backend.loop.reading() as farm:
-            return self.view(farm, record)
+        async with backend.loop.reading() as state:
+            return self.view(state, record)
 
     async def delete(self, backend: Backend, record_id: str) -> None:
         await backend.loop.ask(events.RecordDeleted(self.kind, record_id))
 
 
 async def list_queues(
-    backend: Backend, farm_id: str | None, paused: bool | None, window: Window
+    backend: Backend, farm_id: str | None, paused: bool | None, window: PageRequest
 ) -> api.Page[views.Queue]:
     found = [
         queue
@@ -78,11 +78,11 @@ def _fields(record: Record) -> dict[str, Any]:
     return msgspec.structs.asdict(record) | times
 
 
-def _view_queue(farm: Farm, queue: records.Queue) -> views.Queue:
+def _view_queue(state: SchedulerState, queue: records.Queue) -> views.Queue:
     files = [api.TemplateFile(template=it.template, source=it.source) for it in queue.environments]
     fields = _fields(queue)
     fields["environments"] = files
-    return views.Queue(**fields, running_task_count=farm.running_by_queue[queue.id])
+    return views.Queue(**fields, running_task_count=state.running_by_queue[queue.id])
 
 
 async def _check_queue(queue: records.Queue) -> None:
@@ -90,13 +90,15 @@ async def _check_queue(queue: records.Queue) -> None:
         await in_reader(check_environments, queue.environments, {})
 
 
-def _view_pool(farm: Farm, pool: records.UsagePool) -> views.UsagePool:
-    in_use = seats_in_use(farm, pool)
+def _view_pool(state: SchedulerState, pool: records.UsagePool) -> views.UsagePool:
+    in_use = seats_in_use(state, pool)
     available = max(0, pool.max_concurrent - in_use)
     return views.UsagePool(**_fields(pool), in_use=in_use, available=available)
 
 
-def _view_storage(_farm: Farm, location: records.StorageLocation) -> views.StorageLocation:
+def _view_storage(
+    _state: SchedulerState, location: records.StorageLocation
+) -> views.StorageLocation:
     in_s3 = {root.lower().startswith("s3://") for root in location.roots.values()}
     return views.StorageLocation(
         **_fields(location),
@@ -104,12 +106,14 @@ def _view_storage(_farm: Farm, location: records.StorageLocation) -> views.Stora
     )
 
 
-def _view_compute(farm: Farm, location: records.ComputeLocation) -> views.ComputeLocation:
+def _view_compute(
+    state: SchedulerState, location: records.ComputeLocation
+) -> views.ComputeLocation:
     worker_count = sum(
         worker.connection is not None
         and not worker.disabled
         and worker.profile.compute_location.lower() == location.unique_name
-        for worker in farm.workers.values()
+        for worker in state.workers.values()
     )
     return views.ComputeLocation(**_fields(location), worker_count=worker_count)
 

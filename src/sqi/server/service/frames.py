@@ -9,12 +9,12 @@ from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome, TaskStatus
 from sqi.model.task_ids import TaskKey
 from sqi.model.task_space import TaskSpace, parameter_text
-from sqi.scheduler.progress import task_status, tasks_by_status
-from sqi.scheduler.state import Farm, Job, step_of
-from sqi.server.service.backend import Backend
+from sqi.scheduler.lifecycle.progress import task_status, tasks_by_status
+from sqi.scheduler.state import Job, SchedulerState, step_of
+from sqi.server.runtime.backend import Backend
 from sqi.store import queries
 
-_MOST_STRETCHES = 100
+_MAX_SPANS = 100
 _FAILURES_READ = 1000
 # A stretch of tasks takes the first of these that any of them has.
 _BY_INTEREST = ("failed", "running", "assigned", "ready", "pending", "canceled", "succeeded")
@@ -29,16 +29,16 @@ class Frame:
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
+class TaskSpan:
     first_index: int
     label: str
     status: TaskStatus
 
 
 @dataclass(frozen=True)
-class FrameSheet:
+class FramePage:
     frames: list[Frame]
-    stretches: list[Stretch]  # the whole step, when it does not fit on one sheet
+    spans: list[TaskSpan]  # the whole step, when it does not fit on one sheet
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,13 @@ class Cause:
     attempt_id: str
 
 
-async def get_sheet(backend: Backend, first: TaskKey, size: int) -> FrameSheet:
+async def get_frame_page(backend: Backend, first: TaskKey, size: int) -> FramePage:
     space = (await backend.contents.get(first.job_id, first.step_order)).tasks
     indices = range(first.task_index, min(first.task_index + size, space.count))
 
-    def view(_farm: Farm, job: Job) -> tuple[list[TaskStatus], dict[TaskStatus, IndexSet]]:
+    def view(
+        _state: SchedulerState, job: Job
+    ) -> tuple[list[TaskStatus], dict[TaskStatus, IndexSet]]:
         step = step_of(job, first)
         return [task_status(step, index) for index in indices], tasks_by_status(step)
 
@@ -67,12 +69,12 @@ async def get_sheet(backend: Backend, first: TaskKey, size: int) -> FrameSheet:
             frame_count = last.task_count * _count_frames(space, index)
             seconds = ((last.ended_at or last.started_at) - last.started_at) / frame_count
         frames.append(Frame(str(first._replace(task_index=index)), label, status, seconds))
-    return FrameSheet(frames, _stretches(space, by_status, size) if space.count > size else [])
+    return FramePage(frames, _spans(space, by_status, size) if space.count > size else [])
 
 
 async def list_causes(backend: Backend, job_id: str) -> list[Cause]:
     """Of the latest failed attempts, the most frequent first."""
-    failures = await backend.query(queries.list_latest_setbacks, job_id, _FAILURES_READ)
+    failures = await backend.query(queries.list_latest_unsuccessful, job_id, _FAILURES_READ)
     causes = []
     for message, count in Counter(it.message for it in failures).most_common(10):
         alike = [it for it in failures if it.message == message]
@@ -94,14 +96,14 @@ def _count_frames(space: TaskSpace, index: int) -> int:
     return axis.frame_count(index) if axis else 1
 
 
-def _stretches(space: TaskSpace, by_status: dict[TaskStatus, IndexSet], size: int) -> list[Stretch]:
-    length = size * math.ceil(space.count / size / _MOST_STRETCHES)
-    stretches = []
+def _spans(space: TaskSpace, by_status: dict[TaskStatus, IndexSet], size: int) -> list[TaskSpan]:
+    length = size * math.ceil(space.count / size / _MAX_SPANS)
+    spans = []
     for start in range(0, space.count, length):
         tasks = range(start, min(start + length, space.count))
         for status in map(TaskStatus, _BY_INTEREST):
             if (found := by_status[status].first_in(tasks)) is not None:
                 label = f"{_label(space, tasks[0])} to {_label(space, tasks[-1])}"
-                stretches.append(Stretch(found - found % size, label, status))
+                spans.append(TaskSpan(found - found % size, label, status))
                 break
-    return stretches
+    return spans

@@ -7,17 +7,17 @@ from dataclasses import asdict
 from functools import partial
 
 from sqi.errors import ForbiddenError
+from sqi.model.matching.requirements import Requirements
 from sqi.model.ranges import IndexSet
-from sqi.model.requirements import Requirements
 from sqi.model.states import Role, Verdict
 from sqi.model.task_ids import step_id
 from sqi.protocol import api
 from sqi.scheduler import events
-from sqi.scheduler.explain import headline, verdict_of
-from sqi.scheduler.progress import seconds_left, tasks_by_status
-from sqi.scheduler.retries import retry_policy
-from sqi.scheduler.state import Farm, Job, Step
-from sqi.server.service.backend import Backend
+from sqi.scheduler.explain.steps import headline, verdict_of
+from sqi.scheduler.lifecycle.failures import retry_policy
+from sqi.scheduler.lifecycle.progress import seconds_left, tasks_by_status
+from sqi.scheduler.state import Job, SchedulerState, Step
+from sqi.server.runtime.backend import Backend
 from sqi.server.service.views import moment, optional_moment, page_of
 from sqi.store import queries
 from sqi.store.load import load_job_parameters
@@ -25,7 +25,7 @@ from sqi.store.tokens import TokenRecord
 
 
 async def list_jobs(
-    backend: Backend, wanted: queries.JobFilter, window: queries.Window
+    backend: Backend, wanted: queries.JobFilter, window: queries.PageRequest
 ) -> api.Page[api.Job]:
     job_ids, total = await backend.query(queries.list_job_ids, wanted, window)
     return page_of(await view_jobs(backend, job_ids), total, window)
@@ -36,8 +36,8 @@ async def view_jobs(backend: Backend, job_ids: list[str]) -> list[api.Job]:
 
 
 async def get_job(backend: Backend, job_id: str) -> api.JobDetail:
-    def view(farm: Farm, job: Job) -> tuple[api.JobDetail, list[IndexSet]]:
-        return _detail(farm, job), [step.failed.copy() for step in job.steps]
+    def view(state: SchedulerState, job: Job) -> tuple[api.JobDetail, list[IndexSet]]:
+        return _detail(state, job), [step.failed.copy() for step in job.steps]
 
     detail, failed_by_step = await backend.view_job(job_id, view)
     detail.parameters = await backend.query(load_job_parameters, job_id)
@@ -74,21 +74,21 @@ async def delete_job(backend: Backend, caller: TokenRecord, job_id: str) -> None
     await asyncio.to_thread(backend.logs.delete_job, job_id)
 
 
-def _task_counts(farm: Farm, step: Step) -> api.TaskCounts:
+def _task_counts(state: SchedulerState, step: Step) -> api.TaskCounts:
     by_status = {status.value: len(tasks) for status, tasks in tasks_by_status(step).items()}
     counts = api.TaskCounts(total=step.task_count, **by_status)
-    if verdict_of(farm, step) == Verdict.UNMATCHED:
+    if verdict_of(state, step) == Verdict.UNMATCHED:
         counts.unschedulable = counts.ready
     return counts
 
 
 def _summary(
-    farm: Farm, job: Job, headlines: dict[Requirements, str | None] | None = None
+    state: SchedulerState, job: Job, headlines: dict[Requirements, str | None] | None = None
 ) -> api.Job:
     counts: Counter[str] = Counter()
     done_tasks = 0.0
     for step in job.steps:
-        counts.update(asdict(_task_counts(farm, step)))
+        counts.update(asdict(_task_counts(state, step)))
         going = (attempt for attempt in step.running.values() if not attempt.stopping)
         done_tasks += step.ended_count + sum(it.progress_percent or 0 for it in going) / 100
     return api.Job(
@@ -115,15 +115,15 @@ def _summary(
         task_counts=api.TaskCounts(**counts),
         progress_percent=round(100 * done_tasks / counts["total"], 2),
         seconds_left=seconds_left(job, time.time()),
-        waiting_reason=headline(farm, job, time.time(), headlines),
+        waiting_reason=headline(state, job, time.time(), headlines),
     )
 
 
-def _detail(farm: Farm, job: Job) -> api.JobDetail:
-    policy = retry_policy(farm, job)
+def _detail(state: SchedulerState, job: Job) -> api.JobDetail:
+    policy = retry_policy(state, job)
     return api.JobDetail(
-        **vars(_summary(farm, job)),
-        steps=[_step_view(farm, step) for step in job.steps],
+        **vars(_summary(state, job)),
+        steps=[_step_view(state, step) for step in job.steps],
         parameters={},
         effective_retry=api.EffectiveRetry(
             max_attempts=policy.max_attempts,
@@ -134,14 +134,14 @@ def _detail(farm: Farm, job: Job) -> api.JobDetail:
     )
 
 
-def _step_view(farm: Farm, step: Step) -> api.Step:
+def _step_view(state: SchedulerState, step: Step) -> api.Step:
     return api.Step(
         id=step_id(step.job.id, step.order),
         name=step.name,
         step_order=step.order,
         status=step.status,
         depends_on=[step.job.steps[order].name for order in step.depends_on],
-        task_counts=_task_counts(farm, step),
+        task_counts=_task_counts(state, step),
         created_at=moment(step.job.created_at),
         updated_at=moment(step.updated_at),
     )

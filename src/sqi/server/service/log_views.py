@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
-from sqi.server.service.backend import Backend
+from sqi.server.runtime.backend import Backend
 
 WINDOW_BYTES = 48 * 1024
 MOST_MATCHES = 200

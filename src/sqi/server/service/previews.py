@@ -7,7 +7,7 @@ from contextlib import suppress
 from sqi.errors import BadRequestError, ConflictError, NotFoundError
 from sqi.model.task_ids import TaskKey
 from sqi.protocol import api
-from sqi.server.service.backend import Backend
+from sqi.server.runtime.backend import Backend
 from sqi.store import previews, queries
 
 _ID = re.compile(r"[0-9a-f-]{1,80}")
@@ -39,7 +39,7 @@ async def store_preview(
 async def list_job_previews(
     backend: Backend, job_id: str, limit: int, offset: int
 ) -> api.Page[api.Preview]:
-    await backend.view_job(job_id, lambda _farm, _job: None)
+    await backend.view_job(job_id, lambda _state, _job: None)
     rows, total = await backend.query(previews.list_job_previews, job_id, limit, offset)
     items = [api.Preview(id=key, task_id=str(task), name=name) for task, name, key in rows]
     return api.Page(items=items, total=total, limit=limit, offset=offset)

@@ -9,8 +9,8 @@ from sqi.errors import BadRequestError, ConflictError, ForbiddenError, NotFoundE
 from sqi.model import catalog as records
 from sqi.protocol import api
 from sqi.protocol.catalog import Parameter, Product, ProductJobRequest, ProductRequest
-from sqi.scheduler.state import Farm
-from sqi.server.service.backend import Backend
+from sqi.scheduler.state import SchedulerState
+from sqi.server.runtime.backend import Backend
 from sqi.server.service.catalog import Collection
 from sqi.server.service.submission import DEFAULT_PRIORITY, Submission, in_reader, submit_job
 from sqi.store.tokens import TokenRecord
@@ -128,7 +128,7 @@ def _from_preset(name: str) -> Product:
     )
 
 
-def _view(_farm: Farm, record: records.Product) -> Product:
+def _view(_state: SchedulerState, record: records.Product) -> Product:
     fields = msgspec.structs.asdict(record) | {"source": "custom"}
     return msgspec.convert(fields, Product)
 

@@ -1,14 +1,14 @@
 """Rendering frames again."""
 
 from sqi.errors import InputError
+from sqi.formatting import some_of
 from sqi.model.frames import frame_axis, parse_frames, tasks_of_frames
 from sqi.model.ranges import IndexSet
-from sqi.model.sentences import some_of
 from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
 from sqi.scheduler.events import TasksRequeued
-from sqi.scheduler.state import Farm, Job, step_of
-from sqi.server.service.backend import Backend
+from sqi.scheduler.state import Job, SchedulerState, step_of
+from sqi.server.runtime.backend import Backend
 from sqi.server.service.jobs import change_job
 from sqi.store.tokens import TokenRecord
 
@@ -22,7 +22,7 @@ async def requeue(
         )
     tasks_by_step: dict[int, IndexSet] = {}
 
-    def add_named_tasks(_farm: Farm, job: Job) -> list[str]:
+    def add_named_tasks(_state: SchedulerState, job: Job) -> list[str]:
         for task in map(parse_task_id, request.task_ids):
             if task.job_id != job.id:
                 raise InputError(f"task_ids: {task} is a task of another job")

@@ -4,8 +4,8 @@ import secrets
 import time
 
 from sqi.errors import UnauthenticatedError
-from sqi.server.auth import hash_secret, require_permission
-from sqi.server.service.backend import Backend
+from sqi.server.runtime.backend import Backend
+from sqi.server.security.auth import hash_secret, require_permission
 from sqi.store import sign_ins
 from sqi.store.database import Database
 from sqi.store.tokens import TokenRecord

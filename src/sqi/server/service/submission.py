@@ -14,15 +14,15 @@ import msgspec
 
 from sqi.errors import InputError, SqiError
 from sqi.model.catalog import Catalog, FarmRecord, Queue
+from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.plan import TemplateText
-from sqi.model.requirements import DEFAULT_ID
 from sqi.protocol import api
 from sqi.scheduler.effects import JobContent, StepContent
 from sqi.scheduler.events import JobSubmitted
-from sqi.scheduler.jobs import check_is_repeat
+from sqi.scheduler.lifecycle.jobs import check_is_repeat
 from sqi.scheduler.state import Job, Step
-from sqi.server.auth import require_permission
-from sqi.server.service.backend import Backend
+from sqi.server.runtime.backend import Backend
+from sqi.server.security.auth import require_permission
 from sqi.server.service.jobs import get_job
 from sqi.store.tokens import TokenRecord
 from sqi.templates.prepare import PreparedJob, prepare_job
@@ -81,8 +81,8 @@ async def submit_job(backend: Backend, caller: TokenRecord, request: Submission)
 
 
 async def prepare(backend: Backend, request: Submission) -> tuple[PreparedJob, Queue]:
-    async with backend.loop.reading() as farm:
-        queue = _choose_queue(farm.catalog, request)
+    async with backend.loop.reading() as state:
+        queue = _choose_queue(state.catalog, request)
     prepared = await in_reader(
         prepare_job,
         request.template,

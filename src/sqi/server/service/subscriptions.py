@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from sqi.errors import BadRequestError, NotFoundError
 from sqi.model.task_ids import TaskKey, parse_task_id, step_id
-from sqi.server import feed
-from sqi.server.auth import require_permission
+from sqi.server.runtime import feed
+from sqi.server.runtime.backend import Backend
+from sqi.server.security.auth import require_permission
 from sqi.server.service import attempts
-from sqi.server.service.backend import Backend
 from sqi.server.service.tasks import task_name
 from sqi.server.service.views import moment
 from sqi.store.tokens import TokenRecord
@@ -48,28 +48,30 @@ class Subscription:
         if self._seq < self._channel.forgotten_seq:
             raise TooSlowError
         pushes = []
-        for seq, at, news in self._channel.after(self._seq, _PUSHES_PER_TURN):
+        for seq, at, update in self._channel.after(self._seq, _PUSHES_PER_TURN):
             self._seq = seq
-            pushes.append((seq, await self._payload(news) | {"updated_at": moment(at)}))
+            pushes.append((seq, await self._payload(update) | {"updated_at": moment(at)}))
         return pushes
 
-    async def _payload(self, news: feed.JobNews | feed.TaskNews | feed.WorkerNews) -> Payload:
-        if not isinstance(news, feed.TaskNews):
-            return news._asdict()
+    async def _payload(
+        self, update: feed.JobUpdate | feed.TaskUpdate | feed.WorkerUpdate
+    ) -> Payload:
+        if not isinstance(update, feed.TaskUpdate):
+            return update._asdict()
         job_id = self._subject.split("/")[1]
         payload: Payload = {
             "job_id": job_id,
-            "step_id": step_id(job_id, news.step_order),
-            "status": news.status,
+            "step_id": step_id(job_id, update.step_order),
+            "status": update.status,
         }
-        if news.task_index is None:
-            return payload | {"task_id": "", "task_count": news.task_count}
-        payload["task_id"] = str(TaskKey(job_id, news.step_order, news.task_index))
-        if news.worker_id:
-            payload["worker_id"] = news.worker_id
+        if update.task_index is None:
+            return payload | {"task_id": "", "task_count": update.task_count}
+        payload["task_id"] = str(TaskKey(job_id, update.step_order, update.task_index))
+        if update.worker_id:
+            payload["worker_id"] = update.worker_id
         with suppress(NotFoundError):  # the job has been deleted since
-            space = (await self._backend.contents.get(job_id, news.step_order)).tasks
-            payload["name"] = task_name(news.step_name, space, news.task_index)
+            space = (await self._backend.contents.get(job_id, update.step_order)).tasks
+            payload["name"] = task_name(update.step_name, space, update.task_index)
         return payload
 
 
@@ -101,7 +103,7 @@ async def subscribe(
         kind, subject = _LogSubscription, feed.log_subject(parse_task_id(named[1]))
         since_seq = await attempts.start_of_tail(backend, named[1], since_seq)
     elif named := re.fullmatch(r"jobs/([^/]+)/tasks", subject):
-        await backend.view_job(named[1], lambda _farm, _job: None)
+        await backend.view_job(named[1], lambda _state, _job: None)
     elif subject not in (feed.JOBS, feed.WORKERS):
         raise BadRequestError(
             f"there is no subject {subject!r}; "

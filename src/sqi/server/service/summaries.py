@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-from sqi.model.requirements import VCPU
+from sqi.model.matching.requirements import VCPU
 from sqi.protocol import api
-from sqi.scheduler.state import Farm, Job, WorkerClass
-from sqi.server.service.backend import Backend
+from sqi.scheduler.state import Job, SchedulerState, WorkerClass
+from sqi.server.runtime.backend import Backend
 from sqi.server.service.explanations import get_demand
 from sqi.server.service.workers import applications_of
 
@@ -66,9 +66,9 @@ async def _reused(backend: Backend, work: Callable[[Backend], Awaitable[Result]]
 
 async def _overview(backend: Backend) -> Overview:
     overview = Overview(demand=await get_demand(backend))
-    async with backend.loop.reading() as farm:
-        _count_jobs(farm, overview)
-        for worker in farm.workers.values():
+    async with backend.loop.reading() as state:
+        _count_jobs(state, overview)
+        for worker in state.workers.values():
             if worker.connection is None or worker.disabled:
                 overview.workers["disabled" if worker.disabled else "offline"] += 1
                 continue
@@ -79,9 +79,9 @@ async def _overview(backend: Backend) -> Overview:
     return overview
 
 
-def _count_jobs(farm: Farm, overview: Overview) -> None:
+def _count_jobs(state: SchedulerState, overview: Overview) -> None:
     groups: dict[str, list[Job]] = {"running": [], "waiting": [], "failing": []}
-    for job in farm.jobs.values():
+    for job in state.jobs.values():
         if job.status.is_terminal:
             continue
         running = sum(len(step.running) for step in job.steps)
@@ -93,14 +93,14 @@ def _count_jobs(farm: Farm, overview: Overview) -> None:
             groups["failing"].append(job)
     for name, jobs in groups.items():
         overview.jobs[name] = len(jobs)
-        jobs.sort(key=lambda job: job.urgency, reverse=True)
+        jobs.sort(key=lambda job: job.effective_priority, reverse=True)
         overview.job_ids[name] = [job.id for job in jobs]
 
 
 async def _matrix(backend: Backend) -> Matrix:
-    async with backend.loop.reading() as farm:
+    async with backend.loop.reading() as state:
         by_class: dict[WorkerClass, dict[str, list[str]]] = {
-            it: applications_of(next(iter(it.members))) for it in farm.worker_classes.values()
+            it: applications_of(next(iter(it.members))) for it in state.worker_classes.values()
         }
         names = sorted({name for applications in by_class.values() for name in applications})
         norms = {}
@@ -109,7 +109,7 @@ async def _matrix(backend: Backend) -> Matrix:
             for worker_class, applications in by_class.items():
                 tally[_holding(applications, name)] += len(worker_class.members)
             holding, count = tally.most_common(1)[0]
-            if len(farm.workers) >= _FEWEST_TO_HAVE_A_NORM and count > len(farm.workers) / 2:
+            if len(state.workers) >= _FEWEST_TO_HAVE_A_NORM and count > len(state.workers) / 2:
                 norms[name] = holding
         rows = []
         for worker_class, applications in by_class.items():

@@ -11,13 +11,13 @@ from sqi.model.task_ids import TaskKey, parse_task_id, step_id
 from sqi.model.task_space import TaskSpace, parameter_text
 from sqi.protocol import api
 from sqi.scheduler import events
-from sqi.scheduler.explain import obstacles
-from sqi.scheduler.progress import task_status, tasks_by_status
-from sqi.scheduler.state import Farm, Job, Step, step_of
-from sqi.server.service.backend import Backend
+from sqi.scheduler.explain.steps import obstacles
+from sqi.scheduler.lifecycle.progress import task_status, tasks_by_status
+from sqi.scheduler.state import Job, SchedulerState, Step, step_of
+from sqi.server.runtime.backend import Backend
 from sqi.server.service.jobs import change_job
 from sqi.server.service.views import cut, moment, page_of
-from sqi.store.queries import AttemptRecord, Window
+from sqi.store.queries import AttemptRecord, PageRequest
 from sqi.store.tokens import TokenRecord
 
 MAX_TASKS_TO_SORT = 10_000
@@ -26,11 +26,11 @@ Sketches = dict[TaskKey, api.Task]
 
 
 async def list_tasks(
-    backend: Backend, job_id: str, status: TaskStatus | None, window: Window
+    backend: Backend, job_id: str, status: TaskStatus | None, window: PageRequest
 ) -> api.Page[api.Task]:
     must_see_all = window.sort_by in ("name", "updated_at")
 
-    def view(farm: Farm, job: Job) -> tuple[Sketches, int]:
+    def view(state: SchedulerState, job: Job) -> tuple[Sketches, int]:
         groups = list(_groups_in_order(job, status, window.sort_by))
         total = sum(len(indices) for _, indices in groups)
         if must_see_all and total > MAX_TASKS_TO_SORT:
@@ -38,8 +38,8 @@ async def list_tasks(
                 f"sort_by={window.sort_by} takes at most {MAX_TASKS_TO_SORT} tasks, and there are "
                 f"{total}; filter by status, or sort by created_at"
             )
-        chosen = _window_of(groups, total, Window(limit=total) if must_see_all else window)
-        return {step.task_key(index): _sketch(farm, step, index) for step, index in chosen}, total
+        chosen = _window_of(groups, total, PageRequest(limit=total) if must_see_all else window)
+        return {step.task_key(index): _sketch(state, step, index) for step, index in chosen}, total
 
     sketches, total = await backend.view_job(job_id, view)
     tasks = await _complete(backend, sketches)
@@ -52,7 +52,7 @@ async def list_tasks(
 async def get_task(backend: Backend, task_id: str) -> api.Task:
     task = parse_task_id(task_id)
     sketch = await backend.view_job(
-        task.job_id, lambda farm, job: _sketch(farm, step_of(job, task), task.task_index)
+        task.job_id, lambda state, job: _sketch(state, step_of(job, task), task.task_index)
     )
     return (await _complete(backend, {task: sketch}))[0]
 
@@ -90,7 +90,7 @@ def _groups_in_order(
 
 
 def _window_of(
-    groups: list[tuple[Step, IndexSet]], total: int, window: Window
+    groups: list[tuple[Step, IndexSet]], total: int, window: PageRequest
 ) -> list[tuple[Step, int]]:
     count = max(0, min(window.limit, total - window.offset))
     skip = total - window.offset - count if window.descending else window.offset
@@ -101,13 +101,13 @@ def _window_of(
     return chosen[::-1] if window.descending else chosen
 
 
-def _sketch(farm: Farm, step: Step, task_index: int) -> api.Task:
+def _sketch(state: SchedulerState, step: Step, task_index: int) -> api.Task:
     """What the scheduler knows of a task. `_complete` adds its parameters and its history."""
-    attempt, setback = step.running.get(task_index), step.setbacks.get(task_index)
-    is_delayed = setback is not None and task_index in step.delayed
+    attempt, retry = step.running.get(task_index), step.retry_states.get(task_index)
+    is_delayed = retry is not None and task_index in step.delayed
     obstacle = None
     if task_index in step.waiting:
-        obstacle = next(obstacles(farm, step.requirements), None)
+        obstacle = next(obstacles(state, step.requirements), None)
     return api.Task(
         id=str(step.task_key(task_index)),
         job_id=step.job.id,
@@ -120,7 +120,7 @@ def _sketch(farm: Farm, step: Step, task_index: int) -> api.Task:
         failure_reason=None,
         unschedulable_reason=obstacle.message if obstacle else None,
         failed_attempts=0,
-        retry_after=moment(setback.retry_at) if setback and is_delayed else None,
+        retry_after=moment(retry.retry_at) if retry and is_delayed else None,
         progress_percent=attempt.progress_percent if attempt else None,
         status_message=(attempt.progress_status or None) if attempt else None,
         created_at=moment(step.job.created_at),

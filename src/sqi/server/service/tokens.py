@@ -4,10 +4,10 @@ from sqi.errors import BadRequestError
 from sqi.model.states import Role
 from sqi.protocol import api
 from sqi.protocol.api import LONGEST_NAME
-from sqi.server.auth import permissions_of
-from sqi.server.links import REVOKED
-from sqi.server.service.backend import Backend
+from sqi.server.runtime.backend import Backend
+from sqi.server.security.auth import permissions_of
 from sqi.server.service.views import moment, optional_moment
+from sqi.server.workers.links import REVOKED
 from sqi.store.tokens import TokenRecord
 
 _LONGEST_LIFETIME_S = 100 * 365 * 24 * 3600

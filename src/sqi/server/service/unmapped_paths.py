@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 
+from sqi.formatting import counted
 from sqi.model.catalog import StorageLocation
+from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import (
     PathRule,
     Place,
@@ -13,12 +15,10 @@ from sqi.model.paths import (
     rules_for,
 )
 from sqi.model.plan import StepPlan
-from sqi.model.requirements import Requirements
-from sqi.model.sentences import counted
 from sqi.model.task_space import Listed, TaskSpace
 from sqi.protocol import api
-from sqi.scheduler.state import Farm
-from sqi.scheduler.survey import survey_workers
+from sqi.scheduler.explain.survey import survey_workers
+from sqi.scheduler.state import SchedulerState
 
 
 class PathCheck:
@@ -28,14 +28,14 @@ class PathCheck:
         self._worker_names: dict[Requirements, dict[Place, list[str]]] = {}
         self._rules: dict[Place, tuple[PathRule, ...]] = {}
 
-    def look_at(self, farm: Farm, requirements: Requirements) -> None:
+    def look_at(self, state: SchedulerState, requirements: Requirements) -> None:
         if requirements in self._worker_names:
             return
         names = self._worker_names[requirements] = defaultdict(list)
-        for worker in survey_workers(farm, requirements).fitting:
+        for worker in survey_workers(state, requirements).fitting:
             names[place_of(worker.profile)].append(worker.profile.name)
         for place in names.keys() - self._rules.keys():
-            self._rules[place] = rules_for(farm.catalog.all(StorageLocation), place)
+            self._rules[place] = rules_for(state.catalog.all(StorageLocation), place)
 
     def reasons(
         self, requirements: Requirements, plan: StepPlan, tasks: TaskSpace

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from sqi.protocol import api
-from sqi.store.queries import Window
+from sqi.store.queries import PageRequest
 
 Item = TypeVar("Item")
 
@@ -18,9 +18,9 @@ def optional_moment(seconds: float | None) -> datetime | None:
     return None if seconds is None else moment(seconds)
 
 
-def page_of(items: list[Item], total: int, window: Window) -> api.Page[Item]:
+def page_of(items: list[Item], total: int, window: PageRequest) -> api.Page[Item]:
     return api.Page(items=items, total=total, limit=window.limit, offset=window.offset)
 
 
-def cut(items: Sequence[Item], window: Window) -> Sequence[Item]:
+def cut(items: Sequence[Item], window: PageRequest) -> Sequence[Item]:
     return items[window.offset : window.offset + window.limit]

@@ -6,20 +6,20 @@ from typing import Any
 
 from sqi.model.applications import BUILTIN_APPLICATIONS
 from sqi.model.catalog import FarmRecord, Queue
-from sqi.model.offer import deciding_tags, split_version_tag
+from sqi.model.matching.offer import deciding_tags, split_version_tag
+from sqi.model.matching.requirements import DEFAULT_ID, TAG_PREFIX
+from sqi.model.matching.wording import describe_work
 from sqi.model.profile import Gpu
-from sqi.model.requirements import DEFAULT_ID, TAG_PREFIX
-from sqi.model.sentences import describe_work
 from sqi.model.states import WorkerStatus
 from sqi.protocol import api
 from sqi.scheduler import events
-from sqi.scheduler.progress import running_status
-from sqi.scheduler.queues import is_bound_to
-from sqi.scheduler.state import Farm, Worker
-from sqi.server.service.backend import Backend
+from sqi.scheduler.lifecycle.progress import running_status
+from sqi.scheduler.placement.queues import is_bound_to
+from sqi.scheduler.state import SchedulerState, Worker
+from sqi.server.runtime.backend import Backend
 from sqi.server.service.tasks import task_name
 from sqi.server.service.views import cut, moment, optional_moment, page_of
-from sqi.store.queries import Window
+from sqi.store.queries import PageRequest
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,19 +29,19 @@ class WorkerFilter:
     farm_id: str | None = None
     queue_id: str | None = None
 
-    def admits(self, farm: Farm, worker: Worker) -> bool:
+    def admits(self, state: SchedulerState, worker: Worker) -> bool:
         """A worker that serves all farms is listed under each, and likewise for queues."""
         profile = worker.profile
         return (
             self.status in (None, worker.status)
             and self.compute_location in (None, profile.compute_location)
-            and (not self.farm_id or is_bound_to(farm, FarmRecord, profile.farm_id, self.farm_id))
-            and (not self.queue_id or is_bound_to(farm, Queue, profile.queue_id, self.queue_id))
+            and (not self.farm_id or is_bound_to(state, FarmRecord, profile.farm_id, self.farm_id))
+            and (not self.queue_id or is_bound_to(state, Queue, profile.queue_id, self.queue_id))
         )
 
 
 async def list_workers(
-    backend: Backend, wanted: WorkerFilter, window: Window
+    backend: Backend, wanted: WorkerFilter, window: PageRequest
 ) -> api.Page[api.Worker]:
     sort_keys: dict[str, Callable[[Worker], Any]] = {
         "hostname": lambda worker: (worker.profile.hostname, worker.profile.name),
@@ -50,25 +50,25 @@ async def list_workers(
         "registered_at": lambda worker: worker.registered_at,
         "last_heartbeat_at": lambda worker: backend.links.last_heard_at.get(worker.id, 0.0),
     }
-    async with backend.loop.reading() as farm:
-        found = [worker for worker in farm.workers.values() if wanted.admits(farm, worker)]
+    async with backend.loop.reading() as state:
+        found = [worker for worker in state.workers.values() if wanted.admits(state, worker)]
         found.sort(key=sort_keys[window.sort_by], reverse=window.descending)
-        return page_of([_view(backend, farm, it) for it in cut(found, window)], len(found), window)
+        return page_of([_view(backend, state, it) for it in cut(found, window)], len(found), window)
 
 
 async def view_workers(backend: Backend, worker_ids: list[str]) -> dict[str, api.Worker]:
-    async with backend.loop.reading() as farm:
+    async with backend.loop.reading() as state:
         return {
-            it: _view(backend, farm, farm.workers[it]) for it in worker_ids if it in farm.workers
+            it: _view(backend, state, state.workers[it]) for it in worker_ids if it in state.workers
         }
 
 
 async def get_worker(backend: Backend, worker_id: str) -> api.WorkerDetail:
-    async with backend.loop.reading() as farm:
-        worker = farm.worker(worker_id)
-        summary = _view(backend, farm, worker)
+    async with backend.loop.reading() as state:
+        worker = state.worker(worker_id)
+        summary = _view(backend, state, worker)
         profile, changes = worker.profile, worker.changes
-        attempts = [it for it in worker.attempts.values() if it.step.job.id in farm.jobs]
+        attempts = [it for it in worker.attempts.values() if it.step.job.id in state.jobs]
     current_tasks = []
     for attempt in attempts:
         task = attempt.task_key
@@ -102,8 +102,8 @@ async def change_worker(
     backend: Backend, event: events.WorkerSwitched | events.WorkerReleased
 ) -> api.WorkerChanged:
     await backend.loop.ask(event)
-    async with backend.loop.reading() as farm:
-        return api.WorkerChanged(id=event.worker_id, status=farm.worker(event.worker_id).status)
+    async with backend.loop.reading() as state:
+        return api.WorkerChanged(id=event.worker_id, status=state.worker(event.worker_id).status)
 
 
 async def delete_worker(backend: Backend, worker_id: str) -> None:
@@ -122,12 +122,12 @@ def applications_of(worker: Worker) -> dict[str, list[str]]:
     return dict(sorted(applications.items()))
 
 
-def _view(backend: Backend, farm: Farm, worker: Worker) -> api.Worker:
+def _view(backend: Backend, state: SchedulerState, worker: Worker) -> api.Worker:
     profile = worker.profile
     tags = deciding_tags(profile)
-    own_farm = farm.catalog.named(FarmRecord, profile.farm_id.lower())
+    own_farm = state.catalog.named(FarmRecord, profile.farm_id.lower())
     farm_id = own_farm.id if own_farm else profile.farm_id
-    queue = farm.catalog.named(Queue, f"{farm_id or DEFAULT_ID}/{profile.queue_id.lower()}")
+    queue = state.catalog.named(Queue, f"{farm_id or DEFAULT_ID}/{profile.queue_id.lower()}")
     primary = profile.gpus[0] if profile.gpus else Gpu("")
     return api.Worker(
         id=worker.id,

@@ -3,11 +3,11 @@
 from fastapi import Request, Response
 
 from sqi.model.states import JobStatus
-from sqi.server.api.requests import Served
+from sqi.server.http.requests import BackendDep
 from sqi.server.service import jobs, summaries
 from sqi.server.web.rendering import page_router, render
-from sqi.server.web.visitors import Visiting
-from sqi.store.queries import JobFilter, Window
+from sqi.server.web.users import CurrentUser
+from sqi.store.queries import JobFilter, PageRequest
 
 _JOBS_SHOWN = 8
 
@@ -15,13 +15,13 @@ router = page_router()
 
 
 @router.get("/")
-async def show_farm(request: Request, backend: Served, _visitor: Visiting) -> Response:
+async def show_farm(request: Request, backend: BackendDep, _user: CurrentUser) -> Response:
     overview = await summaries.get_overview(backend)
     groups = {
         name: await jobs.view_jobs(backend, ids[:_JOBS_SHOWN])
         for name, ids in overview.job_ids.items()
     }
-    latest = Window(limit=5, descending=True)
+    latest = PageRequest(limit=5, descending=True)
     failed = await jobs.list_jobs(backend, JobFilter(status=JobStatus.FAILED), latest)
     groups["failing"] += failed.items
     return render(request, "farm", overview=overview, groups=groups, failed_job_count=failed.total)

@@ -6,14 +6,14 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from sqi.errors import BadRequestError, NotFoundError
-from sqi.model.sentences import counted
+from sqi.formatting import counted
 from sqi.model.states import StepStatus
 from sqi.model.task_ids import TaskKey
 from sqi.protocol import api
-from sqi.server.api.requests import Served
+from sqi.server.http.requests import BackendDep
 from sqi.server.service import catalog, explanations, frames, jobs, previews, requeue
 from sqi.server.web.rendering import notice, page_router, render
-from sqi.server.web.visitors import Posted, Visiting
+from sqi.server.web.users import CurrentUser, PostedForm
 
 FRAMES_PER_PAGE = 200
 
@@ -28,8 +28,8 @@ router = page_router()
 @router.get("/jobs/{job_id}")
 async def show_job(
     request: Request,
-    backend: Served,
-    _visitor: Visiting,
+    backend: BackendDep,
+    _user: CurrentUser,
     job_id: str,
     step: Index | None = None,
     first: Index = 0,
@@ -42,7 +42,7 @@ async def show_job(
             f"this job has no step {step}; it has {counted(len(job.steps), 'step')}"
         )
     queues = await catalog.queues.all(backend)
-    sheet = await frames.get_sheet(backend, TaskKey(job.id, step, first), FRAMES_PER_PAGE)
+    sheet = await frames.get_frame_page(backend, TaskKey(job.id, step, first), FRAMES_PER_PAGE)
     first_step = step - step % _STEPS_PER_PAGE
     return render(
         request,
@@ -74,9 +74,9 @@ def _most_telling_step(job: api.JobDetail) -> int:
 
 @router.post("/jobs/{job_id}/requeue")
 async def render_again(
-    request: Request, backend: Served, visitor: Visiting, form: Posted, job_id: str
+    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm, job_id: str
 ) -> Response:
-    caller = visitor.require("jobs.write")
+    caller = user.require("jobs.write")
     wanted = api.RequeueRequest(
         frames=form.text("frames") or None,
         step=form.text("step") or None,
@@ -92,7 +92,7 @@ async def render_again(
 
 @router.get("/jobs/{job_id}/previews/{preview_id}")
 async def get_preview(
-    backend: Served, _visitor: Visiting, job_id: str, preview_id: str
+    backend: BackendDep, _user: CurrentUser, job_id: str, preview_id: str
 ) -> Response:
     image = await previews.read_preview(backend, job_id, preview_id)
     return Response(

@@ -6,14 +6,14 @@ from typing import Annotated, Literal
 from fastapi import Query, Request, Response
 
 from sqi.errors import BadRequestError, ConflictError, ForbiddenError, NotFoundError
-from sqi.model.sentences import counted
+from sqi.formatting import counted
 from sqi.model.states import JobStatus
 from sqi.scheduler import events
-from sqi.server.api.requests import Served
+from sqi.server.http.requests import BackendDep
 from sqi.server.service import catalog, jobs, summaries
 from sqi.server.web.rendering import notice, page_router, render
-from sqi.server.web.visitors import Form, Posted, Visiting
-from sqi.store.queries import JobFilter, Window
+from sqi.server.web.users import CurrentUser, Form, PostedForm
+from sqi.store.queries import JobFilter, PageRequest
 
 ROWS_PER_PAGE = 50
 
@@ -25,8 +25,8 @@ router = page_router()
 @router.get("/jobs")
 async def show_jobs(
     request: Request,
-    backend: Served,
-    _visitor: Visiting,
+    backend: BackendDep,
+    _user: CurrentUser,
     q: str = "",
     status: JobStatus | Literal["", "waiting", "failing"] = "",
     owner: str = "",
@@ -43,7 +43,9 @@ async def show_jobs(
         job_ids = (await summaries.get_overview(backend)).job_ids[status]
         wanted = replace(wanted, status=ended_status, or_ids=job_ids)
     offset = (page - 1) * ROWS_PER_PAGE
-    window = Window(limit=ROWS_PER_PAGE, offset=offset, sort_by=sort, descending=order == "desc")
+    window = PageRequest(
+        limit=ROWS_PER_PAGE, offset=offset, sort_by=sort, descending=order == "desc"
+    )
     return render(
         request,
         "jobs",
@@ -58,9 +60,9 @@ async def show_jobs(
 
 @router.post("/jobs")
 async def change_jobs(
-    request: Request, backend: Served, visitor: Visiting, form: Posted
+    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm
 ) -> Response:
-    caller = visitor.require("jobs.write")
+    caller = user.require("jobs.write")
     changes = [_change_for(form, job_id) for job_id in form.texts("job")]
     if not changes:
         raise BadRequestError("tick the jobs first")

@@ -14,8 +14,8 @@ from fastapi.routing import APIRoute
 
 from sqi import __version__
 from sqi.errors import SqiError
-from sqi.model.sentences import counted, some_of
-from sqi.server.api.problems import describe_error
+from sqi.formatting import counted, some_of
+from sqi.server.http.problems import describe_error
 from sqi.server.web import wording
 
 SECURITY_HEADERS = {
@@ -52,7 +52,7 @@ def render(request: Request, template: str, http_status: int = 200, **values: ob
         path=request.url.path,
         query=request.query_params,
         link=partial(_link, request),
-        visitor=getattr(request.state, "visitor", None),
+        user=getattr(request.state, "user", None),
         version=__version__,
         **values,
     )

@@ -10,12 +10,12 @@ from sqi.errors import BadRequestError
 from sqi.model.states import Role
 from sqi.protocol import api
 from sqi.protocol import catalog as views
-from sqi.server.api.requests import Served
-from sqi.server.entrance import Entrance
+from sqi.server.http.address import ServerAddress
+from sqi.server.http.requests import BackendDep
+from sqi.server.runtime.backend import Backend
 from sqi.server.service import catalog, tokens
-from sqi.server.service.backend import Backend
 from sqi.server.web.rendering import notice, page_router, render
-from sqi.server.web.visitors import Form, Posted, Visiting
+from sqi.server.web.users import CurrentUser, Form, PostedForm
 
 Checked = TypeVar("Checked")
 
@@ -25,9 +25,9 @@ router = page_router()
 
 
 @router.get("/settings")
-async def show_settings(request: Request, backend: Served, visitor: Visiting) -> Response:
-    entrance: Entrance = request.app.state.entrance
-    listed = tokens.list_tokens(backend) if visitor.may("tokens.manage") else []
+async def show_settings(request: Request, backend: BackendDep, user: CurrentUser) -> Response:
+    server_address: ServerAddress = request.app.state.server_address
+    listed = tokens.list_tokens(backend) if user.may("tokens.manage") else []
     return render(
         request,
         "settings",
@@ -36,16 +36,16 @@ async def show_settings(request: Request, backend: Served, visitor: Visiting) ->
         pools=await catalog.usage_pools.all(backend),
         tokens=[token for token in listed if token.revoked_at is None][-_TOKENS_SHOWN:],
         roles=list(Role),
-        join_command=entrance.address.worker_command("TOKEN"),
-        is_local_only=entrance.port.is_loopback,
+        join_command=server_address.address.worker_command("TOKEN"),
+        is_local_only=server_address.port.is_loopback,
     )
 
 
 @router.post("/settings/queues")
 async def change_queue(
-    request: Request, backend: Served, visitor: Visiting, form: Posted
+    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm
 ) -> Response:
-    visitor.require("infra.manage")
+    user.require("infra.manage")
     fields: dict[str, Any] = {"name": form.text("name"), "farm_id": form.text("farm") or "default"}
     if form.text("id"):
         fields = asdict(await catalog.queues.get(backend, form.text("id"))) | {"environments": None}
@@ -59,9 +59,9 @@ async def change_queue(
 
 @router.post("/settings/pools")
 async def change_pool(
-    request: Request, backend: Served, visitor: Visiting, form: Posted
+    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm
 ) -> Response:
-    visitor.require("infra.manage")
+    user.require("infra.manage")
     fields: dict[str, Any] = {"name": form.text("name")}
     if form.text("id"):
         fields = asdict(await catalog.usage_pools.get(backend, form.text("id")))
@@ -75,9 +75,9 @@ async def change_pool(
 
 @router.post("/settings/tokens")
 async def change_token(
-    request: Request, backend: Served, visitor: Visiting, form: Posted
+    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm
 ) -> Response:
-    visitor.require("tokens.manage")
+    user.require("tokens.manage")
     if form.text("id"):
         await tokens.revoke_token(backend, form.text("id"))
         return notice(request, "the token is revoked")
@@ -85,8 +85,8 @@ async def change_token(
     fields = {"role": form.text("role"), "name": form.text("name"), "expires_in_seconds": life_s}
     token = await tokens.create_token(backend, _checked(api.TokenRequest, fields))
     if token.role == Role.WORKER:
-        entrance: Entrance = request.app.state.entrance
-        command = entrance.address.worker_command(token.token)
+        server_address: ServerAddress = request.app.state.server_address
+        command = server_address.address.worker_command(token.token)
         return notice(request, "run this on each new worker. It is shown only once", copy=command)
     return notice(request, f"the token of {token.name}, shown only once", copy=token.token)
 

@@ -6,19 +6,19 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from sqi.errors import ForbiddenError, UnauthenticatedError
-from sqi.server.api.problems import describe_error
-from sqi.server.api.requests import Served, address_of
+from sqi.server.http.problems import describe_error
+from sqi.server.http.requests import BackendDep, address_of
+from sqi.server.runtime.backend import Backend
 from sqi.server.service import sign_ins
-from sqi.server.service.backend import Backend
 from sqi.server.web.rendering import page_router, render
-from sqi.server.web.visitors import Form, Posted, cookie_name, local_path, read_form, uses_tls
+from sqi.server.web.users import Form, PostedForm, cookie_name, local_path, read_form, uses_tls
 
 router = page_router()
 
 
 @router.get("/sign-in")
 async def show_sign_in(
-    request: Request, backend: Served, code: str = "", next: str = "/"
+    request: Request, backend: BackendDep, code: str = "", next: str = "/"
 ) -> Response:
     if not code:
         return render(request, "sign_in", target=next, problem="")
@@ -30,7 +30,7 @@ async def show_sign_in(
 
 
 @router.post("/sign-in")
-async def sign_in(request: Request, backend: Served) -> Response:
+async def sign_in(request: Request, backend: BackendDep) -> Response:
     form = Form(await read_form(request))
     try:
         token = backend.tokens.identify(form.text("token"), address_of(request))
@@ -41,7 +41,7 @@ async def sign_in(request: Request, backend: Served) -> Response:
 
 
 @router.post("/sign-out")
-async def sign_out(request: Request, backend: Served, _form: Posted) -> Response:
+async def sign_out(request: Request, backend: BackendDep, _form: PostedForm) -> Response:
     await sign_ins.sign_out(backend, request.cookies.get(cookie_name(request), ""))
     response = RedirectResponse("/sign-in", HTTPStatus.SEE_OTHER)
     response.delete_cookie(cookie_name(request))

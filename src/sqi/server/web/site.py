@@ -8,7 +8,7 @@ from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 
 from sqi.errors import NotFoundError
-from sqi.server.api.problems import answer_failure, describe_failure
+from sqi.server.http.problems import answer_failure, describe_failure
 from sqi.server.web import farm, job, jobs, settings, sign_in, submit, task, workers
 from sqi.server.web.rendering import SECURITY_HEADERS, page_router, render
 

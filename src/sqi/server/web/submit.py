@@ -9,12 +9,12 @@ from fastapi.responses import RedirectResponse
 
 from sqi.errors import InputError
 from sqi.protocol.api import LONGEST_NAME
-from sqi.server.api.requests import Served
+from sqi.server.http.requests import BackendDep
+from sqi.server.runtime.backend import Backend
 from sqi.server.service import catalog, explanations, products
-from sqi.server.service.backend import Backend
 from sqi.server.service.submission import DEFAULT_PRIORITY, Submission, in_reader, submit_job
 from sqi.server.web.rendering import page_router, render
-from sqi.server.web.visitors import Form, Posted, Visiting
+from sqi.server.web.users import CurrentUser, Form, PostedForm
 from sqi.templates.checking import check_job
 
 router = page_router()
@@ -22,7 +22,7 @@ router = page_router()
 
 @router.get("/submit")
 async def show_form(
-    request: Request, backend: Served, _visitor: Visiting, product: str = ""
+    request: Request, backend: BackendDep, _user: CurrentUser, product: str = ""
 ) -> Response:
     if not product:
         return render(request, "products", products=await products.list_products(backend))
@@ -38,7 +38,7 @@ async def show_form(
 
 
 @router.post("/submit/fit")
-async def count_workers(request: Request, backend: Served, form: Posted) -> Response:
+async def count_workers(request: Request, backend: BackendDep, form: PostedForm) -> Response:
     try:
         wanted = await _read(backend, form)
         checked = await in_reader(check_job, wanted.template, wanted.parameters, wanted.source)
@@ -50,8 +50,8 @@ async def count_workers(request: Request, backend: Served, form: Posted) -> Resp
 
 
 @router.post("/submit")
-async def submit(backend: Served, visitor: Visiting, form: Posted) -> Response:
-    caller = visitor.require("jobs.write")
+async def submit(backend: BackendDep, user: CurrentUser, form: PostedForm) -> Response:
+    caller = user.require("jobs.write")
     job = await submit_job(backend, caller, await _read(backend, form))
     return RedirectResponse(f"/jobs/{job.id}", HTTPStatus.SEE_OTHER)
 

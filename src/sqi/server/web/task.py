@@ -8,11 +8,11 @@ from fastapi.responses import PlainTextResponse, StreamingResponse
 from sqi.errors import BadRequestError, NotFoundError
 from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
-from sqi.server.api.requests import LARGEST_CURSOR, Served
+from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
 from sqi.server.service import attempts, jobs, log_views, previews, requeue, tasks
 from sqi.server.web.job import FRAMES_PER_PAGE
 from sqi.server.web.rendering import notice, page_router, render
-from sqi.server.web.visitors import Posted, Visiting
+from sqi.server.web.users import CurrentUser, PostedForm
 
 _ATTEMPTS_SHOWN = 50
 _PICTURES_SHOWN = 50
@@ -25,8 +25,8 @@ router = page_router()
 @router.get("/tasks/{task_id}")
 async def show_task(
     request: Request,
-    backend: Served,
-    _visitor: Visiting,
+    backend: BackendDep,
+    _user: CurrentUser,
     task_id: str,
     attempt: str = "",
     at: Offset | None = None,
@@ -62,9 +62,9 @@ async def show_task(
 
 @router.post("/tasks/{task_id}")
 async def change_task(
-    request: Request, backend: Served, visitor: Visiting, form: Posted, task_id: str
+    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm, task_id: str
 ) -> Response:
-    caller = visitor.require("jobs.write")
+    caller = user.require("jobs.write")
     match form.text("do"):
         case "cancel":
             await tasks.cancel_task(backend, caller, task_id)
@@ -77,7 +77,9 @@ async def change_task(
 
 
 @router.get("/attempts/{attempt_id}/log")
-async def read_log(backend: Served, _visitor: Visiting, attempt_id: str, at: Offset) -> Response:
+async def read_log(
+    backend: BackendDep, _user: CurrentUser, attempt_id: str, at: Offset
+) -> Response:
     attempt = await attempts.get_attempt(backend, attempt_id)
     excerpt = await log_views.read_excerpt(backend, attempt, at)
     if excerpt.size_bytes - at > 10 * log_views.WINDOW_BYTES:  # it prints faster than anyone reads
@@ -91,7 +93,7 @@ async def read_log(backend: Served, _visitor: Visiting, attempt_id: str, at: Off
 
 
 @router.get("/attempts/{attempt_id}/download")
-async def download_log(backend: Served, _visitor: Visiting, attempt_id: str) -> Response:
+async def download_log(backend: BackendDep, _user: CurrentUser, attempt_id: str) -> Response:
     attempt = await attempts.get_attempt(backend, attempt_id)
     name = f"{attempt.task_id}-attempt-{attempt.attempt_number}.log"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}

@@ -2,19 +2,11 @@
 
 from datetime import UTC, datetime
 
+from sqi.formatting import duration
+
 
 def span(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    if seconds < 10:
-        return f"{seconds:.1f} s"
-    minutes, rest_s = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    if hours >= 48:
-        return f"{hours // 24} days"
-    if hours:
-        return f"{hours} h {minutes} min"
-    return f"{minutes} min {rest_s} s" if minutes else f"{rest_s} s"
+    return "" if seconds is None else duration(seconds)
 
 
 def time_left(seconds: float | None) -> str:

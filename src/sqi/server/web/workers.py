@@ -4,13 +4,13 @@ from fastapi import Request, Response
 
 from sqi.errors import BadRequestError
 from sqi.scheduler import events
-from sqi.server.api.requests import Served
+from sqi.server.http.requests import BackendDep
 from sqi.server.service import jobs, summaries, workers
 from sqi.server.service.views import cut, page_of
 from sqi.server.web.jobs import ROWS_PER_PAGE, PageNumber
 from sqi.server.web.rendering import notice, page_router, render
-from sqi.server.web.visitors import Posted, Visiting
-from sqi.store.queries import Window
+from sqi.server.web.users import CurrentUser, PostedForm
+from sqi.store.queries import PageRequest
 
 _MOST_COLUMNS = 40
 
@@ -20,8 +20,8 @@ router = page_router()
 @router.get("/workers")
 async def show_workers(
     request: Request,
-    backend: Served,
-    _visitor: Visiting,
+    backend: BackendDep,
+    _user: CurrentUser,
     q: str = "",
     application: str = "",
     page: PageNumber = 1,
@@ -32,7 +32,7 @@ async def show_workers(
         rows = [
             it for it in rows if words in it.name.lower() and application in ("", *it.applications)
         ]
-    window = Window(limit=ROWS_PER_PAGE, offset=(page - 1) * ROWS_PER_PAGE)
+    window = PageRequest(limit=ROWS_PER_PAGE, offset=(page - 1) * ROWS_PER_PAGE)
     shown = page_of(list(cut(rows, window)), len(rows), window)
     return render(
         request,
@@ -51,7 +51,7 @@ async def show_workers(
 
 @router.get("/workers/{worker_id}")
 async def show_worker(
-    request: Request, backend: Served, _visitor: Visiting, worker_id: str
+    request: Request, backend: BackendDep, _user: CurrentUser, worker_id: str
 ) -> Response:
     worker = await workers.get_worker(backend, worker_id)
     served = await jobs.view_jobs(backend, list({task.job_id for task in worker.current_tasks}))
@@ -60,9 +60,9 @@ async def show_worker(
 
 @router.post("/workers/{worker_id}")
 async def change_worker(
-    request: Request, backend: Served, visitor: Visiting, form: Posted, worker_id: str
+    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm, worker_id: str
 ) -> Response:
-    visitor.require("workers.manage")
+    user.require("workers.manage")
     match form.text("do"):
         case "disable" | "enable" as action:
             switch = events.WorkerSwitched(worker_id, disabled=action == "disable")

@@ -19,7 +19,7 @@ def _confine(user: str, first_path: str) -> None:
     if sys.platform != "win32":
         import resource
 
-        from sqi.worker.runner.user import switch_to
+        from sqi.worker.execution.runner.user import switch_to
 
         if user:
             load_decoders(first_path)  # the user may be unable to read this installation

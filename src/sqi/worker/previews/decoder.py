@@ -9,7 +9,7 @@ from contextlib import suppress
 from sqi.protocol.link import MAX_PREVIEW_BYTES
 from sqi.worker.previews.limits import MAX_IMAGE_S
 
-_DEATH_PATIENCE_S = 1.0  # a process stuck on a dead mount cannot die
+_DEATH_TIMEOUT_S = 1.0  # a process stuck on a dead mount cannot die
 
 
 class PreviewError(Exception):
@@ -19,11 +19,11 @@ class PreviewError(Exception):
 class Decoder:
     """Its process starts with the first image, and anew after one that ended it."""
 
-    def __init__(self, variables: dict[str, str], user: str, patience_s: float = MAX_IMAGE_S):
+    def __init__(self, variables: dict[str, str], user: str, timeout_s: float = MAX_IMAGE_S):
         # Each of NumPy's threads would reserve memory.
         self._variables = variables | {"OPENBLAS_NUM_THREADS": "1"}
         self._user = user
-        self._patience_s = patience_s
+        self._timeout_s = timeout_s
         self._process: asyncio.subprocess.Process | None = None
         self._suffix = ""
 
@@ -34,12 +34,12 @@ class Decoder:
             self._suffix = suffix
         answer, cause = b"", "the decoder crashed"
         try:
-            async with asyncio.timeout(self._patience_s):
+            async with asyncio.timeout(self._timeout_s):
                 answer = await self._ask(path)
             if answer.startswith(b"+") and answer.endswith(b"\n"):
                 return base64.b64decode(answer[1:])
         except TimeoutError:
-            cause = f"reading it took more than {self._patience_s:g} s"
+            cause = f"reading it took more than {self._timeout_s:g} s"
         except (OSError, ValueError) as error:
             cause = f"the decoder failed: {error}"
         if answer.startswith(b"-"):
@@ -53,7 +53,7 @@ class Decoder:
             with suppress(ProcessLookupError):
                 process.kill()
             with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), _DEATH_PATIENCE_S)
+                await asyncio.wait_for(process.wait(), _DEATH_TIMEOUT_S)
 
     async def _ask(self, path: str) -> bytes:
         process = self._process = self._process or await self._spawn()

@@ -12,7 +12,7 @@ import httpx
 from sqi.protocol.link import MAX_PREVIEW_NAME_CHARS, MAX_PREVIEWS, PREVIEW_PATH
 from sqi.worker.logs import read_chunk
 from sqi.worker.previews.decoder import Decoder, PreviewError
-from sqi.worker.servers import Servers, backoff_s, is_transient, problem_detail
+from sqi.worker.servers import Servers, is_transient, problem_detail, retry_pause_s
 
 _ANNOUNCEMENT = re.compile(rb"\nsqi_preview:([^\n]*)")
 _MAX_PATH_CHARS = 4096
@@ -39,7 +39,7 @@ class Previewer:
         path = PREVIEW_PATH.format(attempt_id=quote(attempt_id, safe=""), number=number)
         for failure_count in range(_UPLOAD_TRIES):
             if failure_count:
-                await asyncio.sleep(backoff_s(failure_count))
+                await asyncio.sleep(retry_pause_s(failure_count))
             await self.linked.wait()
             try:
                 response = await self._servers.put(path, {"name": name}, jpeg, "image/jpeg")
@@ -80,18 +80,18 @@ class PreviewWatch:
         if self._waiting and (self._making is None or self._making.done()):
             self._making = asyncio.create_task(self._make_all())
 
-    async def finish(self, patience_s: float) -> str:
+    async def finish(self, timeout_s: float) -> str:
         """Wait for what is left. Returns the note for the log, if any preview is missing."""
         if self._making:
             await self._previewer.linked.wait()
-            await asyncio.wait([self._making], timeout=patience_s)
+            await asyncio.wait([self._making], timeout=timeout_s)
             self.cancel()
         if not (missing_count := self._announced_count - self._made_count):
             return ""
         if self._first_failure:
             cause = self._first_failure
         elif self._waiting:
-            cause = f"{self._waiting[0][1]}: it was not ready {patience_s:g} s after the task ended"
+            cause = f"{self._waiting[0][1]}: it was not ready {timeout_s:g} s after the task ended"
         else:
             return f"{missing_count:,} previews were left out: a task may have {MAX_PREVIEWS:,}"
         others = f" (and none of {missing_count - 1:,} more)" if missing_count > 1 else ""

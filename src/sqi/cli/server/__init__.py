@@ -1,0 +1,1 @@
+"""The `sqi-server` command."""

@@ -1,0 +1,3 @@
+from sqi.cli.server.main import main
+
+main()

@@ -1,0 +1,38 @@
+"""The `sqi-server backup` command."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from sqi.errors import InputError
+
+
+@click.command()
+@click.argument("destination", type=Path, metavar="DEST")
+@click.option("--config", "config_file", type=Path, metavar="FILE", help="The server's settings.")
+@click.option("--data-dir", metavar="DIR", help="The data directory to copy.")
+@click.option("--log-dir", metavar="DIR", help="Where task logs live.  [default: DATA_DIR/logs]")
+@click.option("--no-logs", is_flag=True, help="Leave task logs out.")
+def backup(destination: Path, config_file: Path | None, no_logs: bool, **flags: object) -> None:
+    """Copy the farm's data to the new folder DEST, even while the server runs.
+
+    DEST is itself a data directory: to restore, serve it or a copy of it.
+
+    \b
+    Examples:
+      sqi-server backup /backups/sqi-monday
+      sqi-server serve --data-dir /backups/sqi-monday
+    """
+    from sqi.server.config import load_server_config
+    from sqi.server.data.backup import back_up
+
+    config = load_server_config(config_file, flags)
+    if config.database:
+        raise InputError(
+            "this farm is in PostgreSQL; back it up with pg_dump, and copy its log folder"
+        )
+    log_count = back_up(config, destination, with_logs=not no_logs)
+    logs = "without task logs" if no_logs else f"with {log_count:,} task log(s)"
+    click.echo(f"Backed up {config.data_dir} to {destination}, {logs}.")
+    click.echo(f"To restore: sqi-server serve --data-dir {shlex.quote(str(destination))}")

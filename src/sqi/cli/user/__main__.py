@@ -1,0 +1,3 @@
+from sqi.cli.user.main import main
+
+main()

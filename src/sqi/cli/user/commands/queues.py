@@ -1,0 +1,277 @@
+"""`sqi farms` and `sqi queues`, which have their caps and retry settings in common."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sqi.cli.common.entry import Command
+from sqi.cli.common.options import connect, json_option, whole_seconds
+from sqi.cli.common.terminal import Column
+from sqi.cli.user import wording
+from sqi.cli.user.batches import apply_to_each
+from sqi.cli.user.catalogs import CLEARED, CatalogCommands
+from sqi.formatting import counted
+from sqi.protocol.api import LARGEST_INTEGER, TemplateFile
+from sqi.protocol.catalog import Farm, FarmRequest, Queue, QueueRequest
+
+if TYPE_CHECKING:
+    from sqi.client import Client
+
+_Callback = Callable[[click.Context, click.Parameter, Any], object]
+
+_SHARED_COLUMNS = [
+    Column("MAX TASKS", right=True),
+    Column("ATTEMPTS", right=True, spare=True),
+    Column("RETRY DELAY", right=True, spare=True),
+    Column("FAILURE LIMIT", right=True, spare=True),
+    Column("DESCRIPTION", shrinks=True, spare=True),
+]
+
+
+def _shared_cells(group: FarmRequest) -> tuple[object, ...]:
+    delay_s = group.retry_delay_seconds
+    return (
+        group.max_concurrent_tasks or "no cap",
+        group.max_attempts,
+        None if delay_s is None else f"{delay_s}s",
+        group.failure_limit,
+        group.description,
+    )
+
+
+def _describe_limits(group: FarmRequest) -> str:
+    cap = group.max_concurrent_tasks
+    parts = [f"at most {counted(cap, 'task')} at once" if cap else "no cap on tasks"]
+    if group.max_attempts is not None:
+        parts.append(counted(group.max_attempts, "attempt"))
+    if group.retry_delay_seconds is not None:
+        parts.append(f"retries after {group.retry_delay_seconds}s")
+    if group.failure_limit is not None:
+        parts.append(f"failure limit {group.failure_limit}")
+    return ", ".join(parts)
+
+
+def _at_least(least: int) -> _Callback:
+    numbers = click.IntRange(least, LARGEST_INTEGER)
+    return lambda context, option, text: numbers.convert(text, option, context)
+
+
+def _inherited_option(
+    *names: str, metavar: str, read: _Callback, help_text: str
+) -> Callable[[Command], Command]:
+    def callback(context: click.Context, option: click.Parameter, text: str | None) -> object:
+        if text is None:
+            return None
+        return CLEARED if text == "inherit" else read(context, option, text)
+
+    return click.option(*names, metavar=f"{metavar}|inherit", callback=callback, help=help_text)
+
+
+def _shared_options(command: Command) -> Command:
+    options: list[Callable[[Command], Command]] = [
+        click.option(
+            "--max-tasks",
+            "max_concurrent_tasks",
+            type=click.IntRange(min=0),
+            metavar="N",
+            help="How many tasks may run at once; 0 for no cap.",
+        ),
+        _inherited_option(
+            "--max-attempts", metavar="N", read=_at_least(1), help_text="How often a task may fail."
+        ),
+        _inherited_option(
+            "--retry-delay",
+            "retry_delay_seconds",
+            metavar="DURATION",
+            read=whole_seconds,
+            help_text="The pause before a failed task is tried again.",
+        ),
+        _inherited_option(
+            "--failure-limit",
+            metavar="N",
+            read=_at_least(0),
+            help_text="Failed attempts after which a job pauses itself; 0 for never.",
+        ),
+        click.option("--description", metavar="TEXT", help="A note for people."),
+        json_option,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+_farms = CatalogCommands[Farm](
+    catalog=lambda client: client.farms,
+    request=FarmRequest,
+    required_options={},
+    columns=[Column("NAME", shrinks=True), *_SHARED_COLUMNS, Column("ID", spare=True)],
+    rows=lambda _, farms: [(farm.name, *_shared_cells(farm), farm.id) for farm in farms],
+    describe=_describe_limits,
+    when_empty="No farms yet. `sqi farms set NAME` defines one.",
+    command="sqi farms",
+    example_name="features",
+)
+
+farms = _farms.group(
+    "farms",
+    """List or change the farms, which group queues and workers.
+
+    One server holds any number of farms, and `default` always exists. Changes need an admin token.
+
+    \b
+    Examples:
+      sqi farms
+      sqi farms set features --max-tasks 200
+    """,
+)
+
+
+@farms.command("set")
+@click.argument("name")
+@_shared_options
+def set_farm(name: str, as_json: bool, **options: object) -> None:
+    """Create a farm, or change one. What you leave out stays as it was.
+
+    Its queues inherit the retry settings, and it inherits the server's.
+
+    \b
+    Examples:
+      sqi farms set features --max-tasks 200 --max-attempts 5
+      sqi farms set features --max-attempts inherit
+    """
+    _farms.set(name, as_json, **options)
+
+
+def _queue_rows(client: "Client", queues: list[Queue]) -> Iterator[Sequence[object]]:
+    farms_by_id = {farm.id: farm for farm in client.farms.all()}
+    for queue in queues:
+        farm = farms_by_id.get(queue.farm_id)
+        yield (
+            wording.queue_name(queue, farm) if farm else queue.name,
+            "paused" if queue.paused else "active",
+            queue.priority,
+            queue.running_task_count,
+            *_shared_cells(queue),
+            ", ".join(file.source for file in queue.environments or ()),
+            queue.id,
+        )
+
+
+def _describe_queue(queue: Queue) -> str:
+    parts = [f"priority {queue.priority}", _describe_limits(queue)]
+    if queue.environments:
+        parts.append(counted(len(queue.environments), "environment"))
+    return ", ".join([*parts, "paused"] if queue.paused else parts)
+
+
+def _identify_queue(client: "Client", typed: str) -> dict[str, str]:
+    farm, slash, name = typed.strip().rpartition("/")
+    return {"name": name, "farm_id": client.farms.find(farm).id} if slash else {"name": name}
+
+
+_queues = CatalogCommands[Queue](
+    catalog=lambda client: client.queues,
+    request=QueueRequest,
+    required_options={},
+    columns=[
+        Column("NAME", shrinks=True),
+        Column("STATUS"),
+        Column("PRIORITY", right=True),
+        Column("RUNNING", right=True),
+        *_SHARED_COLUMNS,
+        Column("ENVIRONMENTS", shrinks=True, spare=True),
+        Column("ID", spare=True),
+    ],
+    rows=_queue_rows,
+    describe=_describe_queue,
+    identify=_identify_queue,
+    when_empty="No queues yet. `sqi queues set NAME` defines one.",
+    command="sqi queues",
+    example_name="previews",
+)
+
+queues = _queues.group(
+    "queues",
+    """List or change the queues that jobs are sent to.
+
+    A queue outside the default farm is named FARM/NAME. Changes need an admin token.
+
+    \b
+    Examples:
+      sqi queues
+      sqi queues set previews --priority 10 --max-tasks 4
+      sqi queues pause features/finals
+    """,
+)
+
+_names_argument = click.argument("names", metavar="[FARM/]NAME...", nargs=-1, required=True)
+
+
+@queues.command("set")
+@click.argument("name", metavar="[FARM/]NAME")
+@click.option("--priority", type=int, metavar="N", help="Higher goes first. Default: 0.")
+@click.option(
+    "--environment",
+    "paths",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    metavar="FILE",
+    help="An environment template for its new jobs. Repeatable; replaces the present ones.",
+)
+@click.option("--no-environments", is_flag=True, help="Remove its environments.")
+@_shared_options
+def set_queue(
+    name: str, paths: tuple[Path, ...], no_environments: bool, as_json: bool, **options: object
+) -> None:
+    """Create a queue, or change one. What you leave out stays as it was.
+
+    Its jobs inherit the retry settings, and it inherits its farm's.
+
+    \b
+    Examples:
+      sqi queues set previews --priority 10 --max-tasks 4
+      sqi queues set features/finals --environment ocio.yaml --failure-limit 20
+    """
+    from sqi.documents import read_text
+
+    if paths and no_environments:
+        raise click.UsageError("Give either --environment or --no-environments.")
+    files = [TemplateFile(template=read_text(path), source=path.name) for path in paths]
+    _queues.set(name, as_json, environments=files if files or no_environments else None, **options)
+
+
+@queues.command()
+@_names_argument
+def pause(names: tuple[str, ...]) -> None:
+    """Start no more tasks from queues. They still accept jobs.
+
+    \b
+    Example:
+      sqi queues pause previews
+    """
+    _set_paused(names, paused=True)
+
+
+@queues.command()
+@_names_argument
+def resume(names: tuple[str, ...]) -> None:
+    """Start tasks from paused queues again.
+
+    \b
+    Example:
+      sqi queues resume previews
+    """
+    _set_paused(names, paused=False)
+
+
+def _set_paused(names: Sequence[str], *, paused: bool) -> None:
+    catalog = connect().queues
+
+    def change(queue: Queue) -> str:
+        catalog.update(queue.id, replace(queue, paused=paused))
+        return f"{'Paused' if paused else 'Resumed'} queue {queue.name}."
+
+    apply_to_each(names, catalog.find, change)

@@ -1,0 +1,96 @@
+"""`sqi run`: one job on a temporary farm of this machine."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from sqi.cli.common.options import (
+    chosen_template,
+    log_pattern_options,
+    max_attempts_option,
+    template_options,
+)
+from sqi.cli.user.explanations import blocking_reasons, is_blocked
+from sqi.cli.user.following import report_ending
+from sqi.errors import SqiError
+from sqi.model.states import JobStatus, Verdict
+
+if TYPE_CHECKING:
+    from sqi.client import Client
+
+
+@click.command()
+@template_options
+@max_attempts_option
+@log_pattern_options
+def run(
+    template_path: str | None,
+    preset: str | None,
+    parameters: dict[str, str],
+    max_attempts: int | None,
+    fail_on: tuple[str, ...],
+    retry_on: tuple[str, ...],
+) -> None:
+    """Run one job on this machine, with no farm to set up.
+
+    The tasks' output goes to stdout. The worker's usual configuration and the job's host
+    requirements apply, so a job that cannot run here ends at once with the reason. The exit status
+    is 1 unless the job completes.
+
+    \b
+    Examples:
+      sqi run job.yaml -p Frames=1-3
+      sqi run bundle/ --environment studio.yaml --parameters shot.yaml
+      sqi run --preset blender-batch-render \\
+          -p SceneFile=shot.blend -p Frames=1 -p OutputPath=frames/####
+    """
+    from sqi.cli.user.log_printer import print_logs
+    from sqi.cli.user.temporary_farm import temporary_farm
+    from sqi.model.plan import TemplateText
+    from sqi.templates.prepare import prepare_job
+
+    template = chosen_template(template_path, preset)
+    body = template.submission_body(parameters)
+    prepare_job(  # a fault is reported before any process starts
+        body.template,
+        body.parameters,
+        body.source,
+        environments=[TemplateText(each.template, each.source) for each in body.environments],
+        fail_on=fail_on,
+        retry_on=retry_on,
+    )
+
+    with temporary_farm() as client:
+        job = client.submit(
+            template,
+            parameters,
+            max_attempts=max_attempts,
+            retry_delay_seconds=0,
+            fail_on=fail_on,
+            retry_on=retry_on,
+        )
+        _check_that_it_can_run(client, job.id)
+        events = client.logs(
+            job.id, follow=True, on_idle=lambda: _check_that_it_can_run(client, job.id)
+        )
+        print_logs(events, label_each_line=False)
+        job = client.job(job.id)
+    report_ending(job)
+    if job.status is not JobStatus.COMPLETED:
+        sys.exit(1)
+
+
+def _check_that_it_can_run(client: "Client", job_id: str) -> None:
+    """No worker will ever join this farm, nor anybody define a pool on it."""
+    steps = list(filter(is_blocked, client.why(job_id).steps))
+    lines = []
+    for step in steps:
+        lines.append(f"step {step.name} cannot run on this machine:")
+        lines += [f"  {reason.message}" for reason in blocking_reasons(step)]
+    if any(step.verdict is Verdict.UNMATCHED for step in steps):
+        lines.append("`sqi-worker capabilities` shows what it offers.")
+    elif steps:
+        lines.append("`sqi run` cannot use a farm's usage pools or settings; `sqi submit` does.")
+    if lines:
+        raise SqiError("\n".join(lines))

@@ -1,0 +1,138 @@
+"""`sqi submit`."""
+
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sqi.cli.common.options import (
+    chosen_template,
+    connect,
+    json_option,
+    log_pattern_options,
+    max_attempts_option,
+    template_options,
+    whole_seconds,
+)
+from sqi.cli.common.terminal import note, print_json, say, warn
+from sqi.cli.user import following, wording
+from sqi.errors import SqiError
+from sqi.formatting import counted
+from sqi.model.states import JobStatus
+
+if TYPE_CHECKING:
+    from sqi.client import Template
+
+
+@click.command()
+@template_options
+@click.option("--product", metavar="NAME", help="Use one of `sqi products` in place of a file.")
+@click.option("--name", metavar="NAME", help="The job's name. Default: the template's.")
+@click.option("--queue", metavar="[FARM/]NAME", help="One of `sqi queues`. Default: default.")
+@click.option("--farm", metavar="NAME", help="The farm that has the queue. Default: default.")
+@click.option(
+    "--depends-on",
+    multiple=True,
+    metavar="JOB",
+    help="Start only once that job has completed. Repeatable.",
+)
+@click.option(
+    "--priority", type=click.IntRange(min=1), metavar="N", help="Higher goes first. Default: 50."
+)
+@click.option("--project", metavar="NAME", help="A label to find the job by.")
+@click.option("--owner", metavar="NAME", help="Submit for someone else. Needs an admin token.")
+@max_attempts_option
+@click.option(
+    "--retry-delay",
+    "retry_delay_seconds",
+    metavar="DURATION",
+    callback=whole_seconds,
+    help="The pause before a failed task is tried again. Default: 5s.",
+)
+@click.option(
+    "--failure-limit",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Pause the job after this many failed attempts; 0 for never.",
+)
+@log_pattern_options
+@click.option(
+    "--idempotency-key",
+    metavar="KEY",
+    help="Repeating the command with this key gives the same job, not another.",
+)
+@click.option("--wait", is_flag=True, help="Show progress to the end; exit 1 unless it completes.")
+@json_option
+def submit(
+    template_path: str | None,
+    preset: str | None,
+    parameters: dict[str, str],
+    product: str | None,
+    queue: str | None,
+    farm: str | None,
+    depends_on: tuple[str, ...],
+    wait: bool,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Send a job to the farm, and print its id.
+
+    TEMPLATE is an OpenJD job template in YAML or JSON. Relative paths in parameters are made
+    absolute, and the workers must be able to reach them.
+
+    \b
+    Examples:
+      sqi submit job.yaml -p Frames=1-100 --priority 80
+      sqi submit encode.yaml --queue previews --depends-on 3f9a
+      sqi submit --preset blender-batch-render --wait \\
+          -p SceneFile=shot.blend -p Frames=1-24 -p OutputPath=frames/####
+    """
+    if product is None:
+        template = chosen_template(template_path, preset)
+    elif template_path is None and preset is None:
+        template = _product_template(product)
+    else:
+        raise click.UsageError("Give only one of a template file, --preset and --product.")
+    client = connect()
+    if queue is not None and farm is None:
+        queue = client.queues.find(queue).id
+    awaited = [client.find_job(each).id for each in depends_on]
+    job = client.submit(
+        template, parameters, farm=farm, queue=queue, depends_on=awaited, **settings
+    )
+    short_id = wording.short_id(job.id)
+    note(f"Submitted {wording.title(job)}: {counted(job.task_counts.total, 'task')}.")
+    if not as_json:
+        say(job.id)
+    try:
+        following.warn_of_stuck_steps(client, job.id)
+    except SqiError as error:  # the job is stored, so failing now would invite a duplicate
+        warn(f"could not ask whether a worker fits: {error}")
+
+    try:
+        if wait:
+            job = following.wait_showing_progress(client, job)
+    except (KeyboardInterrupt, SqiError):
+        note(f"\nThe job stays on the farm: `sqi job {short_id}`, `sqi cancel {short_id}`.")
+        raise
+    finally:
+        if as_json:
+            print_json(job)
+    if wait:
+        advice = f"`sqi logs {short_id}` shows the output; `sqi retry {short_id}` tries again."
+        following.report_ending(job, [advice])
+        if job.status is not JobStatus.COMPLETED:
+            sys.exit(1)
+
+
+def _product_template(name: str) -> "Template":
+    """Read as a file is, so that environments and parameter files apply to it too."""
+    product = connect().products.find(name)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "template")
+        path.write_bytes(product.template.encode())
+        template = chosen_template(str(path), None)
+    return replace(template, source=f"product {product.name}", folder=Path())

@@ -1,0 +1,126 @@
+"""`sqi tokens`."""
+
+import sys
+from datetime import UTC, datetime
+
+import click
+
+from sqi.cli.common.options import connect, json_option, whole_seconds
+from sqi.cli.common.terminal import Column, note, print_json, print_table, say
+from sqi.cli.user import wording
+from sqi.model.states import Role
+from sqi.protocol.api import Token
+
+
+@click.group()
+def tokens() -> None:
+    """Create, list and revoke access tokens.
+
+    These commands need an admin token.
+
+    \b
+    Examples:
+      sqi tokens create --role submitter --name lighting
+      sqi tokens list
+    """
+
+
+@tokens.command()
+@click.option(
+    "--role",
+    type=click.Choice([role.value for role in Role]),
+    required=True,
+    help="What its holder may do. A worker token lets any number of workers join.",
+)
+@click.option("--name", default="", metavar="NAME", help="Who it is for: the owner of its jobs.")
+@click.option(
+    "--expires-in",
+    "expires_in_seconds",
+    metavar="DURATION",
+    callback=whole_seconds,
+    help="How long it lasts, such as 12h or 30d.",
+)
+@json_option
+def create(role: str, name: str, expires_in_seconds: int | None, as_json: bool) -> None:
+    """Make a token and print it, this once.
+
+    \b
+    Examples:
+      sqi tokens create --role submitter --name lighting
+      sqi tokens create --role worker --expires-in 1d
+    """
+    client = connect()
+    address = client.address()  # first, so that a failure here loses no token
+    new = client.create_token(role, name=name, expires_in_seconds=expires_in_seconds)
+    if as_json:
+        print_json(new)
+        return
+    say(new.token)
+    variable = "SQI_WORKER_JOIN_TOKEN" if new.role is Role.WORKER else "SQI_TOKEN"
+    expiry = f" It expires at {wording.local_time(new.expires_at)}." if new.expires_at else ""
+    note(f"This token cannot be shown again. Scripts take it from {variable}.{expiry}")
+    if new.role is Role.WORKER:
+        note("To add a worker, run this on it:")
+        # Away from a terminal, stderr is likely to end up in a log.
+        note(f"  {address.worker_command(new.token if sys.stderr.isatty() else 'TOKEN')}")
+    else:
+        note("Its holder runs this, and types the token when asked:")
+        note(f"  {address.login_command()}")
+
+
+@tokens.command("list")
+@json_option
+def list_tokens(as_json: bool) -> None:
+    """List the tokens, without their secrets.
+
+    \b
+    Example:
+      sqi tokens list --json
+    """
+    found = connect().tokens()
+    if as_json:
+        print_json(found)
+        return
+    columns = [
+        Column("ID"),
+        Column("NAME", shrinks=True),
+        Column("ROLE"),
+        Column("STATUS"),
+        Column("EXPIRES", spare=True),
+        Column("CREATED", spare=True),
+    ]
+    rows = [
+        (
+            wording.short_id(token.id),
+            token.name,
+            token.role,
+            _status(token),
+            wording.local_time(token.expires_at) or "never",
+            wording.local_time(token.created_at),
+        )
+        for token in found
+    ]
+    print_table(columns, rows)
+
+
+@tokens.command()
+@click.argument("name", metavar="TOKEN")
+def revoke(name: str) -> None:
+    """Make a token useless from now on.
+
+    TOKEN is a name or the start of an id, from `sqi tokens list`.
+
+    \b
+    Example:
+      sqi tokens revoke lighting
+    """
+    client = connect()
+    token = client.find_token(name)
+    client.revoke_token(token.id)
+    say(f"Revoked the {token.role} token {wording.short_id(token.id)} ({token.name}).")
+
+
+def _status(token: Token) -> str:
+    if token.revoked_at:
+        return "revoked"
+    return "expired" if token.expires_at and token.expires_at <= datetime.now(UTC) else "active"

@@ -1,0 +1,234 @@
+"""`sqi workers`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from sqi.cli.common.options import connect, json_option
+from sqi.cli.common.terminal import (
+    Column,
+    note,
+    print_fields,
+    print_heading,
+    print_json,
+    print_table,
+    say,
+)
+from sqi.cli.user import wording
+from sqi.cli.user.batches import apply_to_each
+from sqi.formatting import counted
+from sqi.model.states import WorkerStatus
+from sqi.protocol.api import GpuSummary, Worker, WorkerDetail
+
+if TYPE_CHECKING:
+    from sqi.client import Client
+
+
+@click.command()
+@click.argument("words", metavar="[WORKER | ACTION WORKER...]", nargs=-1)
+@click.option("--status", type=click.Choice([status.value for status in WorkerStatus]))
+@click.option("--matrix", is_flag=True, help="Show each worker's applications and versions.")
+@json_option
+def workers(words: tuple[str, ...], status: str | None, matrix: bool, as_json: bool) -> None:
+    """List the workers, show one, or change some.
+
+    WORKER is a name, or the start of an id. The actions need an admin token:
+
+    \b
+      disable  Give it no more tasks. Those that it runs go on.
+      enable   Give it tasks again.
+      release  End its quarantines.
+      revoke   Void its credential, as for a stolen machine. Its tasks go to others.
+      remove   Forget a worker that is gone.
+
+    \b
+    Examples:
+      sqi workers --status offline
+      sqi workers --matrix
+      sqi workers render-07
+      sqi workers disable render-07 render-08
+    """
+    if words and (status or matrix):
+        raise click.UsageError("--status and --matrix are for the list. Give them or a worker.")
+    if words and words[0] in _ACTIONS:
+        _act(words[0], words[1:], as_json)
+    elif len(words) > 1:
+        actions = ", ".join(_ACTIONS)
+        raise click.UsageError(f"{words[0]!r} is no action. Give one worker, or one of {actions}.")
+    elif words:
+        (print_json if as_json else _print_worker)(connect().find_worker(words[0]))
+    else:
+        _list(status, matrix, as_json)
+
+
+def _act(action: str, names: tuple[str, ...], as_json: bool) -> None:
+    if not names or as_json:
+        raise click.UsageError(f"Write `sqi workers {action} WORKER...`, with no options.")
+    client = connect()
+    apply_to_each(names, client.find_worker, lambda worker: _ACTIONS[action](client, worker))
+
+
+def _disable(client: "Client", worker: Worker) -> str:
+    client.disable_worker(worker.id)
+    running = worker.running_task_count
+    return f"Disabled {worker.name}." + (
+        f" It finishes the {counted(running, 'task')} that it runs." if running else ""
+    )
+
+
+def _enable(client: "Client", worker: Worker) -> str:
+    return f"Enabled {worker.name}, which is {client.enable_worker(worker.id)}."
+
+
+def _release(client: "Client", worker: Worker) -> str:
+    client.release_worker(worker.id)
+    if worker.quarantines:
+        return f"Released {worker.name} from quarantine."
+    return f"{worker.name} was not in quarantine."
+
+
+def _revoke(client: "Client", worker: Worker) -> str:
+    client.revoke_worker(worker.id)
+    return f"Revoked {worker.name}. If it holds a join token, revoke that too: `sqi tokens list`."
+
+
+def _remove(client: "Client", worker: Worker) -> str:
+    client.remove_worker(worker.id)
+    return f"Removed {worker.name}."
+
+
+_ACTIONS = {
+    "disable": _disable,
+    "enable": _enable,
+    "release": _release,
+    "revoke": _revoke,
+    "remove": _remove,
+}
+
+
+def _list(status: str | None, matrix: bool, as_json: bool) -> None:
+    found = sorted(connect().workers(status=status), key=lambda worker: worker.name.casefold())
+    if as_json:
+        print_json(found)
+    elif found:
+        (_print_matrix if matrix else _print_workers)(found)
+    elif status:
+        note(f"No worker is {status}.")
+    else:
+        note("No workers yet. Run `sqi-worker start` on each machine that should render.")
+
+
+def _print_workers(workers: list[Worker]) -> None:
+    columns = [
+        Column("ID"),
+        Column("NAME", shrinks=True),
+        Column("STATUS"),
+        Column("TASKS", right=True),
+        Column("CPUS", right=True, spare=True),
+        Column("RAM", right=True, spare=True),
+        Column("OS", shrinks=True, spare=True),
+        Column("GPU", shrinks=True, spare=True),
+        Column("TAGS", shrinks=True),
+    ]
+    rows = [
+        (
+            wording.short_id(worker.id),
+            worker.name,
+            _status(worker),
+            worker.running_task_count,
+            worker.cpu_count,
+            wording.gibibytes(worker.ram_mb),
+            worker.os,
+            _describe_gpu(worker.gpu),
+            _tag_summary(worker.tags),
+        )
+        for worker in workers
+    ]
+    print_table(columns, rows)
+    if any(worker.quarantines for worker in workers):
+        note("`sqi workers NAME` explains a quarantine, and `sqi workers release NAME` ends it.")
+
+
+def _print_matrix(workers: list[Worker]) -> None:
+    applications = sorted({name for worker in workers for name in worker.applications})
+    if not applications:
+        note("No worker reports an application. `sqi-worker capabilities --explain` says why.")
+        return
+
+    def versions(worker: Worker, application: str) -> str:
+        found = worker.applications.get(application)
+        return "-" if found is None else ",".join(found) or "yes"
+
+    print_table(
+        [Column("WORKER", shrinks=True), Column("STATUS"), *map(Column, applications)],
+        [
+            (worker.name, _status(worker), *(versions(worker, name) for name in applications))
+            for worker in workers
+        ],
+    )
+
+
+def _status(worker: Worker) -> str:
+    is_quarantined = worker.quarantines and worker.status is WorkerStatus.ONLINE
+    return "quarantined" if is_quarantined else worker.status
+
+
+def _print_worker(worker: WorkerDetail) -> None:
+    print_fields(
+        [
+            ("Worker", worker.name),
+            ("Id", worker.id),
+            ("Status", _status(worker)),
+            ("Last heard", wording.ago(worker.last_heartbeat_at)),
+            ("Host", worker.hostname),
+            ("Address", worker.ip_address or None),
+            ("Location", worker.compute_location or None),
+            ("System", " ".join(filter(None, [worker.os, worker.os_version, worker.arch]))),
+            ("CPUs", worker.cpu_count),
+            ("RAM", wording.gibibytes(worker.ram_mb) or "unknown"),
+            ("GPU", _describe_gpu(worker.gpu) or "none"),
+            ("Version", worker.version),
+        ]
+    )
+    for quarantine in worker.quarantines:
+        print_heading("Quarantine")
+        print_fields(
+            [
+                ("Kept from", quarantine.work),
+                ("Until", wording.local_time(quarantine.until)),
+                ("Failures", quarantine.failure_count),
+                ("The last", quarantine.last_failure),
+            ]
+        )
+    if worker.tags:
+        say()
+        print_table(
+            [Column("TAG"), Column("VALUE"), Column("SOURCE", shrinks=True)],
+            [(tag, worker.tags[tag], worker.tag_sources.get(tag)) for tag in sorted(worker.tags)],
+        )
+    if worker.current_tasks:
+        print_heading("Tasks")
+        print_table(
+            [Column("ID"), Column("TASK", shrinks=True), Column("STATUS"), Column("TIME", True)],
+            [
+                (wording.short_id(task.id), task.name, task.status, wording.since(task.assigned_at))
+                for task in worker.current_tasks
+            ],
+        )
+
+
+def _describe_gpu(gpu: GpuSummary) -> str | None:
+    if not gpu.count:
+        return None
+    number = f"{gpu.count} x" if gpu.count > 1 else None
+    parts = [number, gpu.model or gpu.vendor or "unknown", wording.gibibytes(gpu.vram_mb)]
+    return " ".join(filter(None, parts))
+
+
+def _tag_summary(tags: dict[str, str]) -> str:
+    """The tags that set a worker apart. An empty one keeps its `=`, since it is not `true`."""
+    return " ".join(
+        tag if value == "true" else f"{tag}={value}"
+        for tag, value in sorted(tags.items())
+        if tag not in ("os", "os_version")
+    )

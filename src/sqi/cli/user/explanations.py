@@ -1,0 +1,79 @@
+"""The server's reasons for a wait, laid out for reading."""
+
+import sys
+import textwrap
+from collections.abc import Iterable
+
+import click
+
+from sqi.cli.common.terminal import Column, format_table, paint, say, terminal_width
+from sqi.formatting import counted
+from sqi.model.states import Verdict
+from sqi.protocol.api import Reason, StepExplanation
+
+_INDENT = "  "
+
+
+def blocking_reasons(step: StepExplanation) -> list[Reason]:
+    """Why the step cannot start until somebody acts; empty when time alone will do."""
+    if step.verdict is Verdict.UNMATCHED:
+        return step.reasons
+    return [reason for reason in step.reasons if reason.needs_action]
+
+
+def is_blocked(step: StepExplanation) -> bool:
+    return step.verdict is Verdict.UNMATCHED or bool(blocking_reasons(step))
+
+
+def describe_fit(step: StepExplanation) -> str:
+    if not step.worker_count:
+        return "the farm has no workers"
+    verb = "fits" if step.fitting_worker_count == 1 else "fit"
+    fit = f"{step.fitting_worker_count:,} of {counted(step.worker_count, 'worker')} {verb}"
+    if step.available_worker_count == step.fitting_worker_count:
+        return fit
+    return f"{fit}, {step.available_worker_count:,} available"
+
+
+def print_step(step: StepExplanation, summary: str, *, with_funnel: bool = True) -> None:
+    say()
+    click.echo(paint(f"Step {step.name}: {summary}", "yellow" if is_blocked(step) else None))
+    with_funnel = with_funnel and bool(step.funnel and step.worker_count)
+    # The funnel has the counts that these reasons would repeat.
+    _print_reasons(it for it in step.reasons if not (with_funnel and it.kind == "requirement"))
+    if with_funnel:
+        say()
+        _print_funnel(step)
+
+
+def print_waiting_steps(steps: Iterable[StepExplanation], *, with_funnel: bool) -> None:
+    for step in steps:
+        if step.verdict is not Verdict.NONE:
+            tasks = counted(step.waiting_task_count, "task")
+            print_step(step, f"{tasks} waiting; {describe_fit(step)}", with_funnel=with_funnel)
+
+
+def _print_reasons(reasons: Iterable[Reason]) -> None:
+    """Wrapped on a terminal; in a pipe each reason is one line."""
+    width = terminal_width() or sys.maxsize
+    for reason in reasons:
+        for line in textwrap.wrap(
+            reason.message,
+            width,
+            initial_indent=f"{_INDENT}- ",
+            subsequent_indent=2 * _INDENT,
+            break_long_words=False,
+            break_on_hyphens=False,
+        ):
+            say(line)
+
+
+def _print_funnel(step: StepExplanation) -> None:
+    columns = [
+        Column("REQUIREMENT", shrinks=True),
+        Column("RULES OUT", right=True),
+        Column("WORKERS LEFT", right=True),
+    ]
+    rows = [(stage.requirement, stage.ruled_out, stage.remaining) for stage in step.funnel]
+    for line in format_table(columns, rows, terminal_width(less=len(_INDENT))):
+        click.echo(_INDENT + line)

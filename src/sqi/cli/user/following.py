@@ -1,0 +1,116 @@
+"""What the commands that stay with a job have in common."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING
+
+from sqi.cli.common.plain_text import printable
+from sqi.cli.common.terminal import note, warn
+from sqi.cli.user import wording
+from sqi.cli.user.explanations import blocking_reasons
+from sqi.formatting import counted
+from sqi.model.states import JobStatus, Verdict
+from sqi.protocol.api import JobDetail
+
+if TYPE_CHECKING:
+    from sqi.client import Client
+
+_SECONDS_BETWEEN_PLAIN_LINES = 5
+
+
+def riding_out_restarts(client: "Client") -> AbstractContextManager[None]:
+    return client.riding_out_outages(
+        on_outage=lambda error: warn(f"lost the server at {client.url}; waiting for it to return")
+    )
+
+
+def warn_of_stuck_steps(client: "Client", job_id: str) -> None:
+    for step in client.why(job_id).steps:
+        unmapped = [it for it in step.reasons if it.kind == "unmapped_path"]
+        reasons = [it for it in blocking_reasons(step) if it not in unmapped]
+        others = [it for it in step.reasons if it not in unmapped]
+        if step.verdict is Verdict.UNMATCHED:
+            warn(f"no worker can run step {step.name}, so it waits until one that fits joins:")
+        elif reasons:
+            warn(f"step {step.name} waits until somebody acts:")
+        elif others and step.fitting_worker_count and not step.available_worker_count:
+            warn(f"no worker that fits step {step.name} is available now:")
+            reasons = others
+        for reason in reasons:
+            note(f"  {reason.message}")
+        if unmapped:
+            warn(f"tasks of step {step.name} will fail on workers that cannot map a path:")
+        for reason in unmapped:
+            note(f"  {reason.message}")
+
+
+def wait_showing_progress(client: "Client", job: JobDetail) -> JobDetail:
+    """Show progress on stderr until the job has ended, and return the job as it ended."""
+    display = _progress_bar if sys.stderr.isatty() else _progress_lines
+    with riding_out_restarts(client), display(job) as show:
+        for latest in client.watch(job.id):
+            show(latest)
+    return latest
+
+
+@contextmanager
+def _progress_bar(job: JobDetail) -> Iterator[Callable[[JobDetail], None]]:
+    from rich import progress
+    from rich.console import Console
+    from rich.table import Column
+
+    name_column = Column(max_width=20, no_wrap=True)
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False, table_column=name_column),
+        progress.BarColumn(bar_width=20),
+        progress.TextColumn("{task.fields[share]:>4}"),
+        progress.TextColumn("{task.fields[summary]}"),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        refresh_per_second=4,
+        redirect_stdout=False,
+    ) as bar:
+        row = bar.add_task(printable(job.name), total=100, share="", summary="")
+        yield lambda latest: bar.update(
+            row,
+            completed=wording.percent_done(latest),
+            share=wording.percent(wording.percent_done(latest)),
+            summary=_progress_summary(latest),
+        )
+
+
+@contextmanager
+def _progress_lines(job: JobDetail) -> Iterator[Callable[[JobDetail], None]]:
+    """For a log file: a line when something has changed, and not too often."""
+    last_line, quiet_until = "", 0.0
+
+    def show(latest: JobDetail) -> None:
+        nonlocal last_line, quiet_until
+        line = f"{wording.percent(wording.percent_done(latest)):>4}  {_progress_summary(latest)}"
+        if line != last_line and (time.monotonic() >= quiet_until or latest.status.is_terminal):
+            note(line)
+            last_line, quiet_until = line, time.monotonic() + _SECONDS_BETWEEN_PLAIN_LINES
+
+    yield show
+
+
+def _progress_summary(job: JobDetail) -> str:
+    summary = wording.task_summary(job.task_counts)
+    status = wording.status_text(job.status, job.task_counts)
+    return summary if status == "running" or job.status.is_terminal else f"{summary}, {status}"
+
+
+def report_ending(job: JobDetail, advice_on_failure: Iterable[str] = ()) -> None:
+    took = f" after {run_time}" if (run_time := wording.run_time(job)) else ""
+    summary = wording.task_summary(job.task_counts)
+    colour = "green" if job.status is JobStatus.COMPLETED else "red"
+    note(f"Job {wording.short_id(job.id)} {job.status}{took}: {summary}.", colour)
+    if job.status is JobStatus.FAILED:
+        if job.failure_summary and job.failure_summary.dominant_reason:
+            others = job.failure_summary.distinct_reasons - 1
+            more = f" (and {counted(others, 'other cause')})" if others > 0 else ""
+            note(f"Cause: {job.failure_summary.dominant_reason}{more}")
+        for line in advice_on_failure:
+            note(line)

@@ -1,0 +1,79 @@
+"""Ids, times, sizes and counts as people read them."""
+
+from datetime import UTC, datetime
+
+from sqi.formatting import duration
+from sqi.protocol.api import Job, Task, TaskCounts
+from sqi.protocol.catalog import Farm, Queue
+
+_SHORT_ID_CHARACTERS = 8
+
+
+def short_id(identifier: str) -> str:
+    """The start of an id. A task's id keeps its step and index."""
+    head, dot, rest = identifier.partition(".")
+    return head[:_SHORT_ID_CHARACTERS] + dot + rest
+
+
+def title(subject: Job | Task) -> str:
+    return f"{short_id(subject.id)} ({subject.name})"
+
+
+def queue_name(queue: Queue, farm: Farm) -> str:
+    """As commands take it."""
+    return queue.name if farm.id == "default" else f"{farm.name}/{queue.name}"
+
+
+def since(moment: datetime, until: datetime | None = None) -> str:
+    return duration(((until or datetime.now(UTC)) - moment).total_seconds(), compact=True)
+
+
+def ago(moment: datetime | None) -> str | None:
+    return None if moment is None else f"{since(moment).split()[0]} ago"
+
+
+def local_time(moment: datetime | None) -> str | None:
+    return None if moment is None else f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def run_time(job: Job) -> str | None:
+    return None if job.started_at is None else since(job.started_at, job.completed_at)
+
+
+def percent(value: float | None) -> str | None:
+    # Rounded down, since 100% must mean done.
+    return None if value is None else f"{int(value)}%"
+
+
+def percent_done(job: Job) -> float:
+    """The server counts every ended task, which would show a failed job as 100% done."""
+    counts = job.task_counts
+    given_up = 100 * (counts.failed + counts.canceled) / max(counts.total, 1)
+    return max(0.0, round(job.progress_percent - given_up, 6))
+
+
+def gibibytes(mebibytes: int) -> str | None:
+    return f"{round(mebibytes / 1024, 1):g} GiB" if mebibytes else None
+
+
+def tasks_done(counts: TaskCounts) -> str:
+    return f"{counts.succeeded:,}/{counts.total:,}"
+
+
+def task_summary(counts: TaskCounts) -> str:
+    others = {
+        "running": counts.running + counts.assigned,
+        "failed": counts.failed,
+        "canceled": counts.canceled,
+    }
+    parts = [f"{number:,} {state}" for state, number in others.items() if number]
+    return ", ".join([f"{tasks_done(counts)} done", *parts])
+
+
+def status_text(status: str, counts: TaskCounts) -> str:
+    """The status, unless the more useful fact is that it will not change by itself."""
+    is_stuck = counts.unschedulable and counts.unschedulable == counts.ready
+    is_active = counts.running or counts.assigned
+    if is_stuck and not is_active and status in ("pending", "ready", "running"):
+        return "no worker fits"
+    return status

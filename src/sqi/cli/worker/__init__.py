@@ -1,0 +1,1 @@
+"""The `sqi-worker` command."""

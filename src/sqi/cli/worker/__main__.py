@@ -1,0 +1,3 @@
+from sqi.cli.worker.main import main
+
+main()

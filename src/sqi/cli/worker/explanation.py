@@ -1,0 +1,97 @@
+"""`sqi-worker capabilities --explain`: the evidence behind each tag and hardware value."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sqi.capabilities.detect import MANUAL, Scan
+from sqi.capabilities.probes.gpu import GpuDevice
+from sqi.capabilities.software import CheckResult, DetectorResult
+from sqi.cli.common.plain_text import columns, printable
+from sqi.documents.values import suggest
+from sqi.errors import InputError
+
+_READING_BY_ALIAS = {"gpu": "gpus"}
+
+
+def explain(scan: Scan, topic: str) -> list[str]:
+    """Everything, or only what concerns one tag or hardware value."""
+    topic = topic.strip().lower()
+    software = [result for result in scan.software if _concerns(topic, result.tag)]
+    sections = [
+        list(_hardware_lines(scan, _READING_BY_ALIAS.get(topic, topic))),
+        *(list(_detector_lines(result)) for result in software),
+        list(_manual_lines(scan, topic)),
+    ]
+    if not any(sections):
+        known = [*scan.tags, *(result.tag for result in scan.software), *scan.hardware.readings()]
+        raise InputError(
+            f"--explain: no detector, manual tag or hardware value is named {topic!r}; "
+            + suggest(topic, list(dict.fromkeys(known)))
+        )
+    return [printable(line) for section in sections if section for line in ["", *section]][1:]
+
+
+def hardware_values(scan: Scan) -> dict[str, str]:
+    shown = {name: str(item.value or "unknown") for name, item in scan.hardware.readings().items()}
+    shown["gpus"] = "; ".join(map(_describe_gpu, scan.hardware.gpus.value)) or "none"
+    if scan.has_manual_gpu:
+        shown["gpus"] = "one of unknown memory, by the manual tag gpu"
+    return shown
+
+
+def _concerns(topic: str, tag: str) -> bool:
+    """`maya` and `maya-2025` each concern the other."""
+    tag = tag.lower()
+    return topic in ("", tag) or topic.startswith(f"{tag}-") or tag.startswith(f"{topic}-")
+
+
+def _hardware_lines(scan: Scan, topic: str) -> Iterator[str]:
+    values, readings = hardware_values(scan), scan.hardware.readings()
+    rows = [("os", scan.system, "the system examined")] if topic in ("", "os") else []
+    for name, reading in readings.items():
+        if name == "gpus" and scan.has_manual_gpu:
+            looked_in = (f"detected none from {reading.source}",) if reading.source else ()
+            reading = replace(reading, source=MANUAL, notes=(*looked_in, *reading.notes))
+        if topic in ("", name):
+            rows.append((name, values[name], reading.source or reading.problem))
+            problems = [reading.problem] if reading.source and reading.problem else []
+            rows += [("", "", line) for line in (*problems, *reading.notes)]
+    if rows:
+        yield "hardware:"
+        yield from columns(rows, indent="  ")
+
+
+def _describe_gpu(gpu: GpuDevice) -> str:
+    memory = f"{gpu.vram_mb} MiB" if gpu.vram_mb else "memory unknown"
+    kind = ", integrated" if gpu.integrated else ""
+    return f"{gpu.model or gpu.vendor or 'a GPU'} ({memory}{kind})"
+
+
+def _detector_lines(result: DetectorResult) -> Iterator[str]:
+    verdict = ", ".join(result.emitted_tags) or "not found"
+    if result.disabled:
+        verdict = "turned off by capabilities.disable"
+    yield f"{result.tag} ({result.source}): {verdict}"
+    for tried in result.checks:
+        yield from _check_lines(tried)
+
+
+def _check_lines(tried: CheckResult) -> Iterator[str]:
+    reason = f": {tried.reason}" if tried.reason else ""
+    yield f"  {tried.status:8} {tried.check.kind} {tried.check.target}{reason}"
+    for install in tried.installs:
+        version = install.full_version or install.version
+        yield f"{'':13}{install.location}" + (f" (version {version})" if version else "")
+
+
+def _manual_lines(scan: Scan, topic: str) -> Iterator[str]:
+    overridden = {key.lower(): tag for key, tag in scan.overridden.items()}
+    rows = []
+    for key, tag in scan.tags.items():
+        if tag.source == MANUAL and _concerns(topic, key):
+            loser = overridden.get(key.lower())
+            effect = f"overrides {loser.value!r} from {loser.source}" if loser else ""
+            rows.append((f"{key}={tag.value}", effect))
+    if rows:
+        yield "manual tags:"
+        yield from columns(rows, indent="  ")

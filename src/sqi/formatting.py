@@ -1,0 +1,28 @@
+"""Counts, lists and durations as people read them, in every command and page."""
+
+from collections.abc import Sequence
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(words: Sequence[str], shown: int = 3, total: int | None = None) -> str:
+    """`total` is for a list of which `words` is only the start."""
+    rest = (len(words) if total is None else total) - shown
+    return ", ".join(words[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def duration(seconds: float, *, compact: bool = False) -> str:
+    """The two largest units: `1 h 5 min`, or `1h 05m` for a terminal's narrow columns."""
+    minutes, rest_s = divmod(max(0, round(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= (24 if compact else 48):
+        return f"{hours // 24}d {hours % 24}h" if compact else f"{hours // 24} days"
+    if hours:
+        return f"{hours}h {minutes:02}m" if compact else f"{hours} h {minutes} min"
+    if minutes:
+        return f"{minutes}m {rest_s:02}s" if compact else f"{minutes} min {rest_s} s"
+    if compact:
+        return f"{rest_s}s"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{rest_s} s"

@@ -1,0 +1,80 @@
+"""Why a step waits, found by the same matcher that places it.
+
+Reasons are generated lazily, the most telling first, so that a list of jobs pays only for one.
+"""
+
+from collections.abc import Iterator
+
+from sqi.model.matching.capacity import pool_seats
+from sqi.model.matching.requirements import Requirements
+from sqi.model.states import StepStatus, Verdict
+from sqi.scheduler.explain import delays
+from sqi.scheduler.explain.reasons import Reason
+from sqi.scheduler.explain.survey import survey_workers
+from sqi.scheduler.explain.unmatched import explain_unmatched
+from sqi.scheduler.placement.classes import fitting_workers
+from sqi.scheduler.state import Job, SchedulerState, Step
+
+
+def verdict_of(state: SchedulerState, step: Step) -> Verdict:
+    if not (step.waiting or step.delayed):
+        return Verdict.NONE
+    return Verdict.QUEUED if any(fitting_workers(state, step.requirements)) else Verdict.UNMATCHED
+
+
+def obstacles(state: SchedulerState, requirements: Requirements) -> Iterator[Reason]:
+    """The reasons that only a change to the job or the farm can end."""
+    if not any(fitting_workers(state, requirements)):
+        survey = survey_workers(state, requirements)
+        survey.advice = survey.advice or list(explain_unmatched(state, requirements, survey))
+        yield from survey.advice
+    yield from delays.unusable_pools(state, requirements)
+
+
+def explain_requirements(
+    state: SchedulerState, requirements: Requirements, now: float
+) -> Iterator[Reason]:
+    """What a step would meet, were it submitted."""
+    yield from obstacles(state, requirements)
+    yield from delays.absent_workers(requirements, survey_workers(state, requirements).fitting, now)
+
+
+def explain_step(state: SchedulerState, step: Step, now: float) -> Iterator[Reason]:
+    if not (step.waiting or step.delayed):
+        return
+    yield from obstacles(state, step.requirements)
+    yield from delays.own_delays(state, step, now)
+    fitting = survey_workers(state, step.requirements).fitting
+    available = [worker for worker in fitting if worker.is_available_for(step.requirements)]
+    if step.queued_rank is not None and available:
+        yield from delays.queue_delays(state, step, available, now)
+    yield from delays.absent_workers(step.requirements, fitting, now)
+
+
+def headline(
+    state: SchedulerState, job: Job, now: float, known: dict[Requirements, str | None] | None = None
+) -> str | None:
+    """The one reason to show in a list. A job that runs has none, unless a step never can.
+
+    `known` lets the jobs of one list share the work of looking at every worker.
+    """
+    known = {} if known is None else known
+    waiting = [step for step in job.steps if step.waiting or step.delayed]
+    for requirements in dict.fromkeys(step.requirements for step in waiting):
+        for reason in obstacles(state, requirements):
+            return reason.message
+    if not any(step.running for step in job.steps):
+        for step in sorted(waiting, key=lambda step: step.status == StepStatus.PENDING):
+            memo = known if _is_only_queued(step) else {}
+            if step.requirements not in memo:
+                reasons = explain_step(state, step, now)
+                memo[step.requirements] = next((it.message for it in reasons), None)
+            if message := memo[step.requirements]:
+                return message
+    return None
+
+
+def _is_only_queued(step: Step) -> bool:
+    """Then its first reason is that of any such step with equal requirements."""
+    has_history = step.retry_states or step.streaks or step.held_workers or step.backoff
+    return not (step.queued_rank is None or has_history or pool_seats(step.requirements))

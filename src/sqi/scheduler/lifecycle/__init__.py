@@ -1,0 +1,1 @@
+"""How events change jobs, tasks, attempts and workers."""

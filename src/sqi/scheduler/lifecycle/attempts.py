@@ -1,0 +1,164 @@
+"""Starting and ending attempts. This is the only place where a result is recorded."""
+
+from sqi.model.matching.capacity import Allotment, Usage
+from sqi.model.matching.requirements import VCPU
+from sqi.model.states import JobStatus, Outcome, StepStatus
+from sqi.scheduler import effects
+from sqi.scheduler.events import AttemptFinished, AttemptProgressed
+from sqi.scheduler.lifecycle.failures import park_if_past_limit, record_unsuccessful
+from sqi.scheduler.lifecycle.quarantine import note_success
+from sqi.scheduler.lifecycle.status import set_job_status, update_step_status
+from sqi.scheduler.lifecycle.tasks import forget_retry_state, wait_again
+from sqi.scheduler.placement.chunks import learn_from_success
+from sqi.scheduler.placement.ordering import mark_all_dirty, mark_dirty
+from sqi.scheduler.placement.pools import free_seats, has_seats, take_seats
+from sqi.scheduler.placement.queues import count_running, full_group
+from sqi.scheduler.state import Attempt, OwnerShare, SchedulerState, Step, Worker
+
+_UNSUCCESSFUL = (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED)
+
+
+def start_attempt(
+    state: SchedulerState,
+    step: Step,
+    tasks: range,
+    worker: Worker,
+    allotment: Allotment,
+    now: float,
+) -> None:
+    assert worker.connection is not None
+    state.attempt_count += 1
+    attempt = Attempt(
+        id=f"{state.attempt_id_prefix}-{state.attempt_count}",
+        step=step,
+        task_index=tasks.start,
+        task_count=len(tasks),
+        worker_id=worker.id,
+        worker_name=worker.profile.name,
+        allotment=allotment,
+        started_at=now,
+    )
+    state.effects.append(effects.InsertAttempt(attempt))
+    state.effects.append(effects.SendAssignment(worker.connection, attempt))
+    if step.job.started_at is None:
+        step.job.started_at = now
+        set_job_status(state, step.job, JobStatus.RUNNING, now)
+    _run(state, attempt, now)
+    state.shares[step.job.owner].last_dispatch = state.attempt_count
+
+
+def can_resume(state: SchedulerState, attempt: Attempt) -> bool:
+    """Whether a lost attempt's tasks, seats and place under the caps are all still to be had."""
+    step = attempt.step
+    retry_states = map(step.retry_states.get, attempt.task_indices)
+    return (
+        all(retry is not None and retry.lost_attempt is attempt for retry in retry_states)
+        and state.jobs.get(step.job.id) is step.job
+        and has_seats(state, attempt.allotment.pool_seats, attempt.worker_id)
+        and full_group(state, step.job) is None
+        and step.status != StepStatus.PENDING
+    )
+
+
+def resume_attempt(state: SchedulerState, attempt: Attempt, now: float) -> None:
+    attempt.outcome, attempt.ended_at, attempt.message = None, None, ""
+    for task_index in attempt.task_indices:
+        attempt.step.retry_states[task_index].loss_count -= 1
+    state.effects.append(effects.SaveAttempt(attempt))
+    _run(state, attempt, now)
+
+
+def reserve_resources(state: SchedulerState, attempt: Attempt) -> None:
+    worker = state.workers[attempt.worker_id]
+    worker.attempts[attempt.id] = attempt
+    worker.usage.add(attempt.allotment)
+    take_seats(state, attempt)
+    count_running(state, attempt.step.job, 1)
+    share = state.shares.setdefault(attempt.step.job.owner, OwnerShare())
+    share.vcpu = round(share.vcpu + attempt.allotment.reserved[VCPU], 6)
+    mark_dirty(state, worker)
+
+
+def on_attempt_progressed(state: SchedulerState, event: AttemptProgressed, now: float) -> None:
+    if attempt := state.workers[event.worker_id].attempts.get(event.attempt_id):
+        if not attempt.has_reported:
+            state.effects.append(effects.AttemptBegan(attempt))
+        attempt.has_reported = True
+        attempt.progress_percent, attempt.progress_status = event.percent, event.status
+
+
+def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: float) -> None:
+    worker = state.workers[event.worker_id]
+    attempt = worker.attempts.get(event.attempt_id)
+    if attempt and event.session_is_open and (attempt.step.queued_rank is None or worker.disabled):
+        state.effects.append(effects.SendSessionEnd(event.connection, attempt.id))
+        return
+    # Workers resend until acknowledged, so a stale report needs its answer too.
+    state.effects.append(effects.SendAcknowledgement(event.connection, event.attempt_id))
+    if attempt:
+        attempt.exit_code = event.exit_code
+        end_attempt(state, attempt, event.outcome, event.message, now)
+    elif event.attempt_id in worker.stray_attempt_ids:
+        worker.stray_attempt_ids.remove(event.attempt_id)
+        mark_dirty(state, worker)
+
+
+def end_attempt(
+    state: SchedulerState, attempt: Attempt, outcome: Outcome, message: str, now: float
+) -> None:
+    step = attempt.step
+    _release_resources(state, attempt)
+    if attempt.stopping:
+        outcome, message = Outcome.CANCELED, attempt.message
+    elif outcome == Outcome.CANCELED:
+        outcome = Outcome.RETURNED  # only the server cancels tasks
+    attempt.outcome, attempt.message, attempt.ended_at = outcome, message, now
+    if state.jobs.get(step.job.id) is not step.job:
+        return  # deleted while this attempt was being stopped
+    state.effects.append(effects.SaveAttempt(attempt))
+    if outcome == Outcome.SUCCEEDED:
+        step.backoff = None
+        note_success(state, attempt, now)
+        learn_from_success(attempt, now)
+    for task_index in attempt.task_indices:
+        if outcome == Outcome.SUCCEEDED:
+            step.succeeded.add(task_index)
+            forget_retry_state(state, step, task_index)
+        elif outcome in _UNSUCCESSFUL and not record_unsuccessful(state, attempt, task_index, now):
+            step.failed.add(task_index)
+            forget_retry_state(state, step, task_index)
+        elif task_index not in step.canceled:
+            wait_again(state, step, task_index, now)
+    update_step_status(state, step, now)
+    if step.job.status.is_terminal:
+        state.ended_jobs[step.job] = None
+    elif outcome == Outcome.FAILED:
+        park_if_past_limit(state, step.job, now)
+
+
+def _run(state: SchedulerState, attempt: Attempt, now: float) -> None:
+    step = attempt.step
+    for task_index in attempt.task_indices:
+        step.waiting.discard(task_index)
+        step.delayed.discard(task_index)
+        step.running[task_index] = attempt
+        if (retry := step.retry_states.get(task_index)) and retry.lost_attempt:
+            retry.lost_attempt = None
+            state.effects.append(effects.SaveRetryState(step, task_index))
+    reserve_resources(state, attempt)
+    update_step_status(state, step, now)
+
+
+def _release_resources(state: SchedulerState, attempt: Attempt) -> None:
+    worker = state.workers[attempt.worker_id]
+    del worker.attempts[attempt.id]
+    for task_index in attempt.task_indices:
+        del attempt.step.running[task_index]
+    if full_group(state, attempt.step.job):
+        mark_all_dirty(state)
+    count_running(state, attempt.step.job, -1)
+    free_seats(state, attempt)
+    worker.usage = Usage.of(other.allotment for other in worker.attempts.values())
+    share = state.shares[attempt.step.job.owner]
+    share.vcpu = round(share.vcpu - attempt.allotment.reserved[VCPU], 6)
+    mark_dirty(state, worker)

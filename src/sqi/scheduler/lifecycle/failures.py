@@ -1,0 +1,89 @@
+"""What an attempt that went wrong costs its task, and when the task is tried again."""
+
+import heapq
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqi.backoff import backoff_s
+from sqi.formatting import counted
+from sqi.model.quarantine import Failure
+from sqi.model.states import JobStatus, Outcome
+from sqi.scheduler.effects import SaveRetryState
+from sqi.scheduler.lifecycle.quarantine import note_failure
+from sqi.scheduler.lifecycle.status import save_job, set_job_status
+from sqi.scheduler.placement.queues import groups_of
+from sqi.scheduler.state import Attempt, Backoff, Job, RetryState, SchedulerState
+
+_SHORTEST_BACKOFF_S = 1.0
+_LONGEST_BACKOFF_S = 300.0
+
+
+def record_unsuccessful(
+    state: SchedulerState, attempt: Attempt, task_index: int, now: float
+) -> bool:
+    """Count a failure, loss or deferral, and say whether the task may be tried again."""
+    step = attempt.step
+    retry = step.retry_states.setdefault(task_index, RetryState())
+    state.effects.append(SaveRetryState(step, task_index))
+    if attempt.outcome == Outcome.LOST:
+        retry.loss_count += 1
+        return retry.loss_count < state.policy.max_lost_attempts
+    policy = retry_policy(state, step.job)
+    retry.retry_at = now + policy.retry_delay_s
+    if attempt.worker_id not in retry.failed_on:
+        retry.failed_on += (attempt.worker_id,)
+    if attempt.outcome == Outcome.DEFERRED:
+        _back_off(state, attempt, policy.retry_delay_s, now)
+        return True
+    if state.workers[attempt.worker_id].quarantine_for(step.requirements):
+        return True
+    is_counted = task_index == attempt.task_index
+    retry.failures += (Failure(attempt.worker_id, now, attempt.message, is_counted),)
+    if is_counted:
+        step.job.failed_attempts += 1
+        save_job(state, step.job, now)
+        note_failure(state, attempt, now)
+    return len(retry.failures) < policy.max_attempts
+
+
+def park_if_past_limit(state: SchedulerState, job: Job, now: float) -> None:
+    limit = retry_policy(state, job).failure_limit
+    if 0 < limit <= job.failed_attempts and job.status != JobStatus.PAUSED:
+        set_job_status(state, job, JobStatus.PAUSED, now)
+        job.park_reason = f"it has reached its failure limit of {counted(limit, 'failed attempt')}"
+
+
+def _back_off(state: SchedulerState, attempt: Attempt, first_length_s: float, now: float) -> None:
+    """The whole step waits: its other tasks would find no licence either."""
+    earlier = attempt.step.backoff
+    if earlier is not None and attempt.started_at <= earlier.began_at:
+        return
+    count = earlier.earlier_count + 1 if earlier else 0
+    length_s = backoff_s(count, max(first_length_s, _SHORTEST_BACKOFF_S), _LONGEST_BACKOFF_S)
+    attempt.step.backoff = Backoff(
+        began_at=now, length_s=length_s, earlier_count=count, cause=attempt.message
+    )
+    heapq.heappush(state.timers, (now + length_s, attempt.task_key))
+
+
+@dataclass(frozen=True, slots=True)
+class RetryPolicy:
+    max_attempts: int
+    retry_delay_s: int
+    failure_limit: int  # 0 for none
+
+
+def retry_policy(state: SchedulerState, job: Job) -> RetryPolicy:
+    layers = [
+        (job.max_attempts, job.retry_delay_s, job.failure_limit),
+        *(
+            (it.max_attempts, it.retry_delay_seconds, it.failure_limit)
+            for it in groups_of(state, job)
+        ),
+        (state.policy.max_attempts, state.policy.retry_delay_s, state.policy.failure_limit),
+    ]
+    return RetryPolicy(*map(_first_set, zip(*layers, strict=True)))
+
+
+def _first_set(values: Iterable[int | None]) -> int:
+    return next(value for value in values if value is not None)

@@ -1,0 +1,198 @@
+"""What users ask of jobs and tasks. A refusal is raised before anything has changed."""
+
+from msgspec.structs import replace
+
+from sqi.errors import ConflictError, InputError
+from sqi.model.catalog import Queue
+from sqi.model.matching.requirements import DEFAULT_ID
+from sqi.model.ranges import IndexSet
+from sqi.model.states import JobStatus, TaskStatus
+from sqi.model.task_ids import TaskKey
+from sqi.scheduler import events
+from sqi.scheduler.effects import DeleteJob, InsertJob
+from sqi.scheduler.lifecycle import dependencies
+from sqi.scheduler.lifecycle.attempts import reserve_resources
+from sqi.scheduler.lifecycle.progress import task_status
+from sqi.scheduler.lifecycle.status import (
+    cancel_job,
+    job_status,
+    save_job,
+    set_job_status,
+    update_status,
+)
+from sqi.scheduler.lifecycle.tasks import cancel_tasks, revive_tasks, wait_again
+from sqi.scheduler.placement.ordering import update_queue_position
+from sqi.scheduler.placement.queues import follow_queue
+from sqi.scheduler.state import Job, SchedulerState, Step, step_of
+
+
+def admit_job(state: SchedulerState, job: Job, now: float) -> None:
+    """Take a new or stored job into memory, and derive what is not stored."""
+    state.jobs[job.id] = job
+    follow_queue(state, job)
+    dependencies.watch_dependencies(state, job)
+    for step in job.steps:
+        for order in step.depends_on:
+            job.steps[order].dependents.append(step)
+        step.waiting = step.unended() - IndexSet.of(*step.running, *step.retry_states)
+        for attempt in dict.fromkeys(step.running.values()):
+            reserve_resources(state, attempt)
+        for task_index, retry in step.retry_states.items():
+            if task_index not in step.running:
+                wait_again(state, step, task_index, now)
+            lost = retry.lost_attempt
+            if lost is not None and lost.worker_id in state.workers:
+                state.workers[lost.worker_id].lost_attempts[lost.id] = lost
+        update_queue_position(state, step)
+    if job.status.is_terminal:
+        state.ended_jobs[job] = None
+
+
+def on_job_submitted(state: SchedulerState, event: events.JobSubmitted, now: float) -> None:
+    job = event.job
+    if earlier := state.jobs.get(job.id):
+        check_is_repeat(earlier, job.request_digest)
+        return
+    if job.id in state.deleted_job_ids:
+        raise ConflictError(
+            "the job with this Idempotency-Key has just been deleted; use a new key"
+        )
+    if job.queue_id != DEFAULT_ID:
+        state.catalog.get(Queue, job.queue_id)
+    dependencies.check_dependencies(state, job)
+    job.awaiting = dependencies.unfinished(state, job.depends_on)
+    if job.awaiting:
+        job.status = JobStatus.BLOCKED
+    for step in job.steps:
+        step.requirements = replace(step.requirements, farm_id=job.farm_id, queue_id=job.queue_id)
+    state.effects.append(InsertJob(job, event.content))
+    admit_job(state, job, now)
+    update_status(state, job, job.steps, now)
+
+
+def check_is_repeat(earlier: Job, request_digest: str | None) -> None:
+    if earlier.request_digest != request_digest:
+        raise InputError(
+            f"this Idempotency-Key was used for job {earlier.id}, which is another submission; "
+            "use a new key for each"
+        )
+
+
+def on_job_canceled(state: SchedulerState, event: events.JobCanceled, now: float) -> None:
+    job = state.job(event.job_id)
+    if job.status != JobStatus.CANCELED:
+        _refuse_if_ended(job, "canceled")
+        cancel_job(state, job, "the job was canceled", now)
+
+
+def on_job_deleted(state: SchedulerState, event: events.JobDeleted, now: float) -> None:
+    job = state.job(event.job_id)
+    if (limit := event.only_if_ended_before) is not None and (job.completed_at or now) >= limit:
+        raise ConflictError(f"job {job.id} has been retried")
+    if not job.status.is_terminal:
+        cancel_job(state, job, "the job was deleted", now)
+    state.deleted_job_ids.add(job.id)
+    del state.jobs[job.id]
+    state.effects.append(DeleteJob(job))
+
+
+def on_job_changed(state: SchedulerState, event: events.JobChanged, now: float) -> None:
+    job = state.job(event.job_id)
+    _refuse_if_ended(job, "changed")
+    if event.paused is not None:
+        if event.paused == (job.status == JobStatus.PAUSED):
+            raise ConflictError(f"job {job.id} is {'already' if event.paused else 'not'} paused")
+        if job.park_reason:
+            job.failed_attempts = 0
+        set_job_status(state, job, job_status(job, paused=event.paused), now)
+    for name in ("priority", "max_attempts", "retry_delay_s", "failure_limit"):
+        if (value := getattr(event, name)) is not None:
+            setattr(job, name, value)
+    save_job(state, job, now)
+    for step in job.steps:
+        update_queue_position(state, step)
+
+
+def on_job_retried(state: SchedulerState, event: events.JobRetried, now: float) -> int:
+    job = state.job(event.job_id)
+    return _revive(state, job, {step: step.failed | step.canceled for step in job.steps}, now)
+
+
+def on_tasks_requeued(state: SchedulerState, event: events.TasksRequeued, now: float) -> int:
+    """Run tasks again that have ended, even well, and the later steps that were made from them."""
+    job = state.job(event.job_id)
+    dependencies.check_revivable(state, job)
+    named = {job.steps[order]: tasks for order, tasks in event.tasks_by_step.items()}
+    revived = {step: tasks - step.unended() for step, tasks in named.items()}
+    for step in [step for step, tasks in revived.items() if tasks]:
+        for earlier in _connected_steps(step, upstream=True):
+            revived[earlier] = revived.get(earlier, IndexSet()) | earlier.failed | earlier.canceled
+        for later in _connected_steps(step, upstream=False):
+            stale = named.get(later, IndexSet([range(later.task_count)]))
+            running = IndexSet.of(*later.running) & stale
+            cancel_tasks(state, later, running, "a task that it depends on is run again")
+            revived[later] = (stale - later.unended()) | later.skipped
+    return _revive(state, job, revived, now)
+
+
+def on_task_canceled(state: SchedulerState, event: events.TaskCanceled, now: float) -> None:
+    task, step = _find_task(state, event)
+    if (status := task_status(step, task.task_index)).is_terminal:
+        raise ConflictError(f"task {task} cannot be canceled: it has ended as {status}")
+    cancel_tasks(state, step, IndexSet.of(task.task_index), "the task was canceled")
+    update_status(state, step.job, [step], now)
+
+
+def on_task_retried(state: SchedulerState, event: events.TaskRetried, now: float) -> TaskStatus:
+    task, step = _find_task(state, event)
+    status = task_status(step, task.task_index)
+    if status not in (TaskStatus.FAILED, TaskStatus.CANCELED):
+        raise ConflictError(f"task {task} is {status}; only failed and canceled tasks are retried")
+    revived = {step: IndexSet.of(task.task_index)}
+    # It could never run without the failed work before it.
+    for earlier in _connected_steps(step, upstream=True):
+        revived[earlier] = earlier.failed | earlier.canceled
+    for later in _connected_steps(step, upstream=False):
+        revived[later] = later.skipped.copy()
+    _revive(state, step.job, revived, now)
+    return task_status(step, task.task_index)
+
+
+def _find_task(
+    state: SchedulerState, event: events.TaskCanceled | events.TaskRetried
+) -> tuple[TaskKey, Step]:
+    task = TaskKey(event.job_id, event.step_order, event.task_index)
+    return task, step_of(state.job(task.job_id), task)
+
+
+def _refuse_if_ended(job: Job, action: str) -> None:
+    if job.status.is_terminal:
+        raise ConflictError(f"job {job.id} cannot be {action}: it has ended as {job.status}")
+
+
+def _revive(
+    state: SchedulerState, job: Job, tasks_by_step: dict[Step, IndexSet], now: float
+) -> int:
+    revived = {step: tasks for step, tasks in tasks_by_step.items() if tasks}
+    if revived and job.awaiting:
+        dependencies.check_revivable(state, job)
+        job.awaiting = dependencies.unfinished(state, job.awaiting)
+        dependencies.watch_dependencies(state, job)
+        save_job(state, job, now)
+    for step, tasks in revived.items():
+        revive_tasks(state, step, tasks)
+    update_status(state, job, revived, now)
+    return sum(map(len, revived.values()))
+
+
+def _connected_steps(start: Step, *, upstream: bool) -> list[Step]:
+    found: dict[Step, None] = {}
+    frontier = [start]
+    while frontier:
+        step = frontier.pop()
+        before = [step.job.steps[order] for order in step.depends_on]
+        for neighbour in before if upstream else step.dependents:
+            if neighbour not in found:
+                found[neighbour] = None
+                frontier.append(neighbour)
+    return list(found)

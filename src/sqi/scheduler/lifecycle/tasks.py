@@ -1,0 +1,69 @@
+"""Moving tasks between a step's sets. Callers settle the step afterwards."""
+
+import heapq
+
+from sqi.model.ranges import IndexSet
+from sqi.scheduler.effects import SaveAttempt, SaveRetryState, SendStop, TasksMoved
+from sqi.scheduler.placement.ordering import mark_dirty_for, update_queue_position
+from sqi.scheduler.state import SchedulerState, Step
+
+
+def cancel_tasks(state: SchedulerState, step: Step, tasks: IndexSet, reason: str) -> None:
+    """Cancel tasks that have not ended. A running one keeps its share until it has stopped."""
+    state.effects.append(TasksMoved(step, tasks))
+    step.canceled.update(tasks)
+    step.waiting.subtract(tasks)
+    step.delayed.subtract(tasks)
+    for task_index in [index for index in step.retry_states if index in tasks]:
+        forget_retry_state(state, step, task_index)
+    for task_index, attempt in step.running.items():
+        if task_index in tasks and not attempt.stopping:
+            attempt.stopping, attempt.message = True, reason
+            state.effects.append(SaveAttempt(attempt))
+            connection = state.workers[attempt.worker_id].connection
+            if connection is not None:
+                state.effects.append(SendStop(connection, attempt.id, reason))
+
+
+def revive_tasks(state: SchedulerState, step: Step, tasks: IndexSet) -> None:
+    """Make ended tasks wait again, with all their attempts before them."""
+    state.effects.append(TasksMoved(step, tasks))
+    for ended in (step.succeeded, step.failed, step.canceled, step.skipped):
+        ended.subtract(tasks)
+    # One that is still being stopped waits once it has, so that no frame has two writers.
+    step.waiting.update(tasks - IndexSet.of(*step.running))
+    mark_dirty_for(state, step)
+
+
+def wait_again(state: SchedulerState, step: Step, task_index: int, now: float) -> None:
+    """Make a task wait, at once or when its retry delay is over."""
+    retry = step.retry_states.get(task_index)
+    if retry is not None and retry.retry_at > now:
+        step.delayed.add(task_index)
+        heapq.heappush(state.timers, (retry.retry_at, step.task_key(task_index)))
+        return
+    step.delayed.discard(task_index)
+    step.waiting.add(task_index)
+    if retry is not None and retry.failed_on:
+        any_worker_at = retry.retry_at + state.policy.other_worker_wait_s
+        if any_worker_at > now:
+            heapq.heappush(state.timers, (any_worker_at, step.task_key(task_index)))
+    mark_dirty_for(state, step)
+
+
+def fire_timers(state: SchedulerState, now: float) -> None:
+    while state.timers and state.timers[0][0] <= now:
+        _, task = heapq.heappop(state.timers)
+        if job := state.jobs.get(task.job_id):
+            step = job.steps[task.step_order]
+            if task.task_index in step.delayed:
+                wait_again(state, step, task.task_index, now)
+            if (backoff := step.backoff) and backoff.began_at + backoff.length_s <= now:
+                backoff.is_over = True
+            update_queue_position(state, step)
+            mark_dirty_for(state, step)
+
+
+def forget_retry_state(state: SchedulerState, step: Step, task_index: int) -> None:
+    if step.retry_states.pop(task_index, None) is not None:
+        state.effects.append(SaveRetryState(step, task_index))

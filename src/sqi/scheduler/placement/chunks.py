@@ -1,0 +1,36 @@
+"""How long a step's tasks take, and so how many of them an adaptive chunk holds."""
+
+from sqi.scheduler.state import Attempt, Step
+
+# One chunk of frames that were skipped as already rendered must not make the next one huge.
+_MOST_GROWTH = 4
+_WEIGHT = 0.2  # of the latest task in the average
+
+
+def chunk_from(step: Step, task_index: int) -> range:
+    """Tasks that have failed go alone, so that a bad one takes no good ones with it."""
+
+    def is_joinable(index: int) -> bool:
+        retry = step.retry_states.get(index)
+        return index in step.waiting and not (retry and retry.failures)
+
+    stop = task_index + 1
+    if step.chunking and is_joinable(task_index):
+        size = min(
+            step.chunk_size or step.chunking.first_count, step.chunking.room_from(task_index)
+        )
+        while stop < task_index + size and is_joinable(stop):
+            stop += 1
+    return range(task_index, stop)
+
+
+def learn_from_success(attempt: Attempt, now: float) -> None:
+    step = attempt.step
+    latest_s = max(now - attempt.started_at, 1e-3) / attempt.task_count
+    step.seconds_per_task += (latest_s - step.seconds_per_task) * (
+        _WEIGHT if step.seconds_per_task else 1
+    )
+    if step.chunking:
+        size = step.chunk_size or step.chunking.first_count
+        ideal = step.chunking.target_s / latest_s
+        step.chunk_size = max(1, round(min(ideal, max(size, _MOST_GROWTH * attempt.task_count))))

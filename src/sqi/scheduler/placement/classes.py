@@ -1,0 +1,123 @@
+"""Match classes: which kinds of step may fit which kinds of worker.
+
+A step class that fits no worker class is linked to nothing, so placement never meets it.
+"""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from sqi.model.matching.capacity import pool_seats
+from sqi.model.matching.matching import amount_mismatches, attribute_mismatches
+from sqi.model.matching.offer import Offer
+from sqi.model.matching.requirements import Requirements
+from sqi.model.profile import Gpu
+from sqi.scheduler.placement.queues import serves
+from sqi.scheduler.state import PoolUse, SchedulerState, StepClass, Worker, WorkerClass
+
+
+def join_class(state: SchedulerState, worker: Worker) -> None:
+    state.surveys.clear()
+    key = _class_key(worker)
+    worker_class = state.worker_classes.get(key)
+    ceiling = _higher(worker_class.ceiling if worker_class else worker.offer, worker.offer)
+    may_fit_more = worker_class is None or ceiling != worker_class.ceiling
+    if worker_class is None:
+        worker_class = WorkerClass(worker.profile.farm_id, worker.profile.queue_id, ceiling)
+        state.worker_classes[key] = worker_class
+    worker_class.ceiling = ceiling
+    worker_class.members[worker] = None
+    worker.worker_class = worker_class
+    if may_fit_more:
+        for step_class in state.step_classes.values():
+            _link_if_it_may_fit(state, step_class, worker_class)
+
+
+def leave_class(state: SchedulerState, worker: Worker) -> None:
+    worker_class = worker.worker_class
+    state.surveys.clear()
+    del worker_class.members[worker]
+    worker_class.open_members.pop(worker, None)
+    worker_class.candidates.pop(worker, None)
+    if not worker_class.members:
+        del state.worker_classes[_class_key(worker)]
+        for step_class in worker_class.step_classes:
+            del step_class.worker_classes[worker_class]
+
+
+def open_step_class(state: SchedulerState, requirements: Requirements) -> StepClass:
+    if requirements not in state.step_classes:
+        step_class = StepClass(requirements, pool_seats(requirements))
+        state.step_classes[requirements] = step_class
+        for name in step_class.pool_seats:
+            state.pool_uses.setdefault(name, PoolUse()).step_classes[step_class] = None
+        for worker_class in state.worker_classes.values():
+            _link_if_it_may_fit(state, step_class, worker_class)
+    return state.step_classes[requirements]
+
+
+def close_step_class(state: SchedulerState, step_class: StepClass) -> None:
+    del state.step_classes[step_class.requirements]
+    for name in step_class.pool_seats:
+        del state.pool_uses[name].step_classes[step_class]
+    for worker_class in step_class.worker_classes:
+        del worker_class.step_classes[step_class]
+
+
+def relink_classes(state: SchedulerState) -> None:
+    state.surveys.clear()
+    for worker_class in state.worker_classes.values():
+        worker_class.step_classes.clear()
+    for step_class in state.step_classes.values():
+        step_class.worker_classes.clear()
+        for worker_class in state.worker_classes.values():
+            _link_if_it_may_fit(state, step_class, worker_class)
+
+
+def has_amounts(requirements: Requirements, offer: Offer) -> bool:
+    return not any(amount_mismatches(requirements, offer))
+
+
+def fitting_workers(state: SchedulerState, requirements: Requirements) -> Iterator[Worker]:
+    """Every known worker that could run such a step when idle."""
+    for worker_class in state.worker_classes.values():
+        if _may_fit(state, requirements, worker_class):
+            for worker in worker_class.members:
+                if has_amounts(requirements, worker.offer):
+                    yield worker
+
+
+def available_workers(state: SchedulerState, requirements: Requirements) -> Iterator[Worker]:
+    return (it for it in fitting_workers(state, requirements) if it.is_available_for(requirements))
+
+
+def _class_key(worker: Worker) -> object:
+    offer, binding = worker.offer, (worker.profile.farm_id, worker.profile.queue_id)
+    return frozenset(offer.attributes.items()), frozenset(offer.versions.items()), binding
+
+
+def _may_fit(state: SchedulerState, requirements: Requirements, worker_class: WorkerClass) -> bool:
+    if not serves(state, worker_class, requirements):
+        return False
+    if any(attribute_mismatches(requirements, worker_class.ceiling)):
+        return False
+    return has_amounts(requirements, worker_class.ceiling)
+
+
+def _link_if_it_may_fit(
+    state: SchedulerState, step_class: StepClass, worker_class: WorkerClass
+) -> None:
+    if _may_fit(state, step_class.requirements, worker_class):
+        if len(worker_class.candidates) < len(worker_class.open_members):
+            worker_class.candidates = worker_class.open_members.copy()
+        step_class.worker_classes[worker_class] = None
+        worker_class.step_classes[step_class] = None
+
+
+def _higher(first: Offer, second: Offer) -> Offer:
+    amounts = {
+        name: max(first.amounts.get(name, 0.0), second.amounts.get(name, 0.0))
+        for name in {**first.amounts, **second.amounts}
+    }
+    sizes = (sorted((gpu.vram_mb for gpu in it.gpus), reverse=True) for it in (first, second))
+    gpus = tuple(Gpu("", vram_mb=max(pair)) for pair in zip_longest(*sizes, fillvalue=0))
+    return Offer(first.attributes, first.versions, amounts, gpus)

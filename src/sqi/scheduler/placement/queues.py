@@ -1,0 +1,56 @@
+"""What a job's queue and farm mean for it."""
+
+from collections.abc import Iterator
+
+from sqi.model.catalog import FarmRecord, Queue, WorkGroup
+from sqi.model.matching.requirements import Requirements
+from sqi.scheduler.state import Job, SchedulerState, WorkerClass
+
+
+def groups_of(state: SchedulerState, member: Job | Requirements) -> Iterator[WorkGroup]:
+    """The queue, then the farm. Either may have been deleted since a job ended."""
+    if queue := state.catalog.find(Queue, member.queue_id):
+        yield queue
+    if record := state.catalog.find(FarmRecord, member.farm_id):
+        yield record
+
+
+def describe_groups(state: SchedulerState, member: Job | Requirements) -> str:
+    return " of ".join(f"{it.noun} {it.name}" for it in groups_of(state, member)) or "its queue"
+
+
+def full_group(state: SchedulerState, member: Job | Requirements) -> WorkGroup | None:
+    """The queue or farm that runs as many tasks as it may."""
+    queue = state.catalog.find(Queue, member.queue_id)
+    if queue and 0 < queue.max_concurrent_tasks <= state.running_by_queue[queue.id]:
+        return queue
+    record = state.catalog.find(FarmRecord, member.farm_id)
+    if record and 0 < record.max_concurrent_tasks <= state.running_by_farm[record.id]:
+        return record
+    return None
+
+
+def count_running(state: SchedulerState, job: Job, change: int) -> None:
+    state.running_by_queue[job.queue_id] += change
+    state.running_by_farm[job.farm_id] += change
+
+
+def follow_queue(state: SchedulerState, job: Job) -> None:
+    queue = state.catalog.find(Queue, job.queue_id)
+    job.queue_priority, job.is_queue_paused = (
+        (queue.priority, queue.paused) if queue else (0, False)
+    )
+
+
+def serves(state: SchedulerState, worker_class: WorkerClass, requirements: Requirements) -> bool:
+    return is_bound_to(state, FarmRecord, worker_class.farm_id, requirements.farm_id) and (
+        is_bound_to(state, Queue, worker_class.queue_id, requirements.queue_id)
+    )
+
+
+def is_bound_to(state: SchedulerState, kind: type[WorkGroup], binding: str, group_id: str) -> bool:
+    """Whether a worker's setting, which is an id, a name or empty, covers that farm or queue."""
+    if binding in ("", group_id):
+        return True
+    group = state.catalog.find(kind, group_id)
+    return group is not None and group.name.lower() == binding.lower()

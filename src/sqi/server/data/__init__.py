@@ -1,0 +1,1 @@
+"""The server's data directory, and backups of it."""

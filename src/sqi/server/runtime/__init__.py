@@ -1,0 +1,1 @@
+"""The parts that run while this server schedules: the loop and its listeners."""

@@ -1,0 +1,242 @@
+"""Commit, then speak: the loop that drives the scheduler.
+
+It applies a batch of events, commits their changes in one transaction, and only then answers
+callers and sends to workers. If anything fails in between, memory may be ahead of the database,
+so it is discarded and loaded again. The farm can then be read but not changed, until a trial write
+succeeds; after that, workers reconcile as they do after a restart.
+"""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import ParamSpec, Protocol, TypeVar
+
+from sqi.backoff import backoff_s
+from sqi.errors import SqiError, UnavailableError
+from sqi.scheduler import machine
+from sqi.scheduler.effects import Effect, Notice, Send
+from sqi.scheduler.events import Event
+from sqi.scheduler.lifecycle.records import provide_defaults
+from sqi.scheduler.state import Policy, SchedulerState
+from sqi.store.commit import commit
+from sqi.store.database import Database
+from sqi.store.load import load_jobs, load_state
+from sqi.store.trial_write import try_writing
+from sqi.throttled_log import ThrottledLog
+
+logger = logging.getLogger(__name__)
+
+_MAX_BATCH_EVENTS = 1000
+_MOST_GATHERING_ROUNDS = 8
+_TURNS_FROM_SOCKET_TO_LOOP = 3
+_SHORTEST_PAUSE_S = 0.25
+_LONGEST_PAUSE_S = 4.0
+_RELAPSE_WINDOW_S = 30.0
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class Listener(Protocol):
+    def state_loaded(self, state: SchedulerState) -> None: ...
+
+    def state_discarded(self) -> None: ...
+
+    async def committed(self, effects: list[Effect]) -> None: ...
+
+
+@dataclass(slots=True)
+class _Request:
+    event: Event
+    answer: asyncio.Future[object] | None
+    outcome: object = None
+
+
+class SchedulerLoop:
+    def __init__(self, database: Database, policy: Policy) -> None:
+        self.listeners: list[Listener] = []
+        self.note_commit_time: Callable[[float], None] = lambda _seconds: None
+        self._database = database
+        self._policy = policy
+        self._state: SchedulerState | None = None
+        self._fault: str | None = "the server is starting"
+        self._throttled_log = ThrottledLog(logger)
+        self._relapse_count = 0
+        self._resumed_at_s = -_RELAPSE_WINDOW_S
+        self._requests: list[_Request] = []
+        self._woken = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+        self._between_batches = asyncio.Lock()
+        # A thread of its own, so that slow reads never delay a commit.
+        self._writer = ThreadPoolExecutor(1, thread_name_prefix="commit")
+
+    @property
+    def is_ready(self) -> bool:
+        return self._fault is None
+
+    def require_ready(self) -> None:
+        if not self.is_ready:
+            raise UnavailableError(f"the farm cannot be changed just now: {self._fault}")
+
+    def post(self, event: Event) -> None:
+        """Queue an event whose sender will repeat it if it is lost."""
+        if self.is_ready:
+            self._requests.append(_Request(event, None))
+            self._woken.set()
+
+    async def ask(self, event: Event) -> object:
+        """Apply an event, and return its answer once it is committed."""
+        self.require_ready()
+        answer: asyncio.Future[object] = asyncio.get_running_loop().create_future()
+        self._requests.append(_Request(event, answer))
+        self._woken.set()
+        return await answer
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[SchedulerState]:
+        """The farm as committed. Scheduling waits meanwhile, so do not await in the block."""
+        async with self._between_batches:
+            yield self._loaded_state()
+
+    async def load(self) -> None:
+        await self._read_state()
+        self._fault = None
+        self._woken.set()
+        for listener in self.listeners:
+            listener.state_loaded(self._loaded_state())
+
+    async def run(self) -> None:
+        try:
+            while True:
+                await self._woken.wait()
+                await self._gather()
+                async with self._between_batches:
+                    await self._run_batch()
+                    if not self.is_ready:
+                        with suppress(UnavailableError):  # readers wait for this, and miss nothing
+                            await self._read_state()
+                if not self.is_ready:
+                    await self._recover()
+        finally:
+            self._writer.shutdown(wait=False)  # it may hang on a database that has gone
+
+    async def _gather(self) -> None:
+        """Let the last batch's messages out, and take in what has arrived, to commit it once."""
+        for _ in range(_MOST_GATHERING_ROUNDS):
+            count = len(self._requests)
+            for _ in range(_TURNS_FROM_SOCKET_TO_LOOP):
+                await asyncio.sleep(0)
+            if not count < len(self._requests) < _MAX_BATCH_EVENTS:
+                return
+
+    async def _read_state(self) -> None:
+        stored = await self._in_writer(load_state, self._database)
+        state = SchedulerState(
+            self._policy, attempt_id_prefix=secrets.token_hex(8), catalog=stored.catalog
+        )
+        machine.restore(state, stored.workers, stored.jobs, time.time())
+        provide_defaults(state, time.time())
+        self._state = state
+
+    async def _run_batch(self) -> None:
+        batch, self._requests = (
+            self._requests[:_MAX_BATCH_EVENTS],
+            self._requests[_MAX_BATCH_EVENTS:],
+        )
+        if not self._requests:
+            self._woken.clear()
+        try:
+            state = self._loaded_state()
+            await self._load_ended_jobs(state, batch)
+            effects = _apply(state, batch)
+            if changes := [it for it in effects if not isinstance(it, (Send, Notice))]:
+                began_s = time.perf_counter()
+                await self._in_writer(commit, self._database, changes)
+                self.note_commit_time(time.perf_counter() - began_s)
+            for request in batch:
+                _answer(request, request.outcome)
+            for listener in self.listeners:
+                await listener.committed(effects)
+            self._wake_at(machine.next_timer_at(state))
+        except Exception as error:
+            self._discard(error, batch)
+
+    async def _load_ended_jobs(self, state: SchedulerState, batch: list[_Request]) -> None:
+        tried: set[str] = set()
+        while absent := machine.absent_job_ids(state, (it.event for it in batch)) - tried:
+            tried |= absent
+            jobs = await self._in_writer(load_jobs, self._database, list(absent))
+            machine.restore(state, [], jobs, time.time())
+
+    def _discard(self, error: Exception, batch: list[_Request]) -> None:
+        self._note_fault(error)
+        self._state = None
+        for request in batch + self._requests:
+            _answer(request, UnavailableError(f"this could not be confirmed: {self._fault}"))
+        self._requests = []
+        for listener in self.listeners:
+            listener.state_discarded()
+
+    def _note_fault(self, error: Exception) -> None:
+        is_expected = isinstance(error, SqiError)
+        self._fault = str(error) if is_expected else "an internal error, which the server logged"
+        self._throttled_log.error(
+            f"the farm cannot be changed until a write succeeds again: {self._fault}",
+            None if is_expected else error,
+        )
+
+    async def _recover(self) -> None:
+        # A fault that the trial write misses must not drop every link several times a second.
+        is_relapse = time.monotonic() - self._resumed_at_s < _RELAPSE_WINDOW_S
+        self._relapse_count = self._relapse_count + 1 if is_relapse else 0
+        while not self.is_ready:
+            await asyncio.sleep(backoff_s(self._relapse_count, _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S))
+            try:
+                await self._in_writer(try_writing, self._database)
+                # Again, because a commit that reported failure may have reached the disk.
+                await self.load()
+            except UnavailableError as error:
+                self._note_fault(error)
+        self._resumed_at_s = time.monotonic()
+        logger.info("the farm can be changed again")
+
+    def _loaded_state(self) -> SchedulerState:
+        if self._state is None:
+            raise UnavailableError(f"the farm is not available just now: {self._fault}")
+        return self._state
+
+    def _wake_at(self, moment: float | None) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        if moment is not None:
+            delay_s = max(0.0, moment - time.time())
+            self._timer = asyncio.get_running_loop().call_later(delay_s, self._woken.set)
+
+    async def _in_writer(
+        self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        return await asyncio.wrap_future(self._writer.submit(work, *args, **kwargs))
+
+
+def _apply(state: SchedulerState, batch: list[_Request]) -> list[Effect]:
+    now = time.time()
+    for request in batch:
+        try:
+            request.outcome = machine.apply(state, request.event, now)
+        except SqiError as refusal:
+            request.outcome = refusal
+    return machine.conclude(state, now)
+
+
+def _answer(request: _Request, outcome: object) -> None:
+    if request.answer is None or request.answer.done():
+        return
+    if isinstance(outcome, SqiError):
+        request.answer.set_exception(outcome)
+    else:
+        request.answer.set_result(outcome)

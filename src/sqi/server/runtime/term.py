@@ -1,0 +1,22 @@
+"""One spell of scheduling. A server on SQLite has a single one; a leader has one per election."""
+
+import asyncio
+
+from sqi.server.runtime.backend import Backend
+from sqi.server.runtime.retention import remove_old_jobs
+
+
+async def load_term(backend: Backend) -> None:
+    await backend.tokens.load()
+    await backend.feed.reserve_seqs()
+    await backend.loop.load()
+
+
+async def run_term(backend: Backend) -> None:
+    """Until cancelled."""
+    async with asyncio.TaskGroup() as group:
+        group.create_task(backend.loop.run())
+        group.create_task(backend.links.watch_leases())
+        group.create_task(backend.feed.keep_seqs_reserved())
+        group.create_task(backend.webhook.deliver())
+        group.create_task(remove_old_jobs(backend))

@@ -1,0 +1,153 @@
+"""Calling the studio's URL for each job that ends: signed, and repeated until it is accepted."""
+
+import asyncio
+import hmac
+import logging
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+import httpx
+import msgspec
+
+from sqi import __version__
+from sqi.backoff import backoff_s
+from sqi.errors import UnavailableError
+from sqi.model.job_end import JobEnd
+from sqi.scheduler.effects import Effect, QueueWebhook
+from sqi.scheduler.state import SchedulerState
+from sqi.server.config import ServerConfig
+from sqi.server.service.views import moment, optional_moment
+from sqi.store import outbox
+from sqi.store.database import Database
+from sqi.throttled_log import ThrottledLog
+
+logger = logging.getLogger(__name__)
+
+MAX_OWED_CALLS = 10_000
+
+_CALLS_AT_ONCE = 16
+_CALL_TIMEOUT_S = 10.0
+_SHORTEST_PAUSE_S = 1.0
+_LONGEST_PAUSE_S = 600.0
+_GIVE_UP_AFTER_S = 3 * 24 * 3600
+
+
+class Webhook:
+    def __init__(self, config: ServerConfig, database: Database) -> None:
+        self.owed_count = 0
+        self.results = {"delivered": 0, "failed": 0, "dropped": 0}
+        self._url, self._secret = config.webhook_url, config.webhook_secret
+        self._database = database
+        self._throttled_log = ThrottledLog(logger)
+        self._woken = asyncio.Event()
+
+    def state_loaded(self, state: SchedulerState) -> None:
+        self._woken.set()  # a commit that reported failure may have left a call
+
+    def state_discarded(self) -> None:
+        pass
+
+    async def committed(self, effects: list[Effect]) -> None:
+        if self._url and QueueWebhook in map(type, effects):
+            self._woken.set()
+
+    async def deliver(self) -> None:
+        """Runs until cancelled, if there is a URL."""
+        if not self._url:
+            return
+        # Making a client reads the system's certificates, which takes a while.
+        async with await asyncio.to_thread(httpx.AsyncClient, timeout=None) as client:
+            while True:
+                self._woken.clear()
+                try:
+                    pause_s = await self._make_due_calls(client)
+                except UnavailableError as error:
+                    self._throttled_log.error(f"webhook calls must wait: {error}")
+                    await asyncio.sleep(_CALL_TIMEOUT_S)
+                    continue
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._woken.wait(), pause_s)
+
+    async def _make_due_calls(self, client: httpx.AsyncClient) -> float:
+        """Make one round of calls, and return the seconds until the next."""
+        calls, self.owed_count = await asyncio.to_thread(
+            outbox.next_calls, self._database, _CALLS_AT_ONCE
+        )
+        if (excess := self.owed_count - MAX_OWED_CALLS) > 0:
+            await asyncio.to_thread(outbox.drop_oldest_calls, self._database, excess)
+            self._note_dropped(excess, f"more than {MAX_OWED_CALLS} are owed")
+            return 0.0
+        now = time.time()
+        if not (due := [call for call in calls if call.due_at <= now]):
+            return calls[0].due_at - now if calls else _LONGEST_PAUSE_S
+        accepted = await asyncio.gather(*(self._call(client, call.job_end) for call in due))
+        finished, postponed, now = [], [], time.time()
+        for call, is_accepted in zip(due, accepted, strict=True):
+            self.results["delivered" if is_accepted else "failed"] += 1
+            if is_accepted:
+                finished.append(call)
+            elif now - call.job_end.completed_at > _GIVE_UP_AFTER_S:
+                finished.append(call)
+                self._note_dropped(1, "they have failed for three days")
+            else:
+                postponed.append(_postponed(call, now))
+        await asyncio.to_thread(outbox.settle_calls, self._database, finished, postponed)
+        if not any(accepted):
+            await asyncio.sleep(_SHORTEST_PAUSE_S)  # spares the receiver, and the database
+        return 0.0
+
+    async def _call(self, client: httpx.AsyncClient, end: JobEnd) -> bool:
+        body, timestamp = _body(end), int(time.time())
+        key = self._secret.encode(errors="surrogateescape")
+        signature = hmac.digest(key, b"%d.%s" % (timestamp, body), "sha256").hex()
+        headers = {
+            "Content-Type": "application/json",
+            "User-Agent": f"sqi-farm/{__version__}",
+            "Sqi-Timestamp": str(timestamp),
+            "Sqi-Signature": f"sha256={signature}",
+        }
+        try:
+            # Streamed, so that the answer's body is never read, however long it is.
+            async with (
+                asyncio.timeout(_CALL_TIMEOUT_S),
+                client.stream("POST", self._url, content=body, headers=headers) as response,
+            ):
+                if response.is_success:
+                    return True
+                cause = f"it answered {response.status_code}"
+        except Exception as error:  # no receiver may stop the server
+            cause = type(error).__name__  # its text may quote the URL
+        self._throttled_log.error(f"a call to webhook_url failed ({cause}); it will be repeated")
+        return False
+
+    def _note_dropped(self, count: int, cause: str) -> None:
+        self.results["dropped"] += count
+        self._throttled_log.error(f"dropping the oldest webhook calls, because {cause}")
+
+
+def _postponed(call: outbox.Call, now: float) -> outbox.Call:
+    pause_s = backoff_s(call.failure_count, _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S)
+    return replace(call, failure_count=call.failure_count + 1, due_at=now + pause_s)
+
+
+def _body(end: JobEnd) -> bytes:
+    job = {
+        "id": end.job_id,
+        "name": end.name,
+        "status": end.status,
+        "owner": end.owner,
+        "project": end.project,
+        "farm_id": end.farm_id,
+        "queue_id": end.queue_id,
+        "created_at": moment(end.created_at),
+        "started_at": optional_moment(end.started_at),
+        "completed_at": moment(end.completed_at),
+        "task_counts": {
+            "succeeded": end.succeeded_count,
+            "failed": end.failed_count,
+            "canceled": end.canceled_count,
+        },
+    }
+    call_id = f"{end.job_id}.{round(end.completed_at * 1e6)}"
+    return msgspec.json.encode({"id": call_id, "type": "job.ended", "job": job})

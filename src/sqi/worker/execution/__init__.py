@@ -1,0 +1,1 @@
+"""Running tasks: the supervisor, its runner processes, and what a task starts with."""

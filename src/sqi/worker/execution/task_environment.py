@@ -1,0 +1,122 @@
+"""The environment variables that a task starts with."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqi.capabilities.probes.gpu_device import GpuDevice
+from sqi.capabilities.probes.gpu_visibility import variables_for
+from sqi.model.installs import choose_installs
+from sqi.model.matching.capacity import Allotment
+from sqi.model.profile import Install, WorkerProfile
+from sqi.protocol.link import Assign
+
+_SECRETS = ("SQI_TOKEN", "SQI_API_KEY", "SQI_WORKER_JOIN_TOKEN")
+_MIN_TOKEN_CHARS = 16  # anything shorter is no token, and could be part of any value
+
+
+def _is_secret(name: str) -> bool:
+    name = name.upper()
+    # Any server setting may come to hold a password, as the database URL does.
+    return name in _SECRETS or (name.startswith("SQI_SERVER_") and name != "SQI_SERVER_URL")
+
+
+def inherited_variables(shim_dir: Path, tokens: Collection[str] = ()) -> dict[str, str]:
+    """The worker's own environment less its secrets, with a `python` for the presets to run."""
+    # A token may also be under a name of the site's own, as in `--join-token "$FARM_KEY"`.
+    known = [*tokens, *(os.environ.get(name, "") for name in _SECRETS)]
+    known = [token.strip() for token in known if len(token.strip()) >= _MIN_TOKEN_CHARS]
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if not _is_secret(name) and not any(token in value for token in known)
+    }
+    folders = os.get_exec_path() if variables.get("PATH") != "" else []
+    # The `python` in WindowsApps only opens the Microsoft Store.
+    position = next(
+        (index for index, folder in enumerate(folders) if "\\windowsapps" in folder.lower()),
+        len(folders),
+    )
+    folders[position:position] = _python_folders(shim_dir)
+    return variables | {"PATH": os.pathsep.join(folders)}
+
+
+@dataclass(frozen=True)
+class TaskSetup:
+    """What one attempt gets on top of the inherited variables."""
+
+    variables: dict[str, str]
+    program_dirs: tuple[str, ...] = ()
+    note: str = ""  # for the log: which installs were chosen
+
+    def variables_over(self, inherited_path: str) -> dict[str, str]:
+        if not self.program_dirs:
+            return self.variables
+        inherited = inherited_path.split(os.pathsep)
+        # A folder such as /usr/bin may also hold another version of a second application.
+        first = sorted(dict.fromkeys(self.program_dirs), key=inherited.__contains__)
+        return self.variables | {"PATH": os.pathsep.join([*first, inherited_path])}
+
+
+def set_up_task(assign: Assign, profile: WorkerProfile, gpus: Sequence[GpuDevice]) -> TaskSetup:
+    variables = {
+        "SQI_CPU_COUNT": str(assign.allotment.cpu_count),
+        "SQI_RAM_MB": str(assign.allotment.ram_mb),
+        **_gpu_variables(assign.allotment, profile, gpus),
+    }
+    chosen = choose_installs(assign.requirements, profile)
+    for tag, install in chosen.items():
+        variables |= _install_variables(tag, install)
+    applications = {tag: install for tag, install in chosen.items() if tag in profile.installs}
+    choices = [
+        " ".join(
+            filter(None, [tag, it.full_version or it.version, f"({it.program or it.location})"])
+        )
+        for tag, it in applications.items()
+    ]
+    return TaskSetup(
+        variables,
+        tuple(install.program_dir for install in applications.values() if install.program_dir),
+        f"using {', '.join(choices)}" if choices else "",
+    )
+
+
+def _install_variables(tag: str, install: Install) -> dict[str, str]:
+    """Always all four, so that none is left over from another install."""
+    prefix = f"SQI_APP_{re.sub('[^A-Z0-9]', '_', tag.upper())}"
+    return {
+        f"{prefix}_PATH": install.program or install.location,
+        f"{prefix}_DIR": install.program_dir,
+        f"{prefix}_VERSION": install.version,
+        f"{prefix}_FULL_VERSION": install.full_version or install.version,
+    }
+
+
+def _gpu_variables(
+    allotment: Allotment, profile: WorkerProfile, gpus: Sequence[GpuDevice]
+) -> dict[str, str]:
+    if profile.gpus and not gpus and not allotment.gpu_ids:
+        # Only the tag `gpu` vouches for it: it cannot be named, but it can be hidden.
+        return variables_for([], [GpuDevice(profile.gpus[0].id, vendor="", selector="0")])
+    assigned = [gpu for gpu in gpus if gpu.id in allotment.gpu_ids]
+    if allotment.whole_worker and len(assigned) == len(gpus):
+        return {}
+    return variables_for(assigned, gpus)
+
+
+def _python_folders(shim_dir: Path) -> list[str]:
+    own = os.path.dirname(sys.executable)
+    if sys.platform == "win32" or shutil.which("python", path=own):
+        return [own]
+    # A system's interpreter is often named python3 and nothing else.
+    shim_dir.mkdir(exist_ok=True)
+    shim_dir.chmod(0o755)
+    shim = shim_dir / "python"
+    shim.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'))
+    shim.chmod(0o755)
+    return [own, str(shim_dir)]

@@ -1,8 +1,0 @@
-"""The child process that runs OpenJD sessions, one attempt at a time.
-
-The agent imports only `messages` from here, so that it never loads openjd.
-"""
-
-from sqi.worker.runner.library_logger import provide_library_logger
-
-provide_library_logger()

@@ -1,0 +1,81 @@
+"""Naming a PostgreSQL database, and moving a farm to it."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.farm import TIMEOUT_S, command_path, job_template, python_step, wait_until
+from tests.support.postgres import PASSWORD
+
+pytestmark = pytest.mark.sqlite_only
+
+
+def sqi_server(*arguments, command=None):
+    command = command or [command_path("sqi-server")]
+    return subprocess.run(
+        [*command, *map(str, arguments)], capture_output=True, text=True, timeout=TIMEOUT_S
+    )
+
+
+def test_a_bad_database_gives_one_line_without_the_password(postgres, tmp_path):
+    good = postgres.url()
+    without_extra = (
+        "import sys; sys.modules['psycopg'] = None; from sqi.cli.server.main import main; main()"
+    )
+    for url, words, command in [
+        (good.replace(PASSWORD, "wrong-pass"), "password authentication failed", None),
+        (postgres.url("absent"), 'database "absent" does not exist', None),
+        (good.replace("@", "@wrong-pass@"), "write @ as %40", None),
+        (f"postgresql://sqi@127.0.0.1:{postgres.port}/db&password=wrong-pass", "follow a ?", None),
+        ("postgresql://sqi:wrong-pass/db", "no database URL", None),
+        (f"{good}?port=abc", "no database URL", None),
+        (f"{good}?wrong-pass=1", "a bad option", None),
+        (good.replace("postgresql", "mysql"), "not PostgreSQL's", None),
+        (good.replace("://", " "), "no database URL", None),
+        (good, "sqi-farm[postgres]", [sys.executable, "-c", without_extra]),
+    ]:
+        place = ("--data-dir", tmp_path, "--listen", "127.0.0.1:0")
+        result = sqi_server("serve", *place, "--database", url, command=command)
+        [line] = (result.stdout + result.stderr).splitlines()
+        assert result.returncode in (1, 2)
+        assert words in line
+        assert PASSWORD not in line
+        assert "wrong-pass" not in line
+
+
+def test_a_busy_farm_moves_whole_and_its_source_stays_untouched(farm, postgres):
+    url, gate = postgres.create_database(), farm.root / "gate"
+    copy = ("copy-database", "--data-dir", farm.server_dir, "--database", url)
+    farm.start_worker()
+    farm.api.post("/usage-pools", json={"name": "nuke", "max_concurrent": 2})
+    done = farm.submit(job_template(python_step("print('é')", frames="1-3")), project="Ünï")
+    farm.wait_for_job(done)
+    waits = f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.05)"
+    running = farm.submit(job_template(python_step(waits)))
+    wait_until(lambda: farm.get(f"/jobs/{running}")["task_counts"]["running"], "the task to run")
+
+    def history():
+        paths = (f"/jobs/{done}", f"/jobs/{done}/attempts", "/usage-pools", "/queues", "/tokens")
+        return [*map(farm.get, paths), farm.log(f"{done}.0.2")]
+
+    def source():
+        return {path.name: path.read_bytes() for path in farm.server_dir.glob("sqi.db*")}
+
+    before = history()
+    assert "stop it" in sqi_server(*copy).stderr
+    farm.server.kill()  # so that the newest commits are still in the write-ahead log
+    farm.server.wait()
+    files = source()
+    result = sqi_server(*copy)
+    assert result.returncode == 0, result.stderr
+    assert ["attempts", "4"] in [line.split() for line in result.stdout.splitlines()]
+    assert "holds a farm already" in sqi_server(*copy).stderr
+
+    farm.start_server("--database", url)
+    assert history() == before
+    gate.touch()
+    farm.wait_for_job(running)
+    assert len(farm.attempts(f"{running}.0.0")) == 1
+    farm.wait_for_job(farm.submit(job_template(python_step("pass"))))
+    assert source() == files

@@ -1,0 +1,122 @@
+"""docs/limits.md gives the figures that the code enforces."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from sqi.documents import parsing, text
+from sqi.errors import InputError
+from sqi.model import profile
+from sqi.protocol import api, link
+from sqi.server.http import bodies
+from sqi.server.security import auth
+from sqi.server.service.tasks import MAX_TASKS_TO_SORT
+from sqi.store import write_ahead_log
+from sqi.templates import (
+    building,
+    confinement,
+    decode,
+    log_patterns,
+    ranges,
+    requirements,
+    scope,
+    tasks,
+)
+from sqi.worker.previews import limits as previews
+from tests.support.template_samples import job_document, prepared
+
+PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
+UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+
+CONSTANTS = {
+    "Size of a file": [text.MAX_FILE_BYTES],
+    "Keys and values written in a file": [parsing.MAX_WRITTEN_VALUES],
+    "Values that YAML aliases add": [parsing.MAX_ALIASED_VALUES, parsing.CHARACTERS_PER_VALUE],
+    "Levels of nesting": [parsing.MAX_DEPTH],
+    "Tasks in a job": [tasks.MAX_TASKS_PER_JOB],
+    "Steps in a job": [decode.MAX_STEPS],
+    "Dependencies in a job": [decode.MAX_DEPENDENCIES],
+    "Size of a step": [building.MAX_STEP_PLAN_BYTES],
+    "Size of a job's steps together": [building.MAX_JOB_PLAN_BYTES],
+    "Memory to read a template": [confinement.MAX_MEMORY_BYTES],
+    "Processor time to read a template": [
+        confinement.BASE_CPU_S,
+        confinement.BYTES_PER_EXTRA_CPU_S,
+        confinement.VALUES_PER_EXTRA_CPU_S,
+        confinement.MAX_CPU_S,
+    ],
+    "Attributes and amounts in a step": [requirements.MAX_REQUIREMENTS],
+    "Values in an `anyOf` or `allOf`": [requirements.MAX_VALUES],
+    "Characters in a requirement's name or value": [scope.MAX_TEXT_LENGTH],
+    "Parts in a version range": [ranges.MAX_BOUNDS],
+    "Log patterns of each kind in a step": [
+        log_patterns.MAX_PATTERNS,
+        log_patterns.MAX_PATTERN_LENGTH,
+    ],
+    "Size of a posted template": [bodies.MAX_TEMPLATE_BYTES],
+    "Size of any other request body": [bodies.MAX_JSON_BYTES],
+    "Characters in an owner's or project's name": [api.LONGEST_NAME],
+    "Items on a page": [api.MAX_PAGE_ITEMS],
+    "Tasks that can be sorted": [MAX_TASKS_TO_SORT],
+    "Different unknown tokens from one address in a minute": [auth.MAX_GUESSES_PER_MINUTE],
+    "Tags, attributes and amounts of a worker": [profile.MAX_CAPABILITIES],
+    "Characters in a worker's name, tag or value": [profile.MAX_TEXT_LENGTH],
+    "Size of a message from a worker": [link.MAX_WORKER_FRAME_BYTES],
+    "Size of a message to a worker": [link.MAX_SERVER_FRAME_BYTES],
+    "Size of one upload of log text": [link.MAX_LOG_UPLOAD_BYTES],
+    "Size of an attempt's log": [link.MAX_LOG_BYTES],
+    "Images that an attempt announces": [link.MAX_PREVIEWS],
+    "Size of an announced image": [previews.MAX_IMAGE_BYTES],
+    "Pixels in an announced image": [previews.MAX_IMAGE_PIXELS],
+    "Memory to decode an image": [previews.MAX_MEMORY_BYTES],
+    "Time to decode an image": [previews.MAX_IMAGE_S],
+    "Time that a task's result waits for previews": [previews.MAX_DELAY_S],
+    "Longest side of a preview": [previews.LONGEST_SIDE_PIXELS],
+    "Size of a preview": [link.MAX_PREVIEW_BYTES],
+    "Write-ahead log, normally": [write_ahead_log.TRIM_AT_BYTES],
+    "Write-ahead log, while another program holds a transaction open": [
+        write_ahead_log.REFUSE_AT_BYTES
+    ],
+}
+
+
+def with_task_parameters(*value_lists):
+    definitions = [
+        {"name": f"P{position}", "type": "INT", "range": values}
+        for position, values in enumerate(value_lists)
+    ]
+    return job_document({"parameterSpace": {"taskParameterDefinitions": definitions}})
+
+
+# OpenJD sets these, so they are tried and not looked up.
+DOCUMENT_OF_SIZE = {
+    "Items in a task parameter's list": lambda size: with_task_parameters(list(range(size))),
+    "Task parameters in a step": lambda size: with_task_parameters(*[[1]] * size),
+    "Characters in a job's name": lambda size: job_document(name="n" * size),
+    "Characters in a step's name": lambda size: job_document({"name": "n" * size}),
+}
+
+
+def figures_by_row():
+    rows = re.findall(r"^\| (.+?) \| (.+?) \| .+ \|$", PAGE.read_text(encoding="utf-8"), re.M)
+    found = {what: re.findall(r"\b(\d[\d,]*)(?: ([KMG]iB))?", limit) for what, limit in rows}
+    return {
+        what: [int(digits.replace(",", "")) * UNITS[unit] for digits, unit in figures]
+        for what, figures in found.items()
+        if figures
+    }
+
+
+def test_every_figure_equals_its_constant():
+    ours = {what: row for what, row in figures_by_row().items() if what not in DOCUMENT_OF_SIZE}
+    assert ours == CONSTANTS
+
+
+@pytest.mark.parametrize("what", DOCUMENT_OF_SIZE)
+def test_openjds_figures_are_where_refusal_starts(what):
+    declared = ({}, {"extensions": ["FEATURE_BUNDLE_1"]})
+    for size, extensions in zip(figures_by_row()[what], declared, strict=False):
+        prepared(DOCUMENT_OF_SIZE[what](size) | extensions)
+        with pytest.raises(InputError):
+            prepared(DOCUMENT_OF_SIZE[what](size + 1) | extensions)

@@ -1,0 +1,42 @@
+"""A preset's parameters reach the application as text."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from sqi.templates.presets.scripts import launch
+from tests.support.stand_ins import write_program
+
+AWKWARD = "-x 'a' \"b\" $(touch made) `touch made`;c"
+
+
+@pytest.mark.parametrize(
+    ("application", "program", "parameter", "before", "prefix"),
+    [
+        ("maya", "Render", "RenderLayer", "-rl", ""),
+        ("nuke", "nuke", "WriteNode", "-X", ""),
+        ("houdini", "hython", "RopPath", None, "/out/"),
+        ("blender", "blender", "ViewLayer", "", ""),
+    ],
+)
+def test_quotes_dashes_and_substitutions_stay_in_one_argument(
+    tmp_path, application, program, parameter, before, prefix
+):
+    (tmp_path / AWKWARD).touch()
+    write_program(tmp_path / program, "import json, sys; json.dump(sys.argv, open('argv', 'w'))")
+    values = dict.fromkeys(("Renderer", "Scene", "Script", "OutputDir", "OutputPath"), "")
+    values |= {"Frames": "1", "SceneFile": AWKWARD, parameter: AWKWARD}
+    subprocess.run(
+        [sys.executable, "-I", launch.__file__, application, *map("=".join, values.items())],
+        cwd=tmp_path,
+        env={**os.environ, "PATH": f"{tmp_path}{os.pathsep}{os.defpath}"},
+        check=True,
+    )
+    arguments = json.loads((tmp_path / "argv").read_text())
+    scene = str(tmp_path / AWKWARD)
+    assert scene in arguments
+    assert arguments[arguments.index(prefix + AWKWARD) - 1] == (scene if before is None else before)
+    assert not (tmp_path / "made").exists()

@@ -1,0 +1,31 @@
+import pytest
+from msgspec.structs import replace
+
+from sqi.model.profile import Tag
+from sqi.model.profile_changes import describe_change
+from tests.support.builders import profile
+
+
+@pytest.mark.parametrize(
+    ("after", "description"),
+    [
+        (profile("maya", "nuke"), "gained nuke"),
+        (profile(), "lost maya"),
+        (profile("maya=false"), "gained maya=false; lost maya"),
+        (profile("maya", cpu_count=8), "gained 8 vCPUs; lost 4 vCPUs"),
+        (profile("maya", ram_mb=8), "gained 8 MiB of memory; lost 16000 MiB of memory"),
+        (profile("maya", vram_mb=[8000]), "gained GPU gpu0 Card"),
+        (profile("maya", amounts={"amount.seats": 2.0}), "gained amount.seats=2"),
+        (profile("maya", attributes={"attr.room": ("a", "b")}), "gained attr.room=a,b"),
+        (profile("maya", name="renamed"), ""),
+        (replace(profile(), tags={"maya": Tag("true", "manual")}), ""),
+    ],
+)
+def test_a_change_names_what_was_gained_and_lost(after, description):
+    assert describe_change(profile("maya"), after) == description
+
+
+def test_a_large_change_stays_short():
+    description = describe_change(profile(), profile(*(f"tag{n:03}" for n in range(500))))
+    assert description.count("tag") == 10
+    assert "490" in description

@@ -1,0 +1,1 @@
+"""Everything that tests share. No test lives here."""

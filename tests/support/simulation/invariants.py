@@ -1,0 +1,153 @@
+"""What must hold of a farm after every batch, worked out again from first principles."""
+
+from operator import attrgetter
+
+from sqi.model.catalog import FarmRecord, Queue, UsagePool
+from sqi.model.matching.matching import find_mismatches
+from sqi.model.states import JobStatus, StepStatus
+from sqi.scheduler.explain.steps import explain_step
+
+
+def check_invariants(state, now):
+    check_safety(state)
+    check_nobody_idles(state, now)
+
+
+def check_nobody_idles(state, now):
+    for worker in state.workers.values():
+        check_not_idle_without_reason(state, worker, now)
+
+
+def check_safety(state):
+    """What holds even between the events of a batch."""
+    for job in state.jobs.values():
+        for step in job.steps:
+            check_no_task_is_lost(state, step)
+        ended = all(step.ended_count == step.task_count for step in job.steps)
+        assert job.status.is_terminal == ended
+        assert all(running <= cap for running, cap in caps_over(state, job))
+        assert ended or all(not state.jobs[it].status.is_terminal for it in job.awaiting)
+    for worker in state.workers.values():
+        check_not_oversubscribed(worker.offer, [it.allotment for it in worker.attempts.values()])
+    check_pools(state)
+
+
+def check_no_task_is_lost(state, step):
+    running = [index for index in step.running if index not in step.canceled]
+    places = [step.succeeded, step.failed, step.canceled, step.waiting, step.delayed]
+    runs = [run for place in places if place for run in place.runs()]
+    runs += [range(index, index + 1) for index in running]
+    runs.sort(key=attrgetter("start"))
+    starts, stops = [run.start for run in runs], [run.stop for run in runs]
+    assert [*starts, step.task_count] == [0, *stops], "a task is in no place, or in two"
+    for attempt in step.running.values():
+        assert state.workers[attempt.worker_id].attempts[attempt.id] is attempt
+        assert attempt.outcome is None
+    if step.delayed:
+        timed = {task for _, task in state.timers}
+        assert all(step.task_key(index) in timed for index in step.delayed)
+    if step.status == StepStatus.PENDING:
+        assert not any(step.job.steps[order].status.is_terminal for order in unmet(step))
+
+
+def unmet(step):
+    return [it for it in step.depends_on if step.job.steps[it].status != StepStatus.COMPLETED]
+
+
+def check_not_oversubscribed(offer, allotments):
+    for name in {name for it in allotments for name in it.reserved}:
+        total = sum(it.reserved.get(name, 0) for it in allotments)
+        assert total <= offer.amounts[name] + 1e-6, f"{name} is oversubscribed"
+    gpu_ids = [gpu_id for it in allotments for gpu_id in it.gpu_ids]
+    assert len(gpu_ids) == len(set(gpu_ids)), "a GPU is oversubscribed"
+
+
+def seats_by_worker(state, pool):
+    combine = max if pool.counted_per == "host" else sum
+    return {
+        worker.id: combine(
+            [0, *(it.allotment.pool_seats.get(pool.name, 0) for it in worker.attempts.values())]
+        )
+        for worker in state.workers.values()
+        if worker.attempts
+    }
+
+
+def check_pools(state):
+    for pool in state.catalog.all(UsagePool):
+        in_use = sum(seats_by_worker(state, pool).values())
+        assert in_use <= pool.max_concurrent, f"the pool {pool.name} is oversubscribed"
+
+
+def caps_over(state, job):
+    """How many attempts run in the job's queue and farm, each with its cap."""
+    running = [it.step.job for worker in state.workers.values() for it in worker.attempts.values()]
+    for kind, field in ((Queue, "queue_id"), (FarmRecord, "farm_id")):
+        group = state.catalog.find(kind, getattr(job, field))
+        if group and group.max_concurrent_tasks:
+            yield sum(getattr(it, field) == group.id for it in running), group.max_concurrent_tasks
+
+
+def serves(worker, job):
+    profile = worker.profile
+    farms = ("", job.farm_id, job.farm_id.removesuffix("-id"))
+    return profile.farm_id.lower() in farms and profile.queue_id in ("", job.queue_id)
+
+
+def queued_steps(state):
+    return (step for job in state.jobs.values() for step in job.steps if step.queued_rank)
+
+
+def is_starved_of(rival, need, step):
+    wanted = rival.requirements.minimum(need.name)
+    is_ahead = rival.job.priority > step.job.priority or wanted > need.minimum
+    return wanted and is_ahead and not rival.running
+
+
+def grounds_to_idle(state, step, worker, now):
+    """The kinds of reason that would truly keep this idle, fitting worker from the step."""
+    if step.job.status == JobStatus.PAUSED:
+        yield "parked" if step.job.park_reason else "paused"
+    if step.job.awaiting:
+        yield "job_dependency"
+    queue = state.catalog.find(Queue, step.job.queue_id)
+    if queue and queue.paused:
+        yield "queue_paused"
+    if any(running >= cap for running, cap in caps_over(state, step.job)):
+        yield "limit"
+    if unmet(step):
+        yield "dependency"
+    if step.backoff and now < step.backoff.began_at + step.backoff.length_s:
+        yield "deferred"
+    if any(it.kind == step.requirements.attributes and it.until > now for it in worker.quarantines):
+        yield "quarantined"
+    for need in step.requirements.amounts:
+        if (name := need.name.removeprefix("amount.worker.usagepool.")) != need.name:
+            pool = state.catalog.named(UsagePool, name)
+            if pool is None:
+                yield "undefined_pool"
+            elif sum(seats_by_worker(state, pool).values()) + need.minimum > pool.max_concurrent:
+                yield "small_pool" if need.minimum > pool.max_concurrent else "pool"
+            elif any(is_starved_of(other, need, step) for other in queued_steps(state)):
+                yield "seats_held"
+    has_failed_each = all(
+        index in step.retry_states and worker.id in step.retry_states[index].failed_on
+        for index in step.waiting
+    )
+    others = (it for it in state.workers.values() if it is not worker and it.takes_work)
+    if (has_failed_each or worker.id in step.streaks) and any(
+        not find_mismatches(step.requirements, it.offer) for it in others
+    ):
+        yield "other_worker_first"
+
+
+def check_not_idle_without_reason(state, worker, now):
+    if worker.attempts or not worker.takes_work or worker.stray_attempt_ids:
+        return
+    for job in state.jobs.values():
+        for step in job.steps:
+            fits = serves(worker, job) and not find_mismatches(step.requirements, worker.offer)
+            if step.waiting and fits:
+                stated = {reason.kind for reason in explain_step(state, step, now)}
+                true = set(grounds_to_idle(state, step, worker, now))
+                assert stated & true, (worker.id, job.id, stated, true)

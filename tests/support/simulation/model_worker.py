@@ -1,0 +1,130 @@
+"""A worker as the server meets it, after `sqi.worker.attempts` and `sqi.worker.agent`."""
+
+from dataclasses import dataclass
+
+from sqi.model.matching.offer import make_offer
+from sqi.model.states import Outcome
+from sqi.scheduler import effects, events
+from tests.support.simulation.invariants import check_not_oversubscribed
+from tests.support.simulation.network import Link
+from tests.support.simulation.random_farms import Machine
+
+
+@dataclass
+class Entry:
+    """An attempt in the journal, where it stays until it is acknowledged."""
+
+    allotment: object
+    outcome: Outcome | None = None
+    session_is_open: bool = False
+    must_stop: bool = False
+
+
+class ModelWorker:
+    def __init__(self, name, random, outcomes):
+        self.name, self.random, self.outcomes = name, random, outcomes
+        self.journal = {}
+        self.succeeded_ids = set()
+        self.link = None
+        self.start_count = 0
+        self.is_alive = self.is_cut = self.is_draining = self.is_welcome = False
+        self.refit()
+
+    def refit(self):
+        self.machine = Machine.draw(self.random)
+        self.profile = self.machine.profile(self.name)
+        self.offer = make_offer(self.profile)
+
+    def start(self):
+        self.start_count += 1
+        self.is_alive, self.is_draining = True, False
+
+    def die(self):
+        self.is_alive, self.link = False, None
+        for entry in self.journal.values():
+            entry.outcome, entry.session_is_open = entry.outcome or Outcome.LOST, False
+
+    def drain(self):
+        """The first signal lets tasks finish, and the second hands them back."""
+        if self.is_draining:
+            for attempt_id in self._running():
+                self._end(attempt_id, Outcome.RETURNED)
+        self.is_draining = True
+        self._send(events.WorkerDraining)
+
+    def connect(self, number):
+        self.link, self.is_welcome = Link(number, self, self.machine), False
+        hello = events.WorkerConnected(
+            worker_id=self.name,
+            connection=number,
+            incarnation=str(self.start_count),
+            profile=self.profile,
+            attempt_ids=tuple(self.journal),
+            draining=self.is_draining,
+        )
+        self.link.up.append(hello)
+        return self.link
+
+    def work(self, *, is_faulty):
+        """It renders whether or not it has a link."""
+        for attempt_id, entry in self.journal.items():
+            if is_faulty and self.random.random() < 0.55:
+                continue
+            if entry.outcome is None:
+                outcome = self.random.choice(self.outcomes) if is_faulty else Outcome.SUCCEEDED
+                # A task may end by itself just before its notice.
+                is_stopped = entry.must_stop and self.random.random() < 0.7
+                self._end(attempt_id, Outcome.CANCELED if is_stopped else outcome)
+            elif entry.session_is_open and (entry.must_stop or self.is_draining):
+                entry.session_is_open = False
+                self._report(attempt_id)
+        if self.is_draining and not self.journal:
+            self.die()
+
+    def receive(self, message):
+        match message:
+            case effects.SendWelcome():
+                self.is_welcome = True
+                if self.is_draining:
+                    self._send(events.WorkerDraining)
+                for attempt_id in self.journal:
+                    self._report(attempt_id)
+            case effects.SendAssignment(attempt=attempt) if attempt.id not in self.journal:
+                outcome = Outcome.RETURNED if self.is_draining else None
+                self.journal[attempt.id] = Entry(attempt.allotment, outcome)
+                self._report(attempt.id)
+                # Of the machine itself, which also runs what the server has given up.
+                in_use = [self.journal[it].allotment for it in self._running()]
+                check_not_oversubscribed(self.offer, in_use)
+            case effects.SendStop() if message.attempt_id not in self.journal:
+                self._send(events.AttemptFinished, message.attempt_id, Outcome.CANCELED)
+            case effects.SendStop() | effects.SendSessionEnd():
+                if entry := self.journal.get(message.attempt_id):
+                    entry.must_stop = True
+            case effects.SendAcknowledgement():
+                entry = self.journal.pop(message.attempt_id, None)
+                assert entry is None or entry.outcome, "a running attempt was acknowledged"
+
+    def _running(self):
+        return [attempt_id for attempt_id, entry in self.journal.items() if not entry.outcome]
+
+    def _end(self, attempt_id, outcome):
+        entry = self.journal[attempt_id]
+        entry.outcome = outcome
+        if outcome == Outcome.SUCCEEDED:
+            self.succeeded_ids.add(attempt_id)
+            entry.session_is_open = self.random.random() < 0.5
+        self._report(attempt_id)
+
+    def _report(self, attempt_id):
+        entry = self.journal[attempt_id]
+        if entry.outcome:
+            self._send(
+                events.AttemptFinished, attempt_id, entry.outcome, 0, "", entry.session_is_open
+            )
+        elif self.random.random() < 0.2:
+            self._send(events.AttemptProgressed, attempt_id)
+
+    def _send(self, kind, *fields):
+        if self.link and self.is_welcome:
+            self.link.up.append(kind(self.name, self.link.number, *fields))

@@ -1,0 +1,22 @@
+from unittest.mock import MagicMock
+
+from sqi.model.plan import Environment, StepPlan
+from sqi.worker.execution.runner import session
+
+
+def test_an_environment_without_extensions_does_not_get_the_jobs(monkeypatch):
+    parse = MagicMock(wraps=session._environment)
+    monkeypatch.setattr(session, "_environment", parse)
+    monkeypatch.setattr(session, "Session", MagicMock())
+    definition = {"name": "E", "variables": {"A": "b"}}
+    order = MagicMock()
+    order.run.assign.plan = StepPlan(
+        job_name="job",
+        step_name="step",
+        extensions=("EXPR",),
+        environments=(Environment(definition, ""),),
+        script={"actions": {"onRun": {"command": "true"}}},
+        symbols="",
+    )
+    session.StepSession(order, MagicMock())
+    parse.assert_called_once_with(definition, ())

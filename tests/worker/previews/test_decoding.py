@@ -1,0 +1,140 @@
+"""Decoding images, in the real child process where its limits matter."""
+
+import asyncio
+import io
+import os
+import random
+import struct
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import numpy as np
+import OpenEXR
+import pytest
+from PIL import Image
+
+import sqi.templates
+from sqi.protocol.link import MAX_PREVIEW_BYTES
+from sqi.worker.previews.decoder import Decoder, PreviewError
+from sqi.worker.previews.pictures import make_preview
+from tests.support.stand_ins import hou, write_program
+
+SCRIPTS = Path(sqi.templates.__file__).parent / "presets" / "scripts"
+
+
+def write_exr(path, levels):
+    planes = {name: np.full((30, 600), level, np.float16) for name, level in levels.items()}
+    OpenEXR.File({"type": OpenEXR.scanlineimage}, planes).write(str(path))
+    return path
+
+
+def colour_of(path):
+    return Image.open(io.BytesIO(make_preview(str(path)))).getpixel((3, 3))
+
+
+def decode(*paths, **options):
+    """For each path, its JPEG or the cause."""
+
+    async def run():
+        decoder, answers = Decoder(dict(os.environ), "", **options), []
+        for path in paths:
+            try:
+                answers.append(await decoder.make_preview(str(path)))
+            except PreviewError as error:
+                answers.append(str(error))
+        await decoder.close()
+        return answers
+
+    return asyncio.run(run())
+
+
+@pytest.mark.parametrize(
+    ("suffix", "mode", "level", "expected"),
+    [
+        ("png", "I;16", 32896, (128, 128, 128)),
+        ("png", "RGBA", (255, 0, 0, 0), (48, 48, 48)),
+        ("png", "LA", (248, 128), (148, 148, 148)),
+        ("png", "1", 1, (255, 255, 255)),
+        ("jpg", "CMYK", (0, 255, 255, 0), (255, 0, 0)),
+        ("tif", "I;16B", 16448, (64, 64, 64)),
+        ("tif", "F", 0.5, (127, 127, 127)),
+        *((suffix, "RGB", (0, 0, 255), (0, 0, 255)) for suffix in ("tga", "bmp", "webp", "jpg")),
+    ],
+)
+def test_formats_keep_their_levels(tmp_path, suffix, mode, level, expected):
+    Image.new(mode, (1000, 20), level).save(path := tmp_path / f"a.{suffix}")
+    assert colour_of(path) == pytest.approx(expected, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("levels", "expected"),
+    [
+        ({"R": 0.18, "G": 50, "B": float("nan")}, (118, 255, 0)),
+        ({"Z": 0.5}, (188, 188, 188)),
+        ({f"L.{it}.{c}": it == "Combined" for it in ("AO", "Combined") for c in "RGB"}, (255,) * 3),
+    ],
+)
+def test_exr_goes_from_linear_to_srgb(tmp_path, levels, expected):
+    assert colour_of(write_exr(tmp_path / "a.exr", levels)) == pytest.approx(expected, abs=3)
+
+
+def test_noise_fits_in_an_upload(tmp_path):
+    noise = bytes(255 * (byte & 1) for byte in random.Random(1).randbytes(3 * 480 * 480))
+    Image.frombytes("RGB", (480, 480), noise).save(path := tmp_path / "a.png")
+    assert len(decode(path)[0]) in range(100_000, MAX_PREVIEW_BYTES)
+
+
+def test_bad_files_get_a_cause_and_spoil_nothing(tmp_path):
+    Image.new("RGB", (64, 64)).save(good := tmp_path / "good.png")
+    png = good.read_bytes()
+    header = b"IHDR" + struct.pack(">II", 50_000, 50_000) + png[24:29]
+    exr = write_exr(tmp_path / "good.exr", {"Y": 1}).read_bytes()
+    contents = {
+        "bomb.png": png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:],
+        "empty.png": b"",
+        "cut.png": png[:50],
+        "cut.exr": exr[:-40],
+    }
+    for name, content in contents.items():
+        (tmp_path / name).write_bytes(content)
+    bomb, empty, cut, cut_exr, jpeg = decode(*(tmp_path / name for name in contents), good)
+    assert "50000 x 50000 pixels" in bomb
+    assert "not a readable PNG" in empty
+    assert "truncated" in cut
+    assert "damaged" in cut_exr
+    assert jpeg.startswith(b"\xff\xd8")
+
+
+def test_a_slow_decoder_is_ended(tmp_path):
+    assert decode(tmp_path / "a.png", timeout_s=0.01) == ["reading it took more than 0.01 s"]
+
+
+def test_the_agent_loads_no_decoder():
+    code = "import sys, sqi.cli.worker.main, sqi.worker.agent; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "sqi.worker.previews.watch" in loaded
+    assert not {"PIL", "numpy", "OpenEXR"}.intersection(loaded)
+
+
+def announced_by(*arguments, **env):
+    output = subprocess.check_output([sys.executable, *arguments], env=os.environ | env, text=True)
+    return [line[13:] for line in output.splitlines() if line.startswith("sqi_preview: ")]
+
+
+def test_the_launcher_announces_finished_images(tmp_path):
+    lines = ["Writing /a b.exr took 0.5 seconds", "Writing /c.mov took 1 seconds", "Writing /d.png"]
+    lines.append("Finished Rendering /e.png.")
+    write_program(tmp_path / "nuke", f"print(*{lines}, sep='\\n')")
+    arguments = (SCRIPTS / "launch.py", "nuke", "Frames=1", f"SceneFile={__file__}")
+    found = announced_by(*arguments, SQI_APP_NUKE_PATH=str(tmp_path / "nuke"))
+    assert found == ["/a b.exr", "/e.png"]
+
+
+def test_houdini_announces_the_files_that_exist(tmp_path):
+    for name in ("shot.hip", "picture.2.png", "picture.3.png"):
+        (tmp_path / name).touch()
+    arguments = (SCRIPTS / "inside_houdini.py", tmp_path / "shot.hip", "/out/a", "frames=1,3,2")
+    found = announced_by(*arguments, PYTHONPATH=str(Path(hou.__file__).parent))
+    assert found == [str(tmp_path / "picture.3.png")]

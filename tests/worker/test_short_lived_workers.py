@@ -1,0 +1,102 @@
+"""`sqi-worker start --exit-when-idle`."""
+
+import signal
+
+import pytest
+
+from tests.support.farm import TIMEOUT_S, job_template, python_step, wait_until
+
+
+def start_visitor(farm, name, idle):
+    (farm.root / "temp").mkdir(exist_ok=True)
+    return farm.spawn(
+        name,
+        *("sqi-worker", "start", "--name", name, "--exit-when-idle", idle),
+        env={"TMPDIR": str(farm.root / "temp")},
+    )
+
+
+def credential_count(farm):
+    return farm.sql("SELECT count(*) FROM tokens WHERE is_credential")[0][0]
+
+
+def test_two_workers_of_one_home_finish_longer_tasks_and_leave_nothing(farm):
+    job_id = farm.submit(job_template(python_step("import time; time.sleep(2)", frames="1-3")))
+    visitors = [start_visitor(farm, name, "1s") for name in ("ash", "elm")]
+    assert [it.wait(TIMEOUT_S) for it in visitors] == [0, 0]
+
+    assert farm.get(f"/jobs/{job_id}")["status"] == "completed"
+    for task in farm.tasks(job_id):
+        (attempt,) = farm.attempts(task["id"])
+        assert attempt["worker_name"] in ("ash", "elm")
+    wait_until(lambda: not farm.get("/workers")["total"], "the list to empty", 10)
+    assert credential_count(farm) == 0
+    assert not list((farm.root / "temp").iterdir())
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_killed_one_is_forgotten_but_an_ordinary_worker_is_not(idle_farm, restarts):
+    farm = idle_farm
+    farm.start_server(worker_timeout="3s")
+    visitor = start_visitor(farm, "visitor", "5m")
+    farm.start_worker("resident")
+    farm.wait_for_worker("visitor")
+    if restarts:
+        farm.server.kill()
+        farm.server.wait()
+    farm.workers["resident"].kill()
+    visitor.kill()
+    if restarts:
+        farm.start_server(worker_timeout="3s")
+    wait_until(lambda: farm.worker("visitor") is None, "the worker to be forgotten")
+    assert farm.worker("resident")["status"] == "offline"
+    assert credential_count(farm) == 1
+
+
+def test_one_that_was_only_cut_off_joins_again(idle_farm):
+    farm = idle_farm
+    farm.start_server(worker_timeout="2s")
+    visitor = start_visitor(farm, "visitor", "5m")
+    first_id = farm.wait_for_worker("visitor")["id"]
+    visitor.send_signal(signal.SIGSTOP)
+    wait_until(lambda: farm.worker("visitor") is None, "the worker to be forgotten")
+    visitor.send_signal(signal.SIGCONT)
+    assert farm.wait_for_worker("visitor")["id"] != first_id
+    farm.wait_for_job(farm.submit(job_template(python_step("pass"))))
+    visitor.terminate()
+    assert visitor.wait(TIMEOUT_S) == 0
+    wait_until(lambda: not credential_count(farm), "the credential to go")
+
+
+def test_a_bad_time_is_refused(idle_farm):
+    assert start_visitor(idle_farm, "visitor", "soon").wait(TIMEOUT_S) == 2
+    assert "exit_when_idle: 'soon' is not a duration" in idle_farm.output("visitor")
+
+
+def test_one_that_is_stopped_while_the_server_is_away_says_what_is_lost(farm):
+    visitor = start_visitor(farm, "visitor", "5m")
+    job_id = farm.submit(job_template(python_step("print('on'); import time; time.sleep(1)")))
+    farm.wait_for_log(f"{job_id}.0.0", "on")
+    farm.server.kill()
+    visitor.terminate()
+    wait_until(lambda: "waiting for the server" in farm.output("visitor"), "the worker to wait")
+    visitor.terminate()
+    assert visitor.wait(TIMEOUT_S) == 1
+    assert "1 result(s), so those tasks will run again" in farm.output("visitor")
+
+
+def test_one_that_returns_late_with_a_task_keeps_it(idle_farm, tmp_path):
+    farm, gate = idle_farm, tmp_path / "gate"
+    farm.start_server(worker_timeout="4s")
+    visitor = start_visitor(farm, "visitor", "5m")
+    code = (
+        f"import os, time\nprint('on')\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.05)"
+    )
+    job_id = farm.submit(job_template(python_step(code)))
+    farm.wait_for_log(f"{job_id}.0.0", "on")
+    visitor.send_signal(signal.SIGSTOP)
+    wait_until(lambda: farm.attempts(f"{job_id}.0.0")[0]["outcome"] == "lost", "the loss")
+    visitor.send_signal(signal.SIGCONT)
+    gate.touch()
+    farm.wait_for_job(job_id)
+    assert [it["outcome"] for it in farm.attempts(f"{job_id}.0.0")] == ["succeeded"]

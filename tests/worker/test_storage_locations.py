@@ -1,0 +1,86 @@
+"""Storage locations, from the submitter's command line to the file that a task writes."""
+
+from tests.support.farm import job_template, python_step, wait_until
+
+WRITE = "open(r'{{Param.Out}}', 'w').write('done')"
+OUT = [{"name": "Out", "type": "PATH"}]
+
+
+def add_location(farm, **roots):
+    response = farm.api.post("/storage-locations", json={"name": "proj", "roots": roots})
+    assert response.status_code == 201, response.text
+    return response.json()["id"]
+
+
+def test_a_covered_path_is_mapped_and_another_is_flagged_before_anything_runs(farm, tmp_path):
+    farm.start_worker()
+    add_location(farm, windows=r"Z:\proj", linux=str(tmp_path))
+    template = job_template(python_step(WRITE), parameterDefinitions=OUT)
+    file = farm.write_template(template)
+    good = farm.sqi("submit", file, "-p", "Out=z:/PROJ/a_####.exr")
+    assert "storage location" not in good.stderr
+    farm.wait_for_job(good.stdout.strip())
+    assert (tmp_path / "a_####.exr").read_text() == "done"
+
+    entered = tmp_path / "entered"
+    script = {"actions": {"onEnter": {"command": "touch", "args": [str(entered)]}}}
+    file = farm.write_template(template | {"jobEnvironments": [{"name": "E", "script": script}]})
+    bad = farm.sqi("submit", file, "-p", r"Out=Z:\project2\a")
+    cause = r"parameter Out is the Windows path Z:\project2\a, which no storage location maps"
+    assert cause in bad.stderr
+    task_id = farm.tasks(bad.stdout.strip())[0]["id"]
+    attempt = wait_until(
+        lambda: next((it for it in farm.attempts(task_id) if it["outcome"]), None), "a failure"
+    )
+    assert (attempt["outcome"], attempt["exit_code"]) == ("failed", None)
+    assert attempt["message"].startswith(cause)
+    assert not entered.exists()
+
+    files = {"name": "File", "type": "PATH", "range": [r"Z:\proj\a", r"Y:\b"]}
+    step = python_step("pass", parameterSpace={"taskParameterDefinitions": [files]})
+    (checked,) = farm.api.post("/jobs/check", json=job_template(step)).json()["steps"]
+    (reason,) = (it for it in checked["reasons"] if it["kind"] == "unmapped_path")
+    assert reason["needs_action"]
+    assert reason["message"].startswith(r"parameter File is the Windows path Y:\b")
+
+
+def test_a_changed_location_applies_to_the_next_task_of_a_kept_session(farm, tmp_path):
+    farm.start_worker()
+    location_id = add_location(farm, windows=r"Z:\proj", linux="/old")
+    gate = tmp_path / "gate"
+    code = "import os, time\nprint(r'{{Param.Out}}')\n"
+    code += f"while not os.path.exists({str(gate)!r}): time.sleep(0.02)"
+    parameters = [{"name": "Out", "type": "PATH"}]
+    file = farm.write_template(
+        job_template(python_step(code, frames="1-2"), parameterDefinitions=parameters)
+    )
+    job_id = farm.sqi("submit", file, "-p", r"Out=Z:\proj\a").stdout.strip()
+    first, second = (task["id"] for task in farm.tasks(job_id))
+    farm.wait_for_log(first, "/old/a")
+    changed = {"name": "proj", "roots": {"windows": r"Z:\proj", "linux": "/new"}}
+    assert farm.api.put(f"/storage-locations/{location_id}", json=changed).status_code == 200
+    gate.touch()
+    farm.wait_for_job(job_id)
+    assert farm.log(second) == "/new/a\n"
+
+
+def test_doubtful_roots_are_reported_and_a_contested_one_fails_the_task(farm):
+    farm.start_worker()
+    relative = farm.sqi("locations", "set", "rel", "--root", "linux=mnt/x", expect=2)
+    assert "the path is relative" in relative.stderr
+    shared = ("--root", r"windows=Z:\proj", "--root")
+    assert not farm.sqi("locations", "set", "a", *shared, "linux=/mnt/proj").stderr
+    second = farm.sqi("locations", "set", "b", *shared, "linux=/mnt/other", "--root", "linx=/x")
+    assert r"locations a and b map Z:\proj to different places" in second.stderr
+    assert "If you meant linux" in second.stderr
+
+    parameters = [{"name": "Out", "type": "PATH"}]
+    file = farm.write_template(job_template(python_step("pass"), parameterDefinitions=parameters))
+    submitted = farm.sqi("submit", file, "-p", r"Out=Z:\proj\a")
+    assert "will fail on workers that cannot map a path" in submitted.stderr
+    assert "waits" not in submitted.stderr
+    task_id = farm.tasks(submitted.stdout.strip())[0]["id"]
+    attempt = wait_until(
+        lambda: next((it for it in farm.attempts(task_id) if it["outcome"]), None), "a failure"
+    )
+    assert "storage locations a and b map to different places" in attempt["message"]

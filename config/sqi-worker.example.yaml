@@ -3,7 +3,7 @@
 #
 #   sqi-worker start --dry-run
 #
-# docs/worker-configuration.md describes every setting.
+# docs/reference/worker-configuration.md describes every setting.
 
 worker:
   # The default is the host name.
@@ -16,7 +16,7 @@ worker:
   # join_token: ...
 
   # The fingerprint of the farm's certificate authority, as in the join command that the server
-  # prints. See docs/security.md.
+  # prints. See docs/admin/security.md.
   # server_pin: ...
 
   # data_dir: /var/lib/sqi/worker

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- A worker as a Windows service, through WinSW 2. docs/deployment.md says how to install it. -->
+<!-- A worker as a Windows service, through WinSW 2. docs/admin/deployment.md says how to install it. -->
 <service>
   <id>sqiworker</id>
   <name>sqi-farm worker</name>

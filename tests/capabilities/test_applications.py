@@ -50,7 +50,7 @@ def test_every_builtin_has_a_file_fixtures_and_documentation():
     assert len(tags) == 26
     assert sorted(tags) == sorted(path.stem for path in snapshot.BUILTINS_DIR.iterdir())
     assert set(tags) == {row[1] for row in LAYOUTS} | set(ON_PATH)
-    page = (PROJECT_DIR / "docs/applications.md").read_text(encoding="utf-8")
+    page = (PROJECT_DIR / "docs/reference/applications.md").read_text(encoding="utf-8")
     for detector in snapshot.builtin_detectors():
         for check in detector.checks:
             place = check.target.removeprefix("C:\\Program Files\\").removeprefix("/Applications/")

@@ -1,4 +1,4 @@
-"""docs/limits.md gives the figures that the code enforces."""
+"""docs/reference/limits.md gives the figures that the code enforces."""
 
 import re
 from pathlib import Path
@@ -26,7 +26,7 @@ from sqi.templates import (
 from sqi.worker.previews import limits as previews
 from tests.support.template_samples import job_document, prepared
 
-PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "limits.md"
 UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 
 CONSTANTS = {

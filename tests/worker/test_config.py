@@ -31,7 +31,7 @@ def test_example_file_gives_the_profile_that_it_describes(monkeypatch):
 
 
 def test_every_setting_is_documented_and_in_the_example():
-    manual = (PROJECT_DIR / "docs/worker-configuration.md").read_text(encoding="utf-8")
+    manual = (PROJECT_DIR / "docs/reference/worker-configuration.md").read_text(encoding="utf-8")
     for section in msgspec.structs.fields(WorkerConfig):
         for key in section.type.__struct_fields__:
             assert f"`{section.name}.{key}`" in manual

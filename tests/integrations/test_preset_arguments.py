@@ -4,10 +4,11 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from sqi.templates.presets.scripts import launch
+from sqi.integrations import launch
 from tests.support.stand_ins import write_program
 
 AWKWARD = "-x 'a' \"b\" $(touch made) `touch made`;c"
@@ -29,8 +30,9 @@ def test_quotes_dashes_and_substitutions_stay_in_one_argument(
     write_program(tmp_path / program, "import json, sys; json.dump(sys.argv, open('argv', 'w'))")
     values = dict.fromkeys(("Renderer", "Scene", "Script", "OutputDir", "OutputPath"), "")
     values |= {"Frames": "1", "SceneFile": AWKWARD, parameter: AWKWARD}
+    script = Path(launch.__file__).parent / application / f"launch_{application}.py"
     subprocess.run(
-        [sys.executable, "-I", launch.__file__, application, *map("=".join, values.items())],
+        [sys.executable, "-I", launch.__file__, script, *map("=".join, values.items())],
         cwd=tmp_path,
         env={**os.environ, "PATH": f"{tmp_path}{os.pathsep}{os.defpath}"},
         check=True,

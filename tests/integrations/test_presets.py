@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from importlib import resources
+from pathlib import Path
 
 import pytest
 import re2
@@ -12,10 +13,13 @@ from hypothesis import strategies as st
 from openjd.model import v0 as openjd
 
 from sqi.errors import InputError
+from sqi.integrations import launch
+from sqi.integrations.blender import launch_blender
+from sqi.integrations.maya import launch_maya
+from sqi.integrations.nuke import launch_nuke
+from sqi.integrations.presets import preset_names, read_preset
 from sqi.model.matching.requirements import TAG_PREFIX
 from sqi.templates.prepare import prepare_job
-from sqi.templates.preset_catalog import preset_names, read_preset
-from sqi.templates.presets.scripts import launch
 from tests.support.stand_ins import write_program
 
 OWN_PARAMETERS = {
@@ -26,7 +30,7 @@ OWN_PARAMETERS = {
     "nuke-script-render": set(),
     "nuke-write-render": {"WriteNode"},
 }
-SCRIPTS = resources.files("sqi.templates") / "presets" / "scripts"
+INTEGRATIONS = Path(launch.__file__).parent
 each_preset = pytest.mark.parametrize("name", preset_names())
 
 
@@ -62,7 +66,7 @@ def test_an_unknown_name_gets_a_suggestion(typed, advice):
 
 def test_reading_a_preset_does_not_import_the_openjd_library():
     code = (
-        "import sys; from sqi.templates.preset_catalog import read_preset; "
+        "import sys; from sqi.integrations.presets import read_preset; "
         "read_preset('nuke-script-render'); sys.exit('openjd' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -138,25 +142,40 @@ def test_a_preset_needs_only_a_tag_that_a_built_in_detector_emits(name):
 def test_scripts_are_embedded_whole_and_no_parameter_is_spliced_into_them(name):
     (step,) = yaml.safe_load(read_preset(name))["steps"]
     for file in step["script"]["embeddedFiles"]:
-        assert file["data"] == (SCRIPTS / file["filename"]).read_text(encoding="utf-8")
+        (source,) = INTEGRATIONS.rglob(file["filename"])
+        assert file["data"] == source.read_text(encoding="utf-8")
         assert "{{" not in file["data"]
         assert file["data"].isascii()  # so the worker's own encoding cannot matter
         ast.parse(file["data"], feature_version=(3, 6))
 
 
+@each_preset
+def test_the_launcher_and_its_application_script_need_no_installed_package(name, tmp_path):
+    (step,) = yaml.safe_load(read_preset(name))["steps"]
+    files = {file["name"]: file for file in step["script"]["embeddedFiles"]}
+    for file in files.values():
+        (tmp_path / file["filename"]).write_text(file["data"])
+    scripts = [files[key]["filename"] for key in ("Launcher", "Application")]
+    command = [sys.executable, "-I", "-S", *scripts, "SceneFile=absent", "Frames=1"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert result.stderr == b""
+    assert b"cannot see the scene" in result.stdout
+
+
 @given(st.sets(st.integers(-40, 40), min_size=1, max_size=30))
-def test_any_chunk_becomes_runs_of_exactly_its_frames(frames):
+def test_any_chunk_becomes_ranges_of_exactly_its_frames(frames):
     chunk = str(openjd.IntRangeExpr.from_list(sorted(frames)))
-    runs = launch.split_into_runs(launch.parse_frames(chunk))
-    assert [frame for run in runs for frame in run.frames()] == sorted(frames)
+    ranges = launch.split_into_ranges(launch.parse_frames(chunk))
+    assert [frame for each in ranges for frame in each.frames()] == sorted(frames)
 
 
-def launch_nuke(tmp_path, program=None, frames="1-4"):
+def run_nuke(tmp_path, program=None, frames="1-4"):
     (tmp_path / "comp.nk").touch()
     if program:
         write_program(tmp_path / "nuke", program)
+    values = ["SceneFile=comp.nk", f"Frames={frames}"]
     return subprocess.run(
-        [sys.executable, "-I", launch.__file__, "nuke", "SceneFile=comp.nk", f"Frames={frames}"],
+        [sys.executable, "-I", launch.__file__, launch_nuke.__file__, *values],
         cwd=tmp_path,
         env={**os.environ, "PATH": str(tmp_path)},
         capture_output=True,
@@ -164,7 +183,7 @@ def launch_nuke(tmp_path, program=None, frames="1-4"):
 
 
 def test_the_launcher_names_a_program_that_is_not_on_the_path(tmp_path):
-    result = launch_nuke(tmp_path)
+    result = run_nuke(tmp_path)
     assert result.returncode == 1
     assert b"openjd_fail: nuke is not on this worker's PATH" in result.stdout
 
@@ -188,18 +207,22 @@ def test_the_launcher_prefers_the_chosen_install_and_never_swaps_a_version(
     monkeypatch.setenv("PATH", str(tmp_path / "path"))
     monkeypatch.setenv("SQI_APP_MAYA_DIR", str(tmp_path / "install"))
     monkeypatch.setenv("SQI_APP_MAYA_PATH", str(tmp_path / "install" / detected))
-    arguments = ("maya", {"Version": version}, "Render")
+    values = {"SceneFile": __file__, "Frames": "1", "OutputDir": "out", "Renderer": ""}
+    task = launch.Task(values | {"Version": version})
+    programs = []
+    monkeypatch.setattr(task, "run", lambda command, *_: programs.append(command[0]))
     if expected:
-        assert launch.find_program(*arguments) == str(tmp_path / expected)
+        launch_maya.render(task)
+        assert programs == [str(tmp_path / expected)]
     else:
         with pytest.raises(SystemExit):
-            launch.find_program(*arguments)
+            launch_maya.render(task)
         assert "install/maya has no Render" in capfd.readouterr().out
 
 
 def test_the_launcher_passes_any_bytes_on_and_reports_each_finished_frame(tmp_path):
     output = b"\x97\nFrame 1 (1 of 4)\nFrame 2 (2 of 4)\nno line end"
-    result = launch_nuke(tmp_path, f"import os; os.write(2, {output!r})")
+    result = run_nuke(tmp_path, f"import os; os.write(2, {output!r})")
     assert result.stdout.splitlines()[1:] == [
         b"\x97",
         b"Frame 1 (1 of 4)",
@@ -211,8 +234,19 @@ def test_the_launcher_passes_any_bytes_on_and_reports_each_finished_frame(tmp_pa
     ]
 
 
+def test_blenders_samples_and_frames_become_progress(capfd):
+    task = launch.Task({"SceneFile": __file__, "Frames": "1-2"})
+    for line in [
+        b"Fra:1 Mem:9M | Scene, ViewLayer | Sample 32/64\n",
+        b"Frame 1 (1 of 2)\n",
+        b"Fra:2 Mem:9M | Rendering 64 / 64 samples\n",
+    ]:
+        assert launch_blender.parse_line(task, line)
+    assert capfd.readouterr().out.split()[1::2] == ["24", "50", "99"]
+
+
 def test_the_launcher_reports_a_crash(tmp_path):
-    result = launch_nuke(tmp_path, "import os; os.kill(os.getpid(), 9)")
+    result = run_nuke(tmp_path, "import os; os.kill(os.getpid(), 9)")
     assert result.returncode == 137
     assert b"openjd_fail: nuke was killed by signal 9." in result.stdout
 
@@ -223,5 +257,5 @@ def test_the_launcher_ends_although_a_helper_still_holds_the_output(tmp_path):
         "import os, psutil\nlauncher = psutil.Process(os.getppid())\n"
         "if os.fork() == 0:\n    launcher.wait(300)"
     )
-    result = launch_nuke(tmp_path, program)
+    result = run_nuke(tmp_path, program)
     assert (result.returncode, result.stderr) == (0, b"")

@@ -15,7 +15,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from sqi.templates.preset_catalog import preset_names
+from sqi.integrations.presets import preset_names
 from tests.support import farm as farm_module
 from tests.support.programs import PROJECT_DIR, require_program
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from sqi.templates.preset_catalog import read_preset
+from sqi.integrations.presets import read_preset
 from tests.support.farm import Farm
 
 AWKWARD = """-a b 'c' "d" $HOME %PATH% #1 é;&"""

@@ -36,7 +36,7 @@ class Template:
 
     @classmethod
     def from_preset(cls, name: str) -> Self:
-        from sqi.templates.preset_catalog import read_preset
+        from sqi.integrations.presets import read_preset
 
         return cls(read_preset(name), f"preset {name}")
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from sqi.cli.user.main import sqi
 from sqi.errors import InputError, UnavailableError
-from sqi.templates.preset_catalog import preset_names
+from sqi.integrations.presets import preset_names
 
 
 def invoke(*arguments):

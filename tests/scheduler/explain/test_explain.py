@@ -3,7 +3,7 @@ from importlib import resources
 import pytest
 
 from sqi.errors import ConflictError
-from sqi.model.applications import BUILTIN_APPLICATIONS
+from sqi.integrations.applications import BUILTIN_APPLICATIONS
 from sqi.model.states import Outcome
 from sqi.scheduler import effects, events
 from sqi.scheduler.explain.demand import unmet_demand

@@ -10,7 +10,7 @@ import sqi_client as sdk
 import yaml
 
 from sqi import __version__
-from sqi.templates.preset_catalog import preset_names
+from sqi.integrations.presets import preset_names
 from tests.support.farm import TIMEOUT_S, job_template, python_step, wait_until
 from tests.support.gates import GatedTask
 

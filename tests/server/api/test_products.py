@@ -11,7 +11,7 @@ from sqi_submitter.core.schema import FormModel
 from sqi_submitter.core.session import SubmitterSession, group_products
 from sqi_submitter.core.submit import submit_form
 
-from sqi.templates.preset_catalog import preset_names
+from sqi.integrations.presets import preset_names
 from tests.support.farm import job_template, python_step
 
 SCENE = SceneContext("/proj/shot.scene", "1-4", "/proj/out/", "arnold")

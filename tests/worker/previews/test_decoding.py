@@ -15,13 +15,13 @@ import OpenEXR
 import pytest
 from PIL import Image
 
-import sqi.templates
+import sqi.integrations
 from sqi.protocol.link import MAX_PREVIEW_BYTES
 from sqi.worker.previews.decoder import Decoder, PreviewError
 from sqi.worker.previews.pictures import make_preview
 from tests.support.stand_ins import hou, write_program
 
-SCRIPTS = Path(sqi.templates.__file__).parent / "presets" / "scripts"
+SCRIPTS = Path(sqi.integrations.__file__).parent
 
 
 def write_exr(path, levels):
@@ -123,18 +123,21 @@ def announced_by(*arguments, **env):
     return [line[13:] for line in output.splitlines() if line.startswith("sqi_preview: ")]
 
 
-def test_the_launcher_announces_finished_images(tmp_path):
+@pytest.mark.parametrize(("application", "image"), [("nuke", "/a b.exr"), ("maya", "/e.png")])
+def test_the_launcher_announces_finished_images(tmp_path, application, image):
     lines = ["Writing /a b.exr took 0.5 seconds", "Writing /c.mov took 1 seconds", "Writing /d.png"]
     lines.append("Finished Rendering /e.png.")
-    write_program(tmp_path / "nuke", f"print(*{lines}, sep='\\n')")
-    arguments = (SCRIPTS / "launch.py", "nuke", "Frames=1", f"SceneFile={__file__}")
-    found = announced_by(*arguments, SQI_APP_NUKE_PATH=str(tmp_path / "nuke"))
-    assert found == ["/a b.exr", "/e.png"]
+    write_program(tmp_path / "program", f"print(*{lines}, sep='\\n')")
+    scripts = (SCRIPTS / "launch.py", SCRIPTS / application / f"launch_{application}.py")
+    values = ("Frames=1", f"SceneFile={__file__}", "Renderer=", "OutputDir=out")
+    env = {f"SQI_APP_{application.upper()}_PATH": str(tmp_path / "program")}
+    assert announced_by(*scripts, *values, **env) == [image]
 
 
 def test_houdini_announces_the_files_that_exist(tmp_path):
     for name in ("shot.hip", "picture.2.png", "picture.3.png"):
         (tmp_path / name).touch()
-    arguments = (SCRIPTS / "inside_houdini.py", tmp_path / "shot.hip", "/out/a", "frames=1,3,2")
+    script = SCRIPTS / "houdini" / "inside_houdini.py"
+    arguments = (script, tmp_path / "shot.hip", "/out/a", "frames=1,3,2")
     found = announced_by(*arguments, PYTHONPATH=str(Path(hou.__file__).parent))
     assert found == [str(tmp_path / "picture.3.png")]

@@ -10,7 +10,7 @@ class PresetName(click.types.StringParamType):
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:
-        from sqi.templates.preset_catalog import preset_names
+        from sqi.integrations.presets import preset_names
 
         return [CompletionItem(name) for name in preset_names() if name.startswith(incomplete)]
 

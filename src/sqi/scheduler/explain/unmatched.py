@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from sqi.formatting import counted, some_of
-from sqi.model.applications import BUILTIN_APPLICATIONS
+from sqi.integrations.applications import BUILTIN_APPLICATIONS
 from sqi.model.matching import requirements as names
 from sqi.model.matching.matching import find_mismatches
 from sqi.model.matching.mismatch import (

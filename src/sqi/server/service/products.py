@@ -6,6 +6,7 @@ import msgspec
 
 from sqi.documents.values import suggest
 from sqi.errors import BadRequestError, ConflictError, ForbiddenError, NotFoundError
+from sqi.integrations.presets import preset_names, read_preset
 from sqi.model import catalog as records
 from sqi.protocol import api
 from sqi.protocol.catalog import Parameter, Product, ProductJobRequest, ProductRequest
@@ -17,7 +18,6 @@ from sqi.store.tokens import TokenRecord
 from sqi.templates.checking import check_job
 from sqi.templates.describe import describe_parameters
 from sqi.templates.parameters import describe_template
-from sqi.templates.preset_catalog import preset_names, read_preset
 
 # The routes under a product, which a name's second part could not be told from.
 RESERVED_PARTS = ("parameters", "jobs")

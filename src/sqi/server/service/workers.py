@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sqi.model.applications import BUILTIN_APPLICATIONS
+from sqi.integrations.applications import BUILTIN_APPLICATIONS
 from sqi.model.catalog import FarmRecord, Queue
 from sqi.model.matching.offer import deciding_tags, split_version_tag
 from sqi.model.matching.requirements import DEFAULT_ID, TAG_PREFIX

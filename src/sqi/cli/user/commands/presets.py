@@ -28,7 +28,7 @@ def presets(name: str | None, as_template: bool, as_json: bool) -> None:
       sqi presets blender-batch-render
       sqi presets blender-batch-render --template > my-render.yaml
     """
-    from sqi.templates.preset_catalog import preset_names, read_preset
+    from sqi.integrations.presets import preset_names, read_preset
 
     if as_template:
         if name is None or as_json:
@@ -48,8 +48,8 @@ def presets(name: str | None, as_template: bool, as_json: bool) -> None:
 
 
 def _describe(name: str) -> "TemplateSummary":
+    from sqi.integrations.presets import read_preset
     from sqi.templates.parameters import describe_template
-    from sqi.templates.preset_catalog import read_preset
 
     return describe_template(read_preset(name), f"preset {name}")
 

@@ -1,7 +1,7 @@
 specificationVersion: jobtemplate-2023-09
 extensions: [TASK_CHUNKING, EXPR]
-name: Maya layer render
-description: Renders one render layer of a Maya scene.
+name: Maya render
+description: Renders every renderable layer of a Maya scene.
 
 parameterDefinitions:
   - name: SceneFile
@@ -33,11 +33,6 @@ parameterDefinitions:
     description: The renderer, such as arnold, vray or sw. "file" means the one saved in the scene.
     default: file
     userInterface: {control: LINE_EDIT, label: Renderer}
-  - name: RenderLayer
-    type: STRING
-    description: The render layer to render.
-    minLength: 1
-    userInterface: {control: LINE_EDIT, label: Render layer}
   - name: ChunkSize
     type: INT
     description: The most frames in one task. Raise it when loading takes longer than a frame.
@@ -86,15 +81,18 @@ steps:
           args:
             - -I
             - "{{Task.File.Launcher}}"
-            - maya
+            - "{{Task.File.Application}}"
             - Frames={{Task.Param.Frame}}
             - Version={{Param.Version}}
             - SceneFile={{Param.SceneFile}}
             - OutputDir={{Param.OutputDir}}
             - Renderer={{Param.Renderer}}
-            - RenderLayer={{Param.RenderLayer}}
       embeddedFiles:
         - name: Launcher
           type: TEXT
           filename: launch.py
           data: !include launch.py
+        - name: Application
+          type: TEXT
+          filename: launch_maya.py
+          data: !include maya/launch_maya.py

@@ -1,4 +1,4 @@
-"""The tags that built-in detectors give. The server detects nothing, but knows their spelling."""
+"""The tags of the built-in detectors, for the server, which runs no detection itself."""
 
 BUILTIN_APPLICATIONS = frozenset(
     """

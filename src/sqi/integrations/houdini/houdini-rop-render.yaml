@@ -1,43 +1,31 @@
 specificationVersion: jobtemplate-2023-09
 extensions: [TASK_CHUNKING, EXPR]
-name: Blender render
-description: Renders frames of a Blender scene.
+name: Houdini render
+description: Renders one render node (ROP) of a Houdini scene.
 
 parameterDefinitions:
   - name: SceneFile
     type: PATH
     objectType: FILE
     dataFlow: IN
-    description: The Blender file, on storage that the workers share.
+    description: The Houdini scene, on storage that the workers share.
     minLength: 1
     userInterface:
       control: CHOOSE_INPUT_FILE
-      label: Blender file
+      label: Houdini scene
       fileFilters:
-        - {label: Blender files, patterns: ["*.blend"]}
+        - {label: Houdini scenes, patterns: ["*.hip", "*.hiplc", "*.hipnc"]}
         - {label: All files, patterns: ["*"]}
   - name: Frames
     type: STRING
     description: The frames to render, such as 1-100, 1-9:2 or 1,5,10-12.
     minLength: 1
     userInterface: {control: LINE_EDIT, label: Frames}
-  - name: OutputPath
-    type: PATH
-    objectType: FILE
-    dataFlow: OUT
-    description: "Blender's output pattern, such as /renders/shot_####. The frame replaces ####."
+  - name: RopPath
+    type: STRING
+    description: The render node, such as /out/karma1. A bare name is looked for in /out.
     minLength: 1
-    userInterface: {control: CHOOSE_OUTPUT_FILE, label: Output pattern}
-  - name: Scene
-    type: STRING
-    description: The scene to render. Empty means the one that was active when the file was saved.
-    default: ""
-    userInterface: {control: LINE_EDIT, label: Scene}
-  - name: ViewLayer
-    type: STRING
-    description: The only view layer to render. Empty means every layer that is enabled.
-    default: ""
-    userInterface: {control: LINE_EDIT, label: View layer}
+    userInterface: {control: LINE_EDIT, label: Render node}
   - name: ChunkSize
     type: INT
     description: The most frames in one task. Raise it when loading takes longer than a frame.
@@ -46,17 +34,22 @@ parameterDefinitions:
     userInterface: {control: SPIN_BOX, label: Frames per task}
   - name: Version
     type: STRING
-    description: The Blender version, such as 4.2, or a range such as >=4.2,<5. Empty means any.
+    description: The Houdini version, such as 20.5, or a range such as >=20,<21. Empty means any.
     default: ""
-    userInterface: {control: LINE_EDIT, label: Blender version}
+    userInterface: {control: LINE_EDIT, label: Houdini version}
+
+jobEnvironments:
+  - name: LicenceMessages
+    variables:
+      SQI_RETRY_ON: No licenses could be found to run this application
 
 steps:
   - name: Render
     hostRequirements:
       attributes:
-        - name: attr.worker.tag.blender
+        - name: attr.worker.tag.houdini
           anyOf: ["true"]
-        - name: attr.tag.blender
+        - name: attr.tag.houdini
           anyOf:
             - >-
               {{ 'true' if Param.Version.strip() == ''
@@ -77,20 +70,22 @@ steps:
           args:
             - -I
             - "{{Task.File.Launcher}}"
-            - blender
+            - "{{Task.File.Application}}"
             - Frames={{Task.Param.Frame}}
             - Version={{Param.Version}}
             - SceneFile={{Param.SceneFile}}
-            - OutputPath={{Param.OutputPath}}
-            - Scene={{Param.Scene}}
-            - ViewLayer={{Param.ViewLayer}}
+            - RopPath={{Param.RopPath}}
             - Script={{Task.File.Script}}
       embeddedFiles:
         - name: Launcher
           type: TEXT
           filename: launch.py
           data: !include launch.py
+        - name: Application
+          type: TEXT
+          filename: launch_houdini.py
+          data: !include houdini/launch_houdini.py
         - name: Script
           type: TEXT
-          filename: inside_blender.py
-          data: !include inside_blender.py
+          filename: inside_houdini.py
+          data: !include houdini/inside_houdini.py

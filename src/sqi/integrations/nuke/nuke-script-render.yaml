@@ -1,7 +1,7 @@
 specificationVersion: jobtemplate-2023-09
 extensions: [TASK_CHUNKING, EXPR]
-name: Nuke Write render
-description: Renders one Write node of a Nuke script.
+name: Nuke render
+description: Renders every Write node of a Nuke script.
 
 parameterDefinitions:
   - name: SceneFile
@@ -21,11 +21,6 @@ parameterDefinitions:
     description: The frames to render, such as 1-100, 1-9:2 or 1,5,10-12.
     minLength: 1
     userInterface: {control: LINE_EDIT, label: Frames}
-  - name: WriteNode
-    type: STRING
-    description: The Write node to render, such as Write1.
-    minLength: 1
-    userInterface: {control: LINE_EDIT, label: Write node}
   - name: ChunkSize
     type: INT
     description: The most frames in one task. Raise it when loading takes longer than a frame.
@@ -70,13 +65,16 @@ steps:
           args:
             - -I
             - "{{Task.File.Launcher}}"
-            - nuke
+            - "{{Task.File.Application}}"
             - Frames={{Task.Param.Frame}}
             - Version={{Param.Version}}
             - SceneFile={{Param.SceneFile}}
-            - WriteNode={{Param.WriteNode}}
       embeddedFiles:
         - name: Launcher
           type: TEXT
           filename: launch.py
           data: !include launch.py
+        - name: Application
+          type: TEXT
+          filename: launch_nuke.py
+          data: !include nuke/launch_nuke.py

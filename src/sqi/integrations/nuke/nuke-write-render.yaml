@@ -1,38 +1,31 @@
 specificationVersion: jobtemplate-2023-09
 extensions: [TASK_CHUNKING, EXPR]
-name: Maya render
-description: Renders every renderable layer of a Maya scene.
+name: Nuke Write render
+description: Renders one Write node of a Nuke script.
 
 parameterDefinitions:
   - name: SceneFile
     type: PATH
     objectType: FILE
     dataFlow: IN
-    description: The Maya scene, on storage that the workers share.
+    description: The Nuke script, on storage that the workers share.
     minLength: 1
     userInterface:
       control: CHOOSE_INPUT_FILE
-      label: Maya scene
+      label: Nuke script
       fileFilters:
-        - {label: Maya scenes, patterns: ["*.ma", "*.mb"]}
+        - {label: Nuke scripts, patterns: ["*.nk"]}
         - {label: All files, patterns: ["*"]}
   - name: Frames
     type: STRING
     description: The frames to render, such as 1-100, 1-9:2 or 1,5,10-12.
     minLength: 1
     userInterface: {control: LINE_EDIT, label: Frames}
-  - name: OutputDir
-    type: PATH
-    objectType: DIRECTORY
-    dataFlow: OUT
-    description: The folder for the images, on storage that the workers share.
-    minLength: 1
-    userInterface: {control: CHOOSE_DIRECTORY, label: Output folder}
-  - name: Renderer
+  - name: WriteNode
     type: STRING
-    description: The renderer, such as arnold, vray or sw. "file" means the one saved in the scene.
-    default: file
-    userInterface: {control: LINE_EDIT, label: Renderer}
+    description: The Write node to render, such as Write1.
+    minLength: 1
+    userInterface: {control: LINE_EDIT, label: Write node}
   - name: ChunkSize
     type: INT
     description: The most frames in one task. Raise it when loading takes longer than a frame.
@@ -41,26 +34,22 @@ parameterDefinitions:
     userInterface: {control: SPIN_BOX, label: Frames per task}
   - name: Version
     type: STRING
-    description: The Maya version, such as 2025, or a range such as >=2024. Empty means any.
+    description: The Nuke version, such as 15.1v3, or a range such as >=15,<16. Empty means any.
     default: ""
-    userInterface: {control: LINE_EDIT, label: Maya version}
+    userInterface: {control: LINE_EDIT, label: Nuke version}
 
 jobEnvironments:
   - name: LicenceMessages
     variables:
-      # Render can exit 0 after Arnold has given up.
-      SQI_FAIL_ON: aborting render because .*abort_on_license_fail
-      SQI_RETRY_ON: |
-        aborting render because .*abort_on_license_fail
-        License was not obtained
+      SQI_RETRY_ON: FOUNDRY LICENSE ERROR REPORT
 
 steps:
   - name: Render
     hostRequirements:
       attributes:
-        - name: attr.worker.tag.maya
+        - name: attr.worker.tag.nuke
           anyOf: ["true"]
-        - name: attr.tag.maya
+        - name: attr.tag.nuke
           anyOf:
             - >-
               {{ 'true' if Param.Version.strip() == ''
@@ -81,14 +70,17 @@ steps:
           args:
             - -I
             - "{{Task.File.Launcher}}"
-            - maya
+            - "{{Task.File.Application}}"
             - Frames={{Task.Param.Frame}}
             - Version={{Param.Version}}
             - SceneFile={{Param.SceneFile}}
-            - OutputDir={{Param.OutputDir}}
-            - Renderer={{Param.Renderer}}
+            - WriteNode={{Param.WriteNode}}
       embeddedFiles:
         - name: Launcher
           type: TEXT
           filename: launch.py
           data: !include launch.py
+        - name: Application
+          type: TEXT
+          filename: launch_nuke.py
+          data: !include nuke/launch_nuke.py

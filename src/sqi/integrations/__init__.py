@@ -1,0 +1,1 @@
+"""What sqi-farm knows of particular applications. Each has a folder of presets and scripts."""

@@ -1,0 +1,1 @@
+"""Blender's presets, and the scripts that they embed."""

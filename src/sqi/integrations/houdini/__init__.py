@@ -1,0 +1,1 @@
+"""Houdini's presets, and the scripts that they embed."""

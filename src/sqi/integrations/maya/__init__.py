@@ -1,0 +1,1 @@
+"""Maya's presets, and the scripts that they embed."""

@@ -1,0 +1,1 @@
+"""Nuke's presets, and the scripts that they embed."""

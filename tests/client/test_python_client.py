@@ -82,7 +82,7 @@ def test_the_documented_script_runs_the_documented_template(farm):
         return re.search(f"```{language}\n(.*?)```", text, re.DOTALL)[1]
 
     farm.start_worker()
-    (farm.root / "job.yaml").write_text(first_block("reference/commands.md", "yaml"), "utf-8")
+    (farm.root / "job.yaml").write_text(first_block("reference/templates.md", "yaml"), "utf-8")
     output = subprocess.check_output(
         [sys.executable, "-c", first_block("reference/python-client.md", "python")],
         cwd=farm.root,

@@ -67,7 +67,7 @@ def load_settings(
         if value is not None:
             node = Scalar("command line", 0, _flag_text(value), quoted=True)
             layers.append((short_names.get(flag, flag), node))
-    # Overridden values are read too, so that a fault in a file never lies in wait.
+    # Overridden values are read too, so that an override cannot hide an error in the file.
     return _assemble(schema, {name: _read(types[name], node, name) for name, node in layers})
 
 
@@ -116,9 +116,9 @@ def _file_nodes(
     fields = _fields(schema)
     what = prefix.removesuffix(".") or "settings"
     for key, key_node in values.as_mapping(node, what).keys.items():
-        homes = [name for name in all_names if f".{name}".endswith(f".{key}") and "." in name]
-        if key not in fields and homes:
-            section, _, last = homes[0].rpartition(".")
+        full_names = [name for name in all_names if f".{name}".endswith(f".{key}") and "." in name]
+        if key not in fields and full_names:
+            section, _, last = full_names[0].rpartition(".")
             raise key_node.error(
                 f"{what}: unknown key {key!r} here; write '{last}:' indented under '{section}:'"
             )

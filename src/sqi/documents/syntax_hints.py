@@ -1,4 +1,8 @@
-"""Slips of the keyboard or the editor that YAML would misread, or report obscurely."""
+"""Messages for common mistakes in YAML and JSON.
+
+`double_quoted_hint` and `unquoted_hint` are for valid syntax that would silently give the wrong
+value, so a hint from them refuses the file. `explain_syntax_error` only rewords a parser's error.
+"""
 
 import re
 
@@ -24,6 +28,7 @@ def double_quoted_hint(typed: str) -> str | None:
 
 
 def unquoted_hint(text: str) -> str | None:
+    """What is wrong with a plain scalar that was probably pasted from a page or a document."""
     if not text:
         return None
     if not text.isascii() and (found := _INVISIBLE_AS_SYNTAX.search(text)):
@@ -39,20 +44,14 @@ def unquoted_hint(text: str) -> str | None:
 
 
 def explain_syntax_error(problem: str, line: str) -> str:
-    """The parser's complaint about a line, as a cause and a fix. It never quotes the line."""
+    """The parser's error for a line, as a cause and a fix. It never quotes the line."""
     indentation = line[: len(line) - len(line.lstrip(" \t-"))]
     if "\t" in indentation or "tab character" in problem:
         return "this line is indented with a tab, which YAML forbids; use spaces"
-    if line.lstrip().startswith("```"):
-        return "this is a Markdown code fence, copied along with the text; delete the ``` lines"
-    if "nesting depth" in problem:
-        return "nested more than the parser allows; flatten it"
     if "escape" in problem or "hexdecimal" in problem:
         return f"a backslash in double quotes starts an escape; {_BACKSLASH_FIX}"
     if any(character in line for character in _INVISIBLE):
         return "this line holds a no-break or invisible space; type ordinary spaces"
-    if any(character in line for character in _CURLY_QUOTES):
-        return f"{problem}; the line has curly quotes, so type straight ones: \" or '"
     if "end of stream" in problem:
         return "a quote that opens here is never closed; close it"
     if "mapping values" in problem:

@@ -1,4 +1,4 @@
-"""YAML text as tokens. Apart from the rest, since PyYAML is slow to load."""
+"""YAML text as tokens. A module of its own, since PyYAML is slow to load."""
 
 import re
 from collections.abc import Iterator
@@ -70,6 +70,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> Docume
     mark = (began_earlier and error.context_mark) or error.problem_mark
     lines = text.removesuffix("\n").split("\n")
     index = min(mark.line if mark else 0, len(lines) - 1)
+    if "nesting depth" in problem:  # libyaml reads ahead, so its limit can come before ours
+        return DocumentError(
+            f"{source}:{index + 1}: nested more than the parser allows; flatten it"
+        )
     if "flow" in (error.context or "") and error.context_mark:
         problem += f" for the bracket that opens on line {error.context_mark.line + 1}"
     return DocumentError(f"{source}:{index + 1}: {explain_syntax_error(problem, lines[index])}")

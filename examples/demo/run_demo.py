@@ -12,8 +12,8 @@ from pathlib import Path
 
 import click
 
-from sqi.capabilities.detectors import builtin_detectors
 from sqi.capabilities.real_host import RealHost
+from sqi.capabilities.snapshot import builtin_detectors
 from sqi.capabilities.software import run_detector
 from sqi.cli.common.entry import run_command
 from sqi.cli.common.terminal import note, warn

@@ -41,7 +41,7 @@ def starts(monkeypatch, tmp_path):
     log = tmp_path / "nvml.log"
     log.touch()
     monkeypatch.setenv("STAND_IN_NVML_LOG", str(log))
-    monkeypatch.setattr(isolation, "_attempts", {})
+    monkeypatch.setattr(isolation, "_queries", {})
     monkeypatch.setattr(isolation, "DEADLINE_S", 60)
     return lambda: list(map(int, log.read_text().split()))
 

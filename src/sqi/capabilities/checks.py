@@ -1,28 +1,16 @@
-"""Finding what one check looks for."""
+"""Runs one check of any kind: exe, path_glob, env or registry."""
 
 import ntpath
 from collections.abc import Callable, Iterator
 
-from msgspec import Struct
-
-from sqi.capabilities.faults import Faults
+from sqi.capabilities.findings import Finding, ReadErrors, SearchResult
 from sqi.capabilities.globs import candidates
 from sqi.capabilities.host import Host
 from sqi.capabilities.schema import Check
 
 
-class Finding(Struct, frozen=True):
-    location: str  # a path, a registry key or $NAME; never a variable's value, which may be secret
-    signals: tuple[str, ...] = ()  # where to look for a version, before the path
-    path: str = ""  # where it is on disk, if that is known
-
-
-# What a check found, and what to say if that is nothing.
-Search = tuple[list[Finding], str]
-
-
-def search(host: Host, check: Check, faults: Faults) -> Search:
-    return _SEARCHES[check.kind](host, check, faults)
+def search(host: Host, check: Check, errors: ReadErrors) -> SearchResult:
+    return _SEARCHES[check.kind](host, check, errors)
 
 
 def program_endings(host: Host, name: str) -> list[str]:
@@ -32,22 +20,22 @@ def program_endings(host: Host, name: str) -> list[str]:
     return ([""] if ntpath.splitext(name)[1] else []) + [ending for ending in known if ending]
 
 
-def _find_program(host: Host, check: Check, faults: Faults) -> Search:
+def _find_program(host: Host, check: Check, errors: ReadErrors) -> SearchResult:
     reason = "no executable of that name on PATH"
     for path in _program_candidates(host, check.target):
-        executable = faults.attempt(host.is_executable, path)
+        executable = errors.catch(host.is_executable, path)
         if executable:
             return [Finding(path, path=path)], ""
         if executable is not None:
             reason = f"{path} is not an executable file"
         else:
-            reason = _dangling_link(host, [path], faults) or reason
+            reason = _dangling_link(host, [path], errors) or reason
     return [], reason
 
 
-def _dangling_link(host: Host, absent: list[str], faults: Faults) -> str:
-    """Why a path that shows in a listing is no match."""
-    links = (path for path in absent if not faults.problems and faults.attempt(host.is_link, path))
+def _dangling_link(host: Host, absent: list[str], errors: ReadErrors) -> str:
+    """The reason for a miss, if one of these paths is a dangling link."""
+    links = (path for path in absent if not errors.problems and errors.catch(host.is_link, path))
     return next((f"{link} is a dangling link" for link in links), "")
 
 
@@ -62,24 +50,24 @@ def _program_candidates(host: Host, name: str) -> Iterator[str]:
     return (stem + ending for stem in stems for ending in endings)
 
 
-def _find_paths(host: Host, check: Check, faults: Faults) -> Search:
+def _find_paths(host: Host, check: Check, errors: ReadErrors) -> SearchResult:
     bases = [""]
     if check.under_steam:
         from sqi.capabilities.steam import application_folders
 
-        bases = application_folders(host, faults)
-    named = [path for base in bases for path in candidates(host, check.target, faults, base)]
-    paths = [path for path in named if faults.attempt(host.stat, path)]
-    if not paths and (dangling := _dangling_link(host, named, faults)):
+        bases = application_folders(host, errors)
+    named = [path for base in bases for path in candidates(host, check.target, errors, base)]
+    paths = [path for path in named if errors.catch(host.stat, path)]
+    if not paths and (dangling := _dangling_link(host, named, errors)):
         return [], dangling
     if check.files_only:
-        paths = [path for path in paths if faults.attempt(host.is_folder, path) is False]
+        paths = [path for path in paths if errors.catch(host.is_folder, path) is False]
     reason = "no such file" if check.files_only else "no such path"
     where = " in any Steam library" if check.under_steam else ""
     return [Finding(path, path=path) for path in paths], reason + where
 
 
-def _find_variable(host: Host, check: Check, faults: Faults) -> Search:
+def _find_variable(host: Host, check: Check, errors: ReadErrors) -> SearchResult:
     value = host.getenv(check.target)
     if value is None:
         return [], "the variable is not set"
@@ -87,18 +75,18 @@ def _find_variable(host: Host, check: Check, faults: Faults) -> Search:
         return [], f"its value does not match {check.matches.pattern}"
     # Only a detector that names something under the value declares it a path, and so no secret.
     is_path = (check.program or check.program_dir) and host.is_absolute(value)
-    if is_path and faults.attempt(host.stat, value) is None:
+    if is_path and errors.catch(host.stat, value) is None:
         return [], f"the variable is left over: {value} is gone"
     return [Finding(f"${check.target}", (value,), value if is_path else "")], ""
 
 
-def _find_registry_keys(host: Host, check: Check, faults: Faults) -> Search:
+def _find_registry_keys(host: Host, check: Check, errors: ReadErrors) -> SearchResult:
     from sqi.capabilities.registry import find_keys
 
-    return find_keys(host, check, faults)
+    return find_keys(host, check, errors)
 
 
-_SEARCHES: dict[str, Callable[[Host, Check, Faults], Search]] = {
+_SEARCHES: dict[str, Callable[[Host, Check, ReadErrors], SearchResult]] = {
     "exe": _find_program,
     "path_glob": _find_paths,
     "env": _find_variable,

@@ -1,6 +1,6 @@
 """Giving each check a deadline, although a call into a hung mount cannot be interrupted.
 
-Checks run on a daemon thread, which is left behind when it is late. While it stays blocked,
+Checks run on a daemon thread, which is abandoned when it is late. While it stays blocked,
 reading the same place fails at once, so later checks and scans add neither delay nor threads.
 """
 
@@ -23,33 +23,33 @@ CHECK_DEADLINE_S = 5.0
 # Finding out which folder hangs may take this share of a deadline more.
 _SEARCH_SHARE = 0.2
 # A check starts again after a hang, to find what is elsewhere.
-_MAX_ATTEMPTS = 3
+_MAX_TRIES = 3
 
-_left_behind: "set[_WatchedHost]" = set()
+_abandoned_hosts: "set[_WatchedHost]" = set()
 _idle_threads: "list[_ReusedThread]" = []
 
 
 def run_each(
-    host: Host, jobs: Sequence[Callable[[Host], T]], when_late: Callable[[str], T]
+    host: Host, calls: Sequence[Callable[[Host], T]], when_late: Callable[[str], T]
 ) -> list[T]:
-    """Each job's result or, for one that takes too long, `when_late(reason)`."""
+    """Each call's result or, for one that takes too long, `when_late(reason)`."""
     results: list[T] = []
-    attempts = 0
-    while len(results) < len(jobs):
-        batch = _Batch(host, jobs[len(results) :], CHECK_DEADLINE_S)
+    tries = 0
+    while len(results) < len(calls):
+        batch = _Batch(host, calls[len(results) :], CHECK_DEADLINE_S)
         finished = batch.run()
         results += finished
-        if len(results) == len(jobs):
+        if len(results) == len(calls):
             break
-        attempts = 1 if finished else attempts + 1
+        tries = 1 if finished else tries + 1
         place = batch.host.place
         blocked = place and time.monotonic() - batch.host.called_at > CHECK_DEADLINE_S / 2
         if blocked:
             _Batch(host, [partial(_look_into_each_folder, place)], _search_deadline_s()).run()
-        if not blocked or attempts == _MAX_ATTEMPTS:
+        if not blocked or tries == _MAX_TRIES:
             at = f" at {place}" if place else ""
             results.append(when_late(f"gave up{at} after its deadline of {CHECK_DEADLINE_S:g} s"))
-            attempts = 0
+            tries = 0
     return results
 
 
@@ -58,7 +58,7 @@ def _search_deadline_s() -> float:
 
 
 def _look_into_each_folder(path: str, host: "_WatchedHost") -> None:
-    """Block in the outermost folder that hangs, which then stands for everything in it."""
+    """Block in the outermost folder that hangs, so that later reads below it fail at once."""
     folders = [path]
     while (parent := host.paths.dirname(folders[0])) not in ("", folders[0]):
         folders.insert(0, parent)
@@ -86,33 +86,35 @@ class _ReusedThread(threading.Thread):
 
 def _take_thread() -> _ReusedThread:
     with suppress(IndexError):
-        # None survives a fork.
+        # No thread survives a fork.
         if (thread := _idle_threads.pop()).is_alive():
             return thread
     return _ReusedThread()
 
 
 class _Batch(Generic[T]):
-    """Jobs that go to a thread together, each with its own deadline."""
+    """Calls that share one thread, each with its own deadline."""
 
     def __init__(
-        self, host: Host, jobs: "Sequence[Callable[[_WatchedHost], T]]", deadline_s: float
+        self, host: Host, calls: "Sequence[Callable[[_WatchedHost], T]]", deadline_s: float
     ) -> None:
         self.host = _WatchedHost(host)
-        self._jobs = jobs
+        self._calls = calls
         self._deadline_s = deadline_s
         self._due = time.monotonic() + deadline_s
         self._results: list[T] = []
-        self._ending: SimpleQueue[Exception | None] = SimpleQueue()
+        self._done: SimpleQueue[Exception | None] = SimpleQueue()
 
     def run(self) -> list[T]:
-        """The results up to the first job that is late."""
-        _left_behind.difference_update([old for old in tuple(_left_behind) if not old.place])
+        """The results up to the first call that is late."""
+        _abandoned_hosts.difference_update(
+            [old for old in tuple(_abandoned_hosts) if not old.place]
+        )
         thread = _take_thread()
         thread.work.put(self._work)
         while (left_s := self._due - time.monotonic()) > 0:
             try:
-                error = self._ending.get(timeout=left_s)
+                error = self._done.get(timeout=left_s)
             except Empty:
                 continue
             _idle_threads.append(thread)
@@ -120,23 +122,23 @@ class _Batch(Generic[T]):
                 raise error
             return self._results
         self.host.abandoned = True
-        _left_behind.add(self.host)
+        _abandoned_hosts.add(self.host)
         thread.work.put(None)
         return self._results.copy()
 
     def _work(self) -> None:
         try:
-            for job in self._jobs:
+            for call in self._calls:
                 self._due = time.monotonic() + self._deadline_s
-                self._results.append(job(self.host))
+                self._results.append(call(self.host))
         except Exception as error:
-            self._ending.put(error)
+            self._done.put(error)
         else:
-            self._ending.put(None)
+            self._done.put(None)
 
 
 class _WatchedHost(Host):
-    """Another host, with a note of the place that it is reading."""
+    """Wraps a host, and records which path or key it is reading."""
 
     def __init__(self, host: Host) -> None:
         super().__init__(host.system, {})
@@ -188,7 +190,7 @@ class _WatchedHost(Host):
     def _watch(self, read: Callable[[str], R], place: str, even_if_hung: bool = False) -> R:
         if self.abandoned:
             raise _AbandonedError
-        if _left_behind and not even_if_hung:
+        if _abandoned_hosts and not even_if_hung:
             self._refuse_if_hung(place)
         self.called_at = time.monotonic()
         self.place = place
@@ -199,7 +201,7 @@ class _WatchedHost(Host):
 
     def _refuse_if_hung(self, place: str) -> None:
         wanted = self.paths.normcase(self.join(place, ""))
-        for other in tuple(_left_behind):
+        for other in tuple(_abandoned_hosts):
             hung = other.place
             if not hung or other.name != self.name:
                 continue

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from sqi.capabilities.detectors import Detector, builtin_detectors
 from sqi.capabilities.hardware import Hardware, HardwareOverrides, probe_hardware
 from sqi.capabilities.host import NOT_RUNNING, Host
 from sqi.capabilities.manual import ManualTag, parse_manual_tags
 from sqi.capabilities.rescans import count_failures, keep_hardware, keep_software
+from sqi.capabilities.schema import Detector
+from sqi.capabilities.snapshot import builtin_detectors
 from sqi.capabilities.software import DetectorResult, Install, run_detector
 from sqi.documents.values import suggest
 
@@ -27,9 +28,9 @@ class Scan:
     tags: dict[str, SourcedTag]  # what is advertised; manual tags last, in the order written
     hardware: Hardware
     software: tuple[DetectorResult, ...]
-    overridden: dict[str, SourcedTag]  # detected tags that a manual one decides instead
+    overridden: dict[str, SourcedTag]  # detected tags that a manual one overrides
     warnings: tuple[str, ...]
-    failure_counts: dict[str, int]  # of each failing probe, in scans in a row
+    failure_counts: dict[str, int]  # by probe: how many scans in a row it has failed
 
     def installs_of(self, tag: str) -> list[Install]:
         results = (result for result in self.software if result.tag.lower() == tag.lower())
@@ -37,7 +38,7 @@ class Scan:
 
     @property
     def has_manual_gpu(self) -> bool:
-        """Whether the tag `gpu` stands in for a GPU that was not detected."""
+        """Whether the manual tag `gpu` declares a GPU that was not detected."""
         tags = [tag for key, tag in self.tags.items() if key.lower() == "gpu"]
         claimed = (
             bool(tags) and tags[-1].source == MANUAL and tags[-1].value.lower() in ("", "true")
@@ -55,7 +56,7 @@ def scan_host(
     scratch_dir: Path = Path(),
     earlier: Scan | None = None,
 ) -> Scan:
-    """`earlier` stands in wherever this scan fails."""
+    """Wherever this scan fails, it keeps the results of `earlier`."""
     hardware = probe_hardware(host, scratch_dir, overrides or HardwareOverrides())
     software = (
         *_run_builtins(host, {tag.lower() for tag in disable}),
@@ -77,12 +78,12 @@ def scan_host(
     for tag in manual_tags:
         tags.pop(tag.key, None)
         tags[tag.key] = SourcedTag(tag.value, MANUAL)
-    deciding = {tag.key.lower(): tag for tag in manual_tags}
-    overridden = {key: tag for key, tag in detected.items() if key.lower() in deciding}
+    manual_by_key = {tag.key.lower(): tag for tag in manual_tags}
+    overridden = {key: tag for key, tag in detected.items() if key.lower() in manual_by_key}
     warnings = (
         *_setting_warnings(custom, disable),
         *_failure_warnings(hardware, software),
-        *_clearing_warnings(overridden, deciding),
+        *_clearing_warnings(overridden, manual_by_key),
     )
     return Scan(host.system, tags, hardware, software, overridden, warnings, failure_counts)
 
@@ -114,7 +115,7 @@ def _failure_warnings(hardware: Hardware, software: Iterable[DetectorResult]) ->
     for name, reading in hardware.readings().items():
         if reading.problem and not reading.problem.endswith(NOT_RUNNING):
             yield f"could not detect {name}: {reading.problem}"
-    # One bad folder on PATH fails every search for a program, and should be told once.
+    # One bad folder on PATH fails every search for a program, and should be reported once.
     by_cause: dict[str, list[str]] = {}
     for result in software:
         for tried in result.checks:
@@ -128,10 +129,10 @@ def _failure_warnings(hardware: Hardware, software: Iterable[DetectorResult]) ->
 
 
 def _clearing_warnings(
-    overridden: dict[str, SourcedTag], deciding: dict[str, ManualTag]
+    overridden: dict[str, SourcedTag], manual_by_key: dict[str, ManualTag]
 ) -> Iterator[str]:
     for key, detected in overridden.items():
-        tag = deciding[key.lower()]
+        tag = manual_by_key[key.lower()]
         if tag.bare:
             yield (
                 f"the manual tag {tag.key!r} has no value, so it clears what was detected and jobs "

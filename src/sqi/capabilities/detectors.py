@@ -6,7 +6,6 @@ from sqi.capabilities.globs import check_pattern
 from sqi.capabilities.host import SYSTEMS
 from sqi.capabilities.regexes import Regex
 from sqi.capabilities.schema import Check, Detector
-from sqi.capabilities.snapshot import builtin_detectors
 from sqi.documents import Mapping, Node, Sequence
 from sqi.documents.values import (
     as_boolean,
@@ -17,8 +16,6 @@ from sqi.documents.values import (
     as_text,
     is_blank,
 )
-
-__all__ = ["Check", "Detector", "builtin_detectors", "parse_detector", "parse_detectors"]
 
 CHECK_KINDS = ("exe", "path_glob", "env", "registry")
 _PROGRAM_KEYS = ("program", "program_dir")

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqi.capabilities.faults import Faults
+from sqi.capabilities.findings import ReadErrors
 from sqi.capabilities.host import Host
 
 _SPECIAL = re.compile(r"[*?\[\\]")
@@ -40,12 +40,12 @@ def expand(host: Host, pattern: str, base: str = "") -> Expansion:
 
     A relative pattern starts at `base`, which is taken literally.
     """
-    faults = Faults()
-    paths = candidates(host, pattern, faults, base)
-    return Expansion([path for path in paths if faults.attempt(host.stat, path)], faults.problems)
+    errors = ReadErrors()
+    paths = candidates(host, pattern, errors, base)
+    return Expansion([path for path in paths if errors.catch(host.stat, path)], errors.problems)
 
 
-def candidates(host: Host, pattern: str, faults: Faults, base: str = "") -> list[str]:
+def candidates(host: Host, pattern: str, errors: ReadErrors, base: str = "") -> list[str]:
     """The paths that match, whether or not they exist."""
     start, names = _split(host, pattern)
     paths = [start or base]
@@ -57,16 +57,16 @@ def candidates(host: Host, pattern: str, faults: Faults, base: str = "") -> list
             host.join(folder, entry)
             for folder in paths
             for entry in matching_names(
-                name, faults.attempt(host.list_dir, folder or ".") or (), host.is_windows
+                name, errors.catch(host.list_dir, folder or ".") or (), host.is_windows
             )
         ]
     return paths
 
 
-def find(host: Host, pattern: str, faults: Faults, base: str = "") -> list[str]:
-    """`expand`, with its problems added to `faults`."""
+def find(host: Host, pattern: str, errors: ReadErrors, base: str = "") -> list[str]:
+    """`expand`, with its problems added to `errors`."""
     paths, problems = expand(host, pattern, base)
-    faults.problems += problems
+    errors.problems += problems
     return paths
 
 
@@ -92,15 +92,15 @@ def _split(host: Host, pattern: str) -> tuple[str, list[str]]:
 
 @lru_cache(maxsize=512)
 def _compile_name(name: str, ignore_case: bool) -> re.Pattern[str]:
-    runs = [""]  # what stands between the stars
+    segments = [""]  # what stands between the stars
     for piece in re.finditer(_PIECE, name):
         if piece[0].startswith("*"):
-            runs.append("")
+            segments.append("")
         else:
-            runs[-1] += _translate(piece)
-    # An inner run takes its first place for good, or many stars would take exponential time.
-    inner = "".join(f"(?>.*?{run})" for run in runs[1:-1])
-    regex = f"{runs[0]}{inner}.*{runs[-1]}" if len(runs) > 1 else runs[0]
+            segments[-1] += _translate(piece)
+    # Atomic groups, since backtracking over many stars would take exponential time.
+    inner = "".join(f"(?>.*?{segment})" for segment in segments[1:-1])
+    regex = f"{segments[0]}{inner}.*{segments[-1]}" if len(segments) > 1 else segments[0]
     return re.compile(regex, re.DOTALL | (re.IGNORECASE if ignore_case else 0))
 
 

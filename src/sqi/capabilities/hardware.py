@@ -21,19 +21,19 @@ from sqi.capabilities.probes.system import (
     probe_os_version,
 )
 
-_MOST = 2**40  # far beyond any machine, and well within what the server can store
+_MAX_AMOUNT = 2**40  # far beyond any machine, and well within what the server can store
 
 
 class HardwareOverrides(Struct, frozen=True, kw_only=True):
     """The settings section `hardware`. None leaves a value to detection."""
 
-    cpu_count: Annotated[int, Meta(ge=1, le=_MOST)] | None = None
-    ram_mb: Annotated[int, Meta(ge=1, le=_MOST)] | None = None
+    cpu_count: Annotated[int, Meta(ge=1, le=_MAX_AMOUNT)] | None = None
+    ram_mb: Annotated[int, Meta(ge=1, le=_MAX_AMOUNT)] | None = None
     gpu_count: Annotated[int, Meta(ge=0, le=1024)] | None = None
-    gpu_vram_mb: Annotated[int, Meta(ge=0, le=_MOST)] | None = None
+    gpu_vram_mb: Annotated[int, Meta(ge=0, le=_MAX_AMOUNT)] | None = None
     gpu_vendor: str | None = None
     gpu_model: str | None = None
-    scratch_mb: Annotated[int, Meta(ge=0, le=_MOST)] | None = None
+    scratch_mb: Annotated[int, Meta(ge=0, le=_MAX_AMOUNT)] | None = None
     arch: str | None = None
     os_id: str | None = None
 
@@ -90,16 +90,18 @@ def _read_gpus(host: Host, overrides: HardwareOverrides) -> Reading[tuple[GpuDev
         "vram_mb": overrides.gpu_vram_mb,
     }
     changes = {name: value for name, value in described.items() if value is not None}
-    # To describe a GPU is to say that there is one, unless it is broken or hidden.
+    # Setting a GPU's vendor, model or memory implies one GPU, unless it is broken or hidden.
     hidden = not _selector(host, overrides.gpu_vendor or "", 0)
     implied = any(changes.values()) and not found.problem and not hidden
     count = overrides.gpu_count or len(found.value) or int(implied)
     if not count or (overrides.gpu_count is None and not changes):
         return found
 
-    like = found.value[0] if found.value else GpuDevice("", overrides.gpu_vendor or "")
+    first = found.value[0] if found.value else GpuDevice("", overrides.gpu_vendor or "")
     added = (
-        structs.replace(like, id=f"{MANUAL}-{index}", selector=_selector(host, like.vendor, index))
+        structs.replace(
+            first, id=f"{MANUAL}-{index}", selector=_selector(host, first.vendor, index)
+        )
         for index in range(len(found.value), count)
     )
     devices = (*found.value[:count], *added)
@@ -107,18 +109,18 @@ def _read_gpus(host: Host, overrides: HardwareOverrides) -> Reading[tuple[GpuDev
         f"detected {gpu.label} with {gpu.vram_mb or 'unknown'} MiB from {gpu.source}"
         for gpu in found.value
     ] or ["detected none"]
-    settled = overrides.gpu_count is not None and overrides.gpu_vram_mb is not None
-    if settled and found.problem:
+    is_fully_set = overrides.gpu_count is not None and overrides.gpu_vram_mb is not None
+    if is_fully_set and found.problem:
         notes.append(found.problem)
     return Reading(
         tuple(structs.replace(gpu, source=MANUAL, **changes) for gpu in devices),
         MANUAL,
-        "" if settled else found.problem,
+        "" if is_fully_set else found.problem,
         (*notes, *found.notes),
     )
 
 
 def _selector(host: Host, vendor: str, index: int) -> str:
-    """For a GPU that only a setting vouches for. It stays within what the worker itself may see."""
+    """The selector of a GPU known only from settings, among the devices visible to the worker."""
     allowed = host.getenv(variable_of_vendor(vendor))
     return str(index) if allowed is None else "".join(entries(allowed)[index : index + 1])

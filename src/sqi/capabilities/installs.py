@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqi.capabilities.checks import Finding, program_endings
-from sqi.capabilities.faults import Faults
+from sqi.capabilities.checks import program_endings
+from sqi.capabilities.findings import Finding, ReadErrors
 from sqi.capabilities.globs import find
 from sqi.capabilities.host import Host
 from sqi.capabilities.schema import Check, Detector
@@ -25,24 +25,24 @@ class Install(Struct, frozen=True):
 
 
 def describe_install(
-    host: Host, detector: Detector, check: Check, finding: Finding, faults: Faults
+    host: Host, detector: Detector, check: Check, finding: Finding, errors: ReadErrors
 ) -> Install:
     path = finding.path
     if not path:
         return Install(finding.location, *read_versions(detector.version_from, finding.signals))
-    real_path = _follow_links(host, path, faults)
-    is_folder = faults.attempt(host.is_folder, path)
+    real_path = _follow_links(host, path, errors)
+    is_folder = errors.catch(host.is_folder, path)
     real_folder = real_path if is_folder else host.paths.dirname(real_path)
-    on_disk = signals_on_disk(host, detector, check, real_folder, faults)
+    on_disk = signals_on_disk(host, detector, check, real_folder, errors)
     versions = read_versions(detector.version_from, (*on_disk, *finding.signals, path, real_path))
 
     if check.program:
-        program = _find_program(host, check.program, real_folder, faults)
-        real_path = _follow_links(host, program, faults) if program else real_path
+        program = _find_program(host, check.program, real_folder, errors)
+        real_path = _follow_links(host, program, errors) if program else real_path
     else:
-        program = path if faults.attempt(host.is_executable, path) else ""
+        program = path if errors.catch(host.is_executable, path) else ""
     if check.program_dir:
-        named = find(host, check.program_dir, faults, real_folder)
+        named = find(host, check.program_dir, errors, real_folder)
         program_dir = host.paths.normpath(named[0]) if named else ""
     else:
         program_dir = path if is_folder and not program else host.paths.dirname(program or path)
@@ -50,10 +50,10 @@ def describe_install(
 
 
 def merge_installs(found: Iterable[Install]) -> list[Install]:
-    """Each install once, with the best that any check knows about it."""
+    """Removes duplicates, keeping the most exact version that any check found."""
     merged: list[Install] = []
-    # The first of each lends its paths: one that can be started, and not through a link.
-    for install in sorted(found, key=_vagueness):
+    # The first of equal installs supplies the paths, so those with a direct program go first.
+    for install in sorted(found, key=_preference):
         index = next((n for n, kept in enumerate(merged) if _is_same(kept, install)), None)
         if index is None:
             merged.append(install)
@@ -67,7 +67,7 @@ def merge_installs(found: Iterable[Install]) -> list[Install]:
     return merged
 
 
-def _vagueness(install: Install) -> tuple[bool, ...]:
+def _preference(install: Install) -> tuple[bool, ...]:
     is_direct = install.real_path in (install.program, install.location)
     return not install.real_path, not install.program, not is_direct, not install.version
 
@@ -81,15 +81,15 @@ def _is_same(kept: Install, other: Install) -> bool:
     return kept.real_path == other.real_path and versions_agree
 
 
-def _follow_links(host: Host, path: str, faults: Faults) -> str:
-    real_path = faults.attempt(host.resolve, path) or path
+def _follow_links(host: Host, path: str, errors: ReadErrors) -> str:
+    real_path = errors.catch(host.resolve, path) or path
     # Every snap's launcher is a link to this one program.
     return path if host.paths.basename(real_path) == "snap" else real_path
 
 
-def _find_program(host: Host, pattern: str, folder: str, faults: Faults) -> str:
+def _find_program(host: Host, pattern: str, folder: str, errors: ReadErrors) -> str:
     for ending in program_endings(host, pattern):
-        for path in find(host, pattern + ending, faults, folder):
-            if faults.attempt(host.is_executable, path):
+        for path in find(host, pattern + ending, errors, folder):
+            if errors.catch(host.is_executable, path):
                 return str(host.paths.normpath(path))
     return ""

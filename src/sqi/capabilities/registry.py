@@ -4,8 +4,7 @@ import ntpath
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from sqi.capabilities.checks import Finding, Search
-from sqi.capabilities.faults import Faults
+from sqi.capabilities.findings import Finding, ReadErrors, SearchResult
 from sqi.capabilities.globs import find, matching_names
 from sqi.capabilities.host import Host
 from sqi.capabilities.schema import Check
@@ -16,30 +15,30 @@ class _Key(NamedTuple):
     starred: tuple[str, ...] = ()  # the names that a `*` matched
 
 
-def find_keys(host: Host, check: Check, faults: Faults) -> Search:
+def find_keys(host: Host, check: Check, errors: ReadErrors) -> SearchResult:
     findings = []
     reason = "no such key"
     hive, *names = check.target.split("\\")
-    for key in _expand(host, _Key(hive), names, faults):
-        wanted = _wanted_values(host, key, check, faults)
+    for key in _expand(host, _Key(hive), names, errors):
+        wanted = _wanted_values(host, key, check, errors)
         if wanted is None:
             reason = "no such key has the values under 'where'"
             continue
         signals = (*key.starred, key.path, *wanted)
-        problems_before = len(faults.problems)
-        records = list(_recorded_folders(host, key, check, faults))
-        if not records and len(faults.problems) == problems_before:
+        problems_before = len(errors.problems)
+        records = list(_recorded_folders(host, key, check, errors))
+        if not records and len(errors.problems) == problems_before:
             findings.append(Finding(key.path, signals))
         for value, folder in records:
             reason = f"{key.path} is left over: its files in {folder} are gone"
             findings += [
                 Finding(path, (*signals, value), path)
-                for path in _recorded_files(host, folder, check, faults)
+                for path in _recorded_files(host, folder, check, errors)
             ]
     return findings, reason
 
 
-def _expand(host: Host, start: _Key, names: list[str], faults: Faults) -> list[_Key]:
+def _expand(host: Host, start: _Key, names: list[str], errors: ReadErrors) -> list[_Key]:
     keys = [start]
     for name in filter(None, names):
         if "*" not in name:
@@ -48,9 +47,9 @@ def _expand(host: Host, start: _Key, names: list[str], faults: Faults) -> list[_
         keys = [
             _Key(f"{key.path}\\{subkey}", (subkey, *key.starred))
             for key in keys
-            for subkey in _select(name, faults.attempt(host.registry_subkeys, key.path) or ())
+            for subkey in _select(name, errors.catch(host.registry_subkeys, key.path) or ())
         ]
-    return [key for key in keys if faults.attempt(host.registry_key_exists, key.path)]
+    return [key for key in keys if errors.catch(host.registry_key_exists, key.path)]
 
 
 def _select(pattern: str, names: Iterable[str]) -> list[str]:
@@ -59,11 +58,11 @@ def _select(pattern: str, names: Iterable[str]) -> list[str]:
     return [name for name in names if name.lower() == pattern.lower()]
 
 
-def _wanted_values(host: Host, key: _Key, check: Check, faults: Faults) -> list[str] | None:
+def _wanted_values(host: Host, key: _Key, check: Check, errors: ReadErrors) -> list[str] | None:
     """The values that `where` asks for, or None if one is missing or different."""
     if not check.where:
         return []
-    values = faults.attempt(host.registry_values, key.path) or {}
+    values = errors.catch(host.registry_values, key.path) or {}
     found = []
     for pattern, regex in check.where:
         texts = (str(values[name]) for name in _select(pattern, values))
@@ -75,25 +74,25 @@ def _wanted_values(host: Host, key: _Key, check: Check, faults: Faults) -> list[
 
 
 def _recorded_folders(
-    host: Host, key: _Key, check: Check, faults: Faults
+    host: Host, key: _Key, check: Check, errors: ReadErrors
 ) -> Iterator[tuple[str, str]]:
     """The full name and the text of each value under `folder` that holds a path."""
     if not check.recorded_in:
         return
     *names, pattern = check.recorded_in.split("\\")
-    for holder in _expand(host, key, names, faults):
-        values = faults.attempt(host.registry_values, holder.path) or {}
+    for holder in _expand(host, key, names, errors):
+        values = errors.catch(host.registry_values, holder.path) or {}
         for name in _select(pattern, values):
             text = str(values[name]).partition("\0")[0].strip().strip('"')
             if ntpath.isabs(text):
                 yield f"{holder.path}\\{name}", ntpath.normpath(text)
 
 
-def _recorded_files(host: Host, recorded: str, check: Check, faults: Faults) -> list[str]:
-    is_folder = faults.attempt(host.is_folder, recorded)
+def _recorded_files(host: Host, recorded: str, check: Check, errors: ReadErrors) -> list[str]:
+    is_folder = errors.catch(host.is_folder, recorded)
     if is_folder is None:
         return []
     if not check.recorded_file:
         return [recorded]
     folder = recorded if is_folder else ntpath.dirname(recorded)
-    return find(host, check.recorded_file, faults, folder)
+    return find(host, check.recorded_file, errors, folder)

@@ -1,4 +1,4 @@
-"""What a scan keeps from the one before, so that a passing fault takes nothing away."""
+"""What a scan keeps from the one before, so that a transient error removes no capability."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -8,15 +8,15 @@ from typing import Any
 from msgspec import structs
 
 from sqi.capabilities.deadlines import run_each
-from sqi.capabilities.faults import Faults
+from sqi.capabilities.findings import ReadErrors
 from sqi.capabilities.hardware import Hardware
 from sqi.capabilities.host import Host
-from sqi.capabilities.probes.reading import Reading
+from sqi.capabilities.probes.reading import MANUAL, Reading
 from sqi.capabilities.software import CheckResult, DetectorResult, Install
 
-# A driver that stays broken is no passing fault, and GPU tasks should stop coming.
+# A driver that stays broken is not transient, and GPU tasks should stop coming.
 _MAX_SCANS_KEEPING_GPUS = 3
-# Free space never stands still, and each change is a write on the server.
+# Free space changes all the time, and each change is a write on the server.
 _SCRATCH_TOLERANCE = 0.05
 
 
@@ -58,12 +58,12 @@ def _is_superseded(old: Install, found: Iterable[Install]) -> bool:
 
 def _is_gone(install: Install, host: Host) -> bool:
     path = install.location if host.is_absolute(install.location) else install.real_path
-    faults = Faults()
-    return bool(path) and faults.attempt(host.stat, path) is None and not faults.problems
+    errors = ReadErrors()
+    return bool(path) and errors.catch(host.stat, path) is None and not errors.problems
 
 
 def count_failures(hardware: Hardware, earlier_counts: Mapping[str, int]) -> dict[str, int]:
-    """For each probe that has a problem, in how many scans in a row."""
+    """For each failing probe, how many scans in a row it has failed."""
     failing = (name for name, reading in hardware.readings().items() if reading.problem)
     return {name: earlier_counts.get(name, 0) + 1 for name in failing}
 
@@ -74,7 +74,7 @@ def keep_hardware(
     kept: dict[str, Any] = {}
     for name, reading in hardware.readings().items():
         before = earlier.readings()[name]
-        is_detected = "manual" not in (reading.source, before.source)
+        is_detected = MANUAL not in (reading.source, before.source)
         if is_detected and before.value and _should_keep(name, reading, before, failure_counts):
             kept[name] = replace(reading, value=before.value)
     return replace(hardware, **kept)

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import msgspec
 
+from sqi.capabilities.detectors import parse_detector
 from sqi.capabilities.regexes import Regex
 from sqi.capabilities.schema import Detector
+from sqi.documents import read_document
 
 BUILTINS_DIR = Path(__file__).parent / "builtins"
 SNAPSHOT_FILE = Path(__file__).parent / "snapshot.json"
@@ -38,9 +40,6 @@ def read_snapshot() -> tuple[Detector, ...] | None:
 
 
 def parse_builtins() -> tuple[Detector, ...]:
-    from sqi.capabilities.detectors import parse_detector
-    from sqi.documents import read_document
-
     documents = (read_document(Path(path)) for path in _source_files())
     return tuple(parse_detector(document, "built-in detector") for document in documents)
 

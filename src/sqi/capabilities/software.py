@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from sqi.capabilities.checks import search
 from sqi.capabilities.deadlines import run_each
-from sqi.capabilities.faults import Faults
+from sqi.capabilities.findings import ReadErrors
 from sqi.capabilities.host import Host, NotRunningError, describe_error
 from sqi.capabilities.installs import Install, describe_install, merge_installs
 from sqi.capabilities.schema import Check, Detector
@@ -16,7 +16,7 @@ __all__ = ["CheckResult", "DetectorResult", "Install", "Status", "run_detector"]
 
 # `failed` means that the check could not look everywhere, so it may have found too little.
 Status = Literal["matched", "missed", "skipped", "failed"]
-_Outcome = tuple[Status, str, tuple[Install, ...]]
+_CheckOutcome = tuple[Status, str, tuple[Install, ...]]
 
 
 class CheckResult(Struct, frozen=True):
@@ -61,19 +61,19 @@ def _reason_to_skip(host: Host, check: Check) -> str:
     return "only for windows" if check.kind == "registry" and not host.is_windows else ""
 
 
-def _run_check(detector: Detector, check: Check, host: Host) -> _Outcome:
-    faults = Faults()
+def _run_check(detector: Detector, check: Check, host: Host) -> _CheckOutcome:
+    errors = ReadErrors()
     try:
-        findings, reason = search(host, check, faults)
-        installs = tuple(describe_install(host, detector, check, it, faults) for it in findings)
+        findings, reason = search(host, check, errors)
+        installs = tuple(describe_install(host, detector, check, it, errors) for it in findings)
     except NotRunningError:
         return "skipped", "not possible in an image", ()
     except (OSError, ValueError) as error:
         return _failure(describe_error(error))
-    if faults.problems:
-        return "failed", faults.summary(), installs
+    if errors.problems:
+        return "failed", errors.summary(), installs
     return ("matched", "", installs) if installs else ("missed", reason, ())
 
 
-def _failure(reason: str) -> _Outcome:
+def _failure(reason: str) -> _CheckOutcome:
     return "failed", reason, ()

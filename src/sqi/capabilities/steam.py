@@ -2,7 +2,7 @@
 
 import re
 
-from sqi.capabilities.faults import Faults
+from sqi.capabilities.findings import ReadErrors
 from sqi.capabilities.globs import find
 from sqi.capabilities.host import Host
 
@@ -18,14 +18,14 @@ _STEAM_HOMES = {
 }
 
 
-def application_folders(host: Host, faults: Faults) -> list[str]:
+def application_folders(host: Host, errors: ReadErrors) -> list[str]:
     """The `steamapps/common` of each library, whether or not it exists."""
     libraries = []
     for pattern in _STEAM_HOMES.get(host.system, ()):
-        for home in find(host, pattern, faults):
+        for home in find(host, pattern, errors):
             libraries.append(home)
-            for index in find(host, "*/libraryfolders.vdf", faults, home):
-                libraries += _listed_libraries(faults.attempt(host.read_text, index) or "")
+            for index in find(host, "*/libraryfolders.vdf", errors, home):
+                libraries += _listed_libraries(errors.catch(host.read_text, index) or "")
     return [
         host.join(host.join(library, "steamapps"), "common")
         for library in dict.fromkeys(libraries)

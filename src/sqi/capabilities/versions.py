@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from sqi.capabilities.faults import Faults
+from sqi.capabilities.findings import ReadErrors
 from sqi.capabilities.globs import find
 from sqi.capabilities.host import Host
 from sqi.capabilities.regexes import Regex
@@ -25,27 +25,27 @@ def read_versions(regex: Regex | None, signals: Sequence[str]) -> tuple[str, str
 
 
 def signals_on_disk(
-    host: Host, detector: Detector, check: Check, folder: str, faults: Faults
+    host: Host, detector: Detector, check: Check, folder: str, errors: ReadErrors
 ) -> list[str]:
     """What the install in a folder says of its own version, best first."""
     package = detector.version_package
     is_packaged = package and folder in _PACKAGED_PROGRAM_DIRS
-    if is_packaged and (version := _package_version(host, package, faults)):
+    if is_packaged and (version := _package_version(host, package, errors)):
         return [version]
     names = [
         host.paths.basename(path)
         for pattern in check.version_folders
-        for path in find(host, pattern, faults, folder)
-        if faults.attempt(host.is_folder, path)
+        for path in find(host, pattern, errors, folder)
+        if errors.catch(host.is_folder, path)
     ]
     # An update in place can leave the folder of the version before.
     names.sort(key=lambda name: [int(part) for part in re.findall("[0-9]+", name)], reverse=True)
-    return [_bundle_version(host, folder, faults), *names] if detector.version_in_bundle else names
+    return [_bundle_version(host, folder, errors), *names] if detector.version_in_bundle else names
 
 
-def _package_version(host: Host, package: str, faults: Faults) -> str:
+def _package_version(host: Host, package: str, errors: ReadErrors) -> str:
     # The file can be megabytes long, so only the package's own paragraphs are parsed.
-    status = faults.attempt(host.read_bytes, _DPKG_STATUS) or b""
+    status = errors.catch(host.read_bytes, _DPKG_STATUS) or b""
     heading = f"Package: {package}\n".encode()
     start = status.find(heading)
     while start >= 0:
@@ -59,9 +59,9 @@ def _package_version(host: Host, package: str, faults: Faults) -> str:
     return ""
 
 
-def _bundle_version(host: Host, folder: str, faults: Faults) -> str:
+def _bundle_version(host: Host, folder: str, errors: ReadErrors) -> str:
     name, is_bundle, _ = f"{folder}/".rpartition(".app/")
-    data = faults.attempt(host.read_bytes, f"{name}.app/Contents/Info.plist") if is_bundle else b""
+    data = errors.catch(host.read_bytes, f"{name}.app/Contents/Info.plist") if is_bundle else b""
     if not data:
         return ""
     import plistlib

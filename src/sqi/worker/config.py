@@ -12,9 +12,10 @@ from urllib.parse import urlsplit
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from sqi.capabilities.detectors import Detector, parse_detectors
+from sqi.capabilities.detectors import parse_detectors
 from sqi.capabilities.hardware import HardwareOverrides
 from sqi.capabilities.manual import read_tag_entries
+from sqi.capabilities.schema import Detector
 from sqi.connect.local import user_data_dir
 from sqi.documents import Node, Scalar, values
 from sqi.documents.settings import ReadWith, load_settings

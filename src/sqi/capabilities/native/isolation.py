@@ -33,17 +33,17 @@ class NoAnswerError(DriverError):
 class _Answer(msgspec.Struct):
     value: object = None
     error: str = ""
-    came: bool = True
+    responded: bool = True
 
 
 @dataclass(frozen=True)
-class _Attempt:
+class _Query:
     answer: _Answer
     process: "subprocess.Popen[bytes]"
     reuse_until: float
 
 
-_attempts: dict[tuple[str, ...], _Attempt] = {}
+_queries: dict[tuple[str, ...], _Query] = {}
 _lock = threading.Lock()
 
 
@@ -51,21 +51,21 @@ def ask(kind: Any, module: str, *arguments: str) -> Any:
     """The result of `query(*arguments)` in one of this package's modules, as the type `kind`."""
     command = (module, *arguments)
     with _lock:
-        last = _attempts.get(command)
+        last = _queries.get(command)
         # A process that is stuck in the kernel outlives its kill, and so would the next one.
         if last is None or (
             last.process.poll() is not None and time.monotonic() >= last.reuse_until
         ):
-            last = _attempts[command] = _attempt(command)
+            last = _queries[command] = _run_query(command)
     if last.answer.error:
-        raise (DriverError if last.answer.came else NoAnswerError)(last.answer.error)
+        raise (DriverError if last.answer.responded else NoAnswerError)(last.answer.error)
     try:
         return msgspec.convert(last.answer.value, kind)
     except msgspec.ValidationError as error:
         raise DriverError(f"its answer makes no sense: {error}") from None
 
 
-def _attempt(command: tuple[str, ...]) -> _Attempt:
+def _run_query(command: tuple[str, ...]) -> _Query:
     started = time.monotonic()
     try:
         process = subprocess.Popen(
@@ -79,7 +79,7 @@ def _attempt(command: tuple[str, ...]) -> _Attempt:
         raise NoAnswerError(f"cannot start a process to ask it: {error}") from None
     answer = _wait_for_answer(process)
     ended = time.monotonic()
-    return _Attempt(answer, process, ended + REUSE_S if ended - started > SLOW_S else ended)
+    return _Query(answer, process, ended + REUSE_S if ended - started > SLOW_S else ended)
 
 
 def _wait_for_answer(process: "subprocess.Popen[bytes]") -> _Answer:
@@ -90,6 +90,6 @@ def _wait_for_answer(process: "subprocess.Popen[bytes]") -> _Answer:
         process.kill()
         with suppress(subprocess.TimeoutExpired):
             process.communicate(timeout=0.5)
-        return _Answer(error=f"no answer within {DEADLINE_S:g} s", came=False)
+        return _Answer(error=f"no answer within {DEADLINE_S:g} s", responded=False)
     except msgspec.DecodeError:
-        return _Answer(error=f"it crashed, with status {process.returncode}", came=False)
+        return _Answer(error=f"it crashed, with status {process.returncode}", responded=False)

@@ -2,7 +2,7 @@
 
 from sqi.capabilities.host import Host
 from sqi.capabilities.probes.cgroup import cpu_limits
-from sqi.capabilities.probes.reading import Reading, tightest, unreadable
+from sqi.capabilities.probes.reading import Reading, lowest_limit, unreadable
 
 
 def probe_cpu_count(host: Host) -> Reading[int]:
@@ -13,4 +13,4 @@ def probe_cpu_count(host: Host) -> Reading[int]:
     except OSError as error:
         if not readings:
             return unreadable(1, source, error)
-    return tightest(readings, "CPUs")
+    return lowest_limit(readings, "CPUs")

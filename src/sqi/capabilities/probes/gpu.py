@@ -1,7 +1,7 @@
 """GPUs that tasks can use, one record per device."""
 
 from sqi.capabilities.host import Host
-from sqi.capabilities.probes.gpu_device import GpuDevice, Survey
+from sqi.capabilities.probes.gpu_device import GpuDevice, GpuReport
 from sqi.capabilities.probes.reading import Reading
 
 __all__ = ["GpuDevice", "probe_gpus"]
@@ -16,10 +16,10 @@ def probe_gpus(host: Host) -> Reading[tuple[GpuDevice, ...]]:
     else:
         from sqi.capabilities.probes.gpu_linux import find_gpus
 
-    survey = Survey()
-    find_gpus(host, survey)
-    devices = sorted(survey.devices, key=lambda gpu: (gpu.integrated, -gpu.vram_mb))
-    sources = dict.fromkeys([gpu.source for gpu in devices] or survey.sources)
+    report = GpuReport()
+    find_gpus(host, report)
+    devices = sorted(report.devices, key=lambda gpu: (gpu.integrated, -gpu.vram_mb))
+    sources = dict.fromkeys([gpu.source for gpu in devices] or report.sources)
     return Reading(
-        tuple(devices), ", ".join(sources), "; ".join(survey.problems), tuple(survey.notes)
+        tuple(devices), ", ".join(sources), "; ".join(report.problems), tuple(report.notes)
     )

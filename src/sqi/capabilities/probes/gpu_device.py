@@ -1,4 +1,4 @@
-"""The record of one GPU, and the list that the GPU probes fill in together."""
+"""The record of one GPU, and the report that the GPU probes fill in together."""
 
 from dataclasses import dataclass, field
 
@@ -37,7 +37,7 @@ class GpuDevice(Struct, frozen=True):
 
 
 @dataclass
-class Survey:
+class GpuReport:
     devices: list[GpuDevice] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -12,7 +12,7 @@ from sqi.capabilities.probes.gpu_device import (
     NVIDIA,
     PCI_VENDORS,
     GpuDevice,
-    Survey,
+    GpuReport,
     why_not_a_gpu,
 )
 from sqi.capabilities.probes.gpu_nvidia import Card, add_nvidia
@@ -56,40 +56,40 @@ class _Adapter(NamedTuple):
         return f"{self.vendor_id:04x}:{self.device_id:04x} ({self.address})"
 
 
-def find_gpus(host: Host, survey: Survey) -> None:
-    survey.sources.append(_PCI_FOLDER)
+def find_gpus(host: Host, report: GpuReport) -> None:
+    report.sources.append(_PCI_FOLDER)
     adapters: dict[str, list[_Adapter]] = {vendor: [] for vendor in _DRIVERS}
-    for adapter in _adapters(host, survey):
+    for adapter in _adapters(host, report):
         if reason := _why_ignored(host, adapter):
-            survey.ignore(adapter.label, reason)
+            report.ignore(adapter.label, reason)
         else:
             adapters[PCI_VENDORS[adapter.vendor_id]].append(adapter)
 
-    cards = list(_driver_cards(host, survey)) or [
+    cards = list(_driver_cards(host, report)) or [
         Card(each.address, _model(host, each), minor=index, source=each.folder)
         for index, each in enumerate(adapters[NVIDIA])
     ]
-    add_nvidia(host, survey, _nvml_path(host, bool(cards)), cards)
+    add_nvidia(host, report, _nvml_path(host, bool(cards)), cards)
 
-    amd = [_amd_gpu(host, survey, each) for each in adapters[AMD]]
+    amd = [_amd_gpu(host, report, each) for each in adapters[AMD]]
     uuids = {gpu.id: "GPU-" + read_or_empty(host, f"{gpu.source}/unique_id") for gpu in amd}
-    survey.devices += visible_amd(host, survey, amd, uuids)
+    report.devices += visible_amd(host, report, amd, uuids)
     intel = [_intel_gpu(host, each) for each in adapters[INTEL]]
-    survey.devices += visible_intel(host, survey, intel)
+    report.devices += visible_intel(host, report, intel)
 
 
-def _list(host: Host, survey: Survey, folder: str) -> list[str]:
+def _list(host: Host, report: GpuReport, folder: str) -> list[str]:
     try:
         return host.list_dir(folder)
     except FileNotFoundError:
         return []
     except OSError as error:
-        survey.problems.append(unreadable("", folder, error).problem)
+        report.problems.append(unreadable("", folder, error).problem)
         return []
 
 
-def _adapters(host: Host, survey: Survey) -> Iterator[_Adapter]:
-    for address in _list(host, survey, _PCI_FOLDER):
+def _adapters(host: Host, report: GpuReport) -> Iterator[_Adapter]:
+    for address in _list(host, report, _PCI_FOLDER):
         folder = f"{_PCI_FOLDER}/{address}"
         kind = read_or_empty(host, f"{folder}/class")[:4]
         if kind not in (_DISPLAY_CLASS, _ACCELERATOR_CLASS):
@@ -131,9 +131,9 @@ def _shows_drivers(host: Host) -> bool:
     return host.is_running or any(_driver(host, folder) for folder in folders)
 
 
-def _driver_cards(host: Host, survey: Survey) -> Iterator[Card]:
+def _driver_cards(host: Host, report: GpuReport) -> Iterator[Card]:
     """Every card on the host, usable or not. These files do not give its memory."""
-    for position, address in enumerate(_list(host, survey, _NVIDIA_FOLDER)):
+    for position, address in enumerate(_list(host, report, _NVIDIA_FOLDER)):
         path = f"{_NVIDIA_FOLDER}/{address}/information"
         try:
             text = host.read_text(path)
@@ -141,7 +141,7 @@ def _driver_cards(host: Host, survey: Survey) -> Iterator[Card]:
             continue
         except OSError as error:
             text = ""  # the driver has the card all the same
-            survey.problems.append(unreadable("", path, error).problem)
+            report.problems.append(unreadable("", path, error).problem)
         lines = (line.partition(":") for line in text.splitlines())
         fields = {name.strip(): value.strip() for name, _, value in lines}
         minor, uuid = fields.get("Device Minor", ""), fields.get("GPU UUID", "")
@@ -168,7 +168,7 @@ def _nvml_path(host: Host, has_cards: bool) -> str:
     return _NVML_NAME if has_cards or any(exists(host, path) for path in usual) else ""
 
 
-def _amd_gpu(host: Host, survey: Survey, adapter: _Adapter) -> GpuDevice:
+def _amd_gpu(host: Host, report: GpuReport, adapter: _Adapter) -> GpuDevice:
     folder = adapter.folder
     vram_mb = _number(host, f"{folder}/mem_info_vram_total") // 2**20
     voltages = (
@@ -181,7 +181,7 @@ def _amd_gpu(host: Host, survey: Survey, adapter: _Adapter) -> GpuDevice:
     )
     if integrated:
         shared_mb = _number(host, f"{folder}/mem_info_gtt_total") // 2**20
-        survey.notes.append(
+        report.notes.append(
             f"{adapter.label} is integrated, so its memory counts as unknown: "
             f"{vram_mb} MiB is set aside for it, and it may borrow {shared_mb} MiB"
         )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from sqi.capabilities.host import Host
-from sqi.capabilities.probes.gpu_device import NVIDIA, GpuDevice, Survey
+from sqi.capabilities.probes.gpu_device import NVIDIA, GpuDevice, GpuReport
 from sqi.capabilities.probes.gpu_visibility import CUDA_VARIABLE, keep_visible
 from sqi.capabilities.probes.reading import list_or_empty
 
@@ -32,9 +32,9 @@ class Card(Struct, frozen=True):
         return f"{self.name or NVIDIA} ({self.address})" if self.address else self.name or NVIDIA
 
 
-def add_nvidia(host: Host, survey: Survey, library: str, listed: Sequence[Card]) -> None:
+def add_nvidia(host: Host, report: GpuReport, library: str, listed: Sequence[Card]) -> None:
     """`library` is NVML's path, if it may be there. `listed` is what the system knows of."""
-    asked = _ask_nvml(survey, library, listed) if library else None
+    asked = _ask_nvml(report, library, listed) if library else None
     if asked is None and not listed:
         return
     nodes = _device_files(host)
@@ -44,18 +44,18 @@ def add_nvidia(host: Host, survey: Survey, library: str, listed: Sequence[Card])
     for card in listed if asked is None else asked:
         node = f"/dev/nvidia{card.minor}"
         if card.unusable:
-            survey.ignore(card.label, f"unusable: {card.unusable}")
+            report.ignore(card.label, f"unusable: {card.unusable}")
             if not card.forbidden:
-                survey.problems.append(f"an NVIDIA GPU is unusable: {card.unusable}")
+                report.problems.append(f"an NVIDIA GPU is unusable: {card.unusable}")
         elif needs_node and card.minor is not None and not host.can_use_device(node):
-            survey.ignore(card.label, f"{node} is missing, or this user may not open it")
+            report.ignore(card.label, f"{node} is missing, or this user may not open it")
         elif card.slices == []:
-            survey.ignore(card.label, "MIG is on, and it has no slice for this process")
+            report.ignore(card.label, "MIG is on, and it has no slice for this process")
         else:
             usable.append(card)
     if asked is None and any(not card.memory_bytes for card in usable):
-        survey.notes.append("NVIDIA's memory is unknown without NVML; set hardware.gpu_vram_mb")
-    _add_visible(host, survey, sorted(usable, key=lambda card: card.address))
+        report.notes.append("NVIDIA's memory is unknown without NVML; set hardware.gpu_vram_mb")
+    _add_visible(host, report, sorted(usable, key=lambda card: card.address))
 
 
 def _device_files(host: Host) -> list[str]:
@@ -63,32 +63,32 @@ def _device_files(host: Host) -> list[str]:
     return [name for name in names if re.fullmatch(r"nvidia(ctl|[0-9]+)", name)]
 
 
-def _ask_nvml(survey: Survey, library: str, listed: Sequence[Card]) -> list[Card] | None:
+def _ask_nvml(report: GpuReport, library: str, listed: Sequence[Card]) -> list[Card] | None:
     from sqi.capabilities.native.isolation import DriverError, NoAnswerError, ask
 
-    survey.sources.append(_NVML)
+    report.sources.append(_NVML)
     try:
         cards: list[Card] | None = ask(list[Card] | None, "nvml", library)
     except DriverError as error:
         for card in listed:
-            survey.ignore(card.label, "unusable while NVML fails")
+            report.ignore(card.label, "unusable while NVML fails")
         # Farms put one disk image, the driver included, on machines with and without a card.
         if listed or isinstance(error, NoAnswerError):
-            survey.problems.append(
+            report.problems.append(
                 f"NVIDIA GPUs are unusable, because NVML failed: {error}; repair the driver "
                 "(after an upgrade, reboot), or set hardware.gpu_count to 0"
             )
         else:
-            survey.notes.append(f"NVML failed, and the system lists no NVIDIA card: {error}")
+            report.notes.append(f"NVML failed, and the system lists no NVIDIA card: {error}")
         return []
     if cards is not None and all(card.address for card in cards):
         for card in listed:
             if card.address and card.address not in {known.address for known in cards}:
-                survey.ignore(card.label, "NVML does not offer it to this process")
+                report.ignore(card.label, "NVML does not offer it to this process")
     return cards
 
 
-def _add_visible(host: Host, survey: Survey, cards: Sequence[Card]) -> None:
+def _add_visible(host: Host, report: GpuReport, cards: Sequence[Card]) -> None:
     names: dict[GpuDevice, tuple[str, ...]] = {}
     memory_errors = {}
     for index, card in enumerate(cards):
@@ -104,7 +104,7 @@ def _add_visible(host: Host, survey: Survey, cards: Sequence[Card]) -> None:
             )
             names[gpu] = (str(index), card.uuid, part.uuid)
             memory_errors[gpu] = part.memory_error
-    for gpu in keep_visible(host, survey, CUDA_VARIABLE, list(names), names.__getitem__):
-        survey.devices.append(gpu)
+    for gpu in keep_visible(host, report, CUDA_VARIABLE, list(names), names.__getitem__):
+        report.devices.append(gpu)
         if memory_errors[gpu]:
-            survey.problems.append(f"the memory of {gpu.label} is unknown: {memory_errors[gpu]}")
+            report.problems.append(f"the memory of {gpu.label} is unknown: {memory_errors[gpu]}")

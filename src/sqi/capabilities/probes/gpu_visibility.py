@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from sqi.capabilities.host import Host
-from sqi.capabilities.probes.gpu_device import AMD, INTEL, GpuDevice, Survey
+from sqi.capabilities.probes.gpu_device import AMD, INTEL, GpuDevice, GpuReport
 
 CUDA_VARIABLE = "CUDA_VISIBLE_DEVICES"
 _HIP_VARIABLE = "HIP_VISIBLE_DEVICES"
@@ -38,7 +38,7 @@ def variables_for(
 
 
 def variable_of_vendor(vendor: str) -> str:
-    """CUDA's stands in for an unknown vendor's, since HIP obeys it too."""
+    """An unknown vendor gets CUDA's variable, which HIP obeys too."""
     known = {AMD.lower(): _HIP_VARIABLE, INTEL.lower(): _LEVEL_ZERO_VARIABLE}
     return known.get(vendor.lower(), CUDA_VARIABLE)
 
@@ -54,7 +54,7 @@ def entries(value: str) -> list[str]:
 
 def keep_visible(
     host: Host,
-    survey: Survey,
+    report: GpuReport,
     variable: str,
     devices: Sequence[GpuDevice],
     names_of: Callable[[GpuDevice], Sequence[str]],
@@ -68,50 +68,52 @@ def keep_visible(
         return list(devices)
     visible: dict[str, GpuDevice] = {}
     for entry in entries(value):
-        named = {gpu: name for gpu in devices for name in names_of(gpu) if _means(entry, name)}
+        named = {
+            gpu: name for gpu in devices for name in names_of(gpu) if _entry_matches(entry, name)
+        }
         if len(set(named.values())) != 1:
             break
         visible.update((gpu.id, gpu) for gpu in named)
     for gpu in devices:
         if gpu.id not in visible:
-            survey.ignore(gpu.label, f"hidden by {variable}={value!r}")
+            report.ignore(gpu.label, f"hidden by {variable}={value!r}")
     return list(visible.values())
 
 
-def _means(entry: str, name: str) -> bool:
+def _entry_matches(entry: str, name: str) -> bool:
     """A UUID may be cut short."""
     is_uuid = entry.upper().startswith(_UUID_PREFIXES)
     return name.lower().startswith(entry.lower()) if is_uuid else entry == name
 
 
 def visible_amd(
-    host: Host, survey: Survey, devices: Sequence[GpuDevice], uuids: dict[str, str]
+    host: Host, report: GpuReport, devices: Sequence[GpuDevice], uuids: dict[str, str]
 ) -> list[GpuDevice]:
     """HIP numbers the devices that the ROCm runtime below it lets through."""
     passed = keep_visible(
         host,
-        survey,
+        report,
         _ROCR_VARIABLE,
         devices,
         lambda gpu: (str(devices.index(gpu)), uuids.get(gpu.id, "")),
     )
     return keep_visible(
         host,
-        survey,
+        report,
         _HIP_VARIABLE,
         _numbered(passed),
         lambda gpu: (gpu.selector, uuids.get(gpu.id, "")),
     )
 
 
-def visible_intel(host: Host, survey: Survey, devices: Sequence[GpuDevice]) -> list[GpuDevice]:
+def visible_intel(host: Host, report: GpuReport, devices: Sequence[GpuDevice]) -> list[GpuDevice]:
     """Level Zero numbers discrete cards first, writes a tile as CARD.TILE and has no "none"."""
     numbered = _numbered(sorted(devices, key=lambda gpu: gpu.integrated))
     if not host.getenv(_LEVEL_ZERO_VARIABLE):
         return numbered
     return keep_visible(
         host,
-        survey,
+        report,
         _LEVEL_ZERO_VARIABLE,
         numbered,
         lambda gpu: (gpu.selector, *(f"{gpu.selector}.{tile}" for tile in range(4))),

@@ -13,7 +13,7 @@ from sqi.capabilities.probes.gpu_device import (
     NVIDIA,
     PCI_VENDORS,
     GpuDevice,
-    Survey,
+    GpuReport,
     why_not_a_gpu,
 )
 from sqi.capabilities.probes.gpu_nvidia import Card, add_nvidia
@@ -42,28 +42,28 @@ class Adapter(Struct, frozen=True):
     source: str = "DXGI"
 
 
-def find_gpus(host: Host, survey: Survey) -> None:
+def find_gpus(host: Host, report: GpuReport) -> None:
     if not host.is_running:
-        survey.sources.append("not looked for in an image")
+        report.sources.append("not looked for in an image")
         return
     gpus: dict[str, dict[str, GpuDevice]] = {vendor: {} for vendor in PCI_VENDORS.values()}
     cards = []
-    for index, adapter in enumerate(_adapters(host, survey)):
+    for index, adapter in enumerate(_adapters(host, report)):
         vendor = PCI_VENDORS.get(adapter.vendor_id)
         name = adapter.address or f"adapter-{index}"
         if adapter.virtual:
-            survey.ignore(adapter.name, "a virtual adapter")
+            report.ignore(adapter.name, "a virtual adapter")
         elif vendor is None:
-            survey.ignore(adapter.name, why_not_a_gpu(adapter.vendor_id))
+            report.ignore(adapter.name, why_not_a_gpu(adapter.vendor_id))
         elif name in gpus[vendor]:
-            survey.ignore(adapter.name, f"a second entry for the card at {name}")
+            report.ignore(adapter.name, f"a second entry for the card at {name}")
         else:
             gpus[vendor][name] = _gpu(name, vendor, adapter)
             if vendor == NVIDIA:
                 cards.append(_card(adapter))
-    add_nvidia(host, survey, _nvml_path(host), cards)
-    survey.devices += visible_amd(host, survey, list(gpus[AMD].values()), {})
-    survey.devices += visible_intel(host, survey, list(gpus[INTEL].values()))
+    add_nvidia(host, report, _nvml_path(host), cards)
+    report.devices += visible_amd(host, report, list(gpus[AMD].values()), {})
+    report.devices += visible_intel(host, report, list(gpus[INTEL].values()))
 
 
 def _gpu(name: str, vendor: str, adapter: Adapter) -> GpuDevice:
@@ -83,29 +83,29 @@ def _card(adapter: Adapter) -> Card:
     )
 
 
-def _adapters(host: Host, survey: Survey) -> list[Adapter]:
+def _adapters(host: Host, report: GpuReport) -> list[Adapter]:
     try:
         adapters: list[Adapter] = ask(list[Adapter], "dxgi")
     except DriverError as error:
-        survey.sources.append("the registry")
-        adapters = list(_registry_adapters(host, survey))
+        report.sources.append("the registry")
+        adapters = list(_registry_adapters(host, report))
         if any(adapter.vendor_id in PCI_VENDORS for adapter in adapters):
-            survey.problems.append(f"the registry may list removed cards, and DXGI failed: {error}")
+            report.problems.append(f"the registry may list removed cards, and DXGI failed: {error}")
         else:
-            survey.notes.append(f"DXGI failed: {error}")
+            report.notes.append(f"DXGI failed: {error}")
     else:
-        survey.sources.append("DXGI")
+        report.sources.append("DXGI")
     return adapters
 
 
-def _registry_adapters(host: Host, survey: Survey) -> Iterator[Adapter]:
+def _registry_adapters(host: Host, report: GpuReport) -> Iterator[Adapter]:
     # The subkeys that are not numbers, such as Properties, refuse to be read.
     for number in filter(str.isdecimal, host.registry_subkeys(DISPLAY_CLASS_KEY)):
         key = rf"{DISPLAY_CLASS_KEY}\{number}"
         try:
             values = {name.lower(): value for name, value in host.registry_values(key).items()}
         except OSError as error:
-            survey.ignore(key, f"cannot read it: {error.strerror}")
+            report.ignore(key, f"cannot read it: {error.strerror}")
             continue
         on_pci = re.search(r"pci\\ven_([0-9a-f]{4})", str(values.get("matchingdeviceid")).lower())
         # The older HardwareInformation.MemorySize stops at 4 GiB.

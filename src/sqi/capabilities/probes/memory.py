@@ -4,7 +4,7 @@ import re
 
 from sqi.capabilities.host import Host
 from sqi.capabilities.probes.cgroup import memory_limits_mb
-from sqi.capabilities.probes.reading import Reading, tightest, unreadable
+from sqi.capabilities.probes.reading import Reading, lowest_limit, unreadable
 
 
 def probe_ram_mb(host: Host) -> Reading[int]:
@@ -14,7 +14,7 @@ def probe_ram_mb(host: Host) -> Reading[int]:
     if host.is_windows:
         return Reading(host.windows_memory_bytes() // 2**20, "GlobalMemoryStatusEx")
     # An unknown total is 0, so it stays unknown whatever the limits are.
-    return tightest([_installed_mb(host), *memory_limits_mb(host)], "MiB")
+    return lowest_limit([_installed_mb(host), *memory_limits_mb(host)], "MiB")
 
 
 def _installed_mb(host: Host) -> Reading[int]:

@@ -13,7 +13,7 @@ MANUAL = "manual"  # the source of a value that a setting gave
 
 @dataclass(frozen=True)
 class Reading(Generic[Value]):
-    value: Value  # the field's empty value when nothing could be told
+    value: Value  # the field's empty value when it is unknown
     source: str  # the file or call that gave it
     problem: str = ""  # a warning: why the value is unknown or may be incomplete
     notes: tuple[str, ...] = ()  # what else was seen, for --explain
@@ -33,7 +33,7 @@ def unreadable(empty: Value, source: str, error: OSError) -> Reading[Value]:
     return Reading(empty, source, f"cannot read {source}: {describe_error(error)}")
 
 
-def tightest(readings: Sequence[Reading[int]], unit: str) -> Reading[int]:
+def lowest_limit(readings: Sequence[Reading[int]], unit: str) -> Reading[int]:
     """The smallest, with a note of each that was considered. The first wins a tie."""
     least = min(readings, key=lambda reading: reading.value)
     if len(readings) == 1:

@@ -48,13 +48,15 @@ def _is_under_rosetta(host: Host) -> bool:
 
 
 def _macos_version(host: Host) -> Reading[str]:
-    told = Reading("", "sysctl kern.osproductversion")
+    reported = Reading("", "sysctl kern.osproductversion")
     try:
-        told = Reading(host.sysctl("kern.osproductversion").rstrip(b"\0").decode(), told.source)
+        reported = Reading(
+            host.sysctl("kern.osproductversion").rstrip(b"\0").decode(), reported.source
+        )
     except OSError as error:
-        told = unreadable("", told.source, error)
-    if told.value and told.value not in _MACOS_ALIASES:
-        return told
+        reported = unreadable("", reported.source, error)
+    if reported.value and reported.value not in _MACOS_ALIASES:
+        return reported
     # The hidden name is a link that escapes the aliasing of the plain one.
     for name in (".SystemVersionPlatform.plist", "SystemVersion.plist"):
         source = f"{_MACOS_FOLDER}/{name}"
@@ -64,7 +66,7 @@ def _macos_version(host: Host) -> Reading[str]:
             continue
         if found := re.search(r"<key>ProductVersion</key>\s*<string>([^<]+)", text):
             return Reading(found[1], source)
-    return told
+    return reported
 
 
 def _release_field(host: Host, *names: str) -> Reading[str]:

@@ -1,8 +1,10 @@
-"""Telling what is not there from what could not be read."""
+"""What a check found, and what it could not read."""
 
 import errno
 from collections.abc import Callable
 from typing import TypeVar
+
+from msgspec import Struct
 
 from sqi.capabilities.host import NotRunningError, describe_error
 
@@ -14,14 +16,24 @@ _WINDOWS_SHARE_UNREACHABLE = (53, 67)  # ERROR_BAD_NETPATH, ERROR_BAD_NET_NAME
 _WINDOWS_INVALID_NAME = 123
 
 
-class Faults:
-    """The places that one check could not read."""
+class Finding(Struct, frozen=True):
+    location: str  # a path, a registry key or $NAME; never a variable's value, which may be secret
+    signals: tuple[str, ...] = ()  # where to look for a version, before the path
+    path: str = ""  # where it is on disk, if that is known
+
+
+# The findings, and the reason to show if there are none.
+SearchResult = tuple[list[Finding], str]
+
+
+class ReadErrors:
+    """The paths and keys that one check could not read. One that is absent is no error."""
 
     def __init__(self) -> None:
         self.problems: list[str] = []
 
-    def attempt(self, read: Callable[[str], T], place: str) -> T | None:
-        """What `read` gives, or None when nothing is there or, as noted, it cannot be read."""
+    def catch(self, read: Callable[[str], T], place: str) -> T | None:
+        """`read(place)`, or None if it is absent or unreadable. The second is recorded."""
         try:
             return read(place)
         except NotRunningError:

@@ -105,4 +105,4 @@ def test_log_patterns_may_come_from_an_environment():
 def test_a_stand_in_suits_every_definition():
     environments = [environment("A", size(allowedValues=[1, 2, 3]))]
     checked = check_job(job_text(size(allowedValues=[4, 3])), {}, "job", environments)
-    assert checked.stand_ins == {"Size": "3"}
+    assert checked.placeholders == {"Size": "3"}

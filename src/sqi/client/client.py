@@ -14,7 +14,7 @@ from sqi.client.catalog import Catalog, Queues
 from sqi.client.endpoint import find_endpoint
 from sqi.client.logs import LogEvent, LogReader
 from sqi.client.lookup import CANDIDATES_SHOWN, pick
-from sqi.client.polling import Pace
+from sqi.client.polling import PollInterval
 from sqi.client.template import Template
 from sqi.client.transport import Query, Transport, encode, segment
 from sqi.connect import pinning
@@ -246,10 +246,10 @@ class Client:
 
     def watch(self, job_id: str) -> Iterator[JobDetail]:
         """The job again and again, at least once a second, until it has ended."""
-        pace = Pace()
+        interval = PollInterval()
         while not (job := self.job(job_id)).status.is_terminal:
             yield job
-            pace.pause()
+            interval.pause()
         yield job
 
     def wait(self, job_id: str, timeout_s: float | None = None) -> JobDetail:
@@ -338,17 +338,17 @@ class Client:
         `on_idle` is called each time that the server has nothing new.
         """
         reader = LogReader(self._api, job_or_task_id, follow=follow)
-        pace = Pace()
+        interval = PollInterval()
         while True:
-            had_news = False
+            had_changes = False
             for event in reader.poll():
-                had_news = True
+                had_changes = True
                 yield event
             if reader.is_done:
                 return
-            if on_idle and not had_news:
+            if on_idle and not had_changes:
                 on_idle()
-            pace.pause(had_news=had_news)
+            interval.pause(had_changes=had_changes)
 
     # Workers
 

@@ -23,7 +23,7 @@ class Connections:
     def __init__(self, endpoint: Endpoint, timeout_s: float) -> None:
         self._endpoint = endpoint
         self._timeout_s = timeout_s
-        self._turn = 0
+        self._url_index = 0
         self.has_choice = len(endpoint.urls) > 1
         # Choosing or trusting a server needs its answer, so that waits for the first request.
         self._http = None if endpoint.pin or self.has_choice else self._open()
@@ -31,7 +31,7 @@ class Connections:
     @property
     def url(self) -> str:
         """Of the server that is in use, or will be tried next."""
-        return self._endpoint.urls[self._turn % len(self._endpoint.urls)]
+        return self._endpoint.urls[self._url_index % len(self._endpoint.urls)]
 
     def current(self) -> httpx.Client:
         self._http = self._http or (self._choose() if self.has_choice else self._open())
@@ -40,17 +40,17 @@ class Connections:
     def move_on(self) -> None:
         self.close()
         self._http = None
-        self._turn += 1
+        self._url_index += 1
 
     def close(self) -> None:
         if self._http:
             self._http.close()
 
     def _choose(self) -> httpx.Client:
-        """Ask first, since a frozen server would take a write and leave it in doubt."""
+        """Find a ready server first: a write sent to a frozen one would have an unknown outcome."""
         deadline = time.monotonic() + min(_ELECTION_TIMEOUT_S, self._timeout_s)
         while True:
-            faults: list[Exception] = []
+            errors: list[Exception] = []
             is_electing = False
             for _ in self._endpoint.urls:
                 try:
@@ -58,14 +58,14 @@ class Connections:
                     if self._http and status == 200:
                         return self._http
                     is_electing |= status == 503
-                    faults.append(UnavailableError(f"{self.url} is not ready (HTTP {status})"))
+                    errors.append(UnavailableError(f"{self.url} is not ready (HTTP {status})"))
                 except (UnavailableError, pinning.UntrustedServerError) as error:
-                    faults.append(error)
+                    errors.append(error)
                 self.move_on()
-            if all(isinstance(fault, pinning.UntrustedServerError) for fault in faults):
-                raise faults[0]
+            if all(isinstance(each, pinning.UntrustedServerError) for each in errors):
+                raise errors[0]
             if not is_electing or time.monotonic() >= deadline:
-                causes = "; ".join(str(fault).rstrip(".") for fault in faults)
+                causes = "; ".join(str(each).rstrip(".") for each in errors)
                 raise UnavailableError(f"none of the farm's servers can be used: {causes}.")
             time.sleep(_ELECTION_POLL_S)
 

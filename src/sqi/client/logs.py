@@ -9,8 +9,8 @@ from sqi.protocol.api import MAX_PAGE_ITEMS, Attempt, Attempts, Job, LogPage, Pa
 
 # A task that never prints a newline must not fill our memory.
 LONGEST_LINE_CHARACTERS = 1024 * 1024
-# Nor may one that prints without pause keep the others from being heard.
-_PAGES_PER_TURN = 20
+# One that prints without pause must not starve the other tasks' logs.
+_MAX_PAGES_PER_POLL = 20
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,9 @@ class LogReader:
     def _read(self, log: _OpenLog) -> Iterator[LogEvent]:
         # The status predates these reads, so an ended attempt's log is known to be whole.
         is_running = log.attempt.status is AttemptStatus.RUNNING
-        will_return = is_running and self._follow
+        will_poll_again = is_running and self._follow
         pages_read = 0
-        while not will_return or pages_read < _PAGES_PER_TURN:
+        while not will_poll_again or pages_read < _MAX_PAGES_PER_POLL:
             page = self._transport.get(
                 f"/attempts/{segment(log.attempt.id)}/logs",
                 LogPage,
@@ -103,7 +103,7 @@ class LogReader:
             pages_read += 1
             log.cursor = page.after_nats_seq
             yield from log.lines("".join(chunk.data for chunk in page.items))
-        if will_return:
+        if will_poll_again:
             self._running.append(log)
             return
         yield from log.lines("", is_last=True)

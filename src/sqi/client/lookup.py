@@ -1,4 +1,4 @@
-"""From what a person typed to the one thing that they meant."""
+"""Finds a job, token or worker by its id, its name or the start of its id."""
 
 from collections.abc import Sequence
 from typing import Protocol, TypeVar

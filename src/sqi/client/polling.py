@@ -1,4 +1,4 @@
-"""The pace of asking a server for news."""
+"""How often the client polls a server."""
 
 import time
 
@@ -6,13 +6,13 @@ _SHORTEST_PAUSE_S = 0.05
 _LONGEST_PAUSE_S = 1.0
 
 
-class Pace:
-    """Quick after news, so that short jobs feel instant, and slower while nothing happens."""
+class PollInterval:
+    """Shorter after a change, so that short jobs feel instant, and longer while nothing happens."""
 
     def __init__(self) -> None:
         self._pause_s = _SHORTEST_PAUSE_S
 
-    def pause(self, *, had_news: bool = False) -> None:
-        factor = 0.5 if had_news else 1.25
+    def pause(self, *, had_changes: bool = False) -> None:
+        factor = 0.5 if had_changes else 1.25
         self._pause_s = min(max(self._pause_s * factor, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S)
         time.sleep(self._pause_s)

@@ -1,4 +1,4 @@
-"""A job template on its way to a server. The OpenJD library is slow to import, so it waits."""
+"""A job template to submit. The template modules are slow to import, so they load on demand."""
 
 import os
 from collections.abc import Iterable, Mapping

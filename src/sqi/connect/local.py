@@ -37,12 +37,12 @@ def user_data_dir() -> Path:
 def write_private_file(path: Path, content: bytes) -> None:
     """Replace a file in one durable step, readable by its owner alone."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.{os.getpid()}.draft")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    temporary = path.with_name(f"{path.name}.{os.getpid()}.draft")
+    with open(temporary, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
+    temporary.replace(path)
 
 
 def announce_local_server(server: LocalServer) -> None:

@@ -1,4 +1,4 @@
-"""Telling a farm's server from an impostor, before any token is sent to it."""
+"""Certificate pinning: verifies a farm's server before any token is sent to it."""
 
 import hashlib
 import http.client
@@ -104,7 +104,7 @@ def fetch_certificates(url: str) -> tuple[bytes, bytes]:
 
 
 def explain_failure(url: str, error: Exception) -> UntrustedServerError | None:
-    """None unless trying the request again cannot help. This may contact the server."""
+    """The TLS problem behind a failed request, or None if there is none. May contact the server."""
     import httpx  # the server needs this module, but not that one
 
     if uses_tls(url):
@@ -135,7 +135,7 @@ def _explain_handshake(url: str, error: BaseException | None) -> UntrustedServer
 
 
 def _explain_hang_up(url: str) -> UntrustedServerError | None:
-    """A TLS port hangs up on plain HTTP without a word, so look whether this is one."""
+    """A TLS port closes a plain HTTP connection silently, so test whether this is one."""
     parts = urlsplit(url)
     with (
         suppress(OSError),

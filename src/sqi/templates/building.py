@@ -1,4 +1,4 @@
-"""The work behind `prepare_job`. Its cost has no bound, so run it confined."""
+"""The part of `prepare_job` that runs in the confined child, since its cost has no bound."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -17,14 +17,14 @@ from sqi.templates.environments import (
     read_environments,
 )
 from sqi.templates.library import model, spec
+from sqi.templates.library_errors import translating_errors
 from sqi.templates.log_patterns import LogPatterns
+from sqi.templates.parameter_values import declarations, effective_values
 from sqi.templates.parts import Part, parse_template
 from sqi.templates.prepare import PreparedJob, PreparedStep
-from sqi.templates.problems import explained
 from sqi.templates.requirements import read_requirements
 from sqi.templates.scope import Scope
 from sqi.templates.tasks import MAX_TASKS_PER_JOB, TOO_MANY_TASKS, task_space
-from sqi.templates.values import declarations, effective_values
 
 MAX_STEP_PLAN_BYTES = 16 * 2**20
 MAX_JOB_PLAN_BYTES = 64 * 2**20
@@ -42,7 +42,7 @@ def build_job(
     root = parse_template(text, source)
     allow_time_for(root.node)
     files = read_environments(environments)
-    with explained(root, values):
+    with translating_errors(root, values):
         template = decode_job_template(root)
         parameters = effective_values(root, declarations(root, template, files), values)
         try:
@@ -81,10 +81,10 @@ def _steps(
     for file in files:
         job_environments += _environments([file.template.environment], job_symbols, file.extensions)
         scope = Scope(job_symbols, file.extensions, texts)
-        job_patterns = job_patterns.with_those_of([file.part], scope)
+        job_patterns = job_patterns.with_patterns_from([file.part], scope)
     job_environments += _environments(job.jobEnvironments, job_symbols, extensions)
     own_parts = root.items_of("jobEnvironments")
-    job_patterns = job_patterns.with_those_of(own_parts, Scope(job_symbols, extensions, texts))
+    job_patterns = job_patterns.with_patterns_from(own_parts, Scope(job_symbols, extensions, texts))
     job_parts = [file.part for file in files] + own_parts
     positions = {step.name: position for position, step in enumerate(job.steps)}
     steps = []
@@ -98,7 +98,7 @@ def _steps(
         scope = Scope(symbols, extensions, texts)
         step_parts = part.items_of("stepEnvironments")
         check_one_wrapper(job_parts + step_parts)
-        patterns = job_patterns.with_those_of(step_parts, scope)
+        patterns = job_patterns.with_patterns_from(step_parts, scope)
         plan = StepPlan(
             job_name=_json_data(job.name),
             step_name=_json_data(step.name),

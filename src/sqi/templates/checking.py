@@ -1,4 +1,4 @@
-"""Looking a template over before all its parameters have values."""
+"""Checks a template before all its parameters have values."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ _EMPTY_JOB = {
 
 
 class CheckedJob(Struct, frozen=True):
-    stand_ins: dict[str, str]  # for the required parameters that were given no value
+    placeholders: dict[str, str]  # made-up values for the required parameters that have none
     job: PreparedJob | None  # None when the steps cannot be made without the true values
     warnings: tuple[str, ...] = ()  # about what other OpenJD systems refuse
 
@@ -28,7 +28,7 @@ def check_job(
 ) -> CheckedJob:
     """Raises InputError for a fault in a template or in the values that were given."""
     checked: CheckedJob = run_confined(
-        "sqi.templates.stand_ins:build_with_stand_ins",
+        "sqi.templates.placeholders:build_with_placeholders",
         text,
         source,
         dict(values),

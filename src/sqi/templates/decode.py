@@ -1,4 +1,4 @@
-"""Hands a template to the library, working around what it misreads or cannot place."""
+"""Hands a template to the library, working around what it misreads or reports without a line."""
 
 import re
 from typing import Any
@@ -13,7 +13,7 @@ MAX_DEPENDENCIES = 20_000  # of all steps together
 
 
 def decode_job_template(root: Part) -> spec.JobTemplate:
-    """The template without its host requirements. Call it under `problems.explained`."""
+    """The template without its host requirements. Call it under `translating_errors`."""
     _check_version(root, JOB_VERSION, "a job template")
     _check_counts(root)
     document = root.node.plain()
@@ -26,7 +26,7 @@ def decode_job_template(root: Part) -> spec.JobTemplate:
 
 
 def decode_environment_template(root: Part) -> spec.EnvironmentTemplate:
-    """Call it under `problems.explained`."""
+    """Call it under `translating_errors`."""
     _check_version(root, ENVIRONMENT_VERSION, "an environment template")
     document = root.node.plain()
     for index, part in _mappings(root, "parameterDefinitions").items():

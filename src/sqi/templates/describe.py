@@ -23,16 +23,16 @@ def _describe_all(text: str, source: str) -> list[dict[str, Any]]:
 
 
 def _describe(definition: Part, summary: ParameterSummary) -> dict[str, Any]:
-    look = definition.optional("userInterface")
+    ui = definition.optional("userInterface")
     default, allowed = summary.default, list(summary.allowed_values)
     if summary.type == "BOOL":
         default, allowed = default and str(_is_on(default)).lower(), ["false", "true"]
-    elif _text(look, "control") == "CHECK_BOX":
+    elif _text(ui, "control") == "CHECK_BOX":
         allowed.sort(key=_is_on)  # OpenJD allows either order; forms read [off, on]
     # A list's length counts items, and a form would take it for characters.
     lengths = None if summary.type.startswith("LIST") else definition
-    filters = look and look.optional("fileFilters")
-    default_filter = look and look.optional("fileFilterDefault")
+    filters = ui and ui.optional("fileFilters")
+    default_filter = ui and ui.optional("fileFilterDefault")
     return {
         "name": summary.name,
         "type": summary.type,
@@ -45,18 +45,18 @@ def _describe(definition: Part, summary: ParameterSummary) -> dict[str, Any]:
         "max_length": _integer(lengths, "maxLength"),
         "object_type": _text(definition, "objectType"),
         "data_flow": _text(definition, "dataFlow"),
-        "user_interface": look and _user_interface(look),
+        "user_interface": ui and _user_interface(ui),
         "file_filters": filters and list(map(_file_filter, filters.items())),
         "file_filter_default": default_filter and _file_filter(default_filter),
     }
 
 
-def _user_interface(look: Part) -> dict[str, Any]:
+def _user_interface(ui: Part) -> dict[str, Any]:
     return {
-        "control": _text(look, "control"),
-        "label": _text(look, "label"),
-        "group_label": _text(look, "groupLabel"),
-        "decimals": _integer(look, "decimals"),
+        "control": _text(ui, "control"),
+        "label": _text(ui, "label"),
+        "group_label": _text(ui, "groupLabel"),
+        "decimals": _integer(ui, "decimals"),
     }
 
 

@@ -7,8 +7,8 @@ from sqi.model.plan import TemplateText
 from sqi.templates.confinement import allow_time_for
 from sqi.templates.decode import decode_environment_template
 from sqi.templates.library import spec
+from sqi.templates.library_errors import translating_errors
 from sqi.templates.parts import Part, parse_template
-from sqi.templates.problems import explained
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def read_environments(texts: Iterable[TemplateText]) -> list[EnvironmentFile]:
     for text in texts:
         root = parse_template(text.template, text.source)
         allow_time_for(root.node)
-        with explained(root, {}):
+        with translating_errors(root, {}):
             files.append(EnvironmentFile(root, decode_environment_template(root)))
     return files
 

@@ -33,8 +33,8 @@ class LogPatterns:
             _extended((), retry_on, lambda message: InputError(f"retry_on: {message}")),
         )
 
-    def with_those_of(self, environments: Iterable[Part], scope: Scope) -> "LogPatterns":
-        """Adds up: a step's variable hides the job's from the task, but not from the farm."""
+    def with_patterns_from(self, environments: Iterable[Part], scope: Scope) -> "LogPatterns":
+        """Patterns accumulate, although a task sees only the innermost value of a variable."""
         found = {FAIL_VARIABLE: self.fail, RETRY_VARIABLE: self.retry}
         for environment in environments:
             variables = environment.optional("variables")

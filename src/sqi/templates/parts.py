@@ -1,4 +1,4 @@
-"""The parts of a template, each of which can say where it is."""
+"""A template's nodes, each with its path and line for error messages."""
 
 import re
 from collections.abc import Collection

@@ -17,9 +17,9 @@ from sqi.model.matching.requirements import (
     TAG_PREFIX,
 )
 from sqi.templates.library import EXTENSIONS, model, spec
+from sqi.templates.library_errors import translating_errors
 from sqi.templates.parts import Part
 from sqi.templates.prepare import PreparedJob
-from sqi.templates.problems import explained
 from sqi.templates.scope import Scope
 
 _PORTABLE_PREFIXES = {TAG_PREFIX: PORTABLE_TAG_PREFIX, POOL_PREFIX: PORTABLE_POOL_PREFIX}
@@ -31,7 +31,7 @@ _ANY_ATTRIBUTE = "attr.custom.any"
 _REFUSE = "other OpenJD systems refuse"
 
 
-def job_warnings(root: Part, job: PreparedJob | None, stand_ins: Mapping[str, str]) -> list[str]:
+def job_warnings(root: Part, job: PreparedJob | None, placeholders: Mapping[str, str]) -> list[str]:
     warnings: list[str] = []
     for position, step in enumerate(root.required("steps").items()):
         scope = None
@@ -39,17 +39,17 @@ def job_warnings(root: Part, job: PreparedJob | None, stand_ins: Mapping[str, st
             plan = job.steps[position].plan
             scope = Scope(SerializedSymbolTable.from_json_str(plan.symbols), plan.extensions, {})
         if block := step.optional("hostRequirements"):
-            warnings += _Requirements(scope, stand_ins).warnings(block)
-    return warnings or _plain_refusal(root, is_job=True)
+            warnings += _Requirements(scope, placeholders).warnings(block)
+    return warnings or _library_warnings(root, is_job=True)
 
 
 def environment_warnings(root: Part) -> list[str]:
-    return _plain_refusal(root, is_job=False)
+    return _library_warnings(root, is_job=False)
 
 
 class _Requirements:
-    def __init__(self, scope: Scope | None, stand_ins: Mapping[str, str]) -> None:
-        self._scope, self._stand_ins = scope, stand_ins
+    def __init__(self, scope: Scope | None, placeholders: Mapping[str, str]) -> None:
+        self._scope, self._placeholders = scope, placeholders
 
     def warnings(self, block: Part) -> Iterator[str]:
         for kind in ("attributes", "amounts"):
@@ -82,7 +82,7 @@ class _Requirements:
         text = part.text()
         if "{{" not in text:
             return text
-        if self._scope is None or any(f"Param.{name}" in text for name in self._stand_ins):
+        if self._scope is None or any(f"Param.{name}" in text for name in self._placeholders):
             return None
         return self._scope.resolve(part)
 
@@ -120,12 +120,12 @@ def _read_plainly(text: str) -> dict[str, Any]:
     return model.document_string_to_object(document=text, document_type=model.DocumentType.YAML)
 
 
-def _plain_refusal(root: Part, *, is_job: bool) -> list[str]:
-    """Whatever else the library objects to, when it reads the file by itself."""
+def _library_warnings(root: Part, *, is_job: bool) -> list[str]:
+    """Any other errors that the library gives when it reads the file without our help."""
     decode = model.decode_job_template if is_job else model.decode_environment_template
     text = "\n".join(root.lines)
     try:
-        with explained(root, {}):
+        with translating_errors(root, {}):
             is_json = Path(root.node.source).suffix.lower() == ".json"
             document = json.loads(text) if is_json else _read_plainly(text)
             decode(template=document, supported_extensions=list(EXTENSIONS))

@@ -15,8 +15,8 @@ from sqi.model.matching.requirements import (
     canonical_name,
 )
 from sqi.templates.parts import Part
-from sqi.templates.ranges import check_ranges
 from sqi.templates.scope import Scope
+from sqi.templates.version_ranges import check_version_ranges
 
 MAX_REQUIREMENTS = 50
 MAX_VALUES = 50
@@ -89,7 +89,7 @@ def _values(listed: Part | None, scope: Scope) -> tuple[str, ...]:
     items = listed.items()
     if not 1 <= len(items) <= MAX_VALUES:
         raise listed.error(f"the list has {len(items)} values; give 1 to {MAX_VALUES}")
-    check_ranges(items, scope)
+    check_version_ranges(items, scope)
     return tuple(map(scope.resolve, items))
 
 

@@ -8,8 +8,8 @@ from openjd.expr import FormatString, SerializedSymbolTable
 
 from sqi.documents import DocumentError
 from sqi.templates.library import spec
+from sqi.templates.library_errors import values_used
 from sqi.templates.parts import Part
-from sqi.templates.problems import values_used
 
 MAX_TEXT_LENGTH = 256
 

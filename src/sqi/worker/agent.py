@@ -23,7 +23,7 @@ from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
 from sqi.worker.link import AttemptMessage, Link
 from sqi.worker.logs import LogUploader
-from sqi.worker.previews.watch import Previewer
+from sqi.worker.preview_upload import Previewer
 from sqi.worker.servers import Servers
 
 logger = logging.getLogger(__name__)
@@ -31,17 +31,17 @@ logger = logging.getLogger(__name__)
 # A task that is handed back gets this long after its notice, and as long again for its
 # environments to exit.
 _HAND_BACK_GRACE_S = 5.0
-_HURRIED_GRACE_S = 1.0
+_FAST_STOP_GRACE_S = 1.0
 # How long to wait for the server to take the last results. The journal keeps any that are left.
 _REPORT_TIMEOUT_S = 30.0
-_HURRIED_REPORT_TIMEOUT_S = 2.0
-_LEAST_JOINING_TIMEOUT_S = 60.0
+_FAST_STOP_REPORT_TIMEOUT_S = 2.0
+_MIN_JOIN_TIMEOUT_S = 60.0
 
 
 def run_worker(
     config: WorkerConfig, reread_config: Callable[[], WorkerConfig], *, drain: bool = True
 ) -> None:
-    """Work until SIGTERM or SIGINT. Raises SqiError if the server refuses this worker for good.
+    """Work until SIGTERM or SIGINT. Raises SqiError if the server refuses this worker permanently.
 
     The first signal lets running tasks finish, and the second hands them back to the server.
     Without `drain` the first hands them back, and the worker is gone within a few seconds.
@@ -63,13 +63,13 @@ def _run_in_data_dir(
     hide_from_process_list(config.worker.join_token)
     user = find_task_user(config.worker.run_as_user.strip())
 
-    async def work(inventory: Inventory) -> None:
+    async def run_agent(inventory: Inventory) -> None:
         try:
             work_dir = prepare_work_dir(data_dir, user)
             identity = Identity(data_dir)
             servers = Servers(config.worker, identity)
-            # Before the journal is read, so that no task of an earlier run still lives when its
-            # attempt is called lost.
+            # Before the journal is read, so that no task of an earlier run is still alive when its
+            # attempt is reported lost.
             supervisor = Supervisor(work_dir, user, [config.worker.join_token])
             agent = _Agent(config.worker, inventory, Journal(data_dir), supervisor, servers, drain)
         except OSError as error:
@@ -81,7 +81,7 @@ def _run_in_data_dir(
         adopt_orphans()
         if sys.platform != "win32":
             signal.signal(signal.SIGHUP, lambda *_: None)  # until the agent can act on it
-        asyncio.run(work(Inventory(config, reread_config)))
+        asyncio.run(run_agent(Inventory(config, reread_config)))
 
 
 class _Agent:
@@ -96,9 +96,9 @@ class _Agent:
     ) -> None:
         self._stops_on_disconnect = settings.stop_on_disconnect
         self._idle_limit_s = settings.exit_when_idle.total_seconds()
-        self._will_return = not settings.exit_when_idle
+        self._is_long_lived = not settings.exit_when_idle
         self._inventory = inventory
-        self._greeting_profile = inventory.profile
+        self._hello_profile = inventory.profile
         self._drain = drain
         self._incarnation = secrets.token_hex(16)
         self._signal_count = 0
@@ -118,20 +118,20 @@ class _Agent:
         )
 
     def hello(self) -> Hello:
-        self._greeting_profile = self._inventory.profile
+        self._hello_profile = self._inventory.profile
         return Hello(
             protocol=PROTOCOL_VERSION,
             version=__version__,
             incarnation=self._incarnation,
-            profile=self._greeting_profile,
+            profile=self._hello_profile,
             attempts=self._attempts.ids,
             draining=self._attempts.is_draining,
         )
 
     def on_welcome(self) -> None:
-        if self._attempts.is_draining:  # perhaps only since Hello
+        if self._attempts.is_draining:  # it may have begun after Hello was sent
             self._link.send(Draining())
-        if self._inventory.profile != self._greeting_profile:
+        if self._inventory.profile != self._hello_profile:
             self._report_profile()
         self._attempts.report_all()
         self._has_joined = True
@@ -155,31 +155,31 @@ class _Agent:
             loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGHUP, self._inventory.request_reload)
         logger.info("worker %s is starting", self._inventory.profile.name)
-        duties = [
+        background_tasks = [
             asyncio.create_task(self._link.run(self)),
             asyncio.create_task(self._inventory.watch(self._report_profile)),
-            asyncio.create_task(self._stop_when_told()),
+            asyncio.create_task(self._wait_and_shut_down()),
         ]
         try:
-            done, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(background_tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()
         finally:
             self._attempts.drain()
             self._attempts.hand_back(max_grace_s=0)
-            for duty in duties:
-                duty.cancel()
+            for task in background_tasks:
+                task.cancel()
             await self._supervisor.close()
-            await asyncio.wait(duties)
+            await asyncio.wait(background_tasks)
 
     def _on_signal(self) -> None:
         self._signal_count += 1
         self._changed.set()
 
-    async def _until_signalled_or_idle(self) -> None:
+    async def _wait_for_signal_or_idle(self) -> None:
         attempts, limit_s = self._attempts, self._idle_limit_s
-        timeout_s = max(limit_s, _LEAST_JOINING_TIMEOUT_S) if limit_s else None
-        await self._until(
+        timeout_s = max(limit_s, _MIN_JOIN_TIMEOUT_S) if limit_s else None
+        await self._wait_until(
             lambda: bool(self._signal_count or (limit_s and self._has_joined)), timeout_s
         )
         if not (self._signal_count or self._has_joined):
@@ -187,54 +187,54 @@ class _Agent:
                 f"no server was reached in {timeout_s:g} s. Check the address given with --server."
             )
         while not self._signal_count:
-            await self._until(lambda: bool(self._signal_count) or not attempts.count)
-            if not await self._is_disturbed_within(limit_s):
+            await self._wait_until(lambda: bool(self._signal_count) or not attempts.count)
+            if not await self._has_activity_within(limit_s):
                 logger.info("no task has come for %g s", limit_s)
                 return
 
-    async def _is_disturbed_within(self, timeout_s: float) -> bool:
+    async def _has_activity_within(self, timeout_s: float) -> bool:
         received_count = self._attempts.received_count
 
-        def is_disturbed() -> bool:
+        def has_activity() -> bool:
             return bool(self._signal_count) or self._attempts.received_count != received_count
 
-        await self._until(is_disturbed, timeout_s)
-        return is_disturbed()
+        await self._wait_until(has_activity, timeout_s)
+        return has_activity()
 
-    async def _stop_when_told(self) -> None:
+    async def _wait_and_shut_down(self) -> None:
         attempts = self._attempts
-        await self._until_signalled_or_idle()
+        await self._wait_for_signal_or_idle()
         attempts.drain()
         self._link.send(Draining())
         await asyncio.sleep(0.05)  # an idle worker would otherwise be gone before that is sent
 
         signals_to_hand_back = 2 if self._drain else 1
 
-        def is_hurried() -> bool:
+        def must_stop_now() -> bool:
             return self._signal_count >= signals_to_hand_back
 
-        if attempts.running_count and not is_hurried():
+        if attempts.running_count and not must_stop_now():
             logger.info(
                 "finishing %d running task(s) before stopping; signal again to hand them back",
                 attempts.running_count,
             )
-        await self._until(lambda: not attempts.running_count or is_hurried())
+        await self._wait_until(lambda: not attempts.running_count or must_stop_now())
         if attempts.running_count:
             logger.info("handing back %d running task(s)", attempts.running_count)
-            grace_s = _HAND_BACK_GRACE_S if self._drain else _HURRIED_GRACE_S
+            grace_s = _HAND_BACK_GRACE_S if self._drain else _FAST_STOP_GRACE_S
             attempts.hand_back(grace_s)
-            await self._until(
+            await self._wait_until(
                 lambda: not attempts.running_count or self._signal_count > signals_to_hand_back,
                 timeout_s=2 * grace_s,
             )
         await self._supervisor.close()
 
-        await self._until(lambda: not attempts.count, _HURRIED_REPORT_TIMEOUT_S)
-        if attempts.count and not is_hurried():
+        await self._wait_until(lambda: not attempts.count, _FAST_STOP_REPORT_TIMEOUT_S)
+        if attempts.count and not must_stop_now():
             logger.info("waiting for the server to take the last results; signal again to leave")
-            timeout_s = _REPORT_TIMEOUT_S if self._will_return else None
-            await self._until(lambda: not attempts.count or is_hurried(), timeout_s)
-        if attempts.ids and not self._will_return:
+            timeout_s = _REPORT_TIMEOUT_S if self._is_long_lived else None
+            await self._wait_until(lambda: not attempts.count or must_stop_now(), timeout_s)
+        if attempts.ids and not self._is_long_lived:
             raise UnavailableError(
                 f"the server has not taken {len(attempts.ids)} result(s), "
                 "so those tasks will run again"
@@ -245,7 +245,9 @@ class _Agent:
             )
         logger.info("worker %s has stopped", self._inventory.profile.name)
 
-    async def _until(self, condition: Callable[[], bool], timeout_s: float | None = None) -> None:
+    async def _wait_until(
+        self, condition: Callable[[], bool], timeout_s: float | None = None
+    ) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
                 while not condition():

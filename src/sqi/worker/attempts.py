@@ -1,4 +1,4 @@
-"""The attempts that this worker owes the server an answer for.
+"""The attempts on this worker whose results the server has not acknowledged yet.
 
 An attempt is journalled, run, journalled again, its log uploaded to the end, and only then
 reported. It is reported again on every new link, and forgotten only when acknowledged. After a
@@ -31,8 +31,8 @@ from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
 from sqi.worker.link import AttemptMessage
 from sqi.worker.logs import LogUploader
+from sqi.worker.preview_upload import Previewer, PreviewWatch
 from sqi.worker.previews.limits import MAX_DELAY_S
-from sqi.worker.previews.watch import Previewer, PreviewWatch
 
 logger = logging.getLogger(__name__)
 
@@ -48,14 +48,14 @@ class _Attempt:
     result: Finished | None = None
     has_ended: asyncio.Event = field(default_factory=asyncio.Event)
     has_left_session: asyncio.Event = field(default_factory=asyncio.Event)
-    session_trouble: str = ""
+    session_error: str = ""
     delivery: asyncio.Task[None] | None = None
     is_reported: bool = False
     is_acknowledged: bool = False
     interruption: tuple[Outcome, str] | None = None  # what to report if we cut it short
 
     @property
-    def is_answered(self) -> bool:
+    def is_settled(self) -> bool:
         return self.is_acknowledged and self.result is not None
 
 
@@ -87,15 +87,17 @@ class Attempts:
                 attempt.has_ended.set()
                 attempt.has_left_session.set()
             else:
-                self._end_unrun(attempt, Outcome.LOST, "the worker stopped while the task ran")
+                self._end_without_running(
+                    attempt, Outcome.LOST, "the worker stopped while the task ran"
+                )
 
     @property
     def ids(self) -> tuple[str, ...]:
-        return tuple(attempt.id for attempt in self._attempts.values() if not attempt.is_answered)
+        return tuple(attempt.id for attempt in self._attempts.values() if not attempt.is_settled)
 
     @property
     def count(self) -> int:
-        """With those that are acknowledged and wait only for the end of their log."""
+        """Includes those that are acknowledged but whose logs are still being uploaded."""
         return len(self._attempts)
 
     @property
@@ -112,7 +114,7 @@ class Attempts:
         for attempt in self._attempts.values():
             if attempt.result is None:
                 self._send(attempt.progress)
-            elif attempt.is_reported and not attempt.is_answered:
+            elif attempt.is_reported and not attempt.is_settled:
                 self._send(attempt.result)
 
     def on_message(self, message: AttemptMessage) -> None:
@@ -139,7 +141,7 @@ class Attempts:
             self._interrupt(attempt, Outcome.RETURNED, _HANDED_BACK, max_grace_s)
 
     def kill_all(self, reason: str) -> None:
-        """With no notice and no grace, since another worker may soon write the same files."""
+        """With no notice or grace period, since another worker may soon write the same files."""
         for attempt in self._attempts.values():
             if attempt.result is None:
                 attempt.interruption = attempt.interruption or (Outcome.LOST, reason)
@@ -156,18 +158,18 @@ class Attempts:
         label = f"task {assign.task_id} of {plan.job_name!r}, step {plan.step_name!r}"
         attempt = self._add(assign.attempt_id, label)
         if self.is_draining:
-            self._end_unrun(attempt, Outcome.RETURNED, _HANDED_BACK)
+            self._end_without_running(attempt, Outcome.RETURNED, _HANDED_BACK)
             return
-        if lacking := self._inventory.lacks(assign):
+        if missing := self._inventory.missing_for(assign):
             self._send(ProfileChanged(self._inventory.profile))
-            message = f"the worker no longer offers what the task needs: {', '.join(lacking)}"
-            self._end_unrun(attempt, Outcome.RETURNED, message)
+            message = f"the worker no longer offers what the task needs: {', '.join(missing)}"
+            self._end_without_running(attempt, Outcome.RETURNED, message)
             return
         try:
             self._journal.record_start(attempt.id)
         except OSError as error:
             message = f"the worker cannot write to its data directory: {error}"
-            self._end_unrun(attempt, Outcome.FAILED, message)
+            self._end_without_running(attempt, Outcome.FAILED, message)
             return
 
         def on_progress(progress: Progress) -> None:
@@ -176,9 +178,11 @@ class Attempts:
 
         logger.info("started %s", label)
         setup, spool = self._inventory.set_up(assign), self._journal.log_path(attempt.id)
-        work = self._supervisor.start(assign, setup, spool, on_progress)
-        work.result.add_done_callback(lambda done: self._on_result(attempt, done.result()))
-        work.session_left.add_done_callback(lambda done: self._on_left(attempt, done.result()))
+        execution = self._supervisor.start(assign, setup, spool, on_progress)
+        execution.result.add_done_callback(lambda done: self._on_result(attempt, done.result()))
+        execution.session_left.add_done_callback(
+            lambda done: self._on_session_left(attempt, done.result())
+        )
         self._send(attempt.progress)
 
     def _interrupt(
@@ -203,16 +207,16 @@ class Attempts:
             self._supervisor.release_session(attempt.id)
         self._end(attempt, result)
 
-    def _on_left(self, attempt: _Attempt, trouble: str) -> None:
-        attempt.session_trouble = trouble
+    def _on_session_left(self, attempt: _Attempt, error: str) -> None:
+        attempt.session_error = error
         attempt.has_left_session.set()
         self._forget_if_done(attempt)
         self._on_change()
 
-    def _end_unrun(self, attempt: _Attempt, outcome: Outcome, message: str) -> None:
+    def _end_without_running(self, attempt: _Attempt, outcome: Outcome, message: str) -> None:
         self._journal.add_note(attempt.id, message)
         self._end(attempt, Finished(attempt.id, outcome, message=message))
-        self._on_left(attempt, "")
+        self._on_session_left(attempt, "")
 
     def _end(self, attempt: _Attempt, result: Finished) -> None:
         cause = f" ({result.message})" if result.message else ""
@@ -222,7 +226,7 @@ class Attempts:
         attempt.has_ended.set()
 
     async def _upload_output(self, attempt: _Attempt, spool: Path) -> int | None:
-        """The task's log and previews, to its end. Returns what the log's uploader does."""
+        """Upload the log and previews until the task ends. Returns as `LogUploader.upload`."""
         previews = PreviewWatch(self._previewer, attempt.id, spool)
         upload = partial(self._uploader.upload, attempt.id, spool, attempt.has_ended)
         try:
@@ -247,18 +251,18 @@ class Attempts:
         if offset is not None:
             await self._uploader.upload(attempt.id, spool, attempt.has_left_session, offset)
         await attempt.has_left_session.wait()
-        trouble = attempt.session_trouble
-        attempt.result = replace(attempt.result, session_is_open=False, message=trouble)
-        if trouble:
-            logger.warning("%s: %s", attempt.label, trouble)
+        error = attempt.session_error
+        attempt.result = replace(attempt.result, session_is_open=False, message=error)
+        if error:
+            logger.warning("%s: %s", attempt.label, error)
             self._journal.record_result(attempt.result)
         if not attempt.is_acknowledged:
             self._send(attempt.result)
         self._forget_if_done(attempt)
 
     def _forget_if_done(self, attempt: _Attempt) -> None:
-        is_log_due = attempt.result is None or attempt.result.session_is_open
-        if is_log_due or not attempt.is_acknowledged or not attempt.has_left_session.is_set():
+        log_may_grow = attempt.result is None or attempt.result.session_is_open
+        if log_may_grow or not attempt.is_acknowledged or not attempt.has_left_session.is_set():
             return
         if attempt.delivery:
             attempt.delivery.cancel()

@@ -1,4 +1,4 @@
-"""A worker is its data directory: one process holds it, and it keeps the worker's credential."""
+"""A worker's data directory: the lock that one process holds, and the stored credential."""
 
 import tempfile
 from collections.abc import Iterator

@@ -34,7 +34,7 @@ class Inventory:
         self._offer = make_offer(self.profile)
         _log_new_warnings(self.scan, None)
 
-    def lacks(self, assign: Assign) -> list[str]:
+    def missing_for(self, assign: Assign) -> list[str]:
         """What the task needs and this worker has lost since the server last heard of it."""
         gpu_ids = {gpu.id for gpu in self.profile.gpus}
         return [
@@ -77,7 +77,7 @@ class Inventory:
                 on_change()
 
     def _reload_settings(self) -> None:
-        """Take what describes the machine. Who the worker is and where it connects stay."""
+        """Reload the settings that describe the machine, but not its identity or its server."""
         try:
             fresh = self._reread_config()
         except SqiError as error:

@@ -56,14 +56,14 @@ class Journal:
 
     def record_result(self, result: Finished) -> None:
         try:
-            # Whoever reads this has restarted, and so has no session.
+            # This is read only after a restart, which has ended the session.
             self._append(result.attempt_id, _Entry(replace(result, session_is_open=False)))
         except OSError as error:
             # Reporting it is still right. Only a crash before the answer would lose it.
             logger.warning("cannot record the result of attempt %s: %s", result.attempt_id, error)
 
     def add_note(self, attempt_id: str, text: str) -> None:
-        """End the log of an attempt whose runner could not."""
+        """Append a line to the log of an attempt that no runner is writing."""
         with suppress(OSError), self.log_path(attempt_id).open("ab") as spool:
             spool.write(f"sqi: {text}\n".encode(errors="backslashreplace"))
 

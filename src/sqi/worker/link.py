@@ -39,8 +39,8 @@ logger = logging.getLogger(__name__)
 
 _OPEN_TIMEOUT_S = 10.0
 _WELCOME_TIMEOUT_S = 30.0
-_LINGER_S = 0.02
-_MAX_LEASE_MARGIN_S = 2.0  # for the tasks to die in
+_PROGRESS_DELAY_S = 0.02
+_MAX_LEASE_MARGIN_S = 2.0  # time to kill the tasks before the server reassigns them
 # With texts and log pieces of bounded length, that stays under the server's limit.
 _MAX_MESSAGES_PER_FRAME = 64
 
@@ -69,24 +69,26 @@ class Link:
         self.wanted_logs: set[str] = set()  # by attempt id
         self._servers = servers
         self._outbox: list[WorkerMessage] = []
-        self._has_mail = asyncio.Event()
+        self._should_flush = asyncio.Event()
         self._failure_count = 0
-        self._throttled_log: set[str] = set()
+        self._logged_warnings: set[str] = set()
         self._unanswered_at: deque[float] = deque()  # when Hello and each Heartbeat were sent
-        self._lingering: asyncio.TimerHandle | None = None
+        self._flush_timer: asyncio.TimerHandle | None = None
         self._log_answers: dict[str, asyncio.Future[LogStored]] = {}
         self._lease_s = 0.0
         self._lease_end: asyncio.TimerHandle | None = None
 
     def send(self, message: WorkerMessage) -> None:
-        """Dropped while the link is down: `on_welcome` says again whatever still holds."""
+        """Dropped while the link is down: `on_welcome` sends the current state again."""
         if not self.is_up.is_set():
             return
         self._outbox.append(message)
         if not isinstance(message, Progress):
-            self._has_mail.set()
-        elif self._lingering is None:  # a very short task's result may share the frame
-            self._lingering = asyncio.get_running_loop().call_later(_LINGER_S, self._end_linger)
+            self._should_flush.set()
+        elif self._flush_timer is None:  # a very short task's result may share the frame
+            self._flush_timer = asyncio.get_running_loop().call_later(
+                _PROGRESS_DELAY_S, self._on_flush_timer
+            )
 
     async def store_log(self, piece: LogPiece) -> LogStored:
         """The answer has no size if the link is down, or breaks."""
@@ -100,9 +102,9 @@ class Link:
         if (answer := self._log_answers.pop(stored.attempt_id, None)) and not answer.done():
             answer.set_result(stored)
 
-    def _end_linger(self) -> None:
-        self._lingering = None
-        self._has_mail.set()
+    def _on_flush_timer(self) -> None:
+        self._flush_timer = None
+        self._should_flush.set()
 
     async def run(self, listener: Listener) -> NoReturn:
         """Stay connected until cancelled. Raises SqiError when trying again cannot help."""
@@ -111,21 +113,21 @@ class Link:
                 await self._connect(listener)
                 continue
             except UnavailableError as error:
-                complaint = str(error)
+                warning = str(error)
             except TimeoutError:
-                complaint = f"{self._servers.url} does not answer; trying again"
+                warning = f"{self._servers.url} does not answer; trying again"
             except ConnectionClosed:
-                complaint = f"lost the link to {self._servers.url}; trying again"
+                warning = f"lost the link to {self._servers.url}; trying again"
             except (httpx.InvalidURL, InvalidURI) as error:
                 raise InputError(
                     f"the server's URL is unusable ({error}); write http://HOST:PORT"
                 ) from None
             except (OSError, WebSocketException, httpx.HTTPError) as error:
                 cause = str(error) or type(error).__name__
-                complaint = f"cannot reach {self._servers.url} ({cause}); trying again"
-            if complaint not in self._throttled_log:
-                self._throttled_log.add(complaint)
-                logger.warning("%s", complaint)
+                warning = f"cannot reach {self._servers.url} ({cause}); trying again"
+            if warning not in self._logged_warnings:
+                self._logged_warnings.add(warning)
+                logger.warning("%s", warning)
             self._servers.try_another()
             self._failure_count += 1
             round_count, place_in_round = divmod(self._failure_count, self._servers.count)
@@ -133,7 +135,7 @@ class Link:
                 await asyncio.sleep(retry_pause_s(round_count))
 
     async def _connect(self, listener: Listener) -> None:
-        """One link. Returns only in order to enrol again."""
+        """Hold one connection. Returns normally only if the worker must enrol again."""
         is_credential_new = await self._servers.prepare()
         url = self._servers.url
         is_secure = url.lower().startswith("https:")
@@ -151,16 +153,16 @@ class Link:
             self._unanswered_at = deque([asyncio.get_running_loop().time()])
             with suppress(ConnectionClosed):  # a quick server's refusal is still there to be read
                 await socket.send(encode_frame([listener.hello()]))
-            refusal = await self._converse(socket, listener)
+            refusal = await self._receive_loop(socket, listener)
         if refusal.kind is not RefusalKind.UNKNOWN_CREDENTIAL:
             raise SqiError(f"{url} refused this worker: {refusal.message}")
-        self._servers.doubt_credential()
+        self._servers.require_enrollment()
         if is_credential_new:
             raise UnavailableError(f"{url} no longer knows this worker; enrolling again")
         logger.info("%s does not know this worker; enrolling again", url)
 
-    async def _converse(self, socket: ClientConnection, listener: Listener) -> Refusal:
-        speaking = None
+    async def _receive_loop(self, socket: ClientConnection, listener: Listener) -> Refusal:
+        sender = None
         silence_limit_s = _WELCOME_TIMEOUT_S
         try:
             while True:
@@ -178,8 +180,8 @@ class Link:
                         return message
                     if isinstance(message, Welcome):
                         silence_limit_s = message.silence_limit_s or message.worker_timeout_s
-                        speaking = speaking or asyncio.create_task(
-                            self._speak(socket, message.heartbeat_interval_s)
+                        sender = sender or asyncio.create_task(
+                            self._send_loop(socket, message.heartbeat_interval_s)
                         )
                         self._lease_s = _lease_s(message)
                         self._renew_lease(listener)
@@ -199,11 +201,11 @@ class Link:
             self._outbox.clear()
             for attempt_id in list(self._log_answers):
                 self._on_log_stored(LogStored(attempt_id))
-            if speaking:
-                speaking.cancel()
+            if sender:
+                sender.cancel()
 
     def _renew_lease(self, listener: Listener) -> None:
-        """From when the answered message left: the server cannot have heard it earlier."""
+        """Counted from when the answered message was sent, the earliest that it can arrive."""
         if self._unanswered_at:
             if self._lease_end:
                 self._lease_end.cancel()
@@ -214,19 +216,19 @@ class Link:
     def _on_welcome(self, listener: Listener) -> None:
         logger.info("connected to %s", self._servers.url)
         self._failure_count = 0
-        self._throttled_log.clear()
+        self._logged_warnings.clear()
         self.is_up.set()
         listener.on_welcome()
 
-    async def _speak(self, socket: ClientConnection, heartbeat_interval_s: float) -> None:
+    async def _send_loop(self, socket: ClientConnection, heartbeat_interval_s: float) -> None:
         now = asyncio.get_running_loop().time
         heartbeat_at = now() + heartbeat_interval_s
-        with suppress(ConnectionClosed):  # the receiving side meets it too, and acts on it
+        with suppress(ConnectionClosed):  # the receive loop sees it too, and handles it
             while True:
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(heartbeat_at):
-                        await self._has_mail.wait()
-                self._has_mail.clear()
+                        await self._should_flush.wait()
+                self._should_flush.clear()
                 if now() >= heartbeat_at:
                     heartbeat_at = now() + heartbeat_interval_s
                     self._unanswered_at.append(now())

@@ -39,17 +39,20 @@ class LogUploader:
         offset: int = 0,
         on_read: Callable[[int], None] = lambda _end_offset: None,
     ) -> int | None:
-        """The server's size once `complete` is set and it has all. None if it wants no more."""
+        """Upload until `complete` is set and the server has the whole spool.
+
+        Returns the number of bytes stored, or None if the server accepts no more.
+        """
         failure_count, due_at_s = 0, 0.0
         while True:
             is_complete = complete.is_set()
             chunk = read_chunk(spool, offset, is_complete)
             on_read(offset + len(chunk))
-            has_piled_up = len(chunk) >= MAX_LOG_UPLOAD_BYTES // 2
+            has_backlog = len(chunk) >= MAX_LOG_UPLOAD_BYTES // 2
             if attempt_id in self._link.wanted_logs:
                 self._link.wanted_logs.remove(attempt_id)
                 due_at_s = 0.0
-            if chunk and (is_complete or has_piled_up or time.monotonic() >= due_at_s):
+            if chunk and (is_complete or has_backlog or time.monotonic() >= due_at_s):
                 await self._link.is_up.wait()
                 try:
                     receipt = await self._send(attempt_id, offset, chunk)
@@ -61,14 +64,14 @@ class LogUploader:
                     failure_count += 1
                     await asyncio.sleep(retry_pause_s(failure_count))
                     continue
-                # A server that takes nothing at its own end has reached its limit for one log.
+                # Nothing was stored although the offset was right, so the log is at its limit.
                 if receipt is None or receipt.stored_bytes == offset:
                     return None
                 offset, failure_count = receipt.stored_bytes, 0
                 due_at_s = time.monotonic() + receipt.pause_s - SHORTEST_LOG_PAUSE_S
             elif is_complete:
                 return offset
-            if not has_piled_up:
+            if not has_backlog:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(SHORTEST_LOG_PAUSE_S):
                         await complete.wait()
@@ -84,7 +87,7 @@ class LogUploader:
         response = await self._servers.put(
             path, {"offset": offset}, chunk, "application/octet-stream"
         )
-        # A credential that has stopped working is for the link to renew.
+        # After a 401 the link renews the credential.
         if is_transient(response.status_code) or response.status_code == 401:
             raise UnavailableError(problem_detail(response))
         if not response.is_success:

@@ -51,7 +51,7 @@ def profile_from_scan(config: WorkerConfig, scan: Scan) -> WorkerProfile:
 
 
 def _evidence(scan: Scan) -> dict[str, str]:
-    """What gave each detected tag. A match's location never holds a variable's value."""
+    """Where each detected tag was found. A match's location never holds a variable's value."""
     places = {"os": {"sys.platform"}, "os_version": {scan.hardware.os_version.source}}
     for result in scan.software:
         for install in (found for check in result.checks for found in check.installs):

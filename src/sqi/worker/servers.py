@@ -1,4 +1,4 @@
-"""Which server the worker talks to, and how it earns a credential there."""
+"""Which server the worker talks to, and how it gets a credential there."""
 
 import asyncio
 import random
@@ -51,7 +51,7 @@ class Servers:
                 pinning.require_tls(url)
         self._pin_in_use = ""
         self._identity = identity
-        self._turn = 0
+        self._url_index = 0
         self._uploads: set[asyncio.Timeout] = set()
         self._must_enroll = identity.enrollment is None
         self.url = ""  # of the server that is being used or tried
@@ -75,7 +75,7 @@ class Servers:
         return max(1, len(self._urls))
 
     def try_another(self) -> None:
-        self._turn += 1
+        self._url_index += 1
         if self.count > 1:  # no upload must go on waiting for a server that is frozen
             while self._uploads:
                 self._uploads.pop().reschedule(0)
@@ -96,13 +96,13 @@ class Servers:
         except TimeoutError:
             raise httpx.TimeoutException("the worker has moved to another server") from None
 
-    def doubt_credential(self) -> None:
+    def require_enrollment(self) -> None:
         self._must_enroll = True
 
     async def prepare(self) -> bool:
         """Choose `url`, and enrol there if need be. Returns whether the credential is new."""
         if self._urls:
-            self.url = self._urls[self._turn % len(self._urls)]
+            self.url = self._urls[self._url_index % len(self._urls)]
         elif local := find_local_server():
             self.url = local.url
         else:
@@ -111,13 +111,13 @@ class Servers:
                 "or name another with --server"
             )
         try:
-            await self._follow_pin()
-            if self._turn:
+            await self._apply_pin()
+            if self._url_index:
                 await self._diagnose()
         except pinning.UntrustedServerError as error:
             if self._identity.enrollment is None:
                 raise
-            # A member of a farm outlasts an impostor, or a mistake on the server.
+            # An enrolled worker keeps trying, since an impostor or a server's mistake may go away.
             raise UnavailableError(f"{error} Trying again.") from error
         if not self._must_enroll:
             return False
@@ -125,7 +125,7 @@ class Servers:
         self._must_enroll = False
         return True
 
-    async def _follow_pin(self) -> None:
+    async def _apply_pin(self) -> None:
         local = self._local_server()
         pin = self._pin or (local.read_pin() if local else "")
         if pin:

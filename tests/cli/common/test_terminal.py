@@ -15,7 +15,7 @@ COLUMNS = [
     Column("ID"),
     Column("NAME", shrinks=True),
     Column("DONE", right=True),
-    Column("OWNER", spare=True),
+    Column("OWNER", optional=True),
 ]
 
 

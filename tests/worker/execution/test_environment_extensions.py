@@ -10,7 +10,7 @@ def test_an_environment_without_extensions_does_not_get_the_jobs(monkeypatch):
     monkeypatch.setattr(session, "Session", MagicMock())
     definition = {"name": "E", "variables": {"A": "b"}}
     order = MagicMock()
-    order.run.assign.plan = StepPlan(
+    order.command.assign.plan = StepPlan(
         job_name="job",
         step_name="step",
         extensions=("EXPR",),

@@ -14,7 +14,7 @@ from sqi.worker.attempts import Attempts
 from sqi.worker.config import WorkerConfig, WorkerSection
 from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
-from sqi.worker.previews.watch import Previewer
+from sqi.worker.preview_upload import Previewer
 from tests.support.supervisor_bench import Bench, assignment, environment, living, shell_step
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the tasks are shell scripts")

@@ -219,7 +219,7 @@ def test_dead_runner_loses_its_attempt_and_its_tree_but_not_its_neighbour(bench)
 
 
 def test_runner_is_reused_and_later_retired(tmp_path):
-    with Bench(tmp_path, idle_life_s=1) as bench:
+    with Bench(tmp_path, idle_timeout_s=1) as bench:
         first, second = (bench.run(shell_step("echo $PPID")).pids for _ in range(2))
         assert first == second
         assert os.getsid(first[0]) != os.getsid(0)

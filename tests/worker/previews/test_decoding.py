@@ -114,7 +114,7 @@ def test_a_slow_decoder_is_ended(tmp_path):
 def test_the_agent_loads_no_decoder():
     code = "import sys, sqi.cli.worker.main, sqi.worker.agent; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "sqi.worker.previews.watch" in loaded
+    assert "sqi.worker.preview_upload" in loaded
     assert not {"PIL", "numpy", "OpenEXR"}.intersection(loaded)
 
 

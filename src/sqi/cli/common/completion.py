@@ -5,7 +5,7 @@ from click.shell_completion import CompletionItem
 
 
 class PresetName(click.types.StringParamType):
-    """Any text, so that a wrong name gets the catalogue's own advice."""
+    """Accepts any text, so that `read_preset` can suggest a name for a wrong one."""
 
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str

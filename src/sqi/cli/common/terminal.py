@@ -36,7 +36,7 @@ def say(line: str = "") -> None:
 
 
 def note(line: str, colour: str | None = None) -> None:
-    """Progress or advice, on stderr. Passing the stream lets a live progress bar make way."""
+    """Progress or advice, on stderr. Passing the stream lets a live progress bar redirect it."""
     click.echo(paint(line, colour), file=sys.stderr)
 
 
@@ -69,7 +69,7 @@ class Column:
     title: str
     right: bool = False
     shrinks: bool = False  # may be cut short on a narrow terminal
-    spare: bool = False  # may be left out on a narrow terminal, the rightmost first
+    optional: bool = False  # may be left out on a narrow terminal, the rightmost first
 
 
 def terminal_width(less: int = 0) -> int | None:
@@ -114,13 +114,13 @@ def format_table(
 
 
 def _fit(columns: Sequence[Column], widths: dict[int, int], width: int) -> None:
-    """Drop spare columns while names would lose too much, then cut the longest that may be cut."""
+    """Drop optional columns until names need little cutting, then truncate the widest ones."""
 
     def excess(cut_to: int) -> int:
         sizes = [min(size, cut_to) if columns[i].shrinks else size for i, size in widths.items()]
         return sum(sizes) + len(_GAP) * (len(sizes) - 1) - width
 
-    for index in [index for index in reversed(widths) if columns[index].spare]:
+    for index in [index for index in reversed(widths) if columns[index].optional]:
         if excess(cut_to=2 * _NARROWEST_SHRUNK) > 0:
             del widths[index]
     cut_to = next((n for n in range(width, _NARROWEST_SHRUNK, -1) if excess(n) <= 0), None)

@@ -15,7 +15,7 @@ _RESTART_PAUSE_S = 2
 
 
 async def run_own_worker(data_dir: Path, url: str, stop: asyncio.Event) -> int:
-    """Keep a worker running until `stop`. One that fails by itself takes the server with it."""
+    """Keep a worker running until `stop`. If it exits with an error, the server stops too."""
     while not stop.is_set():
         exit_status = await _run_once(data_dir, url, stop)
         if stop.is_set():
@@ -39,14 +39,14 @@ async def _run_once(data_dir: Path, url: str, stop: asyncio.Event) -> int:
     worker = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "sqi.cli.worker", "start", "--exit-with-parent"),
         *("--server", url, "--pin", server.read_pin(), "--data-dir", data_dir / "worker"),
-        stdin=asyncio.subprocess.PIPE,  # ties its life to ours
+        stdin=asyncio.subprocess.PIPE,  # the worker exits when this pipe closes
         env={**os.environ, "SQI_WORKER_JOIN_TOKEN": join_token},
         start_new_session=True,  # a Ctrl-C reaches it through the pipe, and only once
     )
-    lifeline = worker.stdin
-    assert lifeline is not None
+    stdin = worker.stdin
+    assert stdin is not None
     stopping = asyncio.create_task(stop.wait())
-    stopping.add_done_callback(lambda _: lifeline.close())
+    stopping.add_done_callback(lambda _: stdin.close())
     try:
         return await worker.wait()
     finally:

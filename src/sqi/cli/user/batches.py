@@ -1,4 +1,4 @@
-"""One action on each of the things that a command names."""
+"""Applies one action to each of a command's arguments."""
 
 import sys
 from collections.abc import Callable, Iterable
@@ -18,7 +18,7 @@ def apply_to_each(
     key: Callable[[Subject], str] = attrgetter("id"),
 ) -> None:
     """Print what each action reports. A refusal does not stop the rest, but the status is 1."""
-    # All are looked up first, so that a slip in one name changes nothing.
+    # All are looked up first, so that a typo in one name changes nothing.
     subjects = {key(subject): subject for subject in map(find, typed)}
     any_refused = False
     for subject in subjects.values():

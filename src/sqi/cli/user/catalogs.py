@@ -24,7 +24,7 @@ CLEARED = object()
 
 @dataclass(frozen=True, kw_only=True)
 class CatalogCommands(Generic[Item]):
-    """What sets one kind apart. Its module adds a `set` command, with its own options."""
+    """The commands for one kind of item. Its module adds `set`, with that kind's options."""
 
     catalog: Callable[["Client"], "Catalog[Any, Any]"]
     request: Callable[..., object]
@@ -35,7 +35,7 @@ class CatalogCommands(Generic[Item]):
     when_empty: str
     command: str  # as typed, for the examples
     example_name: str
-    key: Callable[[Item], str] = attrgetter("id")  # what its route calls it
+    key: Callable[[Item], str] = attrgetter("id")  # the item's identifier in URLs
     # The fields that a new one gets from the name that was typed.
     identify: Callable[["Client", str], Mapping[str, str]] = lambda _, name: {"name": name.strip()}
 

@@ -15,7 +15,7 @@ _INDENT = "  "
 
 
 def blocking_reasons(step: StepExplanation) -> list[Reason]:
-    """Why the step cannot start until somebody acts; empty when time alone will do."""
+    """Why the step cannot start until somebody acts; empty if it only has to wait."""
     if step.verdict is Verdict.UNMATCHED:
         return step.reasons
     return [reason for reason in step.reasons if reason.needs_action]

@@ -1,4 +1,4 @@
-"""What the commands that stay with a job have in common."""
+"""Following a job to its end: progress, warnings and the final summary."""
 
 import sys
 import time

@@ -12,7 +12,7 @@ from sqi.client import AttemptEnded, LogLine, Outcome
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _LABEL_COLOURS = ("cyan", "green", "magenta", "blue", "yellow")
-_ENDINGS = {
+_OUTCOME_TEXTS = {
     Outcome.CANCELED: "was canceled",
     Outcome.LOST: "was lost",
     Outcome.DEFERRED: "was put off",
@@ -25,11 +25,11 @@ def print_logs(events: Iterable[LogLine | AttemptEnded], *, label_each_line: boo
     Without labels stdout is just what the tasks wrote, and headings on stderr say whose it is.
     """
     is_terminal = sys.stdout.isatty()
-    speaker = None
+    last_attempt_id = None
     lines = 0
     for event in events:
         if isinstance(event, AttemptEnded):
-            _report_bad_ending(event)
+            _report_failure(event)
             continue
         lines += 1
         prefix = ""
@@ -37,8 +37,8 @@ def print_logs(events: Iterable[LogLine | AttemptEnded], *, label_each_line: boo
             colour = _LABEL_COLOURS[sum(event.task.id.encode()) % len(_LABEL_COLOURS)]
             label = f"[{_label(event)}]"
             prefix = (paint(label, colour) if is_terminal else printable(label)) + " "
-        elif speaker != event.attempt.id:
-            speaker = event.attempt.id
+        elif last_attempt_id != event.attempt.id:
+            last_attempt_id = event.attempt.id
             note(f"--- {_label(event)} on {event.attempt.worker_name}", "cyan")
         for text in _safe_lines(event.text) if is_terminal else [event.text]:
             click.echo(prefix + text, color=True)  # a pipe gets the task's own codes unchanged
@@ -57,11 +57,11 @@ def _label(event: LogLine | AttemptEnded) -> str:
     return tasks + (f", attempt {number}" if number > 1 else "")
 
 
-def _report_bad_ending(event: AttemptEnded) -> None:
+def _report_failure(event: AttemptEnded) -> None:
     attempt = event.attempt
     if attempt.outcome in (None, Outcome.SUCCEEDED, Outcome.RETURNED):
         return
     colour = "yellow" if attempt.outcome is Outcome.DEFERRED else "red"
-    ending = _ENDINGS.get(attempt.outcome, "failed")
+    outcome = _OUTCOME_TEXTS.get(attempt.outcome, "failed")
     cause = f": {attempt.message}" if attempt.message else ""
-    note(f"--- {_label(event)} {ending} on {attempt.worker_name}{cause}", colour)
+    note(f"--- {_label(event)} {outcome} on {attempt.worker_name}{cause}", colour)

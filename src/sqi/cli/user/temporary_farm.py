@@ -104,22 +104,22 @@ def _cancel_unfinished_jobs(client: Client) -> None:
 
 def _stop(server: "subprocess.Popen[bytes]") -> None:
     """Ask the farm to stop, and kill what remains after a while or at another Ctrl-C."""
-    family = set(_family(server))  # now, because orphans cannot be found later
+    descendants = set(_descendants(server))  # now, because orphans cannot be found later
     try:
         if server.stdin:
             server.stdin.close()
         with suppress(subprocess.TimeoutExpired):
             server.wait(_STOP_TIMEOUT_S)
     finally:
-        family.update(_family(server))
-        for process in family:
+        descendants.update(_descendants(server))
+        for process in descendants:
             with suppress(psutil.Error):
                 process.kill()
         server.kill()
         server.wait()
 
 
-def _family(server: "subprocess.Popen[bytes]") -> list[psutil.Process]:
+def _descendants(server: "subprocess.Popen[bytes]") -> list[psutil.Process]:
     if server.poll() is None:
         with suppress(psutil.Error):
             return psutil.Process(server.pid).children(recursive=True)

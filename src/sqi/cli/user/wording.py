@@ -20,7 +20,7 @@ def title(subject: Job | Task) -> str:
 
 
 def queue_name(queue: Queue, farm: Farm) -> str:
-    """As commands take it."""
+    """The name that commands accept: FARM/NAME, or NAME in the default farm."""
     return queue.name if farm.id == "default" else f"{farm.name}/{queue.name}"
 
 
@@ -71,7 +71,7 @@ def task_summary(counts: TaskCounts) -> str:
 
 
 def status_text(status: str, counts: TaskCounts) -> str:
-    """The status, unless the more useful fact is that it will not change by itself."""
+    """The status, or "no worker fits" if nothing runs and no ready task can."""
     is_stuck = counts.unschedulable and counts.unschedulable == counts.ready
     is_active = counts.running or counts.assigned
     if is_stuck and not is_active and status in ("pending", "ready", "running"):

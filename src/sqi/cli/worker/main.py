@@ -20,7 +20,7 @@ from sqi.cli.common.entry import (
 )
 from sqi.cli.common.options import check_template, chosen_template, template_options
 from sqi.cli.common.plain_text import printable
-from sqi.cli.worker import explanation, report
+from sqi.cli.worker import evidence, report
 from sqi.errors import InputError
 from sqi.worker.config import WorkerConfig, find_config_file, load_worker_config
 from sqi.worker.profile import profile_from_scan, scan_worker
@@ -88,7 +88,7 @@ def capabilities(
     if not explain:
         click.echo(report.tag_table(scan) + ("" if explain is None else "\n"))
     if explain is not None:
-        click.echo("\n".join(explanation.explain(scan, explain)))
+        click.echo("\n".join(evidence.explain(scan, explain)))
 
 
 @cli.command()
@@ -115,7 +115,7 @@ def check(
     config = load_worker_config(config_file, {})
     template = chosen_template(template_path, preset)
     checked = check_template(template, parameters)
-    unset = ", ".join(checked.stand_ins)
+    unset = ", ".join(checked.placeholders)
     if checked.job is None:
         raise InputError(f"the steps depend on {unset}; give each with -p NAME=VALUE")
     if unset:

@@ -9,7 +9,7 @@ import msgspec
 from sqi.capabilities.detect import MANUAL, Scan, SourcedTag
 from sqi.capabilities.probes.gpu import GpuDevice
 from sqi.cli.common.plain_text import columns, printable
-from sqi.cli.worker import explanation
+from sqi.cli.worker import evidence
 from sqi.worker.config import WorkerConfig
 
 
@@ -44,7 +44,7 @@ def as_json(scan: Scan, *, explain: str | None) -> str:
         },
     }
     if explain is not None:
-        report["explanation"] = explanation.explain(scan, explain)
+        report["explanation"] = evidence.explain(scan, explain)
     return json.dumps(report, indent=2)
 
 
@@ -73,7 +73,7 @@ def dry_run(config_file: Path | None, config: WorkerConfig, scan: Scan) -> str:
         },
         "hardware": {
             name: value + (" (manual)" if readings[name].source == MANUAL else "")
-            for name, value in explanation.hardware_values(scan).items()
+            for name, value in evidence.hardware_values(scan).items()
         },
         "attributes": {name: ", ".join(texts) for name, texts in worker.attributes.items()},
         "amounts": {name: f"{amount:.15g}" for name, amount in worker.amounts.items()},

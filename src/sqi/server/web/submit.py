@@ -42,7 +42,7 @@ async def count_workers(request: Request, backend: BackendDep, form: PostedForm)
     try:
         wanted = await _read(backend, form)
         checked = await in_reader(check_job, wanted.template, wanted.parameters, wanted.source)
-        complete = replace(wanted, parameters={**wanted.parameters, **checked.stand_ins})
+        complete = replace(wanted, parameters={**wanted.parameters, **checked.placeholders})
         steps = (await explanations.check_job(backend, complete)).steps if checked.job else []
     except InputError as error:
         return render(request, "fit", steps=[], problem=str(error))  # half-typed, so no failure yet

@@ -50,11 +50,11 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 def with_descendants(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
-    family = set()
+    found = set()
     for process in processes:
         with suppress(psutil.Error):
-            family.update([process, *process.children(recursive=True)])
-    return family
+            found.update([process, *process.children(recursive=True)])
+    return found
 
 
 def hide_from_process_list(secret: str) -> None:
@@ -88,7 +88,7 @@ def started_under(sessions_dir: Path) -> set[psutil.Process]:
 
 
 def kill_all(find: Callable[[], Collection[psutil.Process]]) -> None:
-    """Kill what `find` gives until it gives nothing alive, since processes fork meanwhile."""
+    """Kill what `find` returns, and repeat until none is alive, since they may fork meanwhile."""
     deadline = time.monotonic() + _KILL_TIMEOUT_S
     while found := find():
         any_alive = any(map(is_alive, found))

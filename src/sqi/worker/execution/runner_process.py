@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from sqi.worker.execution.runner.messages import Close, Command, Run, encode_line
+from sqi.worker.execution.runner.messages import CloseSession, Command, RunAttempt, encode_line
 from sqi.worker.execution.spools import send_spool
 from sqi.worker.execution.task_user import TaskUser, make_work_dir
 
@@ -72,14 +72,14 @@ class RunnerProcess:
 
     def send(self, command: Command) -> None:
         if not self.commands.is_closing():
-            if isinstance(command, Run):
+            if isinstance(command, RunAttempt):
                 self._log_path = command.log_path
-            if self.spools and isinstance(command, Run | Close):
+            if self.spools and isinstance(command, RunAttempt | CloseSession):
                 send_spool(self.spools, self._log_path)
             self.commands.write(encode_line(command))
 
     def set_timer(self, delay_s: float, callback: Callable[[], None]) -> None:
-        """Say what happens if nothing else does. Replaces the timer before."""
+        """Call `callback` after the delay. A runner has one timer, so this replaces any other."""
         self.stop_timer()
         self._timer = asyncio.get_running_loop().call_later(delay_s, callback)
 
@@ -90,7 +90,7 @@ class RunnerProcess:
     def kill(self) -> None:
         if self.process.returncode is None:
             with suppress(psutil.Error):
-                # Listed first: on macOS nothing leads to the tasks once their runner is gone.
+                # Listed first: on macOS the tasks cannot be found once their runner is gone.
                 runner = psutil.Process(self.process.pid)
                 tasks = runner.children(recursive=True)
                 for process in (runner, *tasks):
@@ -99,28 +99,30 @@ class RunnerProcess:
 
 
 class KeptSession:
-    """A session between two tasks. It belongs to the last one's attempt until it is released."""
+    """A session between two tasks. It belongs to the last attempt until it is released."""
 
-    def __init__(self, runner: RunnerProcess, last_run: Run, left: asyncio.Future[str]) -> None:
+    def __init__(
+        self, runner: RunnerProcess, last_command: RunAttempt, session_left: asyncio.Future[str]
+    ) -> None:
         self.runner = runner
-        self.last_run = last_run
-        self.left = left
+        self.last_command = last_command
+        self.session_left = session_left
         self.is_released = False
         self.is_ending = False
 
-    def can_take(self, run: Run) -> bool:
-        last, wanted = self.last_run.assign, run.assign
+    def can_take(self, command: RunAttempt) -> bool:
+        last, wanted = self.last_command.assign, command.assign
         return (
             self.is_released
             and not self.is_ending
             and (wanted.job_id, wanted.step_id) == (last.job_id, last.step_id)
             and wanted.plan == last.plan
             and wanted.path_rules == last.path_rules
-            and run.variables == self.last_run.variables
+            and command.variables == self.last_command.variables
         )
 
     def end(self) -> None:
         if not self.is_ending:
             self.is_ending = True
             self.runner.stop_timer()
-            self.runner.send(Close())
+            self.runner.send(CloseSession())

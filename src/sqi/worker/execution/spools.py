@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 
 def send_spool(channel: socket.socket, path: str) -> None:
-    """Sends the file, or else the number of the error that opening it gave."""
+    """Sends the open file, or the errno if it cannot be opened."""
     with suppress(OSError):  # the runner is gone
         try:
             spool = open(path, "ab")  # noqa: SIM115

@@ -101,7 +101,7 @@ def _gpu_variables(
     allotment: Allotment, profile: WorkerProfile, gpus: Sequence[GpuDevice]
 ) -> dict[str, str]:
     if profile.gpus and not gpus and not allotment.gpu_ids:
-        # Only the tag `gpu` vouches for it: it cannot be named, but it can be hidden.
+        # A GPU known only from the tag `gpu` has no selector, but it can still be hidden.
         return variables_for([], [GpuDevice(profile.gpus[0].id, vendor="", selector="0")])
     assigned = [gpu for gpu in gpus if gpu.id in allotment.gpu_ids]
     if allotment.whole_worker and len(assigned) == len(gpus):

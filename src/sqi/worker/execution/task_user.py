@@ -1,7 +1,7 @@
 """`worker.run_as_user`: who the tasks' user is, and where that user may work.
 
-A runner starts as root and becomes the user for good before it reads its first task. So root never
-opens a file in a folder that the user can change, and only removes such folders.
+A runner starts as root and switches to the user permanently before it reads its first task. So
+root never opens a file in a folder that the user can change, and only removes such folders.
 """
 
 import hashlib

@@ -30,7 +30,7 @@ def _confine(user: str, first_path: str) -> None:
 
 
 def _set_alarm(delay_s: int) -> None:
-    """The agent keeps the time. This ends a decoder whose agent has died."""
+    """The agent enforces the timeout. This only ends a decoder whose agent has died."""
     if sys.platform != "win32":
         signal.alarm(delay_s)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from sqi.protocol.link import MAX_PREVIEW_BYTES
 from sqi.worker.previews.limits import MAX_IMAGE_S
 
-_DEATH_TIMEOUT_S = 1.0  # a process stuck on a dead mount cannot die
+_KILL_TIMEOUT_S = 1.0  # a process stuck on a dead mount cannot die
 
 
 class PreviewError(Exception):
@@ -17,7 +17,7 @@ class PreviewError(Exception):
 
 
 class Decoder:
-    """Its process starts with the first image, and anew after one that ended it."""
+    """Its process starts with the first image, and again after a crash or a timeout."""
 
     def __init__(self, variables: dict[str, str], user: str, timeout_s: float = MAX_IMAGE_S):
         # Each of NumPy's threads would reserve memory.
@@ -53,7 +53,7 @@ class Decoder:
             with suppress(ProcessLookupError):
                 process.kill()
             with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), _DEATH_TIMEOUT_S)
+                await asyncio.wait_for(process.wait(), _KILL_TIMEOUT_S)
 
     async def _ask(self, path: str) -> bytes:
         process = self._process = self._process or await self._spawn()

@@ -40,24 +40,24 @@ def check(template_path: str | None, preset: str | None, parameters: dict[str, s
         _check_environment(template, parameters)
         return
     checked = check_template(template, parameters)
-    job, stand_ins = checked.job, checked.stand_ins
+    job, placeholders = checked.job, checked.placeholders
     size = ""
-    if job and not stand_ins:  # a stand-in for the frames would give a false count
+    if job and not placeholders:  # a placeholder for the frames would give a false count
         tasks = sum(step.tasks.count for step in job.steps)
         size = f": {counted(len(job.steps), 'step')}, {counted(tasks, 'task')}"
     say(f"{template.source} is valid{size}.")
     for warning in () if preset else checked.warnings:  # a preset is not the user's to edit
         warn(warning)
-    if stand_ins:
-        warn(f"to submit it, add {' '.join(f'-p {name}=...' for name in stand_ins)}")
+    if placeholders:
+        warn(f"to submit it, add {' '.join(f'-p {name}=...' for name in placeholders)}")
     if job is None:
         note("Its steps depend on those values, so they are checked once you give them.")
         return
-    steps = _ask_the_farm(template, {**parameters, **stand_ins})
+    steps = _check_on_server(template, {**parameters, **placeholders})
     for step in steps:
         print_step(step, describe_fit(step))
-    if stand_ins and any(map(is_blocked, steps)):
-        assumed = ", ".join(f"{name}={value}" for name, value in stand_ins.items())
+    if placeholders and any(map(is_blocked, steps)):
+        assumed = ", ".join(f"{name}={value}" for name, value in placeholders.items())
         note(f"These counts assume {assumed}.")
 
 
@@ -69,17 +69,17 @@ def _check_environment(template: "Template", parameters: dict[str, str]) -> None
     say(f"{template.source} is valid: an environment template.")
     for warning in checked.warnings:
         warn(warning)
-    if checked.stand_ins:
-        warn(f"jobs that use it need {' '.join(f'-p {name}=...' for name in checked.stand_ins)}")
+    if checked.placeholders:
+        warn(f"jobs that use it need {' '.join(f'-p {name}=...' for name in checked.placeholders)}")
 
 
-def _ask_the_farm(template: "Template", values: dict[str, str]) -> list[StepExplanation]:
+def _check_on_server(template: "Template", values: dict[str, str]) -> list[StepExplanation]:
     from sqi.client import Client
 
     try:
         # A large template may take the server a while, but a silent server must not hold us up.
-        with Client(timeout_s=_SERVER_TIMEOUT_S) as hurried:
-            hurried.server_version()
+        with Client(timeout_s=_SERVER_TIMEOUT_S) as probe:
+            probe.server_version()
         return connect().check(template, values).steps
     except SqiError as error:
         note(f"Workers were not counted: {error}")

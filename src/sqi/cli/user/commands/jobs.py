@@ -62,11 +62,11 @@ def jobs(limit: int, as_json: bool, queue: str | None, **filters: str | None) ->
             Column("STATUS"),
             Column("DONE", right=True),
             Column("FAILED", right=True),
-            Column("SUBMITTED", right=True, spare=True),
-            Column("TIME", right=True, spare=True),
-            Column("PRIORITY", right=True, spare=True),
-            Column("OWNER", shrinks=True, spare=True),
-            Column("PROJECT", shrinks=True, spare=True),
+            Column("SUBMITTED", right=True, optional=True),
+            Column("TIME", right=True, optional=True),
+            Column("PRIORITY", right=True, optional=True),
+            Column("OWNER", shrinks=True, optional=True),
+            Column("PROJECT", shrinks=True, optional=True),
             Column("WAITING", shrinks=True),
         ]
         rows = [
@@ -200,7 +200,7 @@ def _print_steps(job: JobDetail) -> None:
         Column("STEP", shrinks=True),
         Column("STATUS"),
         Column("TASKS"),
-        Column("AFTER", shrinks=True, spare=True),
+        Column("AFTER", shrinks=True, optional=True),
     ]
     rows = [
         (
@@ -222,9 +222,9 @@ def _print_tasks(client: "Client", tasks: list[Task]) -> None:
         Column("ID"),
         Column("TASK", shrinks=True),
         Column("STATUS"),
-        Column("PROGRESS", right=True, spare=True),
-        Column("WORKER", shrinks=True, spare=True),
-        Column("FAILURES", right=True, spare=True),
+        Column("PROGRESS", right=True, optional=True),
+        Column("WORKER", shrinks=True, optional=True),
+        Column("FAILURES", right=True, optional=True),
         Column("MESSAGE", shrinks=True),
     ]
     rows = [

@@ -30,7 +30,7 @@ _storage = CatalogCommands[StorageLocation](
         Column("STORAGE", shrinks=True),
         Column("SEEN FROM", shrinks=True),
         Column("ROOT", shrinks=True),
-        Column("DESCRIPTION", shrinks=True, spare=True),
+        Column("DESCRIPTION", shrinks=True, optional=True),
     ],
     rows=lambda _, locations: [
         (location.name, place, root, location.description)
@@ -109,10 +109,10 @@ def set_storage(
                 f"run this again with --root {place}= --root {meant}=PATH"
             )
     everything = {it.name: it.roots for it in client.storage_locations.all()}
-    for rivals, root in contested_roots(everything).items():
-        if name.strip() in rivals:
+    for names, root in contested_roots(everything).items():
+        if name.strip() in names:
             warn(
-                f"storage locations {' and '.join(rivals)} map {root} to different places, so "
+                f"storage locations {' and '.join(names)} map {root} to different places, so "
                 "tasks with a path under it will fail. Keep that root in only one of them"
             )
 
@@ -129,7 +129,7 @@ _compute = CatalogCommands[ComputeLocation](
     columns=[
         Column("NAME", shrinks=True),
         Column("WORKERS", right=True),
-        Column("DESCRIPTION", shrinks=True, spare=True),
+        Column("DESCRIPTION", shrinks=True, optional=True),
     ],
     rows=lambda _, locations: [(it.name, it.worker_count, it.description) for it in locations],
     describe=lambda location: f"{counted(location.worker_count, 'worker')} online",

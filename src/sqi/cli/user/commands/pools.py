@@ -19,7 +19,7 @@ _commands = CatalogCommands[UsagePool](
         Column("PER"),
         Column("IN USE", right=True),
         Column("FREE", right=True),
-        Column("SERVER", shrinks=True, spare=True),
+        Column("SERVER", shrinks=True, optional=True),
     ],
     rows=lambda _, pools: [
         (it.name, it.max_concurrent, it.counted_per, it.in_use, it.available, it.server_hint)

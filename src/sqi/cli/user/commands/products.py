@@ -21,8 +21,8 @@ _products = CatalogCommands[Product](
     columns=[
         Column("PRODUCT"),
         Column("SOURCE"),
-        Column("VERSION", spare=True),
-        Column("CATEGORY", spare=True),
+        Column("VERSION", optional=True),
+        Column("CATEGORY", optional=True),
         Column("DESCRIPTION", shrinks=True),
     ],
     rows=lambda _, products: [

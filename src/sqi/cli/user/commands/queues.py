@@ -24,10 +24,10 @@ _Callback = Callable[[click.Context, click.Parameter, Any], object]
 
 _SHARED_COLUMNS = [
     Column("MAX TASKS", right=True),
-    Column("ATTEMPTS", right=True, spare=True),
-    Column("RETRY DELAY", right=True, spare=True),
-    Column("FAILURE LIMIT", right=True, spare=True),
-    Column("DESCRIPTION", shrinks=True, spare=True),
+    Column("ATTEMPTS", right=True, optional=True),
+    Column("RETRY DELAY", right=True, optional=True),
+    Column("FAILURE LIMIT", right=True, optional=True),
+    Column("DESCRIPTION", shrinks=True, optional=True),
 ]
 
 
@@ -107,7 +107,7 @@ _farms = CatalogCommands[Farm](
     catalog=lambda client: client.farms,
     request=FarmRequest,
     required_options={},
-    columns=[Column("NAME", shrinks=True), *_SHARED_COLUMNS, Column("ID", spare=True)],
+    columns=[Column("NAME", shrinks=True), *_SHARED_COLUMNS, Column("ID", optional=True)],
     rows=lambda _, farms: [(farm.name, *_shared_cells(farm), farm.id) for farm in farms],
     describe=_describe_limits,
     when_empty="No farms yet. `sqi farms set NAME` defines one.",
@@ -182,8 +182,8 @@ _queues = CatalogCommands[Queue](
         Column("PRIORITY", right=True),
         Column("RUNNING", right=True),
         *_SHARED_COLUMNS,
-        Column("ENVIRONMENTS", shrinks=True, spare=True),
-        Column("ID", spare=True),
+        Column("ENVIRONMENTS", shrinks=True, optional=True),
+        Column("ID", optional=True),
     ],
     rows=_queue_rows,
     describe=_describe_queue,

@@ -86,8 +86,8 @@ def list_tokens(as_json: bool) -> None:
         Column("NAME", shrinks=True),
         Column("ROLE"),
         Column("STATUS"),
-        Column("EXPIRES", spare=True),
-        Column("CREATED", spare=True),
+        Column("EXPIRES", optional=True),
+        Column("CREATED", optional=True),
     ]
     rows = [
         (

@@ -55,7 +55,7 @@ def demand(as_json: bool) -> None:
         return
     counts = [Column("TASKS", right=True), Column("JOBS", right=True)]
     if found.unmet:
-        columns = [Column("UNMET", shrinks=True), *counts, Column("JOB IDS", spare=True)]
+        columns = [Column("UNMET", shrinks=True), *counts, Column("JOB IDS", optional=True)]
         print_table(columns, map(_shortage_row, found.unmet))
     if found.unmet and found.queued:
         say()

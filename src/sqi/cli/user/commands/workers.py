@@ -124,10 +124,10 @@ def _print_workers(workers: list[Worker]) -> None:
         Column("NAME", shrinks=True),
         Column("STATUS"),
         Column("TASKS", right=True),
-        Column("CPUS", right=True, spare=True),
-        Column("RAM", right=True, spare=True),
-        Column("OS", shrinks=True, spare=True),
-        Column("GPU", shrinks=True, spare=True),
+        Column("CPUS", right=True, optional=True),
+        Column("RAM", right=True, optional=True),
+        Column("OS", shrinks=True, optional=True),
+        Column("GPU", shrinks=True, optional=True),
         Column("TAGS", shrinks=True),
     ]
     rows = [

@@ -1,4 +1,4 @@
-"""A runner's life: take attempts from the agent until its pipe closes, then leave nothing."""
+"""A runner: it runs the agent's attempts until the pipe closes, then cleans up and exits."""
 
 import gc
 import os
@@ -14,7 +14,13 @@ from typing import BinaryIO
 
 from sqi.worker.execution.processes import ProcessTree
 from sqi.worker.execution.runner.actions import Actions, RunRequest
-from sqi.worker.execution.runner.messages import Close, Report, Run, decode_command, encode_line
+from sqi.worker.execution.runner.messages import (
+    CloseSession,
+    Report,
+    RunAttempt,
+    decode_command,
+    encode_line,
+)
 from sqi.worker.execution.runner.output import SessionOutput
 from sqi.worker.execution.runner.session import Sessions
 from sqi.worker.execution.spools import receive_spool
@@ -38,14 +44,14 @@ class Runner:
         self._tree = ProcessTree(sessions_dir)
         self._output = output
         self._actions = Actions(self._tree, self._output, self._report)
-        self._orders: queue.SimpleQueue[RunRequest | Close] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[RunRequest | CloseSession] = queue.SimpleQueue()
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, name="agent-pipe", daemon=True).start()
         sessions = Sessions(self._actions)
         try:
             while True:
-                request = self._orders.get()
+                request = self._requests.get()
                 self._report(
                     sessions.run(request) if isinstance(request, RunRequest) else sessions.close()
                 )
@@ -58,12 +64,12 @@ class Runner:
             request = None
             for line in self._commands:
                 command = decode_command(line)
-                if isinstance(command, Run):
+                if isinstance(command, RunAttempt):
                     request = RunRequest(command)
-                    self._orders.put(request)
-                elif isinstance(command, Close):
-                    self._orders.put(command)
-                elif request and request.run.assign.attempt_id == command.attempt_id:
+                    self._requests.put(request)
+                elif isinstance(command, CloseSession):
+                    self._requests.put(command)
+                elif request and request.command.assign.attempt_id == command.attempt_id:
                     request.cancel = command
                     self._actions.wake()
         finally:

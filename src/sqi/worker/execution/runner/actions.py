@@ -1,4 +1,4 @@
-"""Sees one OpenJD action through: progress, cancellation, leftovers and the cause of failure."""
+"""Runs one OpenJD action: its progress, cancellation, leftover processes and cause of failure."""
 
 import re
 import signal
@@ -16,7 +16,7 @@ from openjd.sessions import ActionState, ActionStatus, Session, SessionState
 from sqi.model.states import Outcome
 from sqi.protocol.link import Progress
 from sqi.worker.execution.processes import ProcessTree
-from sqi.worker.execution.runner.messages import Cancel, Run
+from sqi.worker.execution.runner.messages import CancelAttempt, RunAttempt
 from sqi.worker.execution.runner.output import SessionOutput
 from sqi.worker.execution.runner.relay import LINGER_S
 from sqi.worker.execution.runner.throttle import Throttle
@@ -33,8 +33,8 @@ _EXEC_ERROR = re.compile(r"\.sh: (?:line )?\d+: (?:exec: )?(?P<command>.+?): [^:
 
 @dataclass
 class RunRequest:
-    run: Run
-    cancel: Cancel | None = None  # set by another thread
+    command: RunAttempt
+    cancel: CancelAttempt | None = None  # set by another thread
 
 
 class Phase(Enum):
@@ -48,8 +48,8 @@ class ActionResult:
     outcome: Outcome
     exit_code: int | None = None
     cause: str = ""
-    is_in_log: bool = True  # whether the log can do without a line about the cause
-    is_deferrable: bool = False  # whether a retry pattern may excuse it
+    is_in_log: bool = True  # False if the cause has yet to be written to the log
+    is_deferrable: bool = False  # whether a retry pattern may turn it into a deferral
 
 
 def one_line(text: str) -> str:
@@ -91,12 +91,12 @@ class Actions:
         if request.cancel and phase is not Phase.EXIT:
             return ActionResult(Outcome.CANCELED)
         if self.output.write_error and phase is not Phase.EXIT:
-            return _unlogged(self.output.write_error, None)
+            return _log_write_failure(self.output.write_error, None)
         result = self._run_to_end(session, session_id, request, phase, start)
         self.output.flush()
         # The task's own files may be as incomplete as its log, whatever its exit code says.
         if self.output.write_error and result.outcome is not Outcome.CANCELED:
-            return _unlogged(self.output.write_error, result.exit_code)
+            return _log_write_failure(self.output.write_error, result.exit_code)
         return result
 
     def _run_to_end(
@@ -119,8 +119,8 @@ class Actions:
             cause = one_line(self.output.redact(f"cannot start: {error}", session_id))
             return ActionResult(Outcome.FAILED, cause=cause, is_in_log=False)
 
-        obeyed: Cancel | None = None
-        reported = Progress(request.run.assign.attempt_id)
+        applied_cancel: CancelAttempt | None = None
+        reported = Progress(request.command.assign.attempt_id)
         next_report_at = next_tick_at = 0.0
         last_alive_at = last_line_at = time.monotonic()
         line_count, is_quiet = self.output.line_count, False
@@ -129,8 +129,12 @@ class Actions:
             if self.output.line_count != line_count:
                 line_count, last_line_at = self.output.line_count, now
             is_quiet = now - last_line_at > _QUIET_AFTER_S and not request.cancel
-            if (cancel := request.cancel) and cancel is not obeyed and phase is not Phase.EXIT:
-                obeyed = cancel
+            if (
+                (cancel := request.cancel)
+                and cancel is not applied_cancel
+                and phase is not Phase.EXIT
+            ):
+                applied_cancel = cancel
                 _cancel(session, cancel)
             if now < next_tick_at:
                 continue
@@ -147,7 +151,7 @@ class Actions:
                 self.tree.reap(except_pid=pid)
             if pid is None or throttle.is_pausing or psutil.pid_exists(pid):
                 last_alive_at = now
-            elif now - last_alive_at > LINGER_S and (phase is not Phase.ENTER or obeyed):
+            elif now - last_alive_at > LINGER_S and (phase is not Phase.ENTER or applied_cancel):
                 # The library would wait six seconds for a child that holds stdout open.
                 self.tree.kill(spare=daemons)
                 last_alive_at = now
@@ -165,7 +169,7 @@ class Actions:
             self._woken.wait(_QUIET_TICK_S if is_quiet else _TICK_S)
             self._woken.clear()
         if self._final_status is None and was_over and (status := session.action_status):
-            # The library can overwrite the end of a very short action with news of its start.
+            # The library can overwrite the end of a very short action with the status of its start.
             if status.state is ActionState.RUNNING:
                 state = ActionState.SUCCESS if status.exit_code == 0 else ActionState.FAILED
                 return replace(status, state=state)
@@ -216,12 +220,12 @@ class Actions:
         return ActionResult(Outcome.FAILED, code, f"exit code {code}")
 
 
-def _unlogged(error: OSError, exit_code: int | None) -> ActionResult:
+def _log_write_failure(error: OSError, exit_code: int | None) -> ActionResult:
     cause = f"the worker cannot write the log: {error.strerror}; check its data directory's disk"
     return ActionResult(Outcome.FAILED, exit_code, cause, is_in_log=False)
 
 
-def _cancel(session: Session, cancel: Cancel) -> None:
+def _cancel(session: Session, cancel: CancelAttempt) -> None:
     limit = None if cancel.max_grace_s is None else timedelta(seconds=cancel.max_grace_s)
     with suppress(RuntimeError):  # the action has just ended
         session.cancel_action(time_limit=limit)

@@ -9,34 +9,34 @@ from msgspec import Struct
 from sqi.protocol.link import Assign, Finished, Progress
 
 
-class Run(Struct, frozen=True, tag=True):
+class RunAttempt(Struct, frozen=True, tag=True):
     assign: Assign
     variables: dict[str, str]
     log_path: str
     note: str = ""  # the first line of the log
 
 
-class Cancel(Struct, frozen=True, tag=True):
+class CancelAttempt(Struct, frozen=True, tag=True):
     attempt_id: str
     max_grace_s: float | None = None  # shortens the grace period that the template asks for
 
 
-class Close(Struct, frozen=True, tag=True):
-    """End the kept session, into the log of its last task. Otherwise the next Run goes on in it."""
+class CloseSession(Struct, frozen=True, tag=True):
+    """End the kept session, logging to its last task. Otherwise the next attempt reuses it."""
 
 
-class Kept(Struct, frozen=True, tag=True):
-    """In place of a bare Finished: the task succeeded, and its session can run another."""
+class SessionKept(Struct, frozen=True, tag=True):
+    """Sent instead of Finished: the task succeeded, and its session can run another."""
 
     result: Finished
 
 
-class Closed(Struct, frozen=True, tag=True):
-    trouble: str = ""
+class SessionClosed(Struct, frozen=True, tag=True):
+    error: str = ""
 
 
-Command = Run | Cancel | Close
-Report = Progress | Finished | Kept | Closed
+Command = RunAttempt | CancelAttempt | CloseSession
+Report = Progress | Finished | SessionKept | SessionClosed
 
 
 def encode_line(message: Command | Report) -> bytes:

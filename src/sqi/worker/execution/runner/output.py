@@ -20,7 +20,7 @@ _SENDING_NOTICE = "INTERRUPT: Sending CTRL_BREAK_EVENT"
 _NOTICE_FAILED = "Failed to send signal 'CTRL_BREAK_EVENT'"
 
 
-_TRIMMINGS = {
+_UNWANTED_CONTENT = {
     None,
     LogContent.BANNER,
     LogContent.BANNER | LogContent.COMMAND_OUTPUT,
@@ -30,7 +30,7 @@ _TRIMMINGS = {
 
 
 def _is_wanted(content: LogContent | None) -> bool:
-    return content not in _TRIMMINGS or LOG.level == logging.DEBUG
+    return content not in _UNWANTED_CONTENT or LOG.level == logging.DEBUG
 
 
 class SessionOutput(logging.Handler):
@@ -58,7 +58,7 @@ class SessionOutput(logging.Handler):
         self._max_log_bytes = max_log_bytes
         self._open_spool = open_spool
         self._notice_threads: set[int | None] = set()
-        self._room_bytes = 0
+        self._remaining_bytes = 0
         self._spool: BinaryIO | None = None
 
     @contextmanager
@@ -68,7 +68,7 @@ class SessionOutput(logging.Handler):
             self._spool = self._open_spool(path)
         except OSError as error:
             self.write_error = error
-        self._room_bytes = self._max_log_bytes
+        self._remaining_bytes = self._max_log_bytes
         if LOG.level != logging.INFO:  # setting it clears every logger's cache
             LOG.setLevel(logging.INFO)
         LOG.propagate = False
@@ -110,7 +110,7 @@ class SessionOutput(logging.Handler):
                 self.on_next_line = None
                 wake()
             self.last_line = text
-            if record.levelno == logging.INFO:  # above that, it is the library that speaks
+            if record.levelno == logging.INFO:  # higher levels are the library's own messages
                 self.fail_watch.read(text)
                 self.retry_watch.read(text)
         elif self.action_pid is None and started:
@@ -124,11 +124,11 @@ class SessionOutput(logging.Handler):
         if self.write_error:  # rather a log that ends early than one with a gap
             return
         line = f"{text}\n".encode(errors="backslashreplace")
-        if len(line) <= self._room_bytes:
-            self._room_bytes -= len(line)
+        if len(line) <= self._remaining_bytes:
+            self._remaining_bytes -= len(line)
             self._write(line)
-        elif self._room_bytes >= 0:
-            self._room_bytes = -1
+        elif self._remaining_bytes >= 0:
+            self._remaining_bytes = -1
             self.note(
                 f"the log reached its limit of {self._max_log_bytes / 2**20:g} MiB; "
                 "the task goes on, but further output is dropped"

@@ -1,8 +1,8 @@
-"""Slowing the library's watch over a task's output.
+"""Makes the library poll a task's output less often.
 
 For each action, openjd-sessions has a thread that wakes every millisecond. Linux lets a thread say
 that its timeouts may be late. Output still wakes it at once, but it sees the action's end that
-much later, so short tasks go without.
+much later, so this is not done for short tasks.
 """
 
 import ctypes
@@ -18,7 +18,7 @@ _SLACK_NS = 40_000_000
 _INSTANT_MS = 20
 
 
-def relax_this_thread(action_pid: int) -> None:
+def set_timer_slack(action_pid: int) -> None:
     """Call only once the action has started, since its process would inherit this."""
     if sys.platform == "linux" and hasattr(os, "pidfd_open"):
         with suppress(OSError), open(os.pidfd_open(action_pid), "rb", buffering=0) as process:

@@ -19,7 +19,7 @@ _BLOCK_BYTES = 65536
 
 
 def _relay(command_pid: int, pipe: str) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a canceled command may have more to say
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a canceled command may print more
     os.unlink(pipe)
     ends_at = None
     while ends_at is None or time.monotonic() < ends_at:

@@ -20,9 +20,9 @@ from sqi.model.states import Outcome
 from sqi.protocol.link import Assign, Finished
 from sqi.worker.execution.runner.actions import ActionResult, Actions, Phase, RunRequest, one_line
 from sqi.worker.execution.runner.daemons import with_relayed_entry
-from sqi.worker.execution.runner.messages import Closed, Kept
+from sqi.worker.execution.runner.messages import SessionClosed, SessionKept
 from sqi.worker.execution.runner.patterns import PatternWatch
-from sqi.worker.execution.runner.polling import SHORT_TASK_S, relax_this_thread
+from sqi.worker.execution.runner.polling import SHORT_TASK_S, set_timer_slack
 from sqi.worker.folders import remove_folder
 
 # The library leaves a few files in the session's folder for each task, until the session ends.
@@ -33,29 +33,29 @@ _SYSTEM = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
 
 
 class Sessions:
-    """A runner's sessions, one after another. The supervisor decides which task goes on in one."""
+    """A runner's sessions, one after another. The supervisor decides which task reuses one."""
 
     def __init__(self, actions: Actions) -> None:
         self._actions = actions
         self._output = actions.output
         self._kept: tuple[StepSession, RunRequest] | None = None
 
-    def run(self, request: RunRequest) -> Finished | Kept:
-        with self._output.spooling_to(Path(request.run.log_path)):
-            if request.run.note:
-                self._output.note(request.run.note)
+    def run(self, request: RunRequest) -> Finished | SessionKept:
+        with self._output.spooling_to(Path(request.command.log_path)):
+            if request.command.note:
+                self._output.note(request.command.note)
             return self._run(request)
 
-    def close(self) -> Closed:
+    def close(self) -> SessionClosed:
         assert self._kept is not None
         (session, request), self._kept = self._kept, None
-        with self._output.spooling_to(Path(request.run.log_path)):
-            return Closed(session.close(request))
+        with self._output.spooling_to(Path(request.command.log_path)):
+            return SessionClosed(session.close(request))
 
-    def _run(self, request: RunRequest) -> Finished | Kept:
-        attempt_id, plan = request.run.assign.attempt_id, request.run.assign.plan
+    def _run(self, request: RunRequest) -> Finished | SessionKept:
+        attempt_id, plan = request.command.assign.attempt_id, request.command.assign.plan
         kept, self._kept = self._kept, None
-        if cause := _unmapped_path(request.run.assign):
+        if cause := _unmapped_path(request.command.assign):
             self._output.note(cause)
             if kept:
                 kept[0].close(request)
@@ -69,26 +69,26 @@ class Sessions:
             self._output.note(cause)
             return Finished(attempt_id, Outcome.FAILED, message=cause)
         result = (None if kept else session.enter(request)) or session.run_task(request)
-        if result.outcome is Outcome.SUCCEEDED and session.can_go_on and not request.cancel:
+        if result.outcome is Outcome.SUCCEEDED and session.is_reusable and not request.cancel:
             self._kept = session, request
-            is_open = session.has_something_to_end
-            return Kept(
+            is_open = session.needs_exit
+            return SessionKept(
                 Finished(attempt_id, result.outcome, result.exit_code, session_is_open=is_open)
             )
         if result.is_deferrable and (line := self._output.retry_watch.line) is not None:
             result = ActionResult(Outcome.DEFERRED, result.exit_code, one_line(line))
             self._output.note(f"a retry pattern matched, so the task waits: {result.cause}")
         # A failed clean-up is reported, but does not undo a task whose work is done.
-        trouble = session.close(request)
-        return Finished(attempt_id, result.outcome, result.exit_code, result.cause or trouble)
+        exit_error = session.close(request)
+        return Finished(attempt_id, result.outcome, result.exit_code, result.cause or exit_error)
 
 
 class StepSession:
     """After `enter`, it can run tasks of its step for as long as they succeed."""
 
     def __init__(self, request: RunRequest, actions: Actions) -> None:
-        plan = request.run.assign.plan
-        self._id = request.run.assign.attempt_id
+        plan = request.command.assign.plan
+        self._id = request.command.assign.attempt_id
         self._actions = actions
         self._step_name = plan.step_name
         self._symbols = _symbols(plan.symbols)
@@ -115,9 +115,9 @@ class StepSession:
             session_id=self._id,
             job_name=plan.job_name,
             job_parameter_values=_values(plan.job_parameters),
-            path_mapping_rules=[_rule(each) for each in request.run.assign.path_rules],
+            path_mapping_rules=[_rule(each) for each in request.command.assign.path_rules],
             callback=actions.on_status,
-            os_env_vars=request.run.variables,
+            os_env_vars=request.command.variables,
             session_root_directory=actions.tree.sessions_dir,
             revision_extensions=model.RevisionExtensions(
                 spec_rev=model.SpecificationRevision.v2023_09,
@@ -126,7 +126,7 @@ class StepSession:
         )
 
     @property
-    def can_go_on(self) -> bool:
+    def is_reusable(self) -> bool:
         return (
             self._tasks_left > 0
             and self._session.state is SessionState.READY
@@ -134,15 +134,15 @@ class StepSession:
         )
 
     @property
-    def has_something_to_end(self) -> bool:
-        """An onExit action, or a daemon that an onEnter left."""
+    def needs_exit(self) -> bool:
+        """Whether it has an onExit action, or a daemon that an onEnter left running."""
         scripts = [environment.script for environment, _ in self._environments.values()]
         has_exits = any(script and script.actions.onExit for script in scripts)
         return has_exits or bool(self._actions.tree.members())
 
     def enter(self, request: RunRequest) -> ActionResult | None:
-        """Enter every environment, or return the ending of the one that did not succeed."""
-        plan = request.run.assign.plan
+        """Enter every environment, and return the result of the first that does not succeed."""
+        plan = request.command.assign.plan
         for identifier, planned in zip(self._environments, plan.environments, strict=True):
             environment, symbols = self._environments[identifier]
             pipe = self._session.files_directory / f"{identifier}-output"
@@ -157,14 +157,16 @@ class StepSession:
             )
             result = self._actions.run(self._session, self._id, request, Phase.ENTER, start)
             if result.outcome is not Outcome.SUCCEEDED:
-                return self._blame(result, f"environment {environment.name!r} failed to start")
+                return self._with_context(
+                    result, f"environment {environment.name!r} failed to start"
+                )
         return None
 
     def run_task(self, request: RunRequest) -> ActionResult:
         def start() -> None:
             self._session.run_task(
                 step_script=self._script,
-                task_parameter_values=_values(request.run.assign.task_parameters),
+                task_parameter_values=_values(request.command.assign.task_parameters),
                 step_name=self._step_name,
                 resolved_symtab=self._symbols,
                 log_task_banner=False,
@@ -179,7 +181,7 @@ class StepSession:
         return result
 
     def close(self, request: RunRequest) -> str:
-        """Exit the environments and remove every trace. Says why the first failed exit did."""
+        """Exit the environments and clean up. Returns the cause of the first failed exit."""
         failures = []
         for identifier in reversed(self._session.environments_entered):
             environment, symbols = self._environments[identifier]
@@ -189,7 +191,7 @@ class StepSession:
             result = self._actions.run(self._session, self._id, request, Phase.EXIT, start)
             if result.outcome is not Outcome.SUCCEEDED:
                 what = f"environment {environment.name!r} failed to exit"
-                failures.append(self._blame(result, what))
+                failures.append(self._with_context(result, what))
         self._actions.tree.kill()
         self._actions.tree.reap()
         folder = self._session.working_directory
@@ -199,9 +201,9 @@ class StepSession:
 
     def _on_started(self, action_pid: int) -> None:
         if not self._has_short_tasks:
-            relax_this_thread(action_pid)
+            set_timer_slack(action_pid)
 
-    def _blame(self, result: ActionResult, what: str) -> ActionResult:
+    def _with_context(self, result: ActionResult, what: str) -> ActionResult:
         if result.outcome is Outcome.CANCELED:
             return result
         cause = one_line(f"{what}: {result.cause}")

@@ -23,8 +23,8 @@ class Throttle:
         self._tree = tree
         self._paused: set[psutil.Process] = set()
         self._line_count = -1
-        self._resting_bytes = 0
-        self._max_resting_bytes = 0
+        self._baseline_bytes = 0
+        self._max_baseline_bytes = 0
 
     @property
     def is_pausing(self) -> bool:
@@ -34,12 +34,12 @@ class Throttle:
         """Call at short intervals, with the number of lines handled so far."""
         used_bytes = self._tree.root.memory_info().rss
         if self._line_count < 0:
-            self._resting_bytes = used_bytes
-            self._max_resting_bytes = used_bytes + _MAX_DRIFT_BYTES
+            self._baseline_bytes = used_bytes
+            self._max_baseline_bytes = used_bytes + _MAX_DRIFT_BYTES
         elif line_count == self._line_count:
-            self._resting_bytes = min(used_bytes, self._max_resting_bytes)
+            self._baseline_bytes = min(used_bytes, self._max_baseline_bytes)
             self.release()
-        elif used_bytes - self._resting_bytes > _MAX_BACKLOG_BYTES and not self._paused:
+        elif used_bytes - self._baseline_bytes > _MAX_BACKLOG_BYTES and not self._paused:
             self._pause(action_pid)
         self._line_count = line_count
 

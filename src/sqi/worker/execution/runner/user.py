@@ -29,8 +29,8 @@ _LAZY_MODULES = (
 
 
 def become(name: str) -> None:
-    """For good. The system then also keeps the user's other processes out of this one's memory."""
-    _import_ahead()
+    """Switch user permanently. The user's other processes still cannot read this one's memory."""
+    _preload_modules()
     switch_to(name)
 
 
@@ -49,7 +49,7 @@ def switch_to(name: str) -> None:
     os.environ.update(HOME=entry.pw_dir, USER=name, LOGNAME=name, SHELL=entry.pw_shell)
 
 
-def _import_ahead() -> None:
+def _preload_modules() -> None:
     """The user may be unable to read this installation, so load what libraries load late."""
     time.strptime("2000", "%Y")  # the first call loads its parser
     for name in _LAZY_MODULES:

@@ -16,7 +16,7 @@ _READING_BY_ALIAS = {"gpu": "gpus"}
 def explain(scan: Scan, topic: str) -> list[str]:
     """Everything, or only what concerns one tag or hardware value."""
     topic = topic.strip().lower()
-    software = [result for result in scan.software if _concerns(topic, result.tag)]
+    software = [result for result in scan.software if _selects(topic, result.tag)]
     sections = [
         list(_hardware_lines(scan, _READING_BY_ALIAS.get(topic, topic))),
         *(list(_detector_lines(result)) for result in software),
@@ -39,8 +39,8 @@ def hardware_values(scan: Scan) -> dict[str, str]:
     return shown
 
 
-def _concerns(topic: str, tag: str) -> bool:
-    """`maya` and `maya-2025` each concern the other."""
+def _selects(topic: str, tag: str) -> bool:
+    """Whether the topic selects the tag. `maya` and `maya-2025` select each other."""
     tag = tag.lower()
     return topic in ("", tag) or topic.startswith(f"{tag}-") or tag.startswith(f"{topic}-")
 
@@ -68,10 +68,10 @@ def _describe_gpu(gpu: GpuDevice) -> str:
 
 
 def _detector_lines(result: DetectorResult) -> Iterator[str]:
-    verdict = ", ".join(result.emitted_tags) or "not found"
+    summary = ", ".join(result.emitted_tags) or "not found"
     if result.disabled:
-        verdict = "turned off by capabilities.disable"
-    yield f"{result.tag} ({result.source}): {verdict}"
+        summary = "turned off by capabilities.disable"
+    yield f"{result.tag} ({result.source}): {summary}"
     for tried in result.checks:
         yield from _check_lines(tried)
 
@@ -88,9 +88,9 @@ def _manual_lines(scan: Scan, topic: str) -> Iterator[str]:
     overridden = {key.lower(): tag for key, tag in scan.overridden.items()}
     rows = []
     for key, tag in scan.tags.items():
-        if tag.source == MANUAL and _concerns(topic, key):
-            loser = overridden.get(key.lower())
-            effect = f"overrides {loser.value!r} from {loser.source}" if loser else ""
+        if tag.source == MANUAL and _selects(topic, key):
+            detected = overridden.get(key.lower())
+            effect = f"overrides {detected.value!r} from {detected.source}" if detected else ""
             rows.append((f"{key}={tag.value}", effect))
     if rows:
         yield "manual tags:"

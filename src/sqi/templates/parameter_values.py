@@ -29,8 +29,8 @@ class Declaration:
     """One template's definition of a parameter. Several templates may define the same one."""
 
     part: Part
-    # With this definition only, because not all of the library's messages name the parameter.
-    alone: spec.JobTemplate
+    # A template with this definition only, as not all library errors name the parameter.
+    sole_template: spec.JobTemplate
 
     @property
     def has_default(self) -> bool:
@@ -39,7 +39,7 @@ class Declaration:
     def checked(self, name: str, text: str | None) -> model.ParameterValue:
         """The value for this text or, for None, the default."""
         try:
-            return _checked_value(self.alone, name, text)
+            return _checked_value(self.sole_template, name, text)
         except (ValueError, ArithmeticError, RecursionError) as error:
             shown = "its default" if text is None else repr(text)[:80]
             cause = str(error).splitlines()[0][:300].rstrip(".")
@@ -105,7 +105,7 @@ def effective_value(name: str, group: list[Declaration], text: str | None) -> mo
 def _check_agreement(name: str, group: list[Declaration], blank: spec.EnvironmentTemplate) -> None:
     fields = {"parameterDefinitions", "extensions"}
     holders = [
-        blank.model_copy(update={field: getattr(one.alone, field) for field in fields})
+        blank.model_copy(update={field: getattr(one.sole_template, field) for field in fields})
         for one in group
     ]
     kinds = dict.fromkeys(one.part.required("type").text().upper() for one in group)

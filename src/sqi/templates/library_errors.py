@@ -1,4 +1,4 @@
-"""Restates the library's complaints with the line, the path and a fix."""
+"""Restates the library's errors with the line, the path and a fix."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -35,7 +35,7 @@ _FIXES_BY_CAUSE = {
 
 
 @contextmanager
-def explained(root: Part, values: Mapping[str, str]) -> Iterator[None]:
+def translating_errors(root: Part, values: Mapping[str, str]) -> Iterator[None]:
     """Turn whatever the library raises about this template into an InputError."""
     try:
         yield

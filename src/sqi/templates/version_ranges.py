@@ -8,7 +8,7 @@ from sqi.templates.scope import Scope
 
 MAX_BOUNDS = 10
 
-# Other tools' ways to write a range. As plain values they would wait for ever.
+# Other tools' ways to write a range. As plain values no worker would ever match them.
 _OTHER_NOTATION = re.compile(
     r"(?i)(?:[~^!\u2260\u2264\u2265][=>]?\s*v?[0-9]|v?[0-9][\w.]*[\s,]+(?:[<>]|[!=]=))"
 )
@@ -17,7 +17,7 @@ _BLOCK_HEADING = re.compile(r"-\s+>[1-9]\s*(?:#.*)?$")
 _EXAMPLES = 'write a range such as ">=20.0,<21" or "==20.5", with a comma between its parts'
 
 
-def check_ranges(items: list[Part], scope: Scope) -> None:
+def check_version_ranges(items: list[Part], scope: Scope) -> None:
     """`items` are those of one `anyOf` or `allOf`."""
     lines = [item.node.line for item in items]
     for item in items:

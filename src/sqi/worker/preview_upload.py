@@ -24,10 +24,10 @@ class Previewer:
     """What all of a worker's attempts share."""
 
     def __init__(
-        self, servers: Servers, linked: asyncio.Event, variables: dict[str, str], user: str
+        self, servers: Servers, link_is_up: asyncio.Event, variables: dict[str, str], user: str
     ) -> None:
-        self.linked = linked
-        self.turns = asyncio.Semaphore(max(2, (os.cpu_count() or 1) // _CORES_PER_DECODER))
+        self.link_is_up = link_is_up
+        self.decoder_slots = asyncio.Semaphore(max(2, (os.cpu_count() or 1) // _CORES_PER_DECODER))
         self._servers = servers
         self._variables = variables
         self._user = user
@@ -40,7 +40,7 @@ class Previewer:
         for failure_count in range(_UPLOAD_TRIES):
             if failure_count:
                 await asyncio.sleep(retry_pause_s(failure_count))
-            await self.linked.wait()
+            await self.link_is_up.wait()
             try:
                 response = await self._servers.put(path, {"name": name}, jpeg, "image/jpeg")
             except httpx.HTTPError as error:
@@ -55,7 +55,7 @@ class Previewer:
 
 
 class PreviewWatch:
-    """One attempt's. Nothing runs until an image is announced."""
+    """The previews of one attempt. Nothing runs until an image is announced."""
 
     def __init__(self, previewer: Previewer, attempt_id: str, spool: Path) -> None:
         self._previewer = previewer
@@ -83,7 +83,7 @@ class PreviewWatch:
     async def finish(self, timeout_s: float) -> str:
         """Wait for what is left. Returns the note for the log, if any preview is missing."""
         if self._making:
-            await self._previewer.linked.wait()
+            await self._previewer.link_is_up.wait()
             await asyncio.wait([self._making], timeout=timeout_s)
             self.cancel()
         if not (missing_count := self._announced_count - self._made_count):
@@ -116,7 +116,7 @@ class PreviewWatch:
         try:
             if not os.path.isabs(path):
                 raise PreviewError("the path is not absolute")
-            async with self._previewer.turns:
+            async with self._previewer.decoder_slots:
                 jpeg = await decoder.make_preview(path)
             await self._previewer.upload(self._attempt_id, number, self._name_of(path), jpeg)
             self._made_count += 1

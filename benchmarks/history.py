@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from sqi.model.matching.capacity import Allotment
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, Outcome, StepStatus
-from sqi.scheduler.effects import InsertAttempt, InsertJob, JobContent, StepContent
-from sqi.scheduler.state import Attempt, Job, Step
+from sqi.scheduler.effects import InsertAttempt, InsertJob
+from sqi.scheduler.entities import Attempt, Job, JobContent, Step, StepContent
 from sqi.store import schema
 from sqi.store.commit import commit
 from sqi.store.migrate import migrate
@@ -75,7 +75,6 @@ def _new_job(prepared, step_status):
         queue_id="default",
         owner="benchmark",
         submitter="benchmark",
-        priority=50,
         template_format="json",
         created_at=now,
         updated_at=now,

@@ -12,7 +12,7 @@ import pytest
 from sqi.model.ranges import IndexSet
 from sqi.scheduler import effects
 from sqi.scheduler.lifecycle import attempts
-from sqi.scheduler.placement import classes, placement
+from sqi.scheduler.placement import checks, classes
 from sqi.store import commit
 from sqi.store.migrate import migrate
 from sqi.store.sqlite import SqliteDatabase
@@ -66,7 +66,7 @@ def test_no_history_breaks_a_promise(seeds, database):
     [
         (attempts, "wait_again", lambda *_: None, "in no place"),
         (attempts.Usage, "add", lambda *_: None, "amount.* is oversubscribed"),
-        (placement, "has_seats", lambda *_: True, "pool .* is oversubscribed"),
+        (checks, "has_seats_in", lambda *_: True, "pool .* is oversubscribed"),
         (classes, "attribute_mismatches", lambda *_: (), "unfit worker"),
         (attempts, "effects", NO_SESSION_END, "has not ended"),
     ],

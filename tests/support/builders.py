@@ -3,15 +3,18 @@
 import itertools
 
 from sqi.model.catalog import FarmRecord, Queue, UsagePool
+from sqi.model.job_options import OPTIONS, JobOptions, JobPatch
 from sqi.model.matching.requirements import AmountNeed, AttributeNeed, Requirements
 from sqi.model.plan import StepPlan
 from sqi.model.profile import Gpu, Tag, WorkerProfile
 from sqi.model.states import Outcome, PoolCounting
 from sqi.model.task_space import TaskSpace
 from sqi.scheduler import effects, events, machine
+from sqi.scheduler.entities import Job, JobContent, Step, StepContent
 from sqi.scheduler.explain.steps import explain_step
 from sqi.scheduler.lifecycle.records import provide_defaults
-from sqi.scheduler.state import Job, Policy, SchedulerState, Step
+from sqi.scheduler.state import Policy, SchedulerState
+from sqi.server.service.reason_text import describe_reason
 from tests.support.simulation.invariants import check_invariants
 
 AMOUNT_NAMES = {
@@ -21,6 +24,14 @@ AMOUNT_NAMES = {
     "gpu_memory": "amount.worker.gpu.memory",
     "scratch": "amount.worker.disk.scratch",
 }
+
+# Every option, also one that is added later, with a value of its own that is not its default.
+OTHER_OPTIONS = JobOptions(
+    **{
+        it.name: {bool: True, int: 60 + place, str: f"text{place}", tuple: ("a", "b")}[it.kind]
+        for place, it in enumerate(OPTIONS)
+    }
+)
 
 
 def needs(*tags, attributes=None, amounts=None, pools=(), **short_amounts):
@@ -49,8 +60,10 @@ def profile(*tags, name="worker", cpu_count=4, ram_mb=16000, vram_mb=(), **more)
 
 def submission(job_id, *steps, now=0.0, chunking=None, **fields):
     """A JobSubmitted. Each step is (task count, requirements, *orders that it depends on)."""
-    defaults = {"owner": "owner", "priority": 50, "farm_id": "default", "queue_id": "default"}
+    defaults = {"owner": "owner", "farm_id": "default", "queue_id": "default"}
+    options = {it.name: fields.pop(it.name) for it in OPTIONS if it.name in fields}
     job = Job(
+        options=JobOptions(**options),
         id=job_id,
         name=job_id,
         submitter="owner",
@@ -73,8 +86,12 @@ def submission(job_id, *steps, now=0.0, chunking=None, **fields):
         for order, (task_count, requirements, *depends_on) in enumerate(steps)
     ]
     plan = StepPlan(job_name=job_id, step_name="Step", script={}, symbols="")
-    contents = tuple(effects.StepContent(TaskSpace(), plan) for _ in steps)
-    return events.JobSubmitted(job, effects.JobContent("text", {"Name": "value"}, contents))
+    contents = tuple(StepContent(TaskSpace(), plan) for _ in steps)
+    return events.JobSubmitted(job, JobContent("text", {"Name": "value"}, contents))
+
+
+def change(job_id, *, paused=None, **options):
+    return events.JobChanged(job_id, JobPatch(options=options, paused=paused))
 
 
 def usage_pool(name, seats, counted_per="task"):
@@ -173,7 +190,7 @@ class Bench:
         """The messages of a step's reasons by kind, the most telling first."""
         reasons = {}
         for reason in explain_step(self.state, job.steps[order], self.now):
-            reasons.setdefault(reason.kind, reason.message)
+            reasons.setdefault(reason.kind, describe_reason(reason))
         return reasons
 
     def running(self, name=None):

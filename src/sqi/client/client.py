@@ -19,6 +19,7 @@ from sqi.client.template import Template
 from sqi.client.transport import Query, Transport, encode, segment
 from sqi.connect import pinning
 from sqi.errors import InputError, UnavailableError
+from sqi.model.job_options import JobOptions, JobPatch
 from sqi.model.states import WorkerStatus
 from sqi.protocol import catalog
 from sqi.protocol.api import (
@@ -175,22 +176,27 @@ class Client:
                 f"the idempotency key {key!r} is not valid. Use 1 to {LONGEST_NAME} ASCII "
                 "letters, digits or punctuation marks."
             )
-        options: Query = {
+        options = JobOptions.from_fields(
+            {
+                "depends_on": _texts(depends_on),
+                "priority": priority,
+                "project": project,
+                "max_attempts": max_attempts,
+                "retry_delay_seconds": retry_delay_seconds,
+                "failure_limit": failure_limit,
+            }
+        )
+        query: Query = {
             "name": name,
             "farm_id": farm,
             "queue_id": queue,
-            "priority": priority,
             "owner": owner,
-            "project": project,
-            "depends_on": _texts(depends_on),
-            "max_attempts": max_attempts,
-            "retry_delay_seconds": retry_delay_seconds,
-            "failure_limit": failure_limit,
             "fail_on": _texts(fail_on),
             "retry_on": _texts(retry_on),
+            **options.given_fields(),
         }
         body = _submission(template, parameters)
-        answer = self._api.post_once("/jobs", options, body, SUBMISSION_TYPE, key)
+        answer = self._api.post_once("/jobs", query, body, SUBMISSION_TYPE, key)
         return self._api.decode(answer, JobDetail)
 
     def check(
@@ -280,16 +286,16 @@ class Client:
 
     def pause_job(self, job_id: str) -> JobDetail:
         """Start no more of its tasks. Those that run go on."""
-        return self._change_job(job_id, action="pause")
+        return self._patch_job(job_id, JobPatch(paused=True))
 
     def resume_job(self, job_id: str) -> JobDetail:
-        return self._change_job(job_id, action="resume")
+        return self._patch_job(job_id, JobPatch(paused=False))
 
     def set_job_priority(self, job_id: str, priority: int) -> JobDetail:
-        return self._change_job(job_id, priority=priority)
+        return self._patch_job(job_id, JobPatch(options={"priority": priority}))
 
-    def _change_job(self, job_id: str, **change: str | int) -> JobDetail:
-        answer = self._api.send("PATCH", f"/jobs/{segment(job_id)}", body=encode(change))
+    def _patch_job(self, job_id: str, patch: JobPatch) -> JobDetail:
+        answer = self._api.send("PATCH", f"/jobs/{segment(job_id)}", body=encode(patch.to_fields()))
         return self._api.decode(answer, JobDetail)
 
     def delete_job(self, job_id: str) -> None:

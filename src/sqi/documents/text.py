@@ -1,36 +1,30 @@
 """Bytes to text."""
 
-import codecs
+import math
 from pathlib import Path
 
 from sqi.documents.nodes import DocumentError
 
 MAX_FILE_BYTES = 64 * 2**20
 
-# UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
-_MARKED_ENCODINGS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_32"]
 
 
 def decode_text(raw: bytes, source: str) -> str:
     """UTF-8, or what a byte-order mark says, with every line ending in a line feed."""
-    encoding = next((name for marks, name in _MARKED_ENCODINGS if raw.startswith(marks)), "utf-8")
-    try:
-        return normalise_text(raw.decode(encoding))
-    except UnicodeDecodeError as error:
-        # Wide encodings pad every ASCII character with zero bytes, which UTF-8 text never has.
-        if encoding == "utf-8" and raw.count(0) * 8 >= len(raw):
-            raise DocumentError(
-                f"{source}:1: the file looks like UTF-16 or UTF-32 without a byte-order mark; "
-                "save the file as UTF-8"
-            ) from None
-        line = normalise_text(raw[: error.start].decode(encoding, "replace")).count("\n") + 1
+    from charset_normalizer import from_bytes  # slow to load, and most commands read no file
+
+    # Only Unicode: a wrong guess at a legacy encoding would silently change a path.
+    text = from_bytes(
+        raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    ).best()
+    if text is None:
+        line = normalise_text(raw.decode(errors="replace").partition("\ufffd")[0]).count("\n") + 1
         raise DocumentError(
-            f"{source}:{line}: byte 0x{raw[error.start]:02x} is not valid {encoding.upper()}; "
-            "save the file as UTF-8"
-        ) from None
+            f"{source}:{line}: this is not valid UTF-8; it may be a legacy encoding, or UTF-16 "
+            "without a byte-order mark; save the file as UTF-8"
+        )
+    return normalise_text(str(text))
 
 
 def normalise_text(text: str) -> str:

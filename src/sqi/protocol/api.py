@@ -5,8 +5,8 @@ them without importing the server's libraries.
 """
 
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any, Generic, TypeVar
+from datetime import UTC, datetime
+from typing import Any, Generic, TypeVar, overload
 
 from sqi.model.states import (
     AttemptStatus,
@@ -32,6 +32,14 @@ Item = TypeVar("Item")
 def bounded(least: int, **default: Any) -> Any:
     """An integer field. The server reads the bounds from its metadata."""
     return field(metadata={"ge": least, "le": LARGEST_INTEGER}, **default)
+
+
+@overload
+def to_datetime(epoch_s: float) -> datetime: ...
+@overload
+def to_datetime(epoch_s: float | None) -> datetime | None: ...
+def to_datetime(epoch_s: float | None) -> datetime | None:
+    return None if epoch_s is None else datetime.fromtimestamp(epoch_s, UTC)
 
 
 @dataclass(kw_only=True)
@@ -311,6 +319,18 @@ class Reason:
     kind: str
     message: str
     needs_action: bool = False  # the step will wait until somebody changes something
+    details: dict[str, Any] = field(default_factory=dict)  # the message's facts, by `kind`
+
+
+@dataclass(kw_only=True)
+class Need:
+    """One host requirement: an attribute with its lists, or an amount with its bounds."""
+
+    name: str
+    any_of: list[str] = field(default_factory=list)
+    all_of: list[str] = field(default_factory=list)
+    minimum: float | None = None
+    maximum: float | None = None
 
 
 @dataclass(kw_only=True)
@@ -318,6 +338,7 @@ class FunnelStage:
     requirement: str
     ruled_out: int  # by this requirement, whatever the others say
     remaining: int  # meet this one and all before it
+    need: Need | None = None  # None for the stage that is about the farm and queue
 
 
 @dataclass(kw_only=True)
@@ -345,6 +366,7 @@ class Shortage:
     task_count: int
     job_count: int
     job_ids: list[str]  # the first few
+    needs: list[Need] = field(default_factory=list)  # `requirement`, as values
 
 
 @dataclass(kw_only=True)
@@ -355,6 +377,9 @@ class Backlog:
     task_count: int
     job_count: int
     available_worker_count: int
+    needs: list[Need] = field(default_factory=list)  # `requirements`, as values
+    farm_id: str = ""
+    queue_id: str = ""
 
 
 @dataclass(kw_only=True)

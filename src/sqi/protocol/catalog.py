@@ -140,18 +140,3 @@ class Parameter:
     user_interface: UserInterface | None
     file_filters: list[FileFilter] | None
     file_filter_default: FileFilter | None
-
-
-@dataclass(kw_only=True)
-class ProductJobRequest:
-    farm_id: str | None = None
-    queue_id: str | None = None
-    name: str | None = _text(LONGEST_NAME)  # of the job, in place of the template's
-    owner: str | None = _text(LONGEST_NAME)
-    project: str | None = _text(LONGEST_NAME)
-    priority: int | None = bounded(1, default=None)
-    parameters: dict[str, str] | None = None
-    max_attempts: int | None = bounded(1, default=None)
-    retry_delay_seconds: int | None = bounded(0, default=None)
-    failure_limit: int | None = bounded(0, default=None)
-    depends_on: list[str] | None = field(default=None, metadata={"max_length": 1000})

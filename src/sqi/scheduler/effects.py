@@ -1,4 +1,4 @@
-"""What the scheduler asks for: changes to commit, then messages to send and notices for onlookers.
+"""What the scheduler asks for: changes to commit, then messages to send and notices for listeners.
 
 A change names a live object, and stands for that object as it is at the end of the batch.
 """
@@ -7,23 +7,8 @@ from msgspec import Struct
 
 from sqi.model.catalog import Catalog, Record
 from sqi.model.job_end import JobEnd
-from sqi.model.plan import StepPlan
 from sqi.model.ranges import IndexSet
-from sqi.model.task_space import TaskSpace
-from sqi.scheduler.state import Attempt, Job, Step, Worker
-
-
-class StepContent(Struct, frozen=True):
-    tasks: TaskSpace
-    plan: StepPlan
-
-
-class JobContent(Struct, eq=False, frozen=True):
-    """The bulky part of a job. It is stored, and the scheduler never looks inside."""
-
-    template: str
-    parameters: dict[str, str]
-    steps: tuple[StepContent, ...]
+from sqi.scheduler.entities import Attempt, Job, JobContent, Step, Worker
 
 
 class InsertJob(Struct, frozen=True):
@@ -44,7 +29,7 @@ class SaveStep(Struct, frozen=True):
 
 
 class SaveRetryState(Struct, frozen=True):
-    """Store the task's setback, or its absence."""
+    """Store the task's retry state, or its absence."""
 
     step: Step
     task_index: int
@@ -77,7 +62,7 @@ class QueueWebhook(Struct, frozen=True):
 
 
 class Notice(Struct, eq=False, frozen=True):
-    """Something that onlookers want to know, and that no change tells them. It is not stored."""
+    """Something that listeners need and that no change tells them. It is not stored."""
 
 
 class JobEnded(Notice, eq=False, frozen=True):

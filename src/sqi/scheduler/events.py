@@ -1,34 +1,39 @@
-"""What can happen to a farm. Repeated and stale reports are ordinary input."""
+"""The scheduler's input. Repeated and stale reports are ordinary events."""
+
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from sqi.model.catalog import Record
+from sqi.model.catalog import Kind, Record
+from sqi.model.job_options import JobPatch
 from sqi.model.profile import WorkerProfile
 from sqi.model.ranges import IndexSet
-from sqi.model.states import Outcome
-from sqi.scheduler.effects import JobContent
-from sqi.scheduler.state import Job
+from sqi.model.states import Outcome, TaskStatus
+from sqi.scheduler.entities import Job, JobContent
+
+Answer = TypeVar("Answer", covariant=True)
 
 
-class Event(Struct, frozen=True):
+class Event(Struct, Generic[Answer], frozen=True):
+    """`Answer` is what its handler returns, and so what the sender gets back."""
+
     @property
     def job_ids(self) -> tuple[str, ...]:
         """The jobs that it concerns, which may have ended and so need loading first."""
         return ()
 
 
-class JobSubmitted(Event, frozen=True):
+class JobSubmitted(Event[None], frozen=True):
     job: Job
     content: JobContent
 
     @property
     def job_ids(self) -> tuple[str, ...]:
-        return (
-            (*self.job.depends_on, self.job.id) if self.job.request_digest else self.job.depends_on
-        )
+        awaited = self.job.options.depends_on
+        return (*awaited, self.job.id) if self.job.request_digest else awaited
 
 
-class JobEvent(Event, frozen=True):
+class JobEvent(Event[Answer], frozen=True):
     job_id: str
 
     @property
@@ -36,41 +41,37 @@ class JobEvent(Event, frozen=True):
         return (self.job_id,)
 
 
-class JobCanceled(JobEvent, frozen=True):
+class JobCanceled(JobEvent[None], frozen=True):
     pass
 
 
-class JobRetried(JobEvent, frozen=True):
-    pass
+class JobRetried(JobEvent[int], frozen=True):
+    """Answered with the number of tasks that wait again."""
 
 
-class JobDeleted(JobEvent, frozen=True):
+class JobDeleted(JobEvent[None], frozen=True):
     only_if_ended_before: float | None = None
 
 
-class JobChanged(JobEvent, frozen=True):
-    priority: int | None = None
-    paused: bool | None = None
-    max_attempts: int | None = None
-    retry_delay_s: int | None = None
-    failure_limit: int | None = None
+class JobChanged(JobEvent[None], frozen=True):
+    patch: JobPatch
 
 
-class TasksRequeued(JobEvent, frozen=True):
+class TasksRequeued(JobEvent[int], frozen=True):
     tasks_by_step: dict[int, IndexSet]  # later steps that are left out are run again in full
 
 
-class TaskCanceled(JobEvent, frozen=True):
+class TaskCanceled(JobEvent[None], frozen=True):
     step_order: int
     task_index: int
 
 
-class TaskRetried(JobEvent, frozen=True):
+class TaskRetried(JobEvent[TaskStatus], frozen=True):
     step_order: int
     task_index: int
 
 
-class WorkerConnected(Event, frozen=True, kw_only=True):
+class WorkerConnected(Event[None], frozen=True, kw_only=True):
     worker_id: str
     connection: int
     incarnation: str
@@ -81,7 +82,7 @@ class WorkerConnected(Event, frozen=True, kw_only=True):
     ip_address: str = ""
 
 
-class LinkEvent(Event, frozen=True):
+class LinkEvent(Event[None], frozen=True):
     """Something on one connection. It is ignored once a newer connection has replaced that one."""
 
     worker_id: str
@@ -114,33 +115,33 @@ class AttemptFinished(LinkEvent, frozen=True):
     session_is_open: bool = False
 
 
-class WorkerLost(Event, frozen=True):
+class WorkerLost(Event[None], frozen=True):
     """Its lease has run out."""
 
     worker_id: str
 
 
-class WorkerSwitched(Event, frozen=True):
+class WorkerSwitched(Event[None], frozen=True):
     worker_id: str
     disabled: bool
 
 
-class WorkerReleased(Event, frozen=True):
+class WorkerReleased(Event[None], frozen=True):
     """From every quarantine."""
 
     worker_id: str
 
 
-class WorkerDeleted(Event, frozen=True):
+class WorkerDeleted(Event[None], frozen=True):
     worker_id: str
 
 
-class RecordSaved(Event, frozen=True):
-    record: Record
+class RecordSaved(Event[Kind], frozen=True):
+    record: Kind
     is_new: bool
     kept_fields: tuple[str, ...] = ()  # these stay as they are in the record that it replaces
 
 
-class RecordDeleted(Event, frozen=True):
+class RecordDeleted(Event[None], frozen=True):
     kind: type[Record]
     record_id: str

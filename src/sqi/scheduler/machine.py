@@ -1,18 +1,19 @@
-"""The scheduler's front door."""
+"""The entry points: load stored state, apply an event, and end a batch."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 from sqi.scheduler import events
 from sqi.scheduler.effects import Effect, JobEnded, QueueWebhook
+from sqi.scheduler.entities import Job, Worker
 from sqi.scheduler.lifecycle import attempts, jobs, records, workers
 from sqi.scheduler.lifecycle.dependencies import follow_ended_jobs
 from sqi.scheduler.lifecycle.quarantine import release_when_due
 from sqi.scheduler.lifecycle.tasks import fire_timers
 from sqi.scheduler.placement.placement import place_work
-from sqi.scheduler.state import Job, SchedulerState, Worker
+from sqi.scheduler.state import SchedulerState
 
-_HANDLERS: dict[type[events.Event], Callable[[SchedulerState, Any, float], object]] = {
+_HANDLERS: dict[type[events.Event[Any]], Callable[[SchedulerState, Any, float], Any]] = {
     events.JobSubmitted: jobs.on_job_submitted,
     events.JobCanceled: jobs.on_job_canceled,
     events.JobRetried: jobs.on_job_retried,
@@ -45,7 +46,7 @@ def restore(
         jobs.admit_job(state, job, now)
 
 
-def absent_job_ids(state: SchedulerState, batch: Iterable[events.Event]) -> set[str]:
+def absent_job_ids(state: SchedulerState, batch: Iterable[events.Event[object]]) -> set[str]:
     """What to load and `restore` before a batch. Ask again afterwards, for what those await."""
     named = {job_id for event in batch for job_id in event.job_ids}
     present = filter(None, map(state.jobs.get, named))
@@ -53,21 +54,21 @@ def absent_job_ids(state: SchedulerState, batch: Iterable[events.Event]) -> set[
     return {job_id for job_id in named | awaited if job_id not in state.jobs}
 
 
-def apply(state: SchedulerState, event: events.Event, now: float) -> object:
+def apply(state: SchedulerState, event: events.Event[events.Answer], now: float) -> events.Answer:
     """Apply one event and return its answer. A SqiError means that nothing has changed."""
     if isinstance(event, events.LinkEvent):
         worker = state.workers.get(event.worker_id)
         if worker is None or worker.connection != event.connection:
-            return None
-    return _HANDLERS[type(event)](state, event, now)
+            return cast("events.Answer", None)
+    return cast("events.Answer", _HANDLERS[type(event)](state, event, now))
 
 
 def conclude(state: SchedulerState, now: float) -> list[Effect]:
-    """End a batch: place what can be placed, and hand over the effects."""
+    """End a batch: place what can be placed, and return the effects."""
     fire_timers(state, now)
     release_when_due(state, now)
     follow_ended_jobs(state, now)
-    place_work(state, now)
+    place_work(state, now, attempts.start_attempt)
     for job in state.ended_jobs:
         if job.status.is_terminal and not any(step.running for step in job.steps):
             state.jobs.pop(job.id, None)

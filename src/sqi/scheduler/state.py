@@ -1,32 +1,16 @@
-"""What the scheduler knows. Times are seconds since the epoch.
-
-Fields above a `# Derived` line are stored. The others are rebuilt when a farm is loaded.
-Dicts with None values stand for sets, whose order would differ from run to run.
-"""
-
-from __future__ import annotations
+"""All that the scheduler knows."""
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 from sqi.errors import NotFoundError
 from sqi.model.catalog import Catalog
 from sqi.model.job_end import JobEnd
-from sqi.model.matching.capacity import Allotment, Usage
-from sqi.model.matching.offer import Offer, make_offer
 from sqi.model.matching.requirements import Requirements
-from sqi.model.profile import WorkerProfile
-from sqi.model.profile_changes import ProfileChange
-from sqi.model.quarantine import Failure, Quarantine, WorkKind, kind_of
-from sqi.model.ranges import IndexSet
-from sqi.model.states import JobStatus, Outcome, StepStatus, WorkerStatus
 from sqi.model.task_ids import TaskKey
-from sqi.model.task_space import Chunking
-
-if TYPE_CHECKING:
-    from sqi.scheduler.effects import Effect
-    from sqi.scheduler.explain.survey import Survey
+from sqi.scheduler.effects import Effect
+from sqi.scheduler.entities import Job, StepClass, Worker, WorkerClass
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,225 +26,6 @@ class Policy:
     quarantine_after: int = 3  # 0 for never
     quarantine_s: float = 600.0
     has_webhook: bool = False
-
-
-Priority = tuple[int, int]  # the highest goes first
-
-
-@dataclass(eq=False, slots=True, kw_only=True)
-class Job:
-    id: str
-    name: str
-    farm_id: str
-    queue_id: str
-    owner: str
-    submitter: str
-    project: str | None = None
-    priority: int
-    template_format: str
-    max_attempts: int | None = None
-    retry_delay_s: int | None = None
-    failure_limit: int | None = None
-    depends_on: tuple[str, ...] = ()  # job ids
-    awaiting: tuple[str, ...] = ()  # those of them that have not completed
-    request_digest: str | None = None  # of a submission that may be repeated
-    status: JobStatus = JobStatus.PENDING
-    park_reason: str | None = None  # why the job paused itself
-    failed_attempts: int = 0
-    created_at: float
-    updated_at: float
-    started_at: float | None = None
-    completed_at: float | None = None
-    # Derived
-    steps: list[Step] = field(default_factory=list, repr=False)
-    queue_priority: int = 0
-    is_queue_paused: bool = False
-
-    @property
-    def effective_priority(self) -> Priority:
-        return self.queue_priority, self.priority
-
-
-@dataclass(eq=False, slots=True, kw_only=True)
-class Step:
-    """Each task is in exactly one of: succeeded, failed, canceled, running, delayed, waiting.
-
-    The exception is a canceled task, which stays in `running` until its worker has stopped it.
-    """
-
-    job: Job = field(repr=False)
-    order: int
-    name: str
-    depends_on: tuple[int, ...]
-    requirements: Requirements
-    task_count: int
-    chunking: Chunking | None = None
-    status: StepStatus = StepStatus.PENDING
-    succeeded: IndexSet = field(default_factory=IndexSet)
-    failed: IndexSet = field(default_factory=IndexSet)
-    canceled: IndexSet = field(default_factory=IndexSet)
-    # Those of `canceled` that nobody canceled: a step before this one did not complete.
-    skipped: IndexSet = field(default_factory=IndexSet)
-    updated_at: float
-    # Derived
-    running: dict[int, Attempt] = field(default_factory=dict, repr=False)
-    retry_states: dict[int, RetryState] = field(default_factory=dict)
-    delayed: IndexSet = field(default_factory=IndexSet)
-    waiting: IndexSet = field(default_factory=IndexSet)
-    dependents: list[Step] = field(default_factory=list, repr=False)
-    queued_rank: Rank | None = None  # set while the step stands in a lane
-    held_workers: dict[Worker, None] = field(default_factory=dict, repr=False)
-    streaks: dict[str, FailureStreak] = field(default_factory=dict)  # by worker id
-    backoff: Backoff | None = None
-    seconds_per_task: float = 0.0  # a moving average; 0 until a task has succeeded
-    chunk_size: int = 0  # what the last adaptive chunk suggests; 0 until one has succeeded
-
-    @property
-    def ended_count(self) -> int:
-        return len(self.succeeded) + len(self.failed) + len(self.canceled)
-
-    def unended(self) -> IndexSet:
-        return IndexSet([range(self.task_count)]) - self.succeeded - self.failed - self.canceled
-
-    def task_key(self, task_index: int) -> TaskKey:
-        return TaskKey(self.job.id, self.order, task_index)
-
-
-@dataclass(eq=False, slots=True, kw_only=True)
-class RetryState:
-    """What has gone wrong so far with a task that has not ended."""
-
-    failures: tuple[Failure, ...] = ()
-    loss_count: int = 0
-    retry_at: float = 0.0
-    failed_on: tuple[str, ...] = ()  # ids of workers to avoid, whether or not it was charged
-    # Its worker may yet return with it, until the task is given to another.
-    lost_attempt: Attempt | None = None
-
-
-@dataclass(eq=False, slots=True)
-class FailureStreak:
-    """The tasks of a step that one worker has failed since its last success, and nobody else."""
-
-    task_indices: set[int] = field(default_factory=set)
-    excluded_until: float | None = None
-
-
-@dataclass(eq=False, slots=True, kw_only=True)
-class Backoff:
-    """A step starts nothing for a while after a task of it was deferred."""
-
-    began_at: float
-    length_s: float
-    earlier_count: int  # backoffs since the step's last success
-    cause: str
-    is_over: bool = False
-
-
-@dataclass(eq=False, slots=True, kw_only=True)
-class Attempt:
-    id: str
-    step: Step = field(repr=False)
-    task_index: int
-    task_count: int = 1  # more in an adaptive chunk, which takes the tasks that follow too
-    worker_id: str
-    worker_name: str
-    allotment: Allotment
-    started_at: float
-    stopping: bool = False
-    outcome: Outcome | None = None
-    exit_code: int | None = None
-    message: str = ""
-    ended_at: float | None = None
-    # Derived
-    has_reported: bool = False
-    progress_percent: float | None = None
-    progress_status: str = ""
-
-    @property
-    def task_key(self) -> TaskKey:
-        return self.step.task_key(self.task_index)
-
-    @property
-    def task_indices(self) -> range:
-        return range(self.task_index, self.task_index + self.task_count)
-
-
-@dataclass(eq=False, slots=True, kw_only=True)
-class Worker:
-    id: str
-    profile: WorkerProfile
-    version: str = ""
-    ip_address: str = ""
-    incarnation: str = ""
-    disabled: bool = False
-    quarantines: tuple[Quarantine, ...] = ()
-    changes: tuple[ProfileChange, ...] = ()  # the latest few, the newest first
-    registered_at: float
-    updated_at: float
-    # Derived
-    offer: Offer = field(init=False, repr=False)
-    worker_class: WorkerClass = field(init=False, repr=False)
-    connection: int | None = None
-    draining: bool = False
-    is_deleted: bool = False
-    attempts: dict[str, Attempt] = field(default_factory=dict, repr=False)
-    usage: Usage = field(default_factory=Usage)
-    lost_attempts: dict[str, Attempt] = field(default_factory=dict, repr=False)
-    # Superseded attempts that it was told to stop. They still use the machine.
-    stray_attempt_ids: set[str] = field(default_factory=set)
-    held_for: Step | None = field(default=None, repr=False)
-    succeeded_at: dict[WorkKind, float] = field(default_factory=dict, repr=False)
-    # Its failures since then that another worker made good, with their jobs' ids.
-    strikes: dict[WorkKind, list[tuple[str, Failure]]] = field(default_factory=dict, repr=False)
-
-    def __post_init__(self) -> None:
-        self.offer = make_offer(self.profile)
-
-    @property
-    def status(self) -> WorkerStatus:
-        if self.disabled:
-            return WorkerStatus.DISABLED
-        return WorkerStatus.OFFLINE if self.connection is None else WorkerStatus.ONLINE
-
-    @property
-    def takes_work(self) -> bool:
-        return self.connection is not None and not (self.draining or self.disabled)
-
-    def quarantine_for(self, requirements: Requirements) -> Quarantine | None:
-        if not self.quarantines:
-            return None
-        return next((it for it in self.quarantines if it.kind == kind_of(requirements)), None)
-
-    def is_available_for(self, requirements: Requirements) -> bool:
-        return self.takes_work and self.quarantine_for(requirements) is None
-
-
-@dataclass(eq=False, slots=True)
-class WorkerClass:
-    """Workers with equal attributes."""
-
-    farm_id: str
-    queue_id: str
-    ceiling: Offer  # no member offers more than this
-    members: dict[Worker, None] = field(default_factory=dict)
-    open_members: dict[Worker, None] = field(default_factory=dict)  # they take work and have room
-    # The same, less those whose room has proved too small for every step class.
-    candidates: dict[Worker, None] = field(default_factory=dict)
-    step_classes: dict[StepClass, None] = field(default_factory=dict)  # those that may fit
-
-
-Rank = tuple[Priority, float, str, int]  # the lowest goes first
-
-
-@dataclass(eq=False, slots=True)
-class StepClass:
-    """Steps with equal requirements that have tasks to place, in one sorted lane per owner."""
-
-    requirements: Requirements
-    pool_seats: dict[str, int]
-    lanes: dict[str, list[Step]] = field(default_factory=dict)
-    worker_classes: dict[WorkerClass, None] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -291,7 +56,8 @@ class SchedulerState:
     running_by_farm: Counter[str] = field(default_factory=Counter)
     blocked_jobs: dict[str, dict[Job, None]] = field(default_factory=dict)  # by the id they await
     pool_uses: dict[str, PoolUse] = field(default_factory=dict)
-    surveys: dict[Requirements, Survey] = field(default_factory=dict)  # until any worker changes
+    # What explanations have worked out from the worker classes. Cleared when any of those changes.
+    class_cache: dict[object, Any] = field(default_factory=dict)
     jobs: dict[str, Job] = field(default_factory=dict)  # only those with something left to do
     workers: dict[str, Worker] = field(default_factory=dict)
     worker_classes: dict[object, WorkerClass] = field(default_factory=dict)
@@ -316,11 +82,3 @@ class SchedulerState:
         if worker_id not in self.workers:
             raise NotFoundError(f"there is no worker {worker_id!r}")
         return self.workers[worker_id]
-
-
-def step_of(job: Job, task: TaskKey) -> Step:
-    if task.step_order < len(job.steps):
-        step = job.steps[task.step_order]
-        if task.task_index < step.task_count:
-            return step
-    raise NotFoundError(f"there is no task {str(task)!r}")

@@ -22,8 +22,10 @@ from sqi.server.api import (
 from sqi.server.api.description import DescribedApp
 from sqi.server.http.address import ServerAddress
 from sqi.server.http.problems import answer_failures_as_problems
+from sqi.server.http.requests import address_of
 from sqi.server.runtime.backend import Backend
 from sqi.server.web.site import add_pages
+from sqi.server.workers.link_socket import serve_link
 
 
 def with_backend(app: FastAPI, backend: Backend) -> ASGIApp:
@@ -33,7 +35,9 @@ def with_backend(app: FastAPI, backend: Backend) -> ASGIApp:
         scope["backend"] = backend
         if scope["type"] == "websocket" and scope["path"] == LINK_PATH:
             # Past the middleware, which would cost each link memory and each message time.
-            await worker_link.serve_link(backend, WebSocket(scope, receive, send))
+            socket = WebSocket(scope, receive, send)
+            parts = backend.links, backend.log_intake, backend.tokens
+            await serve_link(*parts, socket, address_of(socket))
         else:
             await app(scope, receive, send)
 

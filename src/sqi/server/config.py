@@ -1,5 +1,6 @@
 """The server's settings."""
 
+import ipaddress
 import os
 import re
 from collections.abc import Mapping
@@ -16,12 +17,22 @@ from sqi.documents import Node, values
 from sqi.documents.settings import ReadWith, load_settings
 from sqi.errors import InputError
 from sqi.scheduler.state import Policy
-from sqi.server.http.listening import host_name
 
 _SHORTEST_WORKER_TIMEOUT = timedelta(seconds=1)
 _HEARTBEATS_PER_TIMEOUT = 6
 
 Positive = Annotated[int, msgspec.Meta(ge=1)]
+
+
+def host_name(text: str) -> str | None:
+    """A name or an address as a certificate spells it, or None if it is neither."""
+    with suppress(ValueError):
+        return str(ipaddress.ip_address(text.strip("[]")))
+    with suppress(UnicodeError):
+        name = text.rstrip(".").encode("idna").decode().lower()
+        if re.fullmatch(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*", name):
+            return name
+    return None
 
 
 def _read_host_names(node: Node, setting: str) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import os
+import shlex
 import signal
 import sys
 import threading
@@ -14,8 +15,8 @@ from typing import Protocol
 import uvicorn
 from starlette.types import ASGIApp
 
-from sqi.connect.local import ADMIN_TOKEN_FILE
-from sqi.errors import SqiError
+from sqi.connect.local import ADMIN_TOKEN_FILE, JOIN_TOKEN_FILE, LocalServer
+from sqi.errors import SqiError, UnavailableError
 from sqi.protocol.link import MAX_WORKER_FRAME_BYTES
 from sqi.server.app import create_app, with_backend
 from sqi.server.config import ServerConfig
@@ -30,13 +31,14 @@ from sqi.server.http.address import ServerAddress
 from sqi.server.http.listening import Port, allow_many_connections, open_port
 from sqi.server.runtime.backend import Backend
 from sqi.server.runtime.term import load_term, run_term
+from sqi.server.security.principal import Principal
 from sqi.server.security.tls import prepare_tls
-from sqi.server.service.submission import warm_up
+from sqi.server.service.sign_ins import create_link_path
+from sqi.server.service.template_reader import warm_up
 from sqi.store.database import Database
 from sqi.store.migrate import migrate
 from sqi.store.postgres import PostgresDatabase
 from sqi.store.sqlite import DATABASE_FILE, SqliteDatabase
-from sqi.store.tokens import TokenRecord
 
 logger = logging.getLogger(__name__)
 
@@ -116,7 +118,9 @@ async def _run(config: ServerConfig, database: Database, port: Port, companion: 
     stop = _stop_on_signals()
     _tune_garbage_collector()
     with _reporting_file_faults():
-        server_address = ServerAddress(config, port, prepare_tls(config, port, database))
+        hosts = [port.host, port.public_host]
+        tls = prepare_tls(config, database, hosts, is_loopback=port.is_loopback)
+        server_address = ServerAddress(config, port, tls)
         provide_tls_files(config.data_dir, server_address.tls)
         admin = await provide_token_files(config.data_dir, database)
     role: _Role
@@ -160,16 +164,39 @@ def _exit_at_the_latest(exit_status: int) -> None:
 
 
 def _announce(
-    server_address: ServerAddress, database: Database, admin: TokenRecord, stack: ExitStack
+    server_address: ServerAddress, database: Database, admin: Principal, stack: ExitStack
 ) -> None:
     config, url = server_address.config, server_address.local_url
     logger.info("serving at %s", url)
     logger.info("the admin token is in %s", config.data_dir / ADMIN_TOKEN_FILE)
-    server_address.show_join_command()
+    _show_join_command(server_address)
     if config.announce and config.log_format == "text":  # JSON is for a log collector
-        server_address.show_sign_in_link(database, admin)
+        _show_sign_in_link(server_address, database, admin)
     with _reporting_file_faults():
         stack.enter_context(published_url(config.data_dir, url, announce=config.announce))
+
+
+def _show_sign_in_link(address: ServerAddress, database: Database, admin: Principal) -> None:
+    # Past the logger, which may also write elsewhere.
+    with suppress(UnavailableError, OSError):
+        link = address.local_url + create_link_path(database, admin)
+        print(f"Open the web page with this link, once, within 15 minutes: {link}", flush=True)
+
+
+def _show_join_command(address: ServerAddress) -> None:
+    if address.port.is_loopback and not address.tls:
+        return
+    data_dir = address.config.data_dir.resolve()
+    token = LocalServer(address.local_url, str(data_dir)).read_token(JOIN_TOKEN_FILE)
+    if token and sys.stderr.isatty():  # past the logger, which may also write elsewhere
+        command = address.public.worker_command(token)
+        print(f"To add a worker, run this on it:\n  {command}", file=sys.stderr)
+    else:
+        logger.info(
+            "to add a worker, run this on it with the token from %s: %s",
+            shlex.quote(str(data_dir / JOIN_TOKEN_FILE)),
+            address.public.worker_command("TOKEN"),
+        )
 
 
 @contextmanager

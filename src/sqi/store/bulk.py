@@ -1,44 +1,57 @@
 """Running one statement for many rows.
 
-SQLAlchemy's own way converts each row apart, which took a quarter of a busy server's time.
+SQLAlchemy's own way converts each row apart, which took a quarter of a busy server's time. These
+statements are the same SQL in both databases, so they are written out for the driver.
 """
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, partial
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.sql.compiler import SQLCompiler
 
-Row = dict[str, Any]
-Statement = sa.Insert | sa.Update | sa.Delete
+Row = dict[str, Any]  # by column name
+
+_PLACEHOLDERS = {"qmark": "?", "pyformat": "%s"}
 
 
-class _Compiled(NamedTuple):
-    sql: str
-    names: Sequence[str]
-    converters: list[Callable[[Any], Any] | None]
+@dataclass(frozen=True, eq=False)
+class Statement:
+    table: sa.Table
+    sql: str  # with ? for each parameter
+    parameters: tuple[str, ...]  # the column of each
+
+
+@cache
+def insertion(table: sa.Table, names: tuple[str, ...]) -> Statement:
+    columns, values = ", ".join(f'"{name}"' for name in names), ", ".join("?" * len(names))
+    return Statement(table, f'INSERT INTO "{table.name}" ({columns}) VALUES ({values})', names)
+
+
+@cache
+def update(table: sa.Table, names: tuple[str, ...], key: tuple[str, ...]) -> Statement:
+    sql = f'UPDATE "{table.name}" SET {_equal(names, ", ")} WHERE {_equal(key, " AND ")}'
+    return Statement(table, sql, names + key)
+
+
+@cache
+def deletion(table: sa.Table, key: tuple[str, ...], condition: str = "") -> Statement:
+    sql = f'DELETE FROM "{table.name}" WHERE {_equal(key, " AND ")}'
+    return Statement(table, f"{sql} AND {condition}" if condition else sql, key)
 
 
 def execute_many(connection: sa.Connection, statement: Statement, rows: list[Row]) -> None:
-    """All rows have the same keys, and those give every parameter of the statement."""
-    sql, names, converters = _compile(statement, tuple(rows[0]), connection.dialect)
-    columns = [
-        map(convert, map(itemgetter(name), rows)) if convert else map(itemgetter(name), rows)
-        for name, convert in zip(names, converters, strict=True)
-    ]
-    values = zip(*columns, strict=True)
-    if connection.dialect.positional:
-        connection.exec_driver_sql(sql, list(values))
-    else:
-        connection.exec_driver_sql(sql, [dict(zip(names, it, strict=True)) for it in values])
+    dialect, columns = connection.dialect, []
+    for name in statement.parameters:
+        values = map(itemgetter(name), rows)
+        if isinstance(kind := statement.table.c[name].type, sa.TypeDecorator):
+            values = map(partial(kind.process_bind_param, dialect=dialect), values)
+        columns.append(values)
+    sql = statement.sql.replace("?", _PLACEHOLDERS[dialect.paramstyle])
+    connection.exec_driver_sql(sql, list(zip(*columns, strict=True)))
 
 
-@lru_cache(maxsize=256)
-def _compile(statement: Statement, keys: tuple[str, ...], dialect: sa.Dialect) -> _Compiled:
-    compiled = statement.compile(dialect=dialect, column_keys=keys)
-    assert isinstance(compiled, SQLCompiler)
-    names = compiled.positiontup or keys
-    types = (compiled.binds[name].type.dialect_impl(dialect) for name in names)
-    return _Compiled(compiled.string, names, [it.bind_processor(dialect) for it in types])
+def _equal(names: Iterable[str], separator: str) -> str:
+    return separator.join(f'"{name}" = ?' for name in names)

@@ -3,24 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any
+from typing import Any, Final, get_origin, get_type_hints
 
 import sqlalchemy as sa
 
 from sqi.scheduler import effects
-from sqi.scheduler.state import Step
-from sqi.store import schema
+from sqi.scheduler.entities import Job, Step
+from sqi.store import bulk, schema
 from sqi.store.bulk import Row, Statement, execute_many
 from sqi.store.database import Database
 
 Writes = Iterable[tuple[Statement, Row]]
 
-_STEP_CHANGES = ("status", "skipped", "succeeded", "failed", "canceled", "updated_at")
-_ATTEMPT_CHANGES = ("stopping", "outcome", "exit_code", "message", "ended_at")
 # A revoked one stays, or its worker would take it for unknown and enrol again.
-_UNREVOKED_CREDENTIAL_DELETION = sa.delete(schema.tokens).where(
-    schema.tokens.c.id == sa.bindparam("worker_id"), schema.tokens.c.revoked_at.is_(None)
-)
+_UNREVOKED_CREDENTIAL_DELETION = bulk.deletion(schema.tokens, ("id",), "revoked_at IS NULL")
 
 
 def commit(database: Database, changes: Iterable[effects.Change]) -> None:
@@ -39,7 +35,7 @@ def commit(database: Database, changes: Iterable[effects.Change]) -> None:
 
 def _insert_job(change: effects.InsertJob) -> Writes:
     job, content = change.job, change.content
-    yield _insert(schema.jobs, job)
+    yield _insert(schema.jobs, job, **_option_values(job))
     yield _insert(schema.job_contents, content, job_id=job.id)
     for step, step_content in zip(job.steps, content.steps, strict=True):
         yield _insert(schema.steps, step, **_step_key(step))
@@ -47,11 +43,11 @@ def _insert_job(change: effects.InsertJob) -> Writes:
 
 
 def _save_job(change: effects.SaveJob) -> Writes:
-    yield _update(schema.jobs, change.job, _columns_besides(schema.jobs, "id"), id=change.job.id)
+    yield _update(schema.jobs, change.job, {"id": change.job.id}, **_option_values(change.job))
 
 
 def _save_step(change: effects.SaveStep) -> Writes:
-    yield _update(schema.steps, change.step, _STEP_CHANGES, **_step_key(change.step))
+    yield _update(schema.steps, change.step, _step_key(change.step))
 
 
 def _save_retry_state(change: effects.SaveRetryState) -> Writes:
@@ -67,7 +63,7 @@ def _insert_attempt(change: effects.InsertAttempt) -> Writes:
 
 
 def _save_attempt(change: effects.SaveAttempt) -> Writes:
-    yield _update(schema.attempts, change.attempt, _ATTEMPT_CHANGES, id=change.attempt.id)
+    yield _update(schema.attempts, change.attempt, {"id": change.attempt.id})
 
 
 def _save_worker(change: effects.SaveWorker) -> Writes:
@@ -75,7 +71,7 @@ def _save_worker(change: effects.SaveWorker) -> Writes:
     if not change.worker.is_deleted:
         yield _insert(schema.workers, change.worker)
     elif change.worker.profile.is_short_lived:
-        yield _UNREVOKED_CREDENTIAL_DELETION, {"worker_id": change.worker.id}
+        yield _UNREVOKED_CREDENTIAL_DELETION, {"id": change.worker.id}
 
 
 def _save_record(change: effects.SaveRecord) -> Writes:
@@ -86,8 +82,7 @@ def _save_record(change: effects.SaveRecord) -> Writes:
 
 
 def _queue_webhook(change: effects.QueueWebhook) -> Writes:
-    row = {"job_end": change.end, "failure_count": 0, "due_at": 0.0}
-    yield _insertion(schema.webhook_outbox), row
+    yield _insert(schema.webhook_outbox, None, job_end=change.end, failure_count=0, due_at=0.0)
 
 
 def _delete_job(change: effects.DeleteJob) -> Writes:
@@ -113,32 +108,26 @@ def _step_key(step: Step) -> Row:
     return {"job_id": step.job.id, "step_order": step.order}
 
 
+def _option_values(job: Job) -> Row:
+    return {column: getattr(job.options, name) for name, column in schema.OPTION_COLUMNS.items()}
+
+
 def _insert(table: sa.Table, source: object, **given: object) -> tuple[Statement, Row]:
     """Each column that is not given comes from the source's field of the same name."""
     names = _columns_besides(table, "sequence", *given)
-    return _insertion(table), {name: getattr(source, name) for name in names} | given
+    row = {name: getattr(source, name) for name in names} | given
+    return bulk.insertion(table, tuple(row)), row
 
 
-def _update(
-    table: sa.Table, source: object, names: Iterable[str], **key: object
-) -> tuple[Statement, Row]:
-    row = _key_row(key)
-    for name in names:
-        row[name] = getattr(source, name)
-    return _keyed(table, sa.update, tuple(key)), row
+def _update(table: sa.Table, source: object, key: Row, **given: object) -> tuple[Statement, Row]:
+    """Writes every stored field that can have changed."""
+    kind: type = type(source)
+    row = {name: getattr(source, name) for name in _changeable_columns(table, kind)} | given
+    return bulk.update(table, tuple(row), tuple(key)), row | key
 
 
 def _delete(table: sa.Table, **key: object) -> tuple[Statement, Row]:
-    return _keyed(table, sa.delete, tuple(key)), _key_row(key)
-
-
-def _key_row(key: Row) -> Row:
-    return {f"key_{name}": value for name, value in key.items()}
-
-
-@cache
-def _insertion(table: sa.Table) -> Statement:
-    return sa.insert(table).inline()
+    return bulk.deletion(table, tuple(key)), key
 
 
 @cache
@@ -147,7 +136,7 @@ def _columns_besides(table: sa.Table, *left_out: str) -> list[str]:
 
 
 @cache
-def _keyed(
-    table: sa.Table, verb: Callable[[sa.Table], sa.Update | sa.Delete], key: tuple[str, ...]
-) -> Statement:
-    return verb(table).where(*(table.c[name] == sa.bindparam(f"key_{name}") for name in key))
+def _changeable_columns(table: sa.Table, kind: type) -> list[str]:
+    """mypy lets nobody assign to a `Final` field, and leaving those out spares their indexes."""
+    hints = get_type_hints(kind)
+    return [name for name in hints if name in table.c and get_origin(hints[name]) is not Final]

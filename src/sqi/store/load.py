@@ -7,11 +7,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from sqi.model.catalog import Catalog
+from sqi.model.job_options import JobOptions
 from sqi.model.states import JobStatus
-from sqi.scheduler.effects import StepContent
-from sqi.scheduler.state import Attempt, Job, RetryState, Step, Worker
+from sqi.scheduler.entities import Attempt, Job, RetryState, Step, StepContent, Worker
 from sqi.store.database import Database
 from sqi.store.schema import (
+    OPTION_COLUMNS,
     attempts,
     job_contents,
     jobs,
@@ -66,13 +67,23 @@ def load_job_parameters(database: Database, job_id: str) -> dict[str, str]:
         return connection.scalar(query) or {}
 
 
+def load_job_template(database: Database, job_id: str) -> str:
+    with database.reading() as connection:
+        return connection.scalar(sa.select(job_contents.c.template).filter_by(job_id=job_id)) or ""
+
+
 def _rows(connection: sa.Connection, query: sa.Executable) -> list[dict[str, Any]]:
     return [dict(row) for row in connection.execute(query).mappings()]
 
 
+def _job(row: dict[str, Any]) -> Job:
+    options = JobOptions(**{name: row.pop(column) for name, column in OPTION_COLUMNS.items()})
+    return Job(options=options, **row)
+
+
 def _jobs(connection: sa.Connection, job_ids: Collection[str] | sa.SelectBase) -> list[Job]:
     loaded = {
-        row["id"]: Job(**row)
+        row["id"]: _job(row)
         for row in _rows(connection, sa.select(jobs).where(jobs.c.id.in_(job_ids)))
     }
     in_order = sa.select(steps).where(steps.c.job_id.in_(job_ids)).order_by(steps.c.step_order)

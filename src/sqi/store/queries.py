@@ -6,31 +6,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from sqi.model.listing import JobFilter, PageRequest
 from sqi.model.ranges import IndexSet
-from sqi.model.states import JobStatus, Outcome
+from sqi.model.states import Outcome
 from sqi.model.task_ids import TaskKey
 from sqi.store.database import Database
 from sqi.store.schema import attempts, jobs
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class JobFilter:
-    status: JobStatus | None = None
-    or_ids: Collection[str] | None = None  # jobs that pass whatever their status
-    farm_id: str | None = None
-    queue_id: str | None = None
-    owner: str | None = None
-    project: str | None = None
-    id_prefix: str | None = None
-    search: str | None = None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PageRequest:
-    limit: int
-    offset: int = 0
-    sort_by: str = "created_at"
-    descending: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,7 +30,7 @@ class AttemptRecord:
 
 
 def list_job_ids(
-    database: Database, wanted: JobFilter, window: PageRequest
+    database: Database, wanted: JobFilter, paging: PageRequest
 ) -> tuple[list[str], int]:
     """One page of ids, and how many jobs match in all."""
     conditions = [
@@ -67,11 +48,11 @@ def list_job_ids(
     if wanted.search:
         columns = (jobs.c.name, jobs.c.id, jobs.c.owner, jobs.c.project)
         conditions.append(sa.or_(*(it.icontains(wanted.search, autoescape=True) for it in columns)))
-    keys = [jobs.c[name] for name in dict.fromkeys([window.sort_by, "created_at", "id"])]
-    order = [key.desc() if window.descending else key.asc() for key in keys]
+    keys = [jobs.c[name] for name in dict.fromkeys([paging.sort_by, "created_at", "id"])]
+    order = [key.desc() if paging.descending else key.asc() for key in keys]
     page = sa.select(jobs.c.id).where(*conditions).order_by(*order)
     with database.reading() as connection:
-        job_ids = list(connection.scalars(page.limit(window.limit).offset(window.offset)))
+        job_ids = list(connection.scalars(page.limit(paging.limit).offset(paging.offset)))
         return job_ids, _count(connection, jobs, *conditions)
 
 
@@ -110,12 +91,12 @@ def list_task_attempts(
 
 
 def list_job_attempts(
-    database: Database, job_id: str, window: PageRequest
+    database: Database, job_id: str, paging: PageRequest
 ) -> tuple[list[AttemptRecord], int]:
     of_job = attempts.c.job_id == job_id
     page = _ATTEMPTS.where(of_job).order_by(attempts.c.sequence)
     with database.reading() as connection:
-        records = _attempts(connection, page.limit(window.limit).offset(window.offset))
+        records = _attempts(connection, page.limit(paging.limit).offset(paging.offset))
         return records, _count(connection, attempts, of_job)
 
 

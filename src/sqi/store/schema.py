@@ -7,6 +7,7 @@ from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Tabl
 
 from sqi.model.catalog import AnyRecord
 from sqi.model.job_end import JobEnd
+from sqi.model.job_options import OPTIONS, Option
 from sqi.model.matching.capacity import Allotment
 from sqi.model.matching.requirements import Requirements
 from sqi.model.plan import StepPlan
@@ -17,6 +18,10 @@ from sqi.model.states import JobStatus, Outcome, Role, StepStatus
 from sqi.model.task_space import Chunking, TaskSpace
 from sqi.store.column_types import Choice, Indices, Json, Text
 
+# The column of each job option. One is older than the option's present name.
+OPTION_COLUMNS = {it.name: it.name for it in OPTIONS} | {"retry_delay_seconds": "retry_delay_s"}
+_OPTION_TYPES = {bool: Boolean, int: Integer, str: Text, tuple: Json(tuple[str, ...])}
+
 
 def _required(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, nullable=False)
@@ -25,6 +30,11 @@ def _required(name: str, kind: Any) -> Column[Any]:
 def _job_id(*, primary_key: bool = True) -> Column[str]:
     job = ForeignKey("jobs.id", ondelete="CASCADE")
     return Column("job_id", Text, job, primary_key=primary_key, nullable=False)
+
+
+def _option_column(option: Option) -> Column[Any]:
+    kind: Any = _OPTION_TYPES[option.kind]
+    return Column(OPTION_COLUMNS[option.name], kind, nullable=option.default is None)
 
 
 metadata = sa.MetaData()
@@ -38,13 +48,8 @@ jobs = Table(
     _required("queue_id", Text),
     _required("owner", Text),
     _required("submitter", Text),
-    Column("project", Text),
-    _required("priority", Integer),
     _required("template_format", Text),
-    Column("max_attempts", Integer),
-    Column("retry_delay_s", Integer),
-    Column("failure_limit", Integer),
-    _required("depends_on", Json(tuple[str, ...])),
+    *map(_option_column, OPTIONS),
     _required("awaiting", Json(tuple[str, ...])),
     Column("request_digest", Text),
     _required("status", Choice(JobStatus)),

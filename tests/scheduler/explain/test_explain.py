@@ -8,7 +8,8 @@ from sqi.model.states import Outcome
 from sqi.scheduler import effects, events
 from sqi.scheduler.explain.demand import unmet_demand
 from sqi.scheduler.explain.steps import headline
-from tests.support.builders import Bench, needs
+from sqi.server.service.reason_text import describe_reason, describe_shortage
+from tests.support.builders import Bench, change, needs
 
 
 def asking(name, *values):
@@ -54,7 +55,7 @@ def test_the_first_reason_says_what_to_change(bench, requirements, kind, words):
     job = bench.submit("job", (1, requirements))
     reasons = bench.why(job)
     assert next(iter(reasons)) == kind
-    assert words in reasons[kind] == headline(bench.state, job, bench.now)
+    assert words in reasons[kind] == describe_reason(headline(bench.state, job, bench.now))
     assert {"requirement", "nearest_miss"} <= set(reasons)
 
 
@@ -103,8 +104,8 @@ def test_the_jobs_own_state_is_a_reason(bench):
     assert headline(bench.state, job, bench.now) is None
     bench.finish(bench.running()[0], Outcome.FAILED)
     assert bench.why(job)["retry_delay"].endswith("the first in 5 s")
-    bench.do(events.JobChanged("job", paused=True))
-    assert headline(bench.state, job, bench.now) == "the job is paused"
+    bench.do(change("job", paused=True))
+    assert describe_reason(headline(bench.state, job, bench.now)) == "the job is paused"
 
 
 def test_work_ahead_and_holds_are_shown(bench):
@@ -121,7 +122,10 @@ def test_demand_counts_the_steps_that_wait_on_each_lack(bench):
     bench.submit("b", (7, needs("maya", "houdini")), (1, needs(pools=["nuke"])))
     bench.submit("fine", (9, needs("maya")))
     demand = unmet_demand(bench.state)
-    assert {lack: [step.task_count for step in steps] for lack, steps in demand.items()} == {
+    assert {
+        describe_shortage(lack): [step.task_count for step in steps]
+        for lack, steps in demand.items()
+    } == {
         'attr.worker.tag.arnold anyOf ["true"]': [5, 2],
         'attr.worker.tag.vray anyOf ["true"]': [2],
         'attr.worker.tag.maya anyOf ["true"] and attr.worker.tag.houdini anyOf ["true"]': [7],

@@ -3,7 +3,7 @@ import pytest
 from sqi.errors import ConflictError
 from sqi.model.states import Outcome
 from sqi.scheduler import effects, events
-from tests.support.builders import Bench, needs
+from tests.support.builders import Bench, change, needs
 
 
 def statuses(job):
@@ -103,10 +103,10 @@ def test_paused_job_finishes_what_runs_and_starts_nothing():
     bench = Bench()
     bench.join("worker")
     job = bench.submit("job", (2, needs()))
-    bench.do(events.JobChanged("job", paused=True))
+    bench.do(change("job", paused=True))
     bench.finish(bench.running()[0])
     assert (job.status, bench.running()) == ("paused", [])
-    bench.do(events.JobChanged("job", paused=False))
+    bench.do(change("job", paused=False))
     assert (job.status, bench.running_jobs()) == ("running", ["job"])
 
 
@@ -114,7 +114,7 @@ def test_paused_job_finishes_what_runs_and_starts_nothing():
     "request_",
     [
         events.JobCanceled("job"),
-        events.JobChanged("job", priority=1),
+        change("job", priority=1),
         events.TaskCanceled("job", 0, 0),
         events.TaskRetried("job", 0, 0),
     ],

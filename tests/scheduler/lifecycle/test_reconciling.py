@@ -2,7 +2,7 @@ import pytest
 
 from sqi.model.states import Outcome
 from sqi.scheduler import effects, events
-from tests.support.builders import Bench, needs
+from tests.support.builders import Bench, change, needs
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def test_lost_attempts_have_a_cap_of_their_own(bench):
 
 @pytest.mark.parametrize("is_deleted", [False, True], ids=["returned without it", "deleted"])
 def test_lost_attempt_that_was_given_up_is_not_resumed_after_a_reload(bench, is_deleted):
-    bench.do(events.JobChanged("job", paused=True))
+    bench.do(change("job", paused=True))
     bench.do(events.WorkerLost("worker"))
     if is_deleted:
         bench.do(events.WorkerDeleted("worker"))

@@ -7,7 +7,7 @@ from sqi.model.states import Outcome
 from sqi.model.task_space import Chunking
 from sqi.scheduler import events
 from sqi.scheduler.lifecycle.failures import RetryPolicy, retry_policy
-from tests.support.builders import Bench, needs
+from tests.support.builders import Bench, change, needs
 
 SMALL = needs(vcpu=1)
 
@@ -96,7 +96,7 @@ def test_the_failure_limit_parks_a_job_until_it_is_resumed(bench):
         bench.finish(bench.running()[0], Outcome.FAILED)
     assert (job.status, bench.running()) == ("paused", [])
     assert "failure limit of 2" in bench.why(job)["parked"]
-    bench.do(events.JobChanged("job", paused=False))
+    bench.do(change("job", paused=False))
     assert (job.status, job.park_reason, job.failed_attempts) == ("running", None, 0)
 
 

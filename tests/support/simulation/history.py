@@ -6,7 +6,7 @@ from random import Random
 from sqi.model.states import JobStatus, Outcome, StepStatus
 from sqi.scheduler import effects, events
 from sqi.scheduler.state import Policy
-from tests.support.builders import submission, usage_pool
+from tests.support.builders import change, submission, usage_pool
 from tests.support.simulation.model_server import ModelServer
 from tests.support.simulation.model_worker import ModelWorker
 from tests.support.simulation.network import arrivals
@@ -93,8 +93,8 @@ class History:
                 events.JobRetried(job_id),
                 events.JobRetried(job_id),
                 events.JobDeleted(job_id),
-                events.JobChanged(job_id, paused=random.random() < 0.6),
-                events.JobChanged(job_id, priority=random.choice([30, 50, 70])),
+                change(job_id, paused=random.random() < 0.6),
+                change(job_id, priority=random.choice([30, 50, 70])),
                 events.TaskCanceled(*task),
                 events.TaskRetried(*task),
                 events.WorkerSwitched(name, disabled=random.random() < 0.5),
@@ -197,7 +197,7 @@ class History:
                 server.inbox.append(events.WorkerSwitched(worker.id, disabled=False))
         for job in server.state.jobs.values():
             if job.status == JobStatus.PAUSED:
-                server.inbox.append(events.JobChanged(job.id, paused=False))
+                server.inbox.append(change(job.id, paused=False))
         for _ in range(MOST_CALM_TURNS):
             self.now += 25
             self._turn()

@@ -100,7 +100,7 @@ def queued_steps(state):
 
 def is_starved_of(rival, need, step):
     wanted = rival.requirements.minimum(need.name)
-    is_ahead = rival.job.priority > step.job.priority or wanted > need.minimum
+    is_ahead = rival.job.options.priority > step.job.options.priority or wanted > need.minimum
     return wanted and is_ahead and not rival.running
 
 

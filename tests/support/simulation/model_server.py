@@ -1,5 +1,9 @@
 """The real scheduler and store, driven as the server's loop and links drive them."""
 
+import dataclasses
+import inspect
+from functools import cache
+
 from sqi.errors import SqiError
 from sqi.model.catalog import UsagePool
 from sqi.scheduler import effects, events, machine
@@ -125,20 +129,28 @@ def stored_state(state):
     """A copy of all that a restart must keep."""
     rows = {("pool", it.id): it for it in state.catalog.all(UsagePool)}
     for worker in state.workers.values():
-        rows["worker", worker.id] = _fields(worker, schema.workers)
+        rows["worker", worker.id] = _fields(worker)
     for job in state.jobs.values():
-        rows["job", job.id] = _fields(job, schema.jobs)
+        rows["job", job.id] = _fields(job)
         for step in job.steps:
-            rows["step", job.id, step.order] = _fields(step, schema.steps)
+            rows["step", job.id, step.order] = _fields(step)
             rows["waiting", job.id, step.order] = step.waiting | step.delayed
             for attempt in step.running.values():
-                rows["attempt", attempt.id] = _fields(attempt, schema.attempts)
+                rows["attempt", attempt.id] = _fields(attempt)
             for index, retry in step.retry_states.items():
-                lost = retry.lost_attempt and _fields(retry.lost_attempt, schema.attempts)
-                rows["retry", step.task_key(index)] = _fields(retry, schema.retry_states), lost
+                lost = retry.lost_attempt and _fields(retry.lost_attempt)
+                rows["retry", step.task_key(index)] = _fields(retry), lost
     return rows
 
 
-def _fields(source, table):
-    values = {it.name: getattr(source, it.name, None) for it in table.c}
-    return {name: it.copy() if hasattr(it, "copy") else it for name, it in values.items()}
+def _fields(source):
+    """Taken from the class and not from its table, so that a field without a column shows."""
+    values = {name: getattr(source, name) for name in stored_fields(type(source))}
+    plain = {name: it for name, it in values.items() if name not in ("job", "step", "lost_attempt")}
+    return {name: it.copy() if hasattr(it, "copy") else it for name, it in plain.items()}
+
+
+@cache
+def stored_fields(kind):
+    source = inspect.getsource(kind).partition("# Derived")[0]
+    return [it.name for it in dataclasses.fields(kind) if f"\n    {it.name}:" in source]

@@ -17,13 +17,6 @@ _FILE_PREFIX = "file://"
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
-max_attempts_option = click.option(
-    "--max-attempts",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="How often a task may fail before it is given up. Default: 3.",
-)
-
 limit_option = click.option(
     "--limit",
     type=click.IntRange(min=0),

@@ -1,35 +1,30 @@
 """The ways in which a worker can fail one requirement."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from sqi.model.matching.requirements import AmountNeed, AttributeNeed
 from sqi.model.versions import Version
 
 
-@dataclass(frozen=True, slots=True)
-class Absent:
+class Absent(Struct, frozen=True, tag_field="kind", tag="absent"):
     need: AttributeNeed
 
 
-@dataclass(frozen=True, slots=True)
-class WrongValue:
+class WrongValue(Struct, frozen=True, tag_field="kind", tag="wrong_value"):
     need: AttributeNeed
     offered: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class WrongVersion:
+class WrongVersion(Struct, frozen=True, tag_field="kind", tag="wrong_version"):
     need: AttributeNeed
     offered: tuple[Version, ...]  # none when it has the application in an unknown version
 
 
-@dataclass(frozen=True, slots=True)
-class NotReported:
+class NotReported(Struct, frozen=True, tag_field="kind", tag="not_reported"):
     need: AmountNeed
 
 
-@dataclass(frozen=True, slots=True)
-class TooLittle:
+class TooLittle(Struct, frozen=True, tag_field="kind", tag="too_little"):
     need: AmountNeed
     offered: float
 

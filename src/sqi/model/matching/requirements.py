@@ -48,6 +48,10 @@ class AttributeNeed(Struct, frozen=True):
     any_of: tuple[str, ...] = ()
     all_of: tuple[str, ...] = ()
 
+    @property
+    def first_value(self) -> str:
+        return (self.any_of + self.all_of)[0]
+
 
 class AmountNeed(Struct, frozen=True):
     name: str

@@ -1,13 +1,11 @@
 """Requirements and mismatches in words, the same wherever they are shown."""
 
 import json
-import math
 from collections.abc import Iterable
 
 from sqi.model.matching import requirements as names
 from sqi.model.matching.mismatch import Absent, Mismatch, NotReported, TooLittle, WrongVersion
-from sqi.model.matching.requirements import AmountNeed, Need
-from sqi.model.quarantine import WorkKind
+from sqi.model.matching.requirements import AmountNeed, AttributeNeed, Need
 
 _UNITS = {names.MEMORY_MIB: " MiB", names.GPU_MEMORY_MIB: " MiB", names.SCRATCH_GIB: " GiB"}
 
@@ -22,7 +20,7 @@ def describe_need(need: Need) -> str:
     return " ".join([need.name, *(f"{key} [{quoted(values)}]" for key, values in lists if values)])
 
 
-def describe_work(kind: WorkKind) -> str:
+def describe_work(kind: tuple[AttributeNeed, ...]) -> str:
     if not kind:
         return "tasks that require no attribute"
     wanted = (
@@ -56,7 +54,3 @@ def quantity(amount_name: str, amount: float) -> str:
 
 def quoted(values: Iterable[str]) -> str:
     return ", ".join(json.dumps(value, ensure_ascii=False) for value in values)
-
-
-def duration(seconds: float) -> str:
-    return f"{math.ceil(max(1, seconds))} s" if seconds < 120 else f"{round(seconds / 60)} min"

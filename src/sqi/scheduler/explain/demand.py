@@ -3,22 +3,32 @@
 from collections import defaultdict
 from functools import cache
 
-from sqi.model.catalog import UsagePool
+from msgspec import Struct
+
 from sqi.model.matching import requirements as names
 from sqi.model.matching.capacity import pool_seats
 from sqi.model.matching.matching import find_mismatches
 from sqi.model.matching.requirements import AmountNeed, Need, Requirements
-from sqi.model.matching.wording import describe_need
 from sqi.model.states import JobStatus
+from sqi.scheduler.entities import Step
+from sqi.scheduler.explain.delays import unusable_pools
+from sqi.scheduler.explain.names import queue_name
+from sqi.scheduler.explain.reasons import QueueName
 from sqi.scheduler.explain.survey import survey_workers
+from sqi.scheduler.placement.checks import check_limits
 from sqi.scheduler.placement.classes import fitting_workers
-from sqi.scheduler.placement.placement import is_within_limits
-from sqi.scheduler.placement.queues import describe_groups
-from sqi.scheduler.state import SchedulerState, Step
+from sqi.scheduler.state import SchedulerState
 
 
-def unmet_demand(state: SchedulerState) -> dict[str, list[Step]]:
-    """The steps that wait on each thing that the farm lacks, by its description."""
+class Shortage(Struct, frozen=True):
+    """Needs that no worker meets together. Without any, it is a worker of any kind."""
+
+    needs: tuple[Need, ...]
+    submitted_to: QueueName | None = None  # set where some workers serve only other queues
+
+
+def unmet_demand(state: SchedulerState) -> dict[Shortage, list[Step]]:
+    """The steps that wait on each thing that the farm lacks."""
 
     @cache
     def is_offered(need: Need) -> bool:
@@ -27,29 +37,29 @@ def unmet_demand(state: SchedulerState) -> dict[str, list[Step]]:
         return any(not find_mismatches(alone, offer) for offer in offers)
 
     @cache
-    def lacks(requirements: Requirements) -> list[str]:
-        found = [
-            describe_need(AmountNeed(names.POOL_PREFIX + name, seats))
-            for name, seats in pool_seats(requirements).items()
-            if not (pool := state.catalog.named(UsagePool, name)) or pool.max_concurrent < seats
+    def shortages(requirements: Requirements) -> list[Shortage]:
+        seats = pool_seats(requirements)
+        of_pools = [
+            Shortage((AmountNeed(names.POOL_PREFIX + it.pool, float(seats[it.pool])),))
+            for it in unusable_pools(state, requirements)
         ]
         if any(fitting_workers(state, requirements)):
-            return found
+            return of_pools
         needs = [need for need in requirements.needs if not names.pool_name(need.name)]
-        if unmet := [describe_need(need) for need in needs if not is_offered(need)]:
-            return unmet + found
+        if unmet := [Shortage((_without_maximum(need),)) for need in needs if not is_offered(need)]:
+            return unmet + of_pools
         survey = survey_workers(state, requirements)
-        together = " and ".join(describe_need(need) for need in needs if survey.ruled_out[need])
-        where = f" in {describe_groups(state, requirements)}" if survey.outsiders else ""
-        return [(together or "any worker") + where, *found]
+        together = tuple(_without_maximum(need) for need in needs if survey.ruled_out[need])
+        where = queue_name(state, requirements) if survey.outsiders else None
+        return [Shortage(together, where), *of_pools]
 
-    steps_by_lack: dict[str, list[Step]] = defaultdict(list)
+    steps_by_shortage: dict[Shortage, list[Step]] = defaultdict(list)
     for job in state.jobs.values():
         for step in job.steps:
             if job.status != JobStatus.PAUSED and (step.waiting or step.delayed):
-                for lack in lacks(step.requirements):
-                    steps_by_lack[lack].append(step)
-    return steps_by_lack
+                for shortage in shortages(step.requirements):
+                    steps_by_shortage[shortage].append(step)
+    return steps_by_shortage
 
 
 def queued_demand(state: SchedulerState) -> dict[Requirements, list[Step]]:
@@ -58,6 +68,11 @@ def queued_demand(state: SchedulerState) -> dict[Requirements, list[Step]]:
         requirements: [step for lane in step_class.lanes.values() for step in lane]
         for requirements, step_class in state.step_classes.items()
         if step_class.worker_classes
-        and is_within_limits(state, step_class, None)
+        and not check_limits(state, step_class, None)
         and any(fitting_workers(state, requirements))
     }
+
+
+def _without_maximum(need: Need) -> Need:
+    """A maximum excludes no worker, so steps that differ only in it lack the same thing."""
+    return AmountNeed(need.name, need.minimum) if isinstance(need, AmountNeed) else need

@@ -1,10 +1,304 @@
-"""One reason why a step waits."""
+"""Each reason why a step waits, as a value. The server's service layer puts them into words.
 
-from dataclasses import dataclass
+The API gives a reason's `kind`, and its fields as `details`. So neither may be renamed or removed.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar, Generic, Literal, Self, TypeVar
+
+from msgspec import Struct
+
+from sqi.model.matching.mismatch import Mismatch
+from sqi.model.matching.requirements import AmountNeed, AttributeNeed, Need
+from sqi.model.states import PoolCounting
+
+SAMPLE_SIZE = 10
+
+Item = TypeVar("Item")
 
 
-@dataclass(frozen=True, slots=True)
-class Reason:
-    kind: str
-    message: str
-    needs_action: bool = False  # the step will wait until somebody changes something
+class Sample(Struct, Generic[Item], frozen=True):
+    """The start of a list that may be as long as the farm is large."""
+
+    count: int
+    first: tuple[Item, ...]
+
+    @classmethod
+    def of(cls, items: Sequence[Item]) -> Self:
+        return cls(len(items), tuple(items[:SAMPLE_SIZE]))
+
+
+class JobName(Struct, frozen=True):
+    id: str
+    name: str
+
+
+class QueueName(Struct, frozen=True):
+    """Either is None if it has been deleted."""
+
+    queue: str | None
+    farm: str | None
+
+
+class _Delay(Struct, frozen=True):
+    kind: ClassVar[str]
+    needs_action: ClassVar[bool] = False
+
+
+class _Obstacle(_Delay, frozen=True):
+    """The step will wait until somebody changes something."""
+
+    needs_action = True
+
+
+# No worker fits
+
+
+class NoWorkers(_Obstacle, frozen=True):
+    kind = "no_workers"
+
+
+class OtherFarm(_Obstacle, frozen=True):
+    kind = "other_farm"
+    submitted_to: QueueName
+    workers: Sample[str]
+
+
+class Conflict(_Obstacle, frozen=True):
+    kind = "conflict"
+    needs: tuple[Need, ...]
+
+
+class RulesOut(_Obstacle, frozen=True):
+    kind = "requirement"
+    need: Need
+    ruled_out: int
+    worker_count: int
+
+
+class NearestMiss(_Obstacle, frozen=True):
+    kind = "nearest_miss"
+    worker: str
+    mismatches: tuple[Mismatch, ...]
+
+
+class NoneLargeEnough(_Obstacle, frozen=True):
+    kind = "too_little"
+    need: AmountNeed
+    worker: str
+    offered: float
+    meets_the_rest: bool  # it is the nearest of those that meet every other need
+
+
+class JustUnder(_Obstacle, frozen=True):
+    kind = "just_under"
+    need: AmountNeed
+    worker: str
+    offered: float
+
+
+class EmptyTag(_Obstacle, frozen=True):
+    kind = "empty_tag"
+    need: AttributeNeed
+    worker: str
+
+
+class OtherVersion(_Obstacle, frozen=True):
+    kind = "version"
+    need: AttributeNeed
+    cause: Literal["out_of_range", "no_comparison", "no_such_tag"]
+    offered: Sample[str]  # versions, or tags for no_such_tag
+    worker: str  # the nearest
+
+
+class OtherValue(_Obstacle, frozen=True):
+    kind = "value"
+    need: AttributeNeed
+    offered: Sample[str]
+
+
+class MisspeltTag(_Obstacle, frozen=True):
+    kind = "misspelt_tag"
+    need: AttributeNeed
+    suggestion: str
+
+
+class MissingTag(_Obstacle, frozen=True):
+    kind = "missing_tag"
+    need: AttributeNeed
+
+
+class NoneReports(_Obstacle, frozen=True):
+    kind = "not_reported"
+    need: Need
+
+
+class UnknownAttribute(_Obstacle, frozen=True):
+    kind = "unknown_attribute"
+    need: AttributeNeed
+    suggestion: str | None
+
+
+class UnknownAmount(_Obstacle, frozen=True):
+    kind = "unknown_amount"
+    need: AmountNeed
+    suggestion: str | None
+
+
+# No pool or path will do
+
+
+class UndefinedPool(_Obstacle, frozen=True):
+    kind = "undefined_pool"
+    pool: str
+
+
+class SmallPool(_Obstacle, frozen=True):
+    kind = "small_pool"
+    pool: str
+    wanted_seats: int
+    seats: int
+
+
+class UnmappedPath(_Obstacle, frozen=True):
+    kind = "unmapped_path"
+    parameter: str
+    path: str
+    conflicting_locations: tuple[str, ...]
+    left_root: str  # the root that it leaves through `..`, or empty
+    system: str
+    workers: Sample[str]
+
+
+# The step is not in the queue
+
+
+class Parked(_Obstacle, frozen=True):
+    kind = "parked"
+    cause: str
+
+
+class Paused(_Delay, frozen=True):
+    kind = "paused"
+
+
+class QueuePaused(_Delay, frozen=True):
+    kind = "queue_paused"
+    submitted_to: QueueName
+
+
+class AwaitsJobs(_Delay, frozen=True):
+    kind = "job_dependency"
+    jobs: Sample[JobName]
+
+
+class AwaitsSteps(_Delay, frozen=True):
+    kind = "dependency"
+    steps: Sample[str]
+
+
+class Deferred(_Delay, frozen=True):
+    kind = "deferred"
+    seconds_left: float
+    cause: str
+
+
+class RetryDelay(_Delay, frozen=True):
+    kind = "retry_delay"
+    task_count: int
+    seconds_left: float  # of the first
+
+
+# Workers that fit take no work
+
+
+class Offline(_Delay, frozen=True):
+    kind = "offline"
+    workers: Sample[str]
+
+
+class Stopping(_Delay, frozen=True):
+    kind = "stopping"
+    workers: Sample[str]
+
+
+class Disabled(_Delay, frozen=True):
+    kind = "disabled"
+    workers: Sample[str]
+
+
+class Quarantined(_Delay, frozen=True):
+    kind = "quarantined"
+    workers: Sample[str]
+    seconds_left: float  # of the first
+    last_failure: str
+
+
+# The step is in the queue
+
+
+class CapReached(_Delay, frozen=True):
+    kind = "limit"
+    scope: str  # queue or farm
+    name: str
+    max_concurrent_tasks: int
+
+
+class PoolFull(_Delay, frozen=True):
+    kind = "pool"
+    pool: str
+    in_use: int
+    seats: int
+    counted_per: PoolCounting
+
+
+class SeatsHeldForOther(_Delay, frozen=True):
+    kind = "seats_held"
+    jobs: Sample[JobName]
+
+
+class Held(_Delay, frozen=True):
+    kind = "held"
+    workers: Sample[str]
+
+
+class Busy(_Delay, frozen=True):
+    kind = "busy"
+    workers: Sample[str]
+    used_up: tuple[str, ...]  # amounts that one of them lacks although it has CPUs free
+
+
+class HeldForOther(_Delay, frozen=True):
+    kind = "held_for_other"
+    workers: Sample[str]
+    jobs: Sample[JobName]
+
+
+class OtherWorkerFirst(_Delay, frozen=True):
+    kind = "other_worker_first"
+    workers: Sample[str]
+
+
+class WorkAhead(_Delay, frozen=True):
+    kind = "work_ahead"
+    task_count: int
+    jobs: Sample[JobName]
+
+
+class FairShare(_Delay, frozen=True):
+    kind = "fair_share"
+    owners: Sample[str]
+
+
+MatchReason = (
+    NoWorkers | OtherFarm | Conflict | RulesOut | NearestMiss | NoneLargeEnough | JustUnder
+    | EmptyTag | OtherVersion | OtherValue | MisspeltTag | MissingTag | NoneReports
+    | UnknownAttribute | UnknownAmount
+)  # fmt: skip
+WaitReason = (
+    UndefinedPool | SmallPool | UnmappedPath | Parked | Paused | QueuePaused | AwaitsJobs
+    | AwaitsSteps | Deferred | RetryDelay | Offline | Stopping | Disabled | Quarantined
+    | CapReached | PoolFull | SeatsHeldForOther | Held | Busy | HeldForOther | OtherWorkerFirst
+    | WorkAhead | FairShare
+)  # fmt: skip
+Reason = MatchReason | WaitReason

@@ -1,6 +1,6 @@
-"""Why a step waits, found by the same matcher that places it.
+"""Why a step waits, found by the same matcher and checks that place it.
 
-Reasons are generated lazily, the most telling first, so that a list of jobs pays only for one.
+Reasons are generated lazily, the most useful first, so that a list of jobs pays only for one.
 """
 
 from collections.abc import Iterator
@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from sqi.model.matching.capacity import pool_seats
 from sqi.model.matching.requirements import Requirements
 from sqi.model.states import StepStatus, Verdict
+from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.explain import delays
 from sqi.scheduler.explain.reasons import Reason
 from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.explain.unmatched import explain_unmatched
 from sqi.scheduler.placement.classes import fitting_workers
-from sqi.scheduler.state import Job, SchedulerState, Step
+from sqi.scheduler.state import SchedulerState
 
 
 def verdict_of(state: SchedulerState, step: Step) -> Verdict:
@@ -25,9 +26,7 @@ def verdict_of(state: SchedulerState, step: Step) -> Verdict:
 def obstacles(state: SchedulerState, requirements: Requirements) -> Iterator[Reason]:
     """The reasons that only a change to the job or the farm can end."""
     if not any(fitting_workers(state, requirements)):
-        survey = survey_workers(state, requirements)
-        survey.advice = survey.advice or list(explain_unmatched(state, requirements, survey))
-        yield from survey.advice
+        yield from explain_unmatched(state, requirements)
     yield from delays.unusable_pools(state, requirements)
 
 
@@ -52,8 +51,11 @@ def explain_step(state: SchedulerState, step: Step, now: float) -> Iterator[Reas
 
 
 def headline(
-    state: SchedulerState, job: Job, now: float, known: dict[Requirements, str | None] | None = None
-) -> str | None:
+    state: SchedulerState,
+    job: Job,
+    now: float,
+    known: dict[Requirements, Reason | None] | None = None,
+) -> Reason | None:
     """The one reason to show in a list. A job that runs has none, unless a step never can.
 
     `known` lets the jobs of one list share the work of looking at every worker.
@@ -62,15 +64,14 @@ def headline(
     waiting = [step for step in job.steps if step.waiting or step.delayed]
     for requirements in dict.fromkeys(step.requirements for step in waiting):
         for reason in obstacles(state, requirements):
-            return reason.message
+            return reason
     if not any(step.running for step in job.steps):
         for step in sorted(waiting, key=lambda step: step.status == StepStatus.PENDING):
             memo = known if _is_only_queued(step) else {}
             if step.requirements not in memo:
-                reasons = explain_step(state, step, now)
-                memo[step.requirements] = next((it.message for it in reasons), None)
-            if message := memo[step.requirements]:
-                return message
+                memo[step.requirements] = next(explain_step(state, step, now), None)
+            if first := memo[step.requirements]:
+                return first
     return None
 
 

@@ -1,17 +1,23 @@
 """The matcher's answers for every known worker, summed up."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import wraps
+from typing import TypeVar, cast
 
 from sqi.model.matching.matching import amount_mismatches, attribute_mismatches
 from sqi.model.matching.mismatch import Mismatch, TooLittle, WrongValue, WrongVersion
 from sqi.model.matching.requirements import Need, Requirements
 from sqi.model.versions import Parts, is_range, parse_range
-from sqi.scheduler.explain.reasons import Reason
+from sqi.scheduler.entities import Worker
 from sqi.scheduler.placement.queues import serves
-from sqi.scheduler.state import SchedulerState, Worker
+from sqi.scheduler.state import SchedulerState
 
-_KEPT_SURVEYS = 256
+_MAX_CACHED = 512
+
+Result = TypeVar("Result")
+_Work = Callable[[SchedulerState, Requirements], Result]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,22 +39,30 @@ class Survey:
     first_ruled_out: Counter[Need] = field(default_factory=Counter)  # and by no need before it
     nearest: Miss | None = None
     nearest_by_need: dict[Need, Miss] = field(default_factory=dict)
-    advice: list[Reason] = field(default_factory=list)  # kept here once it has been worded
 
     @property
     def unmet(self) -> list[Need]:
         return [need for need, count in self.ruled_out.items() if count == self.worker_count]
 
 
+def cached_by_requirements(work: _Work[Result]) -> _Work[Result]:
+    """Keep the result until a worker class changes."""
+
+    @wraps(work)
+    def cached(state: SchedulerState, requirements: Requirements) -> Result:
+        cache, key = state.class_cache, (work, requirements)
+        if key not in cache:
+            result = work(state, requirements)
+            if len(cache) >= _MAX_CACHED:
+                del cache[next(iter(cache))]
+            cache[key] = result
+        return cast("Result", cache[key])
+
+    return cached
+
+
+@cached_by_requirements
 def survey_workers(state: SchedulerState, requirements: Requirements) -> Survey:
-    if requirements not in state.surveys:
-        if len(state.surveys) >= _KEPT_SURVEYS:
-            del state.surveys[next(iter(state.surveys))]
-        state.surveys[requirements] = _survey(state, requirements)
-    return state.surveys[requirements]
-
-
-def _survey(state: SchedulerState, requirements: Requirements) -> Survey:
     survey = Survey()
     for worker_class in state.worker_classes.values():
         if not serves(state, worker_class, requirements):

@@ -4,6 +4,7 @@ from sqi.model.matching.capacity import Allotment, Usage
 from sqi.model.matching.requirements import VCPU
 from sqi.model.states import JobStatus, Outcome, StepStatus
 from sqi.scheduler import effects
+from sqi.scheduler.entities import Attempt, Step, Worker
 from sqi.scheduler.events import AttemptFinished, AttemptProgressed
 from sqi.scheduler.lifecycle.failures import park_if_past_limit, record_unsuccessful
 from sqi.scheduler.lifecycle.quarantine import note_success
@@ -13,9 +14,9 @@ from sqi.scheduler.placement.chunks import learn_from_success
 from sqi.scheduler.placement.ordering import mark_all_dirty, mark_dirty
 from sqi.scheduler.placement.pools import free_seats, has_seats, take_seats
 from sqi.scheduler.placement.queues import count_running, full_group
-from sqi.scheduler.state import Attempt, OwnerShare, SchedulerState, Step, Worker
+from sqi.scheduler.state import OwnerShare, SchedulerState
 
-_UNSUCCESSFUL = (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED)
+_RETRIED_OUTCOMES = (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED)
 
 
 def start_attempt(
@@ -124,7 +125,9 @@ def end_attempt(
         if outcome == Outcome.SUCCEEDED:
             step.succeeded.add(task_index)
             forget_retry_state(state, step, task_index)
-        elif outcome in _UNSUCCESSFUL and not record_unsuccessful(state, attempt, task_index, now):
+        elif outcome in _RETRIED_OUTCOMES and not record_unsuccessful(
+            state, attempt, task_index, now
+        ):
             step.failed.add(task_index)
             forget_retry_state(state, step, task_index)
         elif task_index not in step.canceled:

@@ -2,12 +2,13 @@
 
 from sqi.errors import ConflictError, InputError
 from sqi.model.states import JobStatus
+from sqi.scheduler.entities import Job
 from sqi.scheduler.lifecycle.status import cancel_job, job_status, save_job, set_job_status
-from sqi.scheduler.state import Job, SchedulerState
+from sqi.scheduler.state import SchedulerState
 
 
 def check_dependencies(state: SchedulerState, job: Job) -> None:
-    for job_id in job.depends_on:
+    for job_id in job.options.depends_on:
         other = state.jobs.get(job_id)
         if other is None:
             raise InputError(f"depends_on: there is no job {job_id!r}")

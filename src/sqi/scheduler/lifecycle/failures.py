@@ -6,13 +6,16 @@ from dataclasses import dataclass
 
 from sqi.backoff import backoff_s
 from sqi.formatting import counted
+from sqi.model.catalog import WorkGroup
+from sqi.model.job_options import JobOptions
 from sqi.model.quarantine import Failure
 from sqi.model.states import JobStatus, Outcome
 from sqi.scheduler.effects import SaveRetryState
+from sqi.scheduler.entities import Attempt, Backoff, Job, RetryState
 from sqi.scheduler.lifecycle.quarantine import note_failure
 from sqi.scheduler.lifecycle.status import save_job, set_job_status
 from sqi.scheduler.placement.queues import groups_of
-from sqi.scheduler.state import Attempt, Backoff, Job, RetryState, SchedulerState
+from sqi.scheduler.state import SchedulerState
 
 _SHORTEST_BACKOFF_S = 1.0
 _LONGEST_BACKOFF_S = 300.0
@@ -74,12 +77,10 @@ class RetryPolicy:
 
 
 def retry_policy(state: SchedulerState, job: Job) -> RetryPolicy:
+    """The job's own settings, else its queue's, its farm's, then the server's."""
+    sources: list[JobOptions | WorkGroup] = [job.options, *groups_of(state, job)]
     layers = [
-        (job.max_attempts, job.retry_delay_s, job.failure_limit),
-        *(
-            (it.max_attempts, it.retry_delay_seconds, it.failure_limit)
-            for it in groups_of(state, job)
-        ),
+        *((it.max_attempts, it.retry_delay_seconds, it.failure_limit) for it in sources),
         (state.policy.max_attempts, state.policy.retry_delay_s, state.policy.failure_limit),
     ]
     return RetryPolicy(*map(_first_set, zip(*layers, strict=True)))

@@ -10,6 +10,7 @@ from sqi.model.states import JobStatus, TaskStatus
 from sqi.model.task_ids import TaskKey
 from sqi.scheduler import events
 from sqi.scheduler.effects import DeleteJob, InsertJob
+from sqi.scheduler.entities import Job, Step, step_of
 from sqi.scheduler.lifecycle import dependencies
 from sqi.scheduler.lifecycle.attempts import reserve_resources
 from sqi.scheduler.lifecycle.progress import task_status
@@ -23,7 +24,7 @@ from sqi.scheduler.lifecycle.status import (
 from sqi.scheduler.lifecycle.tasks import cancel_tasks, revive_tasks, wait_again
 from sqi.scheduler.placement.ordering import update_queue_position
 from sqi.scheduler.placement.queues import follow_queue
-from sqi.scheduler.state import Job, SchedulerState, Step, step_of
+from sqi.scheduler.state import SchedulerState
 
 
 def admit_job(state: SchedulerState, job: Job, now: float) -> None:
@@ -60,7 +61,7 @@ def on_job_submitted(state: SchedulerState, event: events.JobSubmitted, now: flo
     if job.queue_id != DEFAULT_ID:
         state.catalog.get(Queue, job.queue_id)
     dependencies.check_dependencies(state, job)
-    job.awaiting = dependencies.unfinished(state, job.depends_on)
+    job.awaiting = dependencies.unfinished(state, job.options.depends_on)
     if job.awaiting:
         job.status = JobStatus.BLOCKED
     for step in job.steps:
@@ -99,15 +100,14 @@ def on_job_deleted(state: SchedulerState, event: events.JobDeleted, now: float) 
 def on_job_changed(state: SchedulerState, event: events.JobChanged, now: float) -> None:
     job = state.job(event.job_id)
     _refuse_if_ended(job, "changed")
-    if event.paused is not None:
-        if event.paused == (job.status == JobStatus.PAUSED):
-            raise ConflictError(f"job {job.id} is {'already' if event.paused else 'not'} paused")
+    patch = event.patch
+    if patch.paused is not None:
+        if patch.paused == (job.status == JobStatus.PAUSED):
+            raise ConflictError(f"job {job.id} is {'already' if patch.paused else 'not'} paused")
         if job.park_reason:
             job.failed_attempts = 0
-        set_job_status(state, job, job_status(job, paused=event.paused), now)
-    for name in ("priority", "max_attempts", "retry_delay_s", "failure_limit"):
-        if (value := getattr(event, name)) is not None:
-            setattr(job, name, value)
+        set_job_status(state, job, job_status(job, paused=patch.paused), now)
+    job.options = patch.apply_to(job.options)
     save_job(state, job, now)
     for step in job.steps:
         update_queue_position(state, step)

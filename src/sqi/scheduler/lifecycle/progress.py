@@ -2,7 +2,7 @@
 
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, StepStatus, TaskStatus
-from sqi.scheduler.state import Attempt, Job, Step
+from sqi.scheduler.entities import Attempt, Job, Step
 
 
 def task_status(step: Step, task_index: int) -> TaskStatus:

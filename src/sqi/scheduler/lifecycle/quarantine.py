@@ -1,18 +1,18 @@
-"""Telling a bad worker from a bad job.
+"""Quarantining a worker that fails tasks which other workers complete.
 
 A failure counts against a worker only once the same task has succeeded on another. That takes a
 while, and a worker that fails at once could meanwhile spoil an attempt of every task. So one that
-fails several tasks of a step in a row is braked first: it leaves that step to the others.
+fails several tasks of a step in a row is first excluded from that step, for a while.
 """
 
 import heapq
 
 from sqi.model.quarantine import Failure, Quarantine, WorkKind, kind_of
 from sqi.scheduler.effects import SaveRetryState, SaveWorker
+from sqi.scheduler.entities import Attempt, FailureStreak, Worker
 from sqi.scheduler.lifecycle.status import save_job
-from sqi.scheduler.placement.classes import available_workers
 from sqi.scheduler.placement.ordering import mark_all_dirty, mark_dirty_for, release_hold
-from sqi.scheduler.state import Attempt, FailureStreak, SchedulerState, Step, Worker
+from sqi.scheduler.state import SchedulerState
 
 
 def note_failure(state: SchedulerState, attempt: Attempt, now: float) -> None:
@@ -46,14 +46,6 @@ def note_success(state: SchedulerState, attempt: Attempt, now: float) -> None:
             _strike(state, failing_worker, attempt, failure, now)
 
 
-def is_excluded(state: SchedulerState, step: Step, worker: Worker, now: float) -> bool:
-    """Where every worker would be braked none is, so that a bad job gets to fail."""
-    return _has_streak(state, step, worker, now) and not all(
-        _has_streak(state, step, other, now)
-        for other in available_workers(state, step.requirements)
-    )
-
-
 def schedule_releases(state: SchedulerState, worker: Worker) -> None:
     for quarantine in worker.quarantines:
         heapq.heappush(state.worker_timers, (quarantine.until, worker.id))
@@ -77,13 +69,6 @@ def set_quarantines(
         mark_all_dirty(state)
 
 
-def _has_streak(state: SchedulerState, step: Step, worker: Worker, now: float) -> bool:
-    streak = step.streaks.get(worker.id)
-    if streak is None or streak.excluded_until is None or streak.excluded_until <= now:
-        return False
-    return len(streak.task_indices) >= state.policy.quarantine_after
-
-
 def _strike(
     state: SchedulerState, worker: Worker, success: Attempt, failure: Failure, now: float
 ) -> None:
@@ -93,7 +78,7 @@ def _strike(
     if len(strikes) < state.policy.quarantine_after:
         return
     del worker.strikes[kind]
-    # The latest strike is still in its task's setback, and is refunded from there.
+    # The latest strike is still in its task's retry state, and is refunded from there.
     for job_id, _ in strikes[:-1]:
         if job := state.jobs.get(job_id):
             job.failed_attempts = max(0, job.failed_attempts - 1)

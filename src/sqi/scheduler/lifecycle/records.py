@@ -23,7 +23,7 @@ def provide_defaults(state: SchedulerState, now: float) -> None:
         )
 
 
-def on_record_saved(state: SchedulerState, event: events.RecordSaved, now: float) -> Record:
+def on_record_saved(state: SchedulerState, event: events.RecordSaved[Record], now: float) -> Record:
     record, kind = event.record, type(event.record)
     earlier = None if event.is_new else state.catalog.get(kind, record.id)
     if earlier is not None:

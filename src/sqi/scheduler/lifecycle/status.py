@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from sqi.model.job_end import JobEnd
 from sqi.model.states import JobStatus, StepStatus
 from sqi.scheduler.effects import SaveJob, SaveStep, TasksMoved
+from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.lifecycle.tasks import cancel_tasks
 from sqi.scheduler.placement.ordering import update_queue_position
-from sqi.scheduler.state import Job, SchedulerState, Step
+from sqi.scheduler.state import SchedulerState
 
 _WILL_NOT_COMPLETE = (StepStatus.FAILED, StepStatus.CANCELED)
 
@@ -101,7 +102,7 @@ def _end_of(job: Job, now: float) -> JobEnd:
         name=job.name,
         status=job.status,
         owner=job.owner,
-        project=job.project,
+        project=job.options.project,
         farm_id=job.farm_id,
         queue_id=job.queue_id,
         created_at=job.created_at,

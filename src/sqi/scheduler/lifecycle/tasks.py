@@ -1,11 +1,12 @@
-"""Moving tasks between a step's sets. Callers settle the step afterwards."""
+"""Moving tasks between a step's sets. Callers update the step's status afterwards."""
 
 import heapq
 
 from sqi.model.ranges import IndexSet
 from sqi.scheduler.effects import SaveAttempt, SaveRetryState, SendStop, TasksMoved
+from sqi.scheduler.entities import Step
 from sqi.scheduler.placement.ordering import mark_dirty_for, update_queue_position
-from sqi.scheduler.state import SchedulerState, Step
+from sqi.scheduler.state import SchedulerState
 
 
 def cancel_tasks(state: SchedulerState, step: Step, tasks: IndexSet, reason: str) -> None:

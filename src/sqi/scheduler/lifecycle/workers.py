@@ -7,6 +7,7 @@ from sqi.model.profile_changes import KEPT_CHANGES, ProfileChange, describe_chan
 from sqi.model.states import Outcome
 from sqi.scheduler import events
 from sqi.scheduler.effects import SaveRetryState, SaveWorker, SendStop, SendWelcome, WorkerLeft
+from sqi.scheduler.entities import Worker
 from sqi.scheduler.lifecycle.attempts import can_resume, end_attempt, resume_attempt
 from sqi.scheduler.lifecycle.quarantine import schedule_releases, set_quarantines
 from sqi.scheduler.placement.classes import join_class, leave_class
@@ -17,7 +18,7 @@ from sqi.scheduler.placement.ordering import (
     mark_pools_dirty,
     release_hold,
 )
-from sqi.scheduler.state import SchedulerState, Worker
+from sqi.scheduler.state import SchedulerState
 
 
 def admit_worker(state: SchedulerState, worker: Worker) -> None:
@@ -122,7 +123,7 @@ def _on_availability_changed(state: SchedulerState, worker: Worker) -> None:
     mark_dirty(state, worker)
     mark_pools_dirty(state, state.pool_uses)
     if state.timers:
-        # A failed task may have been holding out for this worker; each such task has a timer.
+        # A failed task may have been waiting for this worker; each such task has a timer.
         mark_all_dirty(state)
 
 

@@ -1,6 +1,6 @@
 """How long a step's tasks take, and so how many of them an adaptive chunk holds."""
 
-from sqi.scheduler.state import Attempt, Step
+from sqi.scheduler.entities import Attempt, Step
 
 # One chunk of frames that were skipped as already rendered must not make the next one huge.
 _MOST_GROWTH = 4

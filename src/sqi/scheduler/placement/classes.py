@@ -11,12 +11,13 @@ from sqi.model.matching.matching import amount_mismatches, attribute_mismatches
 from sqi.model.matching.offer import Offer
 from sqi.model.matching.requirements import Requirements
 from sqi.model.profile import Gpu
+from sqi.scheduler.entities import StepClass, Worker, WorkerClass
 from sqi.scheduler.placement.queues import serves
-from sqi.scheduler.state import PoolUse, SchedulerState, StepClass, Worker, WorkerClass
+from sqi.scheduler.state import PoolUse, SchedulerState
 
 
 def join_class(state: SchedulerState, worker: Worker) -> None:
-    state.surveys.clear()
+    state.class_cache.clear()
     key = _class_key(worker)
     worker_class = state.worker_classes.get(key)
     ceiling = _higher(worker_class.ceiling if worker_class else worker.offer, worker.offer)
@@ -34,7 +35,7 @@ def join_class(state: SchedulerState, worker: Worker) -> None:
 
 def leave_class(state: SchedulerState, worker: Worker) -> None:
     worker_class = worker.worker_class
-    state.surveys.clear()
+    state.class_cache.clear()
     del worker_class.members[worker]
     worker_class.open_members.pop(worker, None)
     worker_class.candidates.pop(worker, None)
@@ -64,7 +65,7 @@ def close_step_class(state: SchedulerState, step_class: StepClass) -> None:
 
 
 def relink_classes(state: SchedulerState) -> None:
-    state.surveys.clear()
+    state.class_cache.clear()
     for worker_class in state.worker_classes.values():
         worker_class.step_classes.clear()
     for step_class in state.step_classes.values():

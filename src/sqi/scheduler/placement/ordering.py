@@ -6,14 +6,24 @@ smallest share of the farm goes first, and one owner's jobs go in the order of s
 
 from bisect import bisect_left, insort
 from collections.abc import Iterable
+from enum import Enum, auto
 
 from sqi.model.states import JobStatus, StepStatus
+from sqi.scheduler.entities import Priority, Rank, Step, Worker
 from sqi.scheduler.placement.classes import close_step_class, open_step_class
-from sqi.scheduler.state import OwnerShare, Priority, Rank, SchedulerState, Step, Worker
+from sqi.scheduler.state import OwnerShare, SchedulerState
 
 DispatchKey = tuple[Priority, float, int, Rank]  # the lowest goes first
 
 _NO_SHARE = OwnerShare()
+
+
+class QueueBlock(Enum):
+    JOB_PAUSED = auto()
+    QUEUE_PAUSED = auto()
+    JOB_DEPENDENCY = auto()
+    STEP_DEPENDENCY = auto()
+    BACKOFF = auto()
 
 
 def dispatch_key(state: SchedulerState, step: Step) -> DispatchKey:
@@ -23,15 +33,26 @@ def dispatch_key(state: SchedulerState, step: Step) -> DispatchKey:
     return (rank[0], share.vcpu, share.last_dispatch, rank)
 
 
+def queue_blocks(step: Step) -> list[QueueBlock]:
+    """All that keeps the step out of the queue. Explanations give a reason for each."""
+    job, blocks = step.job, []
+    if job.status is JobStatus.PAUSED:
+        blocks.append(QueueBlock.JOB_PAUSED)
+    if job.is_queue_paused:
+        blocks.append(QueueBlock.QUEUE_PAUSED)
+    if job.awaiting:
+        blocks.append(QueueBlock.JOB_DEPENDENCY)
+    if step.status is StepStatus.PENDING:
+        blocks.append(QueueBlock.STEP_DEPENDENCY)
+    if step.backoff and not step.backoff.is_over:
+        blocks.append(QueueBlock.BACKOFF)
+    return blocks
+
+
 def update_queue_position(state: SchedulerState, step: Step) -> None:
     """Bring the step's place in the queue into line with its state."""
-    is_placeable = (
-        bool(step.waiting)
-        and step.status in (StepStatus.READY, StepStatus.RUNNING)
-        and step.job.status in (JobStatus.PENDING, JobStatus.RUNNING)
-        and not step.job.is_queue_paused
-        and (step.backoff is None or step.backoff.is_over)
-    )
+    has_ended = step.status.is_terminal or step.job.status.is_terminal
+    is_placeable = bool(step.waiting) and not (has_ended or queue_blocks(step))
     rank = _rank(step) if is_placeable else None
     if rank != step.queued_rank:
         if step.queued_rank is not None:
@@ -64,7 +85,7 @@ def mark_all_dirty(state: SchedulerState) -> None:
 
 
 def mark_dirty(state: SchedulerState, worker: Worker) -> None:
-    """Note that the worker's room, or its willingness, has changed."""
+    """Have placement look at the worker again, since its room or its availability has changed."""
     open_members, candidates = worker.worker_class.open_members, worker.worker_class.candidates
     if worker.takes_work and not (worker.stray_attempt_ids or worker.usage.is_full(worker.offer)):
         open_members[worker] = candidates[worker] = None
@@ -87,7 +108,7 @@ def release_hold(worker: Worker) -> None:
 
 def _rank(step: Step) -> Rank:
     job = step.job
-    return ((-job.queue_priority, -job.priority), job.created_at, job.id, step.order)
+    return ((-job.queue_priority, -job.options.priority), job.created_at, job.id, step.order)
 
 
 def _queued_rank(step: Step) -> Rank:

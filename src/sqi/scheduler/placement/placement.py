@@ -3,23 +3,22 @@
 from collections.abc import Callable, Iterable
 
 from sqi.model.matching.capacity import Allotment, Usage, allot
-from sqi.scheduler.lifecycle.attempts import start_attempt
-from sqi.scheduler.lifecycle.quarantine import is_excluded
+from sqi.scheduler.entities import Step, StepClass, Worker, WorkerClass
+from sqi.scheduler.placement.checks import check_limits, check_step, first_task_for
 from sqi.scheduler.placement.chunks import chunk_from
-from sqi.scheduler.placement.classes import available_workers, has_amounts
+from sqi.scheduler.placement.classes import has_amounts
 from sqi.scheduler.placement.ordering import DispatchKey, dispatch_key, hold, release_hold
-from sqi.scheduler.placement.pools import has_seats
-from sqi.scheduler.placement.queues import full_group
-from sqi.scheduler.placement.seat_holds import seats_held_for
-from sqi.scheduler.state import SchedulerState, Step, StepClass, Worker, WorkerClass
+from sqi.scheduler.state import SchedulerState
+
+StartAttempt = Callable[[SchedulerState, Step, range, Worker, Allotment, float], None]
 
 
-def place_work(state: SchedulerState, now: float) -> None:
-    """Give each stirred worker one task a round, which spreads a small job over the farm."""
+def place_work(state: SchedulerState, now: float, start: StartAttempt) -> None:
+    """Give each dirty worker one task a round, which spreads a small job over the farm."""
     while state.dirty_workers or state.dirty_classes:
         workers, state.dirty_workers = state.dirty_workers, {}
         worker_classes, state.dirty_classes = state.dirty_classes, {}
-        # The best claim first, because classes that share no worker may still share a pool.
+        # The class with the most urgent step first, since classes may compete for one pool.
         first_keys = {it: key for it in worker_classes if (key := _first_key(state, it))}
         for worker_class in sorted(first_keys, key=first_keys.__getitem__):
             members = worker_class.candidates
@@ -27,49 +26,24 @@ def place_work(state: SchedulerState, now: float) -> None:
             first = [worker for worker in workers if worker in members]
             for worker in dict.fromkeys([*first, *members]):
                 workers.pop(worker, None)
-                if _give_one_task(state, worker, now) and not _first_key(state, worker_class):
+                if _give_one_task(state, worker, now, start) and not _first_key(
+                    state, worker_class
+                ):
                     break
         for worker in workers:
             if worker in worker.worker_class.candidates:
-                _give_one_task(state, worker, now)
-
-
-def first_task_for(state: SchedulerState, step: Step, worker: Worker, now: float) -> int | None:
-    """The step's first waiting task, passing over those that hold out for another worker."""
-    if is_excluded(state, step, worker, now):
-        return None
-    has_other_worker: dict[tuple[str, ...], bool] = {}
-    for task_index in step.waiting:
-        retry = step.retry_states.get(task_index)
-        if retry is None or worker.id not in retry.failed_on:
-            return task_index
-        if now >= retry.retry_at + state.policy.other_worker_wait_s:
-            return task_index
-        if retry.failed_on not in has_other_worker:
-            has_other_worker[retry.failed_on] = any(
-                other.id not in retry.failed_on and not is_excluded(state, step, other, now)
-                for other in available_workers(state, step.requirements)
-            )
-        if not has_other_worker[retry.failed_on]:
-            return task_index
-    return None
-
-
-def is_within_limits(state: SchedulerState, step_class: StepClass, worker_id: str | None) -> bool:
-    if full_group(state, step_class.requirements):
-        return False
-    return has_seats(state, step_class.pool_seats, worker_id)
+                _give_one_task(state, worker, now, start)
 
 
 def _first_key(state: SchedulerState, worker_class: WorkerClass) -> DispatchKey | None:
     if not worker_class.candidates:
         return None
-    seated = (it for it in worker_class.step_classes if is_within_limits(state, it, None))
-    step = _first_in_order(state, seated, lambda _: True)
+    allowed = (it for it in worker_class.step_classes if not check_limits(state, it, None))
+    step = _first_in_order(state, allowed, lambda _: True)
     return dispatch_key(state, step) if step else None
 
 
-def _give_one_task(state: SchedulerState, worker: Worker, now: float) -> bool:
+def _give_one_task(state: SchedulerState, worker: Worker, now: float, start: StartAttempt) -> bool:
     offer = worker.offer
     fit_now: dict[StepClass, Allotment] = {}
     fit_later: list[StepClass] = []
@@ -86,10 +60,7 @@ def _give_one_task(state: SchedulerState, worker: Worker, now: float) -> bool:
         return False
 
     def has_task(step: Step) -> bool:
-        return (
-            first_task_for(state, step, worker, now) is not None
-            and seats_held_for(state, step, worker) is None
-        )
+        return check_step(state, step, worker, now) is None
 
     def wants_hold(step: Step) -> bool:
         return len(step.held_workers) < len(step.waiting) and has_task(step)
@@ -122,15 +93,15 @@ def _give_one_task(state: SchedulerState, worker: Worker, now: float) -> bool:
     task_index = first_task_for(state, step, worker, now)
     assert task_index is not None
     allotment = fit_now[state.step_classes[step.requirements]]
-    start_attempt(state, step, chunk_from(step, task_index), worker, allotment, now)
+    start(state, step, chunk_from(step, task_index), worker, allotment, now)
     return True
 
 
 def _may_take(state: SchedulerState, step_class: StepClass, worker: Worker) -> bool:
     return (
         has_amounts(step_class.requirements, worker.offer)
-        and worker.quarantine_for(step_class.requirements) is None
-        and is_within_limits(state, step_class, worker.id)
+        and worker.is_available_for(step_class.requirements)
+        and check_limits(state, step_class, worker.id) is None
     )
 
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from sqi.model.catalog import UsagePool
 from sqi.model.states import PoolCounting
+from sqi.scheduler.entities import Attempt
 from sqi.scheduler.placement.ordering import mark_pools_dirty
-from sqi.scheduler.state import Attempt, PoolUse, SchedulerState
+from sqi.scheduler.state import PoolUse, SchedulerState
 
 
 def seats_in_use(state: SchedulerState, pool: UsagePool) -> int:

@@ -1,10 +1,11 @@
-"""What a job's queue and farm mean for it."""
+"""The caps, priorities and worker bindings of queues and farms."""
 
 from collections.abc import Iterator
 
 from sqi.model.catalog import FarmRecord, Queue, WorkGroup
 from sqi.model.matching.requirements import Requirements
-from sqi.scheduler.state import Job, SchedulerState, WorkerClass
+from sqi.scheduler.entities import Job, WorkerClass
+from sqi.scheduler.state import SchedulerState
 
 
 def groups_of(state: SchedulerState, member: Job | Requirements) -> Iterator[WorkGroup]:
@@ -13,10 +14,6 @@ def groups_of(state: SchedulerState, member: Job | Requirements) -> Iterator[Wor
         yield queue
     if record := state.catalog.find(FarmRecord, member.farm_id):
         yield record
-
-
-def describe_groups(state: SchedulerState, member: Job | Requirements) -> str:
-    return " of ".join(f"{it.noun} {it.name}" for it in groups_of(state, member)) or "its queue"
 
 
 def full_group(state: SchedulerState, member: Job | Requirements) -> WorkGroup | None:

@@ -7,11 +7,12 @@ against those behind it that want fewer seats.
 
 from sqi.model.catalog import UsagePool
 from sqi.model.states import PoolCounting
+from sqi.scheduler.entities import Step, StepClass, Worker
 from sqi.scheduler.placement.classes import available_workers, has_amounts
 from sqi.scheduler.placement.ordering import dispatch_key
 from sqi.scheduler.placement.pools import further_seats, seats_in_use
 from sqi.scheduler.placement.queues import full_group
-from sqi.scheduler.state import SchedulerState, Step, StepClass, Worker
+from sqi.scheduler.state import SchedulerState
 
 
 def seats_held_for(state: SchedulerState, step: Step, worker: Worker) -> Step | None:

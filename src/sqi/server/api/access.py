@@ -1,17 +1,18 @@
 """Routes about tokens, the caller and the server itself."""
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Response
 
 from sqi import __version__
 from sqi.connect.pinning import AUTHORITY_PATH
 from sqi.errors import NotFoundError
 from sqi.protocol import api
 from sqi.protocol.joining import FarmAddress
+from sqi.server.api.dependencies import Caller, allowed_to
 from sqi.server.api.description import problems
-from sqi.server.http.address import ServerAddress
 from sqi.server.http.bodies import BoundedRoute
-from sqi.server.http.requests import BackendDep, Caller, allowed_to
-from sqi.server.service import sign_ins, tokens
+from sqi.server.http.requests import BackendDep, ServerAddressDep
+from sqi.server.security.principal import Permission
+from sqi.server.service import monitoring, sign_ins, tokens
 
 router = APIRouter(route_class=BoundedRoute, tags=["access"])
 health_router = APIRouter(tags=["health"])
@@ -19,7 +20,7 @@ health_router = APIRouter(tags=["health"])
 _PEM_TYPE = "application/x-pem-file"
 _AUTHORITY_RESPONSES = problems(404)
 _AUTHORITY_RESPONSES[200] = {"content": {_PEM_TYPE: {}}}
-_MANAGES_TOKENS = [Depends(allowed_to("tokens.manage"))]
+_MANAGES_TOKENS = [Depends(allowed_to(Permission.MANAGE_TOKENS))]
 
 
 @router.post("/tokens", status_code=201, dependencies=_MANAGES_TOKENS)
@@ -45,7 +46,7 @@ async def describe_caller(caller: Caller) -> api.Principal:
 @router.post("/auth/links", status_code=201)
 async def create_sign_in_link(backend: BackendDep, caller: Caller) -> api.SignInLink:
     """A link that signs one browser in as the caller, once, within 15 minutes."""
-    return api.SignInLink(path=await backend.query(sign_ins.create_link_path, caller))
+    return await sign_ins.create_link(backend, caller)
 
 
 @router.get("/version")
@@ -53,17 +54,15 @@ async def get_version(_caller: Caller) -> api.Version:
     return api.Version(version=__version__)
 
 
-@router.get("/address", dependencies=[Depends(allowed_to("infra.read"))])
-async def get_address(request: Request) -> FarmAddress:
+@router.get("/address", dependencies=[Depends(allowed_to(Permission.READ_SETTINGS))])
+async def get_address(server_address: ServerAddressDep) -> FarmAddress:
     """The URL and the pin to give to other machines."""
-    server_address: ServerAddress = request.app.state.server_address
-    return server_address.address
+    return server_address.public
 
 
 @health_router.get(AUTHORITY_PATH, response_class=Response, responses=_AUTHORITY_RESPONSES)
-async def get_authority(request: Request) -> Response:
+async def get_authority(server_address: ServerAddressDep) -> Response:
     """The certificate that the pin names. Check its fingerprint before you trust it."""
-    server_address: ServerAddress = request.app.state.server_address
     if server_address.tls is None:
         raise NotFoundError("this server does not use TLS, so it has no certificate")
     return Response(server_address.tls.authority_pem, media_type=_PEM_TYPE)
@@ -76,5 +75,5 @@ async def is_alive() -> dict[str, str]:
 
 @health_router.get("/readyz", responses=problems(503))
 async def is_ready(backend: BackendDep) -> dict[str, str]:
-    backend.loop.require_ready()
+    monitoring.require_ready(backend)
     return {"status": "ok"}

@@ -6,16 +6,20 @@ from fastapi import APIRouter, Depends
 
 from sqi.protocol import api
 from sqi.protocol import catalog as views
+from sqi.server.api.dependencies import Paging, allowed_to
 from sqi.server.api.description import REFUSES_TEMPLATES
 from sqi.server.http.bodies import BoundedRoute
-from sqi.server.http.requests import BackendDep, Paging, allowed_to
+from sqi.server.http.requests import BackendDep
+from sqi.server.security.principal import Permission
 from sqi.server.service import catalog, explanations
 
 router = APIRouter(
-    route_class=BoundedRoute, tags=["catalog"], dependencies=[Depends(allowed_to("infra.read"))]
+    route_class=BoundedRoute,
+    tags=["catalog"],
+    dependencies=[Depends(allowed_to(Permission.READ_SETTINGS))],
 )
 
-_MANAGES = [Depends(allowed_to("infra.manage"))]
+_MANAGES = [Depends(allowed_to(Permission.MANAGE_SETTINGS))]
 
 
 def _add_routes(
@@ -68,7 +72,7 @@ async def list_queues(
     paused: bool | None = None,
     sort_by: Literal["name", "priority", "created_at"] = "name",
 ) -> api.Page[views.Queue]:
-    return await catalog.list_queues(backend, farm_id, paused, paging.window(sort_by))
+    return await catalog.list_queues(backend, farm_id, paused, paging.sorted_by(sort_by))
 
 
 _add_routes("/farms", catalog.farms, views.FarmRequest, views.Farm)

@@ -1,4 +1,4 @@
-"""The conversation on one WebSocket of live events."""
+"""One client's WebSocket of live events."""
 
 import asyncio
 import logging
@@ -9,10 +9,15 @@ import msgspec
 from fastapi import WebSocket, WebSocketDisconnect, status
 
 from sqi.errors import BadRequestError, SqiError, UnauthenticatedError, UnavailableError
-from sqi.server.http.requests import LARGEST_CURSOR, address_of
-from sqi.server.runtime.backend import Backend
-from sqi.server.service.subscriptions import Subscription, TooSlowError, subscribe
-from sqi.store.tokens import TokenRecord
+from sqi.server.http.requests import LARGEST_CURSOR, BackendDep, address_of
+from sqi.server.security.principal import Principal
+from sqi.server.service import tokens
+from sqi.server.service.subscriptions import (
+    Subscription,
+    TooSlowError,
+    note_slow_subscriber,
+    subscribe,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -39,16 +44,16 @@ class _Request(msgspec.Struct):
 
 
 class EventSocket:
-    def __init__(self, backend: Backend, socket: WebSocket, caller: TokenRecord) -> None:
+    def __init__(self, backend: BackendDep, socket: WebSocket, caller: Principal) -> None:
         self._backend, self._socket, self._caller = backend, socket, caller
         self._pumps: dict[str, tuple[Subscription, asyncio.Task[None]]] = {}
         self._tasks = asyncio.TaskGroup()
 
-    async def converse(self) -> None:
+    async def serve(self) -> None:
         code, reason = status.WS_1000_NORMAL_CLOSURE, ""
         try:
             async with self._tasks:
-                self._tasks.create_task(self._keep_watch())
+                self._tasks.create_task(self._keep_alive())
                 self._tasks.create_task(self._listen())
         except* WebSocketDisconnect:
             pass
@@ -58,7 +63,7 @@ class EventSocket:
             code, reason = status.WS_1013_TRY_AGAIN_LATER, "the farm is not available just now"
         except* TooSlowError:
             code, reason = status.WS_1013_TRY_AGAIN_LATER, "too slow; resume with since_seq"
-            self._backend.feed.slow_count += 1
+            note_slow_subscriber(self._backend)
             logger.info("disconnected a slow event subscriber at %s", address_of(self._socket))
         finally:
             for subject in list(self._pumps):
@@ -67,11 +72,11 @@ class EventSocket:
         with suppress(WebSocketDisconnect, TimeoutError, RuntimeError):
             await asyncio.wait_for(self._socket.close(code, reason), _CLOSE_TIMEOUT_S)
 
-    async def _keep_watch(self) -> None:
+    async def _keep_alive(self) -> None:
         while True:
             for _ in range(_TOKEN_CHECKS_PER_PONG):
                 await asyncio.sleep(_TOKEN_CHECK_S)
-                self._backend.tokens.confirm(self._caller)
+                tokens.confirm(self._backend, self._caller)
             await self._send(type="pong")  # keeps proxies open, and finds a peer that has vanished
 
     async def _listen(self) -> None:
@@ -145,7 +150,7 @@ class EventSocket:
         await self._send(type="ack", subject=request.subject, payload=payload)
 
     async def _send(self, **frame: object) -> None:
-        self._backend.tokens.confirm(self._caller)
+        tokens.confirm(self._backend, self._caller)
         try:
             async with asyncio.timeout(_SEND_TIMEOUT_S):
                 await self._socket.send_text(msgspec.json.encode(frame).decode())

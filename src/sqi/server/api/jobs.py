@@ -3,24 +3,19 @@
 from typing import Literal
 
 from fastapi import APIRouter, Depends
-from pydantic import BaseModel
 from starlette.convertors import StringConvertor, register_url_convertor
 
+from sqi.model.job_options import JobPatch
+from sqi.model.listing import JobFilter
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.protocol import api
-from sqi.scheduler import events
+from sqi.server.api.dependencies import JobWriter, Paging, allowed_to
 from sqi.server.api.description import problems
+from sqi.server.api.job_options import JobChange
 from sqi.server.http.bodies import BoundedRoute
-from sqi.server.http.requests import (
-    BackendDep,
-    JobWriter,
-    NotNegative,
-    Paging,
-    Positive,
-    allowed_to,
-)
+from sqi.server.http.requests import BackendDep
+from sqi.server.security.principal import Permission
 from sqi.server.service import attempts, explanations, jobs, requeue, tasks
-from sqi.store.queries import JobFilter
 
 
 class _JobId(StringConvertor):
@@ -33,16 +28,8 @@ router = APIRouter(
     route_class=BoundedRoute,
     prefix="/jobs",
     tags=["jobs"],
-    dependencies=[Depends(allowed_to("jobs.read"))],
+    dependencies=[Depends(allowed_to(Permission.READ_JOBS))],
 )
-
-
-class JobChange(BaseModel, extra="forbid"):
-    action: Literal["pause", "resume"] | None = None
-    priority: Positive | None = None
-    max_attempts: Positive | None = None
-    retry_delay_seconds: NotNegative | None = None
-    failure_limit: NotNegative | None = None
 
 
 @router.get("")
@@ -67,7 +54,7 @@ async def list_jobs(
         id_prefix=id_prefix,
         search=search,
     )
-    return await jobs.list_jobs(backend, wanted, paging.window(sort_by))
+    return await jobs.list_jobs(backend, wanted, paging.sorted_by(sort_by))
 
 
 @router.get("/{job_id:job}")
@@ -79,10 +66,7 @@ async def get_job(backend: BackendDep, job_id: str) -> api.JobDetail:
 async def change_job(
     backend: BackendDep, caller: JobWriter, job_id: str, change: JobChange
 ) -> api.JobDetail:
-    paused = None if change.action is None else change.action == "pause"
-    retry = change.max_attempts, change.retry_delay_seconds, change.failure_limit
-    event = events.JobChanged(job_id, change.priority, paused, *retry)
-    await jobs.change_job(backend, caller, event)
+    await jobs.patch_job(backend, caller, job_id, JobPatch.from_fields(change.model_dump()))
     return await jobs.get_job(backend, job_id)
 
 
@@ -93,7 +77,7 @@ async def delete_job(backend: BackendDep, caller: JobWriter, job_id: str) -> Non
 
 @router.post("/{job_id}/cancel", status_code=204)
 async def cancel_job(backend: BackendDep, caller: JobWriter, job_id: str) -> None:
-    await jobs.change_job(backend, caller, events.JobCanceled(job_id))
+    await jobs.cancel_job(backend, caller, job_id)
 
 
 @router.post("/{job_id}/retry")
@@ -122,7 +106,7 @@ async def list_tasks(
     status: TaskStatus | None = None,
     sort_by: Literal["created_at", "status", "updated_at", "name"] = "created_at",
 ) -> api.Page[api.Task]:
-    return await tasks.list_tasks(backend, job_id, status, paging.window(sort_by))
+    return await tasks.list_tasks(backend, job_id, status, paging.sorted_by(sort_by))
 
 
 @router.get("/{job_id}/attempts")
@@ -130,4 +114,4 @@ async def list_job_attempts(
     backend: BackendDep, paging: Paging, job_id: str
 ) -> api.Page[api.Attempt]:
     """In order of assignment, so new attempts only ever join the end."""
-    return await attempts.list_job_attempts(backend, job_id, paging.window())
+    return await attempts.list_job_attempts(backend, job_id, paging)

@@ -5,10 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Response
 
 from sqi.protocol import api
-from sqi.server.http.requests import LARGEST_CURSOR, BackendDep, allowed_to
+from sqi.server.api.dependencies import allowed_to
+from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
+from sqi.server.security.principal import Permission
 from sqi.server.service import previews
 
-router = APIRouter(tags=["previews"], dependencies=[Depends(allowed_to("jobs.read"))])
+router = APIRouter(tags=["previews"], dependencies=[Depends(allowed_to(Permission.READ_JOBS))])
 
 
 @router.get("/jobs/{job_id}/previews")

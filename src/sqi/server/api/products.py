@@ -3,12 +3,17 @@
 from fastapi import APIRouter, Depends
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from sqi.model.job_options import JobOptions
 from sqi.protocol import api
-from sqi.protocol.catalog import Parameter, Product, ProductJobRequest, ProductRequest
+from sqi.protocol.catalog import Parameter, Product, ProductRequest
+from sqi.server.api.dependencies import IdempotencyKey, JobWriter, allowed_to
 from sqi.server.api.description import REFUSES_TEMPLATES
+from sqi.server.api.job_options import ProductJobRequest
 from sqi.server.http.bodies import BoundedRoute
-from sqi.server.http.requests import BackendDep, IdempotencyKey, JobWriter, allowed_to
+from sqi.server.http.requests import BackendDep
+from sqi.server.security.principal import Permission
 from sqi.server.service import products
+from sqi.server.service.submission import Submission
 
 
 class _ProductName(PathConvertor):
@@ -19,13 +24,13 @@ class _ProductName(PathConvertor):
 
 register_url_convertor("product", _ProductName())
 
-_MANAGES = [Depends(allowed_to("products.manage"))]
+_MANAGES = [Depends(allowed_to(Permission.MANAGE_PRODUCTS))]
 
 router = APIRouter(
     route_class=BoundedRoute,
     prefix="/products",
     tags=["products"],
-    dependencies=[Depends(allowed_to("products.read"))],
+    dependencies=[Depends(allowed_to(Permission.READ_PRODUCTS))],
 )
 
 
@@ -67,4 +72,14 @@ async def submit_product(
     request: ProductJobRequest,
     idempotency_key: IdempotencyKey = None,
 ) -> api.JobDetail:
-    return await products.submit_product(backend, caller, name, request, idempotency_key)
+    wanted = Submission(
+        parameters=request.parameters or {},
+        name=request.name,
+        farm_id=request.farm_id,
+        queue_id=request.queue_id,
+        owner=request.owner,
+        # Submitter panels send "" for a field left empty.
+        options=JobOptions.from_fields({key: it for key, it in request if it != ""}),
+        idempotency_key=idempotency_key,
+    )
+    return await products.submit_product(backend, caller, name, wanted)

@@ -10,19 +10,15 @@ from sqi.documents import decode_text
 from sqi.errors import BadRequestError
 from sqi.model.plan import TemplateText
 from sqi.protocol import api
+from sqi.server.api.dependencies import IdempotencyKey, JobWriter, Name, allowed_to
 from sqi.server.api.description import REFUSES_TEMPLATES, TAKES_A_SUBMISSION
+from sqi.server.api.job_options import OptionsInQuery
 from sqi.server.http.bodies import MAX_TEMPLATE_BYTES, BoundedRoute, read_body
-from sqi.server.http.requests import (
-    BackendDep,
-    IdempotencyKey,
-    JobWriter,
-    Name,
-    NotNegative,
-    Positive,
-    allowed_to,
-)
+from sqi.server.http.requests import BackendDep
+from sqi.server.security.principal import Permission
 from sqi.server.service import explanations
-from sqi.server.service.submission import DEFAULT_PRIORITY, Submission, submit_job
+from sqi.server.service.submission import Submission
+from sqi.server.service.submit import names_a_preset, submit_job
 
 _PARAMETER_PREFIX = "param."
 
@@ -32,7 +28,7 @@ router = APIRouter(
     route_class=BoundedRoute,
     prefix="/jobs",
     tags=["jobs"],
-    dependencies=[Depends(allowed_to("jobs.read"))],
+    dependencies=[Depends(allowed_to(Permission.READ_JOBS))],
     responses=REFUSES_TEMPLATES,
 )
 
@@ -59,6 +55,7 @@ async def _read_submission(
     return Submission(
         template=body.template,
         source=body.source,
+        is_preset=names_a_preset(body.source),
         parameters=body.parameters | in_query,
         environments=[TemplateText(it.template, it.source) for it in body.environments],
         farm_id=farm_id,
@@ -74,14 +71,9 @@ async def submit(
     backend: BackendDep,
     caller: JobWriter,
     submitted: Submitted,
+    options: OptionsInQuery,
     name: Name | None = None,
     owner: Name | None = None,
-    project: Name | None = None,
-    priority: Positive = DEFAULT_PRIORITY,
-    max_attempts: Positive | None = None,
-    retry_delay_seconds: NotNegative | None = None,
-    failure_limit: NotNegative | None = None,
-    depends_on: Annotated[tuple[str, ...], Query(max_length=1000)] = (),
     fail_on: Patterns = (),
     retry_on: Patterns = (),
     idempotency_key: IdempotencyKey = None,
@@ -91,12 +83,7 @@ async def submit(
         submitted,
         name=name,
         owner=owner,
-        project=project,
-        priority=priority,
-        max_attempts=max_attempts,
-        retry_delay_s=retry_delay_seconds,
-        failure_limit=failure_limit,
-        depends_on=depends_on,
+        options=options,
         fail_on=fail_on,
         retry_on=retry_on,
         idempotency_key=idempotency_key,

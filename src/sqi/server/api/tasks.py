@@ -5,15 +5,19 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 
 from sqi.protocol import api
+from sqi.server.api.dependencies import JobWriter, allowed_to
 from sqi.server.http.bodies import BoundedRoute
-from sqi.server.http.requests import LARGEST_CURSOR, BackendDep, JobWriter, allowed_to
+from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
+from sqi.server.security.principal import Permission
 from sqi.server.service import attempts, tasks
 
 Cursor = Annotated[int, Query(ge=0, le=LARGEST_CURSOR)]
 ChunkLimit = Annotated[int, Query(ge=1, le=api.MAX_PAGE_ITEMS)]
 
 router = APIRouter(
-    route_class=BoundedRoute, tags=["tasks"], dependencies=[Depends(allowed_to("jobs.read"))]
+    route_class=BoundedRoute,
+    tags=["tasks"],
+    dependencies=[Depends(allowed_to(Permission.READ_JOBS))],
 )
 
 

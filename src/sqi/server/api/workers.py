@@ -6,18 +6,19 @@ from fastapi import APIRouter, Depends
 
 from sqi.model.states import WorkerStatus
 from sqi.protocol import api
-from sqi.scheduler import events
+from sqi.server.api.dependencies import Paging, allowed_to
 from sqi.server.http.bodies import BoundedRoute
-from sqi.server.http.requests import BackendDep, Paging, allowed_to
+from sqi.server.http.requests import BackendDep
+from sqi.server.security.principal import Permission
 from sqi.server.service import tokens, workers
 
-_MANAGES = [Depends(allowed_to("workers.manage"))]
+_MANAGES = [Depends(allowed_to(Permission.MANAGE_WORKERS))]
 
 router = APIRouter(
     route_class=BoundedRoute,
     prefix="/workers",
     tags=["workers"],
-    dependencies=[Depends(allowed_to("workers.read"))],
+    dependencies=[Depends(allowed_to(Permission.READ_WORKERS))],
 )
 
 
@@ -36,7 +37,7 @@ async def list_workers(
     wanted = workers.WorkerFilter(
         status=status, compute_location=compute_location, farm_id=farm_id, queue_id=queue_id
     )
-    return await workers.list_workers(backend, wanted, paging.window(sort_by))
+    return await workers.list_workers(backend, wanted, paging.sorted_by(sort_by))
 
 
 @router.get("/{worker_id}")
@@ -47,18 +48,18 @@ async def get_worker(backend: BackendDep, worker_id: str) -> api.WorkerDetail:
 @router.post("/{worker_id}/disable", dependencies=_MANAGES)
 async def disable_worker(backend: BackendDep, worker_id: str) -> api.WorkerChanged:
     """Its running tasks finish, and it gets no more."""
-    return await workers.change_worker(backend, events.WorkerSwitched(worker_id, disabled=True))
+    return await workers.set_disabled(backend, worker_id, disabled=True)
 
 
 @router.post("/{worker_id}/enable", dependencies=_MANAGES)
 async def enable_worker(backend: BackendDep, worker_id: str) -> api.WorkerChanged:
-    return await workers.change_worker(backend, events.WorkerSwitched(worker_id, disabled=False))
+    return await workers.set_disabled(backend, worker_id, disabled=False)
 
 
 @router.post("/{worker_id}/release", dependencies=_MANAGES)
 async def release_worker(backend: BackendDep, worker_id: str) -> api.WorkerChanged:
     """End its quarantines."""
-    return await workers.change_worker(backend, events.WorkerReleased(worker_id))
+    return await workers.release_worker(backend, worker_id)
 
 
 @router.delete("/{worker_id}", status_code=204, dependencies=_MANAGES)

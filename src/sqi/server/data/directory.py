@@ -14,11 +14,11 @@ from sqi.errors import InputError, UnauthenticatedError
 from sqi.model.states import Role
 from sqi.server.config import ServerConfig
 from sqi.server.security.auth import Tokens
+from sqi.server.security.principal import Principal
 from sqi.server.security.tls import Tls
 from sqi.server.workers.logs import LOG_FOLDER
 from sqi.store.database import Database
 from sqi.store.shared_values import provide_value
-from sqi.store.tokens import TokenRecord
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def occupy_data_dir(data_dir: Path) -> Iterator[None]:
         lock.release()
 
 
-async def provide_token_files(data_dir: Path, database: Database) -> TokenRecord:
+async def provide_token_files(data_dir: Path, database: Database) -> Principal:
     """Replace a token file that is missing or void, so that the operator is never locked out.
 
     Returns the admin's token.

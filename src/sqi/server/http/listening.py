@@ -2,13 +2,13 @@
 
 import errno
 import ipaddress
-import re
 import socket
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
 
 from sqi.errors import InputError
+from sqi.server.config import host_name
 
 _BACKLOG = 4096
 _OPEN_FILES = 65_536
@@ -25,17 +25,6 @@ class Port:
     def url(self, host: str, *, uses_tls: bool) -> str:
         host = f"[{host}]" if ":" in host else host
         return f"{'https' if uses_tls else 'http'}://{host}:{self.number}"
-
-
-def host_name(text: str) -> str | None:
-    """A name or an address as a certificate spells it, or None if it is neither."""
-    with suppress(ValueError):
-        return str(ipaddress.ip_address(text.strip("[]")))
-    with suppress(UnicodeError):
-        name = text.rstrip(".").encode("idna").decode().lower()
-        if re.fullmatch(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*", name):
-            return name
-    return None
 
 
 def open_port(listen: str) -> Port:

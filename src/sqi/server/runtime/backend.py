@@ -1,4 +1,4 @@
-"""The running parts that the service works with."""
+"""Builds the parts of one term and connects them. The service layer works on the result."""
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
@@ -6,7 +6,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqi.errors import NotFoundError
 from sqi.model.task_space import MAX_TASKS_PER_ATTEMPT
-from sqi.scheduler.state import Job, SchedulerState
+from sqi.scheduler.entities import Job
+from sqi.scheduler.state import SchedulerState
 from sqi.server.config import ServerConfig
 from sqi.server.runtime.contents import StepContents
 from sqi.server.runtime.feed import Feed
@@ -31,13 +32,20 @@ class Backend:
         self.loop = SchedulerLoop(database, config.policy)
         self.contents = StepContents(database)
         self.tokens = Tokens(database)
-        self.links = Links(config, self.loop, self.contents, self.tokens)
+        self.links = Links(config, self.loop, self.contents.get, self.tokens)
         self.logs = LogFiles(config.log_dir or config.data_dir / LOG_FOLDER)
         self.feed = Feed(database)
-        self.log_intake = LogIntake(self.logs, self.feed, self.links)
+        self.log_intake = LogIntake(self.logs, self.links, self.feed.note_log)
         self.webhook = Webhook(config, database)
         self.metrics = Metrics(self.loop, self.feed, self.webhook)
-        self.loop.listeners += [self.links, self.log_intake, self.feed, self.webhook, self.metrics]
+        self.loop.listeners += [
+            self.contents,
+            self.links,
+            self.log_intake,
+            self.feed,
+            self.webhook,
+            self.metrics,
+        ]
         self.summaries: dict[object, tuple[float, Any]] = {}  # each with the time when it is stale
         self._database = database
 

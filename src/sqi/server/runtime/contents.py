@@ -5,21 +5,25 @@ import asyncio
 from cachetools import LRUCache
 
 from sqi.errors import NotFoundError
-from sqi.scheduler.effects import JobContent, StepContent
+from sqi.scheduler.effects import Effect, InsertJob
+from sqi.scheduler.entities import StepContent
+from sqi.server.runtime.loop import Listener
 from sqi.store.database import Database
 from sqi.store.load import load_step_content
 
 _CACHED_STEPS = 2048
 
 
-class StepContents:
+class StepContents(Listener):
     def __init__(self, database: Database) -> None:
         self._database = database
         self._cache: LRUCache[tuple[str, int], StepContent] = LRUCache(_CACHED_STEPS)
 
-    def remember(self, job_id: str, content: JobContent) -> None:
-        for step_order, step_content in enumerate(content.steps):
-            self._cache[job_id, step_order] = step_content
+    async def committed(self, effects: list[Effect]) -> None:
+        for effect in effects:
+            if type(effect) is InsertJob:
+                for step_order, content in enumerate(effect.content.steps):
+                    self._cache[effect.job.id, step_order] = content
 
     async def get(self, job_id: str, step_order: int) -> StepContent:
         content = self._cache.get((job_id, step_order))

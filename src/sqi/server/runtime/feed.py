@@ -17,8 +17,9 @@ from typing import Any, NamedTuple
 from sqi.errors import UnavailableError
 from sqi.model.task_ids import TaskKey
 from sqi.scheduler import effects
+from sqi.scheduler.entities import Job, Step, Worker
 from sqi.scheduler.lifecycle.progress import task_status
-from sqi.scheduler.state import Job, SchedulerState, Step, Worker
+from sqi.server.runtime.loop import Listener
 from sqi.store.database import Database
 from sqi.store.shared_values import reserve_numbers
 
@@ -86,7 +87,7 @@ def log_subject(task: TaskKey) -> str:
     return f"tasks/{task}/logs"
 
 
-class Feed:
+class Feed(Listener):
     def __init__(self, database: Database) -> None:
         self.sockets_by_token: Counter[str] = Counter()
         self.slow_count = 0
@@ -137,12 +138,6 @@ class Feed:
             for index in range(first_task.task_index, first_task.task_index + task_count):
                 if channel := self._watched.get(log_subject(first_task._replace(task_index=index))):
                     channel.wake()
-
-    def state_loaded(self, state: SchedulerState) -> None:
-        pass
-
-    def state_discarded(self) -> None:
-        pass
 
     async def committed(self, batch: list[effects.Effect]) -> None:
         jobs: dict[Job, str] = {}

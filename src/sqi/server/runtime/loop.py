@@ -1,4 +1,4 @@
-"""Commit, then speak: the loop that drives the scheduler.
+"""The loop that drives the scheduler.
 
 It applies a batch of events, commits their changes in one transaction, and only then answers
 callers and sends to workers. If anything fails in between, memory may be ahead of the database,
@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import ParamSpec, Protocol, TypeVar
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 from sqi.backoff import backoff_s
 from sqi.errors import SqiError, UnavailableError
@@ -43,17 +43,22 @@ Result = TypeVar("Result")
 
 
 class Listener(Protocol):
-    def state_loaded(self, state: SchedulerState) -> None: ...
+    def state_loaded(self, state: SchedulerState) -> None:
+        """At the start, and again after a fault."""
+        return
 
-    def state_discarded(self) -> None: ...
+    def state_discarded(self) -> None:
+        """A commit has failed."""
+        return
 
-    async def committed(self, effects: list[Effect]) -> None: ...
+    async def committed(self, effects: list[Effect], /) -> None:
+        """The effects of a batch, whose changes are now on the disk."""
 
 
 @dataclass(slots=True)
 class _Request:
-    event: Event
-    answer: asyncio.Future[object] | None
+    event: Event[object]
+    answer: asyncio.Future[Any] | None
     outcome: object = None
 
 
@@ -83,16 +88,16 @@ class SchedulerLoop:
         if not self.is_ready:
             raise UnavailableError(f"the farm cannot be changed just now: {self._fault}")
 
-    def post(self, event: Event) -> None:
+    def post(self, event: Event[object]) -> None:
         """Queue an event whose sender will repeat it if it is lost."""
         if self.is_ready:
             self._requests.append(_Request(event, None))
             self._woken.set()
 
-    async def ask(self, event: Event) -> object:
+    async def ask(self, event: Event[Result]) -> Result:
         """Apply an event, and return its answer once it is committed."""
         self.require_ready()
-        answer: asyncio.Future[object] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._requests.append(_Request(event, answer))
         self._woken.set()
         return await answer

@@ -15,11 +15,12 @@ from sqi.model.catalog import UsagePool
 from sqi.model.matching.requirements import Requirements
 from sqi.model.states import JobStatus, Outcome, Verdict, WorkerStatus
 from sqi.scheduler import effects
+from sqi.scheduler.entities import Attempt
 from sqi.scheduler.explain.steps import verdict_of
 from sqi.scheduler.placement.pools import seats_in_use
-from sqi.scheduler.state import Attempt, SchedulerState
+from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.feed import Feed
-from sqi.server.runtime.loop import SchedulerLoop
+from sqi.server.runtime.loop import Listener, SchedulerLoop
 from sqi.server.runtime.webhook import Webhook
 
 _SHORT_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60)
@@ -28,7 +29,7 @@ _LONG_S = (0.1, 1, 10, 60, 300, 1800, 3600, 4 * 3600, 24 * 3600)
 Label = TypeVar("Label", bound=str)
 
 
-class Metrics(Collector):
+class Metrics(Collector, Listener):
     def __init__(self, loop: SchedulerLoop, feed: Feed, webhook: Webhook) -> None:
         self._loop, self._feed, self._webhook = loop, feed, webhook
         self._loaded_at = 0.0
@@ -70,9 +71,6 @@ class Metrics(Collector):
 
     def state_loaded(self, state: SchedulerState) -> None:
         self._loaded_at = time.time()
-
-    def state_discarded(self) -> None:
-        pass
 
     async def committed(self, batch: list[effects.Effect]) -> None:
         now = time.time()

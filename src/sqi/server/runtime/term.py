@@ -1,4 +1,4 @@
-"""One spell of scheduling. A server on SQLite has a single one; a leader has one per election."""
+"""A leader's term: the time in which one server schedules. On SQLite there is a single one."""
 
 import asyncio
 

@@ -14,10 +14,11 @@ from sqi import __version__
 from sqi.backoff import backoff_s
 from sqi.errors import UnavailableError
 from sqi.model.job_end import JobEnd
+from sqi.protocol.api import to_datetime
 from sqi.scheduler.effects import Effect, QueueWebhook
 from sqi.scheduler.state import SchedulerState
 from sqi.server.config import ServerConfig
-from sqi.server.service.views import moment, optional_moment
+from sqi.server.runtime.loop import Listener
 from sqi.store import outbox
 from sqi.store.database import Database
 from sqi.throttled_log import ThrottledLog
@@ -33,7 +34,7 @@ _LONGEST_PAUSE_S = 600.0
 _GIVE_UP_AFTER_S = 3 * 24 * 3600
 
 
-class Webhook:
+class Webhook(Listener):
     def __init__(self, config: ServerConfig, database: Database) -> None:
         self.owed_count = 0
         self.results = {"delivered": 0, "failed": 0, "dropped": 0}
@@ -44,9 +45,6 @@ class Webhook:
 
     def state_loaded(self, state: SchedulerState) -> None:
         self._woken.set()  # a commit that reported failure may have left a call
-
-    def state_discarded(self) -> None:
-        pass
 
     async def committed(self, effects: list[Effect]) -> None:
         if self._url and QueueWebhook in map(type, effects):
@@ -140,9 +138,9 @@ def _body(end: JobEnd) -> bytes:
         "project": end.project,
         "farm_id": end.farm_id,
         "queue_id": end.queue_id,
-        "created_at": moment(end.created_at),
-        "started_at": optional_moment(end.started_at),
-        "completed_at": moment(end.completed_at),
+        "created_at": to_datetime(end.created_at),
+        "started_at": to_datetime(end.started_at),
+        "completed_at": to_datetime(end.completed_at),
         "task_counts": {
             "succeeded": end.succeeded_count,
             "failed": end.failed_count,

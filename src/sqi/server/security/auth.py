@@ -9,38 +9,19 @@ from dataclasses import replace
 
 from cachetools import TTLCache
 
-from sqi.errors import ForbiddenError, NotFoundError, ThrottledError, UnauthenticatedError
+from sqi.errors import NotFoundError, ThrottledError, UnauthenticatedError
 from sqi.model.states import Role
+from sqi.server.security.principal import Principal
 from sqi.store.database import Database
 from sqi.store.tokens import TokenRecord, load_tokens, save_token
 
 MAX_GUESSES_PER_MINUTE = 20
 
-_READ = ("jobs.read", "jobs.read.all", "workers.read", "infra.read", "products.read")
 _ASK_AN_ADMIN = "ask an admin for a new one (`sqi tokens create`)"
-_MANAGE = ("jobs.submit_as", "workers.manage", "infra.manage", "products.manage", "tokens.manage")
-_PERMISSIONS = {
-    Role.VIEWER: _READ,
-    Role.SUBMITTER: (*_READ, "jobs.write"),
-    Role.ADMIN: (*_READ, "jobs.write", *_MANAGE, "diagnostics.read", "workers.join"),
-    Role.WORKER: ("workers.join",),
-}
 
 
 class RevokedError(UnauthenticatedError):
     """The token was ours once."""
-
-
-def permissions_of(caller: TokenRecord) -> tuple[str, ...]:
-    return ("attempts.report",) if caller.is_credential else _PERMISSIONS[caller.role]
-
-
-def require_permission(caller: TokenRecord, permission: str) -> None:
-    if permission not in permissions_of(caller):
-        roles = " or ".join(role for role, granted in _PERMISSIONS.items() if permission in granted)
-        has = "a worker's credential" if caller.is_credential else f"a token of role {caller.role}"
-        needs = f"a token of role {roles}" if roles else "a worker's own credential"
-        raise ForbiddenError(f"this needs {needs} ({permission}), but the request has {has}")
 
 
 class Tokens:
@@ -58,7 +39,7 @@ class Tokens:
         self._by_hash = {token.secret_hash: token for token in stored} | self._by_hash
         self._hash_by_id = {token.id: token.secret_hash for token in self._by_hash.values()}
 
-    def identify(self, secret: str | None, address: str = "") -> TokenRecord:
+    def identify(self, secret: str | None, address: str = "") -> Principal:
         if not secret:
             raise UnauthenticatedError(
                 "this request has no token; set SQI_TOKEN, or send `Authorization: Bearer <token>`"
@@ -67,19 +48,16 @@ class Tokens:
         if token is None:
             self._note_guess(secret, address)
             raise UnauthenticatedError(f"this server does not know the token; {_ASK_AN_ADMIN}")
-        return self.confirm(token)
+        return _principal_of(token)
 
-    def with_hash(self, secret_hash: str | None) -> TokenRecord | None:
-        return self._by_hash.get(secret_hash or "")
+    def identify_by_hash(self, secret_hash: str | None) -> Principal | None:
+        token = self._by_hash.get(secret_hash or "")
+        return _principal_of(token) if token else None
 
-    def confirm(self, token: TokenRecord) -> TokenRecord:
-        """A token that was identified earlier, if it still holds."""
-        token = self._by_hash.get(token.secret_hash, token)
-        if token.revoked_at is not None:
-            raise RevokedError(f"the token has been revoked; {_ASK_AN_ADMIN}")
-        if token.expires_at is not None and token.expires_at <= time.time():
-            raise UnauthenticatedError(f"the token has expired; {_ASK_AN_ADMIN}")
-        return token
+    def confirm(self, caller: Principal) -> None:
+        """Raises if the token has been revoked or has expired since it was identified."""
+        if token := self._by_hash.get(caller.token_hash):
+            _require_valid(token)
 
     def listed(self) -> list[TokenRecord]:
         return [token for token in self._by_hash.values() if not token.is_credential]
@@ -107,7 +85,7 @@ class Tokens:
         return token, secret
 
     async def revoke(self, token_id: str) -> TokenRecord:
-        token = self.with_hash(self._hash_by_id.get(token_id))
+        token = self._by_hash.get(self._hash_by_id.get(token_id, ""))
         if token is None:
             raise NotFoundError(f"there is no token {token_id!r}; `sqi tokens list` shows them")
         if token.revoked_at is None:
@@ -116,7 +94,7 @@ class Tokens:
 
     def forget_credential(self, worker_id: str) -> None:
         """The store has deleted it with its short-lived worker, unless it was revoked."""
-        token = self.with_hash(self._hash_by_id.get(worker_id))
+        token = self._by_hash.get(self._hash_by_id.get(worker_id, ""))
         if token and token.revoked_at is None:
             del self._by_hash[self._hash_by_id.pop(worker_id)]
 
@@ -134,6 +112,24 @@ class Tokens:
         await asyncio.to_thread(save_token, self._database, token)
         self._by_hash[token.secret_hash] = token
         self._hash_by_id[token.id] = token.secret_hash
+
+
+def _require_valid(token: TokenRecord) -> None:
+    if token.revoked_at is not None:
+        raise RevokedError(f"the token has been revoked; {_ASK_AN_ADMIN}")
+    if token.expires_at is not None and token.expires_at <= time.time():
+        raise UnauthenticatedError(f"the token has expired; {_ASK_AN_ADMIN}")
+
+
+def _principal_of(token: TokenRecord) -> Principal:
+    _require_valid(token)
+    return Principal(
+        id=token.id,
+        name=token.name,
+        role=token.role,
+        is_worker=token.is_credential,
+        token_hash=token.secret_hash,
+    )
 
 
 def hash_secret(secret: str) -> str:

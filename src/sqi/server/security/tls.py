@@ -17,8 +17,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from sqi.connect.local import write_private_file
 from sqi.connect.pinning import pin_of
 from sqi.errors import InputError
-from sqi.server.config import ServerConfig
-from sqi.server.http.listening import Port, host_name
+from sqi.server.config import ServerConfig, host_name
 from sqi.server.security.certificates import KeyedCertificate, issue_certificate, make_authority
 from sqi.store.database import Database
 from sqi.store.shared_values import provide_value
@@ -103,17 +102,19 @@ class OperatorTls(Tls):
             _warn_of_expiry(certificate, now, f"a certificate in {self._file}")
 
 
-def prepare_tls(config: ServerConfig, port: Port, database: Database) -> Tls | None:
-    """None for plain HTTP."""
+def prepare_tls(
+    config: ServerConfig, database: Database, hosts: list[str], *, is_loopback: bool
+) -> Tls | None:
+    """None for plain HTTP. `hosts` are those of the port that the server listens on."""
     tls: Tls
     if config.tls_cert:
         tls = OperatorTls(config.tls_cert, config.tls_key or config.tls_cert)
-    elif config.tls or (config.tls is None and not port.is_loopback):
+    elif config.tls or (config.tls is None and not is_loopback):
         pem = provide_value(database, "tls_authority", lambda: make_authority().to_pem())
-        names = [*config.tls_names, port.host, port.public_host]
+        names = [*config.tls_names, *hosts]
         tls = GeneratedTls(KeyedCertificate.from_pem(pem), names, config.data_dir)
     else:
-        if not port.is_loopback:
+        if not is_loopback:
             logger.warning("TLS is off: whoever can read the network's traffic can take tokens")
         return None
     tls.check(datetime.now(UTC))

@@ -3,12 +3,14 @@
 import asyncio
 
 from sqi.errors import NotFoundError
+from sqi.model.listing import PageRequest
 from sqi.model.states import AttemptStatus, Outcome
 from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
-from sqi.scheduler.state import step_of
+from sqi.protocol.api import to_datetime
+from sqi.scheduler.entities import step_of
 from sqi.server.runtime.backend import Backend
-from sqi.server.service.views import moment, optional_moment, page_of
+from sqi.server.service.views import page_of
 from sqi.store import queries
 from sqi.store.queries import AttemptRecord
 
@@ -33,11 +35,11 @@ async def list_task_attempts(backend: Backend, task_id: str) -> api.Attempts:
 
 
 async def list_job_attempts(
-    backend: Backend, job_id: str, window: queries.PageRequest
+    backend: Backend, job_id: str, paging: PageRequest
 ) -> api.Page[api.Attempt]:
     await backend.view_job(job_id, lambda _state, _job: None)
-    records, total = await backend.query(queries.list_job_attempts, job_id, window)
-    return page_of([_view(record) for record in records], total, window)
+    records, total = await backend.query(queries.list_job_attempts, job_id, paging)
+    return page_of([_view(record) for record in records], total, paging)
 
 
 async def read_task_log(backend: Backend, task_id: str, cursor: int, limit: int) -> api.LogPage:
@@ -119,8 +121,8 @@ async def _read_log(
             nats_seq=first_cursor + piece.end_offset,
             stream="stdout",  # OpenJD merges stderr into it
             data=piece.text,
-            at=moment(piece.written_at),
-            received_at=moment(piece.written_at),
+            at=to_datetime(piece.written_at),
+            received_at=to_datetime(piece.written_at),
         )
         for piece in pieces
     ]
@@ -141,6 +143,6 @@ def _view(record: AttemptRecord) -> api.Attempt:
         worker_name=record.worker_name,
         exit_code=record.exit_code,
         message=record.message or None,
-        started_at=moment(record.started_at),
-        ended_at=optional_moment(record.ended_at),
+        started_at=to_datetime(record.started_at),
+        ended_at=to_datetime(record.ended_at),
     )

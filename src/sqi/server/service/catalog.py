@@ -10,15 +10,16 @@ import msgspec
 
 from sqi.model import catalog as records
 from sqi.model.catalog import Kind, Record
+from sqi.model.listing import PageRequest
 from sqi.protocol import api
 from sqi.protocol import catalog as views
+from sqi.protocol.api import to_datetime
 from sqi.scheduler import events
 from sqi.scheduler.placement.pools import seats_in_use
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
-from sqi.server.service.submission import in_reader
-from sqi.server.service.views import cut, moment, page_of
-from sqi.store.queries import PageRequest
+from sqi.server.service.template_reader import in_reader
+from sqi.server.service.views import cut, page_of
 from sqi.templates.checking import check_environments
 
 View = TypeVar("View")
@@ -53,7 +54,6 @@ class Collection(Generic[Kind, View]):
         if self.check:
             await self.check(draft)
         record = await backend.loop.ask(events.RecordSaved(draft, is_new, kept))
-        assert isinstance(record, self.kind)
         async with backend.loop.reading() as state:
             return self.view(state, record)
 
@@ -62,19 +62,22 @@ class Collection(Generic[Kind, View]):
 
 
 async def list_queues(
-    backend: Backend, farm_id: str | None, paused: bool | None, window: PageRequest
+    backend: Backend, farm_id: str | None, paused: bool | None, paging: PageRequest
 ) -> api.Page[views.Queue]:
     found = [
         queue
         for queue in await queues.all(backend)
         if queue.farm_id == (farm_id or queue.farm_id) and paused in (None, queue.paused)
     ]
-    found.sort(key=lambda queue: getattr(queue, window.sort_by), reverse=window.descending)
-    return page_of(list(cut(found, window)), len(found), window)
+    found.sort(key=lambda queue: getattr(queue, paging.sort_by), reverse=paging.descending)
+    return page_of(list(cut(found, paging)), len(found), paging)
 
 
 def _fields(record: Record) -> dict[str, Any]:
-    times = {"created_at": moment(record.created_at), "updated_at": moment(record.updated_at)}
+    times = {
+        "created_at": to_datetime(record.created_at),
+        "updated_at": to_datetime(record.updated_at),
+    }
     return msgspec.structs.asdict(record) | times
 
 

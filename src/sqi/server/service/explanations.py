@@ -1,26 +1,32 @@
 """Why work waits, and what the farm lacks."""
 
+import dataclasses
 import time
 from collections.abc import Iterable
-from dataclasses import asdict
 
+import msgspec
 from msgspec.structs import replace
 
 from sqi.model.matching import requirements as names
-from sqi.model.matching.requirements import Requirements
+from sqi.model.matching.requirements import Need, Requirements
 from sqi.model.matching.wording import describe_need
 from sqi.model.states import StepStatus, Verdict
 from sqi.protocol import api
-from sqi.scheduler.explain import steps as explain
+from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.explain.demand import queued_demand, unmet_demand
+from sqi.scheduler.explain.names import queue_name
 from sqi.scheduler.explain.reasons import Reason
+from sqi.scheduler.explain.steps import explain_requirements, explain_step, verdict_of
 from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.placement.classes import available_workers
-from sqi.scheduler.placement.queues import describe_groups
-from sqi.scheduler.state import Job, SchedulerState, Step
+from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
-from sqi.server.service.submission import Submission, prepare
+from sqi.server.service.reason_text import describe_queue, describe_shortage, view_reason
+from sqi.server.service.submission import Submission
+from sqi.server.service.submit import prepare
+from sqi.server.service.template_reader import in_reader
 from sqi.server.service.unmapped_paths import PathCheck
+from sqi.templates import checking
 
 _JOB_IDS_SHOWN = 10
 
@@ -38,7 +44,7 @@ async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
         }
         for requirements in unfinished.values():
             paths.look_at(state, requirements)
-        return [_explain_step(state, step) for step in job.steps], unfinished
+        return [_view_step(state, step) for step in job.steps], unfinished
 
     steps, unfinished = await backend.view_job(job_id, view)
     for order, requirements in unfinished.items():
@@ -49,7 +55,7 @@ async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
 
 async def explain_one_step(backend: Backend, job_id: str, step_order: int) -> api.StepExplanation:
     return await backend.view_job(
-        job_id, lambda state, job: _explain_step(state, job.steps[step_order])
+        job_id, lambda state, job: _view_step(state, job.steps[step_order])
     )
 
 
@@ -62,7 +68,7 @@ async def check_job(backend: Backend, request: Submission) -> api.Explanation:
             requirements = replace(step.requirements, farm_id=queue.farm_id, queue_id=queue.id)
             fits = survey_workers(state, requirements).fitting
             verdict = Verdict.QUEUED if fits else Verdict.UNMATCHED
-            reasons = explain.explain_requirements(state, requirements, time.time())
+            reasons = explain_requirements(state, requirements, time.time())
             steps.append(_view(state, step.name, requirements, verdict, reasons))
             steps[-1].waiting_task_count = step.tasks.count
             paths.look_at(state, requirements)
@@ -70,20 +76,31 @@ async def check_job(backend: Backend, request: Submission) -> api.Explanation:
     return api.Explanation(steps=steps)
 
 
+async def check_draft(backend: Backend, draft: Submission) -> list[api.StepExplanation]:
+    """`check_job` for a form that is being filled in, whose parameters may lack values."""
+    checked = await in_reader(checking.check_job, draft.template, draft.parameters, draft.source)
+    whole = dataclasses.replace(draft, parameters={**draft.parameters, **checked.placeholders})
+    return (await check_job(backend, whole)).steps if checked.job else []
+
+
 async def get_demand(backend: Backend) -> api.Demand:
     async with backend.loop.reading() as state:
         unmet = [
             api.Shortage(
-                requirement=lack,
+                requirement=describe_shortage(shortage),
+                needs=[_view_need(need) for need in shortage.needs],
                 task_count=_waiting_count(steps),
                 job_count=len(job_ids := list(dict.fromkeys(step.job.id for step in steps))),
                 job_ids=job_ids[:_JOB_IDS_SHOWN],
             )
-            for lack, steps in unmet_demand(state).items()
+            for shortage, steps in unmet_demand(state).items()
         ]
         queued = [
             api.Backlog(
                 requirements=[describe_need(need) for need in requirements.needs],
+                needs=[_view_need(need) for need in requirements.needs],
+                farm_id=requirements.farm_id,
+                queue_id=requirements.queue_id,
                 task_count=_waiting_count(steps),
                 job_count=len({step.job for step in steps}),
                 available_worker_count=sum(1 for _ in available_workers(state, requirements)),
@@ -96,13 +113,17 @@ async def get_demand(backend: Backend) -> api.Demand:
     )
 
 
+def _view_need(need: Need) -> api.Need:
+    return msgspec.convert(need, api.Need, from_attributes=True)
+
+
 def _waiting_count(steps: Iterable[Step]) -> int:
     return sum(len(step.waiting) + len(step.delayed) for step in steps)
 
 
-def _explain_step(state: SchedulerState, step: Step) -> api.StepExplanation:
-    reasons = explain.explain_step(state, step, time.time())
-    view = _view(state, step.name, step.requirements, explain.verdict_of(state, step), reasons)
+def _view_step(state: SchedulerState, step: Step) -> api.StepExplanation:
+    reasons = explain_step(state, step, time.time())
+    view = _view(state, step.name, step.requirements, verdict_of(state, step), reasons)
     view.waiting_task_count = _waiting_count([step])
     return view
 
@@ -117,7 +138,7 @@ def _view(
     survey = survey_workers(state, requirements)
     funnel, remaining = [], survey.worker_count
     if survey.outsiders:
-        serving = f"serves {describe_groups(state, requirements)}"
+        serving = f"serves {describe_queue(queue_name(state, requirements))}"
         ruled_out = len(survey.outsiders)
         funnel.append(
             api.FunnelStage(requirement=serving, ruled_out=ruled_out, remaining=remaining)
@@ -127,13 +148,16 @@ def _view(
             remaining -= survey.first_ruled_out[need]
             ruled_out = survey.ruled_out[need]
             stage = api.FunnelStage(
-                requirement=describe_need(need), ruled_out=ruled_out, remaining=remaining
+                requirement=describe_need(need),
+                need=_view_need(need),
+                ruled_out=ruled_out,
+                remaining=remaining,
             )
             funnel.append(stage)
     return api.StepExplanation(
         name=name,
         verdict=verdict,
-        reasons=[api.Reason(**asdict(reason)) for reason in reasons],
+        reasons=[view_reason(reason) for reason in reasons],
         worker_count=len(state.workers),
         fitting_worker_count=len(survey.fitting),
         available_worker_count=sum(it.is_available_for(requirements) for it in survey.fitting),

@@ -9,8 +9,9 @@ from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome, TaskStatus
 from sqi.model.task_ids import TaskKey
 from sqi.model.task_space import TaskSpace, parameter_text
+from sqi.scheduler.entities import Job, step_of
 from sqi.scheduler.lifecycle.progress import task_status, tasks_by_status
-from sqi.scheduler.state import Job, SchedulerState, step_of
+from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.store import queries
 

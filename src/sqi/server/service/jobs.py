@@ -6,29 +6,32 @@ from collections import Counter
 from dataclasses import asdict
 from functools import partial
 
-from sqi.errors import ForbiddenError
+from sqi.model.job_options import JobPatch
+from sqi.model.listing import JobFilter, PageRequest
 from sqi.model.matching.requirements import Requirements
 from sqi.model.ranges import IndexSet
-from sqi.model.states import Role, Verdict
+from sqi.model.states import Verdict
 from sqi.model.task_ids import step_id
 from sqi.protocol import api
+from sqi.protocol.api import to_datetime
 from sqi.scheduler import events
+from sqi.scheduler.entities import Job, Step
+from sqi.scheduler.explain.reasons import Reason
 from sqi.scheduler.explain.steps import headline, verdict_of
 from sqi.scheduler.lifecycle.failures import retry_policy
 from sqi.scheduler.lifecycle.progress import seconds_left, tasks_by_status
-from sqi.scheduler.state import Job, SchedulerState, Step
+from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
-from sqi.server.service.views import moment, optional_moment, page_of
+from sqi.server.security.principal import Permission, Principal, authorize
+from sqi.server.service.reason_text import describe_reason
+from sqi.server.service.views import page_of
 from sqi.store import queries
 from sqi.store.load import load_job_parameters
-from sqi.store.tokens import TokenRecord
 
 
-async def list_jobs(
-    backend: Backend, wanted: queries.JobFilter, window: queries.PageRequest
-) -> api.Page[api.Job]:
-    job_ids, total = await backend.query(queries.list_job_ids, wanted, window)
-    return page_of(await view_jobs(backend, job_ids), total, window)
+async def list_jobs(backend: Backend, wanted: JobFilter, paging: PageRequest) -> api.Page[api.Job]:
+    job_ids, total = await backend.query(queries.list_job_ids, wanted, paging)
+    return page_of(await view_jobs(backend, job_ids), total, paging)
 
 
 async def view_jobs(backend: Backend, job_ids: list[str]) -> list[api.Job]:
@@ -54,23 +57,31 @@ async def get_job(backend: Backend, job_id: str) -> api.JobDetail:
     return detail
 
 
-async def change_job(backend: Backend, caller: TokenRecord, event: events.JobEvent) -> object:
-    """Apply a request about a job, if the job is the caller's to change."""
-    if caller.role != Role.ADMIN:
-        owner = await backend.view_job(event.job_id, lambda _, job: job.owner)
-        if owner != caller.name:
-            raise ForbiddenError(f"this job is {owner}'s; only they or an admin can change it")
-    return await backend.loop.ask(event)
+async def authorize_change(backend: Backend, caller: Principal, job_id: str) -> None:
+    """The first thing that each change to a job or its tasks does."""
+    owner = await backend.view_job(job_id, lambda _, job: job.owner)
+    authorize(caller, Permission.WRITE_JOBS, owner=owner)
 
 
-async def retry_job(backend: Backend, caller: TokenRecord, job_id: str) -> api.JobRetried:
-    retried = await change_job(backend, caller, events.JobRetried(job_id))
-    assert isinstance(retried, int)
+async def patch_job(backend: Backend, caller: Principal, job_id: str, patch: JobPatch) -> None:
+    await authorize_change(backend, caller, job_id)
+    await backend.loop.ask(events.JobChanged(job_id, patch))
+
+
+async def cancel_job(backend: Backend, caller: Principal, job_id: str) -> None:
+    await authorize_change(backend, caller, job_id)
+    await backend.loop.ask(events.JobCanceled(job_id))
+
+
+async def retry_job(backend: Backend, caller: Principal, job_id: str) -> api.JobRetried:
+    await authorize_change(backend, caller, job_id)
+    retried = await backend.loop.ask(events.JobRetried(job_id))
     return api.JobRetried(job_id=job_id, retried=retried)
 
 
-async def delete_job(backend: Backend, caller: TokenRecord, job_id: str) -> None:
-    await change_job(backend, caller, events.JobDeleted(job_id))
+async def delete_job(backend: Backend, caller: Principal, job_id: str) -> None:
+    await authorize_change(backend, caller, job_id)
+    await backend.loop.ask(events.JobDeleted(job_id))
     await asyncio.to_thread(backend.logs.delete_job, job_id)
 
 
@@ -83,7 +94,7 @@ def _task_counts(state: SchedulerState, step: Step) -> api.TaskCounts:
 
 
 def _summary(
-    state: SchedulerState, job: Job, headlines: dict[Requirements, str | None] | None = None
+    state: SchedulerState, job: Job, headlines: dict[Requirements, Reason | None] | None = None
 ) -> api.Job:
     counts: Counter[str] = Counter()
     done_tasks = 0.0
@@ -91,6 +102,7 @@ def _summary(
         counts.update(asdict(_task_counts(state, step)))
         going = (attempt for attempt in step.running.values() if not attempt.stopping)
         done_tasks += step.ended_count + sum(it.progress_percent or 0 for it in going) / 100
+    reason = headline(state, job, time.time(), headlines)
     return api.Job(
         id=job.id,
         farm_id=job.farm_id,
@@ -98,24 +110,19 @@ def _summary(
         name=job.name,
         owner=job.owner,
         submitter=job.submitter,
-        project=job.project,
-        priority=job.priority,
         status=job.status,
         template_format=job.template_format,
-        created_at=moment(job.created_at),
-        updated_at=moment(max(job.updated_at, *(step.updated_at for step in job.steps))),
-        started_at=optional_moment(job.started_at),
-        completed_at=optional_moment(job.completed_at),
+        created_at=to_datetime(job.created_at),
+        updated_at=to_datetime(max(job.updated_at, *(step.updated_at for step in job.steps))),
+        started_at=to_datetime(job.started_at),
+        completed_at=to_datetime(job.completed_at),
         failed_attempts=job.failed_attempts,
-        max_attempts=job.max_attempts,
-        retry_delay_seconds=job.retry_delay_s,
-        failure_limit=job.failure_limit,
         park_reason=job.park_reason,
-        depends_on=list(job.depends_on),
+        **job.options.to_fields(),
         task_counts=api.TaskCounts(**counts),
         progress_percent=round(100 * done_tasks / counts["total"], 2),
         seconds_left=seconds_left(job, time.time()),
-        waiting_reason=headline(state, job, time.time(), headlines),
+        waiting_reason=describe_reason(reason) if reason else None,
     )
 
 
@@ -142,6 +149,6 @@ def _step_view(state: SchedulerState, step: Step) -> api.Step:
         status=step.status,
         depends_on=[step.job.steps[order].name for order in step.depends_on],
         task_counts=_task_counts(state, step),
-        created_at=moment(step.job.created_at),
-        updated_at=moment(step.updated_at),
+        created_at=to_datetime(step.job.created_at),
+        updated_at=to_datetime(step.updated_at),
     )

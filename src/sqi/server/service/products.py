@@ -1,5 +1,6 @@
 """Products: named job templates. The presets are the built-in ones, and admins add others."""
 
+from dataclasses import replace
 from functools import cache, lru_cache
 
 import msgspec
@@ -9,12 +10,14 @@ from sqi.errors import BadRequestError, ConflictError, ForbiddenError, NotFoundE
 from sqi.integrations.presets import preset_names, read_preset
 from sqi.model import catalog as records
 from sqi.protocol import api
-from sqi.protocol.catalog import Parameter, Product, ProductJobRequest, ProductRequest
+from sqi.protocol.catalog import Parameter, Product, ProductRequest
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
+from sqi.server.security.principal import Principal
 from sqi.server.service.catalog import Collection
-from sqi.server.service.submission import DEFAULT_PRIORITY, Submission, in_reader, submit_job
-from sqi.store.tokens import TokenRecord
+from sqi.server.service.submission import Submission
+from sqi.server.service.submit import authorize_submission, submit_job
+from sqi.server.service.template_reader import in_reader
 from sqi.templates.checking import check_job
 from sqi.templates.describe import describe_parameters
 from sqi.templates.parameters import describe_template
@@ -65,34 +68,20 @@ async def delete_product(backend: Backend, name: str) -> None:
 
 
 async def submit_product(
-    backend: Backend,
-    caller: TokenRecord,
-    name: str,
-    request: ProductJobRequest,
-    idempotency_key: str | None = None,
+    backend: Backend, caller: Principal, name: str, request: Submission
 ) -> api.JobDetail:
+    """The product supplies the request's template."""
+    authorize_submission(caller, request)
     product = await get_product(backend, name)
     # Forms send "" for a field left empty. For a number or a list, that asks for the default.
     never_empty = {it.name for it in await _parameters_of(product) if it.type not in _TEXT_TYPES}
-    values = request.parameters or {}
-    submission = Submission(
-        template=product.template,
-        source=name,
-        product=name,
-        parameters={key: text for key, text in values.items() if text or key not in never_empty},
-        name=request.name,
-        farm_id=request.farm_id,
-        queue_id=request.queue_id,
-        owner=request.owner,
-        project=request.project or None,
-        priority=request.priority or DEFAULT_PRIORITY,
-        max_attempts=request.max_attempts,
-        retry_delay_s=request.retry_delay_seconds,
-        failure_limit=request.failure_limit,
-        depends_on=request.depends_on or (),
-        idempotency_key=idempotency_key,
+    values = {
+        key: text for key, text in request.parameters.items() if text or key not in never_empty
+    }
+    whole = replace(
+        request, template=product.template, source=name, product=name, parameters=values
     )
-    return await submit_job(backend, caller, submission)
+    return await submit_job(backend, caller, whole)
 
 
 async def _require_custom(backend: Backend, name: str) -> None:

@@ -6,16 +6,18 @@ from sqi.model.frames import frame_axis, parse_frames, tasks_of_frames
 from sqi.model.ranges import IndexSet
 from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
+from sqi.scheduler.entities import Job, step_of
 from sqi.scheduler.events import TasksRequeued
-from sqi.scheduler.state import Job, SchedulerState, step_of
+from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
-from sqi.server.service.jobs import change_job
-from sqi.store.tokens import TokenRecord
+from sqi.server.security.principal import Principal
+from sqi.server.service.jobs import authorize_change
 
 
 async def requeue(
-    backend: Backend, caller: TokenRecord, job_id: str, request: api.RequeueRequest
+    backend: Backend, caller: Principal, job_id: str, request: api.RequeueRequest
 ) -> api.JobRetried:
+    await authorize_change(backend, caller, job_id)
     if not (request.frames or request.task_ids):
         raise InputError(
             "nothing is named to run again; give frames, such as 12,40-45, or task_ids"
@@ -45,6 +47,5 @@ async def requeue(
         if missing:
             shown = some_of([str(frame) for frame in sorted(missing)], 5)
             raise InputError(f"frames: no task renders {shown}; `sqi tasks` lists what there is")
-    count = await change_job(backend, caller, TasksRequeued(job_id, tasks_by_step))
-    assert isinstance(count, int)
+    count = await backend.loop.ask(TasksRequeued(job_id, tasks_by_step))
     return api.JobRetried(job_id=job_id, retried=count)

@@ -1,171 +1,67 @@
-"""Accepting a job."""
+"""A request for a new job, and how a repeat of one is recognised."""
 
-import asyncio
 import hashlib
-import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import ParamSpec, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 
 import msgspec
 
-from sqi.errors import InputError, SqiError
-from sqi.model.catalog import Catalog, FarmRecord, Queue
-from sqi.model.matching.requirements import DEFAULT_ID
+from sqi.model.job_options import JobOptions
 from sqi.model.plan import TemplateText
-from sqi.protocol import api
-from sqi.scheduler.effects import JobContent, StepContent
-from sqi.scheduler.events import JobSubmitted
-from sqi.scheduler.lifecycle.jobs import check_is_repeat
-from sqi.scheduler.state import Job, Step
-from sqi.server.runtime.backend import Backend
-from sqi.server.security.auth import require_permission
-from sqi.server.service.jobs import get_job
-from sqi.store.tokens import TokenRecord
-from sqi.templates.prepare import PreparedJob, prepare_job
+from sqi.server.security.principal import Principal
 
-DEFAULT_PRIORITY = 50
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-# Few, and apart from the threads that read the database: a flood of large templates then costs
-# bounded memory, and delays only other templates.
-_READERS = ThreadPoolExecutor(2, thread_name_prefix="template")
+# Stored digests cover these fields, in this order, even where they have their defaults. Any other
+# field counts only when it is given, so that adding one changes no digest of an older submission.
+_ALWAYS_IN_DIGEST = (
+    *("template", "source", "product", "parameters", "environments", "name", "farm_id"),
+    *("queue_id", "owner", "project", "priority", "max_attempts", "retry_delay_seconds"),
+    *("failure_limit", "depends_on", "fail_on", "retry_on", "idempotency_key"),
+)
+_NAMES_IN_DIGEST = {"retry_delay_seconds": "retry_delay_s"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Submission:
-    template: str
+    template: str = ""
     source: str = "template"  # how messages refer to the template
     product: str | None = None  # the one whose template this is
+    is_preset: bool = False  # the template is built in, so its text may change with a release
     parameters: Mapping[str, str] = field(default_factory=dict)
     environments: Sequence[TemplateText] = ()
     name: str | None = None  # in place of the template's
     farm_id: str | None = None  # an id or a name
     queue_id: str | None = None  # likewise
     owner: str | None = None
-    project: str | None = None
-    priority: int = DEFAULT_PRIORITY
-    max_attempts: int | None = None
-    retry_delay_s: int | None = None
-    failure_limit: int | None = None
-    depends_on: Sequence[str] = ()
+    options: JobOptions = field(default_factory=JobOptions)
     fail_on: Sequence[str] = ()
     retry_on: Sequence[str] = ()
     idempotency_key: str | None = None
 
+    def job_id(self, caller: Principal) -> str:
+        """It follows from an idempotency key, so a repeat meets the job that it made."""
+        if not self.idempotency_key:
+            return str(uuid.uuid4())
+        key = hashlib.sha256(msgspec.json.encode([caller.name, self.idempotency_key])).digest()
+        return str(uuid.UUID(bytes=key[:16], version=4))
 
-async def submit_job(backend: Backend, caller: TokenRecord, request: Submission) -> api.JobDetail:
-    if request.owner and request.owner != caller.name:
-        require_permission(caller, "jobs.submit_as")
-    job_id, digest = _identify(caller, request)
-    try:
-        prepared, queue = await prepare(backend, request)
-    except SqiError:
-        # What was accepted once is accepted again, even if its queue has changed since.
-        if not (
-            digest and await backend.view_jobs([job_id], lambda _, it: check_is_repeat(it, digest))
-        ):
-            raise
-    else:
-        job = _new_job(job_id, prepared, request, queue, caller)
-        job.request_digest = digest
-        steps = tuple(StepContent(step.tasks, step.plan) for step in prepared.steps)
-        content = JobContent(request.template, dict(prepared.parameters), steps)
-        await backend.loop.ask(JobSubmitted(job, content))
-    return await get_job(backend, job_id)
+    def digest(self) -> str | None:
+        """Equal for a submission and its repeats. None if it cannot be repeated."""
+        if not self.idempotency_key:
+            return None
+        values, defaults = self._asked(), Submission()._asked()
+        given = sorted(name for name in values if values[name] != defaults[name])
+        names = dict.fromkeys([*_ALWAYS_IN_DIGEST, *given])
+        content = {_NAMES_IN_DIGEST.get(name, name): _canonical(values[name]) for name in names}
+        return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
-
-async def prepare(backend: Backend, request: Submission) -> tuple[PreparedJob, Queue]:
-    async with backend.loop.reading() as state:
-        queue = _choose_queue(state.catalog, request)
-    prepared = await in_reader(
-        prepare_job,
-        request.template,
-        request.parameters,
-        request.source,
-        environments=(*queue.environments, *request.environments),
-        fail_on=request.fail_on,
-        retry_on=request.retry_on,
-    )
-    return prepared, queue
+    def _asked(self) -> dict[str, object]:
+        values = {it.name: getattr(self, it.name) for it in fields(self)}
+        del values["options"], values["is_preset"]
+        # A repeat stays one when an admin has changed the product in between.
+        values |= {"source": "", "template": "" if self.product else self.template}
+        return values | self.options.to_fields()
 
 
-async def in_reader(
-    read: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
-) -> Result:
-    """Where all work on templates is done."""
-    return await asyncio.wrap_future(_READERS.submit(read, *args, **kwargs))
-
-
-async def warm_up() -> None:
-    """Have the OpenJD libraries loaded, so that the first submission does not wait for them."""
-    with suppress(SqiError):
-        await in_reader(prepare_job, "{}", {})
-
-
-def _identify(caller: TokenRecord, request: Submission) -> tuple[str, str | None]:
-    """The job's id follows from an idempotency key, so a repeat meets the job that it made."""
-    if not request.idempotency_key:
-        return str(uuid.uuid4()), None
-    key = hashlib.sha256(msgspec.json.encode([caller.name, request.idempotency_key])).digest()
-    # A repeat stays one when an admin has changed the product in between.
-    asked = replace(request, source="", template="" if request.product else request.template)
-    content = msgspec.json.encode(asked, order="deterministic")
-    return str(uuid.UUID(bytes=key[:16], version=4)), hashlib.sha256(content).hexdigest()
-
-
-def _choose_queue(catalog: Catalog, request: Submission) -> Queue:
-    farm = catalog.resolve(FarmRecord, request.farm_id or DEFAULT_ID)
-    if request.queue_id:
-        queue = catalog.named(Queue, f"{farm.id}/{request.queue_id.lower()}")
-        queue = queue or catalog.get(Queue, request.queue_id)
-        if request.farm_id and queue.farm_id != farm.id:
-            raise InputError(f"queue {queue.name} is not in farm {farm.name}; leave farm_id out")
-        return queue
-    queues = [queue for queue in catalog.all(Queue) if queue.farm_id == farm.id]
-    defaults = [queue for queue in queues if DEFAULT_ID in (queue.id, queue.name)]
-    if not defaults and len(queues) != 1:
-        raise InputError(f"farm {farm.name} has no queue named default; name one with queue_id")
-    return (defaults or queues)[0]
-
-
-def _new_job(
-    job_id: str, prepared: PreparedJob, request: Submission, queue: Queue, caller: TokenRecord
-) -> Job:
-    now = time.time()
-    job = Job(
-        id=job_id,
-        name=request.name or prepared.name,
-        farm_id=queue.farm_id,
-        queue_id=queue.id,
-        owner=request.owner or caller.name,
-        submitter=caller.name,
-        project=request.project,
-        priority=request.priority,
-        template_format=prepared.template_format,
-        max_attempts=request.max_attempts,
-        retry_delay_s=request.retry_delay_s,
-        failure_limit=request.failure_limit,
-        depends_on=tuple(dict.fromkeys(request.depends_on)),
-        created_at=now,
-        updated_at=now,
-    )
-    job.steps = [
-        Step(
-            job=job,
-            order=order,
-            name=step.name,
-            depends_on=step.depends_on,
-            requirements=step.requirements,
-            task_count=step.tasks.count,
-            chunking=step.tasks.chunking,
-            updated_at=now,
-        )
-        for order, step in enumerate(prepared.steps)
-    ]
-    return job
+def _canonical(value: object) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value, order="deterministic"))

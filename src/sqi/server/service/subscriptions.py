@@ -2,21 +2,23 @@
 
 import asyncio
 import re
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-from sqi.errors import BadRequestError, NotFoundError
+from sqi.errors import BadRequestError, NotFoundError, ThrottledError
 from sqi.model.task_ids import TaskKey, parse_task_id, step_id
+from sqi.protocol.api import to_datetime
 from sqi.server.runtime import feed
 from sqi.server.runtime.backend import Backend
-from sqi.server.security.auth import require_permission
+from sqi.server.security.principal import Permission, Principal, authorize
 from sqi.server.service import attempts
 from sqi.server.service.tasks import task_name
-from sqi.server.service.views import moment
-from sqi.store.tokens import TokenRecord
 
 Payload = dict[str, object]
 Push = tuple[int, Payload]
 
+_MAX_SOCKETS_PER_TOKEN = 256
 _REPLAYED_TO_NEWCOMERS = 256
 _PUSHES_PER_TURN = 64
 _LOG_CHUNKS_PER_TURN = 4
@@ -50,7 +52,7 @@ class Subscription:
         pushes = []
         for seq, at, update in self._channel.after(self._seq, _PUSHES_PER_TURN):
             self._seq = seq
-            pushes.append((seq, await self._payload(update) | {"updated_at": moment(at)}))
+            pushes.append((seq, await self._payload(update) | {"updated_at": to_datetime(at)}))
         return pushes
 
     async def _payload(
@@ -93,11 +95,30 @@ class _LogSubscription(Subscription):
         return pushes
 
 
+@contextmanager
+def counting_socket(backend: Backend, caller: Principal) -> Iterator[None]:
+    sockets = backend.feed.sockets_by_token
+    if sockets[caller.id] >= _MAX_SOCKETS_PER_TOKEN:
+        raise ThrottledError(
+            f"this token has {_MAX_SOCKETS_PER_TOKEN} event sockets open; "
+            "close one, or use another token"
+        )
+    sockets[caller.id] += 1
+    try:
+        yield
+    finally:
+        sockets -= Counter([caller.id])  # in place, and forgets a count of 0
+
+
+def note_slow_subscriber(backend: Backend) -> None:
+    backend.feed.slow_count += 1
+
+
 async def subscribe(
-    backend: Backend, caller: TokenRecord, subject: str, since_seq: int, waker: asyncio.Event
+    backend: Backend, caller: Principal, subject: str, since_seq: int, waker: asyncio.Event
 ) -> Subscription:
     """`waker` is set whenever the subscription may have more pushes."""
-    require_permission(caller, "workers.read" if subject == feed.WORKERS else "jobs.read")
+    authorize(caller, Permission.READ_WORKERS if subject == feed.WORKERS else Permission.READ_JOBS)
     kind = Subscription
     if named := re.fullmatch(r"tasks/([^/]+)/logs", subject):
         kind, subject = _LogSubscription, feed.log_subject(parse_task_id(named[1]))

@@ -8,7 +8,8 @@ from typing import Any, TypeVar, cast
 
 from sqi.model.matching.requirements import VCPU
 from sqi.protocol import api
-from sqi.scheduler.state import Job, SchedulerState, WorkerClass
+from sqi.scheduler.entities import Job, WorkerClass
+from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.service.explanations import get_demand
 from sqi.server.service.workers import applications_of

@@ -5,66 +5,77 @@ from itertools import groupby
 from operator import attrgetter
 
 from sqi.errors import InputError
+from sqi.model.listing import PageRequest
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome, TaskStatus
 from sqi.model.task_ids import TaskKey, parse_task_id, step_id
 from sqi.model.task_space import TaskSpace, parameter_text
 from sqi.protocol import api
+from sqi.protocol.api import to_datetime
 from sqi.scheduler import events
+from sqi.scheduler.entities import Job, Step, step_of
 from sqi.scheduler.explain.steps import obstacles
 from sqi.scheduler.lifecycle.progress import task_status, tasks_by_status
-from sqi.scheduler.state import Job, SchedulerState, Step, step_of
+from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
-from sqi.server.service.jobs import change_job
-from sqi.server.service.views import cut, moment, page_of
-from sqi.store.queries import AttemptRecord, PageRequest
-from sqi.store.tokens import TokenRecord
+from sqi.server.security.principal import Principal
+from sqi.server.service.jobs import authorize_change
+from sqi.server.service.reason_text import describe_reason
+from sqi.server.service.views import cut, page_of
+from sqi.store.queries import AttemptRecord
 
 MAX_TASKS_TO_SORT = 10_000
 
-Sketches = dict[TaskKey, api.Task]
+PartialTasks = dict[TaskKey, api.Task]
 
 
 async def list_tasks(
-    backend: Backend, job_id: str, status: TaskStatus | None, window: PageRequest
+    backend: Backend, job_id: str, status: TaskStatus | None, paging: PageRequest
 ) -> api.Page[api.Task]:
-    must_see_all = window.sort_by in ("name", "updated_at")
+    must_see_all = paging.sort_by in ("name", "updated_at")
 
-    def view(state: SchedulerState, job: Job) -> tuple[Sketches, int]:
-        groups = list(_groups_in_order(job, status, window.sort_by))
+    def view(state: SchedulerState, job: Job) -> tuple[PartialTasks, int]:
+        groups = list(_groups_in_order(job, status, paging.sort_by))
         total = sum(len(indices) for _, indices in groups)
         if must_see_all and total > MAX_TASKS_TO_SORT:
             raise InputError(
-                f"sort_by={window.sort_by} takes at most {MAX_TASKS_TO_SORT} tasks, and there are "
+                f"sort_by={paging.sort_by} takes at most {MAX_TASKS_TO_SORT} tasks, and there are "
                 f"{total}; filter by status, or sort by created_at"
             )
-        chosen = _window_of(groups, total, PageRequest(limit=total) if must_see_all else window)
-        return {step.task_key(index): _sketch(state, step, index) for step, index in chosen}, total
+        chosen = _page_of_groups(
+            groups, total, PageRequest(limit=total) if must_see_all else paging
+        )
+        return {
+            step.task_key(index): _partial_task(state, step, index) for step, index in chosen
+        }, total
 
-    sketches, total = await backend.view_job(job_id, view)
-    tasks = await _complete(backend, sketches)
+    partial_tasks, total = await backend.view_job(job_id, view)
+    tasks = await _complete(backend, partial_tasks)
     if must_see_all:
-        tasks.sort(key=attrgetter(window.sort_by), reverse=window.descending)
-        tasks = list(cut(tasks, window))
-    return page_of(tasks, total, window)
+        tasks.sort(key=attrgetter(paging.sort_by), reverse=paging.descending)
+        tasks = list(cut(tasks, paging))
+    return page_of(tasks, total, paging)
 
 
 async def get_task(backend: Backend, task_id: str) -> api.Task:
     task = parse_task_id(task_id)
-    sketch = await backend.view_job(
-        task.job_id, lambda state, job: _sketch(state, step_of(job, task), task.task_index)
+    partial_task = await backend.view_job(
+        task.job_id, lambda state, job: _partial_task(state, step_of(job, task), task.task_index)
     )
-    return (await _complete(backend, {task: sketch}))[0]
+    return (await _complete(backend, {task: partial_task}))[0]
 
 
-async def cancel_task(backend: Backend, caller: TokenRecord, task_id: str) -> api.TaskChanged:
-    await change_job(backend, caller, events.TaskCanceled(*parse_task_id(task_id)))
+async def cancel_task(backend: Backend, caller: Principal, task_id: str) -> api.TaskChanged:
+    task = parse_task_id(task_id)
+    await authorize_change(backend, caller, task.job_id)
+    await backend.loop.ask(events.TaskCanceled(*task))
     return api.TaskChanged(task_id=task_id, status=TaskStatus.CANCELED)
 
 
-async def retry_task(backend: Backend, caller: TokenRecord, task_id: str) -> api.TaskChanged:
-    status = await change_job(backend, caller, events.TaskRetried(*parse_task_id(task_id)))
-    assert isinstance(status, TaskStatus)
+async def retry_task(backend: Backend, caller: Principal, task_id: str) -> api.TaskChanged:
+    task = parse_task_id(task_id)
+    await authorize_change(backend, caller, task.job_id)
+    status = await backend.loop.ask(events.TaskRetried(*task))
     return api.TaskChanged(task_id=task_id, status=status)
 
 
@@ -89,19 +100,19 @@ def _groups_in_order(
         yield from ((step, by_step[step][status]) for step in steps)
 
 
-def _window_of(
-    groups: list[tuple[Step, IndexSet]], total: int, window: PageRequest
+def _page_of_groups(
+    groups: list[tuple[Step, IndexSet]], total: int, paging: PageRequest
 ) -> list[tuple[Step, int]]:
-    count = max(0, min(window.limit, total - window.offset))
-    skip = total - window.offset - count if window.descending else window.offset
+    count = max(0, min(paging.limit, total - paging.offset))
+    skip = total - paging.offset - count if paging.descending else paging.offset
     chosen: list[tuple[Step, int]] = []
     for step, indices in groups:
         chosen += [(step, index) for index in indices.window(max(0, skip), count - len(chosen))]
         skip -= len(indices)
-    return chosen[::-1] if window.descending else chosen
+    return chosen[::-1] if paging.descending else chosen
 
 
-def _sketch(state: SchedulerState, step: Step, task_index: int) -> api.Task:
+def _partial_task(state: SchedulerState, step: Step, task_index: int) -> api.Task:
     """What the scheduler knows of a task. `_complete` adds its parameters and its history."""
     attempt, retry = step.running.get(task_index), step.retry_states.get(task_index)
     is_delayed = retry is not None and task_index in step.delayed
@@ -118,36 +129,36 @@ def _sketch(state: SchedulerState, step: Step, task_index: int) -> api.Task:
         assigned_worker_id=None,
         assigned_at=None,
         failure_reason=None,
-        unschedulable_reason=obstacle.message if obstacle else None,
+        unschedulable_reason=describe_reason(obstacle) if obstacle else None,
         failed_attempts=0,
-        retry_after=moment(retry.retry_at) if retry and is_delayed else None,
+        retry_after=to_datetime(retry.retry_at) if retry and is_delayed else None,
         progress_percent=attempt.progress_percent if attempt else None,
         status_message=(attempt.progress_status or None) if attempt else None,
-        created_at=moment(step.job.created_at),
-        updated_at=moment(step.job.created_at),
+        created_at=to_datetime(step.job.created_at),
+        updated_at=to_datetime(step.job.created_at),
     )
 
 
-async def _complete(backend: Backend, sketches: Sketches) -> list[api.Task]:
-    for (job_id, order), group in groupby(sorted(sketches), key=lambda task: task[:2]):
+async def _complete(backend: Backend, partial_tasks: PartialTasks) -> list[api.Task]:
+    for (job_id, order), group in groupby(sorted(partial_tasks), key=lambda task: task[:2]):
         keys = list(group)
         space = (await backend.contents.get(job_id, order)).tasks
         indices = [task.task_index for task in keys]
         history = await backend.task_attempts(job_id, order, indices)
         for key in keys:
-            task = sketches[key]
+            task = partial_tasks[key]
             task.name = task_name(task.name, space, key.task_index)
             task.parameters = _parameter_texts(space, key.task_index)
             if attempts := history[key.task_index]:
                 _add_history(task, attempts)
-    return list(sketches.values())
+    return list(partial_tasks.values())
 
 
 def _add_history(task: api.Task, attempts: list[AttemptRecord]) -> None:
     latest = attempts[-1]
     task.failed_attempts = sum(attempt.outcome == Outcome.FAILED for attempt in attempts)
-    task.updated_at = moment(latest.ended_at or latest.started_at)
+    task.updated_at = to_datetime(latest.ended_at or latest.started_at)
     if task.status not in (TaskStatus.PENDING, TaskStatus.READY):
-        task.assigned_worker_id, task.assigned_at = latest.worker_id, moment(latest.started_at)
+        task.assigned_worker_id, task.assigned_at = latest.worker_id, to_datetime(latest.started_at)
     if latest.outcome in (Outcome.FAILED, Outcome.LOST):
         task.failure_reason = latest.message

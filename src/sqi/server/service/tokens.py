@@ -1,12 +1,11 @@
-"""Handing out and taking back tokens."""
+"""Creating, checking and revoking tokens."""
 
 from sqi.errors import BadRequestError
 from sqi.model.states import Role
 from sqi.protocol import api
-from sqi.protocol.api import LONGEST_NAME
+from sqi.protocol.api import LONGEST_NAME, to_datetime
 from sqi.server.runtime.backend import Backend
-from sqi.server.security.auth import permissions_of
-from sqi.server.service.views import moment, optional_moment
+from sqi.server.security.principal import Principal
 from sqi.server.workers.links import REVOKED
 from sqi.store.tokens import TokenRecord
 
@@ -41,13 +40,21 @@ async def enroll_worker(backend: Backend) -> api.Enrollment:
     return api.Enrollment(worker_id=credential.id, credential=secret)
 
 
-def describe_caller(caller: TokenRecord) -> api.Principal:
+def identify(backend: Backend, secret: str | None, address: str) -> Principal:
+    return backend.tokens.identify(secret, address)
+
+
+def confirm(backend: Backend, caller: Principal) -> None:
+    backend.tokens.confirm(caller)
+
+
+def describe_caller(caller: Principal) -> api.Principal:
     return api.Principal(
         subject=caller.id,
         display_name=caller.name,
         kind="token",
         roles=[caller.role],
-        permissions=list(permissions_of(caller)),
+        permissions=list(caller.permissions),
     )
 
 
@@ -56,7 +63,7 @@ def _view(token: TokenRecord) -> api.Token:
         id=token.id,
         name=token.name,
         role=token.role,
-        created_at=moment(token.created_at),
-        expires_at=optional_moment(token.expires_at),
-        revoked_at=optional_moment(token.revoked_at),
+        created_at=to_datetime(token.created_at),
+        expires_at=to_datetime(token.expires_at),
+        revoked_at=to_datetime(token.revoked_at),
     )

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-from sqi.formatting import counted
 from sqi.model.catalog import StorageLocation
 from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import (
@@ -17,8 +16,10 @@ from sqi.model.paths import (
 from sqi.model.plan import StepPlan
 from sqi.model.task_space import Listed, TaskSpace
 from sqi.protocol import api
+from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.state import SchedulerState
+from sqi.server.service.reason_text import view_reason
 
 
 class PathCheck:
@@ -48,10 +49,7 @@ class PathCheck:
         for place, names in self._worker_names[requirements].items():
             if unmapped := find_unmapped(paths, self._rules[place], place.form):
                 failing[unmapped, place.system] += names
-        reasons = []
-        for (unmapped, system), names in sorted(failing.items()):
-            others = f" and {counted(len(names) - 1, 'other')}" if len(names) > 1 else ""
-            workers = f"worker {min(names)}{others}, so its tasks fail there"
-            message = unmapped.describe(workers, system)
-            reasons.append(api.Reason(kind="unmapped_path", message=message, needs_action=True))
-        return reasons
+        return [
+            view_reason(reasons.UnmappedPath(*unmapped, system, reasons.Sample.of(sorted(names))))
+            for (unmapped, system), names in sorted(failing.items())
+        ]

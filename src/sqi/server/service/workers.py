@@ -6,20 +6,22 @@ from typing import Any
 
 from sqi.integrations.applications import BUILTIN_APPLICATIONS
 from sqi.model.catalog import FarmRecord, Queue
+from sqi.model.listing import PageRequest
 from sqi.model.matching.offer import deciding_tags, split_version_tag
 from sqi.model.matching.requirements import DEFAULT_ID, TAG_PREFIX
 from sqi.model.matching.wording import describe_work
 from sqi.model.profile import Gpu
 from sqi.model.states import WorkerStatus
 from sqi.protocol import api
+from sqi.protocol.api import to_datetime
 from sqi.scheduler import events
+from sqi.scheduler.entities import Worker
 from sqi.scheduler.lifecycle.progress import running_status
 from sqi.scheduler.placement.queues import is_bound_to
-from sqi.scheduler.state import SchedulerState, Worker
+from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.service.tasks import task_name
-from sqi.server.service.views import cut, moment, optional_moment, page_of
-from sqi.store.queries import PageRequest
+from sqi.server.service.views import cut, page_of
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,7 +43,7 @@ class WorkerFilter:
 
 
 async def list_workers(
-    backend: Backend, wanted: WorkerFilter, window: PageRequest
+    backend: Backend, wanted: WorkerFilter, paging: PageRequest
 ) -> api.Page[api.Worker]:
     sort_keys: dict[str, Callable[[Worker], Any]] = {
         "hostname": lambda worker: (worker.profile.hostname, worker.profile.name),
@@ -52,8 +54,8 @@ async def list_workers(
     }
     async with backend.loop.reading() as state:
         found = [worker for worker in state.workers.values() if wanted.admits(state, worker)]
-        found.sort(key=sort_keys[window.sort_by], reverse=window.descending)
-        return page_of([_view(backend, state, it) for it in cut(found, window)], len(found), window)
+        found.sort(key=sort_keys[paging.sort_by], reverse=paging.descending)
+        return page_of([_view(backend, state, it) for it in cut(found, paging)], len(found), paging)
 
 
 async def view_workers(backend: Backend, worker_ids: list[str]) -> dict[str, api.Worker]:
@@ -79,7 +81,7 @@ async def get_worker(backend: Backend, worker_id: str) -> api.WorkerDetail:
                 job_id=task.job_id,
                 name=task_name(attempt.step.name, space, task.task_index),
                 status=running_status(attempt),
-                assigned_at=moment(attempt.started_at),
+                assigned_at=to_datetime(attempt.started_at),
             )
         )
     return api.WorkerDetail(
@@ -92,13 +94,22 @@ async def get_worker(backend: Backend, worker_id: str) -> api.WorkerDetail:
         ],
         scratch_mb=profile.scratch_mb,
         changes=[
-            api.CapabilityChange(at=moment(it.at), description=it.description) for it in changes
+            api.CapabilityChange(at=to_datetime(it.at), description=it.description)
+            for it in changes
         ],
         current_tasks=current_tasks,
     )
 
 
-async def change_worker(
+async def set_disabled(backend: Backend, worker_id: str, *, disabled: bool) -> api.WorkerChanged:
+    return await _change(backend, events.WorkerSwitched(worker_id, disabled))
+
+
+async def release_worker(backend: Backend, worker_id: str) -> api.WorkerChanged:
+    return await _change(backend, events.WorkerReleased(worker_id))
+
+
+async def _change(
     backend: Backend, event: events.WorkerSwitched | events.WorkerReleased
 ) -> api.WorkerChanged:
     await backend.loop.ask(event)
@@ -137,9 +148,9 @@ def _view(backend: Backend, state: SchedulerState, worker: Worker) -> api.Worker
         hostname=profile.hostname,
         status=worker.status,
         removable=worker.connection is None,
-        registered_at=moment(worker.registered_at),
-        updated_at=moment(worker.updated_at),
-        last_heartbeat_at=optional_moment(backend.links.last_heard_at.get(worker.id)),
+        registered_at=to_datetime(worker.registered_at),
+        updated_at=to_datetime(worker.updated_at),
+        last_heartbeat_at=to_datetime(backend.links.last_heard_at.get(worker.id)),
         ip_address=worker.ip_address,
         compute_location=profile.compute_location,
         os=tags.get("os", ""),
@@ -161,7 +172,7 @@ def _view(backend: Backend, state: SchedulerState, worker: Worker) -> api.Worker
                 work=describe_work(it.kind),
                 failure_count=it.failure_count,
                 last_failure=it.last_failure,
-                until=moment(it.until),
+                until=to_datetime(it.until),
             )
             for it in worker.quarantines
         ],

@@ -2,12 +2,12 @@
 
 from fastapi import Request, Response
 
+from sqi.model.listing import JobFilter, PageRequest
 from sqi.model.states import JobStatus
 from sqi.server.http.requests import BackendDep
 from sqi.server.service import jobs, summaries
 from sqi.server.web.rendering import page_router, render
 from sqi.server.web.users import CurrentUser
-from sqi.store.queries import JobFilter, PageRequest
 
 _JOBS_SHOWN = 8
 

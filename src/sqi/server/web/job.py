@@ -12,8 +12,9 @@ from sqi.model.task_ids import TaskKey
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
 from sqi.server.service import catalog, explanations, frames, jobs, previews, requeue
+from sqi.server.web.forms import PostedForm
 from sqi.server.web.rendering import notice, page_router, render
-from sqi.server.web.users import CurrentUser, PostedForm
+from sqi.server.web.users import CurrentUser, JobWriter
 
 FRAMES_PER_PAGE = 200
 
@@ -74,9 +75,8 @@ def _most_telling_step(job: api.JobDetail) -> int:
 
 @router.post("/jobs/{job_id}/requeue")
 async def render_again(
-    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm, job_id: str
+    request: Request, backend: BackendDep, caller: JobWriter, form: PostedForm, job_id: str
 ) -> Response:
-    caller = user.require("jobs.write")
     wanted = api.RequeueRequest(
         frames=form.text("frames") or None,
         step=form.text("step") or None,

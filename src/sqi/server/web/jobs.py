@@ -1,23 +1,29 @@
 """The list of jobs, and what can be done to several at once."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 
 from sqi.errors import BadRequestError, ConflictError, ForbiddenError, NotFoundError
 from sqi.formatting import counted
+from sqi.model.job_options import JobPatch
+from sqi.model.listing import JobFilter, PageRequest
 from sqi.model.states import JobStatus
-from sqi.scheduler import events
+from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
+from sqi.server.security.principal import Principal
 from sqi.server.service import catalog, jobs, summaries
+from sqi.server.web.forms import Form, PostedForm
 from sqi.server.web.rendering import notice, page_router, render
-from sqi.server.web.users import CurrentUser, Form, PostedForm
-from sqi.store.queries import JobFilter, PageRequest
+from sqi.server.web.users import CurrentUser, JobWriter
 
 ROWS_PER_PAGE = 50
 
 PageNumber = Annotated[int, Query(ge=1, le=10**7)]
+_Change = Callable[[BackendDep, Principal, str], Awaitable[api.JobRetried | None]]
 
 router = page_router()
 
@@ -43,13 +49,13 @@ async def show_jobs(
         job_ids = (await summaries.get_overview(backend)).job_ids[status]
         wanted = replace(wanted, status=ended_status, or_ids=job_ids)
     offset = (page - 1) * ROWS_PER_PAGE
-    window = PageRequest(
+    paging = PageRequest(
         limit=ROWS_PER_PAGE, offset=offset, sort_by=sort, descending=order == "desc"
     )
     return render(
         request,
         "jobs",
-        jobs=await jobs.list_jobs(backend, wanted, window),
+        jobs=await jobs.list_jobs(backend, wanted, paging),
         queues=await catalog.queues.all(backend),
         statuses=list(JobStatus),
         sort=sort,
@@ -60,38 +66,39 @@ async def show_jobs(
 
 @router.post("/jobs")
 async def change_jobs(
-    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm
+    request: Request, backend: BackendDep, caller: JobWriter, form: PostedForm
 ) -> Response:
-    caller = user.require("jobs.write")
-    changes = [_change_for(form, job_id) for job_id in form.texts("job")]
-    if not changes:
+    if not (job_ids := form.texts("job")):
         raise BadRequestError("tick the jobs first")
+    past_tense, change = _chosen_change(form)
     done_count, refusals = 0, []
-    for _, event in changes:
+    for job_id in job_ids:
         try:
-            done_count += await jobs.change_job(backend, caller, event) != 0
+            answer = await change(backend, caller, job_id)
+            done_count += answer is None or answer.retried > 0
         except (ConflictError, ForbiddenError, NotFoundError) as refusal:
             text = str(refusal)
-            for job in await jobs.view_jobs(backend, [event.job_id]):
+            for job in await jobs.view_jobs(backend, [job_id]):
                 text = text.replace(job.id, job.name)
             refusals.append(type(refusal)(text))
     if refusals and not done_count:
         raise refusals[0]
     left = f"; {len(refusals)} not, as {refusals[0]}" if refusals else ""
-    return notice(request, f"{counted(done_count, 'job')} {changes[0][0]}{left}")
+    return notice(request, f"{counted(done_count, 'job')} {past_tense}{left}")
 
 
-def _change_for(form: Form, job_id: str) -> tuple[str, events.JobEvent]:
+def _chosen_change(form: Form) -> tuple[str, _Change]:
     match form.text("do"):
         case "pause":
-            return "paused", events.JobChanged(job_id, paused=True)
+            return "paused", partial(jobs.patch_job, patch=JobPatch(paused=True))
         case "resume":
-            return "resumed", events.JobChanged(job_id, paused=False)
+            return "resumed", partial(jobs.patch_job, patch=JobPatch(paused=False))
         case "retry":
-            return "retried", events.JobRetried(job_id)
+            return "retried", jobs.retry_job
         case "cancel":
-            return "canceled", events.JobCanceled(job_id)
+            return "canceled", jobs.cancel_job
         case "priority":
             priority = form.number("priority", least=1)
-            return f"set to priority {priority}", events.JobChanged(job_id, priority)
+            patch = JobPatch(options={"priority": priority})
+            return f"set to priority {priority}", partial(jobs.patch_job, patch=patch)
     raise BadRequestError("choose pause, resume, priority, retry or cancel")

@@ -16,6 +16,7 @@ from sqi import __version__
 from sqi.errors import SqiError
 from sqi.formatting import counted, some_of
 from sqi.server.http.problems import describe_error
+from sqi.server.http.requests import bearer_token
 from sqi.server.web import wording
 
 SECURITY_HEADERS = {
@@ -73,8 +74,7 @@ def _link(request: Request, **changes: object) -> str:
 
 def _answer_failure(request: Request, error: Exception) -> Response:
     status, message = describe_error(error)
-    scheme = request.headers.get("authorization", "").partition(" ")[0]
-    if status == HTTPStatus.UNAUTHORIZED and scheme.lower() != "bearer":
+    if status == HTTPStatus.UNAUTHORIZED and bearer_token(request) is None:
         target = _link(request) if request.method == "GET" else "/"
         return RedirectResponse(f"/sign-in?{urlencode({'next': target})}", HTTPStatus.SEE_OTHER)
     return render(request, "notice", status, message=message, copy="", is_problem=True)

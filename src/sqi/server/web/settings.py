@@ -4,18 +4,18 @@ from dataclasses import asdict
 from typing import Any, TypeVar
 
 import pydantic
-from fastapi import Request, Response
+from fastapi import Depends, Request, Response
 
 from sqi.errors import BadRequestError
 from sqi.model.states import Role
 from sqi.protocol import api
 from sqi.protocol import catalog as views
-from sqi.server.http.address import ServerAddress
-from sqi.server.http.requests import BackendDep
-from sqi.server.runtime.backend import Backend
+from sqi.server.http.requests import BackendDep, ServerAddressDep
+from sqi.server.security.principal import Permission
 from sqi.server.service import catalog, tokens
+from sqi.server.web.forms import Form, PostedForm
 from sqi.server.web.rendering import notice, page_router, render
-from sqi.server.web.users import CurrentUser, Form, PostedForm
+from sqi.server.web.users import CurrentUser, allowed_to
 
 Checked = TypeVar("Checked")
 
@@ -25,9 +25,10 @@ router = page_router()
 
 
 @router.get("/settings")
-async def show_settings(request: Request, backend: BackendDep, user: CurrentUser) -> Response:
-    server_address: ServerAddress = request.app.state.server_address
-    listed = tokens.list_tokens(backend) if user.may("tokens.manage") else []
+async def show_settings(
+    request: Request, backend: BackendDep, user: CurrentUser, server_address: ServerAddressDep
+) -> Response:
+    listed = tokens.list_tokens(backend) if user.may(Permission.MANAGE_TOKENS) else []
     return render(
         request,
         "settings",
@@ -36,16 +37,13 @@ async def show_settings(request: Request, backend: BackendDep, user: CurrentUser
         pools=await catalog.usage_pools.all(backend),
         tokens=[token for token in listed if token.revoked_at is None][-_TOKENS_SHOWN:],
         roles=list(Role),
-        join_command=server_address.address.worker_command("TOKEN"),
+        join_command=server_address.public.worker_command("TOKEN"),
         is_local_only=server_address.port.is_loopback,
     )
 
 
-@router.post("/settings/queues")
-async def change_queue(
-    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm
-) -> Response:
-    user.require("infra.manage")
+@router.post("/settings/queues", dependencies=[Depends(allowed_to(Permission.MANAGE_SETTINGS))])
+async def change_queue(request: Request, backend: BackendDep, form: PostedForm) -> Response:
     fields: dict[str, Any] = {"name": form.text("name"), "farm_id": form.text("farm") or "default"}
     if form.text("id"):
         fields = asdict(await catalog.queues.get(backend, form.text("id"))) | {"environments": None}
@@ -57,11 +55,8 @@ async def change_queue(
     return await _save(request, backend, form, catalog.queues, _checked(views.QueueRequest, fields))
 
 
-@router.post("/settings/pools")
-async def change_pool(
-    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm
-) -> Response:
-    user.require("infra.manage")
+@router.post("/settings/pools", dependencies=[Depends(allowed_to(Permission.MANAGE_SETTINGS))])
+async def change_pool(request: Request, backend: BackendDep, form: PostedForm) -> Response:
     fields: dict[str, Any] = {"name": form.text("name")}
     if form.text("id"):
         fields = asdict(await catalog.usage_pools.get(backend, form.text("id")))
@@ -73,11 +68,10 @@ async def change_pool(
     return await _save(request, backend, form, catalog.usage_pools, wanted)
 
 
-@router.post("/settings/tokens")
+@router.post("/settings/tokens", dependencies=[Depends(allowed_to(Permission.MANAGE_TOKENS))])
 async def change_token(
-    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm
+    request: Request, server_address: ServerAddressDep, backend: BackendDep, form: PostedForm
 ) -> Response:
-    user.require("tokens.manage")
     if form.text("id"):
         await tokens.revoke_token(backend, form.text("id"))
         return notice(request, "the token is revoked")
@@ -85,8 +79,7 @@ async def change_token(
     fields = {"role": form.text("role"), "name": form.text("name"), "expires_in_seconds": life_s}
     token = await tokens.create_token(backend, _checked(api.TokenRequest, fields))
     if token.role == Role.WORKER:
-        server_address: ServerAddress = request.app.state.server_address
-        command = server_address.address.worker_command(token.token)
+        command = server_address.public.worker_command(token.token)
         return notice(request, "run this on each new worker. It is shown only once", copy=command)
     return notice(request, f"the token of {token.name}, shown only once", copy=token.token)
 
@@ -102,7 +95,7 @@ def _checked(kind: type[Checked], fields: dict[str, Any]) -> Checked:
 
 async def _save(
     request: Request,
-    backend: Backend,
+    backend: BackendDep,
     form: Form,
     collection: catalog.Collection[Any, Any],
     wanted: Any,

@@ -8,10 +8,10 @@ from fastapi.responses import RedirectResponse
 from sqi.errors import ForbiddenError, UnauthenticatedError
 from sqi.server.http.problems import describe_error
 from sqi.server.http.requests import BackendDep, address_of
-from sqi.server.runtime.backend import Backend
-from sqi.server.service import sign_ins
+from sqi.server.service import sign_ins, tokens
+from sqi.server.web.forms import Form, PostedForm, read_form
 from sqi.server.web.rendering import page_router, render
-from sqi.server.web.users import Form, PostedForm, cookie_name, local_path, read_form, uses_tls
+from sqi.server.web.users import cookie_name, uses_tls
 
 router = page_router()
 
@@ -33,8 +33,8 @@ async def show_sign_in(
 async def sign_in(request: Request, backend: BackendDep) -> Response:
     form = Form(await read_form(request))
     try:
-        token = backend.tokens.identify(form.text("token"), address_of(request))
-        secret = await sign_ins.sign_in(backend, token)
+        caller = tokens.identify(backend, form.text("token"), address_of(request))
+        secret = await sign_ins.sign_in(backend, caller)
     except (UnauthenticatedError, ForbiddenError) as error:
         return _refuse(request, error, form.text("next"))
     return await _admit(request, backend, secret, form.text("next"))
@@ -53,10 +53,10 @@ def _refuse(request: Request, error: Exception, target: str) -> Response:
     return render(request, "sign_in", status, target=target, problem=problem)
 
 
-async def _admit(request: Request, backend: Backend, secret: str, target: str) -> Response:
+async def _admit(request: Request, backend: BackendDep, secret: str, target: str) -> Response:
     if replaced := request.cookies.get(cookie_name(request)):  # or no sign-out could ever end it
         await sign_ins.sign_out(backend, replaced)
-    response = RedirectResponse(local_path(target), HTTPStatus.SEE_OTHER)
+    response = RedirectResponse(_local_path(target), HTTPStatus.SEE_OTHER)
     response.set_cookie(
         cookie_name(request),
         secret,
@@ -66,3 +66,9 @@ async def _admit(request: Request, backend: Backend, secret: str, target: str) -
         secure=uses_tls(request),
     )
     return response
+
+
+def _local_path(target: str) -> str:
+    """Where to go after signing in. Never another site."""
+    is_plain = target.startswith("/") and target.isprintable() and "\\" not in target
+    return target if is_plain and not target.startswith("//") else "/"

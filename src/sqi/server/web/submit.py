@@ -1,21 +1,21 @@
 """A form made from a product's parameters."""
 
 import secrets
-from dataclasses import replace
 from http import HTTPStatus
 
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from sqi.errors import InputError
+from sqi.model.job_options import JobOptions
 from sqi.protocol.api import LONGEST_NAME
 from sqi.server.http.requests import BackendDep
-from sqi.server.runtime.backend import Backend
 from sqi.server.service import catalog, explanations, products
-from sqi.server.service.submission import DEFAULT_PRIORITY, Submission, in_reader, submit_job
+from sqi.server.service.submission import Submission
+from sqi.server.service.submit import submit_job
+from sqi.server.web.forms import Form, PostedForm
 from sqi.server.web.rendering import page_router, render
-from sqi.server.web.users import CurrentUser, Form, PostedForm
-from sqi.templates.checking import check_job
+from sqi.server.web.users import CurrentUser, JobWriter
 
 router = page_router()
 
@@ -32,7 +32,7 @@ async def show_form(
         product=await products.get_product(backend, product),
         parameters=await products.get_parameters(backend, product),
         queues=await catalog.queues.all(backend),
-        priority=DEFAULT_PRIORITY,
+        defaults=JobOptions(),
         key=secrets.token_hex(16),
     )
 
@@ -40,23 +40,19 @@ async def show_form(
 @router.post("/submit/fit")
 async def count_workers(request: Request, backend: BackendDep, form: PostedForm) -> Response:
     try:
-        wanted = await _read(backend, form)
-        checked = await in_reader(check_job, wanted.template, wanted.parameters, wanted.source)
-        complete = replace(wanted, parameters={**wanted.parameters, **checked.placeholders})
-        steps = (await explanations.check_job(backend, complete)).steps if checked.job else []
+        steps = await explanations.check_draft(backend, await _read(backend, form))
     except InputError as error:
         return render(request, "fit", steps=[], problem=str(error))  # half-typed, so no failure yet
     return render(request, "fit", steps=steps[:20], problem="")
 
 
 @router.post("/submit")
-async def submit(backend: BackendDep, user: CurrentUser, form: PostedForm) -> Response:
-    caller = user.require("jobs.write")
+async def submit(backend: BackendDep, caller: JobWriter, form: PostedForm) -> Response:
     job = await submit_job(backend, caller, await _read(backend, form))
     return RedirectResponse(f"/jobs/{job.id}", HTTPStatus.SEE_OTHER)
 
 
-async def _read(backend: Backend, form: Form) -> Submission:
+async def _read(backend: BackendDep, form: Form) -> Submission:
     product = await products.get_product(backend, form.text("product"))
     definitions = await products.get_parameters(backend, product.name)
     may_be_empty = {
@@ -66,9 +62,10 @@ async def _read(backend: Backend, form: Form) -> Submission:
     return Submission(
         template=product.template,
         source=product.name,
+        is_preset=product.source == "builtin",
         parameters={name: text for name, text in given.items() if text or name in may_be_empty},
         name=form.text("name")[:LONGEST_NAME] or None,
         queue_id=form.text("queue") or None,
-        priority=form.number("priority", least=1, default=DEFAULT_PRIORITY),
+        options=form.job_options(),
         idempotency_key=form.text("key") or None,
     )

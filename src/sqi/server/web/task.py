@@ -10,9 +10,10 @@ from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
 from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
 from sqi.server.service import attempts, jobs, log_views, previews, requeue, tasks
+from sqi.server.web.forms import PostedForm
 from sqi.server.web.job import FRAMES_PER_PAGE
 from sqi.server.web.rendering import notice, page_router, render
-from sqi.server.web.users import CurrentUser, PostedForm
+from sqi.server.web.users import CurrentUser, JobWriter
 
 _ATTEMPTS_SHOWN = 50
 _PICTURES_SHOWN = 50
@@ -62,9 +63,8 @@ async def show_task(
 
 @router.post("/tasks/{task_id}")
 async def change_task(
-    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm, task_id: str
+    request: Request, backend: BackendDep, caller: JobWriter, form: PostedForm, task_id: str
 ) -> Response:
-    caller = user.require("jobs.write")
     match form.text("do"):
         case "cancel":
             await tasks.cancel_task(backend, caller, task_id)

@@ -1,16 +1,17 @@
 """Workers by application and version, and one worker in full."""
 
-from fastapi import Request, Response
+from fastapi import Depends, Request, Response
 
 from sqi.errors import BadRequestError
-from sqi.scheduler import events
+from sqi.model.listing import PageRequest
 from sqi.server.http.requests import BackendDep
+from sqi.server.security.principal import Permission
 from sqi.server.service import jobs, summaries, workers
 from sqi.server.service.views import cut, page_of
+from sqi.server.web.forms import PostedForm
 from sqi.server.web.jobs import ROWS_PER_PAGE, PageNumber
 from sqi.server.web.rendering import notice, page_router, render
-from sqi.server.web.users import CurrentUser, PostedForm
-from sqi.store.queries import PageRequest
+from sqi.server.web.users import CurrentUser, allowed_to
 
 _MOST_COLUMNS = 40
 
@@ -32,8 +33,8 @@ async def show_workers(
         rows = [
             it for it in rows if words in it.name.lower() and application in ("", *it.applications)
         ]
-    window = PageRequest(limit=ROWS_PER_PAGE, offset=(page - 1) * ROWS_PER_PAGE)
-    shown = page_of(list(cut(rows, window)), len(rows), window)
+    paging = PageRequest(limit=ROWS_PER_PAGE, offset=(page - 1) * ROWS_PER_PAGE)
+    shown = page_of(list(cut(rows, paging)), len(rows), paging)
     return render(
         request,
         "workers",
@@ -58,17 +59,15 @@ async def show_worker(
     return render(request, "worker", worker=worker, job_names={it.id: it.name for it in served})
 
 
-@router.post("/workers/{worker_id}")
+@router.post("/workers/{worker_id}", dependencies=[Depends(allowed_to(Permission.MANAGE_WORKERS))])
 async def change_worker(
-    request: Request, backend: BackendDep, user: CurrentUser, form: PostedForm, worker_id: str
+    request: Request, backend: BackendDep, form: PostedForm, worker_id: str
 ) -> Response:
-    user.require("workers.manage")
     match form.text("do"):
         case "disable" | "enable" as action:
-            switch = events.WorkerSwitched(worker_id, disabled=action == "disable")
-            await workers.change_worker(backend, switch)
+            await workers.set_disabled(backend, worker_id, disabled=action == "disable")
             return notice(request, f"the worker is {action}d")
         case "release":
-            await workers.change_worker(backend, events.WorkerReleased(worker_id))
+            await workers.release_worker(backend, worker_id)
             return notice(request, "the worker is released from quarantine")
     raise BadRequestError("choose disable, enable or release")

@@ -4,9 +4,10 @@ import asyncio
 import itertools
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from sqi.model.catalog import Catalog, StorageLocation
 from sqi.model.paths import PathRule, Place, place_of, rules_for
@@ -14,10 +15,9 @@ from sqi.model.profile import find_excess
 from sqi.model.task_ids import step_id
 from sqi.protocol import link as wire
 from sqi.scheduler import effects, events
-from sqi.scheduler.state import Attempt, SchedulerState, Worker
+from sqi.scheduler.entities import Attempt, StepContent, Worker
+from sqi.scheduler.state import SchedulerState
 from sqi.server.config import ServerConfig
-from sqi.server.runtime.contents import StepContents
-from sqi.server.runtime.loop import SchedulerLoop
 from sqi.server.security.auth import Tokens
 from sqi.server.workers.leases import Leases
 
@@ -27,6 +27,15 @@ REVOKED = wire.Refusal(wire.RefusalKind.REVOKED, "an admin has revoked this work
 
 _PROBE_TIMEOUT_S = 5.0
 _LONGEST_REPORT = 4000
+
+
+class EventSink(Protocol):
+    """What links need of the scheduler's loop."""
+
+    @property
+    def is_ready(self) -> bool: ...
+
+    def post(self, event: events.Event[object]) -> None: ...
 
 
 @dataclass(eq=False, slots=True)
@@ -55,12 +64,16 @@ class Link:
 
 class Links:
     def __init__(
-        self, config: ServerConfig, loop: SchedulerLoop, contents: StepContents, tokens: Tokens
+        self,
+        config: ServerConfig,
+        loop: EventSink,
+        load_content: Callable[[str, int], Awaitable[StepContent]],
+        tokens: Tokens,
     ) -> None:
         timeout_s = config.worker_timeout.total_seconds()
         self.last_heard_at: dict[str, float] = {}
         self._loop = loop
-        self._contents = contents
+        self._load_content = load_content
         self._tokens = tokens
         self._leases = Leases(timeout_s)
         self._welcome = wire.Welcome(config.heartbeat_interval_s, timeout_s, config.silence_limit_s)
@@ -178,8 +191,6 @@ class Links:
             if isinstance(effect, effects.Send):
                 if link := self._by_connection.get(effect.connection):
                     link.send(await self._message_for(effect))
-            elif type(effect) is effects.InsertJob:
-                self._contents.remember(effect.job.id, effect.content)
             elif type(effect) is effects.SaveRecord and effect.kind is StorageLocation:
                 self._read_locations(effect.catalog)
             elif type(effect) is effects.SaveWorker and effect.worker.is_deleted:
@@ -230,7 +241,7 @@ class Links:
 
     async def _assignment(self, attempt: Attempt) -> wire.Assign:
         task = attempt.task_key
-        content = await self._contents.get(task.job_id, task.step_order)
+        content = await self._load_content(task.job_id, task.step_order)
         return wire.Assign(
             attempt_id=attempt.id,
             job_id=task.job_id,

@@ -1,6 +1,7 @@
 """Taking in the logs of running attempts, at a pace that the server can keep up."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -12,7 +13,6 @@ from sqi.protocol import link as wire
 from sqi.protocol.api import LogReceipt
 from sqi.scheduler.effects import Effect
 from sqi.scheduler.state import SchedulerState
-from sqi.server.runtime.feed import Feed
 from sqi.server.workers.links import Link, Links
 from sqi.server.workers.logs import LogFiles
 
@@ -24,8 +24,10 @@ _WATCHED_FOR_S = 2 * _LONGEST_PAUSE_S
 
 
 class LogIntake:
-    def __init__(self, files: LogFiles, feed: Feed, links: Links) -> None:
-        self._files, self._feed, self._links = files, feed, links
+    def __init__(
+        self, files: LogFiles, links: Links, on_append: Callable[[TaskKey, int], None]
+    ) -> None:
+        self._files, self._links, self._on_append = files, links, on_append
         # Threads of its own, so that a slow log folder holds up no reading of the database.
         self._writers = ThreadPoolExecutor(_WRITER_COUNT, thread_name_prefix="logs")
         self._state: SchedulerState | None = None
@@ -53,7 +55,7 @@ class LogIntake:
         stored_bytes = await asyncio.get_running_loop().run_in_executor(
             self._writers, self._files.append, task.job_id, attempt_id, offset, content
         )
-        self._feed.note_log(task, task_count)
+        self._on_append(task, task_count)
         return LogReceipt(stored_bytes=stored_bytes, pause_s=self._pause_s(attempt_id))
 
     def take_piece(self, link: Link, piece: wire.LogPiece) -> None:

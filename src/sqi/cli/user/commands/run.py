@@ -1,6 +1,7 @@
 """`sqi run`: one job on a temporary farm of this machine."""
 
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -8,12 +9,13 @@ import click
 from sqi.cli.common.options import (
     chosen_template,
     log_pattern_options,
-    max_attempts_option,
     template_options,
 )
 from sqi.cli.user.explanations import blocking_reasons, is_blocked
 from sqi.cli.user.following import report_ending
+from sqi.cli.user.job_options import job_option_flags
 from sqi.errors import SqiError
+from sqi.model.job_options import JobOptions
 from sqi.model.states import JobStatus, Verdict
 
 if TYPE_CHECKING:
@@ -22,13 +24,13 @@ if TYPE_CHECKING:
 
 @click.command()
 @template_options
-@max_attempts_option
+@job_option_flags("max_attempts")
 @log_pattern_options
 def run(
     template_path: str | None,
     preset: str | None,
     parameters: dict[str, str],
-    max_attempts: int | None,
+    options: JobOptions,
     fail_on: tuple[str, ...],
     retry_on: tuple[str, ...],
 ) -> None:
@@ -65,8 +67,7 @@ def run(
         job = client.submit(
             template,
             parameters,
-            max_attempts=max_attempts,
-            retry_delay_seconds=0,
+            **replace(options, retry_delay_seconds=0).given_fields(),
             fail_on=fail_on,
             retry_on=retry_on,
         )

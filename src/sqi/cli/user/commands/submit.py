@@ -13,14 +13,14 @@ from sqi.cli.common.options import (
     connect,
     json_option,
     log_pattern_options,
-    max_attempts_option,
     template_options,
-    whole_seconds,
 )
 from sqi.cli.common.terminal import note, print_json, say, warn
 from sqi.cli.user import following, wording
+from sqi.cli.user.job_options import job_option_flags
 from sqi.errors import SqiError
 from sqi.formatting import counted
+from sqi.model.job_options import JobOptions
 from sqi.model.states import JobStatus
 
 if TYPE_CHECKING:
@@ -33,31 +33,8 @@ if TYPE_CHECKING:
 @click.option("--name", metavar="NAME", help="The job's name. Default: the template's.")
 @click.option("--queue", metavar="[FARM/]NAME", help="One of `sqi queues`. Default: default.")
 @click.option("--farm", metavar="NAME", help="The farm that has the queue. Default: default.")
-@click.option(
-    "--depends-on",
-    multiple=True,
-    metavar="JOB",
-    help="Start only once that job has completed. Repeatable.",
-)
-@click.option(
-    "--priority", type=click.IntRange(min=1), metavar="N", help="Higher goes first. Default: 50."
-)
-@click.option("--project", metavar="NAME", help="A label to find the job by.")
 @click.option("--owner", metavar="NAME", help="Submit for someone else. Needs an admin token.")
-@max_attempts_option
-@click.option(
-    "--retry-delay",
-    "retry_delay_seconds",
-    metavar="DURATION",
-    callback=whole_seconds,
-    help="The pause before a failed task is tried again. Default: 5s.",
-)
-@click.option(
-    "--failure-limit",
-    type=click.IntRange(min=0),
-    metavar="N",
-    help="Pause the job after this many failed attempts; 0 for never.",
-)
+@job_option_flags()
 @log_pattern_options
 @click.option(
     "--idempotency-key",
@@ -73,7 +50,7 @@ def submit(
     product: str | None,
     queue: str | None,
     farm: str | None,
-    depends_on: tuple[str, ...],
+    options: JobOptions,
     wait: bool,
     as_json: bool,
     **settings: Any,
@@ -99,9 +76,11 @@ def submit(
     client = connect()
     if queue is not None and farm is None:
         queue = client.queues.find(queue).id
-    awaited = [client.find_job(each).id for each in depends_on]
+    options = replace(
+        options, depends_on=tuple(client.find_job(it).id for it in options.depends_on)
+    )
     job = client.submit(
-        template, parameters, farm=farm, queue=queue, depends_on=awaited, **settings
+        template, parameters, farm=farm, queue=queue, **options.given_fields(), **settings
     )
     short_id = wording.short_id(job.id)
     note(f"Submitted {wording.title(job)}: {counted(job.task_counts.total, 'task')}.")

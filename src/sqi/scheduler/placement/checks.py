@@ -1,0 +1,93 @@
+"""The checks that a waiting task must pass before it starts, in their order.
+
+Placement asks whether a check fails, and explanations ask which one. So a new rule goes here, with
+a value of its own, and mypy then demands a reason for that value in `explain/delays.py`. Before
+these come the matcher, and `ordering.queue_blocks`; after them, the worker's free room.
+"""
+
+from msgspec import Struct
+
+from sqi.model.catalog import WorkGroup
+from sqi.scheduler.entities import Job, Step, StepClass, Worker
+from sqi.scheduler.placement.classes import available_workers
+from sqi.scheduler.placement.pools import has_seats_in
+from sqi.scheduler.placement.queues import full_group
+from sqi.scheduler.placement.seat_holds import seats_held_for
+from sqi.scheduler.state import SchedulerState
+
+
+class AtCap(Struct, frozen=True):
+    group: WorkGroup
+
+
+class NoSeat(Struct, frozen=True):
+    pool_name: str
+
+
+class SeatsHeld(Struct, frozen=True):
+    job: Job
+
+
+class FailedThere(Struct, frozen=True):
+    """Every waiting task tries another worker first."""
+
+
+LimitBlock = AtCap | NoSeat
+StepBlock = SeatsHeld | FailedThere
+
+
+def check_limits(
+    state: SchedulerState, step_class: StepClass, worker_id: str | None
+) -> LimitBlock | None:
+    """What stops every step of the class: on that worker or, without one, on the best placed."""
+    if group := full_group(state, step_class.requirements):
+        return AtCap(group)
+    for name, seats in step_class.pool_seats.items():
+        if not has_seats_in(state, name, seats, worker_id):
+            return NoSeat(name)
+    return None
+
+
+def check_step(state: SchedulerState, step: Step, worker: Worker, now: float) -> StepBlock | None:
+    """What stops this one step on a worker where its class is within the limits."""
+    if rival := seats_held_for(state, step, worker):
+        return SeatsHeld(rival.job)
+    if (step.retry_states or step.streaks) and first_task_for(state, step, worker, now) is None:
+        return FailedThere()
+    return None
+
+
+def first_task_for(state: SchedulerState, step: Step, worker: Worker, now: float) -> int | None:
+    """The step's first waiting task, passing over those that wait for another worker."""
+    if _is_excluded(state, step, worker, now):
+        return None
+    has_other_worker: dict[tuple[str, ...], bool] = {}
+    for task_index in step.waiting:
+        retry = step.retry_states.get(task_index)
+        if retry is None or worker.id not in retry.failed_on:
+            return task_index
+        if now >= retry.retry_at + state.policy.other_worker_wait_s:
+            return task_index
+        if retry.failed_on not in has_other_worker:
+            has_other_worker[retry.failed_on] = any(
+                other.id not in retry.failed_on and not _is_excluded(state, step, other, now)
+                for other in available_workers(state, step.requirements)
+            )
+        if not has_other_worker[retry.failed_on]:
+            return task_index
+    return None
+
+
+def _is_excluded(state: SchedulerState, step: Step, worker: Worker, now: float) -> bool:
+    """Where every worker would be excluded none is, so that a bad job can fail."""
+    return _has_streak(state, step, worker, now) and not all(
+        _has_streak(state, step, other, now)
+        for other in available_workers(state, step.requirements)
+    )
+
+
+def _has_streak(state: SchedulerState, step: Step, worker: Worker, now: float) -> bool:
+    streak = step.streaks.get(worker.id)
+    if streak is None or streak.excluded_until is None or streak.excluded_until <= now:
+        return False
+    return len(streak.task_indices) >= state.policy.quarantine_after

@@ -1,0 +1,63 @@
+"""Job options as the REST API takes them: flat, in a query or a body."""
+
+from inspect import Parameter, Signature
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, Query
+from pydantic import Field, create_model
+
+from sqi.model.job_options import MAX_LIST_ITEMS, OPTIONS, JobOptions, Option
+from sqi.protocol.api import LARGEST_INTEGER, LONGEST_NAME
+from sqi.server.api.dependencies import Name
+
+
+def _rules(option: Option) -> dict[str, Any]:
+    bounds: dict[type, dict[str, int]] = {
+        int: {"ge": option.least, "le": LARGEST_INTEGER},
+        str: {"max_length": LONGEST_NAME},
+        tuple: {"max_length": MAX_LIST_ITEMS},
+    }
+    return {"description": option.help, **bounds.get(option.kind, {})}
+
+
+def _body_fields(*, only_editable: bool = False) -> dict[str, Any]:
+    """In a body, null means the same as leaving the field out."""
+    return {
+        it.name: (it.annotation | None, Field(None, **_rules(it)))
+        for it in OPTIONS
+        if it.is_editable or not only_editable
+    }
+
+
+async def _read_query(**values: Any) -> JobOptions:
+    return JobOptions.from_fields(values)
+
+
+# FastAPI learns a dependency's query parameters from its signature.
+_read_query.__signature__ = Signature(  # type: ignore[attr-defined]
+    [
+        Parameter(
+            it.name,
+            Parameter.KEYWORD_ONLY,
+            default=it.default,
+            annotation=Annotated[it.annotation, Query(**_rules(it))],
+        )
+        for it in OPTIONS
+    ]
+)
+OptionsInQuery = Annotated[JobOptions, Depends(_read_query)]
+
+_EditableOptions: Any = create_model("EditableOptions", **_body_fields(only_editable=True))
+_AllOptions: Any = create_model("AllOptions", **_body_fields())
+
+
+class JobChange(_EditableOptions, extra="forbid"):  # type: ignore[misc, call-arg]
+    action: Literal["pause", "resume"] | None = None
+
+
+class ProductJobRequest(_AllOptions):  # type: ignore[misc]
+    farm_id: str | None = None
+    queue_id: str | None = None
+    name: Name | None = None  # of the job, in place of the template's
+    owner: Name | None = None
+    parameters: dict[str, str] | None = None

@@ -1,0 +1,133 @@
+"""Accepting a job."""
+
+import time
+from dataclasses import replace
+
+from sqi.errors import InputError, SqiError
+from sqi.integrations.presets import preset_names
+from sqi.model.catalog import Catalog, FarmRecord, Queue
+from sqi.model.matching.requirements import DEFAULT_ID
+from sqi.protocol import api
+from sqi.scheduler.entities import Job, JobContent, Step, StepContent
+from sqi.scheduler.events import JobSubmitted
+from sqi.scheduler.lifecycle.jobs import check_is_repeat
+from sqi.server.runtime.backend import Backend
+from sqi.server.security.principal import Permission, Principal, authorize
+from sqi.server.service.jobs import get_job
+from sqi.server.service.submission import Submission
+from sqi.server.service.template_reader import in_reader
+from sqi.store.load import load_job_template
+from sqi.templates.parameters import describe_template
+from sqi.templates.prepare import PreparedJob, prepare_job
+
+
+async def submit_job(backend: Backend, caller: Principal, request: Submission) -> api.JobDetail:
+    authorize_submission(caller, request)
+    job_id = request.job_id(caller)
+    try:
+        prepared, queue = await prepare(backend, request)
+    except SqiError:
+        # What was accepted once is accepted again, even if its queue has changed since.
+        if not await _is_repeat(backend, job_id, request):
+            raise
+    else:
+        job = _new_job(job_id, prepared, request, queue, caller)
+        steps = tuple(StepContent(step.tasks, step.plan) for step in prepared.steps)
+        content = JobContent(request.template, dict(prepared.parameters), steps)
+        try:
+            await backend.loop.ask(JobSubmitted(job, content))
+        except InputError:
+            if not await _is_repeat(backend, job_id, request):
+                raise
+    return await get_job(backend, job_id)
+
+
+def authorize_submission(caller: Principal, request: Submission) -> None:
+    authorize(caller, Permission.WRITE_JOBS)
+    if request.owner and request.owner != caller.name:
+        authorize(caller, Permission.SUBMIT_AS)
+
+
+def names_a_preset(source: str) -> bool:
+    """Clients send a preset's whole text, under the name that `sqi submit` gives it."""
+    kind, _, name = source.partition(" ")
+    return kind in ("preset", "product") and name in preset_names()
+
+
+async def prepare(backend: Backend, request: Submission) -> tuple[PreparedJob, Queue]:
+    async with backend.loop.reading() as state:
+        queue = _choose_queue(state.catalog, request)
+    prepared = await in_reader(
+        prepare_job,
+        request.template,
+        request.parameters,
+        request.source,
+        environments=(*queue.environments, *request.environments),
+        fail_on=request.fail_on,
+        retry_on=request.retry_on,
+    )
+    return prepared, queue
+
+
+async def _is_repeat(backend: Backend, job_id: str, request: Submission) -> bool:
+    """Whether this request has made the job already. Raises if another request has."""
+    if not request.idempotency_key:
+        return False
+    if request.is_preset and (earlier := await backend.query(load_job_template, job_id)):
+        # An upgrade may have rewritten the preset since, but not its name.
+        names = [
+            (await in_reader(describe_template, it, request.source)).name
+            for it in (earlier, request.template)
+        ]
+        if names[0] == names[1]:
+            request = replace(request, template=earlier)
+    digest = request.digest()
+    return bool(await backend.view_jobs([job_id], lambda _, job: check_is_repeat(job, digest)))
+
+
+def _choose_queue(catalog: Catalog, request: Submission) -> Queue:
+    farm = catalog.resolve(FarmRecord, request.farm_id or DEFAULT_ID)
+    if request.queue_id:
+        queue = catalog.named(Queue, f"{farm.id}/{request.queue_id.lower()}")
+        queue = queue or catalog.get(Queue, request.queue_id)
+        if request.farm_id and queue.farm_id != farm.id:
+            raise InputError(f"queue {queue.name} is not in farm {farm.name}; leave farm_id out")
+        return queue
+    queues = [queue for queue in catalog.all(Queue) if queue.farm_id == farm.id]
+    defaults = [queue for queue in queues if DEFAULT_ID in (queue.id, queue.name)]
+    if not defaults and len(queues) != 1:
+        raise InputError(f"farm {farm.name} has no queue named default; name one with queue_id")
+    return (defaults or queues)[0]
+
+
+def _new_job(
+    job_id: str, prepared: PreparedJob, request: Submission, queue: Queue, caller: Principal
+) -> Job:
+    now, options = time.time(), request.options
+    job = Job(
+        id=job_id,
+        name=request.name or prepared.name,
+        farm_id=queue.farm_id,
+        queue_id=queue.id,
+        owner=request.owner or caller.name,
+        submitter=caller.name,
+        template_format=prepared.template_format,
+        options=replace(options, depends_on=tuple(dict.fromkeys(options.depends_on))),
+        request_digest=request.digest(),
+        created_at=now,
+        updated_at=now,
+    )
+    job.steps = [
+        Step(
+            job=job,
+            order=order,
+            name=step.name,
+            depends_on=step.depends_on,
+            requirements=step.requirements,
+            task_count=step.tasks.count,
+            chunking=step.tasks.chunking,
+            updated_at=now,
+        )
+        for order, step in enumerate(prepared.steps)
+    ]
+    return job

@@ -1,0 +1,52 @@
+"""Every job option travels by every way in. One that is added is tested here by being declared."""
+
+from dataclasses import replace
+
+from starlette.datastructures import FormData
+
+from sqi.client import Client, ProductRequest
+from sqi.model.job_options import OPTIONS, JobOptions
+from sqi.server.web.forms import Form
+from tests.support.builders import OTHER_OPTIONS
+from tests.support.farm import job_template, python_step
+
+
+def as_flags(options):
+    for name, value in options.to_fields().items():
+        flag = "--" + name.removesuffix("_seconds").replace("_", "-")
+        for item in value if isinstance(value, list) else [value]:
+            text = f"{item}s" if name.endswith("_seconds") else item
+            yield flag if item is True else f"{flag}={text}"
+
+
+def test_options_arrive_from_the_command_through_the_client_from_a_product_and_by_a_patch(farm):
+    template = job_template(python_step("pass"))
+    path = farm.write_template(template)
+    options = replace(OTHER_OPTIONS, depends_on=(farm.submit(template),))
+
+    def options_of(job_id):
+        return JobOptions.from_fields(farm.get(f"/jobs/{job_id}"))
+
+    assert options_of(farm.sqi("submit", path, *as_flags(options)).stdout.strip()) == options
+    with Client(farm.url, farm.admin_token) as client:
+        client.products.create(ProductRequest(name="options", template=path.read_text()))
+    made = farm.api.post("/products/options/jobs", json=options.to_fields())
+    assert options_of(made.json()["id"]) == options
+
+    job_id = farm.submit(template)
+    assert options_of(job_id) == JobOptions()
+    for option in OPTIONS:
+        value = options.to_fields()[option.name]
+        answer = farm.api.patch(f"/jobs/{job_id}", json={option.name: value})
+        assert answer.status_code == (200 if option.is_editable else 400), option.name
+    editable = {it.name: getattr(options, it.name) for it in OPTIONS if it.is_editable}
+    assert options_of(job_id) == JobOptions(**editable)
+
+
+def test_the_form_reads_each_option_that_it_has_an_input_for():
+    typed = {
+        name: ", ".join(value) if isinstance(value, list) else f" {value} "
+        for name, value in OTHER_OPTIONS.to_fields().items()
+    }
+    assert Form(FormData(typed)).job_options() == OTHER_OPTIONS
+    assert Form(FormData(dict.fromkeys(typed, ""))).job_options() == JobOptions()

@@ -1,0 +1,24 @@
+import pytest
+
+from sqi.formatting import duration, some_of
+
+
+@pytest.mark.parametrize(
+    ("seconds", "on_a_page", "in_a_column"),
+    [
+        (2.54, "2.5 s", "3s"),
+        (12, "12 s", "12s"),
+        (59.6, "1 min 0 s", "1m 00s"),
+        (3900, "1 h 5 min", "1h 05m"),
+        (30 * 3600, "30 h 0 min", "1d 6h"),
+        (75 * 3600, "3 days", "3d 3h"),
+    ],
+)
+def test_a_duration_has_its_two_largest_units(seconds, on_a_page, in_a_column):
+    assert (duration(seconds), duration(seconds, compact=True)) == (on_a_page, in_a_column)
+
+
+def test_a_list_that_is_cut_says_how_many_more_there_are():
+    assert some_of(["a", "b", "c"]) == "a, b, c"
+    assert some_of(["a", "b", "c", "d"]) == "a, b, c and 1 more"
+    assert some_of(["a", "b", "c", "d"], total=5000) == "a, b, c and 4,997 more"

@@ -4,10 +4,8 @@ import json
 
 import pytest
 
-from tests.support.preset_rig import module_farm, run_preset, submit_preset
+from tests.support.preset_rig import run_preset, submit_preset
 from tests.support.stand_ins import write_program
-
-pytestmark = pytest.mark.xdist_group("preset-versions")
 
 PROGRAMS = [
     "Nuke15.1v3/Nuke15.1",
@@ -28,8 +26,8 @@ OWN_VALUES = {
 
 
 @pytest.fixture(scope="module")
-def farm(tmp_path_factory):
-    home = tmp_path_factory.mktemp("farm")
+def farm(module_farm):
+    home = module_farm.root
     for program in PROGRAMS:
         (home / program).parent.mkdir(parents=True, exist_ok=True)
         write_program(home / program, f"print('This is {program}.')")
@@ -46,8 +44,9 @@ def farm(tmp_path_factory):
             ("blender", "~/Blender*.app", "Contents/MacOS/Blender", "Blender ([0-9][.][0-9])"),
         ]
     ]
-    with module_farm(home, config=json.dumps({"capabilities": {"detect": detectors}})) as farm:
-        yield farm
+    module_farm.start_server()
+    module_farm.start_worker(config=json.dumps({"capabilities": {"detect": detectors}}))
+    return module_farm
 
 
 def values(preset, version):

@@ -10,28 +10,26 @@ from tests.support.farm import wait_until
 from tests.support.preset_rig import (
     AWKWARD,
     failure_of_preset,
-    module_farm,
     run_preset,
     submit_preset,
 )
 from tests.support.programs import PROJECT_DIR
 from tests.support.stand_ins import write_program
 
-pytestmark = pytest.mark.xdist_group("stand-ins")
-
 STAND_INS = PROJECT_DIR / "tests" / "support" / "stand_ins"
 
 
 @pytest.fixture(scope="module")
-def farm(tmp_path_factory):
+def farm(module_farm, tmp_path_factory):
     programs = tmp_path_factory.mktemp("programs")
     shutil.copy(STAND_INS / "hou.py", programs)
     for name in ("Render", "nuke", "hython"):
         write_program(programs / name, (STAND_INS / "program.py").read_text())
     path = f"{programs}{os.pathsep}{os.environ['PATH']}"
+    module_farm.start_server()
     # Nuke and Houdini are detected on the PATH. Maya is detected only where it installs.
-    with module_farm(tmp_path_factory.mktemp("farm"), tags="maya=true", env={"PATH": path}) as farm:
-        yield farm
+    module_farm.start_worker(tags="maya=true", env={"PATH": path})
+    return module_farm
 
 
 @pytest.fixture

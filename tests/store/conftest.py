@@ -21,6 +21,6 @@ def postgres_database(postgres):
         yield database
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.process)])
 def database(request):
     return request.getfixturevalue(f"{request.param}_database")

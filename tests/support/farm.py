@@ -60,9 +60,11 @@ def job_template(*steps, name="Test", **more):
 
 class Farm:
     new_database_url = str  # "" is SQLite; `pytest --postgres` replaces this
+    preloader = None  # pytest sets one; without it, each process does its own imports
 
-    def __init__(self, root):
+    def __init__(self, root, env=None):
         self.root = root
+        self.env = env or {}  # added to the environment of every process
         self.server_dir = root / "server"
         self.database_url = Farm.new_database_url()
         self.server = None
@@ -85,16 +87,19 @@ class Farm:
             print(f"--- {path.name}\n{path.read_text(errors='replace')[-6000:]}")
 
     def spawn(self, label, program, *arguments, env=None):
-        """Start one of our commands. Its stdout and stderr are in `output(label)`."""
-        with open(self.root / f"{label}.out", "ab") as output:
-            process = subprocess.Popen(
-                [*self.launcher, command_path(program), *map(str, arguments)],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                cwd=self.root,
-                env={**os.environ, **(env or {})},
-            )
+        """Start an installed command afresh. Its stdout and stderr are in `output(label)`."""
+        return self._start(label, program, arguments, env, preloader=None)
+
+    def _start(self, label, program, arguments, env, preloader):
+        command = [*self.launcher, command_path(program), *map(str, arguments)]
+        env = {**os.environ, **self.env, **(env or {})}
+        path = self.root / f"{label}.out"
+        with open(path, "ab") as output:
+            if preloader and preloader.can_start(command, env):
+                process = preloader.start(command, output=path, cwd=self.root, env=env)
+            else:
+                streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+                process = subprocess.Popen(command, cwd=self.root, env=env, **streams)
         self._processes.append(process)
         return process
 
@@ -107,11 +112,9 @@ class Farm:
         url_file.unlink(missing_ok=True)
         settings = {"database": self.database_url, **settings} if self.database_url else settings
         listen = self.url.split("//")[1] if self.url else "127.0.0.1:0"
-        self.server = self.spawn(
-            "server",
-            *("sqi-server", "serve", "--data-dir", self.server_dir, "--listen", listen, *arguments),
-            env={f"SQI_SERVER_{key.upper()}": str(value) for key, value in settings.items()},
-        )
+        arguments = ("serve", "--data-dir", self.server_dir, "--listen", listen, *arguments)
+        env = {f"SQI_SERVER_{key.upper()}": str(value) for key, value in settings.items()}
+        self.server = self._start("server", "sqi-server", arguments, env, self.preloader)
         wait_until(lambda: url_file.exists() or self.server.poll() is not None, "the server")
         assert self.server.poll() is None, self.output("server")
         self.url = url_file.read_text().strip()
@@ -152,7 +155,8 @@ class Farm:
             **({"SQI_WORKER_CAPABILITY_TAGS": tags} if tags else {}),
             **(env or {}),
         }
-        process = self.workers[name] = self.spawn(name, "sqi-worker", "start", *arguments, env=env)
+        process = self._start(name, "sqi-worker", ("start", *arguments), env, self.preloader)
+        self.workers[name] = process
         return self.wait_for_worker(name) if wait else process
 
     def worker(self, name):
@@ -175,7 +179,7 @@ class Farm:
             capture_output=True,
             text=True,
             cwd=self.root,
-            env={**os.environ, **(env or {})},
+            env={**os.environ, **self.env, **(env or {})},
             timeout=2 * TIMEOUT_S,
         )
         assert "Traceback" not in result.stderr, result.stderr

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from sqi.cli.user.commands.check import check
 from sqi.client import Template
 from sqi.protocol import api
-from tests.support.farm import TERMINAL, TIMEOUT_S, Farm, wait_until
+from tests.support.farm import TERMINAL, TIMEOUT_S, wait_until
 from tests.support.programs import require_program, require_public_data
 
 NOT_RUN = {
@@ -108,18 +108,13 @@ def samples():
 
 
 @pytest.fixture(scope="module")
-def farm(tmp_path_factory, samples):
-    root = tmp_path_factory.mktemp("samples")
-    with pytest.MonkeyPatch.context() as patch, Farm(root) as farm:
-        patch.setenv("HOME", str(root))
-        for name in [name for name in os.environ if name.startswith(("SQI_", "XDG_"))]:
-            if not name.startswith("SQI_TEST_"):
-                patch.delenv(name)
-        farm.start_server()
-        # The samples call `python`, which not every system has.
-        path = os.pathsep.join((str(Path(sys.executable).parent), os.environ["PATH"]))
-        farm.start_worker(config=WORKER, env={"PATH": path})
-        yield farm
+def farm(samples, module_farm):
+    farm = module_farm
+    farm.start_server()
+    # The samples call `python`, which not every system has.
+    path = os.pathsep.join((str(Path(sys.executable).parent), os.environ["PATH"]))
+    farm.start_worker(config=WORKER, env={"PATH": path})
+    return farm
 
 
 def submit(farm, template, values=None, **query):

@@ -11,13 +11,10 @@ from tests.support.blender_scenes import SIZE, are_all_different, make_scene, re
 from tests.support.preset_rig import (
     AWKWARD,
     failure_of_preset,
-    module_farm,
     run_preset,
     submit_preset,
 )
 from tests.support.programs import require_program
-
-pytestmark = pytest.mark.xdist_group("blender-preset")
 
 PRESET = "blender-batch-render"
 
@@ -43,10 +40,11 @@ blind.camera = None
 
 
 @pytest.fixture(scope="module")
-def farm(tmp_path_factory):
+def farm(module_farm):
     require_program("blender")
-    with module_farm(tmp_path_factory.mktemp("farm")) as farm:
-        yield farm
+    module_farm.start_server()
+    module_farm.start_worker()
+    return module_farm
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from sqi.errors import UnavailableError
 from tests.support.cluster import Cluster
 from tests.support.farm import job_template, python_step
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.farm]
 
 TEMPLATE = job_template(python_step("print('rendered')"))
 

@@ -16,7 +16,7 @@ from tests.support.cluster import Cluster, status_of
 from tests.support.farm import TIMEOUT_S, job_template, python_step, wait_until
 from tests.support.postgres import Postgres
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.farm]
 
 TEMPLATE = job_template(python_step("print('rendered')"))
 

@@ -15,7 +15,7 @@ from tests.support.cluster import LEADER_TIMEOUT_S, Cluster, role_of, status_of
 from tests.support.farm import job_template, wait_until
 from tests.support.postgres import Postgres
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.farm]
 
 
 def recording_job(name, runs_file, seconds):

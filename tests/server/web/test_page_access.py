@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from sqi.server.web.site import ROUTERS
-from tests.support.farm import Farm, job_template, python_step
+from tests.support.farm import job_template, python_step
 from tests.support.web_users import (
     csrf_of,
     is_sent_to_sign_in,
@@ -39,21 +39,21 @@ BAD_VALUES = ["", "-1", "1.5", "2147483647", "9" * 30, "9" * 5000, "a\0b", "²",
 
 
 @pytest.fixture(scope="module")
-def farm(tmp_path_factory):
+def farm(module_farm):
     """With one finished job, which belongs to the submitter."""
-    with Farm(tmp_path_factory.mktemp("pages")) as farm:
-        farm.start_server(announce="false")
-        farm.tokens = {role: new_token(farm, role, name=role)["token"] for role in ROLES}
-        worker_id = farm.start_worker(tags="markup=<x-y>")["id"]
-        step = python_step("print('<x-y>')", "<x-y>", frames="1")
-        job_id = farm.submit(job_template(step, name="<x-y>"), owner="submitter")
-        farm.wait_for_job(job_id)
-        task_id = farm.tasks(job_id)[0]["id"]
-        farm.ids = {"job_id": job_id, "task_id": task_id, "worker_id": worker_id}
-        farm.ids |= {"attempt_id": farm.attempts(task_id)[0]["id"], "name": "site.css"}
-        farm.ids["preview_id"] = "none"
-        farm.api.post(f"/workers/{worker_id}/disable").raise_for_status()
-        yield farm
+    farm = module_farm
+    farm.start_server(announce="false")
+    farm.tokens = {role: new_token(farm, role, name=role)["token"] for role in ROLES}
+    worker_id = farm.start_worker(tags="markup=<x-y>")["id"]
+    step = python_step("print('<x-y>')", "<x-y>", frames="1")
+    job_id = farm.submit(job_template(step, name="<x-y>"), owner="submitter")
+    farm.wait_for_job(job_id)
+    task_id = farm.tasks(job_id)[0]["id"]
+    farm.ids = {"job_id": job_id, "task_id": task_id, "worker_id": worker_id}
+    farm.ids |= {"attempt_id": farm.attempts(task_id)[0]["id"], "name": "site.css"}
+    farm.ids["preview_id"] = "none"
+    farm.api.post(f"/workers/{worker_id}/disable").raise_for_status()
+    return farm
 
 
 @pytest.fixture

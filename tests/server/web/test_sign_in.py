@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.farm import Farm, job_template, kill_tree, python_step, wait_until
+from tests.support.farm import job_template, kill_tree, python_step, wait_until
 from tests.support.web_users import (
     csrf_of,
     is_sent_to_sign_in,
@@ -17,13 +17,10 @@ from tests.support.web_users import (
 
 
 @pytest.fixture(scope="module")
-def farm(tmp_path_factory):
-    root = tmp_path_factory.mktemp("sign-in")
-    with pytest.MonkeyPatch.context() as patch, Farm(root) as farm:
-        patch.setenv("HOME", str(root))
-        patch.delenv("XDG_DATA_HOME", raising=False)
-        farm.start_server()
-        yield farm
+def farm(module_farm):
+    farm = module_farm
+    farm.start_server()
+    return farm
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.wine import PYTHON, WORKER
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.process]
 
 DETECTORS = r"""
 capabilities:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.wine import PYTHON
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.process]
 
 PROBE = r"""
 import ctypes, msgspec, winreg

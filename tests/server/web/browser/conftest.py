@@ -4,8 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from examples.demo.chromium_flags import OFFLINE_FLAGS
-from tests.support.farm import TERMINAL, TIMEOUT_S, kill_tree
-from tests.support.preset_rig import module_farm
+from tests.support.farm import TERMINAL, TIMEOUT_S, Farm, kill_tree
 from tests.support.programs import require_program
 from tests.support.tabs import Tab
 
@@ -22,15 +21,18 @@ def chromium():
 
 
 @pytest.fixture(scope="package")
-def shared_farm(chromium, tmp_path_factory):
-    with module_farm(tmp_path_factory.mktemp("farm"), config=WORKER_CONFIG) as farm:
+def package_farm(chromium, tmp_path_factory):
+    root = tmp_path_factory.mktemp("farm")
+    with Farm(root, env={"HOME": str(root)}) as farm:
+        farm.start_server()
+        farm.start_worker(config=WORKER_CONFIG)
         yield farm
 
 
 @pytest.fixture
-def farm(shared_farm):
+def farm(package_farm):
     """Afterwards it is as before: one worker, and no jobs."""
-    farm = shared_farm
+    farm = package_farm
     yield farm
     for job in farm.get("/jobs", limit=100)["items"]:
         if job["status"] not in TERMINAL:

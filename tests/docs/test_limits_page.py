@@ -18,10 +18,10 @@ from sqi.templates import (
     confinement,
     decode,
     log_patterns,
-    ranges,
     requirements,
     scope,
     tasks,
+    version_ranges,
 )
 from sqi.worker.previews import limits as previews
 from tests.support.template_samples import job_document, prepared
@@ -49,7 +49,7 @@ CONSTANTS = {
     "Attributes and amounts in a step": [requirements.MAX_REQUIREMENTS],
     "Values in an `anyOf` or `allOf`": [requirements.MAX_VALUES],
     "Characters in a requirement's name or value": [scope.MAX_TEXT_LENGTH],
-    "Parts in a version range": [ranges.MAX_BOUNDS],
+    "Parts in a version range": [version_ranges.MAX_BOUNDS],
     "Log patterns of each kind in a step": [
         log_patterns.MAX_PATTERNS,
         log_patterns.MAX_PATTERN_LENGTH,

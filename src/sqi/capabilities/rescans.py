@@ -49,7 +49,7 @@ def keep_software(
 
 
 def _is_superseded(old: Install, found: Iterable[Install]) -> bool:
-    """Whether it was found again, perhaps updated in place."""
+    """Whether this scan found the install again, perhaps updated in place."""
     return any(
         new == old or (new.location == old.location and new.version not in ("", old.version))
         for new in found

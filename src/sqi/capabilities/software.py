@@ -44,7 +44,7 @@ class DetectorResult(Struct, frozen=True):
 
 
 def run_detector(host: Host, detector: Detector, source: str) -> DetectorResult:
-    """Every check runs, even after a match, because each may find another version."""
+    """Run every check, even after a match, because each may find another version."""
     skips = [(check, _reason_to_skip(host, check)) for check in detector.checks]
     jobs = [partial(_run_check, detector, check) for check, skip in skips if not skip]
     outcomes = iter(run_each(host, jobs, when_late=_failure))

@@ -41,7 +41,7 @@ def _split_all_of(need: AttributeNeed) -> list[AttributeNeed]:
 
 
 def _in_service(profile: WorkerProfile, application: str) -> list[Install]:
-    """Newest first, without those whose version tag has been cleared by hand."""
+    """The installs, newest first, without those whose version tag was cleared by hand."""
     tags = deciding_tags(profile)
     usable = (
         install

@@ -43,7 +43,7 @@ class PathRule(Struct, frozen=True):
 
 
 class Place(NamedTuple):
-    """All that a worker's rules depend on."""
+    """The facts about a worker that decide its path mapping rules."""
 
     compute_location: str
     system: str
@@ -86,7 +86,7 @@ def place_of(profile: WorkerProfile) -> Place:
 
 
 def form_of(path: str) -> PathForm | None:
-    """None for a relative path or a URL."""
+    """The path's form, POSIX or Windows. None for a relative path or a URL."""
     if _WINDOWS_START.match(path):
         return "WINDOWS"
     return "POSIX" if path.startswith("/") else None
@@ -147,7 +147,7 @@ def find_unmapped(
 
 
 def contested_roots(roots_by_name: Mapping[str, Mapping[str, str]]) -> dict[tuple[str, ...], str]:
-    """For each group of locations that some worker could not choose between, a root they share."""
+    """One shared root for each group of locations that would be ambiguous on some worker."""
     keys = {key.lower() for roots in roots_by_name.values() for key in roots}
     contested: dict[tuple[str, ...], str] = {}
     for key in ("", *sorted(keys - {*SYSTEMS, "darwin", "default"})):
@@ -175,7 +175,7 @@ def _own_root(roots: Mapping[str, str], place: Place) -> str | None:
 
 
 def _whole(root: str) -> str:
-    """A bare `Z:` would mean the drive's current folder."""
+    """Add the separator to a bare drive, since `Z:` means the drive's current folder."""
     return f"{root}\\" if re.fullmatch("[A-Za-z]:", root) else root
 
 

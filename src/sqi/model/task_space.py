@@ -103,7 +103,7 @@ class ContiguousChunks(Struct, frozen=True, dict=True, tag="contiguous_chunks"):
         return f"{stretch[start]}-{stretch[stop - 1]}"
 
     def joined_text(self, start: int, stop: int) -> str:
-        """This and `joinable` are for chunks of size 1."""
+        """The range expression of several neighbouring chunks. Each must have size 1."""
         return f"{self.numbers.text(start)}-{self.numbers.text(stop - 1)}"
 
     def joinable(self) -> tuple[tuple[int, int], ...]:
@@ -184,7 +184,7 @@ class Chunking(Struct, frozen=True):
 
 
 class TaskSpace(Struct, frozen=True):
-    """Without axes, a single task that has no parameters."""
+    """The tasks of one step. Without axes, it is a single task with no parameters."""
 
     count: int = 1
     axes: tuple[Axis, ...] = ()

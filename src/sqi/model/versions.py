@@ -85,7 +85,7 @@ def in_range(version: Version, value: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def can_be_met(value: str) -> bool:
-    """If any version is in the range, so is the lowest, which lies on a bound or just above it."""
+    """Whether any version is in the range. The lowest would be at a bound or just above it."""
     bounds = parse_range(value)
     for depth in range(1, max(len(bound.parts) for bound in bounds) + 2):
         candidates: set[Parts] = {(0,)}

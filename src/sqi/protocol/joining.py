@@ -10,7 +10,7 @@ class FarmAddress:
     pin: str = ""  # empty without TLS
 
     def worker_command(self, token: str) -> str:
-        """The token is not quoted, so that it may be a piece of shell."""
+        """The command that joins a worker. The token is unquoted, so it may be `$(cat FILE)`."""
         return f"sqi-worker start --server {self._arguments()} --join-token {token}"
 
     def login_command(self) -> str:

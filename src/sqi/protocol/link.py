@@ -106,7 +106,7 @@ class LogStored(Message, frozen=True):
 
 
 class LogWanted(Message, frozen=True):
-    """Somebody has begun to read the attempt's log, so its pause is over."""
+    """Somebody is reading the attempt's log, so the worker uploads it without delay."""
 
     attempt_id: str
 

@@ -29,7 +29,7 @@ class SaveStep(Struct, frozen=True):
 
 
 class SaveRetryState(Struct, frozen=True):
-    """Store the task's retry state, or its absence."""
+    """Store the task's retry state, or delete the row if it has none."""
 
     step: Step
     task_index: int
@@ -44,13 +44,13 @@ class SaveAttempt(Struct, frozen=True):
 
 
 class SaveWorker(Struct, frozen=True):
-    """Store the worker or, if it is deleted, its absence."""
+    """Store the worker, or delete its row if it has been removed."""
 
     worker: Worker
 
 
 class SaveRecord(Struct, frozen=True):
-    """Store the catalog's record, or its absence."""
+    """Store a catalog record, or delete its row if it has been removed."""
 
     catalog: Catalog
     kind: type[Record]
@@ -62,7 +62,7 @@ class QueueWebhook(Struct, frozen=True):
 
 
 class Notice(Struct, eq=False, frozen=True):
-    """Something that listeners need and that no change tells them. It is not stored."""
+    """An event for listeners that no stored change implies. It is not stored."""
 
 
 class JobEnded(Notice, eq=False, frozen=True):
@@ -87,7 +87,7 @@ class WorkerLeft(Notice, eq=False, frozen=True):
 
 
 class Send(Struct, frozen=True):
-    """A message for one connection. If that is gone, the next Hello makes up for it."""
+    """A message for one connection. If that has closed, the next Hello reconciles."""
 
     connection: int
 

@@ -117,7 +117,7 @@ class RetryState:
 
 @dataclass(eq=False, slots=True)
 class FailureStreak:
-    """The tasks of a step that one worker has failed since its last success, and nobody else."""
+    """A step's tasks that failed only on one worker, since that worker's last success."""
 
     task_indices: set[int] = field(default_factory=set)
     excluded_until: float | None = None
@@ -246,7 +246,7 @@ class StepContent(Struct, frozen=True):
 
 
 class JobContent(Struct, eq=False, frozen=True):
-    """The bulky part of a job. It is stored, and the scheduler never looks inside."""
+    """A job's template and plans. They are stored, and the scheduler never reads them."""
 
     template: str
     parameters: dict[str, str]

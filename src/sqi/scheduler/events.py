@@ -19,7 +19,7 @@ class Event(Struct, Generic[Answer], frozen=True):
 
     @property
     def job_ids(self) -> tuple[str, ...]:
-        """The jobs that it concerns, which may have ended and so need loading first."""
+        """The jobs that the event names. An ended job must be loaded before it is applied."""
         return ()
 
 
@@ -116,7 +116,7 @@ class AttemptFinished(LinkEvent, frozen=True):
 
 
 class WorkerLost(Event[None], frozen=True):
-    """Its lease has run out."""
+    """The worker's lease has expired."""
 
     worker_id: str
 
@@ -127,7 +127,7 @@ class WorkerSwitched(Event[None], frozen=True):
 
 
 class WorkerReleased(Event[None], frozen=True):
-    """From every quarantine."""
+    """An admin has ended all of the worker's quarantines."""
 
     worker_id: str
 

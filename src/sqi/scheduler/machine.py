@@ -47,7 +47,7 @@ def restore(
 
 
 def absent_job_ids(state: SchedulerState, batch: Iterable[events.Event[object]]) -> set[str]:
-    """What to load and `restore` before a batch. Ask again afterwards, for what those await."""
+    """The jobs to load and `restore` before a batch. Repeat it to get their dependencies."""
     named = {job_id for event in batch for job_id in event.job_ids}
     present = filter(None, map(state.jobs.get, named))
     awaited = {job_id for job in present for job_id in job.awaiting}

@@ -29,7 +29,7 @@ from sqi.server.workers.link_socket import serve_link
 
 
 def with_backend(app: FastAPI, backend: Backend) -> ASGIApp:
-    """The routes outlive a backend: a leader makes a new one each time that it is elected."""
+    """Bind the routes to a backend. A leader makes a new one each time that it is elected."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         scope["backend"] = backend

@@ -95,7 +95,7 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def silence_limit_s(self) -> float:
-        """Once a heartbeat has had no answer for `leader_timeout`, another server leads."""
+        """How long a link may be silent: one heartbeat plus the time to elect a new leader."""
         timeout_s = self.worker_timeout.total_seconds()
         takeover_s = self.heartbeat_interval_s + self.leader_timeout.total_seconds()
         return min(timeout_s, takeover_s) if self.database else timeout_s

@@ -102,7 +102,7 @@ def _new_event_loop() -> asyncio.AbstractEventLoop:
 
 
 def _tune_garbage_collector() -> None:
-    """By default it would look through every worker and job after each few hundred assignments."""
+    """Collect less often. The default scans every worker and job each few hundred assignments."""
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)
@@ -157,7 +157,7 @@ async def _run(config: ServerConfig, database: Database, port: Port, companion: 
 
 
 def _exit_at_the_latest(exit_status: int) -> None:
-    """Python would wait for ever for a thread whose database is frozen."""
+    """Force the exit after a delay: Python would wait for a thread stuck on its database."""
     timer = threading.Timer(2 * _SHUTDOWN_TIMEOUT_S, os._exit, [exit_status])
     timer.daemon = True
     timer.start()

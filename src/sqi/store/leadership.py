@@ -30,7 +30,7 @@ class Leader:
 
 
 def elect(database: PostgresDatabase, candidate: Candidate, timeout_s: float) -> Leader | None:
-    """The leader: the candidate, if the office was vacant or its own. None after a lost race."""
+    """Make the candidate leader unless another holds the lease. None after a lost race."""
     is_open = sa.or_(
         leader.c.renewed_at < _NOW - timeout_s, leader.c.server_id == candidate.server_id
     )
@@ -57,6 +57,6 @@ def renew(fenced: PostgresDatabase) -> None:
 
 
 def resign(fenced: PostgresDatabase) -> None:
-    """Let another take over at once."""
+    """End the lease, so that another server can take over at once."""
     with fenced.writing() as connection:
         connection.execute(sa.update(leader).values(epoch=leader.c.epoch + 1, renewed_at=0))

@@ -1,4 +1,4 @@
-"""The webhook calls that are still owed. The commit that ends a job adds its row."""
+"""The webhook calls that are still to be made. The commit that ends a job adds its row."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

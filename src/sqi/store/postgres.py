@@ -46,7 +46,7 @@ class PostgresDatabase(Database):
         super().__init__(_describe_place(options), reader, writer)
 
     def fenced(self, epoch: int) -> Self:
-        """The same database, but taking writes only while that epoch's leader is in office."""
+        """The same database, refusing writes once a leader with a later epoch is elected."""
         view = copy.copy(self)
         view._epoch = epoch
         return view

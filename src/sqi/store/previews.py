@@ -10,7 +10,7 @@ from sqi.store.schema import jobs, previews
 def save_preview(
     database: Database, task: TaskKey, task_count: int, name: str, preview_id: str
 ) -> set[str] | None:
-    """For a run of tasks. Returns the ids that it replaced, or None if the job is gone."""
+    """Store a preview of a range of tasks. Returns the replaced ids, or None without the job."""
     replaced = sa.and_(
         previews.c.job_id == task.job_id,
         previews.c.step_order == task.step_order,

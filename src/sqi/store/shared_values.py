@@ -18,7 +18,7 @@ def provide_value(database: Database, name: str, make: Callable[[], str]) -> str
 
 
 def reserve_numbers(database: Database, name: str, lowest: int, count: int) -> range:
-    """Numbers from `lowest` or above, all higher than any that a server has reserved before."""
+    """Reserve numbers from `lowest` up, above all that any server has reserved before."""
     with database.writing() as connection:
         stored = connection.scalar(sa.select(shared_values.c.value).filter_by(name=name))
         start = max(lowest, int(stored or 0))

@@ -11,7 +11,7 @@ _TRIAL_BYTES = 256 * 1024
 
 
 def try_writing(database: Database) -> None:
-    """Commit some ballast and remove it. Raises UnavailableError if either fails."""
+    """Commit a large dummy row and delete it. Raises UnavailableError if either fails."""
     removal = sa.delete(shared_values).filter_by(name=_NAME)
     with database.writing() as connection:
         connection.execute(removal)

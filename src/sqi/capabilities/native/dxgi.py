@@ -43,7 +43,7 @@ class _Question(ctypes.Structure):  # D3DKMT_QUERYADAPTERINFO
 
 
 def query() -> list[dict[str, Any]]:
-    """Nothing is released, because the process ends next."""
+    """List the adapters. COM objects are not released, because the process ends next."""
     factory = ctypes.c_void_p()
     create = ctypes.WinDLL("dxgi").CreateDXGIFactory1
     _check("CreateDXGIFactory1", create(_IID_FACTORY_1, ctypes.byref(factory)))

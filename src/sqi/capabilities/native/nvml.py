@@ -49,7 +49,7 @@ class _Nvml:
         return result
 
     def text(self, name: str, device: ctypes.c_void_p) -> str:
-        """Empty when the driver will not tell."""
+        """A string from the driver, or empty if the call fails."""
         result = ctypes.create_string_buffer(_TEXT_BYTES)
         try:
             self.call(name, device, result, _TEXT_BYTES)

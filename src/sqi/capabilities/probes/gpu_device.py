@@ -48,7 +48,7 @@ class GpuReport:
 
 
 def why_not_a_gpu(pci_vendor: int) -> str:
-    """For a display adapter whose maker is not among `PCI_VENDORS`."""
+    """Why a display adapter whose maker is not among `PCI_VENDORS` is ignored."""
     if maker := _MANAGEMENT_VENDORS.get(pci_vendor):
         return f"a server's management chip ({maker})"
     if maker := _VIRTUAL_VENDORS.get(pci_vendor):

@@ -126,7 +126,7 @@ def _driver(host: Host, folder: str) -> str:
 
 
 def _shows_drivers(host: Host) -> bool:
-    """A copy of /sys may have lost its links, and then a missing one means nothing."""
+    """Whether /sys has driver links at all. A copy of it may have lost them."""
     folders = (f"{_PCI_FOLDER}/{address}" for address in list_or_empty(host, _PCI_FOLDER))
     return host.is_running or any(_driver(host, folder) for folder in folders)
 

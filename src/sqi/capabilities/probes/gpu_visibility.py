@@ -81,7 +81,7 @@ def keep_visible(
 
 
 def _entry_matches(entry: str, name: str) -> bool:
-    """A UUID may be cut short."""
+    """Whether the entry names the device. A prefix of its UUID counts."""
     is_uuid = entry.upper().startswith(_UUID_PREFIXES)
     return name.lower().startswith(entry.lower()) if is_uuid else entry == name
 

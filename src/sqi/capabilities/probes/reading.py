@@ -43,7 +43,7 @@ def lowest_limit(readings: Sequence[Reading[int]], unit: str) -> Reading[int]:
 
 
 def read_or_empty(host: Host, path: str) -> str:
-    """For the kernel's files, most of which exist only in some versions and set-ups."""
+    """A kernel file's text, or empty: most exist only in some versions and set-ups."""
     try:
         return host.read_text(path).strip()
     except OSError:

@@ -152,7 +152,7 @@ def _work_ahead(state: SchedulerState, step: Step) -> Iterator[Reason]:
 
 
 def _by_name(jobs: Iterable[Job]) -> Sample[reasons.JobName]:
-    """One job of each name."""
+    """The jobs, keeping one for each name."""
     return job_names(sorted({job.name: job for job in jobs}.values(), key=attrgetter("name")))
 
 

@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 
 
 class Sample(Struct, Generic[Item], frozen=True):
-    """The start of a list that may be as long as the farm is large."""
+    """The first few items of a list that may be long, and its length."""
 
     count: int
     first: tuple[Item, ...]
@@ -34,7 +34,7 @@ class JobName(Struct, frozen=True):
 
 
 class QueueName(Struct, frozen=True):
-    """Either is None if it has been deleted."""
+    """A queue and its farm. A name is None if that record has been deleted."""
 
     queue: str | None
     farm: str | None

@@ -76,6 +76,6 @@ def headline(
 
 
 def _is_only_queued(step: Step) -> bool:
-    """Then its first reason is that of any such step with equal requirements."""
+    """Whether the step only waits for its turn, like all such steps with equal requirements."""
     has_history = step.retry_states or step.streaks or step.held_workers or step.backoff
     return not (step.queued_rank is None or has_history or pool_seats(step.requirements))

@@ -49,7 +49,7 @@ def start_attempt(
 
 
 def can_resume(state: SchedulerState, attempt: Attempt) -> bool:
-    """Whether a lost attempt's tasks, seats and place under the caps are all still to be had."""
+    """Whether a lost attempt's tasks still wait, and pools and queue caps have room for it."""
     step = attempt.step
     retry_states = map(step.retry_states.get, attempt.task_indices)
     return (

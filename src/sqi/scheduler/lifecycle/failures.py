@@ -1,4 +1,4 @@
-"""What an attempt that went wrong costs its task, and when the task is tried again."""
+"""Counting a task's failed attempts, and deciding when it is retried."""
 
 import heapq
 from collections.abc import Iterable
@@ -57,7 +57,7 @@ def park_if_past_limit(state: SchedulerState, job: Job, now: float) -> None:
 
 
 def _back_off(state: SchedulerState, attempt: Attempt, first_length_s: float, now: float) -> None:
-    """The whole step waits: its other tasks would find no licence either."""
+    """Delay the whole step, since its other tasks would find no licence either."""
     earlier = attempt.step.backoff
     if earlier is not None and attempt.started_at <= earlier.began_at:
         return

@@ -119,7 +119,7 @@ def on_job_retried(state: SchedulerState, event: events.JobRetried, now: float) 
 
 
 def on_tasks_requeued(state: SchedulerState, event: events.TasksRequeued, now: float) -> int:
-    """Run tasks again that have ended, even well, and the later steps that were made from them."""
+    """Run ended tasks again, even successful ones, and the steps that depend on them."""
     job = state.job(event.job_id)
     dependencies.check_revivable(state, job)
     named = {job.steps[order]: tasks for order, tasks in event.tasks_by_step.items()}

@@ -43,7 +43,7 @@ def _waiting_status(step: Step) -> TaskStatus:
 
 
 def seconds_left(job: Job, now: float) -> float | None:
-    """For the steps that run, at their present pace. Steps that have not begun are not known."""
+    """An estimate for the running steps at their present pace. Later steps are left out."""
     estimates = []
     for step in job.steps:
         if step.running and step.seconds_per_task:

@@ -17,7 +17,7 @@ _WILL_NOT_COMPLETE = (StepStatus.FAILED, StepStatus.CANCELED)
 def update_status(
     state: SchedulerState, job: Job, changed_steps: Iterable[Step], now: float
 ) -> None:
-    """Follow a change of tasks through their steps, those steps' dependents and the job."""
+    """Recompute the status of these steps, of their dependents and of the job."""
     steps = deque(changed_steps)
     statuses_before = [step.status for step in steps]
     # First each on its own, so that no step is judged by a dependency's stale failure.

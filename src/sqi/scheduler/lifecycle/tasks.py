@@ -27,7 +27,7 @@ def cancel_tasks(state: SchedulerState, step: Step, tasks: IndexSet, reason: str
 
 
 def revive_tasks(state: SchedulerState, step: Step, tasks: IndexSet) -> None:
-    """Make ended tasks wait again, with all their attempts before them."""
+    """Make ended tasks wait again, with a fresh count of attempts."""
     state.effects.append(TasksMoved(step, tasks))
     for ended in (step.succeeded, step.failed, step.canceled, step.skipped):
         ended.subtract(tasks)

@@ -57,7 +57,7 @@ def on_worker_draining(state: SchedulerState, event: events.WorkerDraining, now:
 def on_worker_disconnected(
     state: SchedulerState, event: events.WorkerDisconnected, now: float
 ) -> None:
-    """It keeps rendering, so its attempts stand until its lease runs out."""
+    """The worker keeps rendering, so its attempts stay open until its lease expires."""
     worker = state.workers[event.worker_id]
     has_left = worker.draining and not worker.attempts
     _disconnect(state, worker)
@@ -173,7 +173,7 @@ def _reconcile(
 
 
 def _give_up_lost_attempts(state: SchedulerState, worker: Worker) -> None:
-    """In the store too, or a reload would resume one whose room has gone to another task."""
+    """Store that they cannot resume, or a reload would resume one whose slot is taken."""
     for attempt in worker.lost_attempts.values():
         for task_index in attempt.task_indices:
             retry = attempt.step.retry_states.get(task_index)

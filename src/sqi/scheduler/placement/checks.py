@@ -39,7 +39,7 @@ StepBlock = SeatsHeld | FailedThere
 def check_limits(
     state: SchedulerState, step_class: StepClass, worker_id: str | None
 ) -> LimitBlock | None:
-    """What stops every step of the class: on that worker or, without one, on the best placed."""
+    """The limit that stops every step of the class on that worker, or on any if it is None."""
     if group := full_group(state, step_class.requirements):
         return AtCap(group)
     for name, seats in step_class.pool_seats.items():

@@ -8,7 +8,7 @@ _WEIGHT = 0.2  # of the latest task in the average
 
 
 def chunk_from(step: Step, task_index: int) -> range:
-    """Tasks that have failed go alone, so that a bad one takes no good ones with it."""
+    """The tasks of the next attempt. One that has failed runs alone, so it fails no others."""
 
     def is_joinable(index: int) -> bool:
         retry = step.retry_states.get(index)

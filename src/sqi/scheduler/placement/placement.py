@@ -106,7 +106,7 @@ def _may_take(state: SchedulerState, step_class: StepClass, worker: Worker) -> b
 
 
 def _fit_beside(ahead: Step, step_classes: Iterable[StepClass], worker: Worker) -> list[StepClass]:
-    """Those that take nothing which the step ahead will need, and so cannot delay it."""
+    """The step classes that use nothing which the step ahead needs, and so cannot delay it."""
     claim = allot(ahead.requirements, worker.offer, Usage())
     assert claim is not None
     usage = Usage.of([claim, *(attempt.allotment for attempt in worker.attempts.values())])

@@ -17,7 +17,7 @@ def seats_in_use(state: SchedulerState, pool: UsagePool) -> int:
 
 
 def has_seats(state: SchedulerState, wanted: Mapping[str, int], worker_id: str | None) -> bool:
-    """Whether a task could start on that worker or, without one, on the best placed of all."""
+    """Whether the pools have seats for a task on that worker, or on any if it is None."""
     return not wanted or all(
         has_seats_in(state, name, seats, worker_id) for name, seats in wanted.items()
     )

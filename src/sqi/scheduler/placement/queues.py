@@ -17,7 +17,7 @@ def groups_of(state: SchedulerState, member: Job | Requirements) -> Iterator[Wor
 
 
 def full_group(state: SchedulerState, member: Job | Requirements) -> WorkGroup | None:
-    """The queue or farm that runs as many tasks as it may."""
+    """The queue or farm that has reached its cap on running tasks, if any."""
     queue = state.catalog.find(Queue, member.queue_id)
     if queue and 0 < queue.max_concurrent_tasks <= state.running_by_queue[queue.id]:
         return queue

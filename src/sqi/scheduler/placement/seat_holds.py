@@ -16,7 +16,7 @@ from sqi.scheduler.state import SchedulerState
 
 
 def seats_held_for(state: SchedulerState, step: Step, worker: Worker) -> Step | None:
-    """The step whose seats this one would use up by starting on that worker."""
+    """The step whose reserved seats this one would take by starting on that worker."""
     own_class = state.step_classes[step.requirements]
     for name, seats in own_class.pool_seats.items():
         pool = state.catalog.named(UsagePool, name)

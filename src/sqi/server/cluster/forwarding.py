@@ -50,7 +50,7 @@ class Forwarder:
         await self._http.aclose()
 
     async def tell(self, path: str) -> None:
-        """A request of this server's own."""
+        """Send the leader a request that this server makes itself."""
         headers = [(FORWARDED_HEADER, f"{self._secret} - http".encode())]
         response = await self._send(httpx.Request("POST", self._url + path, headers=headers))
         await response.aclose()

@@ -95,7 +95,7 @@ class ClusterMember:
             await asyncio.sleep(self._pause_s)
 
     async def _follow(self, leader: Leader) -> Leader | None:
-        """Until there is another leader, or none."""
+        """Forward requests to the leader until it is replaced or its lease ends."""
         self.app.disconnect("the leader is changing")
         url, pin = leader.server.url, leader.server.pin
         logger.info("the leader is %s (epoch %d)", url, leader.epoch)
@@ -108,7 +108,7 @@ class ClusterMember:
             connecting.cancel()
 
     async def _connect_to(self, url: str, pin: str) -> None:
-        """Beside the polling, since a frozen leader would make this wait."""
+        """Runs in a task of its own, so that a frozen leader cannot stall the election polling."""
         while True:
             try:
                 tls = await asyncio.to_thread(pinned_context, url, pin) if pin else None

@@ -102,7 +102,7 @@ class LeaderRouter:
             raise UnavailableError(f"this could not be confirmed: {self._fault}") from None
 
     def _take_origin(self, scope: Scope) -> bool:
-        """If another server passed this on, make it look as it did there."""
+        """Restore the client's address and scheme on a request that another server forwarded."""
         words = dict(scope["headers"]).get(FORWARDED_HEADER, b"").split()
         if len(words) != 3 or not hmac.compare_digest(words[0], self._secret):
             return False

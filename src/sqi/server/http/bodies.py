@@ -43,7 +43,7 @@ class _BoundedRequest(Request):
 
 
 class BoundedRoute(APIRoute):
-    """FastAPI reads a JSON body before it checks the token, so a stranger's counts too."""
+    """Limits the size of JSON bodies, which FastAPI reads before the token is checked."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

@@ -44,7 +44,7 @@ Result = TypeVar("Result")
 
 class Listener(Protocol):
     def state_loaded(self, state: SchedulerState) -> None:
-        """At the start, and again after a fault."""
+        """Called with the loaded state at start-up, and again after a failed commit."""
         return
 
     def state_discarded(self) -> None:
@@ -131,7 +131,7 @@ class SchedulerLoop:
             self._writer.shutdown(wait=False)  # it may hang on a database that has gone
 
     async def _gather(self) -> None:
-        """Let the last batch's messages out, and take in what has arrived, to commit it once."""
+        """Yield so that the last batch is sent and new events arrive, to share one commit."""
         for _ in range(_MOST_GATHERING_ROUNDS):
             count = len(self._requests)
             for _ in range(_TURNS_FROM_SOCKET_TO_LOOP):

@@ -13,7 +13,7 @@ async def load_term(backend: Backend) -> None:
 
 
 async def run_term(backend: Backend) -> None:
-    """Until cancelled."""
+    """Run the loop and its background tasks until cancelled."""
     async with asyncio.TaskGroup() as group:
         group.create_task(backend.loop.run())
         group.create_task(backend.links.watch_leases())

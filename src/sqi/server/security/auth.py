@@ -21,7 +21,7 @@ _ASK_AN_ADMIN = "ask an admin for a new one (`sqi tokens create`)"
 
 
 class RevokedError(UnauthenticatedError):
-    """The token was ours once."""
+    """The token was issued by this farm, but is no longer valid."""
 
 
 class Tokens:
@@ -93,13 +93,13 @@ class Tokens:
         return token
 
     def forget_credential(self, worker_id: str) -> None:
-        """The store has deleted it with its short-lived worker, unless it was revoked."""
+        """Drop a removed short-lived worker's credential from memory, unless it was revoked."""
         token = self._by_hash.get(self._hash_by_id.get(worker_id, ""))
         if token and token.revoked_at is None:
             del self._by_hash[self._hash_by_id.pop(worker_id)]
 
     def _note_guess(self, secret: str, address: str) -> None:
-        """Valid tokens are never throttled: a whole studio may sit behind one address."""
+        """Throttle bad tokens. Valid ones never are: a whole studio may share one address."""
         guesses = self._guesses_by_address.setdefault(address, set())
         if len(guesses) >= MAX_GUESSES_PER_MINUTE:
             raise ThrottledError(

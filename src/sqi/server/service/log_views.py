@@ -40,7 +40,7 @@ async def search(backend: Backend, attempt: api.Attempt, words: str) -> list[tup
 
 
 def read_blocks(backend: Backend, attempt: api.Attempt) -> Iterator[bytes]:
-    """Blocks when iterated."""
+    """The whole log in pieces. Iterating does blocking reads."""
     with suppress(FileNotFoundError), _path(backend, attempt).open("rb") as file:
         while block := file.read(_BLOCK_BYTES):
             yield block

@@ -56,7 +56,7 @@ async def list_previews(
 
 
 async def read_preview(backend: Backend, job_id: str, preview_id: str) -> bytes:
-    """A JPEG."""
+    """The preview as a JPEG file's bytes."""
     if _ID.fullmatch(job_id) and _ID.fullmatch(preview_id):
         with suppress(FileNotFoundError):
             return await asyncio.to_thread(backend.logs.preview_path(job_id, preview_id).read_bytes)

@@ -220,5 +220,5 @@ def _listed_jobs(jobs: Sample[JobName]) -> str:
 
 
 def _rounded(seconds: float) -> str:
-    """A wait, which is never shown as over."""
+    """A remaining wait in words, never rounded down to zero."""
     return f"{math.ceil(max(1, seconds))} s" if seconds < 120 else f"{round(seconds / 60)} min"

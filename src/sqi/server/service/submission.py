@@ -39,7 +39,7 @@ class Submission:
     idempotency_key: str | None = None
 
     def job_id(self, caller: Principal) -> str:
-        """It follows from an idempotency key, so a repeat meets the job that it made."""
+        """The new job's id. An idempotency key always gives the same one, so a repeat finds it."""
         if not self.idempotency_key:
             return str(uuid.uuid4())
         key = hashlib.sha256(msgspec.json.encode([caller.name, self.idempotency_key])).digest()

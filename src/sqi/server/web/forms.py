@@ -62,7 +62,7 @@ class Form:
         return number
 
     def job_options(self) -> JobOptions:
-        """Those that the form has an input for. One that is left empty keeps its default."""
+        """The options that the form has inputs for. An empty input keeps the default."""
         given = (option for option in OPTIONS if self.text(option.name))
         return JobOptions.from_fields({option.name: self._job_option(option) for option in given})
 

@@ -85,7 +85,7 @@ async def change_token(
 
 
 def _checked(kind: type[Checked], fields: dict[str, Any]) -> Checked:
-    """By the rules of the API."""
+    """Validate a form's values by the same rules as the API's request."""
     try:
         return pydantic.TypeAdapter(kind).validate_python(fields)
     except pydantic.ValidationError as error:

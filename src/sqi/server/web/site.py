@@ -35,7 +35,7 @@ ROUTERS = [
 
 
 async def _answer_unrouted(request: Request, error: Exception) -> Response:
-    """No page's route saw this request, so none has given it the look and headers of a page."""
+    """Answer a request that matched no route with an error page and the pages' headers."""
     path = request.url.path
     if request.scope["type"] != "http" or f"{path}/".startswith("/api/"):
         return await answer_failure(request, error)

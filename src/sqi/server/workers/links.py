@@ -114,7 +114,7 @@ class Links:
         return probe.is_set() and not link.is_closing
 
     def tell(self, worker_id: str, message: wire.ServerMessage) -> None:
-        """Dropped if the worker is not connected."""
+        """Send a message to a worker. It is dropped if the worker is not connected."""
         if link := self._by_worker.get(worker_id):
             link.send(message)
 

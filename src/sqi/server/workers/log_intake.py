@@ -44,7 +44,7 @@ class LogIntake:
         pass
 
     def note_reader(self, worker_id: str, attempt_id: str) -> None:
-        """For a while, this log comes as quickly as on a small farm."""
+        """Somebody is reading this log, so lift its upload delay for a while."""
         if attempt_id not in self._watched:
             self._links.tell(worker_id, wire.LogWanted(attempt_id))
         self._watched[attempt_id] = None
@@ -59,7 +59,7 @@ class LogIntake:
         return LogReceipt(stored_bytes=stored_bytes, pause_s=self._pause_s(attempt_id))
 
     def take_piece(self, link: Link, piece: wire.LogPiece) -> None:
-        """Returns at once, so that a slow disk delays no heartbeat."""
+        """Store a piece of log in the background, so that a slow disk delays no heartbeat."""
         worker = self._state.workers.get(link.worker_id) if self._state else None
         attempt = worker.attempts.get(piece.attempt_id) if worker else None
         # One that is being stopped may belong to a job that is deleted.

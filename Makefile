@@ -4,6 +4,7 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; d
 	&& echo $$name && break; done)
 
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --dist loadgroup
 PINS := requirements-dev.txt
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PINS_VENV := build/pins-venv
@@ -11,11 +12,12 @@ PINS_VENV := build/pins-venv
 # Without bytecode, each of the many commands that the tests start would compile its sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-slow test-postgres lint pins screenshot bench bench-detection
+.PHONY: help demo test test-quick test-slow test-postgres lint pins screenshot bench bench-detection
 
 help:
 	@echo 'make demo             render a small animation on a temporary farm'
 	@echo 'make test             run the tests; PYTEST_ARGS="-k NAME" narrows them'
+	@echo 'make test-quick       run only the tests that start no process'
 	@echo 'make test-slow        run the slow tests: Wine, failover and others'
 	@echo 'make test-postgres    run the end-to-end tests again, on PostgreSQL'
 	@echo 'make lint             check style, types and the import rules'
@@ -28,15 +30,20 @@ demo: .venv/has-runtime
 	@$(BIN)/python examples/demo/run_demo.py demo-output
 
 test: .venv/has-dev
-	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup -m "not slow" $(PYTEST_ARGS)
+	$(PYTEST) -m "not slow" $(PYTEST_ARGS)
+
+# The simulation plays an eighth of its histories here, and all of them in `make test`.
+test-quick: .venv/has-dev
+	SQI_SIMULATION_SEEDS=0-124 $(PYTEST) -m "not slow and not process" $(PYTEST_ARGS)
 
 # Status 69 means that a program is missing; the tests that need it then skip.
 test-slow: .venv/has-dev
 	.ci/set-up-wine || test $$? -eq 69
-	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup -m slow $(PYTEST_ARGS)
+	$(PYTEST) -m slow $(PYTEST_ARGS)
 
+# Without preloading, so that the end-to-end tests also run once on freshly started programs.
 test-postgres: .venv/has-dev
-	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup -m "not slow" --postgres $(PYTEST_ARGS)
+	$(PYTEST) -m "farm and not slow" --postgres --no-preload $(PYTEST_ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

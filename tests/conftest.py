@@ -26,6 +26,7 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 PRELOADED = {
+    command_path("sqi"): ["sqi.cli.user.main", "sqi.client", "httpcore", "rich.progress"],
     command_path("sqi-server"): ["sqi.cli.server.main", "sqi.server.serve", "uvloop"],
     command_path("sqi-worker"): ["sqi.cli.worker.main", "sqi.worker.agent"],
 }
@@ -33,9 +34,7 @@ PRELOADED = {
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="put every farm on PostgreSQL")
-    parser.addoption(
-        "--no-preload", action="store_true", help="start every server and worker afresh"
-    )
+    parser.addoption("--no-preload", action="store_true", help="start every command afresh")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -83,7 +82,7 @@ def postgres():
 
 @pytest.fixture(scope="session", autouse=True)
 def farm_defaults(request, homes):
-    """Where every farm gets its database, and how it starts its server and workers."""
+    """Where every farm gets its database, and how it starts its commands."""
     postgres = request.getfixturevalue("postgres") if request.config.getoption("postgres") else None
 
     def new_database_url():

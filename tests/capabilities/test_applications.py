@@ -231,6 +231,7 @@ def test_blender_is_found_in_a_second_steam_library(image, system, steam, librar
     assert software_tags(image.scan(system, ENV)) == {"blender", "blender-4.3"}
 
 
+@pytest.mark.process
 def test_real_blender_has_the_version_that_it_prints():
     path = require_program("blender")
     printed = subprocess.run([path, "--version"], capture_output=True, text=True, check=True).stdout

@@ -20,6 +20,7 @@ def detection_threads():
     return [thread for thread in threads if thread not in deadlines._idle_threads]
 
 
+@pytest.mark.process
 def test_hung_mount_hides_nothing_else_piles_up_no_threads_and_lets_the_process_end(tmp_path):
     unshare = [require_program("unshare"), "--mount"]
     if subprocess.run([*unshare, "true"], capture_output=True).returncode:

@@ -22,7 +22,10 @@ from tests.support.hosts.gpus import (
     noted,
 )
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="builds Linux libraries")
+pytestmark = [
+    pytest.mark.process,
+    pytest.mark.skipif(sys.platform != "linux", reason="builds Linux libraries"),
+]
 
 WSL_NVML = "/usr/lib/wsl/lib/libnvidia-ml.so.1"
 

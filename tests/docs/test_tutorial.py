@@ -21,6 +21,8 @@ from tests.support.blender_scenes import SIZE, are_all_different, make_scene, re
 from tests.support.farm import kill_tree, wait_until
 from tests.support.programs import PROJECT_DIR, require_program
 
+pytestmark = pytest.mark.process
+
 PAGE = PROJECT_DIR / "docs" / "guide" / "tutorial.md"
 MACHINES = ["ash", "elm", "oak"]
 EXAMPLE_JOIN_COMMAND = (

@@ -23,6 +23,7 @@ AWKWARD = "-x 'a' \"b\" $(touch made) `touch made`;c"
         ("blender", "blender", "ViewLayer", "", ""),
     ],
 )
+@pytest.mark.process
 def test_quotes_dashes_and_substitutions_stay_in_one_argument(
     tmp_path, application, program, parameter, before, prefix
 ):

@@ -64,6 +64,7 @@ def test_an_unknown_name_gets_a_suggestion(typed, advice):
     assert advice in str(caught.value)
 
 
+@pytest.mark.process
 def test_reading_a_preset_does_not_import_the_openjd_library():
     code = (
         "import sys; from sqi.integrations.presets import read_preset; "
@@ -150,6 +151,7 @@ def test_scripts_are_embedded_whole_and_no_parameter_is_spliced_into_them(name):
 
 
 @each_preset
+@pytest.mark.process
 def test_the_launcher_and_its_application_script_need_no_installed_package(name, tmp_path):
     (step,) = yaml.safe_load(read_preset(name))["steps"]
     files = {file["name"]: file for file in step["script"]["embeddedFiles"]}
@@ -182,6 +184,7 @@ def run_nuke(tmp_path, program=None, frames="1-4"):
     )
 
 
+@pytest.mark.process
 def test_the_launcher_names_a_program_that_is_not_on_the_path(tmp_path):
     result = run_nuke(tmp_path)
     assert result.returncode == 1
@@ -220,6 +223,7 @@ def test_the_launcher_prefers_the_chosen_install_and_never_swaps_a_version(
         assert "install/maya has no Render" in capfd.readouterr().out
 
 
+@pytest.mark.process
 def test_the_launcher_passes_any_bytes_on_and_reports_each_finished_frame(tmp_path):
     output = b"\x97\nFrame 1 (1 of 4)\nFrame 2 (2 of 4)\nno line end"
     result = run_nuke(tmp_path, f"import os; os.write(2, {output!r})")
@@ -245,12 +249,14 @@ def test_blenders_samples_and_frames_become_progress(capfd):
     assert capfd.readouterr().out.split()[1::2] == ["24", "50", "99"]
 
 
+@pytest.mark.process
 def test_the_launcher_reports_a_crash(tmp_path):
     result = run_nuke(tmp_path, "import os; os.kill(os.getpid(), 9)")
     assert result.returncode == 137
     assert b"openjd_fail: nuke was killed by signal 9." in result.stdout
 
 
+@pytest.mark.process
 def test_the_launcher_ends_although_a_helper_still_holds_the_output(tmp_path):
     # The helper lives exactly as long as the launcher, so waiting for it would never end.
     program = (

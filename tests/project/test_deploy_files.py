@@ -9,6 +9,7 @@ import pytest
 
 from sqi.cli.worker.main import cli as sqi_worker
 from tests.support.farm import TIMEOUT_S, command_path, job_template, python_step, wait_until
+from tests.support.gates import waiting_for
 from tests.support.programs import PROJECT_DIR, require_program
 
 DEPLOY = PROJECT_DIR / "deploy"
@@ -27,6 +28,7 @@ def start_options(arguments):
 
 
 @pytest.mark.parametrize("name", ["sqi-server", "sqi-worker"])
+@pytest.mark.process
 def test_systemd_finds_no_fault_in_a_unit(name, tmp_path):
     def verify(text):
         unit = tmp_path / f"{name}.service"
@@ -65,9 +67,7 @@ def test_the_units_commands_make_a_farm_that_reloads_and_drains(idle_farm, tmp_p
     wait_until(lambda: "fresh" in farm.worker("oak")["tags"], "the new tag")
 
     gate = tmp_path / "gate"
-    code = (
-        f"import os, time\nprint('begun')\nwhile not os.path.exists({str(gate)!r}): time.sleep(.05)"
-    )
+    code = "print('begun')\n" + waiting_for(gate)
     job_id = farm.submit(job_template(python_step(code)))
     farm.wait_for_log(f"{job_id}.0.0", "begun\n")
     assert service("sqi-worker")["KillMode"] == "mixed"  # so only the worker gets the signal

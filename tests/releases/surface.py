@@ -38,10 +38,15 @@ def describe_installation():
         },
         "link": {
             "protocol": link.PROTOCOL_VERSION,
-            "from worker": msgspec.json.schema(list[link.WorkerMessage]),
-            "from server": msgspec.json.schema(list[link.ServerMessage]),
+            "from worker": _schema_of(list[link.WorkerMessage]),
+            "from server": _schema_of(list[link.ServerMessage]),
         },
     }
+
+
+def _schema_of(kind):
+    """As a recording has it, with lists in place of tuples."""
+    return msgspec.json.decode(msgspec.json.encode(msgspec.json.schema(kind)))
 
 
 def _plain(value):

@@ -24,7 +24,8 @@ def tapped(farm):
         def forward(self):
             headers = {key.lower(): value for key, value in self.headers.items()}
             if "upgrade" in headers:
-                return self.forward_link(headers)
+                self.forward_link(headers)
+                return
             headers.pop("content-length", None)
             body = base64.b64encode(self.read_body()).decode()
             request = {"method": self.command, "target": self.path, "headers": headers}

@@ -69,7 +69,7 @@ def test_an_addition_to_the_openapi_description_is_no_loss(place, value):
 
 def test_losses_in_a_command_are_named():
     def command(*parameters):
-        return describe_command(click.Command("run", params=parameters))
+        return describe_command(click.Command("run", params=list(parameters)))
 
     old = command(click.Option(["-n", "--limit"], type=click.IntRange(min=0), default=5))
     new = command(

@@ -61,6 +61,7 @@ def cut_short(path):
         (cut_short, "damaged"),
     ],
 )
+@pytest.mark.process
 def test_file_that_cannot_be_used_is_left_byte_for_byte(tmp_path, make, cause):
     folder = tmp_path / "100% é #1"
     folder.mkdir()

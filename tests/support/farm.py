@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
@@ -87,19 +88,25 @@ class Farm:
             print(f"--- {path.name}\n{path.read_text(errors='replace')[-6000:]}")
 
     def spawn(self, label, program, *arguments, env=None):
-        """Start an installed command afresh. Its stdout and stderr are in `output(label)`."""
-        return self._start(label, program, arguments, env, preloader=None)
-
-    def _start(self, label, program, arguments, env, preloader):
-        command = [*self.launcher, command_path(program), *map(str, arguments)]
-        env = {**os.environ, **self.env, **(env or {})}
+        """Start an installed command. Its stdout and stderr are in `output(label)`."""
         path = self.root / f"{label}.out"
-        with open(path, "ab") as output:
-            if preloader and preloader.can_start(command, env):
-                process = preloader.start(command, output=path, cwd=self.root, env=env)
-            else:
-                streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-                process = subprocess.Popen(command, cwd=self.root, env=env, **streams)
+        path.touch()
+        command = [*self.launcher, command_path(program), *map(str, arguments)]
+        return self._start(command, (os.devnull, path, path), env)
+
+    def _start(self, command, streams, env):
+        env = {**os.environ, **self.env, **(env or {})}
+        if self.preloader and self.preloader.can_start(command, env):
+            process = self.preloader.start(command, streams=streams, cwd=self.root, env=env)
+        else:
+            with (
+                open(streams[0], "rb") as stdin,
+                open(streams[1], "ab") as stdout,
+                open(streams[2], "ab") as stderr,
+            ):
+                process = subprocess.Popen(
+                    command, cwd=self.root, env=env, stdin=stdin, stdout=stdout, stderr=stderr
+                )
         self._processes.append(process)
         return process
 
@@ -114,7 +121,7 @@ class Farm:
         listen = self.url.split("//")[1] if self.url else "127.0.0.1:0"
         arguments = ("serve", "--data-dir", self.server_dir, "--listen", listen, *arguments)
         env = {f"SQI_SERVER_{key.upper()}": str(value) for key, value in settings.items()}
-        self.server = self._start("server", "sqi-server", arguments, env, self.preloader)
+        self.server = self.spawn("server", "sqi-server", *arguments, env=env)
         wait_until(lambda: url_file.exists() or self.server.poll() is not None, "the server")
         assert self.server.poll() is None, self.output("server")
         self.url = url_file.read_text().strip()
@@ -155,7 +162,7 @@ class Farm:
             **({"SQI_WORKER_CAPABILITY_TAGS": tags} if tags else {}),
             **(env or {}),
         }
-        process = self._start(name, "sqi-worker", ("start", *arguments), env, self.preloader)
+        process = self.spawn(name, "sqi-worker", "start", *arguments, env=env)
         self.workers[name] = process
         return self.wait_for_worker(name) if wait else process
 
@@ -171,17 +178,20 @@ class Farm:
 
         return wait_until(reached, f"worker {name} to be {status}")
 
+    def run(self, program, *arguments, env=None, stdin=""):
+        """Run an installed command to its end."""
+        command = [command_path(program), *map(str, arguments)]
+        with tempfile.TemporaryDirectory(dir=self.root.parent) as folder:
+            streams = [Path(folder, name) for name in ("stdin", "stdout", "stderr")]
+            for path, text in zip(streams, (stdin, "", ""), strict=True):
+                path.write_text(text)
+            status = self._start(command, streams, env).wait(2 * TIMEOUT_S)
+            stdout, stderr = (path.read_text() for path in streams[1:])
+        return subprocess.CompletedProcess(command, status, stdout, stderr)
+
     def sqi(self, *arguments, expect=0, env=None, stdin=""):
         """Run `sqi`, which finds the server by itself, and check its exit status."""
-        result = subprocess.run(
-            [command_path("sqi"), *map(str, arguments)],
-            input=stdin,
-            capture_output=True,
-            text=True,
-            cwd=self.root,
-            env={**os.environ, **self.env, **(env or {})},
-            timeout=2 * TIMEOUT_S,
-        )
+        result = self.run("sqi", *arguments, env=env, stdin=stdin)
         assert "Traceback" not in result.stderr, result.stderr
         assert result.returncode == expect, result.stdout + result.stderr
         return result

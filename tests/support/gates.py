@@ -25,6 +25,11 @@ print("passed")
 """
 
 
+def waiting_for(path):
+    """Task code that goes on once a file exists."""
+    return f"import os, time\nwhile not os.path.exists({str(path)!r}): time.sleep(0.02)\n"
+
+
 class GatedTask:
     """A one-task job, submitted and running. Each run also leaves a detached grandchild."""
 

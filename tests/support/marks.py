@@ -1,24 +1,26 @@
 """A pytest plugin that keeps the marks `farm` and `process` true, since `make` selects by them.
 
-A test gets them from the fixtures that it uses, or by hand. One that lacks a mark fails as soon as
-it does what the mark stands for.
+A test gets them from the fixtures that it uses, or by hand. One that does what a mark stands for,
+and lacks it, fails.
 """
 
 import sys
 
 import pytest
 
-_FARM_FIXTURES = {"idle_farm", "module_farm", "package_farm"}
+_FARM_FIXTURES = {"idle_farm", "module_farm", "browser_farm"}
 _STARTING_EVENTS = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system"}
 # Reading any template needs this child. It starts once, and then serves every test.
 _TEMPLATE_READER = "from sqi.templates.confinement import"
 
 _current_test = None
+_complaints = []
 
 
 def require_mark(name, reason):
+    """The test fails only at its end: an exception here could make an event loop hang."""
     if _current_test and not _current_test.get_closest_marker(name):
-        pytest.fail(f"this test {reason}; mark it with @pytest.mark.{name}")
+        _complaints.append(f"this test {reason}; mark it with @pytest.mark.{name}")
 
 
 def _notice_process(event, arguments):
@@ -45,6 +47,15 @@ def pytest_itemcollected(item):
 def pytest_runtest_setup(item):
     global _current_test
     _current_test = item
+    _complaints.clear()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    result = yield
+    if _complaints:
+        pytest.fail(_complaints[0], pytrace=False)
+    return result
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,4 +1,4 @@
-"""Starts servers and workers without paying for their imports each time.
+"""Starts our commands without paying for their imports each time.
 
 For each command, one process imports its libraries and then forks on request. A fork takes the
 test's arguments, environment and folder, and runs the installed script. It is a real process, which
@@ -41,13 +41,13 @@ class Preloader:
             and not any(name.startswith(START_UP_VARIABLES) for name in changed)
         )
 
-    def start(self, command, *, output, cwd, env):
-        """Start the command with no stdin, and append all that it prints to the file `output`."""
+    def start(self, command, *, streams, cwd, env):
+        """`streams` are the paths of stdin, stdout and stderr. The last two are appended to."""
         script = command[0]
         if script not in self._parents:
             self._parents[script] = _Parent(self._modules_by_script[script], self._env)
         parent = self._parents[script]
-        pid = parent.ask(command=command, output=str(output), cwd=str(cwd), env=env)
+        pid = parent.ask(command=command, streams=[*map(str, streams)], cwd=str(cwd), env=env)
         return ForkedProcess(parent, pid, command)
 
 
@@ -130,11 +130,10 @@ def _serve_requests():
     os._exit(0)
 
 
-def _run_command(command, output, cwd, env):
-    with open(os.devnull, "rb") as nothing, open(output, "ab") as log:
-        os.dup2(nothing.fileno(), 0)
-        os.dup2(log.fileno(), 1)
-        os.dup2(log.fileno(), 2)
+def _run_command(command, streams, cwd, env):
+    for number, path in enumerate(streams):
+        with open(path, "ab" if number else "rb") as file:
+            os.dup2(file.fileno(), number)
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)

@@ -45,8 +45,3 @@ def submit_waiting(farm, name, *, frames="1-3", **query):
     """A job that no worker fits."""
     step = python_step("pass", frames=frames, attributes={"attr.worker.tag.absent": ["true"]})
     return farm.submit(job_template(step, name=name), **query)
-
-
-def waiting_for(path):
-    """Task code that goes on once a file exists."""
-    return f"import os, time\nwhile not os.path.exists({str(path)!r}): time.sleep(0.02)\n"

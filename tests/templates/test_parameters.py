@@ -66,6 +66,7 @@ def test_a_malformed_definition_is_refused_with_its_place():
         describe_template(TEMPLATE.replace("Scene, type: PATH", "Scene"), "job.yaml")
 
 
+@pytest.mark.process
 def test_clients_do_not_pay_for_importing_openjd():
     code = (
         "import sys, sqi.templates.parameters, sqi.model.task_space; print('openjd' in sys.modules)"

@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 import msgspec
+import pytest
 from openjd.expr import SerializedSymbolTable
 from openjd.sessions import ActionState, Session
 
@@ -119,6 +120,7 @@ def run_last_task(step, folder):
         session.cleanup()
 
 
+@pytest.mark.process
 def test_a_stored_plan_runs_with_its_bindings_shorthands_and_lists(tmp_path, caplog, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     job = stored(prepare_job(TEMPLATE, {"Layers": '["fg", "bg"]', "Output": "s3://bucket/out/"}))

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tests.support.farm import TIMEOUT_S, job_template, python_step, wait_until
+from tests.support.gates import waiting_for
 
 
 def start_visitor(farm, name, idle):
@@ -75,9 +76,12 @@ def test_a_bad_time_is_refused(idle_farm):
 
 def test_one_that_is_stopped_while_the_server_is_away_says_what_is_lost(farm):
     visitor = start_visitor(farm, "visitor", "5m")
-    job_id = farm.submit(job_template(python_step("print('on'); import time; time.sleep(1)")))
+    gate = farm.root / "gate"
+    job_id = farm.submit(job_template(python_step("print('on')\n" + waiting_for(gate))))
     farm.wait_for_log(f"{job_id}.0.0", "on")
     farm.server.kill()
+    farm.server.wait()
+    gate.touch()
     visitor.terminate()
     wait_until(lambda: "waiting for the server" in farm.output("visitor"), "the worker to wait")
     visitor.terminate()
@@ -89,10 +93,7 @@ def test_one_that_returns_late_with_a_task_keeps_it(idle_farm, tmp_path):
     farm, gate = idle_farm, tmp_path / "gate"
     farm.start_server(worker_timeout="4s")
     visitor = start_visitor(farm, "visitor", "5m")
-    code = (
-        f"import os, time\nprint('on')\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.05)"
-    )
-    job_id = farm.submit(job_template(python_step(code)))
+    job_id = farm.submit(job_template(python_step("print('on')\n" + waiting_for(gate))))
     farm.wait_for_log(f"{job_id}.0.0", "on")
     visitor.send_signal(signal.SIGSTOP)
     wait_until(lambda: farm.attempts(f"{job_id}.0.0")[0]["outcome"] == "lost", "the loss")

@@ -1,15 +1,10 @@
 """Storage locations, from the submitter's command line to the file that a task writes."""
 
 from tests.support.farm import job_template, python_step, wait_until
+from tests.support.gates import waiting_for
+from tests.support.locations import OUT, add_location
 
 WRITE = "open(r'{{Param.Out}}', 'w').write('done')"
-OUT = [{"name": "Out", "type": "PATH"}]
-
-
-def add_location(farm, **roots):
-    response = farm.api.post("/storage-locations", json={"name": "proj", "roots": roots})
-    assert response.status_code == 201, response.text
-    return response.json()["id"]
 
 
 def test_a_covered_path_is_mapped_and_another_is_flagged_before_anything_runs(farm, tmp_path):
@@ -48,8 +43,7 @@ def test_a_changed_location_applies_to_the_next_task_of_a_kept_session(farm, tmp
     farm.start_worker()
     location_id = add_location(farm, windows=r"Z:\proj", linux="/old")
     gate = tmp_path / "gate"
-    code = "import os, time\nprint(r'{{Param.Out}}')\n"
-    code += f"while not os.path.exists({str(gate)!r}): time.sleep(0.02)"
+    code = "print(r'{{Param.Out}}')\n" + waiting_for(gate)
     parameters = [{"name": "Out", "type": "PATH"}]
     file = farm.write_template(
         job_template(python_step(code, frames="1-2"), parameterDefinitions=parameters)

@@ -76,6 +76,7 @@ def test_own_interpreter_comes_last_on_the_path_but_before_the_store(tmp_path, m
 
 
 @posix_only
+@pytest.mark.process
 def test_python_resolves_where_the_interpreter_has_another_name(tmp_path, monkeypatch):
     interpreter = tmp_path / "it's here" / "python3"
     interpreter.parent.mkdir()
@@ -100,6 +101,7 @@ def test_log_stops_at_its_limit_and_says_so_once(tmp_path, monkeypatch):
     assert last == "sqi: timed out"
 
 
+@pytest.mark.process
 def test_agent_does_not_load_openjd():
     code = "import sys, sqi.worker.agent; print([m for m in sys.modules if 'openjd' in m])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -53,6 +53,7 @@ def test_each_help_has_examples_that_parse(path):
         ("sqi-worker start --dry", "--dry-run"),
     ],
 )
+@pytest.mark.process
 def test_bash_completes_with_the_documented_line(line, expected):
     program, count = line.split()[0], len(line.split())
     name = f"_{program.replace('-', '_')}"

@@ -4,6 +4,7 @@ import sys
 import unicodedata
 
 import click
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
@@ -60,6 +61,7 @@ def test_rows_fit_the_terminal(name, width):
     assert all(cell_len(line) <= width for line in table([("1", name, 7, "lighting")], width))
 
 
+@pytest.mark.process
 def test_help_loads_no_heavy_library():
     code = "import sys, sqi.cli.user.main; print(*{name.split('.')[0] for name in sys.modules})"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -5,20 +5,14 @@ import sys
 
 import pytest
 
-from tests.support.farm import TIMEOUT_S, command_path, job_template, python_step, wait_until
+from tests.support.farm import TIMEOUT_S, job_template, python_step, wait_until
+from tests.support.gates import waiting_for
 from tests.support.postgres import PASSWORD
 
 pytestmark = pytest.mark.sqlite_only
 
 
-def sqi_server(*arguments, command=None):
-    command = command or [command_path("sqi-server")]
-    return subprocess.run(
-        [*command, *map(str, arguments)], capture_output=True, text=True, timeout=TIMEOUT_S
-    )
-
-
-def test_a_bad_database_gives_one_line_without_the_password(postgres, tmp_path):
+def test_a_bad_database_gives_one_line_without_the_password(postgres, idle_farm):
     good = postgres.url()
     without_extra = (
         "import sys; sys.modules['psycopg'] = None; from sqi.cli.server.main import main; main()"
@@ -35,8 +29,12 @@ def test_a_bad_database_gives_one_line_without_the_password(postgres, tmp_path):
         (good.replace("://", " "), "no database URL", None),
         (good, "sqi-farm[postgres]", [sys.executable, "-c", without_extra]),
     ]:
-        place = ("--data-dir", tmp_path, "--listen", "127.0.0.1:0")
-        result = sqi_server("serve", *place, "--database", url, command=command)
+        arguments = ("serve", "--data-dir", "server", "--listen", "127.0.0.1:0", "--database", url)
+        if command:
+            options = {"capture_output": True, "text": True, "timeout": TIMEOUT_S}
+            result = subprocess.run([*command, *arguments], cwd=idle_farm.root, **options)
+        else:
+            result = idle_farm.run("sqi-server", *arguments)
         [line] = (result.stdout + result.stderr).splitlines()
         assert result.returncode in (1, 2)
         assert words in line
@@ -51,8 +49,7 @@ def test_a_busy_farm_moves_whole_and_its_source_stays_untouched(farm, postgres):
     farm.api.post("/usage-pools", json={"name": "nuke", "max_concurrent": 2})
     done = farm.submit(job_template(python_step("print('é')", frames="1-3")), project="Ünï")
     farm.wait_for_job(done)
-    waits = f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.05)"
-    running = farm.submit(job_template(python_step(waits)))
+    running = farm.submit(job_template(python_step(waiting_for(gate))))
     wait_until(lambda: farm.get(f"/jobs/{running}")["task_counts"]["running"], "the task to run")
 
     def history():
@@ -63,14 +60,14 @@ def test_a_busy_farm_moves_whole_and_its_source_stays_untouched(farm, postgres):
         return {path.name: path.read_bytes() for path in farm.server_dir.glob("sqi.db*")}
 
     before = history()
-    assert "stop it" in sqi_server(*copy).stderr
+    assert "stop it" in farm.run("sqi-server", *copy).stderr
     farm.server.kill()  # so that the newest commits are still in the write-ahead log
     farm.server.wait()
     files = source()
-    result = sqi_server(*copy)
+    result = farm.run("sqi-server", *copy)
     assert result.returncode == 0, result.stderr
     assert ["attempts", "4"] in [line.split() for line in result.stdout.splitlines()]
-    assert "holds a farm already" in sqi_server(*copy).stderr
+    assert "holds a farm already" in farm.run("sqi-server", *copy).stderr
 
     farm.start_server("--database", url)
     assert history() == before

@@ -1,25 +1,22 @@
 import json
-import os
-import select
-import subprocess
 import sys
 
 import pytest
 
 from tests.support.farm import (
     TIMEOUT_S,
-    command_path,
     job_template,
     kill_tree,
     python_step,
     wait_until,
 )
+from tests.support.gates import waiting_for
+from tests.support.terminal import on_a_terminal
 
 
 def gated(gate, before, after):
     """Task code that does `before`, waits for a file to appear, then does `after`."""
-    wait = f"while not os.path.exists({str(gate)!r}): time.sleep(0.05)"
-    return f"import os, sys, time\n{before}\n{wait}\n{after}\n"
+    return f"import os, sys, time\n{before}\n{waiting_for(gate)}{after}\n"
 
 
 def test_a_job_from_submission_to_retry(farm, tmp_path):
@@ -141,30 +138,6 @@ def test_wait_and_follow_ride_out_a_server_restart(farm, tmp_path):
     assert following.wait(TIMEOUT_S) == 0, farm.output("follow")
     assert farm.output("follow").count("] before the gate\n") == 1
     assert farm.output("follow").count("] after the gate\n") == 1
-
-
-def on_a_terminal(farm, *arguments):
-    """What `sqi` writes to a terminal."""
-    ours, theirs = os.openpty()
-    with subprocess.Popen(
-        [command_path("sqi"), *arguments],
-        stdin=subprocess.DEVNULL,
-        stdout=theirs,
-        stderr=theirs,
-        cwd=farm.root,
-        env={**os.environ, "TERM": "xterm", "COLUMNS": "100"},
-    ) as process:
-        os.close(theirs)
-        screen = b""
-        try:
-            while select.select([ours], [], [], TIMEOUT_S)[0] and (data := os.read(ours, 4096)):
-                screen += data
-        except OSError:
-            process.wait(TIMEOUT_S)  # Linux reports the far end's closing as an error
-        finally:
-            os.close(ours)
-            kill_tree(process)
-    return screen.decode()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

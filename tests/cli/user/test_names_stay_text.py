@@ -2,8 +2,8 @@
 
 import re
 
-from tests.cli.user.test_command_line import on_a_terminal
 from tests.support.farm import job_template, python_step
+from tests.support.terminal import on_a_terminal
 
 MARKUP = "[/b][red]"
 # Templates refuse control characters in names, but not a mark that reverses the text.

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 from tests.support.farm import job_template, python_step, wait_until
+from tests.support.gates import waiting_for
 
 POOL = "amount.worker.usagepool.arnold"
 
@@ -15,10 +16,6 @@ def start_workers(farm, cpu_count=4, **settings_by_name):
         )
     for name in settings_by_name:
         farm.wait_for_worker(name)
-
-
-def until_exists(gate):
-    return f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.02)\n"
 
 
 def wait_for_running(farm, job_id, count):
@@ -45,7 +42,7 @@ def rows(result):
 
 def test_each_kind_of_wait_has_its_own_reason(farm, tmp_path):
     start_workers(farm, oak={"tags": "maya=true,maya-2025=true"}, elm={"tags": "highram"})
-    filler = farm.submit(job_template(python_step(until_exists(tmp_path / "gate"), frames="1-2")))
+    filler = farm.submit(job_template(python_step(waiting_for(tmp_path / "gate"), frames="1-2")))
     wait_for_running(farm, filler, 2)
 
     typo = python_step("pass", frames="1-7", attributes={"attr.worker.tag.mya": ["true"]})
@@ -92,7 +89,7 @@ def test_twenty_threads_run_five_tasks_of_four_vcpus_and_a_disabled_worker_none(
     assert "Disabled oak" in farm.sqi("workers", "disable", "oak").stdout
     assert rows(farm.sqi("workers", "--status", "disabled"))[1][1:3] == ["oak", "disabled"]
 
-    code = until_exists(tmp_path / "gate") + "print('cpus', os.environ['SQI_CPU_COUNT'])"
+    code = waiting_for(tmp_path / "gate") + "print('cpus', os.environ['SQI_CPU_COUNT'])"
     job_id, warning = submit(
         farm, python_step(code, frames="1-6", amounts={"amount.worker.vcpu": 4})
     )
@@ -118,7 +115,7 @@ def test_a_per_host_licence_serves_four_tasks_on_one_host_and_its_absence_is_fre
     start_workers(farm, oak={}, elm={})
     needs = {"amount.worker.vcpu": 1, POOL: 1}
     job_id, warning = submit(
-        farm, python_step(until_exists(tmp_path / "gate"), frames="1-4", amounts=needs)
+        farm, python_step(waiting_for(tmp_path / "gate"), frames="1-4", amounts=needs)
     )
     assert "waits until somebody acts" in warning
     assert "sqi pools set arnold" in warning

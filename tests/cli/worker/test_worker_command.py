@@ -9,6 +9,8 @@ import pytest
 
 from benchmarks.detection import FARM_LIBRARIES
 
+pytestmark = pytest.mark.process
+
 
 @pytest.fixture
 def sqi_worker(tmp_path):

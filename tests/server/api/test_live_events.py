@@ -11,6 +11,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.support.farm import TIMEOUT_S, job_template, kill_tree, python_step, wait_until
+from tests.support.gates import waiting_for
 from tests.support.raw_link import enroll
 
 UNMATCHED = {"attr.worker.tag.absent": ["true"]}
@@ -53,8 +54,7 @@ def create_token(farm, role, **more):
 
 def test_the_sdk_follows_a_job_and_resumes_after_a_crash(farm):
     sdk, gate = SqiClient(farm.url, token=farm.admin_token), farm.root / "gate"
-    code = f"import os, time\nprint('first é')\nwhile not os.path.exists({str(gate)!r}):"
-    code += " time.sleep(0.05)\nprint('second')"
+    code = f"print('first é')\n{waiting_for(gate)}print('second')"
     job_id = farm.submit(job_template(python_step(code, frames="7"), name="Shot"), owner="ana")
     task_id = farm.tasks(job_id)[0]["id"]
     with sdk.events() as jobs, sdk.events() as tasks, sdk.events() as workers:

@@ -14,8 +14,8 @@ import pytest
 
 from sqi.connect.pinning import pin_of
 from sqi.server.security.certificates import issue_certificate, make_authority
-from tests.cli.user.test_command_line import on_a_terminal
 from tests.support.farm import TIMEOUT_S, job_template, python_step, wait_until
+from tests.support.terminal import on_a_terminal
 
 WRONG_PIN = "sha256:" + "0" * 64
 

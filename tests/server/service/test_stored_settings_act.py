@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.farm import job_template, python_step, wait_until
-from tests.support.gates import SMALL
+from tests.support.gates import SMALL, waiting_for
 
 QUICK = job_template(python_step("pass"))
 FAILING = job_template(python_step("raise SystemExit(1)"))
@@ -37,7 +37,7 @@ def test_queue_priority_pause_and_caps(farm):
         for rank, paused in ((0, False), (1, False), (2, True))
     )
     gate = farm.root / "open"
-    code = f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.02)"
+    code = waiting_for(gate)
     gated = job_template(python_step(code, frames="1-3", amounts=SMALL))
     small = job_template(python_step("pass", amounts=SMALL))
     outbidding = farm.submit(small, queue_id=low["id"], priority=100)

@@ -9,6 +9,7 @@ import pytest
 from sqi.protocol import link as wire
 from tests.support.builders import profile
 from tests.support.farm import job_template, python_step, wait_until
+from tests.support.gates import waiting_for
 from tests.support.programs import require_program
 from tests.support.raw_link import enroll, hello, open_link
 
@@ -18,6 +19,10 @@ def store(link, attempt_id, offset, content):
     while not isinstance(answer := link.receive(), wire.LogStored):
         pass
     return answer
+
+
+def logs_in(folder):
+    return [path.read_text() for path in folder.rglob("*.log")]
 
 
 def test_logs_come_more_slowly_on_a_busy_farm_unless_somebody_reads_them(farm):
@@ -45,11 +50,14 @@ def test_a_real_worker_keeps_the_pause_until_somebody_reads_its_log(farm):
     with open_link(farm, enroll(farm)["credential"], hello(profile(cpu_count=3000))) as link:
         assert isinstance(link.receive(), wire.Welcome)
         farm.start_worker()
-        code = "import time; print('one'); time.sleep(1); print('two'); time.sleep(60)"
+        gate = farm.root / "gate"
+        code = f"print('one')\n{waiting_for(gate)}print('two'); time.sleep(600)"
         job_id = farm.submit(job_template(python_step(code)))
-        [stored] = wait_until(lambda: list(farm.server_dir.rglob("*.log")), "the first line")
-        time.sleep(2)
-        assert stored.read_text() == "one\n"
+        wait_until(lambda: logs_in(farm.server_dir) == ["one\n"], "the first line")
+        gate.touch()
+        wait_until(lambda: logs_in(farm.root / "worker") == ["one\ntwo\n"], "the task to print")
+        time.sleep(4 * wire.SHORTEST_LOG_PAUSE_S)  # without the pause, it would upload by now
+        assert logs_in(farm.server_dir) == ["one\n"]
         # The pause is 30 s.
         wait_until(lambda: farm.log(f"{job_id}.0.0") == "one\ntwo\n", "the second line", 15)
 

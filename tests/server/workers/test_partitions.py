@@ -4,6 +4,7 @@ import signal
 import sys
 import time
 from contextlib import contextmanager
+from datetime import datetime
 
 import pytest
 
@@ -121,13 +122,14 @@ def test_late_success_of_a_frozen_worker_is_not_recorded(farm):
 def test_frozen_server_blames_no_worker(farm):
     farm.start_worker()
     task = GatedTask(farm)
-    farm.start_worker("spare")
-    # With its worker frozen too, only fresh grace keeps the task from the spare.
+    # The worker stays frozen, so the recorded time of its loss shows when its lease began anew.
     with frozen(farm.workers["worker"]):
         with frozen(farm.server):
             time.sleep(TIMEOUT_S + 0.5)
-        time.sleep(TIMEOUT_S / 6)
-        assert history(task) == [("worker", None)]
+            thawed_at = time.time()
+        wait_until(lambda: task.outcomes == ["lost"], "the new lease to expire")
+        lost_at = datetime.fromisoformat(farm.attempts(task.id)[0]["ended_at"]).timestamp()
+        assert lost_at - thawed_at >= TIMEOUT_S
     task.open()
     farm.wait_for_job(task.job_id)
     assert (len(task.runs), history(task)) == (1, [("worker", "succeeded")])

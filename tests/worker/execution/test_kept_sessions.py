@@ -17,7 +17,10 @@ from sqi.worker.journal import Journal
 from sqi.worker.preview_upload import Previewer
 from tests.support.supervisor_bench import Bench, assignment, environment, living, shell_step
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the tasks are shell scripts")
+pytestmark = [
+    pytest.mark.process,
+    pytest.mark.skipif(sys.platform == "win32", reason="the tasks are shell scripts"),
+]
 
 TASK = shell_step("echo task")
 LICENCE = {"jobEnvironments": [environment("Licence", "echo in", "echo out")]}

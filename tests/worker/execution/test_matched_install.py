@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.support.farm import job_template, python_step, wait_until
+from tests.support.gates import waiting_for
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the programs are shell scripts")
 
@@ -48,10 +49,8 @@ def test_task_gets_the_install_that_matched_and_gpus_of_its_own(farm, tmp_path):
             f"{year} {year} {folder}/Render {folder if tag == 'maya-2024' else 'none'}",
         ]
 
-    code = (
-        "import os, time; print(repr(os.getenv('CUDA_VISIBLE_DEVICES')))\n"
-        f"while not os.path.exists({str(tmp_path / 'go')!r}): time.sleep(0.02)"
-    )
+    code = "import os; print(repr(os.getenv('CUDA_VISIBLE_DEVICES')))\n"
+    code += waiting_for(tmp_path / "go")
     shared = {"amount.worker.vcpu": 1}
     steps = [
         python_step(code, "Gpu", frames="1-2", amounts={**shared, "amount.worker.gpu": 1}),

@@ -32,6 +32,7 @@ def bench(tmp_path_factory):
         ("echo it has no licence; exit 3", (Outcome.FAILED, 3, "exit code 3")),
     ],
 )
+@pytest.mark.process
 def test_patterns_decide_the_outcome(bench, script, ending):
     assert bench.run(shell_step(script), **PATTERNS).ending == ending
 
@@ -44,6 +45,7 @@ def test_patterns_decide_the_outcome(bench, script, ending):
         ("true", "echo never", Outcome.SUCCEEDED, "failed to exit: a fail pattern matched: never"),
     ],
 )
+@pytest.mark.process
 def test_environments_are_watched_too(bench, enter, leave, outcome, message):
     environments = [environment("Tool", enter, leave)]
     attempt = bench.run(shell_step("echo task"), jobEnvironments=environments, **PATTERNS)
@@ -52,6 +54,7 @@ def test_environments_are_watched_too(bench, enter, leave, outcome, message):
     assert ("task" in attempt.log.splitlines()) == (outcome is Outcome.SUCCEEDED)
 
 
+@pytest.mark.process
 def test_line_of_an_earlier_task_in_the_session_excuses_nothing(bench):
     step = shell_step("test -e seen && exit 3; touch seen; echo no licence")
     first = bench.start(step, **PATTERNS).wait_for_result()
@@ -59,11 +62,13 @@ def test_line_of_an_earlier_task_in_the_session_excuses_nothing(bench):
     assert second.ending == (Outcome.FAILED, 3, "exit code 3")
 
 
+@pytest.mark.process
 def test_timeout_is_not_excused(bench):
     attempt = bench.run(shell_step("echo no licence; exec sleep 600", timeout=1), **PATTERNS)
     assert attempt.result.outcome is Outcome.FAILED
 
 
+@pytest.mark.process
 def test_malformed_pattern_is_named(bench):
     assert "'(' is not valid RE2" in bench.run(shell_step("true"), fail=["("]).result.message
 

@@ -13,10 +13,12 @@ from sqi.errors import InputError
 from sqi.worker.execution.task_user import find_task_user, prepare_work_dir
 from tests.support.farm import job_template, wait_until
 from tests.support.supervisor_bench import environment, living, shell_step
+from tests.support.task_user import start_worker_for_nobody
 
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux" or os.geteuid() != 0, reason="needs root on Linux"
-)
+pytestmark = [
+    pytest.mark.process,
+    pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="needs root on Linux"),
+]
 
 
 @pytest.fixture
@@ -25,15 +27,6 @@ def open_folder():
     with tempfile.TemporaryDirectory() as name:
         os.chmod(name, 0o755)
         yield Path(name)
-
-
-def start_worker(farm, data_dir, **env):
-    token = (farm.server_dir / "join-token").read_text().strip()
-    flags = ["--name", "worker", "--data-dir", data_dir, "--join-token", token]
-    env |= {"SQI_WORKER_RUN_AS_USER": "nobody", "FARM_KEY": token}
-    farm.workers["worker"] = farm.spawn("worker", "sqi-worker", "start", *flags, env=env)
-    farm.wait_for_worker("worker")
-    return farm.workers["worker"], token
 
 
 def submit(farm, step, **job):
@@ -55,7 +48,7 @@ def run(farm, step, **job):
 
 def test_tasks_are_the_user_and_reach_nothing_of_the_workers(farm, open_folder):
     data_dir = open_folder / "data"
-    agent, token = start_worker(farm, data_dir, XDG_RUNTIME_DIR="/run/user/0")
+    agent, token = start_worker_for_nobody(farm, data_dir, XDG_RUNTIME_DIR="/run/user/0")
 
     who = 'id -u; id -G; echo "$USER $LOGNAME $HOME [$XDG_RUNTIME_DIR]"; touch made'
     truth = subprocess.check_output(["sh", "-c", "id -u nobody; id -G nobody"], text=True)
@@ -103,7 +96,7 @@ def test_tasks_are_the_user_and_reach_nothing_of_the_workers(farm, open_folder):
 
 def test_tasks_run_though_the_user_can_reach_neither_data_nor_python(farm, open_folder):
     farm.root.chmod(0o700)
-    start_worker(farm, farm.root / "data", TMPDIR=str(open_folder))
+    start_worker_for_nobody(farm, farm.root / "data", TMPDIR=str(open_folder))
     script = {"name": "Run", "type": "TEXT", "runnable": True, "data": "#!/bin/sh\npwd; echo é $1"}
     action = {"command": "{{Task.File.Run}}", "args": ["{{ 6 * 7 }}"], "timeout": 60}
     step = {"name": "Work", "script": {"embeddedFiles": [script], "actions": {"onRun": action}}}

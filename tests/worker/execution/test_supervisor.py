@@ -13,7 +13,10 @@ from sqi.worker.execution.supervisor import Supervisor
 from tests.support.farm import python_step
 from tests.support.supervisor_bench import Bench, environment, living, shell_step
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the tasks use POSIX signals")
+pytestmark = [
+    pytest.mark.process,
+    pytest.mark.skipif(sys.platform == "win32", reason="the tasks use POSIX signals"),
+]
 
 # Prints the task's own pid and that of a child which has left its session and lost its parent.
 FAMILY = """
@@ -23,11 +26,29 @@ print(os.getpid())
 subprocess.run([os.sys.executable, "-c", detach])
 """
 
+WAIT_FOR_EVER = """
+import sys
+if "sqi.worker.execution.runner" in sys.orig_argv:
+    from openjd.sessions import _subprocess
+    _subprocess.STDOUT_END_GRACETIME_SECONDS *= float("inf")
+    open(__file__ + ".applied", "w").close()
+"""
+
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
     with Bench(tmp_path_factory.mktemp("worker")) as bench:
         yield bench
+
+
+@pytest.fixture
+def bench_without_fallback(tmp_path, monkeypatch):
+    """openjd-sessions waits 6 s for an open stdout. Here it waits for ever, so a delay hangs."""
+    (tmp_path / "sitecustomize.py").write_text(WAIT_FOR_EVER)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with Bench(tmp_path / "worker") as bench:
+        yield bench
+    assert (tmp_path / "sitecustomize.py.applied").exists()
 
 
 def test_log_is_the_output_of_the_task_and_its_environments_in_order(bench):
@@ -143,11 +164,9 @@ def test_cancel_gives_notice_then_grace_then_kills_the_whole_tree(bench):
     assert not living(attempt.pids)
 
 
-def test_child_that_holds_stdout_is_killed_and_does_not_delay_the_end(bench):
-    attempt = bench.start(python_step(FAMILY + "print('bye')")).wait_for("bye")
-    exited_at = time.monotonic()
+def test_child_that_holds_stdout_is_killed_and_does_not_delay_the_end(bench_without_fallback):
+    attempt = bench_without_fallback.start(python_step(FAMILY + "print('bye')")).wait_for("bye")
     assert attempt.finish().result.outcome is Outcome.SUCCEEDED
-    assert time.monotonic() - exited_at < 5  # the library by itself waits for 6 s
     assert len(attempt.pids) == 2
     assert not living(attempt.pids)
 
@@ -162,13 +181,14 @@ def test_daemon_of_an_environment_lives_until_the_session_ends(bench):
     assert not living(attempt.pids)
 
 
-def test_daemon_that_holds_stdout_does_not_delay_the_entry_and_may_go_on_printing(bench):
+def test_daemon_that_holds_stdout_does_not_delay_the_entry_and_may_go_on_printing(
+    bench_without_fallback,
+):
+    bench = bench_without_fallback
     start = "while echo tick; do sleep 0.02; done & echo openjd_env: DAEMON=$!"
     step = shell_step("echo began; sleep 0.3; kill -0 $DAEMON")
     attempt = bench.start(step, jobEnvironments=[environment("Daemon", start)]).wait_for("tick")
-    entered_at = time.monotonic()
     attempt.wait_for("began")
-    assert time.monotonic() - entered_at < 4  # the library by itself waits for 6 s
     assert attempt.finish().ending == (Outcome.SUCCEEDED, 0, "")
 
 

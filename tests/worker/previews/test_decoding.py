@@ -10,8 +10,6 @@ import sys
 import zlib
 from pathlib import Path
 
-import numpy as np
-import OpenEXR
 import pytest
 from PIL import Image
 
@@ -19,15 +17,10 @@ import sqi.integrations
 from sqi.protocol.link import MAX_PREVIEW_BYTES
 from sqi.worker.previews.decoder import Decoder, PreviewError
 from sqi.worker.previews.pictures import make_preview
+from tests.support.exr import write_exr
 from tests.support.stand_ins import hou, write_program
 
 SCRIPTS = Path(sqi.integrations.__file__).parent
-
-
-def write_exr(path, levels):
-    planes = {name: np.full((30, 600), level, np.float16) for name, level in levels.items()}
-    OpenEXR.File({"type": OpenEXR.scanlineimage}, planes).write(str(path))
-    return path
 
 
 def colour_of(path):
@@ -80,12 +73,14 @@ def test_exr_goes_from_linear_to_srgb(tmp_path, levels, expected):
     assert colour_of(write_exr(tmp_path / "a.exr", levels)) == pytest.approx(expected, abs=3)
 
 
+@pytest.mark.process
 def test_noise_fits_in_an_upload(tmp_path):
     noise = bytes(255 * (byte & 1) for byte in random.Random(1).randbytes(3 * 480 * 480))
     Image.frombytes("RGB", (480, 480), noise).save(path := tmp_path / "a.png")
     assert len(decode(path)[0]) in range(100_000, MAX_PREVIEW_BYTES)
 
 
+@pytest.mark.process
 def test_bad_files_get_a_cause_and_spoil_nothing(tmp_path):
     Image.new("RGB", (64, 64)).save(good := tmp_path / "good.png")
     png = good.read_bytes()
@@ -107,10 +102,12 @@ def test_bad_files_get_a_cause_and_spoil_nothing(tmp_path):
     assert jpeg.startswith(b"\xff\xd8")
 
 
+@pytest.mark.process
 def test_a_slow_decoder_is_ended(tmp_path):
     assert decode(tmp_path / "a.png", timeout_s=0.01) == ["reading it took more than 0.01 s"]
 
 
+@pytest.mark.process
 def test_the_agent_loads_no_decoder():
     code = "import sys, sqi.cli.worker.main, sqi.worker.agent; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
@@ -124,6 +121,7 @@ def announced_by(*arguments, **env):
 
 
 @pytest.mark.parametrize(("application", "image"), [("nuke", "/a b.exr"), ("maya", "/e.png")])
+@pytest.mark.process
 def test_the_launcher_announces_finished_images(tmp_path, application, image):
     lines = ["Writing /a b.exr took 0.5 seconds", "Writing /c.mov took 1 seconds", "Writing /d.png"]
     lines.append("Finished Rendering /e.png.")
@@ -134,6 +132,7 @@ def test_the_launcher_announces_finished_images(tmp_path, application, image):
     assert announced_by(*scripts, *values, **env) == [image]
 
 
+@pytest.mark.process
 def test_houdini_announces_the_files_that_exist(tmp_path):
     for name in ("shot.hip", "picture.2.png", "picture.3.png"):
         (tmp_path / name).touch()

@@ -11,11 +11,11 @@ import pytest
 from PIL import Image
 
 from tests.support.blender_scenes import SIZE, make_scene
+from tests.support.exr import write_exr
 from tests.support.farm import TIMEOUT_S, job_template, python_step, wait_until
 from tests.support.gates import GatedTask
 from tests.support.supervisor_bench import shell_step
-from tests.worker.execution.test_run_as_user import start_worker as start_worker_for_nobody
-from tests.worker.previews.test_decoding import write_exr
+from tests.support.task_user import start_worker_for_nobody
 
 
 def previews_of(farm, job_id):

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.farm import job_template
+from tests.support.locations import OUT, add_location
 from tests.support.wine import portable_step, windows_path
-from tests.worker.test_storage_locations import OUT, add_location
 
 pytestmark = pytest.mark.slow
 

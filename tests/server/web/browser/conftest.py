@@ -1,4 +1,4 @@
-"""One farm and one Chromium for all browser tests. Each test gets a new, watched browser tab."""
+"""One farm for all browser tests, and a Chromium for each module. Each test gets a new tab."""
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -12,16 +12,17 @@ from tests.support.tabs import Tab
 WORKER_CONFIG = "{hardware: {cpu_count: 2}, capabilities: {disable: [maya]}}"
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def chromium():
+    """Not kept longer, since no other test can use asyncio while Playwright runs."""
     program = require_program("chromium")
     expect.set_options(timeout=TIMEOUT_S * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=OFFLINE_FLAGS)
 
 
-@pytest.fixture(scope="package")
-def package_farm(chromium, tmp_path_factory):
+@pytest.fixture(scope="session")
+def browser_farm(tmp_path_factory):
     root = tmp_path_factory.mktemp("farm")
     with Farm(root, env={"HOME": str(root)}) as farm:
         farm.start_server()
@@ -30,9 +31,9 @@ def package_farm(chromium, tmp_path_factory):
 
 
 @pytest.fixture
-def farm(package_farm):
+def farm(browser_farm):
     """Afterwards it is as before: one worker, and no jobs."""
-    farm = package_farm
+    farm = browser_farm
     yield farm
     for job in farm.get("/jobs", limit=100)["items"]:
         if job["status"] not in TERMINAL:

@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from tests.support.blender_scenes import SIZE, make_scene
 from tests.support.farm import job_template, python_step
+from tests.support.gates import waiting_for
 from tests.support.preset_rig import submit_preset
-from tests.support.tabs import waiting_for
 
 pytestmark = pytest.mark.xdist_group("browser")
 

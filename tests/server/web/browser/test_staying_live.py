@@ -4,7 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.farm import job_template, kill_tree, python_step
-from tests.support.tabs import submit_waiting, waiting_for
+from tests.support.gates import waiting_for
+from tests.support.tabs import submit_waiting
 
 pytestmark = pytest.mark.xdist_group("browser")
 

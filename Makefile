@@ -4,7 +4,11 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; d
 	&& echo $$name && break; done)
 
 BIN := .venv/bin
-PYTEST := $(BIN)/python -m pytest --numprocesses auto --dist loadgroup
+CORES := $(shell getconf _NPROCESSORS_ONLN)
+# End-to-end tests mostly wait, so two of them share a core.
+TESTS_PER_CORE := 2
+PYTEST = $(BIN)/python -m pytest --dist loadgroup --maxprocesses 16 \
+	--numprocesses $$(($(CORES) * $(TESTS_PER_CORE)))
 PINS := requirements-dev.txt
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PINS_VENV := build/pins-venv
@@ -33,6 +37,7 @@ test: .venv/has-dev
 	$(PYTEST) -m "not slow" $(PYTEST_ARGS)
 
 # The simulation plays an eighth of its histories here, and all of them in `make test`.
+test-quick: TESTS_PER_CORE := 1
 test-quick: .venv/has-dev
 	SQI_SIMULATION_SEEDS=0-124 $(PYTEST) -m "not slow and not process" $(PYTEST_ARGS)
 

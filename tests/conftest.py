@@ -2,6 +2,7 @@ import gc
 import os
 import signal
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from tests.support.hosts.images import Image
 from tests.support.marks import require_mark
 from tests.support.postgres import Postgres
 from tests.support.preloader import Preloader
+from tests.support.shared_server import SharedServer
 
 settings.register_profile(
     "seeded",
@@ -101,11 +103,22 @@ def idle_farm(tmp_path):
         yield farm
 
 
+@pytest.fixture(scope="session")
+def shared_server(farm_defaults, tmp_path_factory):
+    with closing(SharedServer(lambda: tmp_path_factory.mktemp("server"))) as server:
+        yield server
+
+
 @pytest.fixture
-def farm(idle_farm):
-    """A farm whose server runs, without workers."""
-    idle_farm.start_server()
-    return idle_farm
+def farm(request, shared_server, tmp_path):
+    """A farm whose server runs, without jobs or workers."""
+    if request.node.get_closest_marker("own_server"):
+        with Farm(tmp_path) as farm:
+            farm.start_server()
+            yield farm
+    else:
+        with shared_server.farm_in(tmp_path) as farm:
+            yield farm
 
 
 @pytest.fixture(scope="module")

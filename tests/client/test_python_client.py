@@ -24,6 +24,7 @@ def template(*steps, **more):
     return Template(json.dumps(job_template(*steps, **more)))
 
 
+@pytest.mark.own_server
 def test_listings_cross_pages_and_refusals_are_typed(farm):
     with Client() as client:
         small = client.submit(template(python_step("pass"), name="Small"), project="p")

@@ -79,6 +79,7 @@ def test_its_worker_outlasts_an_upgrade_of_the_server_and_runs_a_new_preset(idle
     assert "rendering -x -X Out -F 1-2 /dev/null" in farm.log(farm.tasks(job_id)[0]["id"])
 
 
+@pytest.mark.own_server
 def test_its_commands_and_client_work_with_this_server(farm, programs):
     farm.start_worker(config="capabilities: {disable: [nuke]}")
     farm.write_template(SHOT)

@@ -26,10 +26,11 @@ def command_path(name):
 
 def wait_until(condition, what, timeout_s=TIMEOUT_S):
     """Poll until the condition gives something true, and return that."""
-    deadline = time.monotonic() + timeout_s
+    started_at = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        waited_s = time.monotonic() - started_at
+        assert waited_s < timeout_s, f"gave up waiting for {what}"
+        time.sleep(min(0.05 + waited_s / 5, 0.25))  # each poll of the API costs processor time
     return result
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-_FARM_FIXTURES = {"idle_farm", "module_farm", "browser_farm"}
+_FARM_FIXTURES = {"shared_server", "idle_farm", "module_farm", "browser_farm"}
 _STARTING_EVENTS = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system"}
 # Reading any template needs this child. It starts once, and then serves every test.
 _TEMPLATE_READER = "from sqi.templates.confinement import"

@@ -94,7 +94,7 @@ class ForkedProcess:
         while self.poll() is None:
             if timeout is not None and time.monotonic() - started_at > timeout:
                 raise subprocess.TimeoutExpired(self.args, timeout)
-            time.sleep(0.01)
+            time.sleep(0.03)
         return self.returncode
 
     def send_signal(self, number):

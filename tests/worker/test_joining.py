@@ -27,6 +27,7 @@ def test_worker_may_start_first_and_enrols_again_with_a_server_that_forgot_it(id
     assert farm.wait_for_worker("early")["id"] != first["id"]
 
 
+@pytest.mark.own_server
 def test_worker_that_cannot_join_says_why_and_ends(farm):
     farm.start_worker()
     with Relay(farm.url) as elsewhere:
@@ -45,6 +46,7 @@ def test_worker_that_cannot_join_says_why_and_ends(farm):
             assert "Traceback" not in farm.output(label)
 
 
+@pytest.mark.own_server
 def test_task_outlives_its_server_and_runs_once(farm):
     farm.start_worker()
     task = GatedTask(farm)

@@ -21,6 +21,7 @@ def credential_count(farm):
     return farm.sql("SELECT count(*) FROM tokens WHERE is_credential")[0][0]
 
 
+@pytest.mark.own_server
 def test_two_workers_of_one_home_finish_longer_tasks_and_leave_nothing(farm):
     job_id = farm.submit(job_template(python_step("import time; time.sleep(2)", frames="1-3")))
     visitors = [start_visitor(farm, name, "1s") for name in ("ash", "elm")]
@@ -74,6 +75,7 @@ def test_a_bad_time_is_refused(idle_farm):
     assert "exit_when_idle: 'soon' is not a duration" in idle_farm.output("visitor")
 
 
+@pytest.mark.own_server
 def test_one_that_is_stopped_while_the_server_is_away_says_what_is_lost(farm):
     visitor = start_visitor(farm, "visitor", "5m")
     gate = farm.root / "gate"

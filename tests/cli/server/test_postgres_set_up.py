@@ -42,6 +42,7 @@ def test_a_bad_database_gives_one_line_without_the_password(postgres, idle_farm)
         assert "wrong-pass" not in line
 
 
+@pytest.mark.own_server
 def test_a_busy_farm_moves_whole_and_its_source_stays_untouched(farm, postgres):
     url, gate = postgres.create_database(), farm.root / "gate"
     copy = ("copy-database", "--data-dir", farm.server_dir, "--database", url)

@@ -100,6 +100,7 @@ def test_a_job_that_no_worker_fits_is_explained_and_canceled(farm):
     assert [job["id"] for job in json.loads(farm.sqi("jobs", "--json").stdout)] == [job_id]
 
 
+@pytest.mark.own_server
 def test_tokens_are_created_listed_and_revoked(farm):
     made = farm.sqi("tokens", "create", "--role", "viewer", "--name", "desk", "--expires-in", "2d")
     as_viewer = {"SQI_SERVER_URL": farm.url, "SQI_TOKEN": made.stdout.strip()}
@@ -116,6 +117,7 @@ def test_tokens_are_created_listed_and_revoked(farm):
     assert "needs a token" in farm.sqi("jobs", env=other_spelling, expect=1).stderr
 
 
+@pytest.mark.own_server
 def test_wait_and_follow_ride_out_a_server_restart(farm, tmp_path):
     farm.start_worker()
     gate = tmp_path / "gate"

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.support.farm import job_template, python_step
 from tests.support.terminal import on_a_terminal
 
@@ -11,6 +13,7 @@ NAME = f"\u202e{MARKUP}"
 ESCAPES = f"\x1b]0;x\x07\x9b2J{NAME}"
 
 
+@pytest.mark.own_server
 def test_no_listing_passes_on_an_escape_sequence_or_reads_markup(farm):
     config = '{"worker": {"capability_tags": ["mark=\\e]0;x\\a[/b][red]"]}}'
     worker = farm.start_worker(MARKUP.replace("/", ""), config=config)

@@ -58,6 +58,7 @@ def test_farms_queues_and_locations_are_set_listed_and_removed(farm):
     assert run_json("locations") == []
 
 
+@pytest.mark.own_server
 def test_a_product_is_submitted_held_and_rendered_again(farm):
     farm.start_worker()
     code = "import os; print('frame {{Task.Param.Frame}} of', os.environ['SHOW'])"

@@ -42,6 +42,7 @@ def test_invalid_submission_names_the_place_and_stores_nothing(farm):
     assert farm.get("/jobs")["total"] == 0
 
 
+@pytest.mark.own_server
 def test_accepted_job_survives_a_kill_and_then_runs(farm):
     job_id = farm.submit(job_template(python_step("print('done')", frames="1-2")), priority=70)
     before = farm.get(f"/jobs/{job_id}")
@@ -93,6 +94,7 @@ def test_tasks_sort_by_name(farm):
     assert [task["name"] for task in page["items"]] == ["Work Frame=2", "Work Frame=3"]
 
 
+@pytest.mark.own_server
 def test_server_that_fails_to_start_leaves_the_running_one_local(farm):
     arguments = ("serve", "--with-worker", "--listen", "127.0.0.1:0")
     second = farm.spawn("second", "sqi-server", *arguments, env={"SQI_WORKER_LOG_LEVEL": "loud"})

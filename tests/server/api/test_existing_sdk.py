@@ -14,6 +14,8 @@ from sqi.integrations.presets import preset_names
 from tests.support.farm import TIMEOUT_S, job_template, python_step, wait_until
 from tests.support.gates import GatedTask
 
+pytestmark = pytest.mark.own_server
+
 LIVE_METHODS = {"events", "tail_task_logs_live"}  # tested with the event stream
 ADMIN = getpass.getuser()
 DEFAULTS = {"farm_id": "default", "queue_id": "default"}

@@ -9,6 +9,8 @@ from tests.support.builders import profile
 from tests.support.farm import job_template, python_step, wait_until
 from tests.support.raw_link import enroll, hello, open_link
 
+pytestmark = pytest.mark.own_server
+
 JSON = {"Content-Type": "application/json"}
 
 

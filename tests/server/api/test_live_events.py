@@ -14,6 +14,8 @@ from tests.support.farm import TIMEOUT_S, job_template, kill_tree, python_step, 
 from tests.support.gates import waiting_for
 from tests.support.raw_link import enroll
 
+pytestmark = pytest.mark.own_server
+
 UNMATCHED = {"attr.worker.tag.absent": ["true"]}
 
 

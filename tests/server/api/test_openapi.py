@@ -7,6 +7,8 @@ import pytest
 from sqi.protocol.api import SUBMISSION_TYPE
 from tests.support.farm import command_path, job_template, python_step
 
+pytestmark = pytest.mark.own_server
+
 CHECKS = (
     "not_a_server_error",
     "status_code_conformance",

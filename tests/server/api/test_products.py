@@ -69,6 +69,7 @@ def test_the_submitter_sends_every_preset_to_a_farm_with_tls(idle_farm, monkeypa
         session.submit(submitted[0], parameters={}, **place)
 
 
+@pytest.mark.own_server
 def test_an_admins_products(farm):
     flag = {"name": "Flag", "type": "STRING", "allowedValues": ["YES", "NO"], "default": "NO"}
     images = {"label": "Images", "patterns": ["*.exr"]}
@@ -126,6 +127,7 @@ def test_an_admins_products(farm):
     assert farm.get("/products/studio/x") == created.json()
 
 
+@pytest.mark.own_server
 def test_a_repeat_gives_the_same_job_even_after_the_product_has_changed(farm):
     farm.api.post("/products", json=product("tool"))
 

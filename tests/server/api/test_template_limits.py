@@ -70,6 +70,7 @@ def cpu_s(server):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts the time of ended children")
+@pytest.mark.own_server
 def test_templates_past_a_limit_are_refused_quickly_and_in_little_memory(farm):
     server = psutil.Process(farm.server.pid)
     for template, cause in past_the_limits():
@@ -83,6 +84,7 @@ def test_templates_past_a_limit_are_refused_quickly_and_in_little_memory(farm):
     assert farm.get("/jobs")["items"] == []
 
 
+@pytest.mark.own_server
 def test_a_runaway_template_delays_nobody_and_its_reader_ends_with_the_server(farm):
     with ThreadPoolExecutor() as threads:
         refusal = threads.submit(farm.api.post, "/jobs", content=RUNAWAY)
@@ -110,6 +112,7 @@ def test_a_runaway_template_delays_nobody_and_its_reader_ends_with_the_server(fa
     wait_until(has_ended, "the reader to end")
 
 
+@pytest.mark.own_server
 def test_large_jobs_are_accepted(farm):
     fragments = ",".join(str(number**2) for number in range(10_000))
     for template, task_count in [

@@ -11,6 +11,7 @@ from tests.support.farm import TIMEOUT_S, job_template, python_step, wait_until
 from tests.support.gates import SMALL, GatedTask
 
 pytestmark = [
+    pytest.mark.own_server,
     pytest.mark.skipif(sys.platform != "linux", reason="checks Linux's process trees"),
     pytest.mark.sqlite_only,
 ]

@@ -11,7 +11,10 @@ import pytest
 from tests.support.farm import TERMINAL, TIMEOUT_S, job_template, python_step, wait_until
 from tests.support.gates import SMALL, GatedTask
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="checks Linux's process trees")
+pytestmark = [
+    pytest.mark.own_server,
+    pytest.mark.skipif(sys.platform != "linux", reason="checks Linux's process trees"),
+]
 
 LINE_COUNT = 40
 TALKER = f"""

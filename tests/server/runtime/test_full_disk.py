@@ -14,6 +14,7 @@ from tests.support.gates import GatedTask
 
 resource = pytest.importorskip("resource")
 pytestmark = [
+    pytest.mark.own_server,
     pytest.mark.skipif(sys.platform != "linux", reason="needs tmpfs or prlimit"),
     pytest.mark.sqlite_only,
 ]

@@ -39,6 +39,7 @@ def secrets(farm):
     return tokens | {"credential": enroll(farm)["credential"], "nobody": None}
 
 
+@pytest.mark.own_server
 def test_each_route_admits_exactly_the_roles_that_it_should(farm, secrets):
     paths = create_app().openapi()["paths"]
     routes = [(method.upper(), path) for path, methods in paths.items() for method in methods]
@@ -55,12 +56,14 @@ def test_each_route_admits_exactly_the_roles_that_it_should(farm, secrets):
                     assert status == (403 if secret else 401), (caller, method, path)
 
 
+@pytest.mark.own_server
 def test_only_a_credential_opens_the_worker_link(farm, secrets):
     for caller, secret in secrets.items():
         with open_link(farm, secret, hello() if caller == "credential" else None) as link:
             assert isinstance(link.receive(), wire.Welcome) == (caller == "credential")
 
 
+@pytest.mark.own_server
 def test_a_submitter_changes_only_their_own_jobs(farm):
     template = job_template(python_step("pass"))
     ann, bob = (create_token(farm, "submitter", name=name)["token"] for name in ("ann", "bob"))
@@ -79,6 +82,7 @@ def test_a_submitter_changes_only_their_own_jobs(farm):
             assert owner.request(method, path, json={"priority": 9}).is_success, path
 
 
+@pytest.mark.own_server
 def test_tokens_are_stored_hashed_and_end_when_revoked_or_expired(farm):
     revoked = create_token(farm, "viewer")
     brief = create_token(farm, "viewer", expires_in_seconds=1)
@@ -114,6 +118,7 @@ def test_a_worker_reports_only_on_its_own_attempts_and_can_be_revoked(farm):
         assert again.receive().kind == "revoked"
 
 
+@pytest.mark.own_server
 def test_hostile_text_is_kept_as_text(farm):
     text = "'; DROP TABLE jobs; -- ../../x\r\nX-Injected: 1 %_\\ é"
     response = farm.api.post(

@@ -83,6 +83,7 @@ def test_a_farm_with_a_generated_authority(idle_farm):
     wait_until(lambda: farm.output("own").count("connected to") == 2, "the worker to return")
 
 
+@pytest.mark.own_server
 def test_each_mismatch_is_explained_to_artists_and_workers(farm):
     def check(url, pin, message):
         pinned = ("--pin", pin) if pin else ()

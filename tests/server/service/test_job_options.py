@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pytest
 from starlette.datastructures import FormData
 
 from sqi.client import Client, ProductRequest
@@ -19,6 +20,7 @@ def as_flags(options):
             yield flag if item is True else f"{flag}={text}"
 
 
+@pytest.mark.own_server
 def test_options_arrive_from_the_command_through_the_client_from_a_product_and_by_a_patch(farm):
     template = job_template(python_step("pass"))
     path = farm.write_template(template)

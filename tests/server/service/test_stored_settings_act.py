@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.farm import job_template, python_step, wait_until
 from tests.support.gates import SMALL, waiting_for
 
@@ -93,6 +95,7 @@ def test_a_bound_worker_its_location_and_inherited_retries(farm):
     farm.wait_for_job(resumed["id"], "failed")
 
 
+@pytest.mark.own_server
 def test_dependencies_hold_across_a_restart_and_on_ended_jobs(farm):
     good, bad = farm.submit(QUICK), farm.submit(FAILING, max_attempts=1)
     after_good = farm.submit(QUICK, depends_on=good, priority=99)
@@ -121,6 +124,7 @@ def test_dependencies_hold_across_a_restart_and_on_ended_jobs(farm):
     assert [it["status"] for it in farm.attempts(task_id)] == ["succeeded"] * 2
 
 
+@pytest.mark.own_server
 def test_one_idempotency_key_gives_one_job(farm):
     def submit(client, template=QUICK):
         return client.post("/jobs", json=template, headers={"Idempotency-Key": "shot-7"})

@@ -13,6 +13,8 @@ from tests.support.gates import waiting_for
 from tests.support.programs import require_program
 from tests.support.raw_link import enroll, hello, open_link
 
+pytestmark = pytest.mark.own_server
+
 
 def store(link, attempt_id, offset, content):
     link.send(wire.LogPiece(attempt_id, offset, content))

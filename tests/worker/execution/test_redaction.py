@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from tests.support.farm import job_template, python_step, wait_until
 from tests.support.supervisor_bench import environment, shell_step
+
+pytestmark = pytest.mark.own_server
 
 SPILL = r"""
 import json, os, sys, time

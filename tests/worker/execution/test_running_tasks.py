@@ -87,6 +87,7 @@ def test_first_signal_drains_and_second_hands_back(farm):
     assert not list((farm.root / "worker/attempts").iterdir())
 
 
+@pytest.mark.own_server
 def test_worker_follows_its_parent_promptly_even_without_a_server(farm):
     command = [command_path("sqi-worker"), "start", "--exit-with-parent"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=farm.root) as worker:

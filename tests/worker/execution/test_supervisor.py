@@ -46,7 +46,7 @@ def bench_without_fallback(tmp_path, monkeypatch):
     """openjd-sessions waits 6 s for an open stdout. Here it waits for ever, so a delay hangs."""
     (tmp_path / "sitecustomize.py").write_text(WAIT_FOR_EVER)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    with Bench(tmp_path / "worker") as bench:
+    with Bench(tmp_path) as bench:
         yield bench
     assert (tmp_path / "sitecustomize.py.applied").exists()
 

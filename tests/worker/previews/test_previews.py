@@ -61,6 +61,7 @@ def save(path, colour="red"):
     return path
 
 
+@pytest.mark.own_server
 def test_previews_arrive_early_follow_their_job_and_never_fail_it(farm, tmp_path):
     farm.start_worker()
     image = save(tmp_path / "beauty" / "é 1.png")

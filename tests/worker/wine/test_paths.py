@@ -6,7 +6,7 @@ from tests.support.farm import job_template
 from tests.support.locations import OUT, add_location
 from tests.support.wine import portable_step, windows_path
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.own_server, pytest.mark.slow]
 
 WRITE = """
 import os, sys

@@ -8,7 +8,7 @@ import pytest
 from tests.support.farm import job_template, wait_until
 from tests.support.wine import PYTHON, portable_step, windows_path
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.own_server, pytest.mark.slow]
 
 GRACE_S = 6
 NO_NOTICE = "sqi: the system refused to send the task its notice (Ctrl-Break)"

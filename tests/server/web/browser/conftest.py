@@ -1,4 +1,4 @@
-"""One farm for all browser tests, and a Chromium for each module. Each test gets a new tab."""
+"""One farm and one Chromium for all browser tests. Each test gets a new, watched browser tab."""
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -12,16 +12,15 @@ from tests.support.tabs import Tab
 WORKER_CONFIG = "{hardware: {cpu_count: 2}, capabilities: {disable: [maya]}}"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def chromium():
-    """Not kept longer, since no other test can use asyncio while Playwright runs."""
     program = require_program("chromium")
     expect.set_options(timeout=TIMEOUT_S * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=OFFLINE_FLAGS)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def browser_farm(tmp_path_factory):
     root = tmp_path_factory.mktemp("farm")
     with Farm(root, env={"HOME": str(root)}) as farm:

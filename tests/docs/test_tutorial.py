@@ -21,7 +21,7 @@ from tests.support.blender_scenes import SIZE, are_all_different, make_scene, re
 from tests.support.farm import kill_tree, wait_until
 from tests.support.programs import PROJECT_DIR, require_program
 
-pytestmark = pytest.mark.process
+pytestmark = [pytest.mark.process, pytest.mark.slow]
 
 PAGE = PROJECT_DIR / "docs" / "guide" / "tutorial.md"
 MACHINES = ["ash", "elm", "oak"]
@@ -30,13 +30,6 @@ EXAMPLE_JOIN_COMMAND = (
 )
 EXAMPLE_JOB = "c2cd630e"
 
-# A stand-in for the environment, which puts the commands under test on the PATH.
-BORROWED_INSTALL = {
-    "python3 -m venv ~/sqi": "mkdir -p ~/sqi/bin; echo {} > ~/sqi/bin/activate".format(
-        shlex.quote(f"PATH={shlex.quote(sysconfig.get_path('scripts'))}:$PATH")
-    ),
-    "pip install .": "",
-}
 # A real environment and a real install, with this one's libraries in place of downloads.
 OFFLINE_INSTALL = {
     "pip install .": f"echo {shlex.quote(sysconfig.get_path('purelib'))}"
@@ -45,11 +38,11 @@ OFFLINE_INSTALL = {
 }
 
 
-def substitutions(shared_folder, install):
+def substitutions(shared_folder):
     return {
         "--listen 0.0.0.0:8080": "--listen 127.0.0.1:0 --tls",  # which 0.0.0.0 implies
         "/mnt/proj": shlex.quote(str(shared_folder)),
-        **install,
+        **OFFLINE_INSTALL,
     }
 
 
@@ -145,17 +138,10 @@ class Studio(ExitStack):
         return re.findall(pattern, screens, re.MULTILINE)
 
 
-@pytest.mark.parametrize(
-    "install",
-    [
-        pytest.param(BORROWED_INSTALL, id="borrowed"),
-        pytest.param(OFFLINE_INSTALL, id="installed", marks=pytest.mark.slow),
-    ],
-)
-def test_the_tutorial_renders_on_three_machines(tmp_path, install):
+def test_the_tutorial_renders_on_three_machines(tmp_path):
     shared_folder = tmp_path / "proj"
     make_scene(shared_folder / "shot.blend")
-    changes = substitutions(shared_folder, install)
+    changes = substitutions(shared_folder)
     page = PAGE.read_text(encoding="utf-8")
     assert [old for old in [*changes, EXAMPLE_JOIN_COMMAND, EXAMPLE_JOB] if old not in page] == []
     assert len(blocks("sh")) == page.count("```sh")

@@ -25,7 +25,10 @@ pytestmark = [
         pytest.param(
             (release, database),
             id=f"{release}-{database}",
-            marks=pytest.mark.xdist_group(f"{release}-{database}"),
+            marks=[
+                pytest.mark.xdist_group(f"{release}-{database}"),
+                *([pytest.mark.slow] if database == "postgresql" else []),
+            ],
         )
         for release in RELEASES
         for database in DATABASES

@@ -50,6 +50,12 @@ def pytest_collection():
         gc.enable()
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Short tests go last, where they keep the cores busy while the last long ones wait."""
+    items.sort(key=lambda item: not item.get_closest_marker("process"))
+
+
 def pytest_runtest_setup(item):
     if item.config.getoption("postgres") and item.get_closest_marker("sqlite_only"):
         pytest.skip("it concerns SQLite's file")

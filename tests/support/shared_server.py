@@ -45,7 +45,7 @@ class SharedServer:
 
     def _state(self):
         answers = {path: self._owner.get(path) for path in COMPARED}
-        return {path: it["items"] if "items" in it else it for path, it in answers.items()}
+        return {path: it if isinstance(it, list) else it["items"] for path, it in answers.items()}
 
     def _empty(self):
         api, state = self._owner.api, self._state()

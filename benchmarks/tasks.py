@@ -112,6 +112,10 @@ def _run_farm():
 
 def _wait_for_end(events, job_id):
     while True:
-        news = json.loads(events.recv(timeout=120)).get("payload") or {}
-        if news.get("job_id") == job_id and news["status"] in ("completed", "failed", "canceled"):
+        update = json.loads(events.recv(timeout=120)).get("payload") or {}
+        if update.get("job_id") == job_id and update["status"] in (
+            "completed",
+            "failed",
+            "canceled",
+        ):
             return

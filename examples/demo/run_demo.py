@@ -17,7 +17,7 @@ from sqi.capabilities.snapshot import builtin_detectors
 from sqi.capabilities.software import run_detector
 from sqi.cli.common.entry import run_command
 from sqi.cli.common.terminal import note, warn
-from sqi.cli.user.following import report_ending, wait_showing_progress
+from sqi.cli.user.following import report_result, wait_showing_progress
 from sqi.cli.user.temporary_farm import temporary_farm
 from sqi.client import JobStatus, SqiError, Template
 
@@ -72,7 +72,7 @@ def render(template, values, program_dir):
             tags = ", ".join(f"{key}={value}" for key, value in sorted(worker.tags.items()))
             note(f"Worker {worker.name} has {worker.cpu_count} CPUs, and detected {tags}.")
         job = wait_showing_progress(client, client.submit(template, values, max_attempts=1))
-    report_ending(job)
+    report_result(job)
     if job.status is not JobStatus.COMPLETED:
         raise SqiError("the demo's job did not complete.")
 

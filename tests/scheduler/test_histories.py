@@ -62,7 +62,7 @@ def test_no_history_breaks_a_promise(seeds, database):
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "mutant", "complaint"),
+    ("module", "name", "mutant", "message"),
     [
         (attempts, "wait_again", lambda *_: None, "in no place"),
         (attempts.Usage, "add", lambda *_: None, "amount.* is oversubscribed"),
@@ -72,9 +72,9 @@ def test_no_history_breaks_a_promise(seeds, database):
     ],
     ids=["lost task", "amount", "pool", "unfit worker", "stuck job"],
 )
-def test_a_broken_scheduler_is_caught(module, name, mutant, complaint, database, monkeypatch):
+def test_a_broken_scheduler_is_caught(module, name, mutant, message, database, monkeypatch):
     monkeypatch.setattr(module, name, mutant)
-    with pytest.raises(AssertionError, match=complaint) as caught:
+    with pytest.raises(AssertionError, match=message) as caught:
         play(range(100), database)
     assert "SQI_SIMULATION_SEEDS=" in caught.value.__notes__[0]
 

@@ -14,13 +14,13 @@ _STARTING_EVENTS = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn
 _TEMPLATE_READER = "from sqi.templates.confinement import"
 
 _current_test = None
-_complaints = []
+_messages = []
 
 
 def require_mark(name, reason):
     """The test fails only at its end: an exception here could make an event loop hang."""
     if _current_test and not _current_test.get_closest_marker(name):
-        _complaints.append(f"this test {reason}; mark it with @pytest.mark.{name}")
+        _messages.append(f"this test {reason}; mark it with @pytest.mark.{name}")
 
 
 def _notice_process(event, arguments):
@@ -47,14 +47,14 @@ def pytest_itemcollected(item):
 def pytest_runtest_setup(item):
     global _current_test
     _current_test = item
-    _complaints.clear()
+    _messages.clear()
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
     result = yield
-    if _complaints:
-        pytest.fail(_complaints[0], pytrace=False)
+    if _messages:
+        pytest.fail(_messages[0], pytrace=False)
     return result
 
 

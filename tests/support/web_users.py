@@ -10,7 +10,7 @@ def new_token(farm, role, **fields):
     return response.json()
 
 
-def visitor(farm, token=None):
+def web_client(farm, token=None):
     """A client of the pages, which keeps cookies and follows no redirect."""
     client = farm.client(token)
     client.base_url = farm.url

@@ -8,7 +8,7 @@ from tests.support.farm import TIMEOUT_S, job_template, python_step, wait_until
 from tests.support.gates import waiting_for
 
 
-def start_visitor(farm, name, idle):
+def start_short_lived(farm, name, idle):
     (farm.root / "temp").mkdir(exist_ok=True)
     return farm.spawn(
         name,
@@ -24,8 +24,8 @@ def credential_count(farm):
 @pytest.mark.own_server
 def test_two_workers_of_one_home_finish_longer_tasks_and_leave_nothing(farm):
     job_id = farm.submit(job_template(python_step("import time; time.sleep(2)", frames="1-3")))
-    visitors = [start_visitor(farm, name, "1s") for name in ("ash", "elm")]
-    assert [it.wait(TIMEOUT_S) for it in visitors] == [0, 0]
+    workers = [start_short_lived(farm, name, "1s") for name in ("ash", "elm")]
+    assert [it.wait(TIMEOUT_S) for it in workers] == [0, 0]
 
     assert farm.get(f"/jobs/{job_id}")["status"] == "completed"
     for task in farm.tasks(job_id):
@@ -40,17 +40,17 @@ def test_two_workers_of_one_home_finish_longer_tasks_and_leave_nothing(farm):
 def test_a_killed_one_is_forgotten_but_an_ordinary_worker_is_not(idle_farm, restarts):
     farm = idle_farm
     farm.start_server(worker_timeout="3s")
-    visitor = start_visitor(farm, "visitor", "5m")
+    worker = start_short_lived(farm, "node", "5m")
     farm.start_worker("resident")
-    farm.wait_for_worker("visitor")
+    farm.wait_for_worker("node")
     if restarts:
         farm.server.kill()
         farm.server.wait()
     farm.workers["resident"].kill()
-    visitor.kill()
+    worker.kill()
     if restarts:
         farm.start_server(worker_timeout="3s")
-    wait_until(lambda: farm.worker("visitor") is None, "the worker to be forgotten")
+    wait_until(lambda: farm.worker("node") is None, "the worker to be forgotten")
     assert farm.worker("resident")["status"] == "offline"
     assert credential_count(farm) == 1
 
@@ -58,48 +58,48 @@ def test_a_killed_one_is_forgotten_but_an_ordinary_worker_is_not(idle_farm, rest
 def test_one_that_was_only_cut_off_joins_again(idle_farm):
     farm = idle_farm
     farm.start_server(worker_timeout="2s")
-    visitor = start_visitor(farm, "visitor", "5m")
-    first_id = farm.wait_for_worker("visitor")["id"]
-    visitor.send_signal(signal.SIGSTOP)
-    wait_until(lambda: farm.worker("visitor") is None, "the worker to be forgotten")
-    visitor.send_signal(signal.SIGCONT)
-    assert farm.wait_for_worker("visitor")["id"] != first_id
+    worker = start_short_lived(farm, "node", "5m")
+    first_id = farm.wait_for_worker("node")["id"]
+    worker.send_signal(signal.SIGSTOP)
+    wait_until(lambda: farm.worker("node") is None, "the worker to be forgotten")
+    worker.send_signal(signal.SIGCONT)
+    assert farm.wait_for_worker("node")["id"] != first_id
     farm.wait_for_job(farm.submit(job_template(python_step("pass"))))
-    visitor.terminate()
-    assert visitor.wait(TIMEOUT_S) == 0
+    worker.terminate()
+    assert worker.wait(TIMEOUT_S) == 0
     wait_until(lambda: not credential_count(farm), "the credential to go")
 
 
 def test_a_bad_time_is_refused(idle_farm):
-    assert start_visitor(idle_farm, "visitor", "soon").wait(TIMEOUT_S) == 2
-    assert "exit_when_idle: 'soon' is not a duration" in idle_farm.output("visitor")
+    assert start_short_lived(idle_farm, "node", "soon").wait(TIMEOUT_S) == 2
+    assert "exit_when_idle: 'soon' is not a duration" in idle_farm.output("node")
 
 
 @pytest.mark.own_server
 def test_one_that_is_stopped_while_the_server_is_away_says_what_is_lost(farm):
-    visitor = start_visitor(farm, "visitor", "5m")
+    worker = start_short_lived(farm, "node", "5m")
     gate = farm.root / "gate"
     job_id = farm.submit(job_template(python_step("print('on')\n" + waiting_for(gate))))
     farm.wait_for_log(f"{job_id}.0.0", "on")
     farm.server.kill()
     farm.server.wait()
     gate.touch()
-    visitor.terminate()
-    wait_until(lambda: "waiting for the server" in farm.output("visitor"), "the worker to wait")
-    visitor.terminate()
-    assert visitor.wait(TIMEOUT_S) == 1
-    assert "1 result(s), so those tasks will run again" in farm.output("visitor")
+    worker.terminate()
+    wait_until(lambda: "waiting for the server" in farm.output("node"), "the worker to wait")
+    worker.terminate()
+    assert worker.wait(TIMEOUT_S) == 1
+    assert "1 result(s), so those tasks will run again" in farm.output("node")
 
 
 def test_one_that_returns_late_with_a_task_keeps_it(idle_farm, tmp_path):
     farm, gate = idle_farm, tmp_path / "gate"
     farm.start_server(worker_timeout="4s")
-    visitor = start_visitor(farm, "visitor", "5m")
+    worker = start_short_lived(farm, "node", "5m")
     job_id = farm.submit(job_template(python_step("print('on')\n" + waiting_for(gate))))
     farm.wait_for_log(f"{job_id}.0.0", "on")
-    visitor.send_signal(signal.SIGSTOP)
+    worker.send_signal(signal.SIGSTOP)
     wait_until(lambda: farm.attempts(f"{job_id}.0.0")[0]["outcome"] == "lost", "the loss")
-    visitor.send_signal(signal.SIGCONT)
+    worker.send_signal(signal.SIGCONT)
     gate.touch()
     farm.wait_for_job(job_id)
     assert [it["outcome"] for it in farm.attempts(f"{job_id}.0.0")] == ["succeeded"]

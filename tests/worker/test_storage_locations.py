@@ -58,7 +58,7 @@ def test_a_changed_location_applies_to_the_next_task_of_a_kept_session(farm, tmp
     assert farm.log(second) == "/new/a\n"
 
 
-def test_doubtful_roots_are_reported_and_a_contested_one_fails_the_task(farm):
+def test_doubtful_roots_are_reported_and_a_ambiguous_one_fails_the_task(farm):
     farm.start_worker()
     relative = farm.sqi("locations", "set", "rel", "--root", "linux=mnt/x", expect=2)
     assert "the path is relative" in relative.stderr

@@ -100,7 +100,7 @@ def test_profile_past_a_limit_stops_the_start_but_not_a_running_worker(farm):
     farm.start_worker(config=config.format("short"))
     (farm.root / "worker.yaml").write_text(too_long)
     farm.workers["worker"].send_signal(signal.SIGHUP)
-    wait_until(lambda: "keeping what was found before" in farm.output("worker"), "the complaint")
+    wait_until(lambda: "keeping what was found before" in farm.output("worker"), "the warning")
     step = shell_step("true")
     farm.wait_for_job(farm.submit(job_template(step)))
     assert "capabilities changed" not in farm.output("worker")

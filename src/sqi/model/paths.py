@@ -56,16 +56,16 @@ class Place(NamedTuple):
 class UnmappedPath(NamedTuple):
     parameter: str
     path: str
-    rivals: tuple[str, ...] = ()  # the locations that would map it to different places
+    conflicts: tuple[str, ...] = ()  # the locations that would map it to different places
     left_root: str = ""  # the root that it climbs out of
 
     def describe(self, workers: str, system: str) -> str:
         form = "Windows" if form_of(self.path) == "WINDOWS" else "POSIX"
         cut = "..." if len(self.path) > _LONGEST_SHOWN else ""
         start = f"parameter {self.parameter} is the {form} path {self.path[:_LONGEST_SHOWN]}{cut}"
-        if self.rivals:
+        if self.conflicts:
             return (
-                f"{start}, which storage locations {' and '.join(self.rivals)} map to different "
+                f"{start}, which storage locations {' and '.join(self.conflicts)} map to different "
                 f"places for {workers}; keep the root that they share in only one of them"
             )
         if self.left_root:
@@ -133,11 +133,11 @@ def find_unmapped(
     paths: Iterable[tuple[str, str]], rules: Sequence[PathRule], own_form: PathForm
 ) -> UnmappedPath | None:
     """The first path that stays in another system's form, or that the rules might map wrongly."""
-    rivals_of = cache(lambda rule: _rivals(rule, rules))  # a step may list thousands of paths
+    conflicts_of = cache(lambda rule: _conflicts(rule, rules))  # a step may list thousands of paths
     for name, path in paths:
         if rule := next((it for it in rules if it.covers(path)), None):
-            if rivals := rivals_of(rule):
-                return UnmappedPath(name, path, rivals=rivals)
+            if conflicts := conflicts_of(rule):
+                return UnmappedPath(name, path, conflicts=conflicts)
             if rule.source != rule.destination and rule.is_left_by(path):
                 return UnmappedPath(name, path, left_root=rule.source)
         # //a/b is valid on either system, and Blender reads it as relative to the scene.
@@ -146,20 +146,20 @@ def find_unmapped(
     return None
 
 
-def contested_roots(roots_by_name: Mapping[str, Mapping[str, str]]) -> dict[tuple[str, ...], str]:
+def ambiguous_roots(roots_by_name: Mapping[str, Mapping[str, str]]) -> dict[tuple[str, ...], str]:
     """One shared root for each group of locations that would be ambiguous on some worker."""
     keys = {key.lower() for roots in roots_by_name.values() for key in roots}
-    contested: dict[tuple[str, ...], str] = {}
+    ambiguous: dict[tuple[str, ...], str] = {}
     for key in ("", *sorted(keys - {*SYSTEMS, "darwin", "default"})):
         for system in SYSTEMS:
             rules = _rules(roots_by_name.items(), Place(key, system))
             for rule in rules:
-                if rivals := _rivals(rule, rules):
-                    contested.setdefault(rivals, rule.source)
-    return contested
+                if conflicts := _conflicts(rule, rules):
+                    ambiguous.setdefault(conflicts, rule.source)
+    return ambiguous
 
 
-def _rivals(rule: PathRule, rules: Sequence[PathRule]) -> tuple[str, ...]:
+def _conflicts(rule: PathRule, rules: Sequence[PathRule]) -> tuple[str, ...]:
     """The locations that have this rule's source, unless they agree on where it leads."""
     tied = [it for it in rules if it.source_form == rule.source_form and it.has_source_of(rule)]
     form = form_of(rule.destination) or "POSIX"

@@ -22,7 +22,7 @@ from sqi.server.app import create_app, with_backend
 from sqi.server.config import ServerConfig
 from sqi.server.data.directory import (
     check_log_folder,
-    occupy_data_dir,
+    lock_data_dir,
     provide_tls_files,
     provide_token_files,
     published_url,
@@ -82,7 +82,7 @@ class _OnlyServer:
 def serve(config: ServerConfig, companion: Companion | None = None) -> int:
     """Serve until SIGINT or SIGTERM, and return the exit status."""
     allow_many_connections()
-    with occupy_data_dir(config.data_dir):
+    with lock_data_dir(config.data_dir):
         port = open_port(config.listen)
         with port.socket, closing(_open_database(config)) as database:
             migrate(database)

@@ -137,6 +137,6 @@ def _columns_besides(table: sa.Table, *left_out: str) -> list[str]:
 
 @cache
 def _changeable_columns(table: sa.Table, kind: type) -> list[str]:
-    """mypy lets nobody assign to a `Final` field, and leaving those out spares their indexes."""
+    """The columns whose fields are not `Final`. Leaving the others out spares their indexes."""
     hints = get_type_hints(kind)
     return [name for name in hints if name in table.c and get_origin(hints[name]) is not Final]

@@ -101,7 +101,7 @@ steps = Table(
 )
 
 retry_states = Table(
-    "setbacks",
+    "setbacks",  # its name in the released schema
     metadata,
     _job_id(),
     Column("step_order", Integer, primary_key=True),

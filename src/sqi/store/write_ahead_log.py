@@ -38,13 +38,13 @@ class WriteAheadLog:
             self._untrimmed_bytes = 0
             return
         self._untrimmed_bytes = size_bytes
-        complaint = (
+        message = (
             f"{self._path} has grown to {size_bytes // 2**20} MiB, because a program keeps a "
             "transaction open on the database; close that program"
         )
         if size_bytes >= REFUSE_AT_BYTES:
-            raise UnavailableError(complaint)
-        logger.warning("%s", complaint)
+            raise UnavailableError(message)
+        logger.warning("%s", message)
 
     def _trim(self) -> bool:
         try:

@@ -41,7 +41,7 @@ class Watched(Bench):
         subscription.resume_after(since_seq)
         return subscription
 
-    def news(self, job_id):
+    def updates(self, job_id):
         channel = self.feed.watch(feed.tasks_subject(job_id), asyncio.Event())
         return [(it.step_order, it.task_index, it.status) for _, _, it in channel.entries]
 
@@ -50,7 +50,7 @@ def test_a_million_tasks_move_in_one_push(database):
     bench = Watched(database)
     bench.submit("big", (1_000_000, needs()))
     bench.do(events.JobCanceled("big"))
-    assert bench.news("big") == [(0, None, "ready"), (0, None, "canceled")]
+    assert bench.updates("big") == [(0, None, "ready"), (0, None, "canceled")]
 
 
 def test_tasks_that_move_without_an_attempt_are_told(database):
@@ -59,7 +59,7 @@ def test_tasks_that_move_without_an_attempt_are_told(database):
     bench.join("worker")
     bench.finish(bench.started[0])
     bench.do(events.TaskCanceled("job", 1, 0))
-    assert bench.news("job") == [
+    assert bench.updates("job") == [
         (0, 0, "ready"),
         (0, 0, "assigned"),
         (0, 0, "succeeded"),
@@ -84,7 +84,7 @@ def test_idle_subjects_are_forgotten_and_say_so(database, monkeypatch):
     missed = [bench.follow(feed.tasks_subject(name), start).has_missed for name in "abc"]
     assert missed == [True, False, False]
     bench.do(events.JobCanceled("a"))
-    assert bench.news("a") == [(0, 0, "canceled")]
+    assert bench.updates("a") == [(0, 0, "canceled")]
 
 
 def test_a_reader_that_the_buffer_overtakes_is_too_slow(database, monkeypatch):

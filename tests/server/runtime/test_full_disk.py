@@ -121,7 +121,7 @@ def test_commit_that_keeps_failing_is_logged_once_and_its_result_is_kept(farm):
     task = GatedTask(farm)
     alter("CREATE TRIGGER fault BEFORE UPDATE ON attempts BEGIN SELECT RAISE(FAIL, 'jam'); END")
     task.open()
-    wait_until(lambda: farm.output("server").count("can be changed again") >= 2, "a relapse")
+    wait_until(lambda: farm.output("server").count("can be changed again") >= 2, "a second failure")
     assert task.outcomes == [None]
     alter("DROP TRIGGER fault")
     farm.wait_for_job(task.job_id)

@@ -1,4 +1,4 @@
-"""Every route of the web page, for every kind of visitor and with bad input."""
+"""Every route of the web page, for every kind of user and with bad input."""
 
 import uuid
 from contextlib import ExitStack
@@ -13,7 +13,7 @@ from tests.support.web_users import (
     new_token,
     sign_in,
     text_of,
-    visitor,
+    web_client,
 )
 
 ROLES = ["viewer", "submitter", "admin"]
@@ -62,7 +62,7 @@ def visit(farm):
     with ExitStack() as stack:
 
         def visit(token=None, *, by_cookie=False):
-            client = stack.enter_context(visitor(farm, None if by_cookie else token))
+            client = stack.enter_context(web_client(farm, None if by_cookie else token))
             client.event_hooks = {"response": [check_every_answer]}
             if by_cookie:
                 sign_in(client, token)

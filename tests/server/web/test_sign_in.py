@@ -12,7 +12,7 @@ from tests.support.web_users import (
     new_token,
     sign_in,
     text_of,
-    visitor,
+    web_client,
 )
 
 
@@ -25,7 +25,7 @@ def farm(module_farm):
 
 @pytest.fixture
 def browser(farm):
-    with visitor(farm) as client:
+    with web_client(farm) as client:
         yield client
 
 
@@ -88,7 +88,7 @@ def test_a_token_that_cannot_sign_in_is_told_why(farm, browser):
 
 def test_a_link_admits_one_of_those_who_race_for_it(farm):
     def follow(link):
-        with visitor(farm) as client:
+        with web_client(farm) as client:
             return client.get(link).status_code, client.get("/").status_code
 
     with ThreadPoolExecutor(6) as pool:
@@ -123,7 +123,7 @@ def test_a_sign_in_does_not_outlast_its_token(farm, browser):
 
 
 def test_signing_out_or_in_again_voids_the_cookie_of_that_browser_alone(farm, browser):
-    with visitor(farm) as other:
+    with web_client(farm) as other:
         sign_in(other, farm.admin_token)
         first, _ = cookie_of(sign_in(browser, farm.admin_token))
         second, _ = cookie_of(sign_in(browser, farm.admin_token))
@@ -175,7 +175,7 @@ def test_the_printed_link_gives_a_secure_sign_in_that_survives_a_crash(idle_farm
     farm.start_server("--tls")
     wait_until(lambda: "/sign-in?code=" in farm.output("server"), "the link")
     (link,) = (word for word in farm.output("server").split() if "/sign-in?code=" in word)
-    with visitor(farm) as browser:
+    with web_client(farm) as browser:
         assert "secure" in cookie_of(browser.get(link))[1]
         form = {"csrf": csrf_of(browser), "role": "viewer"}
         kill_tree(farm.server)

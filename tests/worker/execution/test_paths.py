@@ -5,7 +5,7 @@ from sqi.model.catalog import StorageLocation
 from sqi.model.paths import (
     Place,
     UnmappedPath,
-    contested_roots,
+    ambiguous_roots,
     find_unmapped,
     path_values,
     rules_for,
@@ -87,7 +87,7 @@ def test_lists_are_checked_and_only_foreign_paths_are_flagged():
 
 
 @pytest.mark.parametrize(
-    ("other", "is_contested"),
+    ("other", "is_ambiguous"),
     [
         ({"windows": "z:/PROJ/", "linux": "/mnt/other"}, True),
         ({"windows": r"Z:\proj", "linux": "/mnt/proj/"}, False),
@@ -95,15 +95,15 @@ def test_lists_are_checked_and_only_foreign_paths_are_flagged():
         ({"windows": r"Z:\proj"}, False),
     ],
 )
-def test_a_root_that_two_locations_map_differently_is_flagged(other, is_contested):
+def test_a_root_that_two_locations_map_differently_is_flagged(other, is_ambiguous):
     roots = {"a": {"windows": r"Z:\proj", "linux": "/mnt/proj"}, "b": other}
     locations = [
         StorageLocation(id=name, name=name, created_at=0, updated_at=0, roots=its)
         for name, its in roots.items()
     ]
     unmapped = find_unmapped([("Out", r"Z:\proj\tex\a")], rules_for(locations, LINUX), "POSIX")
-    assert bool(unmapped) == bool(contested_roots(roots)) == is_contested
-    if is_contested:
+    assert bool(unmapped) == bool(ambiguous_roots(roots)) == is_ambiguous
+    if is_ambiguous:
         assert "locations a and b map to different places" in unmapped.describe("w", "linux")
 
 

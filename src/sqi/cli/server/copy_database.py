@@ -25,7 +25,7 @@ def copy_database(config_file: Path | None, **flags: object) -> None:
       sqi-server copy-database --data-dir /var/lib/sqi --database postgresql://sqi@db/sqi
     """
     from sqi.server.config import load_server_config
-    from sqi.server.data.directory import occupy_data_dir
+    from sqi.server.data.directory import lock_data_dir
     from sqi.store.postgres import PostgresDatabase
     from sqi.store.sqlite import DATABASE_FILE
     from sqi.store.transfer import copy_farm
@@ -37,7 +37,7 @@ def copy_database(config_file: Path | None, **flags: object) -> None:
     if not source.is_file():
         raise InputError(f"there is no database in {config.data_dir}; give the server's --data-dir")
     with (
-        occupy_data_dir(config.data_dir),
+        lock_data_dir(config.data_dir),
         closing(PostgresDatabase(config.database, _TIMEOUT_S)) as target,
     ):
         try:

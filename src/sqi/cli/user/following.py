@@ -102,7 +102,7 @@ def _progress_summary(job: JobDetail) -> str:
     return summary if status == "running" or job.status.is_terminal else f"{summary}, {status}"
 
 
-def report_ending(job: JobDetail, advice_on_failure: Iterable[str] = ()) -> None:
+def report_result(job: JobDetail, advice_on_failure: Iterable[str] = ()) -> None:
     took = f" after {run_time}" if (run_time := wording.run_time(job)) else ""
     summary = wording.task_summary(job.task_counts)
     colour = "green" if job.status is JobStatus.COMPLETED else "red"

@@ -50,7 +50,7 @@ def unmet_demand(state: SchedulerState) -> dict[Shortage, list[Step]]:
             return unmet + of_pools
         survey = survey_workers(state, requirements)
         together = tuple(_without_maximum(need) for need in needs if survey.ruled_out[need])
-        where = queue_name(state, requirements) if survey.outsiders else None
+        where = queue_name(state, requirements) if survey.other_queue_workers else None
         return [Shortage(together, where), *of_pools]
 
     steps_by_shortage: dict[Shortage, list[Step]] = defaultdict(list)

@@ -14,7 +14,7 @@ def worker_names(workers: Iterable[Worker]) -> Sample[str]:
 
 
 def job_names(jobs: Iterable[Job]) -> Sample[JobName]:
-    """The jobs' names without duplicates, in the order given."""
+    """Each job once, in the order given."""
     return Sample.of([JobName(job.id, job.name) for job in dict.fromkeys(jobs)])
 
 

@@ -33,7 +33,7 @@ class Miss:
 @dataclass(slots=True)
 class Survey:
     worker_count: int = 0  # those that serve the job's farm and queue
-    outsiders: list[Worker] = field(default_factory=list)
+    other_queue_workers: list[Worker] = field(default_factory=list)
     fitting: list[Worker] = field(default_factory=list)
     ruled_out: Counter[Need] = field(default_factory=Counter)
     first_ruled_out: Counter[Need] = field(default_factory=Counter)  # and by no need before it
@@ -66,7 +66,7 @@ def survey_workers(state: SchedulerState, requirements: Requirements) -> Survey:
     survey = Survey()
     for worker_class in state.worker_classes.values():
         if not serves(state, worker_class, requirements):
-            survey.outsiders += worker_class.members
+            survey.other_queue_workers += worker_class.members
             continue
         survey.worker_count += len(worker_class.members)
         shared = tuple(attribute_mismatches(requirements, worker_class.ceiling))

@@ -39,12 +39,14 @@ def explain_unmatched(state: SchedulerState, requirements: Requirements) -> list
 def _findings(
     state: SchedulerState, requirements: Requirements, survey: Survey
 ) -> Iterator[Reason]:
-    elsewhere = [it for it in survey.outsiders if not find_mismatches(requirements, it.offer)]
-    if elsewhere or (survey.outsiders and not survey.worker_count):
-        others = worker_names(elsewhere or survey.outsiders)
+    elsewhere = [
+        it for it in survey.other_queue_workers if not find_mismatches(requirements, it.offer)
+    ]
+    if elsewhere or (survey.other_queue_workers and not survey.worker_count):
+        others = worker_names(elsewhere or survey.other_queue_workers)
         yield reasons.OtherFarm(queue_name(state, requirements), others)
     if survey.nearest is None:
-        if not survey.outsiders:
+        if not survey.other_queue_workers:
             yield reasons.NoWorkers()
         return
     unmet, nearest = survey.unmet, survey.nearest.worker.profile.name

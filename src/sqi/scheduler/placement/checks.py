@@ -79,7 +79,7 @@ def first_task_for(state: SchedulerState, step: Step, worker: Worker, now: float
 
 
 def _is_excluded(state: SchedulerState, step: Step, worker: Worker, now: float) -> bool:
-    """Where every worker would be excluded none is, so that a bad job can fail."""
+    """Whether a failure streak bars the worker. Never all workers, so that a bad job can fail."""
     return _has_streak(state, step, worker, now) and not all(
         _has_streak(state, step, other, now)
         for other in available_workers(state, step.requirements)

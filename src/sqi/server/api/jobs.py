@@ -89,7 +89,7 @@ async def retry_job(backend: BackendDep, caller: JobWriter, job_id: str) -> api.
 async def requeue_tasks(
     backend: BackendDep, caller: JobWriter, job_id: str, request: api.RequeueRequest
 ) -> api.JobRetried:
-    """Run tasks again that have ended, even well, and then the steps that depend on theirs."""
+    """Run ended tasks again, also those that succeeded, and then the steps that depend on them."""
     return await requeue.requeue(backend, caller, job_id, request)
 
 

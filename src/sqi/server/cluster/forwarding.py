@@ -49,7 +49,7 @@ class Forwarder:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def tell(self, path: str) -> None:
+    async def notify(self, path: str) -> None:
         """Send the leader a request that this server makes itself."""
         headers = [(FORWARDED_HEADER, f"{self._secret} - http".encode())]
         response = await self._send(httpx.Request("POST", self._url + path, headers=headers))

@@ -122,7 +122,7 @@ class ClusterMember:
             self.app.connect(Upstream(forwarder))
             while not self.has_settled.is_set():
                 with suppress(UnavailableError):
-                    await forwarder.tell(TOKENS_ADDED_PATH)
+                    await forwarder.notify(TOKENS_ADDED_PATH)
                     self.has_settled.set()
                 await asyncio.sleep(self._pause_s / 5)
             await asyncio.Event().wait()

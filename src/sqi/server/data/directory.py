@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def occupy_data_dir(data_dir: Path) -> Iterator[None]:
+def lock_data_dir(data_dir: Path) -> Iterator[None]:
     lock = filelock.FileLock(data_dir / "server.lock", blocking=False)
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -93,7 +93,7 @@ def provide_tls_files(data_dir: Path, tls: Tls | None) -> None:
 
 @contextmanager
 def published_url(data_dir: Path, url: str, *, announce: bool) -> Iterator[None]:
-    """Let local commands find this server, and afterwards the one before, if that still runs."""
+    """Let local commands find this server. On exit, restore the earlier one if it still runs."""
     own, earlier = local.LocalServer(url, str(data_dir.resolve())), local.find_local_server()
     if announce:
         local.announce_local_server(own)

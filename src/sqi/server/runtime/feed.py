@@ -61,7 +61,7 @@ class WorkerUpdate(NamedTuple):
     farm_id: str
 
 
-Entry = tuple[int, float, Any]  # seq, time, and the subject's kind of news
+Entry = tuple[int, float, Any]  # seq, time, and the subject's update
 
 
 @dataclass(eq=False, slots=True)

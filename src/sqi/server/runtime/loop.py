@@ -36,7 +36,7 @@ _MOST_GATHERING_ROUNDS = 8
 _TURNS_FROM_SOCKET_TO_LOOP = 3
 _SHORTEST_PAUSE_S = 0.25
 _LONGEST_PAUSE_S = 4.0
-_RELAPSE_WINDOW_S = 30.0
+_REPEAT_WINDOW_S = 30.0
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -71,8 +71,8 @@ class SchedulerLoop:
         self._state: SchedulerState | None = None
         self._fault: str | None = "the server is starting"
         self._throttled_log = ThrottledLog(logger)
-        self._relapse_count = 0
-        self._resumed_at_s = -_RELAPSE_WINDOW_S
+        self._repeat_count = 0
+        self._resumed_at_s = -_REPEAT_WINDOW_S
         self._requests: list[_Request] = []
         self._woken = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
@@ -104,7 +104,7 @@ class SchedulerLoop:
 
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[SchedulerState]:
-        """The farm as committed. Scheduling waits meanwhile, so do not await in the block."""
+        """The state as committed. Scheduling waits meanwhile, so do not await in the block."""
         async with self._between_batches:
             yield self._loaded_state()
 
@@ -197,10 +197,10 @@ class SchedulerLoop:
 
     async def _recover(self) -> None:
         # A fault that the trial write misses must not drop every link several times a second.
-        is_relapse = time.monotonic() - self._resumed_at_s < _RELAPSE_WINDOW_S
-        self._relapse_count = self._relapse_count + 1 if is_relapse else 0
+        is_repeat = time.monotonic() - self._resumed_at_s < _REPEAT_WINDOW_S
+        self._repeat_count = self._repeat_count + 1 if is_repeat else 0
         while not self.is_ready:
-            await asyncio.sleep(backoff_s(self._relapse_count, _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S))
+            await asyncio.sleep(backoff_s(self._repeat_count, _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S))
             try:
                 await self._in_writer(try_writing, self._database)
                 # Again, because a commit that reported failure may have reached the disk.

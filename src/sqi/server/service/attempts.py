@@ -10,7 +10,7 @@ from sqi.protocol import api
 from sqi.protocol.api import to_datetime
 from sqi.scheduler.entities import step_of
 from sqi.server.runtime.backend import Backend
-from sqi.server.service.views import page_of
+from sqi.server.service.paging import page_of
 from sqi.store import queries
 from sqi.store.queries import AttemptRecord
 

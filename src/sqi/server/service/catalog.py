@@ -18,8 +18,8 @@ from sqi.scheduler import events
 from sqi.scheduler.placement.pools import seats_in_use
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
+from sqi.server.service.paging import page_of, slice_page
 from sqi.server.service.template_reader import in_reader
-from sqi.server.service.views import cut, page_of
 from sqi.templates.checking import check_environments
 
 View = TypeVar("View")
@@ -70,7 +70,7 @@ async def list_queues(
         if queue.farm_id == (farm_id or queue.farm_id) and paused in (None, queue.paused)
     ]
     found.sort(key=lambda queue: getattr(queue, paging.sort_by), reverse=paging.descending)
-    return page_of(list(cut(found, paging)), len(found), paging)
+    return page_of(list(slice_page(found, paging)), len(found), paging)
 
 
 def _fields(record: Record) -> dict[str, Any]:

@@ -137,9 +137,9 @@ def _view(
 ) -> api.StepExplanation:
     survey = survey_workers(state, requirements)
     funnel, remaining = [], survey.worker_count
-    if survey.outsiders:
+    if survey.other_queue_workers:
         serving = f"serves {describe_queue(queue_name(state, requirements))}"
-        ruled_out = len(survey.outsiders)
+        ruled_out = len(survey.other_queue_workers)
         funnel.append(
             api.FunnelStage(requirement=serving, ruled_out=ruled_out, remaining=remaining)
         )

@@ -23,8 +23,8 @@ from sqi.scheduler.lifecycle.progress import seconds_left, tasks_by_status
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, authorize
+from sqi.server.service.paging import page_of
 from sqi.server.service.reason_text import describe_reason
-from sqi.server.service.views import page_of
 from sqi.store import queries
 from sqi.store.load import load_job_parameters
 

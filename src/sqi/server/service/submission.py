@@ -58,7 +58,7 @@ class Submission:
     def _asked(self) -> dict[str, object]:
         values = {it.name: getattr(self, it.name) for it in fields(self)}
         del values["options"], values["is_preset"]
-        # A repeat stays one when an admin has changed the product in between.
+        # A product's text is left out, so that editing the product does not break a repeat.
         values |= {"source": "", "template": "" if self.product else self.template}
         return values | self.options.to_fields()
 

@@ -20,8 +20,8 @@ from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
 from sqi.server.service.jobs import authorize_change
+from sqi.server.service.paging import page_of, slice_page
 from sqi.server.service.reason_text import describe_reason
-from sqi.server.service.views import cut, page_of
 from sqi.store.queries import AttemptRecord
 
 MAX_TASKS_TO_SORT = 10_000
@@ -53,7 +53,7 @@ async def list_tasks(
     tasks = await _complete(backend, partial_tasks)
     if must_see_all:
         tasks.sort(key=attrgetter(paging.sort_by), reverse=paging.descending)
-        tasks = list(cut(tasks, paging))
+        tasks = list(slice_page(tasks, paging))
     return page_of(tasks, total, paging)
 
 

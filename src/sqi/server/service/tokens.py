@@ -32,7 +32,7 @@ def list_tokens(backend: Backend) -> list[api.Token]:
 async def revoke_token(backend: Backend, token_id: str) -> None:
     """Revoke a token, or a worker's credential, whose id is the worker's."""
     if (await backend.tokens.revoke(token_id)).is_credential:
-        backend.links.expel(token_id, REVOKED)
+        backend.links.disconnect(token_id, REVOKED)
 
 
 async def enroll_worker(backend: Backend) -> api.Enrollment:

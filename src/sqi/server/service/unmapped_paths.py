@@ -23,7 +23,7 @@ from sqi.server.service.reason_text import view_reason
 
 
 class PathCheck:
-    """For one request. Only `look_at` needs the farm, so plans can be loaded without holding it."""
+    """For one request. Only `look_at` needs the state, so plans load while scheduling goes on."""
 
     def __init__(self) -> None:
         self._worker_names: dict[Requirements, dict[Place, list[str]]] = {}

@@ -20,8 +20,8 @@ from sqi.scheduler.lifecycle.progress import running_status
 from sqi.scheduler.placement.queues import is_bound_to
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
+from sqi.server.service.paging import page_of, slice_page
 from sqi.server.service.tasks import task_name
-from sqi.server.service.views import cut, page_of
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,7 +55,9 @@ async def list_workers(
     async with backend.loop.reading() as state:
         found = [worker for worker in state.workers.values() if wanted.admits(state, worker)]
         found.sort(key=sort_keys[paging.sort_by], reverse=paging.descending)
-        return page_of([_view(backend, state, it) for it in cut(found, paging)], len(found), paging)
+        return page_of(
+            [_view(backend, state, it) for it in slice_page(found, paging)], len(found), paging
+        )
 
 
 async def view_workers(backend: Backend, worker_ids: list[str]) -> dict[str, api.Worker]:

@@ -10,7 +10,7 @@ def span(seconds: float | None) -> str:
 
 
 def time_left(seconds: float | None) -> str:
-    """An estimate, so coarse. It is zero once every task has taken longer than the usual."""
+    """Rounded to minutes. Zero means that every running task has taken longer than usual."""
     if seconds is None:
         return ""
     if not seconds:

@@ -7,7 +7,7 @@ from sqi.model.listing import PageRequest
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
 from sqi.server.service import jobs, summaries, workers
-from sqi.server.service.views import cut, page_of
+from sqi.server.service.paging import page_of, slice_page
 from sqi.server.web.forms import PostedForm
 from sqi.server.web.jobs import ROWS_PER_PAGE, PageNumber
 from sqi.server.web.rendering import notice, page_router, render
@@ -34,7 +34,7 @@ async def show_workers(
             it for it in rows if words in it.name.lower() and application in ("", *it.applications)
         ]
     paging = PageRequest(limit=ROWS_PER_PAGE, offset=(page - 1) * ROWS_PER_PAGE)
-    shown = page_of(list(cut(rows, paging)), len(rows), paging)
+    shown = page_of(list(slice_page(rows, paging)), len(rows), paging)
     return render(
         request,
         "workers",
@@ -55,8 +55,12 @@ async def show_worker(
     request: Request, backend: BackendDep, _user: CurrentUser, worker_id: str
 ) -> Response:
     worker = await workers.get_worker(backend, worker_id)
-    served = await jobs.view_jobs(backend, list({task.job_id for task in worker.current_tasks}))
-    return render(request, "worker", worker=worker, job_names={it.id: it.name for it in served})
+    running_jobs = await jobs.view_jobs(
+        backend, list({task.job_id for task in worker.current_tasks})
+    )
+    return render(
+        request, "worker", worker=worker, job_names={it.id: it.name for it in running_jobs}
+    )
 
 
 @router.post("/workers/{worker_id}", dependencies=[Depends(allowed_to(Permission.MANAGE_WORKERS))])

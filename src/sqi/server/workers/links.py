@@ -113,12 +113,12 @@ class Links:
             await asyncio.wait_for(probe.wait(), _PROBE_TIMEOUT_S)
         return probe.is_set() and not link.is_closing
 
-    def tell(self, worker_id: str, message: wire.ServerMessage) -> None:
+    def send(self, worker_id: str, message: wire.ServerMessage) -> None:
         """Send a message to a worker. It is dropped if the worker is not connected."""
         if link := self._by_worker.get(worker_id):
             link.send(message)
 
-    def expel(self, worker_id: str, refusal: wire.Refusal) -> None:
+    def disconnect(self, worker_id: str, refusal: wire.Refusal) -> None:
         """Close the worker's link for good, and give its tasks to others."""
         if link := self._by_worker.get(worker_id):
             link.send(refusal)
@@ -133,7 +133,7 @@ class Links:
             link.close()
             return link
         self._by_connection[link.connection] = self._by_worker[worker_id] = link
-        self._hear(worker_id)
+        self._renew_lease(worker_id)
         self._loop.post(
             events.WorkerConnected(
                 worker_id=worker_id,
@@ -159,7 +159,7 @@ class Links:
     def receive(self, link: Link, message: wire.WorkerMessage) -> None:
         if link.is_closing:
             return
-        self._hear(link.worker_id)
+        self._renew_lease(link.worker_id)
         if isinstance(message, wire.Heartbeat):
             link.send(message)
         elif isinstance(message, wire.Probe):
@@ -167,7 +167,7 @@ class Links:
                 link.probe.set()
             link.probe = None
         elif isinstance(message, wire.ProfileChanged) and (excess := find_excess(message.profile)):
-            self.expel(link.worker_id, wire.Refusal(wire.RefusalKind.TOO_LARGE, excess))
+            self.disconnect(link.worker_id, wire.Refusal(wire.RefusalKind.TOO_LARGE, excess))
         elif event := _event_for(link, message):
             self._loop.post(event)
 
@@ -213,7 +213,7 @@ class Links:
             self._rules_by_place[place] = rules_for(self._locations, place)
         return self._rules_by_place[place]
 
-    def _hear(self, worker_id: str) -> None:
+    def _renew_lease(self, worker_id: str) -> None:
         self._leases.renew(worker_id)
         self.last_heard_at[worker_id] = time.time()
 

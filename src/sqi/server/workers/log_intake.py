@@ -46,7 +46,7 @@ class LogIntake:
     def note_reader(self, worker_id: str, attempt_id: str) -> None:
         """Somebody is reading this log, so lift its upload delay for a while."""
         if attempt_id not in self._watched:
-            self._links.tell(worker_id, wire.LogWanted(attempt_id))
+            self._links.send(worker_id, wire.LogWanted(attempt_id))
         self._watched[attempt_id] = None
 
     async def append(

@@ -10,7 +10,7 @@ from sqi.cli.common.terminal import Column, warn
 from sqi.cli.user.catalogs import CatalogCommands
 from sqi.errors import NotFoundError
 from sqi.formatting import counted
-from sqi.model.paths import SYSTEMS, contested_roots, form_of
+from sqi.model.paths import SYSTEMS, ambiguous_roots, form_of
 from sqi.protocol.catalog import (
     ComputeLocation,
     ComputeLocationRequest,
@@ -109,7 +109,7 @@ def set_storage(
                 f"run this again with --root {place}= --root {meant}=PATH"
             )
     everything = {it.name: it.roots for it in client.storage_locations.all()}
-    for names, root in contested_roots(everything).items():
+    for names, root in ambiguous_roots(everything).items():
         if name.strip() in names:
             warn(
                 f"storage locations {' and '.join(names)} map {root} to different places, so "

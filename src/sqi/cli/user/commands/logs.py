@@ -34,7 +34,7 @@ def logs(target: str, follow: bool) -> None:
             following.warn_of_stuck_steps(client, job_id)
         lines = print_logs(client.logs(subject.id, follow=follow), label_each_line=not is_task)
         if follow and not is_task:
-            following.report_ending(client.job(job_id))
+            following.report_result(client.job(job_id))
     if not lines and not follow:
         short_id = wording.short_id(subject.id)
         advice = "" if subject.status.is_terminal else f" `sqi logs {short_id} -f` waits for some."

@@ -12,7 +12,7 @@ from sqi.cli.common.options import (
     template_options,
 )
 from sqi.cli.user.explanations import blocking_reasons, is_blocked
-from sqi.cli.user.following import report_ending
+from sqi.cli.user.following import report_result
 from sqi.cli.user.job_options import job_option_flags
 from sqi.errors import SqiError
 from sqi.model.job_options import JobOptions
@@ -77,7 +77,7 @@ def run(
         )
         print_logs(events, label_each_line=False)
         job = client.job(job.id)
-    report_ending(job)
+    report_result(job)
     if job.status is not JobStatus.COMPLETED:
         sys.exit(1)
 

@@ -102,7 +102,7 @@ def submit(
             print_json(job)
     if wait:
         advice = f"`sqi logs {short_id}` shows the output; `sqi retry {short_id}` tries again."
-        following.report_ending(job, [advice])
+        following.report_result(job, [advice])
         if job.status is not JobStatus.COMPLETED:
             sys.exit(1)
 

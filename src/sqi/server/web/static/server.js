@@ -1,13 +1,13 @@
 // Talking to the server, and saying so when it does not answer.
 
-const PATIENCE_MS = 15000;
+const TIMEOUT_MS = 15000;
 const banner = document.getElementById("offline");
 
 // The response, or null when the server is away or this browser is no longer signed in.
 export async function ask(url, options = {}) {
   let response = null;
   try {
-    response = await fetch(url, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
+    response = await fetch(url, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
     response.content = await response.text();
   } catch {
     response = null;

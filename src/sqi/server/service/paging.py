@@ -1,4 +1,4 @@
-"""Cutting a list into the API's pages."""
+"""Dividing a list into the API's pages."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -13,5 +13,5 @@ def page_of(items: list[Item], total: int, paging: PageRequest) -> api.Page[Item
     return api.Page(items=items, total=total, limit=paging.limit, offset=paging.offset)
 
 
-def cut(items: Sequence[Item], paging: PageRequest) -> Sequence[Item]:
+def slice_page(items: Sequence[Item], paging: PageRequest) -> Sequence[Item]:
     return items[paging.offset : paging.offset + paging.limit]

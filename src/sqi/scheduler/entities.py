@@ -8,6 +8,7 @@ stand for sets, whose order would differ from run to run.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Final
 
 from msgspec import Struct
@@ -163,6 +164,14 @@ class Attempt:
         return range(self.task_index, self.task_index + self.task_count)
 
 
+class Absence(Enum):
+    """Why a worker takes no work, in the order in which explanations list them."""
+
+    OFFLINE = auto()
+    STOPPING = auto()
+    DISABLED = auto()
+
+
 @dataclass(eq=False, slots=True, kw_only=True)
 class Worker:
     id: str
@@ -201,8 +210,16 @@ class Worker:
         return WorkerStatus.OFFLINE if self.connection is None else WorkerStatus.ONLINE
 
     @property
+    def absence(self) -> Absence | None:
+        if self.disabled:
+            return Absence.DISABLED
+        if self.connection is None:
+            return Absence.OFFLINE
+        return Absence.STOPPING if self.draining else None
+
+    @property
     def takes_work(self) -> bool:
-        return self.connection is not None and not (self.draining or self.disabled)
+        return self.absence is None
 
     def quarantine_for(self, requirements: Requirements) -> Quarantine | None:
         if not self.quarantines:

@@ -1,5 +1,6 @@
 """Why a step that some worker fits does not run yet. The cheap reasons come first."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import assert_never
@@ -8,7 +9,7 @@ from sqi.model.catalog import UsagePool
 from sqi.model.matching.capacity import pool_seats
 from sqi.model.matching.requirements import Requirements
 from sqi.model.states import StepStatus
-from sqi.scheduler.entities import Job, Step, Worker
+from sqi.scheduler.entities import Absence, Job, Step, Worker
 from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.names import job_names, queue_name, worker_names
 from sqi.scheduler.explain.reasons import Reason, Sample
@@ -42,20 +43,12 @@ def own_delays(state: SchedulerState, step: Step, now: float) -> Iterator[Reason
 def absent_workers(
     requirements: Requirements, fitting: list[Worker], now: float
 ) -> Iterator[Reason]:
-    offline, stopping, disabled = [], [], []
+    by_absence: dict[Absence | None, list[Worker]] = defaultdict(list)
     for worker in fitting:
-        if worker.disabled:
-            disabled.append(worker)
-        elif worker.connection is None:
-            offline.append(worker)
-        elif worker.draining:
-            stopping.append(worker)
-    if offline:
-        yield reasons.Offline(worker_names(offline))
-    if stopping:
-        yield reasons.Stopping(worker_names(stopping))
-    if disabled:
-        yield reasons.Disabled(worker_names(disabled))
+        by_absence[worker.absence].append(worker)
+    for absence in Absence:
+        if absent := by_absence[absence]:
+            yield _explain_absence(absence, worker_names(absent))
     if quarantines := {it: found for it in fitting if (found := it.quarantine_for(requirements))}:
         first = min(quarantines.values(), key=attrgetter("until"))
         yield reasons.Quarantined(worker_names(quarantines), first.until - now, first.last_failure)
@@ -111,13 +104,25 @@ def queue_delays(
         yield from _work_ahead(state, step)
 
 
+def _explain_absence(absence: Absence, workers: Sample[str]) -> Reason:
+    match absence:
+        case Absence.OFFLINE:
+            return reasons.Offline(workers)
+        case Absence.STOPPING:
+            return reasons.Stopping(workers)
+        case Absence.DISABLED:
+            return reasons.Disabled(workers)
+
+
 def _explain_queue_block(
     state: SchedulerState, step: Step, block: QueueBlock, now: float
 ) -> Reason:
     job = step.job
     match block:
         case QueueBlock.JOB_PAUSED:
-            return reasons.Parked(job.park_reason) if job.park_reason else reasons.Paused()
+            if job.park_reason:
+                return reasons.Parked(job.park_reason, job.failed_attempts)
+            return reasons.Paused()
         case QueueBlock.QUEUE_PAUSED:
             return reasons.QueuePaused(queue_name(state, job))
         case QueueBlock.JOB_DEPENDENCY:

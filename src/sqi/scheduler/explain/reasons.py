@@ -175,7 +175,8 @@ class UnmappedPath(_Obstacle, frozen=True):
 
 class Parked(_Obstacle, frozen=True):
     kind = "parked"
-    cause: str
+    cause: str  # the job's `park_reason`, which is stored as text
+    failed_attempts: int
 
 
 class Paused(_Delay, frozen=True):

@@ -2,7 +2,8 @@
 
 Placement asks whether a check fails, and explanations ask which one. So a new rule goes here, with
 a value of its own, and mypy then demands a reason for that value in `explain/delays.py`. Before
-these come the matcher, and `ordering.queue_blocks`; after them, the worker's free room.
+these come the matcher, `ordering.queue_blocks` and `Worker.absence`, which both sides share in the
+same way; after them, the worker's free room.
 """
 
 from msgspec import Struct

@@ -70,7 +70,7 @@ async def change_task(
             await tasks.cancel_task(backend, caller, task_id)
             return notice(request, "the task is canceled")
         case "retry":
-            job_id = (await tasks.get_task(backend, task_id)).job_id
+            job_id = parse_task_id(task_id).job_id
             await requeue.requeue(backend, caller, job_id, api.RequeueRequest(task_ids=[task_id]))
             return notice(request, "the task is queued again")
     raise BadRequestError("choose retry or cancel")

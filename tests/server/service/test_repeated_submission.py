@@ -1,6 +1,7 @@
 import json
 import socket
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -39,6 +40,17 @@ def test_a_submission_whose_answer_is_lost_makes_one_job(farm):
             client.submit(TEMPLATE, name="Other", idempotency_key="shot-10")
         with pytest.raises(InputError, match="ASCII"):
             client.submit(TEMPLATE, idempotency_key="é\n")
+
+
+def test_an_edited_preset_is_no_repeat_of_the_preset(farm):
+    preset = Template.from_preset("blender-batch-render")
+    edited = replace(preset, text=preset.text + "# edited\n")
+    values = {"SceneFile": "/shots/a.blend", "Frames": "1", "OutputPath": "/shots/a_#"}
+    with Client(farm.url, farm.admin_token) as client:
+        job = client.submit(preset, values, idempotency_key="edited")
+        assert client.submit(preset, values, idempotency_key="edited").id == job.id
+        with pytest.raises(InputError, match="another submission"):
+            client.submit(edited, values, idempotency_key="edited")
 
 
 def test_a_503_is_repeated_with_one_key_which_the_last_error_names(monkeypatch):

@@ -18,7 +18,7 @@ from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
 from sqi.server.service import explanations
 from sqi.server.service.submission import Submission
-from sqi.server.service.submit import names_a_preset, submit_job
+from sqi.server.service.submit import submit_job
 
 _PARAMETER_PREFIX = "param."
 
@@ -55,7 +55,6 @@ async def _read_submission(
     return Submission(
         template=body.template,
         source=body.source,
-        is_preset=names_a_preset(body.source),
         parameters=body.parameters | in_query,
         environments=[TemplateText(it.template, it.source) for it in body.environments],
         farm_id=farm_id,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 
 import msgspec
 
+from sqi.integrations.presets import preset_names, read_preset
 from sqi.model.job_options import JobOptions
 from sqi.model.plan import TemplateText
 from sqi.server.security.principal import Principal
@@ -26,7 +27,6 @@ class Submission:
     template: str = ""
     source: str = "template"  # how messages refer to the template
     product: str | None = None  # the one whose template this is
-    is_preset: bool = False  # the template is built in, so its text may change with a release
     parameters: Mapping[str, str] = field(default_factory=dict)
     environments: Sequence[TemplateText] = ()
     name: str | None = None  # in place of the template's
@@ -55,9 +55,14 @@ class Submission:
         content = {_NAMES_IN_DIGEST.get(name, name): _canonical(values[name]) for name in names}
         return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
+    def is_preset(self) -> bool:
+        """Whether the template is an unedited preset. Clients send its whole text and its name."""
+        name = self.source.removeprefix("preset ").removeprefix("product ")
+        return name in preset_names() and self.template == read_preset(name)
+
     def _asked(self) -> dict[str, object]:
         values = {it.name: getattr(self, it.name) for it in fields(self)}
-        del values["options"], values["is_preset"]
+        del values["options"]
         # A product's text is left out, so that editing the product does not break a repeat.
         values |= {"source": "", "template": "" if self.product else self.template}
         return values | self.options.to_fields()

@@ -4,7 +4,6 @@ import time
 from dataclasses import replace
 
 from sqi.errors import InputError, SqiError
-from sqi.integrations.presets import preset_names
 from sqi.model.catalog import Catalog, FarmRecord, Queue
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.protocol import api
@@ -48,12 +47,6 @@ def authorize_submission(caller: Principal, request: Submission) -> None:
         authorize(caller, Permission.SUBMIT_AS)
 
 
-def names_a_preset(source: str) -> bool:
-    """Clients send a preset's whole text, under the name that `sqi submit` gives it."""
-    kind, _, name = source.partition(" ")
-    return kind in ("preset", "product") and name in preset_names()
-
-
 async def prepare(backend: Backend, request: Submission) -> tuple[PreparedJob, Queue]:
     async with backend.loop.reading() as state:
         queue = _choose_queue(state.catalog, request)
@@ -73,7 +66,7 @@ async def _is_repeat(backend: Backend, job_id: str, request: Submission) -> bool
     """Whether this request has made the job already. Raises if another request has."""
     if not request.idempotency_key:
         return False
-    if request.is_preset and (earlier := await backend.query(load_job_template, job_id)):
+    if request.is_preset() and (earlier := await backend.query(load_job_template, job_id)):
         # An upgrade may have rewritten the preset since, but not its name.
         names = [
             (await in_reader(describe_template, it, request.source)).name

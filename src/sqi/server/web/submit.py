@@ -62,7 +62,6 @@ async def _read(backend: BackendDep, form: Form) -> Submission:
     return Submission(
         template=product.template,
         source=product.name,
-        is_preset=product.source == "builtin",
         parameters={name: text for name, text in given.items() if text or name in may_be_empty},
         name=form.text("name")[:LONGEST_NAME] or None,
         queue_id=form.text("queue") or None,

@@ -25,6 +25,16 @@ def test_legacy_encoding_is_refused_with_its_line():
         decode_text("a: 1\nb: é\n".encode("cp1252"), "f")
 
 
+def test_a_replacement_character_in_the_text_is_not_taken_for_the_fault():
+    with pytest.raises(DocumentError, match=r"^f:3: "):
+        decode_text("a: \ufffd\rb: 1\r\n".encode() + b"c: \xe9\n", "f")
+
+
+def test_utf_16_that_is_cut_short_is_named():
+    with pytest.raises(DocumentError, match="UTF-16 that is cut short"):
+        decode_text(SAMPLE.encode("utf-16")[:-1], "f")
+
+
 def test_missing_file_is_named(tmp_path):
     with pytest.raises(DocumentError, match=r"gone\.yaml: cannot read the file: No such file"):
         read_document(tmp_path / "gone.yaml")

@@ -1,6 +1,7 @@
 """Bytes to text."""
 
 import math
+import re
 from pathlib import Path
 
 from sqi.documents.nodes import DocumentError
@@ -19,10 +20,12 @@ def decode_text(raw: bytes, source: str) -> str:
         raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     ).best()
     if text is None:
-        line = normalise_text(raw.decode(errors="replace").partition("\ufffd")[0]).count("\n") + 1
+        # Only to name the line: each invalid byte becomes a surrogate.
+        escaped = normalise_text(raw.decode(errors="surrogateescape"))
+        line = re.split("[\udc80-\udcff]", escaped, maxsplit=1)[0].count("\n") + 1
         raise DocumentError(
             f"{source}:{line}: this is not valid UTF-8; it may be a legacy encoding, or UTF-16 "
-            "without a byte-order mark; save the file as UTF-8"
+            "that is cut short or without a byte-order mark; save the file as UTF-8"
         )
     return normalise_text(str(text))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sqi.formatting import duration, some_of
+from sqi.formatting import duration, rough_duration, some_of
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,15 @@ from sqi.formatting import duration, some_of
 )
 def test_a_duration_has_its_two_largest_units(seconds, on_a_page, in_a_column):
     assert (duration(seconds), duration(seconds, compact=True)) == (on_a_page, in_a_column)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "on_a_page", "in_a_column"),
+    [(119, "1 min", "1m"), (47 * 3600, "47 h", "1d"), (75 * 3600, "3 days", "3d")],
+)
+def test_a_rough_duration_has_its_largest_unit(seconds, on_a_page, in_a_column):
+    assert rough_duration(seconds) == on_a_page
+    assert rough_duration(seconds, compact=True) == in_a_column
 
 
 def test_a_list_that_is_cut_says_how_many_more_there_are():

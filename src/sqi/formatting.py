@@ -26,3 +26,8 @@ def duration(seconds: float, *, compact: bool = False) -> str:
     if compact:
         return f"{rest_s}s"
     return f"{seconds:.1f} s" if seconds < 10 else f"{rest_s} s"
+
+
+def rough_duration(seconds: float, *, compact: bool = False) -> str:
+    """The largest unit alone: `1 h`, or `1h`."""
+    return " ".join(duration(seconds, compact=compact).split()[: 1 if compact else 2])

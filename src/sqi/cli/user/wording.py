@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from sqi.formatting import duration
+from sqi.formatting import duration, rough_duration
 from sqi.protocol.api import Job, Task, TaskCounts
 from sqi.protocol.catalog import Farm, Queue
 
@@ -29,7 +29,9 @@ def since(moment: datetime, until: datetime | None = None) -> str:
 
 
 def ago(moment: datetime | None) -> str | None:
-    return None if moment is None else f"{since(moment).split()[0]} ago"
+    if moment is None:
+        return None
+    return f"{rough_duration((datetime.now(UTC) - moment).total_seconds(), compact=True)} ago"
 
 
 def local_time(moment: datetime | None) -> str | None:

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from sqi.formatting import duration
+from sqi.formatting import duration, rough_duration
 
 
 def span(seconds: float | None) -> str:
@@ -22,10 +22,9 @@ def time_left(seconds: float | None) -> str:
 
 def from_now(moment: datetime) -> str:
     seconds = (datetime.now(UTC) - moment).total_seconds()
-    for unit, unit_s, least_s in (("days", 86400, 172800), ("h", 3600, 3600), ("min", 60, 60)):
-        if abs(seconds) >= least_s:
-            amount = f"{abs(seconds) // unit_s:.0f} {unit}"
-            return f"{amount} ago" if seconds > 0 else f"in {amount}"
+    if abs(seconds) >= 60:
+        amount = rough_duration(int(abs(seconds)))
+        return f"{amount} ago" if seconds > 0 else f"in {amount}"
     return "just now" if seconds > -1 else "within a minute"
 
 

@@ -19,6 +19,7 @@ from sqi.cli.user import wording
 from sqi.cli.user.explanations import print_waiting_steps
 from sqi.errors import NotFoundError
 from sqi.formatting import counted
+from sqi.model.job_options import OPTIONS
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.protocol.api import JobDetail, Task
 
@@ -150,6 +151,13 @@ def _up_to(limit: int, listing: Iterable[Item], noun: str) -> list[Item]:
     return items
 
 
+def _plain_options(job: JobDetail) -> list[tuple[str, object]]:
+    """A row for each option that the overview has no wording of its own for."""
+    worded = ("project", "depends_on", "max_attempts", "retry_delay_seconds", "failure_limit")
+    names = [it.name for it in OPTIONS if it.name not in worded]
+    return [(name.replace("_", " ").capitalize(), getattr(job, name)) for name in names]
+
+
 def _print_overview(client: "Client", job: JobDetail) -> None:
     retry = job.effective_retry
     attempts = f"up to {retry.max_attempts} a task, {retry.retry_delay_seconds}s apart"
@@ -165,7 +173,7 @@ def _print_overview(client: "Client", job: JobDetail) -> None:
             ("Owner", job.owner),
             ("Project", job.project),
             ("Queue", _describe_queue(client, job)),
-            ("Priority", job.priority),
+            *_plain_options(job),
             *(("Depends on", _describe_dependency(client, each)) for each in job.depends_on),
             ("Attempts", attempts + (f"; {n:,} failed" if (n := job.failed_attempts) else "")),
             ("Failure limit", retry.failure_limit or None),

@@ -1,8 +1,9 @@
 """The parts of a document."""
 
 import re
-from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from sqi.errors import InputError
 
@@ -24,8 +25,7 @@ class DocumentError(InputError):
     """A fault in a file or setting. The message starts with its place."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Placed:
+class _Placed(Struct, frozen=True):
     source: str
     line: int  # from 1; 0 for a source without lines, such as an environment variable
 
@@ -37,8 +37,7 @@ class _Placed:
         return DocumentError(f"{self.place}: {message}")
 
 
-@dataclass(frozen=True, slots=True)
-class Scalar(_Placed):
+class Scalar(_Placed, frozen=True):
     text: str  # as typed, so 22.10 is not 22.1
     quoted: bool = False  # text, whatever it looks like
 
@@ -63,16 +62,14 @@ class Scalar(_Placed):
         return self.value
 
 
-@dataclass(frozen=True, slots=True)
-class Sequence(_Placed):
+class Sequence(_Placed, frozen=True):
     items: "list[Node]"
 
     def plain(self) -> Any:
         return [item.plain() for item in self.items]
 
 
-@dataclass(frozen=True, slots=True)
-class Mapping(_Placed):
+class Mapping(_Placed, frozen=True):
     entries: "dict[str, Node]"
     keys: dict[str, Scalar]  # where each key stands, which may be above its value
 

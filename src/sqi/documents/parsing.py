@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sqi.documents.nodes import DocumentError, Mapping, Node, Scalar, Sequence
 from sqi.documents.text import normalise_text, read_text
@@ -43,7 +44,7 @@ def _read_tokens(text: str, source: str) -> Iterator[Token]:
     return yaml_tokens(text, source)
 
 
-class _Built(NamedTuple):
+class _Built(Struct, frozen=True):
     node: Node
     size: int  # in values, with aliases expanded
     height: int

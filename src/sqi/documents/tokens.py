@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from sqi.documents.nodes import DocumentError
 from sqi.documents.syntax_hints import double_quoted_hint
@@ -15,7 +17,7 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}"]+')
 _JSON_BRACKETS: dict[str, Kind] = {"[": "sequence", "{": "mapping", "]": "end", "}": "end"}
 
 
-class Token(NamedTuple):
+class Token(Struct, frozen=True):
     kind: Kind
     line: int
     text: str = ""

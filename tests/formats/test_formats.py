@@ -42,6 +42,7 @@ def test_fixture_migrates_to_the_present_schema(tmp_path, name):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the stored jobs run sh")
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize("name", FIXTURES)
 def test_fixture_opens_whole_and_its_work_goes_on(idle_farm, name):
     farm = idle_farm

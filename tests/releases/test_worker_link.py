@@ -77,7 +77,8 @@ class Replay:
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_recorded_worker_joins_ends_a_task_and_stops_another(idle_farm, release):
     farm, recorded = idle_farm, recordings.read(release, "link")
-    farm.start_server(**recorded["settings"])
+    # Recorded on SQLite. On PostgreSQL, a shorter leader_timeout would shorten the silence limit.
+    farm.start_server(**recorded["settings"], leader_timeout="60s")
     with ExitStack() as stack:
         replay = Replay(farm, release, stack)
         for event in recorded["events"]:

@@ -75,6 +75,8 @@ def test_the_page_says_when_the_server_is_unreachable_and_recovers(tab, page, fa
     expect(banner).to_be_hidden()
 
     tab.expected_errors = ["net::ERR_"]
+    if farm.database_url:  # the restarted server answers 503 until it is the leader
+        tab.expected_errors.append("status of 503")
     kill_tree(farm.server)
     try:
         expect(banner).to_contain_text("unreachable")

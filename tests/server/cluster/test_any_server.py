@@ -88,7 +88,7 @@ class CommitCutter:
         has_job = False
         with suppress(OSError), source:
             while block := source.recv(65536):
-                has_job |= bool(self.mode) and b"INSERT INTO job_contents" in block
+                has_job |= bool(self.mode) and b'INSERT INTO "job_contents"' in block
                 if has_job and b"COMMIT" in block:
                     mode, self.mode = self.mode, None
                     source.shutdown(socket.SHUT_RDWR)

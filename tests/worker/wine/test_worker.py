@@ -142,6 +142,7 @@ def test_a_timeout_fails_the_attempt_and_kills_the_whole_tree(wine_farm):
     wait_until(lambda: not set(descendants) & set(family.descendants()), "the first tree to die")
 
 
+@pytest.mark.process
 def test_run_as_user_is_refused(wine):
     code = "from sqi.worker.execution.task_user import find_task_user; find_task_user('render')"
     wine.add_file(r"C:\refusal.py", f"try:\n {code}\nexcept Exception as error:\n print(error)")

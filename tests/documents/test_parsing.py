@@ -94,7 +94,7 @@ def test_prose_may_hold_curly_quotes():
         ("a: [\u2018x, y\u2019]", 1, "curly quotes"),
         ("a:\n\u00a0\u00a0b: 1", 2, "U+00A0"),
         ("a:\n  b:\u00a01\n  # note\n  c: 2", 2, "U+00A0"),
-        ("```yaml\na: 1\n```", 1, "not valid YAML or JSON"),
+        ("```yaml\na: 1\n```", 1, "code fence"),
         ("a: 1\nb:\u00a02\nc: 3", 2, "no-break or invisible space"),
         ('a: "open\u201d\nb: 1', 1, "never closed"),
         ("a: the artist\u2019s note: x", 1, "quote a value that holds ': '"),

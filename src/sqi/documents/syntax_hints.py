@@ -48,6 +48,8 @@ def explain_syntax_error(problem: str, line: str) -> str:
     indentation = line[: len(line) - len(line.lstrip(" \t-"))]
     if "\t" in indentation or "tab character" in problem:
         return "this line is indented with a tab, which YAML forbids; use spaces"
+    if line.lstrip().startswith("```"):
+        return "this is a Markdown code fence, copied along with the text; delete the ``` lines"
     if "escape" in problem or "hexdecimal" in problem:
         return f"a backslash in double quotes starts an escape; {_BACKSLASH_FIX}"
     if any(character in line for character in _INVISIBLE):

@@ -42,6 +42,8 @@ test-quick: .venv/has-dev
 	SQI_SIMULATION_SEEDS=0-124 $(PYTEST) -m "not slow and not process" $(PYTEST_ARGS)
 
 # Status 69 means that a program is missing; the tests that need it then skip.
+# One test to a core: a server that waits for the processor would lose its three-second lease.
+test-slow: TESTS_PER_CORE := 1
 test-slow: .venv/has-dev
 	.ci/set-up-wine || test $$? -eq 69
 	$(PYTEST) -m slow $(PYTEST_ARGS)

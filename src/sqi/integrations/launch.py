@@ -6,12 +6,15 @@ standard library. They are embedded in job templates, where two opening braces i
 an OpenJD reference.
 """
 
+import locale
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
+import time
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 if TYPE_CHECKING:
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 # A helper process that outlives the application may hold its output open for ever.
 OUTPUT_GRACE_S = 5
 LINE_LIMIT_BYTES = 64000
+# Some file systems keep a file's time only to the nearest two seconds.
+FILE_TIME_STEP_S = 2
 
 RANGE = re.compile(r"(-?\d+)(?:-(-?\d+)(?::(-?\d+))?)?$")
 ERROR = re.compile(rb"\berror\b", re.IGNORECASE)
@@ -49,14 +54,34 @@ def write_line(text: str) -> None:
 
 
 def fail(message: str, exit_status: int = 1) -> NoReturn:
-    write_line("openjd_fail: " + message)
+    write_line("openjd_fail: " + " ".join(message.splitlines()))
     sys.exit(exit_status)
+
+
+def full_path(path: "str | bytes") -> str:
+    """A path as the application printed it, in whichever encoding, made absolute."""
+    if isinstance(path, bytes):
+        try:
+            path = os.fsdecode(path)
+        except UnicodeDecodeError:  # on Windows, from a program that prints in the code page
+            path = path.decode(locale.getpreferredencoding(False), "replace")
+    return os.path.abspath(path)
+
+
+def age_s(path: str) -> float:
+    """How long ago a file was written, by the clock of the machine that stores it."""
+    written = os.stat(path).st_mtime
+    try:
+        with tempfile.TemporaryFile(prefix=".sqi-", dir=os.path.dirname(path)) as probe:
+            return os.fstat(probe.fileno()).st_mtime - written
+    except OSError:
+        return time.time() - written
 
 
 def parse_frames(chunk: str) -> "list[int]":
     """The frames of an OpenJD range expression, in rising order."""
     frames = set()
-    for part in chunk.replace(" ", "").split(","):
+    for part in chunk.replace(" ", "").split(",") if chunk.strip() else ():
         match = RANGE.match(part)
         if match is None:
             fail(f"cannot read the frames '{chunk}'. Write them like 1-100, 1-9:2 or 1,5,10-12.")
@@ -97,13 +122,18 @@ class Task:
 
     def __init__(self, values: "dict[str, str]") -> None:
         self.values = values
-        self.scene_file = readable_scene(values["SceneFile"])
-        self.frames = parse_frames(values["Frames"])
+        self.scene_file = readable_scene(values["SceneFile"]) if "SceneFile" in values else ""
+        self.frames = parse_frames(values.get("Frames", ""))
         self.ranges = split_into_ranges(self.frames)
+        # Those of the frames whose outputs an earlier, failed attempt announced.
+        written = set(parse_frames(os.environ.get("SQI_WRITTEN_FRAMES", "")))
+        self.written_frames = [frame for frame in self.frames if frame in written]
         self.frames_done = 0
+        self.exit_status = 0  # of the last command, as a shell would give it
+        self._started = time.monotonic()
         self._percent = 0
         self._last_error = ""
-        self._cause_was_given = False
+        self._given_cause = ""
 
     def find_program(
         self, tag: str, names: "Sequence[str]", interactive: "str | None" = None
@@ -112,6 +142,9 @@ class Task:
 
         Detection reports the `interactive` program when an install lacks its batch program.
         """
+        if os.environ.get("SQI_PREFER_PATH", "").lower() in ("1", "true"):
+            for path in filter(None, map(shutil.which, names)):
+                return path
         prefix = "SQI_APP_" + tag.upper()
         detected, folder = os.environ.get(prefix + "_PATH", ""), os.environ.get(prefix + "_DIR", "")
         candidates = [os.path.join(folder, name) for name in names if folder]
@@ -131,48 +164,91 @@ class Task:
         fail(f"{names[0]} is not on this worker's PATH. Add its folder and restart the worker.")
 
     def report_progress(self, part_of_next_frame: float = 0) -> None:
-        percent = min(100, int(100 * (self.frames_done + part_of_next_frame) / len(self.frames)))
+        done = (self.frames_done + part_of_next_frame) / max(1, len(self.frames))
+        percent = min(100, int(100 * done))
         if percent > self._percent:
             self._percent = percent
             write_line(f"openjd_progress: {percent}")
 
-    def report_image(self, path: bytes) -> None:
-        write(b"sqi_preview: " + os.path.abspath(path) + b"\n")
+    def report_image(self, path: "str | bytes") -> None:
+        write_line("sqi_preview: " + full_path(path))
+
+    def report_frame(self, frame: "int | None") -> None:
+        """Say which frame the outputs and warnings that follow belong to."""
+        write_line("sqi_frame:" if frame is None else f"sqi_frame: {frame}")
+
+    def report_output(self, path: "str | bytes", frame: "int | None" = None) -> None:
+        self.report_frame(frame)
+        write_line("sqi_output: " + full_path(path))
+
+    def warn(self, kind: str, text: str) -> None:
+        write_line(f"sqi_warning: [{kind}] " + " ".join(text.splitlines()))
+
+    def fail(self, message: str, exit_status: int = 1) -> NoReturn:
+        fail(message, exit_status)
+
+    def output_problem(self, path: "str | bytes") -> "str | None":
+        """Why a file cannot be an output of this attempt, in words that start with its path."""
+        path = full_path(path)
+        try:
+            status = os.stat(path)
+            limit_s = time.monotonic() - self._started + FILE_TIME_STEP_S
+            # A file server's clock may be behind this one, so ask it before calling a file old.
+            is_old = time.time() - status.st_mtime > limit_s and age_s(path) > limit_s
+        except (OSError, ValueError):  # ValueError: a zero byte in the path
+            return f"{path} does not exist"
+        if is_old:
+            return f"{path} is left from an earlier render"
+        return None if status.st_size else f"{path} is empty"
 
     def run(
         self, command: "list[str]", frame_count: int, parse_line: "LineParser | None" = None
     ) -> None:
         """Run a command that renders `frame_count` of the frames, and exit if it fails."""
-        name = os.path.basename(command[0])
         frames_done_after = self.frames_done + frame_count
+        cause = self.try_run(command, parse_line)
+        if cause == self._given_cause:
+            sys.exit(self.exit_status)
+        if cause:
+            fail(cause, self.exit_status)
+        self.frames_done = frames_done_after
+        self.report_progress()
+
+    def try_run(self, command: "list[str]", parse_line: "LineParser | None" = None) -> "str | None":
+        """Run a command, and return the cause if it fails."""
+        name = os.path.basename(command[0])
+        self._last_error = self._given_cause = ""
         write_line("Running " + subprocess.list2cmdline(command))
         try:
             process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
             )
         except OSError as error:
-            fail(f"cannot start {command[0]} on this worker: {error.strerror}.")
+            self.exit_status = 1
+            return f"cannot start {command[0]} on this worker: {error.strerror}."
         relay = threading.Thread(target=self._relay, args=(process.stdout, parse_line), daemon=True)
         relay.start()
         status = process.wait()
         relay.join(OUTPUT_GRACE_S)
+        self.exit_status = 128 - status if status < 0 else status
         if status < 0:
-            fail(f"{name} was killed by signal {-status}.", 128 - status)
-        if status and self._cause_was_given:
-            sys.exit(status)
+            return f"{name} was killed by signal {-status}."
         if status:
-            fail(f"{name} exited with status {status}. {self._last_error}".strip(), status)
-        self.frames_done = frames_done_after
-        self.report_progress()
+            exited = f"{name} exited with status {status}. {self._last_error}".strip()
+            return self._given_cause or exited
+        return None
 
     def _relay(self, output: IO[bytes], parse_line: "LineParser | None") -> None:
         for line in iter(lambda: output.readline(LINE_LIMIT_BYTES), b""):
             write(line if line.endswith(b"\n") else line + b"\n")
-            if parse_line and parse_line(self, line):
-                continue
+            try:
+                if parse_line and parse_line(self, line):
+                    continue
+            except Exception as error:  # the application would block if nothing read its output
+                write_line(f"The launcher cannot read the line above: {error!a}")
             if line.startswith(b"openjd_fail:"):
-                self._cause_was_given = True
-            elif ERROR.search(line) and not line.startswith(b"sqi_preview:"):
+                self._given_cause = line.partition(b":")[2].decode("utf-8", "replace").strip()
+            elif ERROR.search(line) and not line.startswith(b"sqi_"):
                 self._last_error = line.decode("utf-8", "replace").strip()[:300]
 
 

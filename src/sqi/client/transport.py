@@ -151,7 +151,9 @@ class Transport:
         content_type: str = "application/json",
         *,
         idempotency_key: str | None = None,
+        timeout_s: float | None = None,
     ) -> bytes:
+        """`timeout_s` is for an answer that is known to take longer than others."""
         headers = {} if body is None else {"Content-Type": content_type}
         if idempotency_key:
             headers["Idempotency-Key"] = idempotency_key
@@ -164,7 +166,9 @@ class Transport:
             except UnavailableError as error:
                 raise doubt or error from None
             try:
-                return self._request(http, method, path, query, body, headers, is_repeatable)
+                return self._request(
+                    http, method, path, query, body, headers, is_repeatable, timeout_s
+                )
             except UnavailableError as error:
                 if not self._connections.has_choice:
                     raise
@@ -183,10 +187,16 @@ class Transport:
         body: bytes | None,
         headers: dict[str, str],
         is_repeatable: bool,
+        timeout_s: float | None,
     ) -> bytes:
         params = {key: value for key, value in (query or {}).items() if value is not None}
+        timeout = http.timeout
+        if timeout_s:
+            timeout = httpx.Timeout(timeout_s, connect=timeout.connect)
         try:
-            response = http.request(method, path, params=params, content=body, headers=headers)
+            response = http.request(
+                method, path, params=params, content=body, headers=headers, timeout=timeout
+            )
         except UnicodeError as error:
             raise InputError(_NOT_TEXT) from error
         except httpx.InvalidURL as error:

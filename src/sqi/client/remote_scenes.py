@@ -1,0 +1,30 @@
+"""Reading a scene on a worker, for a machine that lacks the application."""
+
+from pathlib import Path
+
+from sqi.client.client import Client, Parameters
+from sqi.client.transport import encode
+from sqi.integrations.blender.report import SceneReport
+from sqi.protocol.scenes import LONGEST_READING_S, LONGEST_WAIT_S, ReadRequest
+
+# The server may ask a second worker, whose application is newer.
+_TIMEOUT_S = 2 * (LONGEST_WAIT_S + LONGEST_READING_S) + 30
+
+
+def read_on_worker(
+    client: Client,
+    path: str | Path,
+    parameters: Parameters | None = None,
+    *,
+    farm: str | None = None,
+    queue: str | None = None,
+) -> SceneReport:
+    """`path` is a full path that the workers can reach.
+
+    Raises ConflictError if no worker can read it now, and InputError if one tried and failed.
+    """
+    values = {name: str(value) for name, value in (parameters or {}).items()}
+    request = ReadRequest(path=str(path), parameters=values, farm_id=farm, queue_id=queue)
+    api = client._api
+    answer = api.send("POST", "/scenes/read", body=encode(request), timeout_s=_TIMEOUT_S)
+    return api.decode(answer, SceneReport)

@@ -99,6 +99,16 @@ class FailureSummary:
 
 
 @dataclass(kw_only=True)
+class JobWarning:
+    """All of a job's reports of one kind and text."""
+
+    kind: str
+    message: str
+    frames: str = ""  # such as 1-3,7; only the first few runs
+    count: int = 1  # one for each frame that has it, and for each task that has it without a frame
+
+
+@dataclass(kw_only=True)
 class Job:
     id: str
     farm_id: str
@@ -124,6 +134,7 @@ class Job:
     progress_percent: float  # ended tasks, plus what running tasks have reported
     seconds_left: float | None  # of the steps that run, at their present pace
     waiting_reason: str | None  # the first reason of `why`, while no task of the job runs
+    warnings: list[JobWarning] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -429,6 +440,17 @@ class Preview:
     id: str
     task_id: str
     name: str  # of the image's file
+
+
+@dataclass(kw_only=True)
+class Output:
+    """A file that a task has announced."""
+
+    task_id: str
+    step: str  # its name
+    frame: int | None
+    path: str  # as the worker names it
+    size_bytes: int
 
 
 @dataclass(kw_only=True)

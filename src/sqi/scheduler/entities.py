@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from sqi.errors import NotFoundError
 from sqi.model.job_options import JobOptions
+from sqi.model.job_warnings import JobWarning
 from sqi.model.matching.capacity import Allotment, Usage
 from sqi.model.matching.offer import Offer, make_offer
 from sqi.model.matching.requirements import Requirements
@@ -49,6 +50,8 @@ class Job:
     updated_at: float
     started_at: float | None = None
     completed_at: float | None = None
+    # A new job brings those of its submission. From then on the store groups them, at each commit.
+    warnings: tuple[JobWarning, ...] = ()
     # Derived
     steps: list[Step] = field(default_factory=list, repr=False)
     queue_priority: int = 0

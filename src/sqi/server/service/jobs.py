@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import asdict
 from functools import partial
 
+from msgspec import structs
+
 from sqi.model.job_options import JobPatch
 from sqi.model.listing import JobFilter, PageRequest
 from sqi.model.matching.requirements import Requirements
@@ -123,6 +125,7 @@ def _summary(
         progress_percent=round(100 * done_tasks / counts["total"], 2),
         seconds_left=seconds_left(job, time.time()),
         waiting_reason=describe_reason(reason) if reason else None,
+        warnings=[api.JobWarning(**structs.asdict(it)) for it in job.warnings],
     )
 
 

@@ -1,0 +1,26 @@
+"""A job's doubts. They never change its status."""
+
+import re
+
+from msgspec import Struct
+
+DEFAULT_KIND = "task"
+KIND_PATTERN = r"[a-z][a-z0-9-]{0,39}"
+MAX_MESSAGE_CHARS = 1000
+
+
+class JobWarning(Struct, frozen=True):
+    """All the reports of one kind and text. A submission gives only those two."""
+
+    kind: str
+    message: str
+    frames: str = ""  # such as 1-3,7; only the first few runs
+    count: int = 1  # one for each frame that has it, and for each task that has it without a frame
+
+
+def tidy(kind: str, message: str) -> tuple[str, str]:
+    """One line within the limits, which every database stores unchanged."""
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", message).strip()
+    if len(text) > MAX_MESSAGE_CHARS:
+        text = text[: MAX_MESSAGE_CHARS - 3] + "..."
+    return kind if re.fullmatch(KIND_PATTERN, kind) else DEFAULT_KIND, text

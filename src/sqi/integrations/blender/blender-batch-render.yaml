@@ -18,15 +18,17 @@ parameterDefinitions:
         - {label: All files, patterns: ["*"]}
   - name: Frames
     type: STRING
-    description: The frames to render, such as 1-100, 1-9:2 or 1,5,10-12.
-    minLength: 1
+    description: The frames to render, such as 1-100, 1-9:2 or 1,5,10-12. Empty means the scene's.
+    default: ""
     userInterface: {control: LINE_EDIT, label: Frames}
   - name: OutputPath
     type: PATH
     objectType: FILE
     dataFlow: OUT
-    description: "Blender's output pattern, such as /renders/shot_####. The frame replaces ####."
-    minLength: 1
+    description: >-
+      Blender's output pattern, such as /renders/shot_####. The frame replaces ####. Empty means
+      the scene's.
+    default: ""
     userInterface: {control: CHOOSE_OUTPUT_FILE, label: Output pattern}
   - name: Scene
     type: STRING
@@ -38,6 +40,50 @@ parameterDefinitions:
     description: The only view layer to render. Empty means every layer that is enabled.
     default: ""
     userInterface: {control: LINE_EDIT, label: View layer}
+  - name: Camera
+    type: STRING
+    description: The camera for every frame. Empty means the scene's, with its camera markers.
+    default: ""
+    userInterface: {control: LINE_EDIT, label: Camera}
+  - name: Resolution
+    type: STRING
+    description: A size such as 1920x1080, or a scale such as 50%. Empty means the scene's.
+    default: ""
+    userInterface: {control: LINE_EDIT, label: Resolution}
+  - name: Samples
+    type: INT
+    description: Samples for each pixel, in Cycles or EEVEE. 0 means the scene's.
+    default: 0
+    minValue: 0
+    maxValue: 16777216
+    userInterface: {control: SPIN_BOX, label: Samples}
+  - name: Format
+    type: STRING
+    description: An image format, such as PNG, JPEG, EXR or TIFF. Empty means the scene's.
+    default: ""
+    userInterface: {control: LINE_EDIT, label: Format}
+  - name: Device
+    type: STRING
+    description: What Cycles renders on.
+    default: scene
+    allowedValues: [scene, cpu, gpu]
+    userInterface: {control: DROPDOWN_LIST, label: Device}
+  - name: AllowScripts
+    type: STRING
+    description: Run the file's Python scripts and drivers, whatever the worker's preferences say.
+    default: "false"
+    allowedValues: ["false", "true"]
+    userInterface: {control: CHECK_BOX, label: Run the file's scripts}
+  - name: Allow
+    type: STRING
+    description: Failed checks that only warn, such as missing-file,missing-engine.
+    default: ""
+    userInterface: {control: LINE_EDIT, label: Allow}
+  - name: SceneFingerprint
+    type: STRING
+    description: Marks the file as it was at submission. A task that finds another one warns.
+    default: ""
+    userInterface: {control: HIDDEN, label: Scene fingerprint}
   - name: ChunkSize
     type: INT
     description: The most frames in one task. Raise it when loading takes longer than a frame.
@@ -52,6 +98,21 @@ parameterDefinitions:
 
 steps:
   - name: Render
+    # Refuses at submission what every task would fail on.
+    let:
+      - >-
+        frames_fit = all([int(n) <= 1048574 for n in re_findall(Param.Frames, '[0-9]{1,18}')])
+        or fail("Blender's frames go from -1048574 to 1048574. Choose Frames within them")
+      - >-
+        resolution_fits = re_search(Param.Resolution,
+        '^ *([1-9][0-9]{0,4} *[xX] *[1-9][0-9]{0,4}|[1-9][0-9]{0,3} *%)? *$') != null
+        or fail('write Resolution like 1920x1080 or 50%')
+      - >-
+        allow_fits = all([kind in ['missing-file', 'missing-engine', 'newer-file',
+        'script-skipped', 'script-error', 'unwritable-output']
+        for kind in re_findall(Param.Allow, '[^, ]+')])
+        or fail('Allow takes missing-file, missing-engine, newer-file, script-skipped,
+        script-error and unwritable-output, with commas between')
     hostRequirements:
       attributes:
         - name: attr.worker.tag.blender
@@ -84,6 +145,14 @@ steps:
             - OutputPath={{Param.OutputPath}}
             - Scene={{Param.Scene}}
             - ViewLayer={{Param.ViewLayer}}
+            - Camera={{Param.Camera}}
+            - Resolution={{Param.Resolution}}
+            - Samples={{Param.Samples}}
+            - Format={{Param.Format}}
+            - Device={{Param.Device}}
+            - AllowScripts={{Param.AllowScripts}}
+            - Allow={{Param.Allow}}
+            - SceneFingerprint={{Param.SceneFingerprint}}
             - Script={{Task.File.Script}}
       embeddedFiles:
         - name: Launcher

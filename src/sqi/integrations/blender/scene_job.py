@@ -1,0 +1,128 @@
+"""Makes a job of what a Blender scene says. No I/O: the scene may be on another machine."""
+
+import ntpath
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from sqi.integrations.blender.engines import addon_tag
+from sqi.integrations.blender.report import Problem, SceneReport
+from sqi.integrations.blender.scene_movie import movie_parameters
+from sqi.integrations.drafts import JobDraft
+from sqi.model.matching.requirements import GPU
+from sqi.model.versions import can_be_met, is_range
+
+APPLICATION = "blender"  # its tag
+PRESET = "blender-batch-render"
+SCENE_PARAMETER = "SceneFile"
+
+_ENCODE_PRESET = "ffmpeg-encode"
+_DEPEND_ON_WORKER = ("newer-file", "missing-engine", "cpu-fallback")
+_SCENE_NAME = re.compile(r"\.blend\d*$", re.IGNORECASE)  # Blender's backups end in a number
+
+
+@dataclass(frozen=True)
+class SceneJob:
+    template: str
+    source: str
+    parameters: dict[str, str]
+    problems: list[Problem]  # those that choosing the right worker does not solve
+
+
+def is_scene(path: str | os.PathLike[str]) -> bool:
+    """By its name alone, since perhaps only workers can see the file."""
+    return bool(_SCENE_NAME.search(os.fspath(path).strip().strip("\"'")))
+
+
+def leaves_frames_to_scene(parameters: Mapping[str, str]) -> bool:
+    """Whether these values for `PRESET` need the scene to be read first."""
+    return bool(parameters.get(SCENE_PARAMETER)) and not parameters.get("Frames", "").strip()
+
+
+def plan_scene_job(
+    report: SceneReport, parameters: Mapping[str, str], *, movie: str | None, farm_has_gpu: bool
+) -> SceneJob:
+    """`parameters` are those with which the scene was read, and override what it says."""
+    values = dict(parameters)
+    # A worker reports the path after mapping; the job keeps the submitter's spelling.
+    values[SCENE_PARAMETER] = values.get(SCENE_PARAMETER) or report.path
+    if leaves_frames_to_scene(values):
+        values["Frames"] = _frames(report)
+    values["SceneFingerprint"] = report.fingerprint
+    allowed = set(re.split(r"[\s,]+", values.get("Allow", "").lower()))
+    file_name = ntpath.basename(values[SCENE_PARAMETER])
+    draft = JobDraft(PRESET)
+    values = draft.name_after(_SCENE_NAME.sub("", file_name)) | values
+    # What the Blender that read the scene lacks says nothing about those that will render it.
+    problems = [it for it in report.problems if it.kind not in _DEPEND_ON_WORKER]
+    problems += _require_version(draft, report, values, "newer-file" in allowed)
+    problems += _require_engine(draft, report, "missing-engine" in allowed)
+    problems += _require_gpu(draft, report, values, farm_has_gpu)
+    if encoding := movie_parameters(report, values, movie):
+        values |= encoding
+        draft.append_preset(_ENCODE_PRESET)
+    problems = [replace(it, is_failure=False) if it.kind in allowed else it for it in problems]
+    return SceneJob(draft.text(), f"scene {file_name}", values, problems)
+
+
+def _frames(report: SceneReport) -> str:
+    first, step = report.frame_start, max(report.frame_step, 1)
+    last = first + max(report.frame_end - first, 0) // step * step
+    if first == last:
+        return str(first)
+    return f"{first}-{last}" if step == 1 else f"{first}-{last}:{step}"
+
+
+def _require_version(
+    draft: JobDraft, report: SceneReport, values: dict[str, str], may_be_older: bool
+) -> list[Problem]:
+    saved = ".".join(report.saved_version.split(".")[:2])
+    if not re.fullmatch(r"[0-9]+\.[0-9]+", saved):
+        return []
+    asked, new_enough = values.get("Version", "").strip(), f">={saved}"
+    if asked:
+        asked_range = asked if is_range(asked) else f"=={asked}"
+        try:
+            if not can_be_met(f"{asked_range},<{saved}"):
+                return []
+            new_enough = f"{asked_range},{new_enough}"
+            is_too_old = not can_be_met(new_enough)
+        except ValueError:
+            return []  # preparing the job refuses it, with examples
+        if is_too_old:
+            message = (
+                f"the scene was saved by Blender {saved}, and Version asks for {asked}, which may "
+                "lose some of it. Leave Version out, or ask for a newer one"
+            )
+            return [Problem(kind="newer-file", message=message, is_failure=True)]
+    if not may_be_older:
+        values["Version"] = new_enough
+        origin = f"the scene was saved by Blender {saved}"
+        draft.note_origin(f"attr.tag.{APPLICATION}", new_enough, origin)
+    return []
+
+
+def _require_engine(draft: JobDraft, report: SceneReport, may_be_missing: bool) -> list[Problem]:
+    if (tag := addon_tag(report.engine)) and not may_be_missing:
+        draft.require_tag(tag, f"the scene renders with the engine {report.engine}")
+        return []
+    # No tag tells who has this engine. Each task checks for it, which Allow would switch off.
+    return [replace(it, is_failure=False) for it in report.problems if it.kind == "missing-engine"]
+
+
+def _require_gpu(
+    draft: JobDraft, report: SceneReport, values: Mapping[str, str], farm_has_gpu: bool
+) -> list[Problem]:
+    device = values.get("Device", "").strip().lower()
+    if device == "cpu" or (device != "gpu" and report.device != "GPU"):
+        return []
+    asker = "the parameter Device asks" if device == "gpu" else "the scene is set"
+    origin = f"{asker} to render on a GPU"
+    if farm_has_gpu:
+        draft.require_amount(GPU, 1, origin)
+        return []
+    message = f"{origin}, but no worker has one, so the CPU will be used. Device=cpu says so"
+    return [Problem(kind="cpu-fallback", message=message, is_failure=False)]

@@ -1,0 +1,24 @@
+"""A scene in place of a template. Client and server make the job here, so they make the same."""
+
+from sqi.integrations.blender.report import Problem, SceneReport
+from sqi.integrations.blender.scene_job import (
+    APPLICATION,
+    PRESET,
+    SCENE_PARAMETER,
+    SceneJob,
+    is_scene,
+    leaves_frames_to_scene,
+    plan_scene_job,
+)
+
+__all__ = [
+    "APPLICATION",
+    "PRESET",
+    "SCENE_PARAMETER",
+    "Problem",
+    "SceneJob",
+    "SceneReport",
+    "is_scene",
+    "leaves_frames_to_scene",
+    "plan_scene_job",
+]

@@ -1,0 +1,131 @@
+"""What a render of the open file needs, and what is wrong with it. report.py has the types.
+
+A preset that embeds this file also embeds scene_engine, scene_files, scene_nodes, scene_outputs,
+scene_paths, scene_scripts, scene_simulations and scene_usage.
+"""
+
+import json
+import os
+import zlib
+from typing import TYPE_CHECKING, Any
+
+import bpy  # type: ignore[import-not-found]
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from sqi.integrations.blender.inside import (
+        scene_engine,
+        scene_files,
+        scene_outputs,
+        scene_scripts,
+        scene_simulations,
+        scene_usage,
+    )
+else:
+    import scene_engine
+    import scene_files
+    import scene_outputs
+    import scene_scripts
+    import scene_simulations
+    import scene_usage
+
+MAX_PROBLEMS_OF_A_KIND = 50
+SAMPLES, SAMPLE_BYTES = 128, 65536
+
+
+def build_report(scene: Any, frames: "Sequence[int]", *, scripts_allowed: bool) -> "dict[str, Any]":
+    frames = sorted(frames) or [scene.frame_start]
+    render = scene.render
+    engine = scene_engine.saved_engine(scene)
+    usage = scene_usage.Usage(scene, frames)
+    reads, missing = scene_files.check_files(usage)
+    found = [
+        ("newer-file", True, scene_engine.version_problems()),
+        ("missing-engine", True, scene_engine.engine_problems(usage.rendered_scenes)),
+        ("missing-camera", True, _camera_problems(usage.rendered_scenes)),
+        ("missing-file", True, missing),
+        ("script-skipped", True, [] if scripts_allowed else scene_scripts.skipped_scripts(usage)),
+        ("unbaked-simulation", False, scene_simulations.unbaked_simulations(usage)),
+    ]
+    problems = [
+        {"kind": kind, "message": message, "is_failure": is_failure}
+        for kind, is_failure, messages in found
+        for message in _bounded(messages)
+    ]
+    writes = scene_outputs.expected_outputs(scene, frames[0])
+    return {
+        "path": bpy.data.filepath,
+        "fingerprint": fingerprint(bpy.data.filepath),
+        "saved_version": "{}.{}".format(*bpy.data.version),
+        "read_by_version": "{}.{}".format(*bpy.app.version),
+        "scene": scene.name,
+        "scenes": [it.name for it in bpy.data.scenes],
+        "frame_start": scene.frame_start,
+        "frame_end": scene.frame_end,
+        "frame_step": scene.frame_step,
+        "fps": round(render.fps / render.fps_base, 5),
+        "output_path": render.filepath,
+        "file_format": render.image_settings.file_format,
+        "is_movie": render.is_movie_format,
+        "movie_path": os.path.normpath(render.frame_path()) if render.is_movie_format else "",
+        "camera": scene.camera.name if scene.camera else "",
+        "cameras": [it.name for it in scene.objects if it.type == "CAMERA"],
+        "view_layers": [layer.name for layer in scene.view_layers if layer.use],
+        "engine": engine,
+        "engine_addon": scene_engine.addon_of(engine),
+        "device": scene.cycles.device if engine == render.engine == "CYCLES" else "CPU",
+        "resolution_x": render.resolution_x * render.resolution_percentage // 100,
+        "resolution_y": render.resolution_y * render.resolution_percentage // 100,
+        "reads": reads,
+        "writes": [
+            {"path": path, "used_by": writer, "exists": os.path.exists(path)}
+            for path, writer in writes
+        ],
+        "problems": problems + scene_outputs.output_problems(scene, frames),
+    }
+
+
+def fingerprint(path: str) -> str:
+    """The size, and a checksum of all of a small file or of evenly spaced parts of a large one."""
+    checksum = 0
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            for offset in range(0, size, max(SAMPLE_BYTES, size // SAMPLES)):
+                file.seek(offset)
+                checksum = zlib.crc32(file.read(SAMPLE_BYTES), checksum)
+    except OSError:
+        return ""
+    return f"{size}-{checksum:08x}"
+
+
+def report_line(report: "dict[str, Any]", max_bytes: "int | None" = None) -> str:
+    """The report as one line. To fit `max_bytes`, its long lists lose their ends."""
+    report = dict(report)
+    while True:
+        # Names that are not UTF-8 hold lone surrogates, which JSON readers refuse.
+        text = json.dumps(report, ensure_ascii=False).encode("utf-8", "replace")
+        line = "sqi_scene: " + json.dumps(json.loads(text), separators=(",", ":"))
+        lists = [key for key, value in report.items() if isinstance(value, list) and value[1:]]
+        if max_bytes is None or len(line) <= max_bytes or not lists:
+            return line
+        longest = max(lists, key=lambda key: len(str(report[key])))
+        key = "reads" if "reads" in lists else longest
+        report[key] = report[key][: len(report[key]) // 2]
+
+
+def _camera_problems(scenes: "list[Any]") -> "list[str]":
+    # Without a chosen camera, Blender takes the first that it finds.
+    return [
+        f"the scene '{scene.name}' has no camera. Add one in Blender."
+        for scene in scenes
+        if not scene.camera and not any(it.type == "CAMERA" for it in scene.objects)
+    ]
+
+
+def _bounded(messages: "list[str]") -> "list[str]":
+    extra = len(messages) - MAX_PROBLEMS_OF_A_KIND
+    if extra <= 1:
+        return messages
+    return [*messages[:MAX_PROBLEMS_OF_A_KIND], f"{extra} more of the same kind are not listed."]

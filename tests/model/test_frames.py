@@ -59,7 +59,7 @@ def test_frames_are_read_as_openjd_writes_them():
     assert parse_frames("12, 40-42,-3--2,1-5:2") == [12, 40, 41, 42, -3, -2, 1, 3, 5]
 
 
-@pytest.mark.parametrize("text", ["", "1,", "5-1", "1-5:0", "a", "1-999999999999"])
+@pytest.mark.parametrize("text", ["", "1,-", "5-", "1-5:0", "a", "1-999999999999"])
 def test_bad_frames_are_refused(text):
     with pytest.raises(InputError, match="frames: "):
         parse_frames(text)

@@ -91,12 +91,18 @@ def test_jobs_can_be_prepared_in_several_threads_at_once():
         ({"Weights": "1,2"}, ":9: .*Weights.*JSON list"),
         ({"Weights": "[NaN]"}, ":9: .*Weights"),
         ({"Draft": "maybe"}, ":10: .*Draft.*true or false"),
-        ({"Frames": "5-1"}, ":20: .*range: with Frames='5-1', .*such as 1-100"),
+        ({"Frames": "5-"}, ":5: .*Frames: '5-' is no frame or range; write 12,40-45"),
     ],
 )
 def test_a_bad_value_is_refused_by_name(values, message):
     with pytest.raises(InputError, match=f"^job.yaml{message}"):
         prepare(**values)
+
+
+def test_a_range_that_is_not_of_frames_keeps_to_openjd_s_spelling():
+    text = TEMPLATE.replace("Frames", "Seeds")
+    with pytest.raises(InputError, match=r":20: .*range: with Seeds='5-1', .*such as 1-100"):
+        prepare_job(text, {"Seeds": "5-1"}, "job.yaml")
 
 
 def test_a_missing_value_says_how_to_give_it():

@@ -1,31 +1,25 @@
 """From frame numbers to the tasks that render them."""
 
-import re
 from collections.abc import Iterator
 
 from sqi.errors import InputError
+from sqi.model.frame_ranges import read_ranges
 from sqi.model.ranges import IndexSet
 from sqi.model.task_space import Axis, Listed, Numbers, TaskSpace
 
 MAX_FRAMES = 100_000
 
-_NUMBER = r"\s*(-?[0-9]{1,18})\s*"
-_PART = re.compile(rf"{_NUMBER}(?:-{_NUMBER}(?::\s*([1-9][0-9]{{0,17}})\s*)?)?")
 _TOO_MANY = f"frames: that is more than {MAX_FRAMES:,} frames or tasks; name fewer at a time"
 
 
 def parse_frames(text: str) -> list[int]:
-    frames: list[int] = []
-    for part in text.split(","):
-        match = _PART.fullmatch(part)
-        first, last = (int(match[1]), int(match[2] or match[1])) if match else (1, 0)
-        if match is None or last < first:
-            raise InputError(f"frames: {part.strip()!r} is no frame or range; write 12,40-45,1-9:2")
-        numbers = range(first, last + 1, int(match[3] or 1))
-        if len(frames) + len(numbers) > MAX_FRAMES:
-            raise InputError(_TOO_MANY)
-        frames += numbers
-    return frames
+    try:
+        ranges = read_ranges(text)
+    except InputError as error:
+        raise InputError(f"frames: {error}") from error
+    if sum(map(len, ranges)) > MAX_FRAMES:
+        raise InputError(_TOO_MANY)
+    return list(dict.fromkeys(frame for part in ranges for frame in part))
 
 
 def frame_axis(space: TaskSpace) -> Axis | None:

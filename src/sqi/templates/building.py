@@ -16,6 +16,7 @@ from sqi.templates.environments import (
     check_one_wrapper,
     read_environments,
 )
+from sqi.templates.frame_values import with_openjd_frames
 from sqi.templates.library import model, spec
 from sqi.templates.library_errors import translating_errors
 from sqi.templates.log_patterns import LogPatterns
@@ -44,6 +45,7 @@ def build_job(
     files = read_environments(environments)
     with translating_errors(root, values):
         template = decode_job_template(root)
+        values = with_openjd_frames(root, values)
         parameters = effective_values(root, declarations(root, template, files), values)
         try:
             created = model.create_job_with_symbol_tables(

@@ -11,6 +11,7 @@ from sqi.templates.checking import CheckedJob
 from sqi.templates.confinement import allow_time_for
 from sqi.templates.decode import decode_job_template
 from sqi.templates.environments import read_environments
+from sqi.templates.frame_values import with_openjd_frames
 from sqi.templates.library_errors import translating_errors
 from sqi.templates.parameter_values import (
     Declaration,
@@ -35,7 +36,7 @@ def build_with_placeholders(
             for name, group in declared.items()
             if name not in values and not any(one.has_default for one in group)
         }
-        complete = {**values, **placeholders}
+        complete = {**with_openjd_frames(root, values), **placeholders}
         effective_values(root, declared, complete)
     try:
         job = build_job(text, source, complete, environments)

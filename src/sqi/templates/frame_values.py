@@ -1,0 +1,50 @@
+"""Lets a template's frame parameters take ranges as artists write them."""
+
+import re
+from collections.abc import Mapping
+
+from sqi.errors import InputError
+from sqi.model.frame_ranges import range_expression
+from sqi.templates.library import model
+from sqi.templates.parameters import definitions
+from sqi.templates.parts import Part
+
+_WHOLE_REFERENCE = re.compile(r"\s*\{\{\s*(?:Raw)?Param\.(\w+)\s*\}\}\s*")
+
+
+def with_openjd_frames(root: Part, given: Mapping[str, str]) -> dict[str, str]:
+    """Values that OpenJD accepts stay as they are."""
+    values = dict(given)
+    for name, definition in _frame_parameters(root).items():
+        if name in values and not _is_openjd_range(values[name]):
+            try:
+                values[name] = range_expression(values[name])
+            except InputError as error:
+                raise definition.error(f"parameter {name}: {error}") from error
+    return values
+
+
+def _frame_parameters(root: Part) -> dict[str, Part]:
+    """Those with `frame` in their name that are ranges, by their type or by their use."""
+    used_as_range = set()
+    for step in root.items_of("steps"):
+        space = step.optional("parameterSpace")
+        for parameter in space.items_of("taskParameterDefinitions") if space else ():
+            part = parameter.required("range")
+            if part.child(0) is None and (match := _WHOLE_REFERENCE.fullmatch(part.text())):
+                used_as_range.add(match[1])
+    found = {}
+    for definition in definitions(root):
+        name, kind = definition.required("name").text(), definition.required("type").text().upper()
+        is_range = kind == "RANGE_EXPR" or (kind == "STRING" and name in used_as_range)
+        if is_range and "frame" in name.lower():
+            found[name] = definition
+    return found
+
+
+def _is_openjd_range(text: str) -> bool:
+    try:
+        model.IntRangeExpr.from_str(text)
+    except (ValueError, ArithmeticError):
+        return False
+    return True

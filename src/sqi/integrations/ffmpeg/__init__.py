@@ -1,0 +1,1 @@
+"""The preset that encodes frames as a movie, and its script."""

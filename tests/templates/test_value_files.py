@@ -85,3 +85,21 @@ def test_the_command_reads_files_and_notes_what_it_skips(bundle, tmp_path, optio
     result = CliRunner().invoke(check, ["bundle", *option])
     assert "skipped deadline:priority" in result.output
     assert "no parameter 'Unknown'" in str(result.exception)
+
+
+def test_a_bundles_queue_parameter_is_skipped_unless_an_environment_has_it(bundle, tmp_path):
+    listed = [{"name": "CondaPackages", "value": "blender=4.2"}, {"name": "Rez", "value": None}]
+    write(bundle / "parameter_values.yaml", {"parameterValues": listed})
+    result = CliRunner().invoke(check, ["bundle"])
+    assert result.exception is None
+    assert "has no parameter CondaPackages, so it is skipped" in result.output
+    environment = {
+        "specificationVersion": "environment-2023-09",
+        "parameterDefinitions": [{"name": "CondaPackages", "type": "STRING"}],
+        "environment": {"name": "Conda", "variables": {"X": "y"}},
+    }
+    template = Template.from_file("bundle")
+    sent = template.with_environments([write(tmp_path / "e.yaml", environment)]).values_to_send({})
+    assert (sent["CondaPackages"], type(sent["CondaPackages"])) == ("blender=4.2", str)
+    assert "Rez" not in sent
+    assert template.values_to_send({"CondaPackages": "typed"})["CondaPackages"] == "typed"

@@ -41,6 +41,10 @@ def describe_template(text: str, source: str = "template") -> TemplateSummary:
     )
 
 
+class OptionalValue(str):
+    """A value that is left out, rather than refused, if no template has its parameter."""
+
+
 def absolute_path_values(
     templates: Sequence[tuple[TemplateSummary, Path]],
     layers: Sequence[tuple[Mapping[str, str], Path]],
@@ -50,8 +54,14 @@ def absolute_path_values(
     Each template and layer comes with the folder where its paths start, and overrides those
     before it. A relative default is added to the values.
     """
-    given = {name: (value, folder) for layer, folder in layers for name, value in layer.items()}
     declared = [(one, folder) for summary, folder in templates for one in summary.parameters]
+    names = {one.name for one, _ in declared}
+    given = {
+        name: (str(value), folder)
+        for layer, folder in layers
+        for name, value in layer.items()
+        if name in names or not isinstance(value, OptionalValue)
+    }
     defaults = {it.name: (it.default, folder) for it, folder in declared if it.default is not None}
     # A path from a fixed list would be refused in any other spelling.
     fixed = {one.name for one, _ in declared if one.allowed_values}
@@ -59,7 +69,9 @@ def absolute_path_values(
     result = {name: value for name, (value, _) in given.items()}
     for name, (value, base) in (defaults | given).items():
         if kinds.get(name) in ("PATH", "LIST[PATH]"):
-            absolute = (_absolute if kinds[name] == "PATH" else _absolute_list)(name, value, base)
+            absolute = (absolute_path if kinds[name] == "PATH" else _absolute_list)(
+                name, value, base
+            )
             if absolute != value:
                 result[name] = absolute
     return result
@@ -93,7 +105,7 @@ def value_text(part: Part) -> str:
     return json.dumps(part.node.plain(), ensure_ascii=False, default=str)
 
 
-def _absolute(name: str, path: str, base: Path) -> str:
+def absolute_path(name: str, path: str, base: Path) -> str:
     if not path or _ABSOLUTE_SOMEWHERE.match(path):
         return path
     absolute = os.path.abspath(base / os.path.expanduser(path))
@@ -114,5 +126,5 @@ def _absolute_list(name: str, text: str, base: Path) -> str:
         return text  # preparing the job refuses it, with the place
     if not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
         return text
-    absolute = [_absolute(name, path, base) for path in paths]
+    absolute = [absolute_path(name, path, base) for path in paths]
     return text if absolute == paths else json.dumps(absolute, ensure_ascii=False)

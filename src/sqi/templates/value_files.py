@@ -6,10 +6,11 @@ from pathlib import Path
 from sqi.documents import Mapping, read_document
 from sqi.documents.values import as_mapping, is_blank
 from sqi.errors import InputError
-from sqi.templates.parameters import value_text
+from sqi.templates.parameters import OptionalValue, definitions, value_text
 from sqi.templates.parts import Part
 
 _BUNDLE_KEY = "parameterValues"
+_VALUES_STEM = "parameter_values"
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -30,10 +31,19 @@ def read_value_file(path: Path) -> ValueFile:
         named = _listed_values(root.optional(_BUNDLE_KEY))
     else:
         named = {name: part for name in entries if (part := root.child(name))}
-    values, notes = {}, []
+    values: dict[str, str] = {}
+    notes = []
+    declared = _bundle_parameters(path) if _BUNDLE_KEY in entries else None
     for name, part in named.items():
         if ":" in name:  # no OpenJD parameter can be named so
             notes.append(f"{part.anchor.place}: skipped {name}, a setting of another system.")
+        elif declared is not None and name not in declared:
+            # Other systems' submitters save their queue's parameters beside the job's.
+            values[name] = OptionalValue("" if is_blank(part.node) else value_text(part))
+            notes.append(
+                f"{part.anchor.place}: the bundle's template has no parameter {name}, so it is "
+                "skipped unless an --environment has it. If the queue has it, give it with -p."
+            )
         elif is_blank(part.node):
             raise part.error(f'{name} has no value; give one, write "" for empty, or remove it')
         elif isinstance(part.node, Mapping):
@@ -51,7 +61,17 @@ def bundle_files(folder: Path) -> tuple[Path, Path | None]:
             f"{folder}: this folder has no template.yaml or template.json, so it is not a job "
             "bundle; name the template's file"
         )
-    return template, _only_file(folder, "parameter_values")
+    return template, _only_file(folder, _VALUES_STEM)
+
+
+def _bundle_parameters(path: Path) -> set[str] | None:
+    """The names in the template beside a bundle's values. None if the file is in no bundle."""
+    template = _only_file(path.parent, "template") if path.stem == _VALUES_STEM else None
+    if template is None:
+        return None
+    document = read_document(template)
+    as_mapping(document, "a job template")
+    return {one.required("name").text() for one in definitions(Part(document, document))}
 
 
 def _listed_values(listed: Part | None) -> dict[str, Part]:

@@ -29,8 +29,8 @@ def test_quotes_dashes_and_substitutions_stay_in_one_argument(
 ):
     (tmp_path / AWKWARD).touch()
     write_program(tmp_path / program, "import json, sys; json.dump(sys.argv, open('argv', 'w'))")
-    values = dict.fromkeys(("Renderer", "Scene", "Script", "OutputDir", "OutputPath"), "")
-    values |= {"Frames": "1", "SceneFile": AWKWARD, parameter: AWKWARD}
+    values = dict.fromkeys(("Renderer", "Scene", "OutputDir", "OutputPath"), "")
+    values |= {"Script": os.devnull, "Frames": "1", "SceneFile": AWKWARD, parameter: AWKWARD}
     script = Path(launch.__file__).parent / application / f"launch_{application}.py"
     subprocess.run(
         [sys.executable, "-I", launch.__file__, script, *map("=".join, values.items())],

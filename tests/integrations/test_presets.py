@@ -130,6 +130,19 @@ def test_a_preset_knows_its_applications_licence_message(name, line):
     assert not any(re2.search(pattern, "Error: no camera") for pattern in patterns)
 
 
+@pytest.mark.parametrize("name", ["maya-layer-render", "maya-scene-render"])
+def test_maya_defers_for_a_renderers_licence_even_if_render_exits_0(name):
+    plan = prepared_step(name).plan
+    for line in [
+        "[2024/Jul/8|06:41:39] V-Ray error: Could not obtain a license (-98)",
+        "[Redshift] Maxon licensing error: Please update your Maxon App",
+        "[Redshift] Maxon license error",
+        "R50004 {SEVERE}  License check failed",
+    ]:
+        for patterns in (plan.fail_patterns, plan.retry_patterns):
+            assert any(re2.search(pattern, line) for pattern in patterns)
+
+
 @each_preset
 def test_a_preset_needs_only_a_tag_that_a_built_in_detector_emits(name):
     builtins = (resources.files("sqi.capabilities") / "builtins").iterdir()
@@ -175,7 +188,7 @@ def run_nuke(tmp_path, program=None, frames="1-4"):
     (tmp_path / "comp.nk").touch()
     if program:
         write_program(tmp_path / "nuke", program)
-    values = ["SceneFile=comp.nk", f"Frames={frames}"]
+    values = ["SceneFile=comp.nk", f"Frames={frames}", f"Script={os.devnull}"]
     return subprocess.run(
         [sys.executable, "-I", launch.__file__, launch_nuke.__file__, *values],
         cwd=tmp_path,
@@ -235,6 +248,7 @@ def test_the_launcher_passes_any_bytes_on_and_reports_each_finished_frame(tmp_pa
         b"openjd_progress: 50",
         b"no line end",
         b"openjd_progress: 100",
+        b"The application named no output files, so none were checked.",
     ]
 
 

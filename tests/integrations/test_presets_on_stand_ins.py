@@ -5,7 +5,9 @@ import os
 import shutil
 
 import pytest
+import yaml
 
+from sqi.integrations.presets import read_preset
 from tests.support.farm import wait_until
 from tests.support.preset_rig import (
     AWKWARD,
@@ -72,7 +74,8 @@ def test_maya_gets_its_layer_renderer_project_and_paths_as_typed(farm, scene, tm
     output_dir = f"/renders/{AWKWARD}"
     values = {"OutputDir": output_dir, "Renderer": "arnold", "RenderLayer": AWKWARD}
     run_preset(farm, "maya-layer-render", SceneFile=scene, Frames="7", **values)
-    options = ["-r", "arnold", "-proj", str(tmp_path), "-rd", output_dir, "-rl", AWKWARD]
+    options = ["-r", "arnold", "-ai:lve", "2", "-proj", str(tmp_path)]
+    options += ["-rd", output_dir, "-rl", AWKWARD]
     assert calls(scene) == [["Render", *options, "-s", "7", "-e", "7", "-b", "1", str(scene)]]
 
 
@@ -125,9 +128,38 @@ def test_a_scene_that_the_worker_cannot_see_fails_with_that_cause(farm, scene):
     assert "shared storage" in reason
 
 
-def test_a_task_without_a_licence_waits_instead_of_spending_its_only_attempt(farm, scene):
-    scene.write_text("FOUNDRY LICENSE ERROR REPORT")
-    job_id = submit_preset(farm, "nuke-script-render", SceneFile=scene, Frames="1")
+def test_a_wrapper_that_the_jobs_environment_puts_first_runs_only_if_preferred(
+    farm, scene, tmp_path
+):
+    write_program(tmp_path / "nuke", "print('This is the wrapper.')")
+    for preferred in ("false", "true"):
+        template = yaml.safe_load(read_preset("nuke-script-render"))
+        script = f'echo "openjd_env: PATH={tmp_path}:$PATH"'
+        template["jobEnvironments"].append(
+            {
+                "name": "Packages",
+                "variables": {"SQI_PREFER_PATH": preferred},
+                "script": {"actions": {"onEnter": {"command": "sh", "args": ["-c", script]}}},
+            }
+        )
+        job_id = farm.submit(template, **{"param.SceneFile": str(scene), "param.Frames": "1"})
+        farm.wait_for_job(job_id, "completed")
+        log = farm.log(farm.tasks(job_id)[0]["id"])
+        assert ("This is the wrapper." in log) == (preferred == "true")
+
+
+@pytest.mark.parametrize(
+    ("preset", "line", "values"),
+    [
+        ("nuke-script-render", "FOUNDRY LICENSE ERROR REPORT", {}),
+        ("maya-scene-render", "R50004 {SEVERE}  License check failed", {"OutputDir": "/out"}),
+    ],
+)
+def test_a_task_without_a_licence_waits_instead_of_spending_its_only_attempt(
+    farm, scene, preset, line, values
+):
+    scene.write_text(line)
+    job_id = submit_preset(farm, preset, SceneFile=scene, Frames="1", **values)
     (task,) = farm.tasks(job_id)
     wait_until(
         lambda: [it["outcome"] for it in farm.attempts(task["id"])][:1] == ["deferred"],

@@ -6,6 +6,7 @@ standard library. They are embedded in job templates, where two opening braces i
 an OpenJD reference.
 """
 
+import functools
 import locale
 import os
 import re
@@ -30,6 +31,7 @@ LINE_LIMIT_BYTES = 64000
 FILE_TIME_STEP_S = 2
 
 RANGE = re.compile(r"(-?\d+)(?:-(-?\d+)(?::(-?\d+))?)?$")
+PREVIEWED = re.compile(r"\.(png|jpe?g|tiff?|tga|bmp|exr)$", re.IGNORECASE)
 ERROR = re.compile(rb"\berror\b", re.IGNORECASE)
 
 
@@ -68,14 +70,14 @@ def full_path(path: "str | bytes") -> str:
     return os.path.abspath(path)
 
 
-def age_s(path: str) -> float:
-    """How long ago a file was written, by the clock of the machine that stores it."""
-    written = os.stat(path).st_mtime
+@functools.lru_cache(maxsize=64)
+def clock_lead_s(folder: str) -> float:
+    """How far the clock of the machine that stores a folder is ahead of this one's."""
     try:
-        with tempfile.TemporaryFile(prefix=".sqi-", dir=os.path.dirname(path)) as probe:
-            return os.fstat(probe.fileno()).st_mtime - written
+        with tempfile.TemporaryFile(prefix=".sqi-", dir=folder) as probe:
+            return os.fstat(probe.fileno()).st_mtime - time.time()
     except OSError:
-        return time.time() - written
+        return 0
 
 
 def parse_frames(chunk: str) -> "list[int]":
@@ -134,6 +136,9 @@ class Task:
         self._percent = 0
         self._last_error = ""
         self._given_cause = ""
+        self._expected: dict[str, int | None] = {}  # each output, and its frame
+        self._previewed: set[str] = set()
+        self.begin_frames(len(self.frames))
 
     def find_program(
         self, tag: str, names: "Sequence[str]", interactive: "str | None" = None
@@ -170,6 +175,18 @@ class Task:
             self._percent = percent
             write_line(f"openjd_progress: {percent}")
 
+    def begin_frames(self, frame_count: int, frames_per_pass: int = 1) -> None:
+        """The application now renders so many frames, and counts to 100% once in each pass."""
+        self._frame_count, self._frames_per_pass = frame_count, frames_per_pass
+        self._passes_done = self._pass_percent = 0
+
+    def report_pass(self, percent: int) -> None:
+        if percent < self._pass_percent:
+            self._passes_done += 1
+        self._pass_percent = percent
+        frames = (self._passes_done + percent / 100) * self._frames_per_pass
+        self.report_progress(min(frames, 0.99 * self._frame_count))
+
     def report_image(self, path: "str | bytes") -> None:
         write_line("sqi_preview: " + full_path(path))
 
@@ -192,20 +209,54 @@ class Task:
         path = full_path(path)
         try:
             status = os.stat(path)
-            limit_s = time.monotonic() - self._started + FILE_TIME_STEP_S
-            # A file server's clock may be behind this one, so ask it before calling a file old.
-            is_old = time.time() - status.st_mtime > limit_s and age_s(path) > limit_s
         except (OSError, ValueError):  # ValueError: a zero byte in the path
             return f"{path} does not exist"
-        if is_old:
+        age_s = time.time() + clock_lead_s(os.path.dirname(path)) - status.st_mtime
+        if age_s > time.monotonic() - self._started + FILE_TIME_STEP_S:
             return f"{path} is left from an earlier render"
         return None if status.st_size else f"{path} is empty"
+
+    def expect_output(self, path: "str | bytes", frame: "int | None", is_written: bool) -> None:
+        """Keep a file that the application named for `verify_outputs`."""
+        path = full_path(path)
+        # A file that several frames write, such as a movie, belongs to none.
+        self._expected[path] = frame if self._expected.get(path, frame) == frame else None
+        if is_written and not self.output_problem(path):
+            self._preview_once(path)
+
+    def verify_outputs(self) -> None:
+        """Announce each frame whose expected files are all sound, and exit if any is not."""
+        if not self._expected:
+            write_line("The application named no output files, so none were checked.")
+        paths_by_frame: dict[int | None, list[str]] = {}
+        for path, frame in self._expected.items():
+            paths_by_frame.setdefault(frame, []).append(path)
+        self._expected = {}
+        problems = []
+        for frame, paths in paths_by_frame.items():
+            found = list(filter(None, map(self.output_problem, paths)))
+            problems += found
+            for path in [] if found else paths:
+                self.report_output(path, frame)
+                self._preview_once(path)
+        if problems:
+            more = f" ({len(problems)} outputs are faulty)" if problems[1:] else ""
+            fail(
+                f"the render ended without an error, but {problems[0]}{more}. Look in the log for "
+                "the renderer's reason, and check the folder's permissions and free space."
+            )
+
+    def _preview_once(self, path: str) -> None:
+        if PREVIEWED.search(path) and path not in self._previewed:
+            self._previewed.add(path)
+            self.report_image(path)
 
     def run(
         self, command: "list[str]", frame_count: int, parse_line: "LineParser | None" = None
     ) -> None:
         """Run a command that renders `frame_count` of the frames, and exit if it fails."""
         frames_done_after = self.frames_done + frame_count
+        self.begin_frames(frame_count)
         cause = self.try_run(command, parse_line)
         if cause == self._given_cause:
             sys.exit(self.exit_status)

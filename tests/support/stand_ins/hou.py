@@ -1,6 +1,8 @@
 """Stands in for Houdini's module. It records each render beside the scene.
 
-The scene's text picks a fault: "warning", "corrupt", "raises" or "records".
+The scene's text is a fault ("warning", "corrupt", "raises", "records" or "writes nothing"), or the
+node's saved parameters in JSON. As in Houdini, a node that is not set to a frame range renders the
+current frame, and one that does not wait for its renderer leaves no image.
 """
 
 import json
@@ -25,23 +27,64 @@ class HipFile:
             raise LoadWarning("an asset is missing")
 
 
-class PictureParm:
+class Parm:
+    """Locked and driven by an expression, so that setting it is not enough."""
+
+    def __init__(self, value):
+        self.value, self.is_locked, self.has_expression = value, True, True
+
+    def lock(self, on):
+        self.is_locked = on
+
+    def deleteAllKeyframes(self):  # noqa: N802
+        self.has_expression = False
+
+    def set(self, value):
+        if self.is_locked:
+            raise Error("permission denied")
+        if not self.has_expression:
+            self.value = value
+
+    def eval(self):
+        return self.value
+
     def evalAsStringAtFrame(self, frame):  # noqa: N802
-        return str(hipFile.file.with_name(f"picture.{frame}.png"))
+        return self.value.replace("$F", str(frame)).replace("$HIP", str(hipFile.file.parent))
 
 
 class RopNode:
     def __init__(self, path):
-        self.path = path
+        self._path = path
+        saved = {"picture": "$HIP/picture.$F.png"}
+        if hipFile.fault.startswith("{"):
+            saved = json.loads(hipFile.fault)
+        saved = {"trange": 0, "soho_foreground": 0, "alfprogress": 0} | saved
+        self.parms = {name: Parm(value) for name, value in saved.items()}
+
+    def path(self):
+        return self._path
+
+    def inputAncestors(self):  # noqa: N802
+        return ()
 
     def render(self, frame_range=(), verbose=False):
         with open(hipFile.file.with_name("calls.jsonl"), "a") as calls:
-            print(json.dumps([str(hipFile.file), self.path, *frame_range]), file=calls)
+            print(json.dumps([str(hipFile.file), self._path, *frame_range]), file=calls)
         if hipFile.fault == "raises":
             raise Error("The attempted operation failed.")
+        if hipFile.fault == "writes nothing" or not self.parms["soho_foreground"].value:
+            return
+        first, last, step = frame_range if self.parms["trange"].value == 1 else (1, 1, 1)
+        for frame in range(first, last + 1, step):
+            if self.parms["alfprogress"].value:
+                print("ALF_PROGRESS 50%\nALF_PROGRESS 100%")
+            exports = "soho_outputmode" in self.parms
+            for name in ["soho_diskfile"] if exports else ["picture", "outputimage"]:
+                if name in self.parms and self.parms[name].value:
+                    Path(self.parms[name].evalAsStringAtFrame(frame)).write_text("pixels")
 
     def parm(self, name):
-        return PictureParm() if name == "picture" else None
+        return self.parms.get(name)
 
     def errors(self):
         return ("No camera\nspecified",) if hipFile.fault in ("raises", "records") else ()

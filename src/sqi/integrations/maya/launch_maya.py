@@ -2,21 +2,28 @@
 
 import os
 import re
+from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sqi.integrations.launch import Task
+    from sqi.integrations.launch import FrameRange, Task
 
-# Only the software renderer prints this.
-IMAGE_DONE = re.compile(
-    rb"Finished Rendering (.+\.(?:png|jpe?g|tiff?|tga|bmp|exr))\.?\s*$", re.IGNORECASE
+IMAGES_DONE = (
+    re.compile(rb"^Finished Rendering (.+\.\w+)\.?\s*$"),  # Maya Software
+    re.compile(rb'Successfully written image file "(.+)"'),  # V-Ray
+    re.compile(rb"Saved file '(.+)' in [\d.]+ ?m?s"),  # Redshift
 )
+IMAGE_BEGUN = re.compile(rb"\[driver_\w+\] writing file `(.+)'")  # Arnold
+PERCENT_DONE = re.compile(rb"\| +(\d{1,3})% done")  # Arnold
+LAST_NUMBER = re.compile(rb"(-?)(\d{1,18})[^\d/\\]*$")
 
 
 def render(task: "Task") -> None:
     values = task.values
     command = [task.find_program("maya", ["Render"], interactive="maya")]
     command += ["-r", values["Renderer"] or "file"]
+    if values["Renderer"] == "arnold":
+        command += ["-ai:lve", "2"]  # the lowest log level with progress and the images' paths
     project = find_project(task.scene_file)
     if project:
         command += ["-proj", project]
@@ -25,7 +32,9 @@ def render(task: "Task") -> None:
         command += ["-rl", values["RenderLayer"]]
     for each in task.ranges:
         frames = ["-s", str(each.first), "-e", str(each.last), "-b", str(each.step)]
-        task.run([*command, *frames, task.scene_file], len(each.frames()), parse_line)
+        parse = partial(parse_line, rendered=each)
+        task.run([*command, *frames, task.scene_file], len(each.frames()), parse)
+        task.verify_outputs()
 
 
 def find_project(scene_file: str) -> str:
@@ -38,8 +47,23 @@ def find_project(scene_file: str) -> str:
     return folder
 
 
-def parse_line(task: "Task", line: bytes) -> bool:
-    image = IMAGE_DONE.match(line)
-    if image:
-        task.report_image(image[1])
-    return bool(image)
+def parse_line(task: "Task", line: bytes, rendered: "FrameRange") -> bool:
+    for pattern in (*IMAGES_DONE, IMAGE_BEGUN):
+        image = pattern.search(line)
+        if image:
+            frame = frame_of(image[1], rendered)
+            task.expect_output(image[1], frame, is_written=pattern is not IMAGE_BEGUN)
+            return True
+    percent = PERCENT_DONE.search(line)
+    if percent:
+        task.report_pass(int(percent[1]))
+    return bool(percent)
+
+
+def frame_of(path: bytes, rendered: "FrameRange") -> "int | None":
+    if rendered.first == rendered.last:
+        return rendered.first
+    number = LAST_NUMBER.search(path)
+    # A dash may be a sign or a separator.
+    readings = [int(number[1] + number[2]), int(number[2])] if number else []
+    return next((frame for frame in readings if frame in rendered.frames()), None)

@@ -48,10 +48,17 @@ parameterDefinitions:
 jobEnvironments:
   - name: LicenceMessages
     variables:
-      # Render can exit 0 after Arnold has given up.
-      SQI_FAIL_ON: aborting render because .*abort_on_license_fail
+      # Render can exit 0 after Arnold, V-Ray, Redshift or RenderMan has given up.
+      SQI_FAIL_ON: |
+        aborting render because .*abort_on_license_fail
+        Could not obtain a license
+        Maxon licen(se|ce|sing) error
+        \{SEVERE\} +License
       SQI_RETRY_ON: |
         aborting render because .*abort_on_license_fail
+        Could not obtain a license
+        Maxon licen(se|ce|sing) error
+        \{SEVERE\} +License
         License was not obtained
 
 steps:

@@ -69,6 +69,7 @@ steps:
             - Frames={{Task.Param.Frame}}
             - Version={{Param.Version}}
             - SceneFile={{Param.SceneFile}}
+            - Script={{Task.File.Script}}
       embeddedFiles:
         - name: Launcher
           type: TEXT
@@ -78,3 +79,7 @@ steps:
           type: TEXT
           filename: launch_nuke.py
           data: !include nuke/launch_nuke.py
+        - name: Script
+          type: TEXT
+          filename: inside_nuke.py
+          data: !include nuke/inside_nuke.py

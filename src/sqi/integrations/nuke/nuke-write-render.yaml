@@ -75,6 +75,7 @@ steps:
             - Version={{Param.Version}}
             - SceneFile={{Param.SceneFile}}
             - WriteNode={{Param.WriteNode}}
+            - Script={{Task.File.Script}}
       embeddedFiles:
         - name: Launcher
           type: TEXT
@@ -84,3 +85,7 @@ steps:
           type: TEXT
           filename: launch_nuke.py
           data: !include nuke/launch_nuke.py
+        - name: Script
+          type: TEXT
+          filename: inside_nuke.py
+          data: !include nuke/inside_nuke.py

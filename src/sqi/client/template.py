@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Self
 from sqi.protocol import api
 
 if TYPE_CHECKING:
+    from sqi.client.client import Client
+    from sqi.integrations.scenes import Problem
     from sqi.templates.value_files import ValueFile
 
 
@@ -21,6 +23,9 @@ class Template:
     folder: Path = field(default_factory=Path)  # where its relative PATH defaults start
     environments: "tuple[Template, ...]" = ()  # entered in this order, before the job's own
     value_files: "tuple[ValueFile, ...]" = field(default=(), repr=False)  # the last one wins
+    values: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # a scene's; files win
+    problems: "tuple[Problem, ...]" = ()  # those of a scene
+    summary: tuple[str, ...] = field(default=(), repr=False)  # what a scene says, line by line
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
@@ -39,6 +44,30 @@ class Template:
         from sqi.integrations.presets import read_preset
 
         return cls(read_preset(name), f"preset {name}")
+
+    @staticmethod
+    def from_scene(
+        path: str | os.PathLike[str],
+        parameters: Mapping[str, str | int | float | Path] | None = None,
+        *,
+        client: "Client",
+        movie: str | os.PathLike[str] | None = None,
+        farm: str | None = None,
+        queue: str | None = None,
+    ) -> "Template":
+        """The job that renders a scene. Give its parameters here: they change what it needs.
+
+        Raises InputError for problems that would fail the render; warnings are in `problems`.
+        A worker of `client` reads the scene if this machine cannot.
+        """
+        from sqi.client import scenes
+        from sqi.integrations.scenes import PRESET
+
+        values = scenes.with_scene_file(parameters or {}, path)
+        destination = scenes.Destination(lambda: client, farm, queue)
+        template = scenes.fit_to_scene(Template.from_preset(PRESET), values, movie, destination)
+        scenes.refuse_failures(template)
+        return template
 
     def with_environments(self, paths: Iterable[str | os.PathLike[str]]) -> Self:
         """A copy that also has the environment templates in these files."""
@@ -75,5 +104,9 @@ class Template:
                 (describe_template(one.text, one.source), one.folder.absolute())
                 for one in (*self.environments, self)
             ],
-            [*((file.values, file.folder) for file in self.value_files), (arguments, Path.cwd())],
+            [
+                (dict(self.values), Path.cwd()),
+                *((file.values, file.folder) for file in self.value_files),
+                (arguments, Path.cwd()),
+            ],
         )

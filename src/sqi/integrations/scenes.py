@@ -1,5 +1,6 @@
 """A scene in place of a template. Client and server make the job here, so they make the same."""
 
+from sqi.integrations.blender.reading import NewerFileError, read_scene
 from sqi.integrations.blender.report import Problem, SceneReport
 from sqi.integrations.blender.scene_job import (
     APPLICATION,
@@ -9,16 +10,20 @@ from sqi.integrations.blender.scene_job import (
     is_scene,
     leaves_frames_to_scene,
     plan_scene_job,
+    wants_gpu,
 )
 
 __all__ = [
     "APPLICATION",
     "PRESET",
     "SCENE_PARAMETER",
+    "NewerFileError",
     "Problem",
     "SceneJob",
     "SceneReport",
     "is_scene",
     "leaves_frames_to_scene",
     "plan_scene_job",
+    "read_scene",
+    "wants_gpu",
 ]

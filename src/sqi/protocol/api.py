@@ -350,6 +350,7 @@ class FunnelStage:
     ruled_out: int  # by this requirement, whatever the others say
     remaining: int  # meet this one and all before it
     need: Need | None = None  # None for the stage that is about the farm and queue
+    origin: str = ""  # why it is required, if the template says
 
 
 @dataclass(kw_only=True)

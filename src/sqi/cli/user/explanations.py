@@ -39,8 +39,8 @@ def print_step(step: StepExplanation, summary: str, *, with_funnel: bool = True)
     say()
     click.echo(paint(f"Step {step.name}: {summary}", "yellow" if is_blocked(step) else None))
     with_funnel = with_funnel and bool(step.funnel and step.worker_count)
-    # The funnel has the counts that these reasons would repeat.
-    _print_reasons(it for it in step.reasons if not (with_funnel and it.kind == "requirement"))
+    repeats = ("requirement", "origin") if with_funnel else ()  # of what the funnel says
+    _print_items(it.message for it in step.reasons if it.kind not in repeats)
     if with_funnel:
         say()
         _print_funnel(step)
@@ -53,12 +53,12 @@ def print_waiting_steps(steps: Iterable[StepExplanation], *, with_funnel: bool) 
             print_step(step, f"{tasks} waiting; {describe_fit(step)}", with_funnel=with_funnel)
 
 
-def _print_reasons(reasons: Iterable[Reason]) -> None:
+def _print_items(messages: Iterable[str]) -> None:
     """Wrapped on a terminal; in a pipe each reason is one line."""
     width = terminal_width() or sys.maxsize
-    for reason in reasons:
+    for message in messages:
         for line in textwrap.wrap(
-            reason.message,
+            message,
             width,
             initial_indent=f"{_INDENT}- ",
             subsequent_indent=2 * _INDENT,
@@ -77,3 +77,6 @@ def _print_funnel(step: StepExplanation) -> None:
     rows = [(stage.requirement, stage.ruled_out, stage.remaining) for stage in step.funnel]
     for line in format_table(columns, rows, terminal_width(less=len(_INDENT))):
         click.echo(_INDENT + line)
+    if origins := [it for it in step.funnel if it.origin]:
+        say()
+        _print_items(f"{it.requirement} is required because {it.origin}" for it in origins)

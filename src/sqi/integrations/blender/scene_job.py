@@ -30,6 +30,7 @@ class SceneJob:
     source: str
     parameters: dict[str, str]
     problems: list[Problem]  # those that choosing the right worker does not solve
+    summary: tuple[str, ...] = ()  # what will be rendered, in words
 
 
 def is_scene(path: str | os.PathLike[str]) -> bool:
@@ -40,6 +41,11 @@ def is_scene(path: str | os.PathLike[str]) -> bool:
 def leaves_frames_to_scene(parameters: Mapping[str, str]) -> bool:
     """Whether these values for `PRESET` need the scene to be read first."""
     return bool(parameters.get(SCENE_PARAMETER)) and not parameters.get("Frames", "").strip()
+
+
+def wants_gpu(report: SceneReport, parameters: Mapping[str, str]) -> bool:
+    device = parameters.get("Device")
+    return device == "gpu" or (device != "cpu" and report.device == "GPU")
 
 
 def plan_scene_job(
@@ -65,7 +71,23 @@ def plan_scene_job(
         values |= encoding
         draft.append_preset(_ENCODE_PRESET)
     problems = [replace(it, is_failure=False) if it.kind in allowed else it for it in problems]
-    return SceneJob(draft.text(), f"scene {file_name}", values, problems)
+    return SceneJob(draft.text(), f"scene {file_name}", values, problems, _summary(report, values))
+
+
+def _summary(report: SceneReport, values: Mapping[str, str]) -> tuple[str, ...]:
+    size = values.get("Resolution") or f"{report.resolution_x}x{report.resolution_y}"
+    image_format = values.get("Format") or report.file_format
+    movie = values.get("MovieFile")
+    facts = {
+        "Scene": f"{report.scene}, saved by Blender {report.saved_version}",
+        "Frames": values["Frames"],
+        "Camera": report.camera,
+        "Layers": ", ".join(report.view_layers),
+        "Engine": report.engine + (" on a GPU" if wants_gpu(report, values) else ""),
+        "Output": f"{values.get('OutputPath') or report.output_path} ({image_format}, {size})",
+        "Movie": movie and f"{movie} ({values.get('FrameRate')} frames a second)",
+    }
+    return tuple(f"{label:<8}{text}" for label, text in facts.items() if text)
 
 
 def _frames(report: SceneReport) -> str:
@@ -116,13 +138,12 @@ def _require_engine(draft: JobDraft, report: SceneReport, may_be_missing: bool) 
 def _require_gpu(
     draft: JobDraft, report: SceneReport, values: Mapping[str, str], farm_has_gpu: bool
 ) -> list[Problem]:
-    device = values.get("Device", "").strip().lower()
-    if device == "cpu" or (device != "gpu" and report.device != "GPU"):
+    if not wants_gpu(report, values):
         return []
-    asker = "the parameter Device asks" if device == "gpu" else "the scene is set"
+    asker = "the parameter Device asks" if values.get("Device") == "gpu" else "the scene is set"
     origin = f"{asker} to render on a GPU"
     if farm_has_gpu:
         draft.require_amount(GPU, 1, origin)
         return []
-    message = f"{origin}, but no worker has one, so the CPU will be used. Device=cpu says so"
+    message = f"{origin}, but no worker has one, so the CPU will be used"
     return [Problem(kind="cpu-fallback", message=message, is_failure=False)]

@@ -8,7 +8,6 @@ import ntpath
 import posixpath
 import re
 from collections.abc import Mapping
-from fractions import Fraction
 from types import ModuleType
 
 from sqi.errors import InputError
@@ -55,7 +54,7 @@ def movie_parameters(
             f"the movie {movie!r} has no extension that tells its format; "
             "end it in .mp4, .mov, .mkv or .webm"
         )
-    result = {"MovieFile": movie, "FrameRate": values.get("FrameRate") or _frame_rate(report.fps)}
+    result = {"MovieFile": movie, "FrameRate": values.get("FrameRate") or f"{report.fps:.6g}"}
     if names_movie or (report.is_movie and not given_output):
         stem = _MOVIE_EXTENSION.sub("", movie)
         output = f"{stem}_frames{_separator(movie)}####"
@@ -107,10 +106,3 @@ def _flavour(path: str) -> ModuleType:
 
 def _separator(path: str) -> str:
     return "/" if path.startswith("/") else "\\"
-
-
-def _frame_rate(fps: float) -> str:
-    """Blender keeps 24000/1001 as 24 over a base of 1.001, in single precision."""
-    if abs(fps - round(fps)) > 1e-4 and abs(fps * 1.001 - round(fps * 1.001)) < 1e-3:
-        return str(Fraction(round(fps * 1.001) * 1000, 1001))
-    return f"{fps:.6g}"

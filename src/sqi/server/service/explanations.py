@@ -8,8 +8,10 @@ import msgspec
 from msgspec.structs import replace
 
 from sqi.model.matching import requirements as names
+from sqi.model.matching.origins import find_origins
 from sqi.model.matching.requirements import Need, Requirements
 from sqi.model.matching.wording import describe_need
+from sqi.model.plan import StepPlan
 from sqi.model.states import StepStatus, Verdict
 from sqi.protocol import api
 from sqi.scheduler.entities import Job, Step
@@ -50,13 +52,18 @@ async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
     for order, requirements in unfinished.items():
         content = await backend.contents.get(job_id, order)
         steps[order].reasons += paths.reasons(requirements, content.plan, content.tasks)
+        _add_origins(steps[order], requirements, content.plan)
     return api.Explanation(steps=steps)
 
 
 async def explain_one_step(backend: Backend, job_id: str, step_order: int) -> api.StepExplanation:
-    return await backend.view_job(
-        job_id, lambda state, job: _view_step(state, job.steps[step_order])
+    view, requirements = await backend.view_job(
+        job_id,
+        lambda state, job: (_view_step(state, step := job.steps[step_order]), step.requirements),
     )
+    if view.verdict is not Verdict.NONE:
+        _add_origins(view, requirements, (await backend.contents.get(job_id, step_order)).plan)
+    return view
 
 
 async def check_job(backend: Backend, request: Submission) -> api.Explanation:
@@ -73,6 +80,7 @@ async def check_job(backend: Backend, request: Submission) -> api.Explanation:
             steps[-1].waiting_task_count = step.tasks.count
             paths.look_at(state, requirements)
             steps[-1].reasons += paths.reasons(requirements, step.plan, step.tasks)
+            _add_origins(steps[-1], requirements, step.plan)
     return api.Explanation(steps=steps)
 
 
@@ -111,6 +119,19 @@ async def get_demand(backend: Backend) -> api.Demand:
         unmet=sorted(unmet, key=lambda it: -it.task_count),
         queued=sorted(queued, key=lambda it: -it.task_count),
     )
+
+
+def _add_origins(view: api.StepExplanation, requirements: Requirements, plan: StepPlan) -> None:
+    """Each is told in the funnel, and as a reason where it keeps the step from running."""
+    for need, origin in find_origins(plan, requirements.needs).items():
+        for stage in (it for it in view.funnel if it.need == _view_need(need)):
+            stage.origin = origin
+            if view.verdict is Verdict.UNMATCHED and stage.ruled_out:
+                message = f"{stage.requirement} is required because {origin}"
+                details = {"need": msgspec.to_builtins(need), "origin": origin}
+                view.reasons.append(
+                    api.Reason(kind="origin", message=message, needs_action=True, details=details)
+                )
 
 
 def _view_need(need: Need) -> api.Need:

@@ -4,49 +4,58 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sqi.cli.common.options import check_template, chosen_template, connect, template_options
+from sqi.cli.common.options import check_template, connect, template_options
 from sqi.cli.common.terminal import note, say, warn
 from sqi.cli.user.explanations import describe_fit, is_blocked, print_step
+from sqi.cli.user.scenes import chosen_job, movie_option, report_problems
 from sqi.errors import SqiError
 from sqi.formatting import counted
 from sqi.model.plan import TemplateText
 from sqi.protocol.api import StepExplanation
 
 if TYPE_CHECKING:
-    from sqi.client import Template
+    from sqi.client import Client, Template
 
 _SERVER_TIMEOUT_S = 3
 
 
 @click.command()
 @template_options
-def check(template_path: str | None, preset: str | None, parameters: dict[str, str]) -> None:
-    """Check a job or environment template, and count the workers that fit it.
+@movie_option
+def check(
+    template_path: str | None, preset: str | None, parameters: dict[str, str], movie: str | None
+) -> None:
+    """Check a scene, or a job or environment template, and count the workers that fit it.
 
     Nothing is submitted, and no server is needed. The exit status is 0 when the template and the
     given values are valid: missing parameters, spellings that other OpenJD systems refuse and the
-    farm's answer are advice.
+    farm's answer are advice. A scene is valid when it has no problem that would fail its render.
 
     \b
     Examples:
+      sqi check shot.blend
       sqi check job.yaml -p Frames=1-100
       sqi check bundle/ --environment studio.yaml --parameters shot.yaml
       sqi check --preset blender-batch-render
     """
     from sqi.templates.checking import is_environment_template
 
-    template = chosen_template(template_path, preset)
+    template, parameters = chosen_job(template_path, preset, parameters, movie, _connect_at_once)
     if is_environment_template(template.text, template.source):
         _check_environment(template, parameters)
         return
     checked = check_template(template, parameters)
+    for line in template.summary:
+        say(line)
+    report_problems(template)
     job, placeholders = checked.job, checked.placeholders
     size = ""
     if job and not placeholders:  # a placeholder for the frames would give a false count
         tasks = sum(step.tasks.count for step in job.steps)
         size = f": {counted(len(job.steps), 'step')}, {counted(tasks, 'task')}"
     say(f"{template.source} is valid{size}.")
-    for warning in () if preset else checked.warnings:  # a preset is not the user's to edit
+    # Neither a preset nor a scene's template is the user's to edit.
+    for warning in () if preset or template.values else checked.warnings:
         warn(warning)
     if placeholders:
         warn(f"to submit it, add {' '.join(f'-p {name}=...' for name in placeholders)}")
@@ -74,13 +83,17 @@ def _check_environment(template: "Template", parameters: dict[str, str]) -> None
 
 
 def _check_on_server(template: "Template", values: dict[str, str]) -> list[StepExplanation]:
-    from sqi.client import Client
-
     try:
-        # A large template may take the server a while, but a silent server must not hold us up.
-        with Client(timeout_s=_SERVER_TIMEOUT_S) as probe:
-            probe.server_version()
-        return connect().check(template, values).steps
+        return _connect_at_once().check(template, values).steps
     except SqiError as error:
         note(f"Workers were not counted: {error}")
         return []
+
+
+def _connect_at_once() -> "Client":
+    """A large template may take the server a while, but a silent server must not hold us up."""
+    from sqi.client import Client
+
+    with Client(timeout_s=_SERVER_TIMEOUT_S) as probe:
+        probe.server_version()
+    return connect()

@@ -1,19 +1,18 @@
 """`sqi run`: one job on a temporary farm of this machine."""
 
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 import click
 
-from sqi.cli.common.options import (
-    chosen_template,
-    log_pattern_options,
-    template_options,
-)
+from sqi.cli.common.options import log_pattern_options, template_options
 from sqi.cli.user.explanations import blocking_reasons, is_blocked
 from sqi.cli.user.following import report_result
 from sqi.cli.user.job_options import job_option_flags
+from sqi.cli.user.scenes import chosen_job, movie_option, report_problems
 from sqi.errors import SqiError
 from sqi.model.job_options import JobOptions
 from sqi.model.states import JobStatus, Verdict
@@ -24,12 +23,14 @@ if TYPE_CHECKING:
 
 @click.command()
 @template_options
+@movie_option
 @job_option_flags("max_attempts")
 @log_pattern_options
 def run(
     template_path: str | None,
     preset: str | None,
     parameters: dict[str, str],
+    movie: str | None,
     options: JobOptions,
     fail_on: tuple[str, ...],
     retry_on: tuple[str, ...],
@@ -42,28 +43,31 @@ def run(
 
     \b
     Examples:
+      sqi run shot.blend -p Frames=1
       sqi run job.yaml -p Frames=1-3
       sqi run bundle/ --environment studio.yaml --parameters shot.yaml
-      sqi run --preset blender-batch-render \\
-          -p SceneFile=shot.blend -p Frames=1 -p OutputPath=frames/####
     """
     from sqi.cli.user.log_printer import print_logs
     from sqi.cli.user.temporary_farm import temporary_farm
     from sqi.model.plan import TemplateText
     from sqi.templates.prepare import prepare_job
 
-    template = chosen_template(template_path, preset)
-    body = template.submission_body(parameters)
-    prepare_job(  # a fault is reported before any process starts
-        body.template,
-        body.parameters,
-        body.source,
-        environments=[TemplateText(each.template, each.source) for each in body.environments],
-        fail_on=fail_on,
-        retry_on=retry_on,
-    )
-
-    with temporary_farm() as client:
+    with ExitStack() as stack:
+        farm = cache(lambda: stack.enter_context(temporary_farm()))
+        template, parameters = chosen_job(
+            template_path, preset, parameters, movie, farm, is_this_machine=True
+        )
+        body = template.submission_body(parameters)
+        prepare_job(  # a fault is reported before the farm starts
+            body.template,
+            body.parameters,
+            body.source,
+            environments=[TemplateText(each.template, each.source) for each in body.environments],
+            fail_on=fail_on,
+            retry_on=retry_on,
+        )
+        report_problems(template)
+        client = farm()
         job = client.submit(
             template,
             parameters,

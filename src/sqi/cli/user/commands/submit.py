@@ -18,6 +18,7 @@ from sqi.cli.common.options import (
 from sqi.cli.common.terminal import note, print_json, say, warn
 from sqi.cli.user import following, wording
 from sqi.cli.user.job_options import job_option_flags
+from sqi.cli.user.scenes import chosen_job, movie_option, report_problems
 from sqi.errors import SqiError
 from sqi.formatting import counted
 from sqi.model.job_options import JobOptions
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @template_options
+@movie_option
 @click.option("--product", metavar="NAME", help="Use one of `sqi products` in place of a file.")
 @click.option("--name", metavar="NAME", help="The job's name. Default: the template's.")
 @click.option("--queue", metavar="[FARM/]NAME", help="One of `sqi queues`. Default: default.")
@@ -47,6 +49,7 @@ def submit(
     template_path: str | None,
     preset: str | None,
     parameters: dict[str, str],
+    movie: str | None,
     product: str | None,
     queue: str | None,
     farm: str | None,
@@ -57,25 +60,30 @@ def submit(
 ) -> None:
     """Send a job to the farm, and print its id.
 
-    TEMPLATE is an OpenJD job template in YAML or JSON. Relative paths in parameters are made
-    absolute, and the workers must be able to reach them.
+    TEMPLATE is an OpenJD job template in YAML or JSON, or a scene, which is read and checked
+    first. Relative paths are made absolute, and the workers must be able to reach them.
 
     \b
     Examples:
+      sqi submit shot.blend --wait
+      sqi submit shot.blend -p Frames=1-24 --movie shot.mp4
       sqi submit job.yaml -p Frames=1-100 --priority 80
       sqi submit encode.yaml --queue previews --depends-on 3f9a
-      sqi submit --preset blender-batch-render --wait \\
-          -p SceneFile=shot.blend -p Frames=1-24 -p OutputPath=frames/####
     """
-    if product is None:
-        template = chosen_template(template_path, preset)
-    elif template_path is None and preset is None:
-        template = _product_template(product)
-    else:
+    if product is not None and (template_path is not None or preset is not None):
         raise click.UsageError("Give only one of a template file, --preset and --product.")
-    client = connect()
+    if product is not None and movie is not None:
+        raise click.UsageError("--movie needs a scene, as in `sqi submit SCENE --movie PATH`.")
     if queue is not None and farm is None:
-        queue = client.queues.find(queue).id
+        queue = connect().queues.find(queue).id
+    if product is None:
+        template, parameters = chosen_job(
+            template_path, preset, parameters, movie, connect, farm=farm, queue=queue
+        )
+    else:
+        template = _product_template(product)
+    report_problems(template)
+    client = connect()
     options = replace(
         options, depends_on=tuple(client.find_job(it).id for it in options.depends_on)
     )

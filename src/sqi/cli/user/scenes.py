@@ -1,0 +1,83 @@
+"""A scene where `sqi submit`, `check` and `run` take a template."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from sqi.cli.common.options import chosen_template
+from sqi.cli.common.terminal import warn
+from sqi.errors import InputError
+from sqi.formatting import some_of
+
+if TYPE_CHECKING:
+    from sqi.client import Client, Template
+
+movie_option = click.option(
+    "--movie", type=click.Path(), metavar="PATH", help="Encode a scene's frames as this movie."
+)
+
+
+def chosen_job(
+    template_path: str | None,
+    preset: str | None,
+    parameters: dict[str, str],
+    movie: str | None,
+    connect: "Callable[[], Client]",
+    *,
+    farm: str | None = None,
+    queue: str | None = None,
+    is_this_machine: bool = False,
+) -> "tuple[Template, dict[str, str]]":
+    """The template, and the values still to send with it. That of a scene holds them all."""
+    from sqi.integrations.scenes import PRESET, SCENE_PARAMETER, is_scene, leaves_frames_to_scene
+
+    scene = template_path if template_path and preset is None and is_scene(template_path) else None
+    if scene:
+        template = chosen_template(None, PRESET)
+    else:
+        template = _template_or_hint(template_path, preset)
+        values = template.values_to_send(parameters) if preset == PRESET else {}
+        if movie is None and not leaves_frames_to_scene(values):
+            return template, parameters
+        if not values.get(SCENE_PARAMETER):
+            raise click.UsageError("--movie needs a scene, as in `sqi submit SCENE --movie PATH`.")
+
+    from sqi.client.scenes import Destination, fit_to_scene, with_scene_file
+
+    given = with_scene_file(parameters, scene) if scene else parameters
+    destination = Destination(connect, farm, queue, is_this_machine)
+    return fit_to_scene(template, given, movie, destination), {}
+
+
+def report_problems(template: "Template") -> None:
+    """Prints a scene's warnings, and raises if anything would fail its render."""
+    if not template.problems:
+        return
+    from sqi.client.scenes import describe_problems, refuse_failures
+
+    for line in describe_problems([it for it in template.problems if not it.is_failure]):
+        warn(line)
+    refuse_failures(template)
+
+
+def _template_or_hint(template_path: str | None, preset: str | None) -> "Template":
+    from sqi.integrations.scenes import is_scene
+
+    try:
+        return chosen_template(template_path, preset)
+    except InputError as error:
+        if not (template_path and os.path.isdir(template_path)):
+            raise
+        found = sorted(filter(is_scene, _names_in(template_path)))
+        if not found:
+            raise
+        raise InputError(f"{error}\nFor a scene, name its file: {some_of(found)}.") from error
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []

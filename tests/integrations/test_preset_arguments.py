@@ -20,16 +20,29 @@ AWKWARD = "-x 'a' \"b\" $(touch made) `touch made`;c"
         ("maya", "Render", "RenderLayer", "-rl", ""),
         ("nuke", "nuke", "WriteNode", "-X", ""),
         ("houdini", "hython", "RopPath", None, "/out/"),
-        ("blender", "blender", "ViewLayer", "", ""),
     ],
 )
 @pytest.mark.process
 def test_quotes_dashes_and_substitutions_stay_in_one_argument(
     tmp_path, application, program, parameter, before, prefix
 ):
+    arguments = arguments_of(tmp_path, application, program, parameter)
+    scene = str(tmp_path / AWKWARD)
+    assert arguments[arguments.index(prefix + AWKWARD) - 1] == (scene if before is None else before)
+
+
+@pytest.mark.process
+def test_blenders_values_travel_as_json_behind_its_own_options(tmp_path):
+    log = "Checked the scene\nFrame 1 (1 of 1)"
+    *_, end_of_options, values = arguments_of(tmp_path, "blender", "blender", "ViewLayer", log)
+    assert (end_of_options, json.loads(values)["ViewLayer"]) == ("--", AWKWARD)
+
+
+def arguments_of(tmp_path, application, program, parameter, log=""):
     (tmp_path / AWKWARD).touch()
-    write_program(tmp_path / program, "import json, sys; json.dump(sys.argv, open('argv', 'w'))")
-    values = dict.fromkeys(("Renderer", "Scene", "OutputDir", "OutputPath"), "")
+    code = f"import json, sys; json.dump(sys.argv, open('argv', 'w')); print({log!r})"
+    write_program(tmp_path / program, code)
+    values = dict.fromkeys(("Renderer", "Scene", "OutputDir", "OutputPath", "AllowScripts"), "")
     values |= {"Script": os.devnull, "Frames": "1", "SceneFile": AWKWARD, parameter: AWKWARD}
     script = Path(launch.__file__).parent / application / f"launch_{application}.py"
     subprocess.run(
@@ -39,7 +52,6 @@ def test_quotes_dashes_and_substitutions_stay_in_one_argument(
         check=True,
     )
     arguments = json.loads((tmp_path / "argv").read_text())
-    scene = str(tmp_path / AWKWARD)
-    assert scene in arguments
-    assert arguments[arguments.index(prefix + AWKWARD) - 1] == (scene if before is None else before)
+    assert str(tmp_path / AWKWARD) in arguments
     assert not (tmp_path / "made").exists()
+    return arguments

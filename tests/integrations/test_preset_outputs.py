@@ -73,6 +73,7 @@ def maya(folder, lines, files, frames="1-2"):
     [
         {"picture": "$HIP/a.$F.exr", "trange": 0},
         {"picture": "$HIP/a.$F.exr", "trange": 2},
+        {"picture": "$HIP/a.$F.exr", "soho_skip_frame": "on"},
         {"outputimage": "$HIP/a.$F.exr"},
         {"picture": "ip", "soho_outputmode": 1, "soho_diskfile": "$HIP/a.$F.exr"},
     ],
@@ -118,12 +119,15 @@ def test_nuke_gets_a_folder_for_each_view_and_keeps_the_studios_init(tmp_path):
 
 
 def test_nuke_gets_a_folder_for_each_frame(tmp_path):
-    assert nuke(tmp_path, "new/%04d/a.exr").outputs == {"new/0001/a.exr": 1, "new/0002/a.exr": 2}
+    run = nuke(tmp_path, "new/%04d/a b.exr")
+    assert run.outputs == {"new/0001/a b.exr": 1, "new/0002/a b.exr": 2}
+    assert run.said("sqi_preview") == [str(tmp_path / name) for name in run.outputs]
     assert sorted(os.listdir(tmp_path / "new")) == ["0001", "0002"]
 
 
 def test_a_movie_belongs_to_no_frame(tmp_path):
-    assert nuke(tmp_path, "a.mov", "1-3").outputs == {"a.mov": None}
+    run = nuke(tmp_path, "a.mov", "1-3")
+    assert (run.outputs, run.said("sqi_preview")) == ({"a.mov": None}, [])
 
 
 def test_nuke_names_the_node_whose_folder_cannot_be_made(tmp_path):

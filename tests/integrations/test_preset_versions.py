@@ -30,7 +30,9 @@ def farm(module_farm):
     home = module_farm.root
     for program in PROGRAMS:
         (home / program).parent.mkdir(parents=True, exist_ok=True)
-        write_program(home / program, f"print('This is {program}.')")
+        # Blender's launcher takes a silent exit for a failure.
+        log = f"This is {program}.\nChecked the scene\nFrame 1 (1 of 1)"
+        write_program(home / program, f"print({log!r})")
     # The built-in detector finds Nuke in the home folder. The others install elsewhere.
     detectors = [
         {

@@ -22,13 +22,22 @@ from sqi.model.matching.requirements import TAG_PREFIX
 from sqi.templates.prepare import prepare_job
 from tests.support.stand_ins import write_program
 
-OWN_PARAMETERS = {
-    "blender-batch-render": {"OutputPath", "Scene", "ViewLayer"},
-    "houdini-rop-render": {"RopPath"},
-    "maya-layer-render": {"OutputDir", "Renderer", "RenderLayer"},
-    "maya-scene-render": {"OutputDir", "Renderer"},
-    "nuke-script-render": set(),
-    "nuke-write-render": {"WriteNode"},
+RENDER = {"SceneFile", "Frames", "ChunkSize", "Version"}
+SELECTION = {"Scene", "ViewLayer", "Camera"}
+PARAMETERS = {
+    "blender-batch-render": {
+        *RENDER,
+        *SELECTION,
+        *("OutputPath", "Resolution", "Samples", "Format", "Device"),
+        *("AllowScripts", "Allow", "SceneFingerprint"),
+    },
+    "blender-read-scene": {"SceneFile", "Frames", "Version", *SELECTION},
+    "ffmpeg-encode": {"Images", "Frames", "FrameRate", "MovieFile"},
+    "houdini-rop-render": RENDER | {"RopPath"},
+    "maya-layer-render": RENDER | {"OutputDir", "Renderer", "RenderLayer"},
+    "maya-scene-render": RENDER | {"OutputDir", "Renderer"},
+    "nuke-script-render": RENDER,
+    "nuke-write-render": RENDER | {"WriteNode"},
 }
 INTEGRATIONS = Path(launch.__file__).parent
 each_preset = pytest.mark.parametrize("name", preset_names())
@@ -40,22 +49,22 @@ def definitions(name):
 
 def prepared_step(name, **values):
     required = {each["name"]: "1" for each in definitions(name) if "default" not in each}
-    (step,) = prepare_job(read_preset(name), required | values).steps
+    (step,) = prepare_job(read_preset(name), required | {"Frames": "1"} | values).steps
     return step
 
 
-def test_the_catalog_lists_the_six_presets_in_order():
-    assert preset_names() == list(OWN_PARAMETERS)
+def test_the_catalog_lists_the_presets_in_order():
+    assert preset_names() == list(PARAMETERS)
 
 
 @pytest.mark.parametrize(
     ("typed", "advice"),
     [
-        ("blender", "Did you mean blender-batch-render?"),
+        ("blender", "Did you mean blender-batch-render or blender-read-scene?"),
         ("Maya", "Did you mean maya-layer-render or maya-scene-render?"),
         ("nuke-wirte-render", "Did you mean nuke-write-render?"),
-        ("../x", "The presets are blender-batch-render, houdini-rop-render,"),
-        ("", "The presets are blender-batch-render, houdini-rop-render,"),
+        ("../x", "The presets are blender-batch-render, blender-read-scene,"),
+        ("", "The presets are blender-batch-render, blender-read-scene,"),
     ],
 )
 def test_an_unknown_name_gets_a_suggestion(typed, advice):
@@ -76,7 +85,7 @@ def test_reading_a_preset_does_not_import_the_openjd_library():
 @each_preset
 def test_a_preset_has_its_parameters_each_described_for_a_form(name):
     names = {each["name"] for each in definitions(name)}
-    assert names == {"SceneFile", "Frames", "ChunkSize", "Version"} | OWN_PARAMETERS[name]
+    assert names == PARAMETERS[name]
     for each in definitions(name):
         assert each["description"]
         assert each["userInterface"]["label"]
@@ -85,14 +94,17 @@ def test_a_preset_has_its_parameters_each_described_for_a_form(name):
 @each_preset
 def test_a_preset_is_standard_openjd_apart_from_the_first_spelling_of_its_tag(name):
     portable = yaml.safe_load(read_preset(name))
-    first = portable["steps"][0]["hostRequirements"]["attributes"].pop(0)
+    (step,) = portable["steps"]
+    first = step["hostRequirements"]["attributes"].pop(0)
+    if not step["hostRequirements"]["attributes"]:
+        del step["hostRequirements"]
     assert first == {"name": TAG_PREFIX + name.split("-")[0], "anyOf": ["true"]}
-    extensions = ["TASK_CHUNKING", "EXPR"]
+    extensions = ["TASK_CHUNKING", "EXPR"] if "ChunkSize" in PARAMETERS[name] else ["EXPR"]
     template = openjd.decode_job_template(template=portable, supported_extensions=extensions)
     assert template.extensions == extensions
 
 
-@each_preset
+@pytest.mark.parametrize("name", [name for name in PARAMETERS if "Version" in PARAMETERS[name]])
 def test_a_version_becomes_a_range_on_the_presets_tag(name):
     for version, expected in [
         (" ", []),
@@ -254,12 +266,13 @@ def test_the_launcher_passes_any_bytes_on_and_reports_each_finished_frame(tmp_pa
 
 def test_blenders_samples_and_frames_become_progress(capfd):
     task = launch.Task({"SceneFile": __file__, "Frames": "1-2"})
+    run = launch_blender.Run(task.frames)
     for line in [
         b"Fra:1 Mem:9M | Scene, ViewLayer | Sample 32/64\n",
         b"Frame 1 (1 of 2)\n",
         b"Fra:2 Mem:9M | Rendering 64 / 64 samples\n",
     ]:
-        assert launch_blender.parse_line(task, line)
+        assert run.parse_line(task, line)
     assert capfd.readouterr().out.split()[1::2] == ["24", "50", "99"]
 
 

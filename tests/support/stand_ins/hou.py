@@ -45,6 +45,9 @@ class Parm:
         if not self.has_expression:
             self.value = value
 
+    def revertToDefaults(self):  # noqa: N802
+        self.set("")
+
     def eval(self):
         return self.value
 
@@ -76,6 +79,8 @@ class RopNode:
             return
         first, last, step = frame_range if self.parms["trange"].value == 1 else (1, 1, 1)
         for frame in range(first, last + 1, step):
+            if "soho_skip_frame" in self.parms and self.parms["soho_skip_frame"].value:
+                continue
             if self.parms["alfprogress"].value:
                 print("ALF_PROGRESS 50%\nALF_PROGRESS 100%")
             exports = "soho_outputmode" in self.parms

@@ -8,19 +8,14 @@ import struct
 import subprocess
 import sys
 import zlib
-from pathlib import Path
 
 import pytest
 from PIL import Image
 
-import sqi.integrations
 from sqi.protocol.link import MAX_PREVIEW_BYTES
 from sqi.worker.previews.decoder import Decoder, PreviewError
 from sqi.worker.previews.pictures import make_preview
 from tests.support.exr import write_exr
-from tests.support.stand_ins import hou, write_program
-
-SCRIPTS = Path(sqi.integrations.__file__).parent
 
 
 def colour_of(path):
@@ -113,30 +108,3 @@ def test_the_agent_loads_no_decoder():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "sqi.worker.preview_upload" in loaded
     assert not {"PIL", "numpy", "OpenEXR"}.intersection(loaded)
-
-
-def announced_by(*arguments, **env):
-    output = subprocess.check_output([sys.executable, *arguments], env=os.environ | env, text=True)
-    return [line[13:] for line in output.splitlines() if line.startswith("sqi_preview: ")]
-
-
-@pytest.mark.parametrize(("application", "image"), [("nuke", "/a b.exr"), ("maya", "/e.png")])
-@pytest.mark.process
-def test_the_launcher_announces_finished_images(tmp_path, application, image):
-    lines = ["Writing /a b.exr took 0.5 seconds", "Writing /c.mov took 1 seconds", "Writing /d.png"]
-    lines.append("Finished Rendering /e.png.")
-    write_program(tmp_path / "program", f"print(*{lines}, sep='\\n')")
-    scripts = (SCRIPTS / "launch.py", SCRIPTS / application / f"launch_{application}.py")
-    values = ("Frames=1", f"SceneFile={__file__}", "Renderer=", "OutputDir=out")
-    env = {f"SQI_APP_{application.upper()}_PATH": str(tmp_path / "program")}
-    assert announced_by(*scripts, *values, **env) == [image]
-
-
-@pytest.mark.process
-def test_houdini_announces_the_files_that_exist(tmp_path):
-    for name in ("shot.hip", "picture.2.png", "picture.3.png"):
-        (tmp_path / name).touch()
-    script = SCRIPTS / "houdini" / "inside_houdini.py"
-    arguments = (script, tmp_path / "shot.hip", "/out/a", "frames=1,3,2")
-    found = announced_by(*arguments, PYTHONPATH=str(Path(hou.__file__).parent))
-    assert found == [str(tmp_path / "picture.3.png")]

@@ -28,21 +28,25 @@ def fail(message: str) -> NoReturn:
     sys.exit(1)
 
 
-def force(node: Any, name: str, value: int) -> None:
+def force(node: Any, name: str, value: "int | None") -> None:
+    """Set a parameter, if the node has it. None stands for its default."""
     parameter = node.parm(name)
     if parameter is None:
         return
     try:
         parameter.lock(False)
         parameter.deleteAllKeyframes()  # or an expression would win
-        parameter.set(value)
+        if value is None:
+            parameter.revertToDefaults()
+        else:
+            parameter.set(value)
     except hou.Error as error:  # as inside a locked asset
         print(f"Cannot set {name} on {node.path()}: {error}")
 
 
 def prepare(rop: Any) -> None:
     force(rop, "trange", 1)  # "current frame" and "strict" ignore the frames that they are given
-    force(rop, "soho_skip_rendered", 0)  # a retry must not keep half a file
+    force(rop, "soho_skip_frame", None)  # a retry must not keep half a file
     force(rop, "alfprogress", 1)
     force(rop, "vm_alfprogress", 1)
     for node in (rop, *rop.inputAncestors()):

@@ -22,7 +22,7 @@ sys.path.insert(0, str(FORMATS_DIR.parents[1]))
 
 from sqi.store.migrate import known_formats  # noqa: E402
 from tests.support.farm import Farm, job_template, kill_tree, wait_until  # noqa: E402
-from tests.support.farm_contents import read_contents  # noqa: E402
+from tests.support.farm_contents import read_contents, read_reports  # noqa: E402
 
 WORKER = "render-01"
 WORKER_CONFIG = """
@@ -30,6 +30,7 @@ worker: {capability_tags: [studio=true]}
 hardware: {cpu_count: 4, ram_mb: 8000, scratch_mb: 1000, arch: x86_64, os_id: linux, gpu_count: 0}
 """
 GATED = 'echo waiting; until [ -e "$GATE" ]; do sleep 0.1; done; echo passed'
+ANNOUNCING = "echo 'sqi_output: /bin/sh'; echo 'sqi_warning: [blank-frame] all black'"
 
 
 def shell_step(script, name="Work", **more):
@@ -57,6 +58,7 @@ def fill(farm):
     seat = {"amounts": [{"name": "amount.worker.usagepool.nuke", "min": 1}]}
     render = shell_step("echo frame {{Task.Param.Frame}}", parameterSpace=frames)
     encode = shell_step("echo é", "Encode", dependencies=[{"dependsOn": "Work"}])
+    farm.wait_for_job(submit("Warned", shell_step(ANNOUNCING, parameterSpace=frames)))
     farm.wait_for_job(submit("Completed", render | {"hostRequirements": seat}, encode, priority=70))
     failing = shell_step("echo broken; exit 3")
     farm.wait_for_job(submit("Failed", failing, max_attempts=2, retry_delay_seconds=0), "failed")
@@ -67,6 +69,7 @@ def fill(farm):
     farm.api.patch(f"/jobs/{paused_id}", json={"action": "pause"}).raise_for_status()
     waiting_id = submit("Waiting", waiting, encode)
     contents = read_contents(farm)
+    reports = {job_id: read_reports(farm, job_id) for job_id in contents["jobs"]}
 
     unreported_id = submit("Unreported", shell_step(GATED))
     farm.wait_for_log(farm.tasks(unreported_id)[0]["id"], "waiting")
@@ -78,6 +81,7 @@ def fill(farm):
     kill_tree(farm.workers[WORKER])
     return {
         "contents": contents,
+        "reports": reports,
         "waiting_job_id": waiting_id,
         "unreported_job_id": unreported_id,
         "viewer_token": viewer["token"],

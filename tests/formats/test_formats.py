@@ -15,7 +15,7 @@ from sqi.store.migrate import known_formats, migrate
 from sqi.store.schema import metadata
 from sqi.store.sqlite import SqliteDatabase
 from tests.support.farm import TIMEOUT_S
-from tests.support.farm_contents import read_contents
+from tests.support.farm_contents import read_contents, read_reports
 
 FORMATS_DIR = Path(__file__).parent
 FIXTURES = sorted(path.parent.name for path in FORMATS_DIR.glob("*/expected.json"))
@@ -51,6 +51,9 @@ def test_fixture_opens_whole_and_its_work_goes_on(idle_farm, name):
     contents = read_contents(farm)
     assert contents["jobs"].pop(expected["unreported_job_id"])["status"] == "running"
     assert contents == expected["contents"]
+    for job_id in contents["jobs"]:
+        reports = expected.get("reports", {}).get(job_id, {"outputs": [], "warnings": []})
+        assert read_reports(farm, job_id) == reports
     assert farm.client(expected["viewer_token"]).get("/jobs").status_code == 200
     assert farm.client(expected["revoked_token"]).get("/jobs").status_code == 401
 

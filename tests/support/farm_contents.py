@@ -12,6 +12,11 @@ def read_contents(farm):
     }
 
 
+def read_reports(farm, job_id):
+    outputs = farm.get(f"/jobs/{job_id}/outputs", limit=1000)["items"]
+    return {"outputs": outputs, "warnings": farm.get(f"/jobs/{job_id}")["warnings"]}
+
+
 def _read_job(farm, job_id):
     job = _pick(farm.get(f"/jobs/{job_id}"), "name status owner priority created_at")
     job["tasks"] = _by_id(farm.tasks(job_id), "name status parameters")

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from sqi.model.job_warnings import JobWarning
 from sqi.model.states import JobStatus
 
 
@@ -19,3 +20,4 @@ class JobEnd(Struct, frozen=True, kw_only=True):
     succeeded_count: int
     failed_count: int
     canceled_count: int
+    warnings: tuple[JobWarning, ...] = ()

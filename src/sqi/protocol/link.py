@@ -18,6 +18,7 @@ from sqi.model.paths import PathRule
 from sqi.model.plan import Parameter, StepPlan
 from sqi.model.profile import WorkerProfile
 from sqi.model.states import Outcome
+from sqi.model.task_report import TaskReport
 
 PROTOCOL_VERSION = 1
 
@@ -87,6 +88,7 @@ class Finished(Message, frozen=True):
     # The task succeeded, and its session, which has onExit actions to run, is kept for the
     # step's next task. The server may answer with EndSession instead of Acknowledge.
     session_is_open: bool = False
+    report: TaskReport | None = None  # None if the task announced nothing
 
 
 class LogPiece(Message, frozen=True):
@@ -143,6 +145,8 @@ class Assign(Message, frozen=True):
     allotment: Allotment
     requirements: Requirements = Requirements()
     path_rules: tuple[PathRule, ...] = ()
+    frame: int | None = None  # if the attempt has exactly one
+    written_frames: str = ""  # by earlier attempts that failed, such as 1-3,7
 
 
 class Stop(Message, frozen=True):

@@ -8,6 +8,7 @@ from msgspec import Struct
 from sqi.model.catalog import Catalog, Record
 from sqi.model.job_end import JobEnd
 from sqi.model.ranges import IndexSet
+from sqi.model.task_report import TaskReport
 from sqi.scheduler.entities import Attempt, Job, JobContent, Step, Worker
 
 
@@ -41,6 +42,21 @@ class InsertAttempt(Struct, frozen=True):
 
 class SaveAttempt(Struct, frozen=True):
     attempt: Attempt
+
+
+class SaveReport(Struct, frozen=True):
+    """Store an ended attempt's outputs and warnings, in place of those that they outdate."""
+
+    attempt: Attempt
+    report: TaskReport
+    # After a success, only these frames keep earlier outputs. None after anything else.
+    skippable_frames: str | None
+
+
+class CheckOutputs(Struct, frozen=True):
+    """The step has ended, so its frames can be compared with each other."""
+
+    step: Step
 
 
 class SaveWorker(Struct, frozen=True):
@@ -82,6 +98,12 @@ class AttemptBegan(Notice, eq=False, frozen=True):
     attempt: Attempt
 
 
+class WarningsChanged(Notice, eq=False, frozen=True):
+    """The job has gained or lost a warning. Only the commit can tell, so the loop adds this."""
+
+    job: Job
+
+
 class WorkerLeft(Notice, eq=False, frozen=True):
     worker: Worker
 
@@ -121,6 +143,8 @@ Change = (
     | SaveRetryState
     | InsertAttempt
     | SaveAttempt
+    | SaveReport
+    | CheckOutputs
     | SaveWorker
     | SaveRecord
     | QueueWebhook

@@ -82,6 +82,7 @@ class Step:
     canceled: IndexSet = field(default_factory=IndexSet)
     # Those of `canceled` that nobody canceled: a step before this one did not complete.
     skipped: IndexSet = field(default_factory=IndexSet)
+    has_reports: bool = False  # whether any attempt has announced an output or a warning
     updated_at: float
     # Derived
     running: dict[int, Attempt] = field(default_factory=dict, repr=False)
@@ -115,6 +116,7 @@ class RetryState:
     loss_count: int = 0
     retry_at: float = 0.0
     failed_on: tuple[str, ...] = ()  # ids of workers to avoid, whether or not it was charged
+    written_frames: str = ""  # those whose outputs its failed attempts announced
     # Its worker may yet return with it, until the task is given to another.
     lost_attempt: Attempt | None = None
 

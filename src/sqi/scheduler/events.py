@@ -9,6 +9,7 @@ from sqi.model.job_options import JobPatch
 from sqi.model.profile import WorkerProfile
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome, TaskStatus
+from sqi.model.task_report import TaskReport
 from sqi.scheduler.entities import Job, JobContent
 
 Answer = TypeVar("Answer", covariant=True)
@@ -113,6 +114,7 @@ class AttemptFinished(LinkEvent, frozen=True):
     exit_code: int | None = None
     message: str = ""
     session_is_open: bool = False
+    report: TaskReport | None = None
 
 
 class WorkerLost(Event[None], frozen=True):

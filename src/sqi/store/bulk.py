@@ -4,7 +4,7 @@ SQLAlchemy's own way converts each row apart, which took a quarter of a busy ser
 statements are the same SQL in both databases, so they are written out for the driver.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from operator import itemgetter
@@ -15,6 +15,7 @@ import sqlalchemy as sa
 Row = dict[str, Any]  # by column name
 
 _PLACEHOLDERS = {"qmark": "?", "pyformat": "%s"}
+_MOST_LISTED_VALUES = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,12 @@ def execute_many(connection: sa.Connection, statement: Statement, rows: list[Row
         columns.append(values)
     sql = statement.sql.replace("?", _PLACEHOLDERS[dialect.paramstyle])
     connection.exec_driver_sql(sql, list(zip(*columns, strict=True)))
+
+
+def in_parts(values: list[int]) -> Iterator[list[int]]:
+    """Lists for `IN`, each well within any database's limit on parameters."""
+    for start in range(0, len(values), _MOST_LISTED_VALUES):
+        yield values[start : start + _MOST_LISTED_VALUES]
 
 
 def _equal(names: Iterable[str], separator: str) -> str:

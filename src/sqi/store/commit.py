@@ -3,15 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import chain
 from typing import Any, Final, get_origin, get_type_hints
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 
+from sqi.model.job_end import JobEnd
+from sqi.model.job_warnings import JobWarning
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Job, Step
 from sqi.store import bulk, schema
 from sqi.store.bulk import Row, Statement, execute_many
 from sqi.store.database import Database
+from sqi.store.reports import write_reports
 
 Writes = Iterable[tuple[Statement, Row]]
 
@@ -19,18 +24,35 @@ Writes = Iterable[tuple[Statement, Row]]
 _UNREVOKED_CREDENTIAL_DELETION = bulk.deletion(schema.tokens, ("id",), "revoked_at IS NULL")
 
 
-def commit(database: Database, changes: Iterable[effects.Change]) -> None:
-    by_kind: dict[type, dict[effects.Change, None]] = defaultdict(dict)
+def commit(
+    database: Database, changes: Iterable[effects.Change]
+) -> dict[Job, tuple[JobWarning, ...]]:
+    """Returns the warnings of each job for which they may have changed."""
+    by_kind: dict[type, dict[Any, None]] = defaultdict(dict)
     for change in changes:
         by_kind[type(change)][change] = None
     with database.writing() as connection:
         for kind in filter(by_kind.__contains__, _WRITERS):
-            rows_by_statement: dict[Statement, list[Row]] = defaultdict(list)
-            for change in by_kind[kind]:
-                for statement, row in _WRITERS[kind](change):
-                    rows_by_statement[statement].append(row)
-            for statement, rows in rows_by_statement.items():
-                execute_many(connection, statement, rows)
+            _write(connection, map(_WRITERS[kind], by_kind[kind]))
+        warnings = write_reports(
+            connection,
+            [change.job for change in by_kind[effects.InsertJob]],
+            by_kind[effects.SaveReport],
+            list(by_kind[effects.CheckOutputs]),
+        )
+        ends = (change.end for change in by_kind[effects.QueueWebhook])
+        by_id = {job.id: its for job, its in warnings.items()}
+        _write(connection, (_queue_webhook(end, by_id.get(end.job_id)) for end in ends))
+        _write(connection, map(_delete_job, by_kind[effects.DeleteJob]))
+    return warnings
+
+
+def _write(connection: sa.Connection, writes: Iterable[Writes]) -> None:
+    rows_by_statement: dict[Statement, list[Row]] = defaultdict(list)
+    for statement, row in chain.from_iterable(writes):
+        rows_by_statement[statement].append(row)
+    for statement, rows in rows_by_statement.items():
+        execute_many(connection, statement, rows)
 
 
 def _insert_job(change: effects.InsertJob) -> Writes:
@@ -81,15 +103,17 @@ def _save_record(change: effects.SaveRecord) -> Writes:
         yield _insert(schema.records, record, body=record, **key)
 
 
-def _queue_webhook(change: effects.QueueWebhook) -> Writes:
-    yield _insert(schema.webhook_outbox, None, job_end=change.end, failure_count=0, due_at=0.0)
+def _queue_webhook(end: JobEnd, new_warnings: tuple[JobWarning, ...] | None) -> Writes:
+    if new_warnings is not None:
+        end = replace(end, warnings=new_warnings)
+    yield _insert(schema.webhook_outbox, None, job_end=end, failure_count=0, due_at=0.0)
 
 
 def _delete_job(change: effects.DeleteJob) -> Writes:
     yield _delete(schema.jobs, id=change.job.id)
 
 
-# In this order a row exists before it is changed, and is changed before it is deleted.
+# In this order a row exists before it is changed.
 _WRITERS: dict[type, Callable[[Any], Writes]] = {
     effects.InsertJob: _insert_job,
     effects.InsertAttempt: _insert_attempt,
@@ -99,8 +123,6 @@ _WRITERS: dict[type, Callable[[Any], Writes]] = {
     effects.SaveAttempt: _save_attempt,
     effects.SaveWorker: _save_worker,
     effects.SaveRecord: _save_record,
-    effects.QueueWebhook: _queue_webhook,
-    effects.DeleteJob: _delete_job,
 }
 
 

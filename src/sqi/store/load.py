@@ -11,10 +11,12 @@ from sqi.model.job_options import JobOptions
 from sqi.model.states import JobStatus
 from sqi.scheduler.entities import Attempt, Job, RetryState, Step, StepContent, Worker
 from sqi.store.database import Database
+from sqi.store.job_warnings import warning_of
 from sqi.store.schema import (
     OPTION_COLUMNS,
     attempts,
     job_contents,
+    job_warnings,
     jobs,
     records,
     retry_states,
@@ -90,6 +92,9 @@ def _jobs(connection: sa.Connection, job_ids: Collection[str] | sa.SelectBase) -
     for row in _rows(connection, in_order):
         job, order = loaded[row.pop("job_id")], row.pop("step_order")
         job.steps.append(Step(job=job, order=order, **row))
+    warnings = sa.select(job_warnings).where(job_warnings.c.job_id.in_(job_ids))
+    for row in _rows(connection, warnings.order_by(job_warnings.c.number)):
+        loaded[row["job_id"]].warnings += (warning_of(row),)
 
     def take_step(row: dict[str, Any]) -> Step:
         return loaded[row.pop("job_id")].steps[int(row.pop("step_order"))]

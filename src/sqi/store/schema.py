@@ -97,6 +97,7 @@ steps = Table(
     _required("succeeded", Indices),
     _required("failed", Indices),
     _required("canceled", Indices),
+    Column("has_reports", Boolean, nullable=False, server_default=sa.false()),
     _required("updated_at", Double),
 )
 
@@ -111,6 +112,7 @@ retry_states = Table(
     _required("retry_at", Double),
     _required("failed_on", Json(tuple[str, ...])),
     Column("lost_attempt_id", Text),
+    Column("written_frames", Text, nullable=False, server_default=""),
 )
 
 # Nobody looks successes up by their outcome, and leaving them out spares each commit many pages.
@@ -155,6 +157,45 @@ previews = Table(
     Column("task_index", Integer, primary_key=True),
     Column("name", Text, primary_key=True),
     _required("id", Text),
+)
+
+outputs = Table(
+    "outputs",
+    metadata,
+    _job_id(),
+    Column("step_order", Integer, primary_key=True),
+    Column("task_index", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),  # only orders the task's outputs
+    Column("frame", sa.BigInteger),
+    _required("path", Text),
+    _required("size_bytes", sa.BigInteger),
+)
+
+# One row for each kind and text. It sums up its marks.
+job_warnings = Table(
+    "job_warnings",
+    metadata,
+    _job_id(),
+    Column("number", Integer, primary_key=True),
+    _required("kind", Text),
+    _required("message", Text),
+    _required("frames", Text),
+    _required("mark_count", sa.BigInteger),
+    _required("is_from_submission", Boolean),
+)
+
+# Which task has which of the job's warnings, and on which frame.
+warning_marks = Table(
+    "warning_marks",
+    metadata,
+    Column("sequence", sa.BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _job_id(primary_key=False),
+    _required("step_order", Integer),
+    _required("task_index", Integer),
+    Column("frame", sa.BigInteger),
+    _required("number", Integer),
+    Index("warning_marks_by_task", "job_id", "step_order", "task_index"),
+    Index("warning_marks_by_frame", "job_id", "number", "frame"),
 )
 
 workers = Table(

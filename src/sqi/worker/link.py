@@ -15,6 +15,7 @@ from sqi.errors import InputError, SqiError, UnavailableError
 from sqi.protocol.link import (
     LINK_PATH,
     MAX_SERVER_FRAME_BYTES,
+    MAX_WORKER_FRAME_BYTES,
     Acknowledge,
     Assign,
     EndSession,
@@ -235,4 +236,13 @@ class Link:
                     self._outbox.append(Heartbeat())
                 while batch := self._outbox[:_MAX_MESSAGES_PER_FRAME]:
                     del self._outbox[: len(batch)]
-                    await socket.send(encode_frame(batch))
+                    for frame in _frames_of(batch):
+                        await socket.send(frame)
+
+
+def _frames_of(batch: list[WorkerMessage]) -> list[bytes]:
+    """Results that list many outputs may not fit in one frame together."""
+    frame = encode_frame(batch)
+    if len(frame) <= MAX_WORKER_FRAME_BYTES:
+        return [frame]
+    return [encode_frame([message]) for message in batch]

@@ -3,11 +3,13 @@
 from sqi.model.matching.capacity import Allotment, Usage
 from sqi.model.matching.requirements import VCPU
 from sqi.model.states import JobStatus, Outcome, StepStatus
+from sqi.model.task_report import TaskReport
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Attempt, Step, Worker
 from sqi.scheduler.events import AttemptFinished, AttemptProgressed
 from sqi.scheduler.lifecycle.failures import park_if_past_limit, record_unsuccessful
 from sqi.scheduler.lifecycle.quarantine import note_success
+from sqi.scheduler.lifecycle.reports import remember_written_frames, save_report
 from sqi.scheduler.lifecycle.status import set_job_status, update_step_status
 from sqi.scheduler.lifecycle.tasks import forget_retry_state, wait_again
 from sqi.scheduler.placement.chunks import learn_from_success
@@ -98,14 +100,19 @@ def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: floa
     state.effects.append(effects.SendAcknowledgement(event.connection, event.attempt_id))
     if attempt:
         attempt.exit_code = event.exit_code
-        end_attempt(state, attempt, event.outcome, event.message, now)
+        end_attempt(state, attempt, event.outcome, event.message, now, event.report)
     elif event.attempt_id in worker.stray_attempt_ids:
         worker.stray_attempt_ids.remove(event.attempt_id)
         mark_dirty(state, worker)
 
 
 def end_attempt(
-    state: SchedulerState, attempt: Attempt, outcome: Outcome, message: str, now: float
+    state: SchedulerState,
+    attempt: Attempt,
+    outcome: Outcome,
+    message: str,
+    now: float,
+    report: TaskReport | None = None,
 ) -> None:
     step = attempt.step
     _release_resources(state, attempt)
@@ -117,6 +124,7 @@ def end_attempt(
     if state.jobs.get(step.job.id) is not step.job:
         return  # deleted while this attempt was being stopped
     state.effects.append(effects.SaveAttempt(attempt))
+    save_report(state, attempt, report)
     if outcome == Outcome.SUCCEEDED:
         step.backoff = None
         note_success(state, attempt, now)
@@ -132,6 +140,8 @@ def end_attempt(
             forget_retry_state(state, step, task_index)
         elif task_index not in step.canceled:
             wait_again(state, step, task_index, now)
+    if report is not None and outcome in _RETRIED_OUTCOMES:
+        remember_written_frames(state, attempt, report)
     update_step_status(state, step, now)
     if step.job.status.is_terminal:
         state.ended_jobs[step.job] = None

@@ -14,6 +14,7 @@ from sqi.scheduler.entities import Job, Step, step_of
 from sqi.scheduler.lifecycle import dependencies
 from sqi.scheduler.lifecycle.attempts import reserve_resources
 from sqi.scheduler.lifecycle.progress import task_status
+from sqi.scheduler.lifecycle.reports import forget_written_frames
 from sqi.scheduler.lifecycle.status import (
     cancel_job,
     job_status,
@@ -131,6 +132,7 @@ def on_tasks_requeued(state: SchedulerState, event: events.TasksRequeued, now: f
             stale = named.get(later, IndexSet([range(later.task_count)]))
             running = IndexSet.of(*later.running) & stale
             cancel_tasks(state, later, running, "a task that it depends on is run again")
+            forget_written_frames(state, later, stale)
             revived[later] = (stale - later.unended()) | later.skipped
     return _revive(state, job, revived, now)
 

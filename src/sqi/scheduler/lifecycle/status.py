@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sqi.model.job_end import JobEnd
 from sqi.model.states import JobStatus, StepStatus
-from sqi.scheduler.effects import SaveJob, SaveStep, TasksMoved
+from sqi.scheduler.effects import CheckOutputs, SaveJob, SaveStep, TasksMoved
 from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.lifecycle.tasks import cancel_tasks
 from sqi.scheduler.placement.ordering import update_queue_position
@@ -111,12 +111,15 @@ def _end_of(job: Job, now: float) -> JobEnd:
         succeeded_count=sum(len(step.succeeded) for step in job.steps),
         failed_count=sum(len(step.failed) for step in job.steps),
         canceled_count=sum(len(step.canceled) for step in job.steps),
+        warnings=job.warnings,
     )
 
 
 def _set_step_status(state: SchedulerState, step: Step, status: StepStatus) -> None:
     if (status == StepStatus.PENDING) != (step.status == StepStatus.PENDING):
         state.effects.append(TasksMoved(step, step.unended()))
+    if step.has_reports and status.is_terminal and not step.status.is_terminal:
+        state.effects.append(CheckOutputs(step))
     step.status = status
 
 

@@ -15,7 +15,7 @@ from sqi.server.api.job_options import JobChange
 from sqi.server.http.bodies import BoundedRoute
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
-from sqi.server.service import attempts, explanations, jobs, requeue, tasks
+from sqi.server.service import attempts, explanations, jobs, outputs, requeue, tasks
 
 
 class _JobId(StringConvertor):
@@ -107,6 +107,12 @@ async def list_tasks(
     sort_by: Literal["created_at", "status", "updated_at", "name"] = "created_at",
 ) -> api.Page[api.Task]:
     return await tasks.list_tasks(backend, job_id, status, paging.sorted_by(sort_by))
+
+
+@router.get("/{job_id}/outputs")
+async def list_outputs(backend: BackendDep, paging: Paging, job_id: str) -> api.Page[api.Output]:
+    """The files that tasks have announced, in the order of steps, tasks and frames."""
+    return await outputs.list_outputs(backend, job_id, paging)
 
 
 @router.get("/{job_id}/attempts")

@@ -15,6 +15,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqi.errors import UnavailableError
+from sqi.model.job_warnings import JobWarning
 from sqi.model.task_ids import TaskKey
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Job, Step, Worker
@@ -42,6 +43,7 @@ class JobUpdate(NamedTuple):
     name: str
     owner: str
     queue_id: str
+    warnings: tuple[JobWarning, ...]
 
 
 class TaskUpdate(NamedTuple):
@@ -155,6 +157,8 @@ class Feed(Listener):
                 tasks.add_many(it)
             elif kind == "job":
                 jobs[it.job] = it.job.status
+            elif kind == "warnings":
+                jobs.setdefault(it.job, it.job.status)
             elif kind == _REMOVED:
                 jobs[it.job] = _REMOVED
             elif kind == "worker":
@@ -200,6 +204,7 @@ _KINDS: dict[type, str] = {
     effects.TasksMoved: "tasks",
     effects.InsertJob: "job",
     effects.SaveJob: "job",
+    effects.WarningsChanged: "warnings",
     effects.DeleteJob: _REMOVED,
     effects.SaveWorker: "worker",
     effects.WorkerLeft: "worker",
@@ -238,7 +243,7 @@ class _MovedTasks:
 
 
 def _job_update(job: Job, status: str) -> JobUpdate:
-    return JobUpdate(job.id, status, job.name, job.owner, job.queue_id)
+    return JobUpdate(job.id, status, job.name, job.owner, job.queue_id, job.warnings)
 
 
 def _worker_update(worker: Worker) -> WorkerUpdate:

@@ -18,8 +18,10 @@ from typing import Any, ParamSpec, Protocol, TypeVar
 
 from sqi.backoff import backoff_s
 from sqi.errors import SqiError, UnavailableError
+from sqi.model.job_warnings import JobWarning
 from sqi.scheduler import machine
-from sqi.scheduler.effects import Effect, Notice, Send
+from sqi.scheduler.effects import Effect, Notice, Send, WarningsChanged
+from sqi.scheduler.entities import Job
 from sqi.scheduler.events import Event
 from sqi.scheduler.lifecycle.records import provide_defaults
 from sqi.scheduler.state import Policy, SchedulerState
@@ -161,8 +163,9 @@ class SchedulerLoop:
             effects = _apply(state, batch)
             if changes := [it for it in effects if not isinstance(it, (Send, Notice))]:
                 began_s = time.perf_counter()
-                await self._in_writer(commit, self._database, changes)
+                warnings = await self._in_writer(commit, self._database, changes)
                 self.note_commit_time(time.perf_counter() - began_s)
+                effects += _take_warnings(warnings)
             for request in batch:
                 _answer(request, request.outcome)
             for listener in self.listeners:
@@ -236,6 +239,18 @@ def _apply(state: SchedulerState, batch: list[_Request]) -> list[Effect]:
         except SqiError as refusal:
             request.outcome = refusal
     return machine.conclude(state, now)
+
+
+def _take_warnings(committed: dict[Job, tuple[JobWarning, ...]]) -> list[Effect]:
+    """A warning that only spreads to more frames is no news, or each task would make an event."""
+    notices: list[Effect] = []
+    for job, warnings in committed.items():
+        if {(it.kind, it.message) for it in warnings} != {
+            (it.kind, it.message) for it in job.warnings
+        }:
+            notices.append(WarningsChanged(job))
+        job.warnings = warnings
+    return notices
 
 
 def _answer(request: _Request, outcome: object) -> None:

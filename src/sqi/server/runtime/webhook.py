@@ -146,6 +146,7 @@ def _body(end: JobEnd) -> bytes:
             "failed": end.failed_count,
             "canceled": end.canceled_count,
         },
+        "warnings": end.warnings,
     }
     call_id = f"{end.job_id}.{round(end.completed_at * 1e6)}"
     return msgspec.json.encode({"id": call_id, "type": "job.ended", "job": job})

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from msgspec import structs
+
 from sqi.errors import BadRequestError, NotFoundError, ThrottledError
 from sqi.model.task_ids import TaskKey, parse_task_id, step_id
 from sqi.protocol.api import to_datetime
@@ -58,6 +60,8 @@ class Subscription:
     async def _payload(
         self, update: feed.JobUpdate | feed.TaskUpdate | feed.WorkerUpdate
     ) -> Payload:
+        if isinstance(update, feed.JobUpdate):
+            return update._asdict() | {"warnings": list(map(structs.asdict, update.warnings))}
         if not isinstance(update, feed.TaskUpdate):
             return update._asdict()
         job_id = self._subject.split("/")[1]

@@ -10,12 +10,17 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from sqi.model.catalog import Catalog, StorageLocation
+from sqi.model.frame_sets import spell_frames
 from sqi.model.paths import PathRule, Place, place_of, rules_for
 from sqi.model.profile import find_excess
+from sqi.model.ranges import IndexSet
 from sqi.model.task_ids import step_id
+from sqi.model.task_report import MAX_WRITTEN_RUNS, only_frame
+from sqi.model.task_space import TaskSpace
 from sqi.protocol import link as wire
 from sqi.scheduler import effects, events
 from sqi.scheduler.entities import Attempt, StepContent, Worker
+from sqi.scheduler.lifecycle.reports import written_frames
 from sqi.scheduler.state import SchedulerState
 from sqi.server.config import ServerConfig
 from sqi.server.security.auth import Tokens
@@ -252,7 +257,18 @@ class Links:
             allotment=attempt.allotment,
             requirements=attempt.step.requirements,
             path_rules=self._path_rules(attempt.worker_id) if self._locations else (),
+            frame=only_frame(content.tasks, task.task_index) if attempt.task_count == 1 else None,
+            written_frames=_written_frames(attempt, content.tasks),
         )
+
+
+def _written_frames(attempt: Attempt, space: TaskSpace) -> str:
+    if not (written := written_frames(attempt)):
+        return ""
+    if space.chunking:  # the chunk that failed may have been a larger one
+        own = [only_frame(space, index) for index in attempt.task_indices]
+        written = IndexSet.of(*(it for it in own if it is not None and it in written))
+    return spell_frames(written, MAX_WRITTEN_RUNS)
 
 
 def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | None:
@@ -270,6 +286,7 @@ def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | No
                 message.exit_code,
                 message.message[:_LONGEST_REPORT],
                 message.session_is_open,
+                message.report,
             )
         case wire.ProfileChanged():
             return events.WorkerChanged(*origin, message.profile)

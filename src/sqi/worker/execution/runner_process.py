@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from sqi.protocol.link import MAX_WORKER_FRAME_BYTES
 from sqi.worker.execution.runner.messages import CloseSession, Command, RunAttempt, encode_line
 from sqi.worker.execution.spools import send_spool
 from sqi.worker.execution.task_user import TaskUser, make_work_dir
@@ -55,6 +56,7 @@ class RunnerProcess:
                 pass_fds=[theirs.fileno()] if theirs else (),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
+                limit=MAX_WORKER_FRAME_BYTES,  # a result's line lists its outputs
                 env=variables,
                 # Out of reach of the terminal's Ctrl-C, which is for the agent to act on.
                 start_new_session=True,

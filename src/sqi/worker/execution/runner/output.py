@@ -10,6 +10,7 @@ from typing import BinaryIO
 from openjd.sessions import LOG, LogContent
 
 from sqi.protocol.link import MAX_LOG_BYTES
+from sqi.worker.execution.runner.announcements import Announcements
 from sqi.worker.execution.runner.library_logger import LibraryLogger
 from sqi.worker.execution.runner.patterns import PatternWatch
 from sqi.worker.execution.runner.redaction import Secrets
@@ -51,6 +52,7 @@ class SessionOutput(logging.Handler):
         self.on_next_line: Callable[[], None] | None = None
         self.fail_watch = PatternWatch()
         self.retry_watch = PatternWatch()
+        self.announcements = Announcements()
         self.secrets = Secrets()
         LOG.addFilter(self.secrets)
         if isinstance(LOG, LibraryLogger):
@@ -113,6 +115,8 @@ class SessionOutput(logging.Handler):
             if record.levelno == logging.INFO:  # higher levels are the library's own messages
                 self.fail_watch.read(text)
                 self.retry_watch.read(text)
+                if text.startswith("sqi_"):
+                    self.announcements.read(text)
         elif self.action_pid is None and started:
             self.action_pid = int(started[1])
             self.on_started(self.action_pid)

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from openjd.sessions import LogContent
 
-_MASK = "********"
+MASK = "********"
 _COMMAND = "openjd_redacted_env: "
 _DECLARATION = re.compile(
     r"""(openjd_redacted_env(?:\s*:|\s+(?=\w+=))[\s'"]*(?:\w+=)?).*?(?= -- ERROR: |$)""",
@@ -43,9 +43,9 @@ class Secrets(logging.Filter):
 
     def hide(self, text: str) -> str:
         for form in self._forms:
-            text = text.replace(form, _MASK)
+            text = text.replace(form, MASK)
         if "openjd_redacted_env" in text.lower():
-            text = _DECLARATION.sub(rf"\1{_MASK}", text)
+            text = _DECLARATION.sub(rf"\1{MASK}", text)
         return text
 
     def _learn(self, assignment: str) -> None:
@@ -71,4 +71,4 @@ class Secrets(logging.Filter):
                     stop = min(stop, len(line) - cut)
         if stop < len(line):
             self._cut_end = line[stop:]
-        return _MASK * (start > 0) + line[start:stop] + _MASK * (stop < len(line))
+        return MASK * (start > 0) + line[start:stop] + MASK * (stop < len(line))

@@ -19,6 +19,7 @@ from sqi.model.plan import Parameter
 from sqi.model.states import Outcome
 from sqi.protocol.link import Assign, Finished
 from sqi.worker.execution.runner.actions import ActionResult, Actions, Phase, RunRequest, one_line
+from sqi.worker.execution.runner.announcements import Announcements
 from sqi.worker.execution.runner.daemons import with_relayed_entry
 from sqi.worker.execution.runner.messages import SessionClosed, SessionKept
 from sqi.worker.execution.runner.patterns import PatternWatch
@@ -68,19 +69,28 @@ class Sessions:
             cause = one_line(f"cannot open a session on this worker: {error}")
             self._output.note(cause)
             return Finished(attempt_id, Outcome.FAILED, message=cause)
+        self._output.announcements = Announcements(request.command.assign.frame)
         result = (None if kept else session.enter(request)) or session.run_task(request)
+        report = self._output.announcements.report()
         if result.outcome is Outcome.SUCCEEDED and session.is_reusable and not request.cancel:
             self._kept = session, request
             is_open = session.needs_exit
             return SessionKept(
-                Finished(attempt_id, result.outcome, result.exit_code, session_is_open=is_open)
+                Finished(
+                    attempt_id,
+                    result.outcome,
+                    result.exit_code,
+                    session_is_open=is_open,
+                    report=report,
+                )
             )
         if result.is_deferrable and (line := self._output.retry_watch.line) is not None:
             result = ActionResult(Outcome.DEFERRED, result.exit_code, one_line(line))
             self._output.note(f"a retry pattern matched, so the task waits: {result.cause}")
         # A failed clean-up is reported, but does not undo a task whose work is done.
         exit_error = session.close(request)
-        return Finished(attempt_id, result.outcome, result.exit_code, result.cause or exit_error)
+        message = result.cause or exit_error
+        return Finished(attempt_id, result.outcome, result.exit_code, message, report=report)
 
 
 class StepSession:

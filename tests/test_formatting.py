@@ -1,6 +1,6 @@
 import pytest
 
-from sqi.formatting import duration, rough_duration, some_of
+from sqi.formatting import duration, file_size, rough_duration, some_of
 
 
 @pytest.mark.parametrize(
@@ -31,3 +31,9 @@ def test_a_list_that_is_cut_says_how_many_more_there_are():
     assert some_of(["a", "b", "c"]) == "a, b, c"
     assert some_of(["a", "b", "c", "d"]) == "a, b, c and 1 more"
     assert some_of(["a", "b", "c", "d"], total=5000) == "a, b, c and 4,997 more"
+
+
+def test_a_file_size_takes_the_largest_unit_that_it_fills():
+    sizes = [0, 1023, 1024, 2**20 - 1, 5 * 2**50]
+    expected = ["0 B", "1,023 B", "1.0 KiB", "1.0 MiB", "5,120.0 TiB"]
+    assert list(map(file_size, sizes)) == expected

@@ -31,3 +31,11 @@ def duration(seconds: float, *, compact: bool = False) -> str:
 def rough_duration(seconds: float, *, compact: bool = False) -> str:
     """The largest unit alone: `1 h`, or `1h`."""
     return " ".join(duration(seconds, compact=compact).split()[: 1 if compact else 2])
+
+
+def file_size(size_bytes: int) -> str:
+    size, unit = float(size_bytes), "B"
+    for larger in ("KiB", "MiB", "GiB", "TiB"):
+        if round(size, 1) >= 1024:
+            size, unit = size / 1024, larger
+    return f"{size_bytes:,} B" if unit == "B" else f"{size:,.1f} {unit}"

@@ -33,6 +33,7 @@ from sqi.protocol.api import (
     JobDetail,
     JobRetried,
     NewToken,
+    Output,
     Page,
     Principal,
     RequeueRequest,
@@ -246,6 +247,10 @@ class Client:
 
     def why(self, job_id: str) -> Explanation:
         return self._api.get(f"/jobs/{segment(job_id)}/why", Explanation)
+
+    def outputs(self, job_id: str, *, limit: int | None = None) -> Iterator[Output]:
+        """The files that its tasks have announced, in order of step, task and frame."""
+        return self._api.items(f"/jobs/{segment(job_id)}/outputs", Page[Output], limit=limit)
 
     def demand(self) -> Demand:
         return self._api.get("/demand", Demand)

@@ -22,6 +22,13 @@ _STATUS_COLOURS = {
 }
 
 
+def _status_colour(text: str) -> str | None:
+    """A job's status may go on to count its warnings."""
+    if text.startswith("completed with "):
+        return "yellow"
+    return _STATUS_COLOURS.get(text.partition(",")[0])
+
+
 def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
     """Printable text in a colour, which `click.echo` drops when it is not bound for a terminal."""
     text = printable(text)
@@ -60,7 +67,7 @@ def print_fields(fields: Iterable[tuple[str, object]], indent: str = "") -> None
     shown = [(printable(label), str(value)) for label, value in fields if value is not None]
     width = max((len(label) for label, _ in shown), default=0)
     for label, value in shown:
-        colour = _STATUS_COLOURS.get(value) if label == "Status" else None
+        colour = _status_colour(value) if label == "Status" else None
         click.echo(f"{indent}{label:<{width}}{_GAP}{paint(value, colour)}".rstrip())
 
 
@@ -103,7 +110,7 @@ def format_table(
         if cell_len(text) > room:
             text = set_cell_size(text, room - 1) + "…"
         padding = " " * (room - cell_len(text))
-        colour = _STATUS_COLOURS.get(text) if column.title == "STATUS" else None
+        colour = _status_colour(text) if column.title == "STATUS" else None
         text = paint(text, colour, bold=is_title)
         return padding + text if column.right else text + padding
 

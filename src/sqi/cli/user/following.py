@@ -12,6 +12,7 @@ from sqi.cli.user import wording
 from sqi.cli.user.explanations import blocking_reasons
 from sqi.formatting import counted
 from sqi.model.states import JobStatus, Verdict
+from sqi.model.warning_wording import status_with_warnings
 from sqi.protocol.api import JobDetail
 
 if TYPE_CHECKING:
@@ -99,14 +100,21 @@ def _progress_lines(job: JobDetail) -> Iterator[Callable[[JobDetail], None]]:
 def _progress_summary(job: JobDetail) -> str:
     summary = wording.task_summary(job.task_counts)
     status = wording.status_text(job.status, job.task_counts)
+    if job.warnings:
+        summary += f", {counted(len(job.warnings), 'warning')}"
     return summary if status == "running" or job.status.is_terminal else f"{summary}, {status}"
 
 
 def report_result(job: JobDetail, advice_on_failure: Iterable[str] = ()) -> None:
     took = f" after {run_time}" if (run_time := wording.run_time(job)) else ""
     summary = wording.task_summary(job.task_counts)
-    colour = "green" if job.status is JobStatus.COMPLETED else "red"
-    note(f"Job {wording.short_id(job.id)} {job.status}{took}: {summary}.", colour)
+    status = status_with_warnings(job.status, len(job.warnings))
+    colour = (
+        "red" if job.status is not JobStatus.COMPLETED else "yellow" if job.warnings else "green"
+    )
+    note(f"Job {wording.short_id(job.id)} {status}{took}: {summary}.", colour)
+    for warning in job.warnings:
+        warn(wording.warning_line(warning))
     if job.status is JobStatus.FAILED:
         if job.failure_summary and job.failure_summary.dominant_reason:
             others = job.failure_summary.distinct_reasons - 1

@@ -15,6 +15,7 @@ from sqi.cli.user.commands import (
     locations,
     login,
     logs,
+    outputs,
     pools,
     presets,
     products,
@@ -54,6 +55,7 @@ class _Commands(click.Group):
         why.why,
         jobs.tasks,
         logs.logs,
+        outputs.outputs,
         ui.ui,
         control.cancel,
         control.retry,
@@ -86,11 +88,11 @@ def sqi() -> None:
     \b
     Examples:
       sqi run job.yaml
-      sqi submit --preset blender-batch-render --wait \\
-          -p SceneFile=shot.blend -p Frames=1-24 -p OutputPath=frames/####
+      sqi submit shot.blend --wait
       sqi jobs
       sqi why 3f9a
       sqi logs 3f9a --follow
+      sqi outputs 3f9a
     """
 
 

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 
 from sqi.formatting import duration, rough_duration
-from sqi.protocol.api import Job, Task, TaskCounts
+from sqi.model.warning_wording import where_warned
+from sqi.protocol.api import Job, JobWarning, Task, TaskCounts
 from sqi.protocol.catalog import Farm, Queue
 
 _SHORT_ID_CHARACTERS = 8
@@ -70,6 +71,11 @@ def task_summary(counts: TaskCounts) -> str:
     }
     parts = [f"{number:,} {state}" for state, number in others.items() if number]
     return ", ".join([f"{tasks_done(counts)} done", *parts])
+
+
+def warning_line(warning: JobWarning) -> str:
+    where = where_warned(warning.frames, warning.count)
+    return f"[{warning.kind}] {warning.message}" + (f" ({where})" if where else "")
 
 
 def status_text(status: str, counts: TaskCounts) -> str:

@@ -1,22 +1,26 @@
-"""One job: its steps, frames, pictures, failures and the reasons why it waits."""
+"""One job: its steps, frames, pictures, outputs, warnings, failures and why it waits."""
 
 from itertools import chain
 from typing import Annotated
 
+import msgspec
 from fastapi import Query, Request, Response
 
 from sqi.errors import BadRequestError, NotFoundError
 from sqi.formatting import counted
+from sqi.model.listing import PageRequest
 from sqi.model.states import StepStatus
 from sqi.model.task_ids import TaskKey
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
-from sqi.server.service import catalog, explanations, frames, jobs, previews, requeue
+from sqi.server.service import catalog, explanations, frames, jobs, outputs, previews, requeue
+from sqi.server.web import flip_book
 from sqi.server.web.forms import PostedForm
 from sqi.server.web.rendering import notice, page_router, render
 from sqi.server.web.users import CurrentUser, JobWriter
 
 FRAMES_PER_PAGE = 200
+OUTPUTS_SHOWN = 100
 
 _STEPS_PER_PAGE = 25
 _BY_INTEREST = (StepStatus.FAILED, StepStatus.RUNNING, StepStatus.READY)
@@ -60,6 +64,8 @@ async def show_job(
         pictures=await previews.list_previews(
             backend, job.id, step, range(first, first + FRAMES_PER_PAGE), FRAMES_PER_PAGE
         ),
+        outputs=await outputs.list_outputs(backend, job.id, PageRequest(limit=OUTPUTS_SHOWN)),
+        flip_book_size=flip_book.MAX_PICTURES,
     )
 
 
@@ -88,6 +94,18 @@ async def render_again(
     if not done.retried:
         return notice(request, "Nothing was queued: those frames have not ended")
     return notice(request, f"{counted(done.retried, 'task')} queued again")
+
+
+@router.get("/jobs/{job_id}/flip-book")
+async def get_flip_book(
+    backend: BackendDep, _user: CurrentUser, job_id: str, step: Index = 0, first: Index = 0
+) -> Response:
+    """Apart from the page, so that the refreshes of an ended job need not carry it."""
+    await backend.view_job(job_id, lambda _state, _job: None)
+    most, tasks = flip_book.MAX_PICTURES, range(first, api.LARGEST_INTEGER)
+    found = await previews.list_previews(backend, job_id, step, tasks, most + 1)
+    book = {"sequences": flip_book.sequences_of(found[:most]), "is_cut": len(found) > most}
+    return Response(msgspec.json.encode(book), media_type="application/json")
 
 
 @router.get("/jobs/{job_id}/previews/{preview_id}")

@@ -14,7 +14,8 @@ from fastapi.routing import APIRoute
 
 from sqi import __version__
 from sqi.errors import SqiError
-from sqi.formatting import counted, some_of
+from sqi.formatting import counted, file_size, some_of
+from sqi.model.warning_wording import status_with_warnings, where_warned
 from sqi.server.http.problems import describe_error
 from sqi.server.http.requests import bearer_token
 from sqi.server.web import wording
@@ -40,6 +41,9 @@ _templates.filters |= {
     "counted": counted,
     "some_of": some_of,
     "number": "{:,}".format,
+    "file_size": file_size,
+    "with_warnings": status_with_warnings,
+    "where_warned": where_warned,
     "span": wording.span,
     "time_left": wording.time_left,
     "from_now": wording.from_now,

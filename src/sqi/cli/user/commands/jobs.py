@@ -21,6 +21,7 @@ from sqi.errors import NotFoundError
 from sqi.formatting import counted
 from sqi.model.job_options import OPTIONS
 from sqi.model.states import JobStatus, TaskStatus
+from sqi.model.warning_wording import status_with_warnings
 from sqi.protocol.api import JobDetail, Task
 
 if TYPE_CHECKING:
@@ -74,7 +75,9 @@ def jobs(limit: int, as_json: bool, queue: str | None, **filters: str | None) ->
             (
                 wording.short_id(job.id),
                 job.name,
-                wording.status_text(job.status, job.task_counts),
+                status_with_warnings(
+                    wording.status_text(job.status, job.task_counts), len(job.warnings)
+                ),
                 wording.tasks_done(job.task_counts),
                 job.task_counts.failed or None,
                 wording.ago(job.created_at),
@@ -93,7 +96,7 @@ def jobs(limit: int, as_json: bool, queue: str | None, **filters: str | None) ->
 @click.argument("job_id", metavar="JOB")
 @json_option
 def job(job_id: str, as_json: bool) -> None:
-    """Show a job: what runs, what failed and why it waits.
+    """Show a job: what runs, what failed, its warnings and why it waits.
 
     \b
     Example:
@@ -106,6 +109,10 @@ def job(job_id: str, as_json: bool) -> None:
         return
     _print_overview(client, found)
     _print_steps(found)
+    if found.warnings:
+        print_heading("Warnings")
+        for warning in found.warnings:
+            say(wording.warning_line(warning))
     if not found.status.is_terminal:
         print_waiting_steps(client.why(found.id).steps, with_funnel=False)
     counts = found.task_counts
@@ -167,7 +174,7 @@ def _print_overview(client: "Client", job: JobDetail) -> None:
         [
             ("Job", job.name),
             ("Id", job.id),
-            ("Status", job.status),
+            ("Status", status_with_warnings(job.status, len(job.warnings))),
             ("Parked", f"{job.park_reason}; {resume}" if job.park_reason else None),
             ("Progress", f"{progress}, {wording.task_summary(job.task_counts)}"),
             ("Owner", job.owner),

@@ -1,5 +1,6 @@
 // Keeps the page fresh by asking for it again and changing only what differs.
 
+import { feedFlipBook } from "./flipbook.js";
 import { showFit, watchForms } from "./forms.js";
 import { followLog } from "./log.js";
 import { morph } from "./morph.js";
@@ -19,7 +20,7 @@ async function refresh() {
 
 async function keepFresh() {
   for (;;) {
-    if (!document.hidden) await Promise.allSettled([followLog(), showFit()]);
+    if (!document.hidden) await Promise.allSettled([followLog(), showFit(), feedFlipBook()]);
     await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
     if (!document.hidden) await refresh().catch(reportError);
   }

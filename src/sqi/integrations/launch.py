@@ -13,7 +13,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -62,20 +61,25 @@ def fail(message: str, exit_status: int = 1) -> NoReturn:
 
 def full_path(path: "str | bytes") -> str:
     """A path as the application printed it, in whichever encoding, made absolute."""
-    if isinstance(path, bytes):
-        try:
-            path = os.fsdecode(path)
-        except UnicodeDecodeError:  # on Windows, from a program that prints in the code page
-            path = path.decode(locale.getpreferredencoding(False), "replace")
-    return os.path.abspath(path)
+    if isinstance(path, str):
+        return os.path.abspath(path)
+    try:
+        return os.path.abspath(os.fsdecode(path))
+    except UnicodeDecodeError:  # on Windows, from a program that prints in the code page
+        return os.path.abspath(path.decode(locale.getpreferredencoding(False), "replace"))
 
 
 @functools.lru_cache(maxsize=64)
 def clock_lead_s(folder: str) -> float:
     """How far the clock of the machine that stores a folder is ahead of this one's."""
+    # Not with tempfile, which on Windows tries name after name in a folder that it cannot write.
+    probe = os.path.join(folder, ".sqi-" + os.urandom(8).hex())
     try:
-        with tempfile.TemporaryFile(prefix=".sqi-", dir=folder) as probe:
-            return os.fstat(probe.fileno()).st_mtime - time.time()
+        open(probe, "xb").close()
+        try:
+            return os.stat(probe).st_mtime - time.time()
+        finally:
+            os.remove(probe)
     except OSError:
         return 0
 
@@ -148,8 +152,8 @@ class Task:
         Detection reports the `interactive` program when an install lacks its batch program.
         """
         if os.environ.get("SQI_PREFER_PATH", "").lower() in ("1", "true"):
-            for path in filter(None, map(shutil.which, names)):
-                return path
+            for wrapper in filter(None, map(shutil.which, names)):
+                return wrapper
         prefix = "SQI_APP_" + tag.upper()
         detected, folder = os.environ.get(prefix + "_PATH", ""), os.environ.get(prefix + "_DIR", "")
         candidates = [os.path.join(folder, name) for name in names if folder]

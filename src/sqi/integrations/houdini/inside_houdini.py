@@ -55,7 +55,7 @@ def prepare(rop: Any) -> None:
 
 def output_paths(rop: Any, frame: int) -> "list[str]":
     exports = [name for switch, name in EXPORTS if rop.parm(switch) and rop.parm(switch).eval()]
-    paths = []
+    paths: list[str] = []
     for name in filter(rop.parm, exports or OUTPUT_PARAMETERS):
         try:
             text = rop.parm(name).evalAsStringAtFrame(frame)

@@ -22,6 +22,19 @@ class Gpu(Struct, frozen=True):
     vram_mb: int = 0  # 0 when unknown
 
 
+class Plugin(Struct, frozen=True):
+    """An add-on, module or package of one install. Whatever is unknown is empty."""
+
+    name: str  # as in its tag, after the application's
+    version: str = ""  # as in the version tag
+    full_version: str = ""
+    location: str = ""  # the file that declares it
+
+    def tags(self, application: str) -> tuple[str, ...]:
+        tag = f"{application}-{self.name}"
+        return (tag, f"{tag}-{self.version}") if self.version else (tag,)
+
+
 class Install(Struct, frozen=True):
     """One copy of an application. Whatever is unknown is empty."""
 
@@ -30,6 +43,7 @@ class Install(Struct, frozen=True):
     full_version: str = ""
     program: str = ""  # the file that starts it in batch mode
     program_dir: str = ""  # the folder to put first on a task's PATH
+    plugins: tuple[Plugin, ...] = ()
 
 
 class WorkerProfile(Struct, frozen=True, kw_only=True):

@@ -20,6 +20,14 @@ class WrongVersion(Struct, frozen=True, tag_field="kind", tag="wrong_version"):
     offered: tuple[Version, ...]  # none when it has the application in an unknown version
 
 
+class OtherInstall(WrongVersion, frozen=True, tag="other_install"):
+    """It has the plug-in, but not in an install that meets the step's other needs."""
+
+    holders: tuple[str, ...]  # the installs that have it, such as `maya 2024`
+    wanted_in: tuple[str, ...]  # those that meet the other needs
+    together: tuple[AttributeNeed, ...]  # all that one install must meet
+
+
 class NotReported(Struct, frozen=True, tag_field="kind", tag="not_reported"):
     need: AmountNeed
 
@@ -29,4 +37,4 @@ class TooLittle(Struct, frozen=True, tag_field="kind", tag="too_little"):
     offered: float
 
 
-Mismatch = Absent | WrongValue | WrongVersion | NotReported | TooLittle
+Mismatch = Absent | WrongValue | WrongVersion | OtherInstall | NotReported | TooLittle

@@ -4,7 +4,14 @@ import json
 from collections.abc import Iterable
 
 from sqi.model.matching import requirements as names
-from sqi.model.matching.mismatch import Absent, Mismatch, NotReported, TooLittle, WrongVersion
+from sqi.model.matching.mismatch import (
+    Absent,
+    Mismatch,
+    NotReported,
+    OtherInstall,
+    TooLittle,
+    WrongVersion,
+)
 from sqi.model.matching.requirements import AmountNeed, AttributeNeed, Need
 
 _UNITS = {names.MEMORY_MIB: " MiB", names.GPU_MEMORY_MIB: " MiB", names.SCRATCH_GIB: " GiB"}
@@ -40,12 +47,23 @@ def describe_mismatch(mismatch: Mismatch) -> str:
         return f"has {quantity(name, mismatch.offered)}"
     if isinstance(mismatch, Absent | NotReported):
         return f"has no tag {tag}" if tag else "does not report it"
+    if isinstance(mismatch, OtherInstall):
+        return _describe_other_install(mismatch)
     if isinstance(mismatch, WrongVersion):
         versions = ", ".join(version.text for version in mismatch.offered)
         return f"has {tag} {versions or 'in an unknown version'}" if tag else f"has {versions}"
     if tag and mismatch.offered == ("",):
         return f"has the tag {tag}, but with an empty value"
     return f"has {quoted(mismatch.offered)}"
+
+
+def _describe_other_install(mismatch: OtherInstall) -> str:
+    versions = ", ".join(version.text for version in mismatch.offered)
+    plugin = f"{names.tag_key(mismatch.need.name)} {versions}".strip()
+    if not mismatch.holders:
+        return f"has {plugin}, but in no one install that is in service"
+    only = f"has {plugin} only for {' and '.join(mismatch.holders)}"
+    return f"{only}, not for {' or '.join(mismatch.wanted_in)}" if mismatch.wanted_in else only
 
 
 def quantity(amount_name: str, amount: float) -> str:

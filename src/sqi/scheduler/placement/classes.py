@@ -93,7 +93,8 @@ def available_workers(state: SchedulerState, requirements: Requirements) -> Iter
 
 def _class_key(worker: Worker) -> object:
     offer, binding = worker.offer, (worker.profile.farm_id, worker.profile.queue_id)
-    return frozenset(offer.attributes.items()), frozenset(offer.versions.items()), binding
+    tags = frozenset(offer.attributes.items()), frozenset(offer.versions.items())
+    return tags, offer.plugins, binding
 
 
 def _may_fit(state: SchedulerState, requirements: Requirements, worker_class: WorkerClass) -> bool:
@@ -121,4 +122,4 @@ def _higher(first: Offer, second: Offer) -> Offer:
     }
     sizes = (sorted((gpu.vram_mb for gpu in it.gpus), reverse=True) for it in (first, second))
     gpus = tuple(Gpu("", vram_mb=max(pair)) for pair in zip_longest(*sizes, fillvalue=0))
-    return Offer(first.attributes, first.versions, amounts, gpus)
+    return Offer(first.attributes, first.versions, amounts, gpus, first.plugins)

@@ -170,6 +170,9 @@ class _WatchedHost(Host):
     def read_bytes(self, path: str) -> bytes:
         return self._watch(self._host.read_bytes, path)
 
+    def read_start(self, path: str, size_bytes: int) -> bytes:
+        return self._watch(partial(self._host.read_start, size_bytes=size_bytes), path)
+
     def is_executable(self, path: str) -> bool:
         return self._watch(self._host.is_executable, path)
 

@@ -8,11 +8,14 @@ from typing import NamedTuple
 from sqi.capabilities.hardware import Hardware, HardwareOverrides, probe_hardware
 from sqi.capabilities.host import NOT_RUNNING, Host
 from sqi.capabilities.manual import ManualTag, parse_manual_tags
+from sqi.capabilities.plugins.results import InstallPlugins
+from sqi.capabilities.plugins.scanning import find_plugins, within_limit
 from sqi.capabilities.rescans import count_failures, keep_hardware, keep_software
 from sqi.capabilities.schema import Detector
 from sqi.capabilities.snapshot import builtin_detectors
 from sqi.capabilities.software import DetectorResult, Install, run_detector
 from sqi.documents.values import suggest
+from sqi.model.profile import Plugin
 
 AUTO, CUSTOM, MANUAL = "auto", "custom", "manual"
 
@@ -31,10 +34,14 @@ class Scan:
     overridden: dict[str, SourcedTag]  # detected tags that a manual one overrides
     warnings: tuple[str, ...]
     failure_counts: dict[str, int]  # by probe: how many scans in a row it has failed
+    plugins: tuple[InstallPlugins, ...] = ()
 
     def installs_of(self, tag: str) -> list[Install]:
-        results = (result for result in self.software if result.tag.lower() == tag.lower())
-        return list(dict.fromkeys(install for result in results for install in result.installs))
+        return _installs_of(tag, self.software)
+
+    def plugins_of(self, tag: str, install: Install) -> tuple[Plugin, ...]:
+        results = (it for it in self.plugins if it.application == tag.lower())
+        return next((it.plugins for it in results if it.install == install), ())
 
     @property
     def has_manual_gpu(self) -> bool:
@@ -55,11 +62,13 @@ def scan_host(
     overrides: HardwareOverrides | None = None,
     scratch_dir: Path = Path(),
     earlier: Scan | None = None,
+    with_plugins: bool = False,
 ) -> Scan:
     """Wherever this scan fails, it keeps the results of `earlier`."""
     hardware = probe_hardware(host, scratch_dir, overrides or HardwareOverrides())
+    disabled = {tag.lower() for tag in disable}
     software = (
-        *_run_builtins(host, {tag.lower() for tag in disable}),
+        *_run_builtins(host, disabled),
         *(run_detector(host, detector, CUSTOM) for detector in custom),
     )
     failure_counts = count_failures(hardware, earlier.failure_counts if earlier else {})
@@ -72,6 +81,12 @@ def scan_host(
     for result in software:
         for key in result.emitted_tags:
             detected.setdefault(key, SourcedTag("true", result.source))
+    searched = _find_plugins(host, software, custom, disabled, earlier) if with_plugins else ()
+    plugins, excess = within_limit(list(searched))
+    for held in plugins:
+        for found in held.found:
+            for key in found.plugin.tags(held.application):
+                detected.setdefault(key, SourcedTag("true", found.source))
 
     manual_tags = parse_manual_tags(manual)
     tags = dict(detected)
@@ -83,9 +98,55 @@ def scan_host(
     warnings = (
         *_setting_warnings(custom, disable),
         *_failure_warnings(hardware, software),
+        *_plugin_warnings(plugins, excess),
+        *_idle_search_warnings(custom, disabled),
         *_clearing_warnings(overridden, manual_by_key),
     )
-    return Scan(host.system, tags, hardware, software, overridden, warnings, failure_counts)
+    return Scan(
+        host.system, tags, hardware, software, overridden, warnings, failure_counts, plugins
+    )
+
+
+def _installs_of(tag: str, software: Iterable[DetectorResult]) -> list[Install]:
+    results = (result for result in software if result.tag.lower() == tag.lower())
+    return list(dict.fromkeys(install for result in results for install in result.installs))
+
+
+def _find_plugins(
+    host: Host,
+    software: Sequence[DetectorResult],
+    custom: Sequence[Detector],
+    disabled: set[str],
+    earlier: Scan | None,
+) -> Iterator[InstallPlugins]:
+    """A detector's searches serve every install of its tag, whichever detector found it."""
+    detectors = [(it, f"builtin:{it.tag}") for it in builtin_detectors() if it.tag not in disabled]
+    detectors += [(it, CUSTOM) for it in custom]
+    for tag in dict.fromkeys(it.tag.lower() for it, _ in detectors if it.plugin_searches):
+        own = [(it, source) for it, source in detectors if it.tag.lower() == tag]
+        for install in _installs_of(tag, software):
+            yield find_plugins(host, tag, install, own, earlier.plugins if earlier else ())
+
+
+def _plugin_warnings(plugins: Iterable[InstallPlugins], excess: str) -> Iterator[str]:
+    yield from dict.fromkeys(
+        f"detector {it.application!r}: plug-ins: {problem}"
+        for it in plugins
+        for problem in it.problems
+    )
+    if excess:
+        yield excess
+
+
+def _idle_search_warnings(custom: Sequence[Detector], disabled: set[str]) -> Iterator[str]:
+    checked = {it.tag for it in builtin_detectors()} - disabled
+    checked |= {it.tag.lower() for it in custom if it.checks}
+    for detector in custom:
+        if detector.tag.lower() not in checked:
+            yield (
+                f"detector {detector.tag!r}: no detector with this tag has checks, so there is no "
+                "install for its plug-ins; add checks, or use the application's tag"
+            )
 
 
 def _run_builtins(host: Host, disabled: set[str]) -> Iterator[DetectorResult]:

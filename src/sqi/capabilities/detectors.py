@@ -1,11 +1,13 @@
 """Reading detectors. Built-in and custom ones go through the same validation."""
 
+import re
+
 from msgspec.structs import replace
 
 from sqi.capabilities.globs import check_pattern
 from sqi.capabilities.host import SYSTEMS
 from sqi.capabilities.regexes import Regex
-from sqi.capabilities.schema import Check, Detector
+from sqi.capabilities.schema import Check, Detector, KnownPlugin, PluginSearch
 from sqi.documents import Mapping, Node, Sequence
 from sqi.documents.values import (
     as_boolean,
@@ -18,6 +20,13 @@ from sqi.documents.values import (
 )
 
 CHECK_KINDS = ("exe", "path_glob", "env", "registry")
+PLUGIN_FORMATS = (
+    "blender-addon",
+    "blender-extension",
+    "maya-module",
+    "houdini-package",
+    "file-name",
+)
 _PROGRAM_KEYS = ("program", "program_dir")
 _GLOB_OPTIONS = {"type": "file", "under": "steam"}  # each with its only value
 
@@ -36,12 +45,16 @@ def parse_detector(node: Node, label: str) -> Detector:
     """`label` names the detector in errors until its tag is known."""
     tag = _optional_text(node, "tag", label) if isinstance(node, Mapping) else ""
     what = f"detector {tag!r}" if tag else label
-    detector = as_mapping(node, what, ("tag", "checks", "version", *_PROGRAM_KEYS))
+    detector = as_mapping(node, what, ("tag", "checks", "version", "plugins", *_PROGRAM_KEYS))
     if not tag:
         raise node.error(f"{what}: the detector has no tag; add one, such as 'tag: mytool'")
     checks = detector.entries.get("checks")
     items = as_list(checks, f"{what}, checks") if checks else []
-    if not items:
+    in_plugins = f"{what}, plugins"
+    plugins = _section(detector, "plugins", in_plugins, ("search", "known"))
+    searches = tuple(_parse_search(*it) for it in _numbered(plugins, "search", in_plugins))
+    known = tuple(_parse_known(*it) for it in _numbered(plugins, "known", in_plugins))
+    if not (items or searches or known):
         raise detector.keys.get("checks", node).error(
             f"{what}: it has no checks; list at least one under 'checks:', such as '- exe: {tag}'"
         )
@@ -67,6 +80,79 @@ def parse_detector(node: Node, label: str) -> Detector:
         version_from,
         _optional_text(version, "package", in_version),
         bundle is not None and as_boolean(bundle, f"{in_version}.bundle"),
+        searches,
+        known,
+    )
+
+
+def _numbered(parent: Mapping, key: str, what: str) -> list[tuple[Node, str]]:
+    node = parent.entries.get(key)
+    items = as_list(node, f"{what}.{key}") if node else []
+    return [(item, f"{what}.{key} {n}") for n, item in enumerate(items, start=1)]
+
+
+def _parse_search(node: Node, what: str) -> PluginSearch:
+    keys = ("format", "folders", "os", "install", "files", "skip", "version_marker")
+    search = as_mapping(node, what, keys)
+    if "format" not in search.entries:
+        raise node.error(f"{what}: it has no format; write one of {', '.join(PLUGIN_FORMATS)}")
+    folders = tuple(_parse_folder(*it) for it in _numbered(search, "folders", what))
+    if not folders:
+        raise node.error(
+            f"{what}: it has no folders; list at least one under 'folders:', "
+            "such as '- /studio/plugins/{version}'"
+        )
+    return PluginSearch(
+        as_choice(search.entries["format"], f"{what}, format", PLUGIN_FORMATS),
+        folders,
+        _parse_system(search, what),
+        _optional_regex(search, "install", f"{what}, install"),
+        _optional_pattern(search, "files", what),
+        tuple(as_text(*it).lower() for it in _numbered(search, "skip", what)),
+        _optional_text(search, "version_marker", what),
+    )
+
+
+def _parse_folder(node: Node, what: str) -> tuple[str, ...]:
+    patterns = []
+    for item in as_list(node, what) if isinstance(node, Sequence) else [node]:
+        pattern = as_text(item, what).strip()
+        if unknown := re.search(r"\{(?!version\})[^{}]*\}", pattern):
+            raise item.error(
+                f"{what}: {unknown[0]} is not known; write {{version}} for the install's version, "
+                "or start with $NAME for a variable"
+            )
+        patterns.append(_check_pattern(item, pattern, f"{what}:"))
+    if not patterns or not all(patterns):
+        raise node.error(f"{what}: it names nothing; write a folder's path")
+    return tuple(patterns)
+
+
+def _parse_known(node: Node, what: str) -> KnownPlugin:
+    keys = ("name", "matches", "version_file", "version_from", "ignore_version", "built_for")
+    known = as_mapping(node, what, keys)
+    name = _optional_text(known, "name", what).lower()
+    if not re.fullmatch(r"[a-z0-9_]{1,64}", name):
+        raise known.entries.get("name", node).error(
+            f"{what}: name {name!r} is not valid; write 1 to 64 letters, digits or underscores"
+        )
+    version_from, built_for = (
+        _optional_regex(known, key, f"{what}, {key}") for key in ("version_from", "built_for")
+    )
+    for key, regex in (("version_from", version_from), ("built_for", built_for)):
+        if regex and not regex.has_group:
+            raise known.entries[key].error(
+                f"{what}: {key} has no group; put (...) around the version"
+            )
+    if "version_file" in known.entries and not version_from:
+        raise node.error(f"{what}: add 'version_from', the regex that picks the version out")
+    return KnownPlugin(
+        name,
+        _optional_regex(known, "matches", f"{what}, matches") or Regex(f"(?i)^{name}$"),
+        _optional_pattern(known, "version_file", what),
+        version_from,
+        _optional_text(known, "ignore_version", what),
+        built_for,
     )
 
 

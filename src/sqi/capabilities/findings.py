@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from sqi.capabilities.host import NotRunningError, describe_error
+from sqi.capabilities.host import Host, NotRunningError, describe_error
 
 T = TypeVar("T")
 
@@ -46,6 +46,12 @@ class ReadErrors:
     def summary(self) -> str:
         first, *others = dict.fromkeys(self.problems)
         return f"{first} (and {len(others)} more)" if others else first
+
+
+def is_gone(path: str, host: Host) -> bool:
+    """Whether the path is seen to be absent. One that cannot be read may still be there."""
+    errors = ReadErrors()
+    return errors.catch(host.stat, path) is None and not errors.problems
 
 
 def _means_absent(error: OSError) -> bool:

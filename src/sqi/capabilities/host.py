@@ -68,12 +68,15 @@ class Host(ABC):
         return self.read_bytes(path).decode("utf-8-sig", "replace")
 
     def read_bytes(self, path: str) -> bytes:
+        return self.read_start(path, _MAX_FILE_BYTES)
+
+    def read_start(self, path: str, size_bytes: int) -> bytes:
         local_path = self.local_path(path)
         # Opening a pipe or a device could block for ever.
         if not stat.S_ISREG(os.stat(local_path).st_mode):
             raise OSError(errno.EINVAL, "Not a regular file")
         with open(local_path, "rb") as file:
-            return file.read(_MAX_FILE_BYTES)
+            return file.read(size_bytes)
 
     def is_executable(self, path: str) -> bool:
         mode = self.stat(path).st_mode

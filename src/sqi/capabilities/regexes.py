@@ -37,6 +37,11 @@ class Regex:
             return ""
         return match.group(self._compiled.groupindex.get("v", 1)) or ""
 
+    def captures(self, signal: str) -> list[str]:
+        """Every group that took part in the match."""
+        match = self._compiled.search(_encodable(signal))
+        return [group for group in match.groups() if group] if match else []
+
     @cached_property
     def _compiled(self) -> Any:
         import re2

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from sqi.capabilities.deadlines import run_each
-from sqi.capabilities.findings import ReadErrors
+from sqi.capabilities.findings import is_gone
 from sqi.capabilities.hardware import Hardware
 from sqi.capabilities.host import Host
 from sqi.capabilities.probes.reading import MANUAL, Reading
@@ -39,7 +39,7 @@ def keep_software(
         before = found_before.get((result.tag, result.source, tried.check), ())
         unseen = [old for old in before if not _is_superseded(old, tried.installs)]
         gone = run_each(host, [partial(_is_gone, old) for old in unseen], lambda _: False)
-        kept = (old for old, is_gone in zip(unseen, gone, strict=True) if not is_gone)
+        kept = (old for old, went in zip(unseen, gone, strict=True) if not went)
         return structs.replace(tried, installs=(*tried.installs, *kept))
 
     return tuple(
@@ -58,8 +58,7 @@ def _is_superseded(old: Install, found: Iterable[Install]) -> bool:
 
 def _is_gone(install: Install, host: Host) -> bool:
     path = install.location if host.is_absolute(install.location) else install.real_path
-    errors = ReadErrors()
-    return bool(path) and errors.catch(host.stat, path) is None and not errors.problems
+    return bool(path) and is_gone(path, host)
 
 
 def count_failures(hardware: Hardware, earlier_counts: Mapping[str, int]) -> dict[str, int]:

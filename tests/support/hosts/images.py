@@ -36,7 +36,7 @@ class Image:
 
 def scan(host, detect="", **settings):
     custom = parse_detectors(parse_document(detect, "test"), "detect")
-    return scan_host(host, custom=custom, **settings)
+    return scan_host(host, custom=custom, with_plugins=True, **settings)
 
 
 def software_tags(scan):

@@ -24,3 +24,40 @@ checks:
     program: hython
 version:
   from: '(?:hfs|Houdini[ \\]?)(?P<v>[0-9]+\.[0-9]+)'
+plugins:
+  search:
+    - format: houdini-package
+      os: linux
+      folders:
+        - [$HOUDINI_USER_PREF_DIR/packages, '~/houdini{version}/packages']
+      version_marker: __HVER__
+    - format: houdini-package
+      os: darwin
+      folders:
+        - [$HOUDINI_USER_PREF_DIR/packages, '~/Library/Preferences/houdini/{version}/packages']
+      version_marker: __HVER__
+    - format: houdini-package
+      os: windows
+      folders:
+        - - $HOUDINI_USER_PREF_DIR/packages
+          - '$HOME/houdini{version}/packages'
+          - '~/Documents/houdini{version}/packages'
+      version_marker: __HVER__
+    - format: houdini-package
+      folders: ['$HSITE/houdini{version}/packages', $HOUDINI_PACKAGE_DIR]
+    - format: houdini-package
+      folders: [../packages, Versions/Current/Resources/packages]
+      skip: [apex, kinefx, package_dirs, sculpt]
+  known:
+    - name: htoa
+      matches: '(?i)^(?:htoa|arnold$)'
+      version_from: '(?i)htoa-([0-9]+(?:\.[0-9]+)+)'
+      built_for: '_houdini-([0-9]+\.[0-9]+)'
+    - name: redshift
+      matches: '(?i)^redshift(?:4houdini|_?for_?houdini)?$'
+      version_from: '(?i)redshift[-_ /\\]v?([0-9][0-9.]*)'
+    - name: renderman
+      matches: '(?i)^(?:renderman(?:_?for_?houdini)?|rfh)$'
+      version_from: '(?i)RenderManForHoudini-([0-9.]+)'
+    - name: vray
+      matches: '(?i)^vray(?:_?for_?houdini)?$'

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sqi.capabilities.detect import MANUAL, Scan
+from sqi.capabilities.plugins.results import FolderResult, InstallPlugins
 from sqi.capabilities.probes.gpu import GpuDevice
 from sqi.capabilities.software import CheckResult, DetectorResult
 from sqi.cli.common.plain_text import columns, printable
@@ -19,7 +20,8 @@ def explain(scan: Scan, topic: str) -> list[str]:
     software = [result for result in scan.software if _selects(topic, result.tag)]
     sections = [
         list(_hardware_lines(scan, _READING_BY_ALIAS.get(topic, topic))),
-        *(list(_detector_lines(result)) for result in software),
+        *(list(_detector_lines(result)) for result in software if result.checks or result.disabled),
+        *(list(_plugin_lines(it)) for it in scan.plugins if _selects(topic, it.application)),
         list(_manual_lines(scan, topic)),
     ]
     if not any(sections):
@@ -82,6 +84,30 @@ def _check_lines(tried: CheckResult) -> Iterator[str]:
     for install in tried.installs:
         version = install.full_version or install.version
         yield f"{'':13}{install.location}" + (f" (version {version})" if version else "")
+
+
+def _plugin_lines(result: InstallPlugins) -> Iterator[str]:
+    install = result.install
+    title = " ".join(filter(None, [result.application, install.full_version or install.version]))
+    tags = [tag for plugin in result.plugins for tag in plugin.tags(result.application)]
+    yield f"plug-ins of {title} ({install.location}): {', '.join(tags) or 'none'}"
+    for search in result.searches:
+        for folder in search.folders:
+            yield from _folder_lines(folder, result)
+        if search.problem:
+            yield f"  {'failed':8} {search.problem}"
+
+
+def _folder_lines(folder: FolderResult, result: InstallPlugins) -> Iterator[str]:
+    reason = "" if folder.plugins else ": no plug-in" if folder.exists else ": no such folder"
+    bundled = f" ({folder.bundled_count} bundled, not read)" if folder.bundled_count else ""
+    yield f"  {'matched' if folder.plugins else 'missed':8} {folder.folder}{reason}{bundled}"
+    counted = set(result.plugins)
+    for plugin in sorted(folder.plugins, key=lambda it: it.name):
+        version = f"version {plugin.full_version or 'unknown'}"
+        unused = "" if plugin in counted else "; not counted"
+        yield f"{'':13}{plugin.name} in {plugin.location} ({version}{unused})"
+    yield from (f"{'':13}ignored {line}" for line in folder.ignored)
 
 
 def _manual_lines(scan: Scan, topic: str) -> Iterator[str]:

@@ -38,7 +38,11 @@ def as_json(scan: Scan, *, explain: str | None) -> str:
         "scratch_mb": hardware.scratch_mb.value,
         "sources": {name: reading.source for name, reading in hardware.readings().items()},
         "installs": {
-            result.tag: msgspec.to_builtins(scan.installs_of(result.tag))
+            result.tag: [
+                msgspec.to_builtins(it)
+                | {"plugins": msgspec.to_builtins(scan.plugins_of(result.tag, it))}
+                for it in scan.installs_of(result.tag)
+            ]
             for result in scan.software
             if result.installs
         },

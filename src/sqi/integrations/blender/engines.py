@@ -1,5 +1,7 @@
 """Which add-on supplies a render engine, as the tag that a worker with that add-on has."""
 
+import re
+
 # By the engine's id. The names are those that the built-in detector gives these add-ons.
 _ADDONS = {
     "APPLESEED_RENDER": "appleseed",
@@ -8,7 +10,6 @@ _ADDONS = {
     "MALT": "malt",
     "MITSUBA": "mitsuba",
     "OCTANE": "octane",
-    "POVRAY_RENDER": "povray",
     "PRMAN_RENDER": "renderman",
     "REDSHIFT": "redshift",
     "RPR": "prorender",
@@ -20,3 +21,14 @@ def addon_tag(engine_id: str) -> str | None:
     """None for an engine that is built in, or whose add-on is not known."""
     addon = _ADDONS.get(engine_id.upper())
     return f"blender-{addon}" if addon else None
+
+
+def engine_tag(engine_id: str) -> str | None:
+    """The tag to require for any engine that is not built in, known or not.
+
+    A worker gives an add-on's engines tags of their own where it finds them in the source.
+    """
+    if engine_id == "CYCLES" or engine_id.startswith(("BLENDER_", "HYDRA_STORM")):
+        return None
+    name = re.sub(r"[^a-z0-9_]+", "_", f"engine_{engine_id}".lower()).strip("_")
+    return addon_tag(engine_id) or f"blender-{name}"

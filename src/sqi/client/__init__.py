@@ -2,6 +2,7 @@
 
 from sqi.client.client import Client
 from sqi.client.logs import AttemptEnded, LogLine
+from sqi.client.scene_template import template_from_scene
 from sqi.client.template import Template
 from sqi.errors import (
     ConflictError,
@@ -103,4 +104,5 @@ __all__ = [
     "Worker",
     "WorkerDetail",
     "WorkerStatus",
+    "template_from_scene",
 ]

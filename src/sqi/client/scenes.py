@@ -35,9 +35,9 @@ steps:
 class _NoReaderError(SqiError):
     """The scene may be sound, but nothing is at hand that can open it."""
 
-    def __init__(self, path: str, here: str, on_farm: SqiError) -> None:
+    def __init__(self, path: str, here: str, on_farm: SqiError, needs_version: str) -> None:
         super().__init__(f"cannot read {path}: {here}; {on_farm}")
-        self.here = here
+        self.here, self.needs_version = here, needs_version
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Destination:
 
     def maps(self) -> Callable[[str], bool]:
         """Tells whether a storage location gives a path another name on some workers."""
-        roots = []
+        roots: list[str] = []
         with suppress(SqiError):
             for location in self.connect().storage_locations.all():
                 if len(set(location.roots.values())) > 1:
@@ -89,11 +89,14 @@ def fit_to_scene(
     """The scene's job, with its values and its problems, and the environments of `preset`."""
     values = preset.values_to_send(parameters)
     movie = None if movie is None else absolute_path("MovieFile", os.fspath(movie), Path.cwd())
+    if os.path.isdir(output := values.get("OutputPath", "")) and not output.startswith("//"):
+        values["OutputPath"] = os.path.join(output, "")  # or it would start the files' names
     try:
         report = _read(values, destination)
     except _NoReaderError as error:
         if movie is not None or scenes.leaves_frames_to_scene(values):
             raise
+        values = _at_least(error.needs_version, values)
         cause = f"the scene was not read, as no worker could do it now and {error.here}"
         unread = Problem("unread-scene", cause, is_failure=False)
         return replace(preset, value_files=(), values=tuple(values.items()), problems=(unread,))
@@ -104,7 +107,7 @@ def fit_to_scene(
         job.source,
         environments=preset.environments,
         values=tuple(job.parameters.items()),
-        problems=tuple(job.problems),
+        problems=(*job.problems, *_movie_problems(job.parameters, destination)),
         summary=job.summary,
     )
 
@@ -113,7 +116,8 @@ def refuse_failures(template: Template) -> None:
     failures = [it for it in template.problems if it.is_failure]
     if not failures:
         return
-    kinds = ",".join(dict.fromkeys(it.kind for it in failures))
+    allowed = scenes.allowed_kinds(dict(template.values))
+    kinds = ",".join(dict.fromkeys([*allowed, *(it.kind for it in failures)]))
     lines = [f"{template.source} has {counted(len(failures), 'problem')}:"]
     lines += [f"  {line}" for line in describe_problems(failures)]
     lines.append(f"Mend the scene, or render it as it is with the parameter Allow={kinds}.")
@@ -144,22 +148,29 @@ def _read(values: Mapping[str, str], destination: Destination) -> SceneReport:
     try:
         report = scenes.read_scene(program, path, values)
     except scenes.NewerFileError as error:
-        return _read_elsewhere(values, destination, str(error).rstrip("."))
+        return _read_elsewhere(values, destination, str(error).rstrip("."), error.saved_version)
     if numeric_parts(report.read_by_version)[:2] < numeric_parts(report.saved_version)[:2]:
         # It may have dropped what it does not know.
         with suppress(SqiError):
-            return destination.read(path, {"Version": f">={report.saved_version}", **values})
+            return destination.read(path, _at_least(report.saved_version, values))
     return report if destination.is_this_machine else _as_workers_see(report, values, destination)
 
 
-def _read_elsewhere(values: Mapping[str, str], destination: Destination, why: str) -> SceneReport:
+def _read_elsewhere(
+    values: Mapping[str, str], destination: Destination, why: str, needs_version: str = ""
+) -> SceneReport:
     path = values[SCENE_PARAMETER]
     try:
-        return destination.read(path, values)
+        return destination.read(path, _at_least(needs_version, values))
     except InputError as error:  # a worker has tried
         raise InputError(f"{why}; {error}") from error
     except SqiError as error:
-        raise _NoReaderError(path, why, error) from error
+        raise _NoReaderError(path, why, error, needs_version) from error
+
+
+def _at_least(version: str, values: Mapping[str, str]) -> dict[str, str]:
+    is_open = version and not values.get("Version")
+    return {**values, "Version": f">={version}"} if is_open else dict(values)
 
 
 def _as_workers_see(
@@ -193,6 +204,26 @@ def _as_workers_see(
         for it in report.problems
     ]
     return msgspec.structs.replace(report, problems=problems)
+
+
+def _movie_problems(values: Mapping[str, str], destination: Destination) -> list[Problem]:
+    """The movie is written last, when a fault in its path would have cost the most."""
+    movie = values.get("MovieFile", "")
+    if not (os.path.isabs(movie) and os.path.exists(values[SCENE_PARAMETER])):
+        return []
+    nearest = next((it for it in Path(movie).parents if os.path.exists(it)), None)
+    if os.path.isdir(movie):
+        cause = "it is a folder"
+    elif nearest and not nearest.is_dir():
+        cause = f"{nearest} is not a folder"
+    elif nearest and not os.access(nearest, os.W_OK | os.X_OK):
+        cause = f"{nearest} cannot be written"
+    else:
+        return []
+    if not destination.is_this_machine and destination.maps()(movie):
+        return []
+    kind, message = "unwritable-output", f"the movie cannot be saved as {movie}: {cause}."
+    return [Problem(kind, message, is_failure=kind not in scenes.allowed_kinds(values))]
 
 
 def _folder_is_here(path: str) -> bool:

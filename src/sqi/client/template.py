@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Self
 from sqi.protocol import api
 
 if TYPE_CHECKING:
-    from sqi.client.client import Client
     from sqi.integrations.scenes import Problem
     from sqi.templates.value_files import ValueFile
 
@@ -44,30 +43,6 @@ class Template:
         from sqi.integrations.presets import read_preset
 
         return cls(read_preset(name), f"preset {name}")
-
-    @staticmethod
-    def from_scene(
-        path: str | os.PathLike[str],
-        parameters: Mapping[str, str | int | float | Path] | None = None,
-        *,
-        client: "Client",
-        movie: str | os.PathLike[str] | None = None,
-        farm: str | None = None,
-        queue: str | None = None,
-    ) -> "Template":
-        """The job that renders a scene. Give its parameters here: they change what it needs.
-
-        Raises InputError for problems that would fail the render; warnings are in `problems`.
-        A worker of `client` reads the scene if this machine cannot.
-        """
-        from sqi.client import scenes
-        from sqi.integrations.scenes import PRESET
-
-        values = scenes.with_scene_file(parameters or {}, path)
-        destination = scenes.Destination(lambda: client, farm, queue)
-        template = scenes.fit_to_scene(Template.from_preset(PRESET), values, movie, destination)
-        scenes.refuse_failures(template)
-        return template
 
     def with_environments(self, paths: Iterable[str | os.PathLike[str]]) -> Self:
         """A copy that also has the environment templates in these files."""

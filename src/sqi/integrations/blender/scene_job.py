@@ -43,6 +43,10 @@ def leaves_frames_to_scene(parameters: Mapping[str, str]) -> bool:
     return bool(parameters.get(SCENE_PARAMETER)) and not parameters.get("Frames", "").strip()
 
 
+def allowed_kinds(parameters: Mapping[str, str]) -> list[str]:
+    return re.findall(r"[^\s,]+", parameters.get("Allow", ""))
+
+
 def wants_gpu(report: SceneReport, parameters: Mapping[str, str]) -> bool:
     device = parameters.get("Device")
     return device == "gpu" or (device != "cpu" and report.device == "GPU")
@@ -58,7 +62,7 @@ def plan_scene_job(
     if leaves_frames_to_scene(values):
         values["Frames"] = _frames(report)
     values["SceneFingerprint"] = report.fingerprint
-    allowed = set(re.split(r"[\s,]+", values.get("Allow", "").lower()))
+    allowed = allowed_kinds(values)
     file_name = ntpath.basename(values[SCENE_PARAMETER])
     draft = JobDraft(PRESET)
     values = draft.name_after(_SCENE_NAME.sub("", file_name)) | values
@@ -68,10 +72,17 @@ def plan_scene_job(
     problems += _require_engine(draft, report, "missing-engine" in allowed)
     problems += _require_gpu(draft, report, values, farm_has_gpu)
     if encoding := movie_parameters(report, values, movie):
+        if movie and report.is_movie and not values.get("OutputPath"):
+            problems = [it for it in problems if not _is_about_main_output(it, report)]
         values |= encoding
         draft.append_preset(_ENCODE_PRESET)
     problems = [replace(it, is_failure=False) if it.kind in allowed else it for it in problems]
     return SceneJob(draft.text(), f"scene {file_name}", values, problems, _summary(report, values))
+
+
+def _is_about_main_output(problem: Problem, report: SceneReport) -> bool:
+    writer = report.writes[0].used_by if report.writes else None
+    return problem.kind == "unwritable-output" and problem.message.startswith(f"{writer} ")
 
 
 def _summary(report: SceneReport, values: Mapping[str, str]) -> tuple[str, ...]:

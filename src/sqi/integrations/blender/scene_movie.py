@@ -12,8 +12,9 @@ from types import ModuleType
 
 from sqi.errors import InputError
 from sqi.integrations.blender.report import SceneReport
+from sqi.model.versions import numeric_parts
 
-_MOVIE_EXTENSION = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|ogv|mpe?g|dvd|dv|flv)$", re.IGNORECASE)
+_MOVIE_EXTENSION = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|ogv|mpe?g|dvd|dv|flv|gif)$", re.I)
 _MOVIE_FORMATS = ("FFMPEG", "AVI_JPEG", "AVI_RAW")
 # The formats that ffmpeg reads. The first extension is the one that Blender writes.
 _EXTENSIONS = {
@@ -32,6 +33,9 @@ _EXTENSIONS = {
     "WEBP": (".webp",),
 }
 _IMAGE_EXTENSIONS = tuple(it for known in _EXTENSIONS.values() for it in known)
+_FRAME_MARK = re.compile(r"#[^/\\]*$")
+# How C, Nuke and Houdini write a padded frame number, in a file's name.
+_FOREIGN_FRAME = re.compile(r"(?:%(?:0([1-9]))?d|\$F([1-9])?)(?![A-Za-z])(?=[^/\\]*$)")
 
 
 def movie_parameters(
@@ -39,63 +43,112 @@ def movie_parameters(
 ) -> dict[str, str]:
     """The values that both steps of a movie need. None at all if no movie is wanted."""
     scene_file, given_output = values["SceneFile"], values.get("OutputPath", "")
-    output = _beside_scene(given_output or report.output_path, scene_file)
     given_format = values.get("Format", "").strip().upper()
     names_images = given_output.lower().endswith(_IMAGE_EXTENSIONS)
-    is_movie = given_format in _MOVIE_FORMATS if given_format else report.is_movie
     names_movie = bool(_MOVIE_EXTENSION.search(given_output))
+    is_movie = given_format in _MOVIE_FORMATS if given_format else report.is_movie
     if movie is None and not names_movie and (names_images or not is_movie):
         return {}
+    output = _expand(given_output or report.output_path, report, scene_file)
+    output = _beside_scene(output, scene_file)
     if movie is None:
-        movie = output if names_movie else _own_movie(report, scene_file)
+        movie = output if names_movie else _own_movie(report, given_output)
     movie = _beside_scene(movie, scene_file)
     if not _MOVIE_EXTENSION.search(movie):
         raise InputError(
-            f"the movie {movie!r} has no extension that tells its format; "
-            "end it in .mp4, .mov, .mkv or .webm"
+            f"the movie {movie!r} has no extension that tells its format; give --movie a name "
+            "that ends in .mp4, .mov, .mkv or .webm"
         )
     result = {"MovieFile": movie, "FrameRate": values.get("FrameRate") or f"{report.fps:.6g}"}
     if names_movie or (report.is_movie and not given_output):
-        stem = _MOVIE_EXTENSION.sub("", movie)
-        output = f"{stem}_frames{_separator(movie)}####"
-    if is_movie and not names_images:
-        result["Format"] = given_format = "PNG"
-    image_format = given_format if given_format in _EXTENSIONS else report.file_format
-    images = _image_pattern(output, image_format, keeps_extension=names_images)
-    return result | {"OutputPath": images, "Images": images}
+        output = f"{_MOVIE_EXTENSION.sub('', movie)}_frames{_separator(movie)}"
+    if is_movie:
+        result["Format"] = given_format = "" if names_images else "PNG"
+    stem, extension = ntpath.splitext(output)
+    if not names_images:
+        known = _extensions_of(given_format or report.file_format)
+        stem = stem if extension.lower() in _IMAGE_EXTENSIONS else output
+        extension = extension if extension.lower() in known else known[0]
+    stem = _with_frame_mark(stem, extension if names_images else "")
+    images = stem + _first_view(report) + extension
+    return result | {"OutputPath": stem + extension, "Images": images}
 
 
-def _own_movie(report: SceneReport, scene_file: str) -> str:
+def _own_movie(report: SceneReport, given_output: str) -> str:
     if not report.movie_path:
         raise InputError("the scene names no movie file; give one, as in --movie shot.mp4")
-    if report.output_path.startswith("//"):
-        # The reader may see the scene's folder under another name than the submitter does.
-        reader = _flavour(report.path)
-        relative = reader.relpath(report.movie_path, reader.dirname(report.path))
-        return _beside_scene(f"//{relative}", scene_file)
-    return report.movie_path
+    output = given_output or report.output_path
+    if "{" in output:
+        return report.movie_path
+    # A worker that read the scene may know the folder by another name than the submitter does.
+    name = ntpath.basename(report.movie_path)
+    return output.removesuffix(re.split(r"[/\\]", output)[-1]) + name
 
 
-def _image_pattern(output: str, image_format: str, *, keeps_extension: bool) -> str:
-    if not keeps_extension and image_format not in _EXTENSIONS:
+def _extensions_of(image_format: str) -> tuple[str, ...]:
+    """A format goes by Blender's name for it, or by its extension."""
+    for name, extensions in _EXTENSIONS.items():
+        spellings = (name, name.replace("_", ""), *(it[1:].upper() for it in extensions))
+        if image_format.lstrip(".") in spellings:
+            return extensions
+    raise InputError(f"images in the format {image_format} cannot be encoded; add -p Format=PNG")
+
+
+def _with_frame_mark(stem: str, given_extension: str) -> str:
+    if not _FRAME_MARK.search(stem):
+        stem = _FOREIGN_FRAME.sub(lambda it: "#" * int(it[1] or it[2] or 1), stem, count=1)
+    if _FRAME_MARK.search(stem):
+        return stem
+    if given_extension:
         raise InputError(
-            f"the scene's format, {image_format}, cannot be encoded as a movie; add -p Format=PNG"
+            "OutputPath has no place for the frame's number; "
+            f"write it like {stem}.####{given_extension}"
         )
-    stem, extension = ntpath.splitext(output)
-    if extension.lower() not in _IMAGE_EXTENSIONS:
-        stem = output
-    if not keeps_extension and extension.lower() not in _EXTENSIONS[image_format]:
-        extension = _EXTENSIONS[image_format][0]
-    if not re.search(r"#[^/\\]*$", stem):
-        stem += "####"
-    return stem + extension
+    return stem + "####"
+
+
+def _first_view(report: SceneReport) -> str:
+    """Its suffix, such as _L, if each view has its own file."""
+    stems = [
+        ntpath.splitext(it.path)[0]
+        for it in report.writes
+        if it.used_by == report.writes[0].used_by
+    ]
+    if len(stems) < 2:
+        return ""
+    return stems[0][len(posixpath.commonprefix(stems).rstrip("_.-")) :]
+
+
+def _expand(path: str, report: SceneReport, scene_file: str) -> str:
+    """Fills in the variables that Blender 4.5 and later know, since the encoder does not."""
+    if numeric_parts(report.saved_version) < (4, 5):
+        return path
+    name = ntpath.splitext(ntpath.basename(scene_file))[0]
+    folder = _flavour(scene_file).dirname(scene_file)
+    variables: dict[str, str | float] = {
+        **dict.fromkeys(("blend_name", "blend_name_lib"), name),
+        **dict.fromkeys(("blend_dir", "blend_dir_lib"), folder),
+        "scene_name": report.scene,
+        "camera_name": report.camera,
+        "fps": report.fps,
+        "resolution_x": report.resolution_x,
+        "resolution_y": report.resolution_y,
+    }
+
+    def fill(match: re.Match[str]) -> str:
+        value = variables.get(match[1], match[0])
+        if isinstance(value, str):
+            return value
+        return f"{round(value):0{len(match[2])}d}" if match[2] else f"{value:.6g}"
+
+    return re.sub(r"\{(\w+)(?::(#*)[#.]*)?\}", fill, path)
 
 
 def _beside_scene(path: str, scene_file: str) -> str:
     """Resolves Blender's `//`, which the encoder does not know."""
     if not path.startswith("//"):
         return path
-    flavour, relative = _flavour(scene_file), path[2:].replace("\\", "/")
+    flavour, relative = _flavour(scene_file), path[2:].replace("\\", "/").lstrip("/")
     whole: str = flavour.normpath(flavour.join(flavour.dirname(scene_file), relative))
     return whole + _separator(scene_file) if not relative or relative.endswith("/") else whole
 

@@ -82,6 +82,12 @@ class NearestMiss(_Obstacle, frozen=True):
     mismatches: tuple[Mismatch, ...]
 
 
+class Origin(_Obstacle, frozen=True):
+    kind = "origin"
+    need: Need
+    origin: str  # why the step has it, in its template's words
+
+
 class NoneLargeEnough(_Obstacle, frozen=True):
     kind = "too_little"
     need: AmountNeed
@@ -294,7 +300,7 @@ class FairShare(_Delay, frozen=True):
 MatchReason = (
     NoWorkers | OtherFarm | Conflict | RulesOut | NearestMiss | NoneLargeEnough | JustUnder
     | EmptyTag | OtherVersion | OtherValue | MisspeltTag | MissingTag | NoneReports
-    | UnknownAttribute | UnknownAmount
+    | UnknownAttribute | UnknownAmount | Origin
 )  # fmt: skip
 WaitReason = (
     UndefinedPool | SmallPool | UnmappedPath | Parked | Paused | QueuePaused | AwaitsJobs

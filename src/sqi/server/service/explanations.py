@@ -17,7 +17,7 @@ from sqi.protocol import api
 from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.explain.demand import queued_demand, unmet_demand
 from sqi.scheduler.explain.names import queue_name
-from sqi.scheduler.explain.reasons import Reason
+from sqi.scheduler.explain.reasons import Origin, Reason
 from sqi.scheduler.explain.steps import explain_requirements, explain_step, verdict_of
 from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.placement.classes import available_workers
@@ -127,11 +127,7 @@ def _add_origins(view: api.StepExplanation, requirements: Requirements, plan: St
         for stage in (it for it in view.funnel if it.need == _view_need(need)):
             stage.origin = origin
             if view.verdict is Verdict.UNMATCHED and stage.ruled_out:
-                message = f"{stage.requirement} is required because {origin}"
-                details = {"need": msgspec.to_builtins(need), "origin": origin}
-                view.reasons.append(
-                    api.Reason(kind="origin", message=message, needs_action=True, details=details)
-                )
+                view.reasons.append(view_reason(Origin(need, origin)))
 
 
 def _view_need(need: Need) -> api.Need:

@@ -71,6 +71,8 @@ def _describe_unmatched(reason: reasons.MatchReason) -> str:
         case reasons.RulesOut(need, ruled_out, worker_count):
             share = f"{ruled_out:,} of {counted(worker_count, 'worker')}"
             return f"{describe_need(need)} rules out {share}"
+        case reasons.Origin(need, origin):
+            return f"{describe_need(need)} is required because {origin}"
         case reasons.NearestMiss(worker, mismatches):
             return f"the nearest is {worker}, which {' and '.join(map(_describe_lack, mismatches))}"
         case reasons.NoneLargeEnough(need, worker, offered, meets_the_rest):

@@ -13,6 +13,7 @@ _LONGEST_RUN = 2  # more frames of one size are a shot of their own
 _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 2, 3  # on each side
 _STEADY_RATIO = 1.5
 _FADE_RATIO = 1.08
+_TURN_RATIO = 1.01
 
 
 def odd_frames(sizes_by_frame: Mapping[int, int]) -> list[int]:
@@ -58,7 +59,9 @@ def _stands_out(run: Sequence[int], before: Sequence[int], after: Sequence[int])
         is_far, sign = _is_far_apart(max(run), min(around)), 1
     else:
         is_far, sign = min(run) > max(around) and _is_far_apart(min(run), max(around)), -1
-    return is_far and not (_fades(before, sign) or _fades(after, sign))
+    # The last step of a fade is by far its largest, so the steps before it have to tell.
+    fades = any(_slopes(side, sign, _FADE_RATIO) for side in (before, after))
+    return is_far and not fades and not _turns(before, after)
 
 
 def _is_far_apart(one: int, other: int) -> bool:
@@ -70,7 +73,18 @@ def _is_steady(sizes: Sequence[int]) -> bool:
     return max(sizes) <= min(sizes) * _STEADY_RATIO
 
 
-def _fades(side: Sequence[int], sign: int) -> bool:
-    """Whether sizes already head for the run's. The last step of a fade is by far its largest."""
-    heads_there = all((far - near) * sign > 0 for near, far in pairwise(side))
-    return heads_there and max(side) >= min(side) * _FADE_RATIO
+def _turns(before: Sequence[int], after: Sequence[int]) -> bool:
+    """Whether the sides mirror each other. In 8 bits, a fade barely changes sizes, either way."""
+    return any(
+        all(
+            len(side) == _MOST_NEIGHBOURS and _slopes(side, sign, _TURN_RATIO)
+            for side in (before, after)
+        )
+        for sign in (1, -1)
+    )
+
+
+def _slopes(side: Sequence[int], sign: int, least_ratio: float) -> bool:
+    """Whether sizes keep falling towards the run or, for a negative sign, keep rising."""
+    is_one_way = all((far - near) * sign > 0 for near, far in pairwise(side))
+    return is_one_way and max(side) >= min(side) * least_ratio

@@ -6,7 +6,11 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
+from sqi.errors import InputError
+from sqi.integrations.presets import read_preset
+from sqi.templates.prepare import prepare_job
 from tests.support.blender_scenes import SIZE, are_all_different, make_scene, read_images
 from tests.support.preset_rig import (
     AWKWARD,
@@ -95,6 +99,15 @@ def test_only_the_named_view_layer_is_rendered_beside_the_scene(farm, scene):
         ({"Scene": "Blind"}, "no camera"),
         ({"Scene": "Movie"}, "writes a movie"),
         ({"OutputPath": f"{__file__}/frame"}, "cannot save"),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [
+                ({"Camera": "Cam"}, "has no camera named 'Cam'. Choose from 'Camera'."),
+                ({"Format": "gif"}, "Format is 'gif', which is no image format. Choose from PNG,"),
+                ({"OutputPath": "//f.png"}, "Write it like f.####.png."),
+                ({"OutputPath": "//f.#.exr", "Format": "PNG"}, "Write it like f.#.png, or leave"),
+            ]
+        ),
         ({"SceneFile": __file__}, "File format is not supported"),
     ],
 )
@@ -133,7 +146,52 @@ def test_a_python_error_in_the_scene_fails_the_task(farm, rigged_scene, tmp_path
     assert "a Python script in Blender raised ZeroDivisionError" in reason
 
 
-def test_a_script_that_blender_may_not_run_gets_a_warning(farm, rigged_scene, tmp_path):
-    scene = rigged_scene("1 / 0", auto_run=False)
-    (task,) = run_preset(farm, PRESET, SceneFile=scene, Frames="1", OutputPath=tmp_path)
-    assert "Auto Run Python Scripts is off" in farm.log(task["id"])
+def test_a_skipped_script_that_would_change_the_picture_fails(farm, rigged_scene, tmp_path):
+    script = "import bpy; bpy.app.handlers.frame_change_pre.append(lambda *_: 1 / 0)"
+    scene = rigged_scene(script, auto_run=False)
+    reason = failure_of_preset(farm, PRESET, SceneFile=scene, OutputPath=tmp_path)
+    assert "rig.py" in reason
+    assert "AllowScripts" in reason
+
+
+@pytest.mark.parametrize(
+    ("values", "advice"),
+    [
+        ({"Frames": "1,1048575"}, "Blender's frames go from -1048574 to 1048574"),
+        ({"Resolution": "1080p"}, "write Resolution like 1920x1080 or 50%"),
+        ({"Allow": "missing-files"}, "Allow takes missing-file, missing-engine,"),
+    ],
+)
+def test_a_value_that_every_task_would_fail_on_is_refused_at_submission(values, advice):
+    usual = {"SceneFile": "/a.blend", "Frames": "1048574"}
+    prepare_job(read_preset(PRESET), usual)
+    with pytest.raises(InputError, match=advice):
+        prepare_job(read_preset(PRESET), usual | values)
+
+
+@pytest.mark.slow
+def test_frames_that_go_into_the_tasks_own_folder_get_a_warning(farm, scene):
+    job_id = submit_preset(farm, PRESET, SceneFile=scene, Frames="1", OutputPath="frames/f_####")
+    farm.wait_for_job(job_id)
+    assert any("frames/f_####" in it["message"] for it in farm.get(f"/jobs/{job_id}")["warnings"])
+
+
+@pytest.mark.slow
+def test_a_retry_after_a_crash_renders_only_the_frame_that_is_missing(farm, tmp_path):
+    script = (
+        "import bpy, os\n"
+        "def crash_once(scene, *_):\n"
+        "    if scene.frame_current == 3 and not os.path.exists(bpy.path.abspath('//out/4.png')):\n"
+        "        os.kill(os.getpid(), 9)\n"
+        "bpy.app.handlers.render_pre.append(crash_once)"
+    )
+    code = f"text = bpy.data.texts.new('rig.py'); text.write({script!r}); text.use_module = True"
+    values = {"SceneFile": make_scene(tmp_path / "shot.blend", code), "OutputPath": "//out/#"}
+    values |= {"Frames": "1-4", "ChunkSize": 4, "AllowScripts": "true"}
+    query = {f"param.{name}": str(value) for name, value in values.items()}
+    job_id = farm.submit(yaml.safe_load(read_preset(PRESET)), max_attempts=2, **query)
+    farm.wait_for_job(job_id)
+    times = {int(path.stem): path.stat().st_mtime_ns for path in (tmp_path / "out").iterdir()}
+    assert sorted(times, key=times.get) == [1, 2, 4, 3]
+    outputs = farm.get(f"/jobs/{job_id}/outputs")["items"]
+    assert sorted(output["frame"] for output in outputs) == [1, 2, 3, 4]

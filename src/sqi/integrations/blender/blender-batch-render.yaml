@@ -153,6 +153,7 @@ steps:
             - AllowScripts={{Param.AllowScripts}}
             - Allow={{Param.Allow}}
             - SceneFingerprint={{Param.SceneFingerprint}}
+            - PathMapping={{Session.PathMappingRulesFile}}
             - Script={{Task.File.Script}}
       embeddedFiles:
         - name: Launcher
@@ -167,3 +168,59 @@ steps:
           type: TEXT
           filename: inside_blender.py
           data: !include blender/inside_blender.py
+        - name: BlankFrames
+          type: TEXT
+          filename: blank_frames.py
+          data: !include blender/inside/blank_frames.py
+        - name: Compositor
+          type: TEXT
+          filename: compositor.py
+          data: !include blender/inside/compositor.py
+        - name: Devices
+          type: TEXT
+          filename: devices.py
+          data: !include blender/inside/devices.py
+        - name: ImageFiles
+          type: TEXT
+          filename: image_files.py
+          data: !include blender/inside/image_files.py
+        - name: Overrides
+          type: TEXT
+          filename: overrides.py
+          data: !include blender/inside/overrides.py
+        - name: SceneEngine
+          type: TEXT
+          filename: scene_engine.py
+          data: !include blender/inside/scene_engine.py
+        - name: SceneFiles
+          type: TEXT
+          filename: scene_files.py
+          data: !include blender/inside/scene_files.py
+        - name: SceneNodes
+          type: TEXT
+          filename: scene_nodes.py
+          data: !include blender/inside/scene_nodes.py
+        - name: SceneOutputs
+          type: TEXT
+          filename: scene_outputs.py
+          data: !include blender/inside/scene_outputs.py
+        - name: ScenePaths
+          type: TEXT
+          filename: scene_paths.py
+          data: !include blender/inside/scene_paths.py
+        - name: SceneReport
+          type: TEXT
+          filename: scene_report.py
+          data: !include blender/inside/scene_report.py
+        - name: SceneScripts
+          type: TEXT
+          filename: scene_scripts.py
+          data: !include blender/inside/scene_scripts.py
+        - name: SceneSimulations
+          type: TEXT
+          filename: scene_simulations.py
+          data: !include blender/inside/scene_simulations.py
+        - name: SceneUsage
+          type: TEXT
+          filename: scene_usage.py
+          data: !include blender/inside/scene_usage.py

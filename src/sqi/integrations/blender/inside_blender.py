@@ -1,102 +1,192 @@
 """Runs inside Blender, around its own rendering of the frames.
 
 Left alone, Blender exits 0 after a wrong scene name, a Python error or a frame that it could not
-render. Its arguments end with: -- SCENE SCENE_ALIAS VIEW_LAYER FRAME,FRAME...
+render. Its last argument is the task's parameters, in JSON. launch_blender.py reads what it prints.
 """
 
+import json
+import os
+import re
 import sys
+import time
 from types import TracebackType
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import bpy  # type: ignore[import-not-found]
 
+if TYPE_CHECKING:
+    from sqi.integrations.blender.inside import (
+        blank_frames,
+        devices,
+        image_files,
+        overrides,
+        scene_outputs,
+        scene_paths,
+        scene_report,
+    )
+else:
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+    import blank_frames
+    import devices
+    import image_files
+    import overrides
+    import scene_outputs
+    import scene_paths
+    import scene_report
+
+    del sys.path[0]  # the file's own scripts may import modules with the same names
+
+MAX_FAILURES_NAMED = 5
+
+
+def say(*lines: str) -> None:
+    """Print whole lines, although Blender may have left its own last one unfinished."""
+    text = "".join("\n" + re.sub(r"[\r\n]", " ", line) for line in lines) + "\n"
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode("utf-8", "surrogateescape"))
+    sys.stdout.buffer.flush()
+
 
 def fail(message: str) -> NoReturn:
-    print(f"\nopenjd_fail: {message}", flush=True)
+    say(f"openjd_fail: {message}")
     sys.exit(1)
 
 
-def require_name(name: str, kind: str, collection: Any) -> None:
-    if name not in collection:
-        known = ", ".join(f"'{item.name}'" for item in collection)
-        fail(f"{bpy.data.filepath} has no {kind} named '{name}'. Choose from {known}.")
-
-
-def image_path(render: Any, frame: int) -> str:
-    """The frame's file, or that of its first view if each has its own."""
-    views = [view.name for view in render.views if view.use] if render.use_multiview else []
-    is_split = views and render.image_settings.views_format == "INDIVIDUAL"
-    return str(render.frame_path(frame=frame, view=views[0] if is_split else ""))
-
-
 class Task:
-    def __init__(self, scene_name: str, scene_alias: str, layer_name: str, frames: str) -> None:
-        self.scene_name = scene_name
-        self.layer_name = layer_name
-        self.frames = [int(frame) for frame in frames.split(",")]
-        self.written: set[int] = set()
-        # Python leaves here the error of a script that ran while the file was loading.
-        self.python_error = getattr(sys, "last_value", None)
+    def __init__(self, values: dict[str, str]) -> None:
+        self.values = values
+        self.frames = [int(frame) for frame in values["Frames"].split(",")]
+        self.allowed = set(re.split(r"[\s,]+", values.get("Allow", "")))
+        self.warnings: list[tuple[str, str]] = []  # that hold for every frame
+        self.script_error = ""
+        self.finished: set[int] = set()
+        self.written_count = 0
+        self.marks_before: dict[str, object] = {}
         sys.excepthook = self._on_python_error
-        if scene_name:
-            require_name(scene_name, "scene", bpy.data.scenes)
-        self.is_aliased = scene_alias != scene_name
-        if self.is_aliased:
-            bpy.data.scenes[scene_name].name = scene_alias
+
+    def find_scene(self) -> None:
+        """Called once Blender has opened the file."""
+        if not bpy.data.filepath:
+            sys.exit(1)  # the launcher quotes Blender's own error
+        if self.values.get("PathMapping"):
+            with open(self.values["PathMapping"], encoding="utf-8") as file:
+                scene_paths.apply_path_mapping(json.load(file).get("path_mapping_rules", []))
+        if self.values.get("Scene"):
+            try:
+                scene = overrides.choose(self.values["Scene"], "scene", bpy.data.scenes)
+            except overrides.Refusal as refusal:
+                fail(str(refusal))
+            if self.values["SceneAlias"] != scene.name:
+                scene.name = self.values["SceneAlias"]
 
     def prepare(self) -> None:
         """Called once Blender has selected the scene."""
-        self._fail_after_python_error()
         scene = bpy.context.scene
-        if self.is_aliased:
-            scene.name = self.scene_name
-        if self.layer_name:
-            require_name(self.layer_name, "view layer", scene.view_layers)
-            scene.render.use_single_layer = False
-            for layer in scene.view_layers:
-                layer.use = layer.name == self.layer_name
-        if scene.render.is_movie_format:
-            fail(
-                f"the scene '{scene.name}' writes a movie, which tasks cannot share. "
-                "Choose an image format, such as PNG or OpenEXR, in its output properties."
-            )
-        # Otherwise a retry would keep what an interrupted attempt left behind.
-        scene.render.use_overwrite = True
-        scene.render.use_placeholder = False
-        if bpy.app.autoexec_fail:
-            print(
-                "Warning: Auto Run Python Scripts is off in this worker's Blender preferences, so "
-                f"Blender skipped: {bpy.app.autoexec_fail_message}"
-            )
+        if self.values.get("SceneAlias") != self.values.get("Scene"):
+            scene.name = self.values["Scene"]
+        try:
+            self.warnings += overrides.apply(scene, self.values)
+        except overrides.Refusal as refusal:
+            fail(str(refusal))
+        device, fallback = devices.select(scene, self.values.get("Device", "scene"))
+        say(f"Device: {device}")
+        if fallback:
+            self.warnings.append(("cpu-fallback", fallback))
+        self._check_scene(scene)
+        bpy.app.handlers.render_pre.append(self._on_frame_started)
         bpy.app.handlers.render_write.append(self._on_frame_written)
+        say("Checked the scene")
 
-    def verify(self) -> None:
+    def finish(self) -> None:
         """Called once Blender has been through the frames."""
-        self._fail_after_python_error()
-        missing = [str(frame) for frame in self.frames if frame not in self.written]
-        if missing:
-            # Without a cause from here, the launcher quotes Blender's own last error.
-            print(f"\nBlender did not write these frames: {', '.join(missing)}", flush=True)
-            sys.exit(1)
+        say("Went through every frame")
+        if self.script_error:
+            fail(self.script_error)
+        if not self.finished.issuperset(self.frames):
+            sys.exit(1)  # the launcher quotes Blender's own last error
+
+    def _check_scene(self, scene: Any) -> None:
+        runs_scripts = bpy.context.preferences.filepaths.use_scripts_auto_execute
+        runs_scripts |= self.values.get("AllowScripts") == "true"
+        report = scene_report.build_report(
+            scene, self.frames, scripts_allowed=runs_scripts and not bpy.app.autoexec_fail
+        )
+        failures = [("script-error", self.script_error)] if self.script_error else []
+        for problem in report["problems"]:
+            is_failure = problem["is_failure"] and problem["kind"] not in self.allowed
+            (failures if is_failure else self.warnings).append(
+                (problem["kind"], problem["message"])
+            )
+        if failures:
+            say(*(f"Problem: [{kind}] {message}" for kind, message in failures))
+            fail(self._summary(failures))
+        submitted = self.values.get("SceneFingerprint")
+        if submitted and submitted != report["fingerprint"]:
+            saved = time.gmtime(os.path.getmtime(bpy.data.filepath))
+            text = (
+                "the scene changed after submission. These frames come from the file saved at "
+                f"{time.strftime('%Y-%m-%d %H:%M:%S UTC', saved)} ({report['fingerprint']}), "
+                f"not from the one submitted ({submitted})."
+            )
+            self.warnings.append(("scene-changed", text))
+
+    @staticmethod
+    def _summary(failures: list[tuple[str, str]]) -> str:
+        parts = [message.rstrip(".") + "." for _, message in failures[:MAX_FAILURES_NAMED]]
+        if len(failures) > MAX_FAILURES_NAMED:
+            parts.append(f"The log lists {len(failures) - MAX_FAILURES_NAMED} more.")
+        kinds = sorted({kind for kind, _ in failures})
+        if "missing-camera" not in kinds:
+            parts.append(f"To render all the same, set Allow={','.join(kinds)}.")
+        return " ".join(parts)
+
+    def _on_frame_started(self, scene: Any, *_: object) -> None:
+        outputs = scene_outputs.expected_outputs(scene, scene.frame_current)
+        self.marks_before = {path: image_files.mark_of(path) for path, _ in outputs}
 
     def _on_frame_written(self, scene: Any, *_: object) -> None:
         frame = scene.frame_current
-        self.written.add(frame)
-        print(f"\nFrame {frame} ({len(self.written)} of {len(self.frames)})", flush=True)
-        print(f"sqi_preview: {image_path(scene.render, frame)}", flush=True)
+        pictures, paths, warnings = [], [], []
+        failure = ""
+        for path, writer in scene_outputs.expected_outputs(scene, frame):
+            is_main = writer == scene_outputs.MAIN_OUTPUT
+            fault = image_files.fault_of(path, self.marks_before.get(path))
+            if not fault:
+                paths.append(path)
+                pictures += [path] if is_main else []
+            elif is_main or "unwritable-output" not in self.allowed:
+                failure = failure or f"{path}, from {writer}, {fault}."
+            elif not any(writer in text for _, text in self.warnings):
+                folder = os.path.dirname(path)
+                warnings.append(("unwritable-output", f"{writer} left no good file in {folder}."))
+        self.finished.add(frame)
+        if self.script_error or failure:
+            say(f"Frame {frame} failed: {self.script_error or failure}")
+            return
+        blank = next(filter(None, (blank_frames.describe(it, scene) for it in pictures)), "")
+        if blank:
+            warnings.append(("blank-frame", f"the picture is blank: {blank}."))
+        self.written_count += 1
+        say(
+            f"sqi_frame: {frame}",
+            *(f"sqi_warning: [{kind}] {text}" for kind, text in self.warnings + warnings),
+            *(f"sqi_output: {os.path.abspath(path)}" for path in paths),
+            f"sqi_preview: {os.path.abspath(pictures[0])}",
+            f"Frame {frame} ({self.written_count} of {len(self.frames)})",
+        )
 
     def _on_python_error(
         self, kind: type[BaseException], error: BaseException, trace: "TracebackType | None"
     ) -> None:
-        self.python_error = error
         sys.__excepthook__(kind, error, trace)
-
-    def _fail_after_python_error(self) -> None:
-        error = self.python_error
-        if error is not None:
-            fail(f"a Python script in Blender raised {type(error).__name__}: {error}")
+        message = f"a Python script in Blender raised {kind.__name__}: {error}"
+        if "script-error" not in self.allowed:
+            self.script_error = self.script_error or message
+        elif not any(known == "script-error" for known, _ in self.warnings):
+            self.warnings.append(("script-error", message))
 
 
 if __name__ == "__main__":
     # Blender forgets this script's globals when it ends; later arguments import the task instead.
-    sys.modules["sqi_task"] = Task(*sys.argv[-4:])  # type: ignore[assignment]
+    sys.modules["sqi_task"] = Task(json.loads(sys.argv[-1]))  # type: ignore[assignment]

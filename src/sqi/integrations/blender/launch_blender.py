@@ -1,5 +1,6 @@
-"""Starts Blender and reads its progress. launch.py calls `render`."""
+"""Starts Blender, again after a crash, and reads its progress. launch.py calls `render`."""
 
+import json
 import os
 import re
 from typing import TYPE_CHECKING
@@ -7,39 +8,137 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sqi.integrations.launch import Task
 
-FRAME_DONE = re.compile(rb"Frame -?\d+ \((\d+) of \d+\)")  # printed by inside_blender.py
+# The first four are printed by inside_blender.py.
+READY = b"Checked the scene"
+ENDED = b"Went through every frame"
+FRAME_DONE = re.compile(rb"Frame (-?\d+) \((\d+) of \d+\)")
+FRAME_FAILED = re.compile(rb"Frame (-?\d+) failed: (.*)")
 SAMPLE_DONE = re.compile(rb"\| (?:Sample|Rendering) (\d+) ?/ ?([1-9]\d*)")  # Cycles and EEVEE
+COLOR_REPLACED = re.compile(rb"((?:scene (?:view|look)|display) \".*not found, setting .*?)\.?\s*$")
+BANNER = re.compile(rb"Blender (\d+)\.(\d+)")
+# Since 5.0. Compression usually leaves it readable, a few bytes in.
+FILE_HEADER = re.compile(rb"BLENDER\d\d-\d\dv(\d\d)(\d\d)")
+MAX_FRAMES_NAMED = 20
+
+
+class Run:
+    """What one Blender process made of its frames."""
+
+    def __init__(self, frames: "list[int]") -> None:
+        self.frames = frames
+        self.version: tuple[int, ...] = ()
+        self.is_ready = self.has_ended = False
+        self.written: list[int] = []
+        self.failures: dict[int, str] = {}
+        self.substitutions: set[str] = set()
+
+    def unfinished(self) -> "list[int]":
+        finished = {*self.written, *self.failures}
+        return [frame for frame in self.frames if frame not in finished]
+
+    def parse_line(self, task: "Task", line: bytes) -> bool:
+        done, failed = FRAME_DONE.match(line), FRAME_FAILED.match(line)
+        sample, replaced = SAMPLE_DONE.search(line), COLOR_REPLACED.search(line)
+        banner = BANNER.match(line)
+        if banner and not self.version:
+            self.version = tuple(map(int, banner.groups()))
+        self.is_ready |= line.startswith(READY)
+        self.has_ended |= line.startswith(ENDED)
+        if done:
+            self.written.append(int(done[1]))
+            task.frames_done += 1
+            task.report_progress()
+        elif failed:
+            self.failures[int(failed[1])] = failed[2].decode("utf-8", "replace").strip()
+        elif sample:
+            task.report_progress(0.99 * int(sample[1]) / int(sample[2]))
+        elif replaced:
+            self.substitutions.add(replaced[1].decode("utf-8", "replace"))
+        return bool(done or failed or sample)
 
 
 def render(task: "Task") -> None:
-    values = task.values
-    output = values["OutputPath"]
-    if not output.startswith("//"):  # Blender's spelling of "beside the scene"
-        is_folder = output.endswith(("/", os.sep)) or os.path.isdir(output)
-        output = os.path.abspath(output) + (os.sep if is_folder else "")
+    program = task.find_program("blender", ["blender", "Blender"])
+    # An attempt that wrote every frame failed for a reason that casts doubt on them all.
+    frames = sorted(set(task.frames) - set(task.written_frames)) or task.frames
+    task.frames_done = len(task.frames) - len(frames)
+    failures: dict[int, str] = {}
+    while frames:
+        run = Run(frames)
+        cause = task.try_run(command_for(task, program, frames), run.parse_line)
+        warn_of_substitutions(task, run)
+        failures.update(run.failures)
+        frames = run.unfinished()
+        if not run.is_ready:
+            cause = too_new(task, run) or cause or "Blender ended before it had opened the scene."
+            task.fail(f"{describe(failures)} {cause}".strip(), task.exit_status or 1)
+        if cause and run.has_ended and not frames and not failures:
+            task.fail(cause, task.exit_status)
+        # A crash costs the frame that Blender was on; a new process takes the later ones.
+        lost = frames if run.has_ended else frames[:1]
+        failures.update(dict.fromkeys(lost, cause or "Blender ended without writing it."))
+        frames = frames[len(lost) :]
+    if failures:
+        task.fail(describe(failures), task.exit_status or 1)
+
+
+def command_for(task: "Task", program: str, frames: "list[int]") -> "list[str]":
+    values = dict(task.values, Frames=",".join(map(str, frames)))
     # Blender acts on its arguments in order, and on some options wherever they stand, even as
-    # another option's value. So a scene whose name starts with a dash is selected by an alias.
-    scene_alias = "sqi-scene" if values["Scene"].startswith("-") else values["Scene"]
-    command = [task.find_program("blender", ["blender", "Blender"]), "-b", task.scene_file]
-    command += ["--python-exit-code", "1", "--python", values["Script"]]
-    if scene_alias:
-        command += ["-S", scene_alias]
-    command += ["--python-expr", "import sqi_task; sqi_task.prepare()", "-o", output]
-    if task.frames[0] < 0:
+    # another option's value. So a scene whose name starts with a dash is selected by an alias,
+    # and the other values travel as JSON.
+    values["SceneAlias"] = "sqi-scene" if values["Scene"].startswith("-") else values["Scene"]
+    command = [program, "-b", *(["-y"] if values["AllowScripts"] == "true" else [])]
+    # The script comes before the file, to see the errors of the scripts that loading runs.
+    command += ["--python-exit-code", "1", "--python", values.pop("Script"), task.scene_file]
+    command += ["--python-expr", "import sqi_task; sqi_task.find_scene()"]
+    if values["SceneAlias"]:
+        command += ["-S", values["SceneAlias"]]
+    command += ["--python-expr", "import sqi_task; sqi_task.prepare()"]
+    if frames[0] < 0:
         # To Blender, -3 means three before the last frame, and +-3 three before the first.
         command += ["-s", "0"]
-    command += ["-f", ",".join(f"+{frame}" if frame < 0 else str(frame) for frame in task.frames)]
-    command += ["--python-expr", "import sqi_task; sqi_task.verify()", "--"]
-    command += [values["Scene"], scene_alias, values["ViewLayer"]]
-    command += [",".join(map(str, task.frames))]
-    task.run(command, len(task.frames), parse_line)
+    command += ["-f", ",".join(f"+{frame}" if frame < 0 else str(frame) for frame in frames)]
+    command += ["--python-expr", "import sqi_task; sqi_task.finish()"]
+    values.update(SceneFile=task.scene_file, TaskFolder=os.getcwd())
+    return [*command, "--", json.dumps({name: value for name, value in values.items() if value})]
 
 
-def parse_line(task: "Task", line: bytes) -> bool:
-    frame, sample = FRAME_DONE.match(line), SAMPLE_DONE.search(line)
-    if frame:
-        task.frames_done = int(frame[1])
-        task.report_progress()
-    elif sample:
-        task.report_progress(0.99 * int(sample[1]) / int(sample[2]))
-    return bool(frame or sample)
+def too_new(task: "Task", run: Run) -> str:
+    """Blender before 4.5 calls a file from 5.0 "not a blend file", and never gets to the checks."""
+    if not run.version or run.version >= (4, 5):
+        return ""
+    with open(task.scene_file, "rb") as file:
+        header = FILE_HEADER.search(file.read(64))
+    if header is None:
+        return ""
+    saved, running = f"{int(header[1])}.{int(header[2])}", ".".join(map(str, run.version))
+    return (
+        f"{task.scene_file} was saved by Blender {saved}, and Blender {running} cannot open it. "
+        f"Set Version to >={saved}."
+    )
+
+
+def warn_of_substitutions(task: "Task", run: Run) -> None:
+    for frame in run.written if run.substitutions else ():
+        task.report_frame(frame)
+        for text in sorted(run.substitutions):
+            task.warn(
+                "substitution",
+                f"Blender changed the colour management: {text}. Give the worker the scene's "
+                "Blender version and OCIO configuration.",
+            )
+
+
+def describe(failures: "dict[int, str]") -> str:
+    """Each cause with its frames. Of many, the first few."""
+    by_cause: dict[str, list[str]] = {}
+    for frame in sorted(failures)[:MAX_FRAMES_NAMED]:
+        by_cause.setdefault(failures[frame], []).append(str(frame))
+    parts = [
+        f"frame{'s' * (len(frames) > 1)} {', '.join(frames)} failed: {cause}"
+        for cause, frames in by_cause.items()
+    ]
+    if len(failures) > MAX_FRAMES_NAMED:
+        parts.append(f"{len(failures) - MAX_FRAMES_NAMED} more frames failed.")
+    return " ".join(parts)

@@ -3,10 +3,14 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import bpy  # type: ignore[import-not-found]
-import compositor  # type: ignore[import-not-found]
+
+if TYPE_CHECKING:
+    from sqi.integrations.blender.inside import compositor
+else:
+    import compositor
 
 MAIN_OUTPUT = "the scene's output"
 
@@ -37,17 +41,19 @@ WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 def expected_outputs(scene: Any, frame: int) -> list[tuple[str, str]]:
     """Each file of the frame, with what writes it. The main pictures come first."""
     render = scene.render
+    # frame_path's own `view` gives f_L.0001.png where Blender writes f.0001_L.png.
+    path = render.frame_path(frame=frame)
     outputs = [
-        (render.frame_path(frame=frame, view=view.name if view else ""), MAIN_OUTPUT)
-        for view in _separate_views(render, render.image_settings)
+        (_with_suffix(path, suffix), MAIN_OUTPUT)
+        for suffix in _view_suffixes(render, render.image_settings)
     ]
     for node, pattern, settings in _node_patterns(scene):
-        path = _with_frame(_absolute(_expand_template(pattern, scene, node)), frame)
-        if render.use_file_extension:
-            path = _with_extension(path, settings)
-        stem, extension = os.path.splitext(path)
-        for view in _separate_views(render, settings):
-            outputs.append((stem + (view.file_suffix if view else "") + extension, _name(node)))
+        numbered = _with_frame(_absolute(_expand_template(pattern, scene, node)), frame)
+        for suffix in _view_suffixes(render, settings):
+            early, late = (suffix, "") if bpy.app.version < (4, 1) else ("", suffix)
+            path = _with_suffix(numbered, early)
+            path = _with_extension(path, settings) if render.use_file_extension else path
+            outputs.append((_with_suffix(path, late), _name(node)))
     return list(dict.fromkeys(outputs))
 
 
@@ -58,9 +64,10 @@ def output_problems(scene: Any, frames: Sequence[int]) -> list[dict[str, Any]]:
     faults: dict[str, str] = {}
     for pattern, writer in patterns:
         if os.name != "nt" and WINDOWS_PATH.match(pattern):
+            folder = re.sub(r"[\\/]+[^\\/]*$", "", pattern)
             faults.setdefault(
                 writer,
-                f"{pattern}: that is a Windows path. Use a path that starts with //, or add a "
+                f"{folder}: that is a Windows path. Use a path that starts with //, or add a "
                 "path mapping rule.",
             )
         elif not os.path.isabs(_absolute(_expand_template(pattern, scene, None))):
@@ -127,14 +134,19 @@ def _node_patterns(scene: Any) -> Iterator[tuple[Any, str, Any]]:
             yield node, pattern, slot.format if has_own_format else node.format
 
 
-def _separate_views(render: Any, settings: Any) -> list[Any]:
-    """The views that get a file each, or [None] if there is only one file."""
+def _view_suffixes(render: Any, settings: Any) -> list[str]:
+    """What marks each view's file. One empty suffix if there is only one file."""
     if not render.use_multiview or settings.views_format != "INDIVIDUAL":
-        return [None]
+        return [""]
     views = [view for view in render.views if view.use]
     if render.views_format == "STEREO_3D":
         views = [view for view in views if view.name in ("left", "right")]
-    return views if len(views) > 1 else [None]
+    return [view.file_suffix for view in views] if len(views) > 1 else [""]
+
+
+def _with_suffix(path: str, suffix: str) -> str:
+    stem, extension = os.path.splitext(path)
+    return stem + suffix + extension
 
 
 def _expand_template(pattern: str, scene: Any, node: Any) -> str:

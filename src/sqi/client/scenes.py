@@ -22,13 +22,22 @@ from sqi.templates.parameters import absolute_path
 
 MAX_PROBLEMS_SHOWN = 20
 
-_GPU_PROBE = """
+_GPU_PROBE = f"""
 specificationVersion: jobtemplate-2023-09
 name: Any GPU
 steps:
   - name: Any GPU
-    hostRequirements: {amounts: [{name: amount.worker.gpu, min: 1}]}
-    script: {actions: {onRun: {command: "true"}}}
+    hostRequirements:
+      attributes:
+        - name: attr.tag.{scenes.APPLICATION}
+          anyOf: ["true"]
+      amounts:
+        - name: amount.worker.gpu
+          min: 1
+    script:
+      actions:
+        onRun:
+          command: "true"
 """
 
 

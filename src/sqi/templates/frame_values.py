@@ -24,6 +24,15 @@ def with_openjd_frames(root: Part, given: Mapping[str, str]) -> dict[str, str]:
     return values
 
 
+def frames_without_default(root: Part) -> list[str]:
+    """The frame parameters whose default is empty, which no task can be made of."""
+    return [
+        name
+        for name, definition in _frame_parameters(root).items()
+        if (default := definition.optional("default")) and default.node.plain() == ""
+    ]
+
+
 def _frame_parameters(root: Part) -> dict[str, Part]:
     """Those with `frame` in their name that are ranges, by their type or by their use."""
     used_as_range = set()

@@ -11,7 +11,7 @@ from sqi.templates.checking import CheckedJob
 from sqi.templates.confinement import allow_time_for
 from sqi.templates.decode import decode_job_template
 from sqi.templates.environments import read_environments
-from sqi.templates.frame_values import with_openjd_frames
+from sqi.templates.frame_values import frames_without_default, with_openjd_frames
 from sqi.templates.library_errors import translating_errors
 from sqi.templates.parameter_values import (
     Declaration,
@@ -31,10 +31,11 @@ def build_with_placeholders(
     files = read_environments(environments)
     with translating_errors(root, values):
         declared = declarations(root, decode_job_template(root), files)
+        unset = frames_without_default(root)
         placeholders = {
             name: _common_placeholder(name, group)
             for name, group in declared.items()
-            if name not in values and not any(one.has_default for one in group)
+            if name not in values and (name in unset or not any(one.has_default for one in group))
         }
         complete = {**with_openjd_frames(root, values), **placeholders}
         effective_values(root, declared, complete)

@@ -64,10 +64,11 @@ def test_presets_are_listed_described_and_exported():
     assert template["specificationVersion"] == "jobtemplate-2023-09"
 
 
-def test_check_gives_advice_without_values_or_a_server():
-    result = invoke("check", "--preset", "blender-batch-render", "-p", "Frames=1-3")
+@pytest.mark.parametrize("frames", [(), ("-p", "Frames=1-3")])
+def test_check_gives_advice_without_values_or_a_server(frames):
+    result = invoke("check", "--preset", "blender-batch-render", *frames)
     assert (result.exit_code, result.stdout) == (0, "preset blender-batch-render is valid.\n")
-    assert "add -p SceneFile=... -p OutputPath=..." in result.stderr
+    assert "add -p SceneFile=...\n" in result.stderr
     assert "Workers were not counted: no server is known" in result.stderr
 
 

@@ -156,5 +156,5 @@ def _require_gpu(
     if farm_has_gpu:
         draft.require_amount(GPU, 1, origin)
         return []
-    message = f"{origin}, but no worker has one, so the CPU will be used"
+    message = f"{origin}, but no worker with Blender has one, so the CPU will be used"
     return [Problem(kind="cpu-fallback", message=message, is_failure=False)]

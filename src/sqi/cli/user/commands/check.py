@@ -38,6 +38,7 @@ def check(
       sqi check bundle/ --environment studio.yaml --parameters shot.yaml
       sqi check --preset blender-batch-render
     """
+    from sqi.integrations.scenes import PRESET
     from sqi.templates.checking import is_environment_template
 
     template, parameters = chosen_job(template_path, preset, parameters, movie, _connect_at_once)
@@ -57,8 +58,9 @@ def check(
     # Neither a preset nor a scene's template is the user's to edit.
     for warning in () if preset or template.values else checked.warnings:
         warn(warning)
-    if placeholders:
-        warn(f"to submit it, add {' '.join(f'-p {name}=...' for name in placeholders)}")
+    # That preset takes its frames from the scene.
+    if wanted := [it for it in placeholders if (preset, it) != (PRESET, "Frames")]:
+        warn(f"to submit it, add {' '.join(f'-p {name}=...' for name in wanted)}")
     if job is None:
         note("Its steps depend on those values, so they are checked once you give them.")
         return

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqi.client.client import Client, Parameters
 from sqi.client.transport import encode
-from sqi.integrations.blender.report import SceneReport
+from sqi.integrations.scenes import SceneReport
 from sqi.protocol.scenes import LONGEST_READING_S, LONGEST_WAIT_S, ReadRequest
 
 # The server may ask a second worker, whose application is newer.

@@ -14,6 +14,7 @@ from sqi.server.api import (
     monitoring,
     previews,
     products,
+    scenes,
     submissions,
     tasks,
     worker_link,
@@ -56,7 +57,7 @@ def create_app(server_address: ServerAddress | None = None) -> FastAPI:
     )
     app.state.server_address = server_address
     answer_failures_as_problems(app)
-    for part in (submissions, jobs, tasks, previews, workers, catalog, products, access):
+    for part in (submissions, scenes, jobs, tasks, previews, workers, catalog, products, access):
         app.include_router(part.router, prefix=API_PREFIX)
     app.include_router(worker_link.router)
     app.include_router(monitoring.router)

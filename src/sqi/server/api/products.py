@@ -1,6 +1,6 @@
 """Routes under /products."""
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Request
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from sqi.model.job_options import JobOptions
@@ -9,6 +9,7 @@ from sqi.protocol.catalog import Parameter, Product, ProductRequest
 from sqi.server.api.dependencies import IdempotencyKey, JobWriter, allowed_to
 from sqi.server.api.description import REFUSES_TEMPLATES
 from sqi.server.api.job_options import ProductJobRequest
+from sqi.server.api.scenes import Movie
 from sqi.server.http.bodies import BoundedRoute
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
@@ -20,6 +21,10 @@ class _ProductName(PathConvertor):
     """One part or two. Routes see the decoded path, so `%2F` and `/` are the same."""
 
     regex = rf"[^/]+(?:/(?!(?:{'|'.join(products.RESERVED_PARTS)})$)[^/]+)?"
+
+
+class ProductSubmission(ProductJobRequest):
+    movie: Movie | None = None
 
 
 register_url_convertor("product", _ProductName())
@@ -66,10 +71,11 @@ async def list_product_parameters(backend: BackendDep, name: str) -> list[Parame
 
 @router.post("/{name:product}/jobs", status_code=201, responses=REFUSES_TEMPLATES)
 async def submit_product(
+    connection: Request,
     backend: BackendDep,
     caller: JobWriter,
     name: str,
-    request: ProductJobRequest,
+    request: ProductSubmission,
     idempotency_key: IdempotencyKey = None,
 ) -> api.JobDetail:
     wanted = Submission(
@@ -80,6 +86,7 @@ async def submit_product(
         owner=request.owner,
         # Submitter panels send "" for a field left empty.
         options=JobOptions.from_fields({key: it for key, it in request if it != ""}),
+        movie=request.movie or None,
         idempotency_key=idempotency_key,
     )
-    return await products.submit_product(backend, caller, name, wanted)
+    return await products.submit_product(backend, caller, name, wanted, connection.is_disconnected)

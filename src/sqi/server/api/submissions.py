@@ -13,12 +13,12 @@ from sqi.protocol import api
 from sqi.server.api.dependencies import IdempotencyKey, JobWriter, Name, allowed_to
 from sqi.server.api.description import REFUSES_TEMPLATES, TAKES_A_SUBMISSION
 from sqi.server.api.job_options import OptionsInQuery
+from sqi.server.api.scenes import Movie
 from sqi.server.http.bodies import MAX_TEMPLATE_BYTES, BoundedRoute, read_body
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
-from sqi.server.service import explanations
+from sqi.server.service import explanations, scenes
 from sqi.server.service.submission import Submission
-from sqi.server.service.submit import submit_job
 
 _PARAMETER_PREFIX = "param."
 
@@ -67,6 +67,7 @@ Submitted = Annotated[Submission, Depends(_read_submission)]
 
 @router.post("", status_code=201, openapi_extra=TAKES_A_SUBMISSION)
 async def submit(
+    request: Request,
     backend: BackendDep,
     caller: JobWriter,
     submitted: Submitted,
@@ -75,6 +76,7 @@ async def submit(
     owner: Name | None = None,
     fail_on: Patterns = (),
     retry_on: Patterns = (),
+    movie: Movie | None = None,
     idempotency_key: IdempotencyKey = None,
 ) -> api.JobDetail:
     """The body is an OpenJD template. Parameters go in the query as `param.<Name>=<value>`."""
@@ -85,12 +87,13 @@ async def submit(
         options=options,
         fail_on=fail_on,
         retry_on=retry_on,
+        movie=movie or None,
         idempotency_key=idempotency_key,
     )
-    return await submit_job(backend, caller, wanted)
+    return await scenes.submit(backend, caller, wanted, request.is_disconnected)
 
 
 @router.post("/check", openapi_extra=TAKES_A_SUBMISSION)
 async def check(backend: BackendDep, submitted: Submitted) -> api.Explanation:
     """Takes what a submission takes, stores nothing, and says which workers could run it."""
-    return await explanations.check_job(backend, submitted)
+    return await explanations.check_job(backend, scenes.without_reading(submitted))

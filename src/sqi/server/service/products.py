@@ -14,9 +14,11 @@ from sqi.protocol.catalog import Parameter, Product, ProductRequest
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
+from sqi.server.service import scenes
 from sqi.server.service.catalog import Collection
+from sqi.server.service.scene_reading import HasLeft
 from sqi.server.service.submission import Submission
-from sqi.server.service.submit import authorize_submission, submit_job
+from sqi.server.service.submit import authorize_submission
 from sqi.server.service.template_reader import in_reader
 from sqi.templates.checking import check_job
 from sqi.templates.describe import describe_parameters
@@ -68,7 +70,7 @@ async def delete_product(backend: Backend, name: str) -> None:
 
 
 async def submit_product(
-    backend: Backend, caller: Principal, name: str, request: Submission
+    backend: Backend, caller: Principal, name: str, request: Submission, has_left: HasLeft
 ) -> api.JobDetail:
     """The product supplies the request's template."""
     authorize_submission(caller, request)
@@ -81,7 +83,7 @@ async def submit_product(
     whole = replace(
         request, template=product.template, source=name, product=name, parameters=values
     )
-    return await submit_job(backend, caller, whole)
+    return await scenes.submit(backend, caller, whole, has_left)
 
 
 async def _require_custom(backend: Backend, name: str) -> None:

@@ -36,6 +36,7 @@ class Submission:
     options: JobOptions = field(default_factory=JobOptions)
     fail_on: Sequence[str] = ()
     retry_on: Sequence[str] = ()
+    movie: str | None = None  # for a scene: where its frames are encoded to
     idempotency_key: str | None = None
 
     def job_id(self, caller: Principal) -> str:

@@ -13,6 +13,7 @@ from sqi.scheduler.lifecycle.jobs import check_is_repeat
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, authorize
 from sqi.server.service.jobs import get_job
+from sqi.server.service.lost_outputs import warn_of_lost_outputs
 from sqi.server.service.submission import Submission
 from sqi.server.service.template_reader import in_reader
 from sqi.store.load import load_job_template
@@ -20,23 +21,27 @@ from sqi.templates.parameters import describe_template
 from sqi.templates.prepare import PreparedJob, prepare_job
 
 
-async def submit_job(backend: Backend, caller: Principal, request: Submission) -> api.JobDetail:
+async def submit_job(
+    backend: Backend, caller: Principal, request: Submission, fitted: Submission | None = None
+) -> api.JobDetail:
+    """`fitted` has the template and values to run. A repeat is still known by `request`."""
     authorize_submission(caller, request)
-    job_id = request.job_id(caller)
+    job_id, fitted = request.job_id(caller), fitted or request
     try:
-        prepared, queue = await prepare(backend, request)
+        prepared, queue = await prepare(backend, fitted)
     except SqiError:
         # What was accepted once is accepted again, even if its queue has changed since.
-        if not await _is_repeat(backend, job_id, request):
+        if not await is_repeat(backend, job_id, request):
             raise
     else:
         job = _new_job(job_id, prepared, request, queue, caller)
+        job.warnings = await warn_of_lost_outputs(fitted, prepared)
         steps = tuple(StepContent(step.tasks, step.plan) for step in prepared.steps)
-        content = JobContent(request.template, dict(prepared.parameters), steps)
+        content = JobContent(fitted.template, dict(prepared.parameters), steps)
         try:
             await backend.loop.ask(JobSubmitted(job, content))
         except InputError:
-            if not await _is_repeat(backend, job_id, request):
+            if not await is_repeat(backend, job_id, request):
                 raise
     return await get_job(backend, job_id)
 
@@ -49,7 +54,7 @@ def authorize_submission(caller: Principal, request: Submission) -> None:
 
 async def prepare(backend: Backend, request: Submission) -> tuple[PreparedJob, Queue]:
     async with backend.loop.reading() as state:
-        queue = _choose_queue(state.catalog, request)
+        queue = choose_queue(state.catalog, request)
     prepared = await in_reader(
         prepare_job,
         request.template,
@@ -62,7 +67,7 @@ async def prepare(backend: Backend, request: Submission) -> tuple[PreparedJob, Q
     return prepared, queue
 
 
-async def _is_repeat(backend: Backend, job_id: str, request: Submission) -> bool:
+async def is_repeat(backend: Backend, job_id: str, request: Submission) -> bool:
     """Whether this request has made the job already. Raises if another request has."""
     if not request.idempotency_key:
         return False
@@ -78,7 +83,7 @@ async def _is_repeat(backend: Backend, job_id: str, request: Submission) -> bool
     return bool(await backend.view_jobs([job_id], lambda _, job: check_is_repeat(job, digest)))
 
 
-def _choose_queue(catalog: Catalog, request: Submission) -> Queue:
+def choose_queue(catalog: Catalog, request: Submission) -> Queue:
     farm = catalog.resolve(FarmRecord, request.farm_id or DEFAULT_ID)
     if request.queue_id:
         queue = catalog.named(Queue, f"{farm.id}/{request.queue_id.lower()}")

@@ -51,6 +51,28 @@ function post(url, form, submitter) {
   return ask(url, { method: "POST", body: new URLSearchParams(new FormData(form, submitter)) });
 }
 
+// The server may have a worker read a scene first. It limits that wait, so none is set here.
+async function postSlowly(url, form, submitter) {
+  const body = new URLSearchParams(new FormData(form, submitter));
+  const problems = document.getElementById("problems");
+  toast.replaceChildren();
+  problems.textContent = "Submitting. A worker may have to read the scene first…";
+  try {
+    const response = await fetch(url, { method: "POST", body });
+    return Object.assign(response, { content: await response.text() });
+  } catch {
+    return null;
+  } finally {
+    problems.replaceChildren();
+  }
+}
+
+function showProblems(problems) {
+  const shown = document.getElementById("problems");
+  shown.replaceChildren(...problems.childNodes);
+  shown.scrollIntoView({ block: "center" });
+}
+
 function filter(form, refresh) {
   const query = new URLSearchParams(location.search);
   query.delete("page");
@@ -66,9 +88,11 @@ async function send(form, submitter, refresh) {
   if (sending.has(form)) return; // the second half of a double click
   if (submitter?.dataset.confirm && !confirm(submitter.dataset.confirm)) return;
   sending.add(form);
-  const response = await post(form.getAttribute("action"), form, submitter);
+  const response = await (form.hasAttribute("data-slow") ? postSlowly : post)(form.getAttribute("action"), form, submitter);
   sending.delete(form);
   if (response?.redirected) return location.assign(response.url);
+  const problems = response && partOf(response, "problems");
+  if (problems) return showProblems(problems);
   show((response && partOf(response, "notice")) ?? unconfirmed());
   if (response?.ok && form.hasAttribute("data-reset")) form.reset();
   refresh();

@@ -1,0 +1,31 @@
+"""Warns of a job whose results would be removed with its tasks' own folders."""
+
+from sqi.model.job_warnings import JobWarning, tidy
+from sqi.model.output_paths import is_output, is_relative
+from sqi.model.paths import path_values
+from sqi.server.service.submission import Submission
+from sqi.server.service.template_reader import in_reader
+from sqi.templates.describe import describe_parameters
+from sqi.templates.prepare import PreparedJob
+
+KIND = "relative-output"
+
+_MAX_WARNINGS = 10
+_LONGEST_SHOWN = 300
+
+
+async def warn_of_lost_outputs(request: Submission, job: PreparedJob) -> tuple[JobWarning, ...]:
+    paths = path_values(job.steps[0].plan.job_parameters)
+    relative = {name: path for name, path in paths if is_relative(path)}
+    if not relative:
+        return ()  # and the template need not be read again
+    described = await in_reader(describe_parameters, request.template, request.source)
+    outputs = (it["name"] for it in described if is_output(it["name"], it["data_flow"]))
+    messages = [
+        f"parameter {name} is {relative[name][:_LONGEST_SHOWN]!r}, which is not a full path, so "
+        "what is written there goes to the task's own folder and is removed with it; submit "
+        "again with a full path on shared storage"
+        for name in outputs
+        if name in relative
+    ]
+    return tuple(JobWarning(*tidy(KIND, it)) for it in messages[:_MAX_WARNINGS])

@@ -21,7 +21,7 @@ MAX_GROUPS = 30
 MAX_GROUPS_OF_A_KIND = 10
 MAX_LISTED_RUNS = 50
 
-_MOST_FRAMES_READ = 100_000
+_MOST_FRAMES_READ = 100_000  # at a step's end, while the farm waits for the commit
 _MORE_OF_A_KIND = "there are more warnings of this kind; the tasks' logs have them all"
 _MORE = "limit", "there are more warnings; the tasks' logs have them all"
 
@@ -101,7 +101,7 @@ class WarningBook:
         for number, frames in listed.items():
             for some in bulk.in_parts(list(frames)):
                 # Another task of the frame, in this step or another, may have the warning too.
-                still = self._frames_of(number, warning_marks.c.frame.in_(some))
+                still = self._frames_of(number, warning_marks.c.frame.in_(some), len(some))
                 self._groups[number].frames.subtract(IndexSet.of(*some) - still)
         for number in {mark.number for mark in marks}:
             group = self._groups[number]
@@ -118,10 +118,11 @@ class WarningBook:
 
     def relist_frames(self) -> None:
         """Bring back frames that were cut off while tasks ended out of order."""
-        for group in self._groups.values():
-            if group.mark_count > len(group.frames):
-                is_frame = warning_marks.c.frame.is_not(None)
-                group.frames.update(self._frames_of(group.number, is_frame))
+        groups = [it for it in self._groups.values() if it.mark_count > len(it.frames)]
+        is_frame = warning_marks.c.frame.is_not(None)
+        for group in groups:
+            limit = _MOST_FRAMES_READ // len(groups)
+            group.frames.update(self._frames_of(group.number, is_frame, limit))
 
     def save(self) -> tuple[JobWarning, ...]:
         rows = [
@@ -134,13 +135,11 @@ class WarningBook:
         self._insert(job_warnings, rows)
         return tuple(map(warning_of, rows))
 
-    def _frames_of(self, number: int, condition: sa.ColumnElement[bool]) -> IndexSet:
+    def _frames_of(self, number: int, condition: sa.ColumnElement[bool], limit: int) -> IndexSet:
         frame = warning_marks.c.frame
         query = sa.select(frame).where(self._of_job, warning_marks.c.number == number, condition)
         frames = IndexSet()
-        for found in self._connection.scalars(
-            query.distinct().order_by(frame).limit(_MOST_FRAMES_READ)
-        ):
+        for found in self._connection.scalars(query.distinct().order_by(frame).limit(limit)):
             frames.add(found)
         return frames
 

@@ -100,17 +100,17 @@ for frame in range(3000):
     assert farm.get(f"/jobs/{job['id']}/outputs")["total"] == 3000
 
 
-def test_warning_is_an_event_while_the_job_runs(working_farm, tmp_path):
+def test_warning_is_an_event_while_the_job_runs(working_farm):
     farm = working_farm
-    never = python_step("", "Never", attributes={"attr.worker.tag.never": ["true"]})
+    never = python_step("pass", "Never", attributes={"attr.worker.tag.never": ["true"]})
     url = farm.url.replace("http", "ws") + "/api/v1/ws"
     with connect(url, additional_headers={"Authorization": f"Bearer {farm.admin_token}"}) as socket:
         socket.send(json.dumps({"type": "subscribe", "subject": "jobs"}))
         socket.recv(TIMEOUT_S)
         step = python_step("print('sqi_warning: hm')", frames="1-3")
-        farm.submit(job_template(step, never))
-        while not (job := json.loads(socket.recv(TIMEOUT_S))["payload"])["warnings"]:
-            pass
+        job_id = farm.submit(job_template(step, never))
+        jobs = iter(lambda: json.loads(socket.recv(TIMEOUT_S))["payload"], None)
+        job = next(it for it in jobs if it["job_id"] == job_id and it["warnings"])
     assert (job["status"], job["warnings"][0]["message"]) == ("running", "hm")
 
 

@@ -16,7 +16,8 @@ else:
     import scene_paths
     import scene_report
 
-RANGE = re.compile(r"(-?\d{1,7})(?:-(-?\d{1,7})(?::(-?[1-9]\d{0,6}))?)?$")
+RANGE = re.compile(r"(-?\d{1,7})(?:-(-?\d{1,7})(?:[:x](-?[1-9]\d{0,6}))?)?$")
+DASH = re.compile(r"(?<=\d)(?:\s*[\u2010-\u2015]\s*|\s+-\s+|\.\.)")
 MAX_FRAME = 1048574
 MAX_LOG_LINE_BYTES = 60000
 
@@ -36,9 +37,9 @@ def choose(name: str, kind: str, choices: Any) -> Any:
 
 
 def frames_of(scene: Any, text: str) -> "list[int]":
-    """The frames of an OpenJD range, or else the scene's. The template judges the spelling."""
+    """The frames named, or else the scene's. It is for the template to refuse a bad range."""
     frames: set[int] = set()
-    for part in text.replace(" ", "").split(","):
+    for part in DASH.sub("-", text).replace(",", " ").split():
         match = RANGE.match(part)
         if match is None:
             frames.clear()

@@ -1,6 +1,7 @@
-"""Applies OpenJD's path mapping rules to the paths inside the open file."""
+"""The paths inside the open file: where they lead, and OpenJD's path mapping rules for them."""
 
 import os
+import re
 from typing import TYPE_CHECKING, Any
 
 import bpy  # type: ignore[import-not-found]
@@ -8,7 +9,48 @@ import bpy  # type: ignore[import-not-found]
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-FILE_BLOCKS = ("images", "movieclips", "volumes", "cache_files", "fonts", "sounds")
+FILE_BLOCKS = ("movieclips", "volumes", "cache_files", "fonts", "sounds")
+NODE_OWNERS = ("materials", "worlds", "lights", "scenes")
+# The settings that hold a path, on whichever nodes, modifiers, strips and caches have them.
+PATH_SETTINGS = ("filepath", "directory", "base_path", "bake_directory", "cache_directory")
+PATH_NODES = {"TEX_IES", "SCRIPT", "OUTPUT_FILE"}
+DRIVE = re.compile(r"[A-Za-z]:[\\/]")
+
+
+def absolute(path: str, block: Any) -> str:
+    """The path as written in `block`, where // is the folder of the file that the block is from."""
+    if not path.startswith("//"):
+        is_foreign = os.name == "nt" or DRIVE.match(path) or path.startswith("\\\\")
+        return path if is_foreign else path.replace("\\", "/")
+    home = os.path.dirname(library_path(block.library if block else None))
+    return os.path.normpath(os.path.join(home, path[2:].replace("\\", "/").lstrip("/")))
+
+
+def library_path(library: Any) -> str:
+    """The library's file, or for None the open file."""
+    if library is None:
+        return str(bpy.data.filepath)
+    path = absolute(library.filepath, None)
+    if library.parent and library.parent != library and not os.path.exists(path):
+        # One that another library brought in only now still has that library's path for it.
+        home = os.path.dirname(absolute(library.parent.filepath, None))
+        beside = os.path.normpath(os.path.join(home, library.filepath[2:].replace("\\", "/")))
+        return beside if library.filepath.startswith("//") and os.path.exists(beside) else path
+    return path
+
+
+def as_opened(path: str) -> str:
+    """Outside Windows, Blender looks for Z:\\a.png at /z/a.png."""
+    if os.name != "nt" and DRIVE.match(path):
+        return "/" + path[0].lower() + path[2:].replace("\\", "/")
+    return path
+
+
+def names_in(folder: str) -> "list[str]":
+    try:
+        return sorted(os.listdir(as_opened(folder)))
+    except OSError:
+        return []
 
 
 def map_path(path: str, rules: "list[dict[str, str]]") -> str:
@@ -35,7 +77,13 @@ def apply_path_mapping(rules: "list[dict[str, str]]") -> None:
     if not rules:
         return
     _map_libraries(rules)
-    for owner, name in _path_properties():
+    for image in bpy.data.images:
+        mapped = map_path(image.filepath_raw, rules)
+        if mapped != image.filepath_raw and not image.packed_file:
+            # Setting `filepath` would drop the missing tiles from the image's list.
+            image.filepath_raw = mapped
+            image.buffers_free()
+    for owner, name in _path_settings():
         path = getattr(owner, name)
         mapped = map_path(path, rules)
         if mapped != path:
@@ -57,8 +105,33 @@ def _map_libraries(rules: "list[dict[str, str]]") -> None:
                 library.reload()
 
 
-def _path_properties() -> "Iterator[tuple[Any, str]]":
+def _path_settings() -> "Iterator[tuple[Any, str]]":
+    for owner in _path_owners():
+        if owner is not None and not getattr(owner, "packed_file", None):
+            yield from ((owner, name) for name in PATH_SETTINGS if hasattr(owner, name))
+    for tree in bpy.data.node_groups:
+        for node in tree.nodes if tree.type == "GEOMETRY" else ():
+            sockets = [it for it in node.inputs if it.bl_idname == "NodeSocketStringFilePath"]
+            yield from ((socket, "default_value") for socket in sockets)
+
+
+def _path_owners() -> "Iterator[Any]":
     for kind in FILE_BLOCKS:
-        for block in getattr(bpy.data, kind):
-            if not getattr(block, "packed_file", None):
-                yield block, "filepath"
+        yield from getattr(bpy.data, kind)
+    for cache in bpy.data.cache_files:
+        yield from cache.layers
+    owners = [block for kind in NODE_OWNERS for block in getattr(bpy.data, kind)]
+    for tree in [*bpy.data.node_groups, *(getattr(it, "node_tree", None) for it in owners)]:
+        yield from (node for node in (tree.nodes if tree else ()) if node.type in PATH_NODES)
+    for it in bpy.data.objects:
+        for modifier in it.modifiers:
+            yield modifier
+            yield getattr(modifier, "domain_settings", None)
+            yield getattr(modifier, "point_cache", None)
+            yield from getattr(modifier, "bakes", ())
+        yield from (system.point_cache for system in it.particle_systems)
+    for scene in bpy.data.scenes:
+        yield scene.render
+        editor = scene.sequence_editor
+        if editor:
+            yield from editor.strips_all if hasattr(editor, "strips_all") else editor.sequences_all

@@ -1,11 +1,12 @@
 """What a render of the open file needs, and what is wrong with it. report.py has the types.
 
-A preset that embeds this file also embeds scene_engine, scene_files, scene_nodes, scene_outputs,
-scene_paths, scene_scripts, scene_simulations and scene_usage.
+A preset that embeds this file also embeds compositor, scene_engine, scene_files, scene_nodes,
+scene_outputs, scene_paths, scene_scripts, scene_simulations and scene_usage.
 """
 
 import json
 import os
+import sys
 import zlib
 from typing import TYPE_CHECKING, Any
 
@@ -38,21 +39,26 @@ def build_report(scene: Any, frames: "Sequence[int]", *, scripts_allowed: bool) 
     frames = sorted(frames) or [scene.frame_start]
     render = scene.render
     engine = scene_engine.saved_engine(scene)
-    usage = scene_usage.Usage(scene, frames)
-    reads, missing = scene_files.check_files(usage)
-    found = [
-        ("newer-file", True, scene_engine.version_problems()),
-        ("missing-engine", True, scene_engine.engine_problems(usage.rendered_scenes)),
-        ("missing-camera", True, _camera_problems(usage.rendered_scenes)),
-        ("missing-file", True, missing),
-        ("script-skipped", True, [] if scripts_allowed else scene_scripts.skipped_scripts(usage)),
-        ("unbaked-simulation", False, scene_simulations.unbaked_simulations(usage)),
-    ]
-    problems = [
-        {"kind": kind, "message": message, "is_failure": is_failure}
-        for kind, is_failure, messages in found
-        for message in _bounded(messages)
-    ]
+    reads: list[dict[str, Any]] = []
+    problems = _problems("newer-file", scene_engine.version_problems())
+    try:
+        usage = scene_usage.Usage(scene, frames)
+        problems += _problems("missing-engine", scene_engine.engine_problems(usage.rendered_scenes))
+        problems += _problems("missing-camera", _camera_problems(usage))
+        reads, missing = scene_files.check_files(usage)
+        problems += _problems("missing-file", missing)
+        if not scripts_allowed:
+            problems += _problems("script-skipped", scene_scripts.skipped_scripts(usage))
+        unbaked = scene_simulations.unbaked_simulations(usage)
+        problems += _problems("unbaked-simulation", unbaked, is_failure=False)
+    except Exception as error:
+        # Blender's API changes with each release. That must not stop a scene that can render.
+        sys.__excepthook__(type(error), error, error.__traceback__)
+        text = (
+            f"the checks of the scene stopped early in Blender {bpy.app.version_string} "
+            f"({type(error).__name__}: {error}), so missing files may go unnoticed."
+        )
+        problems += _problems("unchecked-scene", [text], is_failure=False)
     writes = scene_outputs.expected_outputs(scene, frames[0])
     return {
         "path": bpy.data.filepath,
@@ -115,17 +121,21 @@ def report_line(report: "dict[str, Any]", max_bytes: "int | None" = None) -> str
         report[key] = report[key][: len(report[key]) // 2]
 
 
-def _camera_problems(scenes: "list[Any]") -> "list[str]":
-    # Without a chosen camera, Blender takes the first that it finds.
-    return [
-        f"the scene '{scene.name}' has no camera. Add one in Blender."
-        for scene in scenes
-        if not scene.camera and not any(it.type == "CAMERA" for it in scene.objects)
-    ]
+def _camera_problems(usage: "scene_usage.Usage") -> "list[str]":
+    messages = []
+    for scene in usage.rendered_scenes:
+        is_lent = scene in usage.scenes_with_strip_camera
+        if not (scene.camera or is_lent or any(it.camera for it in scene.timeline_markers)):
+            cameras = ", ".join(f"'{it.name}'" for it in scene.objects if it.type == "CAMERA")
+            fix = f"Set Camera to one of {cameras}." if cameras else "Add one in Blender."
+            which = "active camera" if cameras else "camera"
+            messages.append(f"the scene '{scene.name}' has no {which}. {fix}")
+    return messages
 
 
-def _bounded(messages: "list[str]") -> "list[str]":
+def _problems(kind: str, messages: "list[str]", is_failure: bool = True) -> "list[dict[str, Any]]":
+    messages = list(dict.fromkeys(messages))
     extra = len(messages) - MAX_PROBLEMS_OF_A_KIND
-    if extra <= 1:
-        return messages
-    return [*messages[:MAX_PROBLEMS_OF_A_KIND], f"{extra} more of the same kind are not listed."]
+    if extra > 1:
+        messages[MAX_PROBLEMS_OF_A_KIND:] = [f"{extra} more of the same kind are not listed."]
+    return [{"kind": kind, "message": it, "is_failure": is_failure} for it in messages]

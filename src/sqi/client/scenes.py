@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -44,8 +44,8 @@ steps:
 class _NoReaderError(SqiError):
     """The scene may be sound, but nothing is at hand that can open it."""
 
-    def __init__(self, path: str, here: str, on_farm: SqiError, needs_version: str) -> None:
-        super().__init__(f"cannot read {path}: {here}; {on_farm}")
+    def __init__(self, here: str, on_farm: SqiError, needs_version: str) -> None:
+        super().__init__(f"{here}; {on_farm}")
         self.here, self.needs_version = here, needs_version
 
 
@@ -105,12 +105,12 @@ def fit_to_scene(
     except _NoReaderError as error:
         if movie is not None or scenes.leaves_frames_to_scene(values):
             raise
-        values = _at_least(error.needs_version, values)
+        job = scenes.plan_unread_job(values, error.needs_version)
         cause = f"the scene was not read, as no worker could do it now and {error.here}"
-        unread = Problem("unread-scene", cause, is_failure=False)
-        return replace(preset, value_files=(), values=tuple(values.items()), problems=(unread,))
-    has_gpu = scenes.wants_gpu(report, values) and destination.has_gpu()
-    job = scenes.plan_scene_job(report, values, movie=movie, farm_has_gpu=has_gpu)
+        job.problems.append(Problem("unread-scene", cause, is_failure=False))
+    else:
+        has_gpu = scenes.wants_gpu(report, values) and destination.has_gpu()
+        job = scenes.plan_scene_job(report, values, movie=movie, farm_has_gpu=has_gpu)
     return Template(
         job.template,
         job.source,
@@ -153,7 +153,9 @@ def _read(values: Mapping[str, str], destination: Destination) -> SceneReport:
             raise InputError(f"the scene {path} is not on this machine, and {error}") from error
     program = newest_program(scenes.APPLICATION)
     if program is None:
-        return _read_elsewhere(values, destination, f"this machine has no {scenes.APPLICATION}")
+        return _read_elsewhere(
+            values, destination, f"this machine has no {scenes.APPLICATION} to read {path}"
+        )
     try:
         report = scenes.read_scene(program, path, values)
     except scenes.NewerFileError as error:
@@ -174,7 +176,7 @@ def _read_elsewhere(
     except InputError as error:  # a worker has tried
         raise InputError(f"{why}; {error}") from error
     except SqiError as error:
-        raise _NoReaderError(path, why, error, needs_version) from error
+        raise _NoReaderError(why, error, needs_version) from error
 
 
 def _at_least(version: str, values: Mapping[str, str]) -> dict[str, str]:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import yaml
-
 from sqi.documents import parse_document
 from sqi.integrations.presets import read_preset
 from sqi.model.matching.origins import ORIGINS_VARIABLE, origin_line
@@ -63,7 +61,7 @@ class JobDraft:
             origins = {"name": "Scene", "variables": {ORIGINS_VARIABLE: "\n".join(self._origins)}}
             step["stepEnvironments"] = [*step.get("stepEnvironments", []), origins]
         document = {**self._document, "steps": [step, *self._document["steps"][1:]]}
-        return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+        return _as_yaml(document)
 
     def _requirements(self, kind: str) -> list[Any]:
         entries: list[Any] = self._step.setdefault("hostRequirements", {}).setdefault(kind, [])
@@ -75,13 +73,16 @@ def _load(preset: str) -> dict[str, Any]:
     return document
 
 
-class _Dumper(yaml.SafeDumper):
-    """Keeps scripts readable, for those who open the job's template."""
+def _as_yaml(document: dict[str, Any]) -> str:
+    import yaml  # only here, since every submission imports this module and few need it
 
+    class Dumper(yaml.SafeDumper):
+        """Keeps scripts readable, for those who open the job's template."""
 
-_Dumper.add_representer(
-    str,
-    lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, style="|" if "\n" in text else None
-    ),
-)
+    Dumper.add_representer(
+        str,
+        lambda dumper, text: dumper.represent_scalar(
+            "tag:yaml.org,2002:str", text, style="|" if "\n" in text else None
+        ),
+    )
+    return yaml.dump(document, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=100)

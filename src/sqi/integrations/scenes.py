@@ -5,18 +5,21 @@ from sqi.integrations.blender.report import Problem, SceneReport
 from sqi.integrations.blender.scene_job import (
     APPLICATION,
     PRESET,
+    SCENE_EXTENSION,
     SCENE_PARAMETER,
     SceneJob,
     allowed_kinds,
     is_scene,
     leaves_frames_to_scene,
     plan_scene_job,
+    plan_unread_job,
     wants_gpu,
 )
 
 __all__ = [
     "APPLICATION",
     "PRESET",
+    "SCENE_EXTENSION",
     "SCENE_PARAMETER",
     "NewerFileError",
     "Problem",
@@ -26,6 +29,7 @@ __all__ = [
     "is_scene",
     "leaves_frames_to_scene",
     "plan_scene_job",
+    "plan_unread_job",
     "read_scene",
     "wants_gpu",
 ]

@@ -76,12 +76,14 @@ def test_check_lists_what_the_scene_says_and_what_is_wrong(idle_farm, scenes):
         (["typo.blend"], "typo.blend does not exist"),
         (["folder.blend"], "is a folder"),
         (["."], "For a scene, name its file: folder.blend"),
+        (["shot.hip"], "neither a template nor a scene"),
         (["a.blend", "-p", "SceneFile=b.blend"], "named twice"),
         (["--preset", "ffmpeg-encode", "--movie", "a.mp4"], "--movie needs a scene"),
     ],
 )
 def test_what_is_no_scene_is_refused(idle_farm, arguments, message):
     (idle_farm.root / "folder.blend").mkdir()
+    (idle_farm.root / "shot.hip").write_bytes(b"\xc7q" + bytes(99))
 
     assert message in idle_farm.sqi("check", *arguments, expect=2).stderr
 
@@ -157,7 +159,9 @@ def test_movie_that_cannot_be_saved_is_refused_before_rendering(idle_farm, scene
 def test_worker_reads_the_scene_for_a_machine_without_blender(
     farm, scenes, client, no_local_blender
 ):
-    with pytest.raises(SqiError, match="this machine has no blender; no worker can read"):
+    with pytest.raises(
+        SqiError, match=r"this machine has no blender to read .*; no worker can read"
+    ):
         template_from_scene(client, scenes / "shot.blend")
     unread = template_from_scene(client, scenes / "shot.blend", {"Frames": 1})
     assert [it.kind for it in unread.problems] == ["unread-scene"]
@@ -178,7 +182,8 @@ def test_scene_that_is_too_new_for_every_blender_waits_for_one(farm, scenes, hea
     result = farm.sqi("submit", "new.blend", "-p", "Frames=1", "--json")
 
     (step,) = farm.get(f"/jobs/{json.loads(result.stdout)['id']}/why")["steps"]
-    assert [">=9.9"] in [stage["need"]["any_of"] for stage in step["funnel"]]
+    origins = [(it["need"]["any_of"], it["origin"]) for it in step["funnel"]]
+    assert ([">=9.9"], "the scene was saved by Blender 9.9") in origins
 
 
 @pytest.mark.slow

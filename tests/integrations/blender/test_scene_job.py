@@ -199,9 +199,11 @@ def test_movie_scenes_own_path_does_not_matter_once_another_is_given():
     [
         ("/m/cut", {}, "ends in .mp4"),
         ("/m/cut.mp4", {"Format": "CINEON"}, "Format=PNG"),
-        ("/m/cut.mp4", {"OutputPath": "/r/f.png"}, "/r/f.####.png"),
+        (None, {"OutputPath": "/r/f.png"}, "/r/f.####.png"),
+        (None, {"OutputPath": "/r/f.#.png", "Format": "exr"}, "/r/f.#.exr"),
+        (None, {"Format": "bogus"}, "one of PNG"),
     ],
 )
-def test_movie_that_cannot_be_made_is_refused_with_the_fix(movie, given, fix):
+def test_output_that_cannot_be_made_is_refused_with_the_fix(movie, given, fix):
     with pytest.raises(InputError, match=fix):
         plan(given, movie=movie)

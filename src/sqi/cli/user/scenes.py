@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -13,6 +14,8 @@ from sqi.formatting import some_of
 
 if TYPE_CHECKING:
     from sqi.client import Client, Template
+
+_SNIFFED_BYTES = 4096
 
 movie_option = click.option(
     "--movie", type=click.Path(), metavar="PATH", help="Encode a scene's frames as this movie."
@@ -63,21 +66,23 @@ def report_problems(template: "Template") -> None:
 
 
 def _template_or_hint(template_path: str | None, preset: str | None) -> "Template":
-    from sqi.integrations.scenes import is_scene
-
     try:
         return chosen_template(template_path, preset)
     except InputError as error:
-        if not (template_path and os.path.isdir(template_path)):
-            raise
-        found = sorted(filter(is_scene, _names_in(template_path)))
-        if not found:
-            raise
-        raise InputError(f"{error}\nFor a scene, name its file: {some_of(found)}.") from error
+        if template_path and (hint := _scene_hint(template_path)):
+            raise InputError(f"{error}\n{hint}") from error
+        raise
 
 
-def _names_in(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:
-        return []
+def _scene_hint(path: str) -> str:
+    """For a folder or a binary file, which may have been meant as a scene."""
+    from sqi.integrations.scenes import SCENE_EXTENSION, is_scene
+
+    with suppress(OSError):
+        if os.path.isdir(path) and (found := sorted(filter(is_scene, os.listdir(path)))):
+            return f"For a scene, name its file: {some_of(found)}."
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                if b"\0\0\0\0" in file.read(_SNIFFED_BYTES):
+                    return f"It is neither a template nor a scene, which ends in {SCENE_EXTENSION}."
+    return ""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sqi.integrations.blender.engines import addon_tag
 from sqi.integrations.blender.report import Problem, SceneReport
-from sqi.integrations.blender.scene_movie import movie_parameters
+from sqi.integrations.blender.scene_movie import check_output_parameters, movie_parameters
 from sqi.integrations.drafts import JobDraft
 from sqi.model.matching.requirements import GPU
 from sqi.model.versions import can_be_met, is_range
@@ -18,6 +18,7 @@ from sqi.model.versions import can_be_met, is_range
 APPLICATION = "blender"  # its tag
 PRESET = "blender-batch-render"
 SCENE_PARAMETER = "SceneFile"
+SCENE_EXTENSION = ".blend"
 
 _ENCODE_PRESET = "ffmpeg-encode"
 _DEPEND_ON_WORKER = ("newer-file", "missing-engine", "cpu-fallback")
@@ -62,22 +63,41 @@ def plan_scene_job(
     if leaves_frames_to_scene(values):
         values["Frames"] = _frames(report)
     values["SceneFingerprint"] = report.fingerprint
-    allowed = allowed_kinds(values)
-    file_name = ntpath.basename(values[SCENE_PARAMETER])
-    draft = JobDraft(PRESET)
-    values = draft.name_after(_SCENE_NAME.sub("", file_name)) | values
+    check_output_parameters(values)
+    draft, source = _named_draft(values)
     # What the Blender that read the scene lacks says nothing about those that will render it.
     problems = [it for it in report.problems if it.kind not in _DEPEND_ON_WORKER]
-    problems += _require_version(draft, report, values, "newer-file" in allowed)
-    problems += _require_engine(draft, report, "missing-engine" in allowed)
+    problems += _require_version(draft, report.saved_version, values)
+    problems += _require_engine(draft, report, "missing-engine" in allowed_kinds(values))
     problems += _require_gpu(draft, report, values, farm_has_gpu)
     if encoding := movie_parameters(report, values, movie):
         if movie and report.is_movie and not values.get("OutputPath"):
             problems = [it for it in problems if not _is_about_main_output(it, report)]
         values |= encoding
         draft.append_preset(_ENCODE_PRESET)
-    problems = [replace(it, is_failure=False) if it.kind in allowed else it for it in problems]
-    return SceneJob(draft.text(), f"scene {file_name}", values, problems, _summary(report, values))
+    problems = _with_allowance(problems, values)
+    return SceneJob(draft.text(), source, values, problems, _summary(report, values))
+
+
+def plan_unread_job(parameters: Mapping[str, str], saved_version: str = "") -> SceneJob:
+    """For a scene that nobody can open yet. `parameters` give the frames."""
+    values = dict(parameters)
+    check_output_parameters(values)
+    draft, source = _named_draft(values)
+    problems = _require_version(draft, saved_version, values)
+    return SceneJob(draft.text(), source, values, _with_allowance(problems, values))
+
+
+def _named_draft(values: dict[str, str]) -> tuple[JobDraft, str]:
+    """The draft, and what messages call it. The job's name is added to `values`."""
+    draft, file_name = JobDraft(PRESET), ntpath.basename(values[SCENE_PARAMETER])
+    values |= draft.name_after(_SCENE_NAME.sub("", file_name)) | values
+    return draft, f"scene {file_name}"
+
+
+def _with_allowance(problems: list[Problem], values: Mapping[str, str]) -> list[Problem]:
+    allowed = allowed_kinds(values)
+    return [replace(it, is_failure=False) if it.kind in allowed else it for it in problems]
 
 
 def _is_about_main_output(problem: Problem, report: SceneReport) -> bool:
@@ -109,10 +129,8 @@ def _frames(report: SceneReport) -> str:
     return f"{first}-{last}" if step == 1 else f"{first}-{last}:{step}"
 
 
-def _require_version(
-    draft: JobDraft, report: SceneReport, values: dict[str, str], may_be_older: bool
-) -> list[Problem]:
-    saved = ".".join(report.saved_version.split(".")[:2])
+def _require_version(draft: JobDraft, saved_version: str, values: dict[str, str]) -> list[Problem]:
+    saved = ".".join(saved_version.split(".")[:2])
     if not re.fullmatch(r"[0-9]+\.[0-9]+", saved):
         return []
     asked, new_enough = values.get("Version", "").strip(), f">={saved}"
@@ -128,10 +146,10 @@ def _require_version(
         if is_too_old:
             message = (
                 f"the scene was saved by Blender {saved}, and Version asks for {asked}, which may "
-                "lose some of it. Leave Version out, or ask for a newer one"
+                "lose some of it. Leave Version out, or ask for a newer one."
             )
             return [Problem(kind="newer-file", message=message, is_failure=True)]
-    if not may_be_older:
+    if "newer-file" not in allowed_kinds(values):
         values["Version"] = new_enough
         origin = f"the scene was saved by Blender {saved}"
         draft.note_origin(f"attr.tag.{APPLICATION}", new_enough, origin)

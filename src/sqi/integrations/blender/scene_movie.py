@@ -16,7 +16,7 @@ from sqi.model.versions import numeric_parts
 
 _MOVIE_EXTENSION = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|ogv|mpe?g|dvd|dv|flv|gif)$", re.I)
 _MOVIE_FORMATS = ("FFMPEG", "AVI_JPEG", "AVI_RAW")
-# The formats that ffmpeg reads. The first extension is the one that Blender writes.
+# The first extension is the one that Blender writes.
 _EXTENSIONS = {
     "PNG": (".png",),
     "JPEG": (".jpg", ".jpeg"),
@@ -26,16 +26,37 @@ _EXTENSIONS = {
     "TARGA": (".tga",),
     "TARGA_RAW": (".tga",),
     "BMP": (".bmp",),
+    "CINEON": (".cin",),
     "DPX": (".dpx",),
     "IRIS": (".rgb",),
     "HDR": (".hdr",),
     "JPEG2000": (".jp2", ".j2c"),
     "WEBP": (".webp",),
+    "AVIF": (".avif",),
 }
 _IMAGE_EXTENSIONS = tuple(it for known in _EXTENSIONS.values() for it in known)
 _FRAME_MARK = re.compile(r"#[^/\\]*$")
 # How C, Nuke and Houdini write a padded frame number, in a file's name.
 _FOREIGN_FRAME = re.compile(r"(?:%(?:0([1-9]))?d|\$F([1-9])?)(?![A-Za-z])(?=[^/\\]*$)")
+
+
+def check_output_parameters(values: Mapping[str, str]) -> None:
+    """Refuses at once what every task would refuse."""
+    given_format = values.get("Format", "").strip().upper()
+    is_image = given_format and given_format not in _MOVIE_FORMATS
+    known = _extensions_of(given_format) if is_image else _IMAGE_EXTENSIONS
+    stem, extension = ntpath.splitext(values.get("OutputPath", ""))
+    if extension.lower() not in _IMAGE_EXTENSIONS:
+        return
+    if extension.lower() not in known:
+        raise InputError(
+            f"OutputPath ends in {extension}, but Format is {given_format}; "
+            f"write it like {stem}{known[0]}, or leave Format out"
+        )
+    if not _FRAME_MARK.search(stem) and not _FOREIGN_FRAME.search(stem):
+        raise InputError(
+            f"OutputPath has no place for the frame's number; write it like {stem}.####{extension}"
+        )
 
 
 def movie_parameters(
@@ -69,7 +90,9 @@ def movie_parameters(
         known = _extensions_of(given_format or report.file_format)
         stem = stem if extension.lower() in _IMAGE_EXTENSIONS else output
         extension = extension if extension.lower() in known else known[0]
-    stem = _with_frame_mark(stem, extension if names_images else "")
+    if extension.lower() in _EXTENSIONS["CINEON"]:
+        raise InputError("ffmpeg cannot read Cineon images; add -p Format=DPX, or -p Format=PNG")
+    stem = _with_frame_mark(stem)
     images = stem + _first_view(report) + extension
     return result | {"OutputPath": stem + extension, "Images": images}
 
@@ -91,20 +114,15 @@ def _extensions_of(image_format: str) -> tuple[str, ...]:
         spellings = (name, name.replace("_", ""), *(it[1:].upper() for it in extensions))
         if image_format.lstrip(".") in spellings:
             return extensions
-    raise InputError(f"images in the format {image_format} cannot be encoded; add -p Format=PNG")
+    raise InputError(
+        f"{image_format[:40]} is no image format; set Format to one of {', '.join(_EXTENSIONS)}"
+    )
 
 
-def _with_frame_mark(stem: str, given_extension: str) -> str:
+def _with_frame_mark(stem: str) -> str:
     if not _FRAME_MARK.search(stem):
         stem = _FOREIGN_FRAME.sub(lambda it: "#" * int(it[1] or it[2] or 1), stem, count=1)
-    if _FRAME_MARK.search(stem):
-        return stem
-    if given_extension:
-        raise InputError(
-            "OutputPath has no place for the frame's number; "
-            f"write it like {stem}.####{given_extension}"
-        )
-    return stem + "####"
+    return stem if _FRAME_MARK.search(stem) else stem + "####"
 
 
 def _first_view(report: SceneReport) -> str:

@@ -2,9 +2,11 @@
 
 import socket
 
+from msgspec.structs import replace
+
 from sqi.capabilities.detect import MANUAL, Scan, scan_host
 from sqi.capabilities.host import Host
-from sqi.model.profile import Gpu, Install, Tag, WorkerProfile
+from sqi.model.profile import Gpu, Install, Plugin, Tag, WorkerProfile
 from sqi.worker.config import WorkerConfig
 
 MANUAL_GPU = Gpu("manual")
@@ -20,6 +22,7 @@ def scan_worker(config: WorkerConfig, host: Host, earlier: Scan | None = None) -
         overrides=config.hardware,
         scratch_dir=config.worker.data_dir,
         earlier=earlier,
+        with_plugins=True,
     )
 
 
@@ -58,6 +61,10 @@ def _evidence(scan: Scan) -> dict[str, str]:
             places.setdefault(result.tag, set()).add(install.location)
             if install.version:
                 places.setdefault(f"{result.tag}-{install.version}", set()).add(install.location)
+    for held in scan.plugins:
+        for plugin in held.plugins:
+            for key in plugin.tags(held.application):
+                places.setdefault(key, set()).add(plugin.location)
     return {key: _shortened("; ".join(sorted(found))) for key, found in places.items()}
 
 
@@ -69,13 +76,24 @@ def _shortened(text: str) -> str:
 def _installs(scan: Scan) -> dict[str, tuple[Install, ...]]:
     return {
         tag: tuple(
-            Install(it.location, it.version, it.full_version, it.program, it.program_dir)
+            Install(
+                it.location,
+                it.version,
+                it.full_version,
+                it.program,
+                it.program_dir,
+                tuple(map(_sendable, scan.plugins_of(tag, it))),
+            )
             for it in found
             if _is_text(it.location + it.version + it.program + it.program_dir)
         )
         for tag in dict.fromkeys(result.tag.lower() for result in scan.software)
         if (found := scan.installs_of(tag))
     }
+
+
+def _sendable(plugin: Plugin) -> Plugin:
+    return replace(plugin, location=_shortened(plugin.location))
 
 
 def _is_text(path: str) -> bool:

@@ -97,6 +97,7 @@ def test_scheduler_tells_apart_workers_that_have_the_same_tags():
     job = bench.submit("job", (1, step))
     assert not bench.running()
     assert "only for maya 2024, not for maya 2025" in bench.why(job)["nearest_miss"]
+    assert "not together" in bench.why(job)["conflict"]
     tags, installs = mayas(in2024=[], in2025=[MTOA])
     bench.join("right", *tags, installs=installs)
     assert (len(bench.running("right")), bench.running("wrong")) == (1, [])

@@ -9,6 +9,7 @@ from sqi.model.matching import requirements as names
 from sqi.model.matching.matching import find_mismatches
 from sqi.model.matching.mismatch import (
     Absent,
+    OtherInstall,
     TooLittle,
     WrongValue,
     WrongVersion,
@@ -75,6 +76,8 @@ def _advise(state: SchedulerState, miss: Miss) -> Reason:
             return _advise_on_amount(mismatch, worker, meets_the_rest=False)
         case WrongValue(need) if tag and mismatch.offered == ("",):
             return reasons.EmptyTag(need, worker)
+        case OtherInstall():
+            return reasons.Conflict(mismatch.together)
         case WrongVersion(need):
             return reasons.OtherVersion(need, "out_of_range", versions, worker)
         case WrongValue(need) if versions.count and numeric_parts(need.first_value):

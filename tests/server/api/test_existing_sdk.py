@@ -130,7 +130,8 @@ def check_products(client):
     }
     made = client.create_product(**fields)
     assert made == sdk.Product(**fields, source="custom") == client.get_product(made.name)
-    assert [it.name for it in client.list_products()] == [*preset_names(), made.name]
+    built_in = [it for it in preset_names() if it != "blender-read-scene"]
+    assert [it.name for it in client.list_products()] == [*built_in, made.name]
     assert [it.source for it in client.iter_products()][-2:] == ["builtin", "custom"]
     (parameter,) = client.get_product_parameters(made.name)
     assert values(parameter, "name type default min_value max_value") == ("Count", "INT", *"219")

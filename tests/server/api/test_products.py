@@ -64,7 +64,8 @@ def test_the_submitter_sends_every_preset_to_a_farm_with_tls(idle_farm, monkeypa
             assert stored == form.values() | {"ChunkSize": "1"}
             assert (stored["SceneFile"], stored["Version"]) == (SCENE.scene_path, "")
             submitted.append(name)
-    assert submitted == preset_names()
+    not_for_panels = ("blender-read-scene", "ffmpeg-encode")
+    assert submitted == [it for it in preset_names() if it not in not_for_panels]
     with pytest.raises(SubmitterError, match="SceneFile"):
         session.submit(submitted[0], parameters={}, **place)
 

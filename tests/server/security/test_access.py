@@ -22,7 +22,7 @@ RULES = [
     (r"PUT /api/v1/worker/.*", {"credential"}),
     (r"\w+ /api/v1/tokens.*", {"admin"}),
     (r"GET .*|POST /api/v1/(jobs/check|auth/links)", PEOPLE),
-    (r"\w+ /api/v1/(jobs|tasks).*|POST /api/v1/products/.*/jobs", {"submitter", "admin"}),
+    (r"\w+ /api/v1/(jobs|scenes|tasks).*|POST /api/v1/products/.*/jobs", {"submitter", "admin"}),
     (r".*", {"admin"}),
 ]
 

@@ -93,7 +93,7 @@ def test_what_cannot_be_read_is_refused_at_once_and_leaves_no_job(farm, client):
     assert submit_product(farm, SceneFile="/shots/a.blend", Frames="1-3").status_code == 201
 
 
-def test_the_reading_goes_when_its_caller_does(farm, tmp_path):
+def test_the_reading_goes_when_its_caller_does_or_its_queue_is_paused(farm, tmp_path):
     require_program("blender")
     occupy_a_worker(farm, tmp_path)
     headers = {"Authorization": f"Bearer {farm.admin_token}", "Content-Type": "application/json"}
@@ -102,6 +102,12 @@ def test_the_reading_goes_when_its_caller_does(farm, tmp_path):
         wait_until(lambda: len(job_names(farm)) == 2, "the reading to wait")
     # Sooner than the server would give up by itself.
     wait_until(lambda: job_names(farm) == ["Busy"], "the reading to go", LONGEST_WAIT_S - 5)
+
+    held = {"name": "held", "farm_id": "default", "paused": True}
+    farm.api.post("/queues", json=held).raise_for_status()
+    refusal = farm.api.post("/scenes/read", json={"path": "/shots/a.blend", "queue_id": "held"})
+    assert (refusal.status_code, job_names(farm)) == (409, ["Busy"])
+    assert "paused" in refusal.json()["detail"]
 
 
 @pytest.mark.slow

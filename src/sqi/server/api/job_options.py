@@ -9,6 +9,7 @@ from pydantic import Field, create_model
 from sqi.model.job_options import MAX_LIST_ITEMS, OPTIONS, JobOptions, Option
 from sqi.protocol.api import LARGEST_INTEGER, LONGEST_NAME
 from sqi.server.api.dependencies import Name
+from sqi.server.api.scenes import Movie
 
 
 def _rules(option: Option) -> dict[str, Any]:
@@ -61,3 +62,4 @@ class ProductJobRequest(_AllOptions):  # type: ignore[misc]
     name: Name | None = None  # of the job, in place of the template's
     owner: Name | None = None
     parameters: dict[str, str] | None = None
+    movie: Movie | None = None

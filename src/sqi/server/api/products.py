@@ -9,7 +9,6 @@ from sqi.protocol.catalog import Parameter, Product, ProductRequest
 from sqi.server.api.dependencies import IdempotencyKey, JobWriter, allowed_to
 from sqi.server.api.description import REFUSES_TEMPLATES
 from sqi.server.api.job_options import ProductJobRequest
-from sqi.server.api.scenes import Movie
 from sqi.server.http.bodies import BoundedRoute
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
@@ -21,10 +20,6 @@ class _ProductName(PathConvertor):
     """One part or two. Routes see the decoded path, so `%2F` and `/` are the same."""
 
     regex = rf"[^/]+(?:/(?!(?:{'|'.join(products.RESERVED_PARTS)})$)[^/]+)?"
-
-
-class ProductSubmission(ProductJobRequest):
-    movie: Movie | None = None
 
 
 register_url_convertor("product", _ProductName())
@@ -75,7 +70,7 @@ async def submit_product(
     backend: BackendDep,
     caller: JobWriter,
     name: str,
-    request: ProductSubmission,
+    request: ProductJobRequest,
     idempotency_key: IdempotencyKey = None,
 ) -> api.JobDetail:
     wanted = Submission(

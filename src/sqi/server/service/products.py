@@ -7,6 +7,7 @@ import msgspec
 
 from sqi.documents.values import suggest
 from sqi.errors import BadRequestError, ConflictError, ForbiddenError, NotFoundError
+from sqi.integrations.blender import worker_reading
 from sqi.integrations.presets import preset_names, read_preset
 from sqi.model import catalog as records
 from sqi.protocol import api
@@ -103,7 +104,8 @@ _describe = lru_cache(maxsize=64)(describe_parameters)
 
 @cache
 def _built_in() -> dict[str, Product]:
-    return {name: _from_preset(name) for name in preset_names()}
+    # Submitter panels would offer artists the reading of a scene as a way to render it.
+    return {name: _from_preset(name) for name in preset_names() if name != worker_reading.PRESET}
 
 
 def _from_preset(name: str) -> Product:

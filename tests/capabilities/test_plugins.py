@@ -14,7 +14,7 @@ from sqi.capabilities.real_host import RealHost
 from sqi.cli.worker.evidence import explain
 from sqi.cli.worker.report import as_json
 from sqi.documents import DocumentError
-from sqi.integrations.blender.engines import addon_tag, engine_tag
+from sqi.integrations.blender.engines import engine_tag
 from tests.support.hosts.images import scan, software_tags
 
 HOME = {"HOME": "/home/a", "USERPROFILE": "C:\\Users\\a"}
@@ -92,7 +92,7 @@ def test_blender_has_what_is_in_its_own_and_the_users_folders(image, system, pro
     plugins = {"studio": "1.2.3", "site": "", "luxcore": "1.2.3", "kit": "2.0.1"}
     assert by_install(found) == {"blender 4.2": plugins}
     assert found.tags["blender-luxcore-1.2"] == ("true", "builtin:blender")
-    assert addon_tag("LUXCORE") in found.tags
+    assert engine_tag("LUXCORE") in found.tags
     assert not warnings(found)
 
 
@@ -319,7 +319,7 @@ class Engine(Mixin, bpy.types.RenderEngine):
     engines = {tag for tag in software_tags(host.scan(env=HOME)) if "engine" in tag}
     assert engines == {engine_tag("TOY"), engine_tag("Studio.Path")}
     assert engine_tag("LUXCORE") == "blender-luxcore"
-    assert engine_tag("CYCLES") is engine_tag("BLENDER_EEVEE_NEXT") is addon_tag("TOY") is None
+    assert engine_tag("CYCLES") is engine_tag("BLENDER_EEVEE_NEXT") is None
 
 
 @pytest.mark.skipif(not shutil.which("blender"), reason="needs Blender")

@@ -134,10 +134,11 @@ def test_only_the_allowed_kind_becomes_a_warning():
     assert verdicts(job) == [("missing-file", False), ("script-error", True)]
 
 
-def test_unknown_engine_is_left_for_the_workers_to_judge():
+def test_a_studio_s_own_engine_is_required_too():
     job = plan(engine="HOME_MADE", problems=[failure("missing-engine")])
 
-    assert verdicts(job) == [("missing-engine", False)]
+    assert "attr.tag.blender-engine_home_made" in job.template
+    assert verdicts(job) == []
 
 
 @pytest.mark.parametrize(

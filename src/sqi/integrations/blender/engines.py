@@ -17,12 +17,6 @@ _ADDONS = {
 }
 
 
-def addon_tag(engine_id: str) -> str | None:
-    """None for an engine that is built in, or whose add-on is not known."""
-    addon = _ADDONS.get(engine_id.upper())
-    return f"blender-{addon}" if addon else None
-
-
 def engine_tag(engine_id: str) -> str | None:
     """The tag to require for any engine that is not built in, known or not.
 
@@ -31,4 +25,4 @@ def engine_tag(engine_id: str) -> str | None:
     if engine_id == "CYCLES" or engine_id.startswith(("BLENDER_", "HYDRA_STORM")):
         return None
     name = re.sub(r"[^a-z0-9_]+", "_", f"engine_{engine_id}".lower()).strip("_")
-    return addon_tag(engine_id) or f"blender-{name}"
+    return f"blender-{_ADDONS.get(engine_id.upper(), name)}"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from sqi.integrations.blender.engines import addon_tag
+from sqi.integrations.blender.engines import engine_tag
 from sqi.integrations.blender.report import Problem, SceneReport
 from sqi.integrations.blender.scene_movie import check_output_parameters, movie_parameters
 from sqi.integrations.drafts import JobDraft
@@ -157,10 +157,9 @@ def _require_version(draft: JobDraft, saved_version: str, values: dict[str, str]
 
 
 def _require_engine(draft: JobDraft, report: SceneReport, may_be_missing: bool) -> list[Problem]:
-    if (tag := addon_tag(report.engine)) and not may_be_missing:
+    if (tag := engine_tag(report.engine)) and not may_be_missing:
         draft.require_tag(tag, f"the scene renders with the engine {report.engine}")
         return []
-    # No tag tells who has this engine. Each task checks for it, which Allow would switch off.
     return [replace(it, is_failure=False) for it in report.problems if it.kind == "missing-engine"]
 
 

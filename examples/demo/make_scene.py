@@ -76,6 +76,7 @@ def set_up_rendering(scene):
     render = scene.render
     render.resolution_x, render.resolution_y, render.resolution_percentage = 320, 180, 100
     render.image_settings.file_format = "PNG"
+    render.filepath = "//frames/frame_####"
     render.use_persistent_data = True
     # Cycles on the CPU needs no display or GPU. Some builds come without a denoiser.
     render.engine = "CYCLES"

@@ -19,7 +19,7 @@ from sqi.cli.common.entry import run_command
 from sqi.cli.common.terminal import note, warn
 from sqi.cli.user.following import report_result, wait_showing_progress
 from sqi.cli.user.temporary_farm import temporary_farm
-from sqi.client import JobStatus, SqiError, Template
+from sqi.client import JobStatus, SqiError, Template, template_from_scene
 
 DEMO_DIR = Path(__file__).resolve().parent
 
@@ -49,18 +49,26 @@ def make_scene(blender, scene_file):
     return True
 
 
-def choose_job(output_dir, frames_dir):
-    """A template, its parameters, and the folder of the program that it runs."""
+def choose_job(output_dir, frames, chunk_size=6):
+    """A function that submits the job to a client, and the folder of the program that it runs."""
     blender, scene_file = find_blender(), output_dir / "ring.blend"
-    if blender and make_scene(blender, scene_file):
+    has_scene = blender and make_scene(blender, scene_file)
+    if has_scene:
         note(f"Rendering with Blender, detected at {blender}.")
-        values = {"SceneFile": scene_file, "OutputPath": frames_dir / "frame_####", "ChunkSize": 6}
-        return Template.from_preset("blender-batch-render"), values, blender.parent
-    note("Rendering with the example renderer, since no working Blender was detected.")
-    return Template.from_file(DEMO_DIR / "ring-job.yaml"), {"OutputDir": frames_dir}, DEMO_DIR
+    else:
+        note("Rendering with the example renderer, since no working Blender was detected.")
+
+    def submit(client, **options):
+        if has_scene:
+            values = {"Frames": frames, "ChunkSize": chunk_size}
+            return client.submit(template_from_scene(client, scene_file, values), **options)
+        values = {"Frames": frames, "OutputDir": output_dir / "frames"}
+        return client.submit(Template.from_file(DEMO_DIR / "ring-job.yaml"), values, **options)
+
+    return submit, blender.parent if has_scene else DEMO_DIR
 
 
-def render(template, values, program_dir):
+def render(submit, program_dir):
     # The user's own farm settings must not reach this farm.
     for name in [name for name in os.environ if name.startswith("SQI_")]:
         del os.environ[name]
@@ -71,7 +79,7 @@ def render(template, values, program_dir):
         for worker in client.workers():
             tags = ", ".join(f"{key}={value}" for key, value in sorted(worker.tags.items()))
             note(f"Worker {worker.name} has {worker.cpu_count} CPUs, and detected {tags}.")
-        job = wait_showing_progress(client, client.submit(template, values, max_attempts=1))
+        job = wait_showing_progress(client, submit(client, max_attempts=1))
     report_result(job)
     if job.status is not JobStatus.COMPLETED:
         raise SqiError("the demo's job did not complete.")
@@ -90,8 +98,7 @@ def demo(output_dir, frame_count):
     except OSError as error:
         raise SqiError(f"cannot write to {frames_dir}: {error.strerror}") from error
 
-    template, values, program_dir = choose_job(output_dir, frames_dir)
-    render(template, {**values, "Frames": f"1-{frame_count}"}, program_dir)
+    render(*choose_job(output_dir, f"1-{frame_count}"))
 
     frames = sorted(f"frames/{frame.name}" for frame in frames_dir.glob("frame_*.png"))
     player = (DEMO_DIR / "player.html").read_text(encoding="utf-8")

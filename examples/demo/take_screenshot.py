@@ -50,17 +50,14 @@ def screenshot(png_file):
         del os.environ[name]
     os.chdir(DEMO_DIR)  # where the worker finds its configuration
     with tempfile.TemporaryDirectory() as folder:
-        template, values, program_dir = choose_job(Path(folder), Path(folder))
-        values["Frames"] = f"1-{FRAME_COUNT}"
-        if "ChunkSize" in values:
-            values["ChunkSize"] = 1
+        submit, program_dir = choose_job(Path(folder), f"1-{FRAME_COUNT}", chunk_size=1)
         # These names stand where the machine's and the user's would.
         environment = {
             "PATH": os.pathsep.join([*os.get_exec_path(), str(program_dir)]),
             "SQI_WORKER_NAME": "render-01",
         }
         with temporary_farm(environment) as client:
-            job = client.submit(template, values, name="Ring wave", owner="lighting")
+            job = submit(client, name="Ring wave", owner="lighting")
             picture = Image.open(io.BytesIO(photograph(chromium, client, job.id)))
     picture.convert("RGB").save(png_file, optimize=True)
     click.echo(f"Saved {png_file}")

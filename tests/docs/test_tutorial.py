@@ -156,7 +156,7 @@ def test_the_tutorial_renders_on_three_machines(tmp_path):
                 )
                 commands = commands.replace(EXAMPLE_JOIN_COMMAND, printed)
             if EXAMPLE_JOB in commands:
-                (job,) = studio.shown(r"Submitted (\w+) \(Blender render\): 3 tasks\.")
+                (job,) = studio.shown(r"Submitted (\w+) \(shot\): 3 tasks\.")
                 commands = commands.replace(EXAMPLE_JOB, job)
             machines = re.findall(r"\*\*(\w+)\*\*", introduction)
             assert machines, f"the page does not say where to run {commands}"

@@ -36,6 +36,7 @@ def test_the_demo_renders_with_blender_and_leaves_the_users_own_farm_alone(farm,
     require_program("blender")
     result = run_demo(tmp_path, SQI_SERVER_URL=farm.url, SQI_WORKER_SERVER_URL=farm.url)
     assert "Rendering with Blender" in result.stderr
+    assert "warning" not in result.stderr
     assert find_local_server().url == farm.url
     assert farm.get("/jobs")["items"] == farm.get("/workers")["items"] == []
 

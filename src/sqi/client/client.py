@@ -187,6 +187,7 @@ class Client:
                 "failure_limit": failure_limit,
             }
         )
+        is_paused = any(file.is_paused for file in template.value_files)
         query: Query = {
             "name": name,
             "farm_id": farm,
@@ -194,6 +195,7 @@ class Client:
             "owner": owner,
             "fail_on": _texts(fail_on),
             "retry_on": _texts(retry_on),
+            "paused": "true" if is_paused else None,
             **options.given_fields(),
         }
         body = _submission(template, parameters)

@@ -60,10 +60,17 @@ class Template:
         self, parameters: Mapping[str, str | int | float | Path]
     ) -> api.SubmissionBody:
         """What a server is sent. `parameters` override the values from files."""
+        values = self.values_to_send(parameters)
         return api.SubmissionBody(
             template=self.text,
             source=self.source,
-            parameters=self.values_to_send(parameters),
+            parameters=values,
+            queue_parameters={
+                name: str(value)
+                for file in self.value_files
+                for name, value in file.values.items()
+                if name not in values
+            },
             environments=[
                 api.TemplateFile(template=one.text, source=one.source) for one in self.environments
             ],

@@ -155,6 +155,8 @@ class TemplateFile:
 class SubmissionBody(TemplateFile):
     parameters: dict[str, str] = field(default_factory=dict)
     environments: list[TemplateFile] = field(default_factory=list)  # entered after the queue's
+    # Each is used only if one of the queue's environments has that parameter.
+    queue_parameters: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)

@@ -10,6 +10,7 @@ from sqi.templates.parameters import OptionalValue, definitions, value_text
 from sqi.templates.parts import Part
 
 _BUNDLE_KEY = "parameterValues"
+_STATUS_SETTING = "deadline:targetTaskRunStatus"
 _VALUES_STEM = "parameter_values"
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -19,6 +20,7 @@ class ValueFile:
     values: dict[str, str]
     folder: Path  # where its relative paths start
     notes: tuple[str, ...]  # about what was skipped
+    is_paused: bool  # whether its job is submitted paused
 
 
 def read_value_file(path: Path) -> ValueFile:
@@ -32,17 +34,23 @@ def read_value_file(path: Path) -> ValueFile:
     else:
         named = {name: part for name in entries if (part := root.child(name))}
     values: dict[str, str] = {}
-    notes = []
+    notes, is_paused = [], False
     declared = _bundle_parameters(path) if _BUNDLE_KEY in entries else None
     for name, part in named.items():
-        if ":" in name:  # no OpenJD parameter can be named so
+        if name == _STATUS_SETTING:
+            status = part.text().strip().upper()
+            if status not in ("READY", "SUSPENDED"):
+                raise part.error(f"{name} is {part.text()!r}; write READY or SUSPENDED")
+            if is_paused := status == "SUSPENDED":
+                notes.append(f"{part.anchor.place}: the job starts paused; `sqi resume` it.")
+        elif ":" in name:  # no OpenJD parameter can be named so
             notes.append(f"{part.anchor.place}: skipped {name}, a setting of another system.")
         elif declared is not None and name not in declared:
             # Other systems' submitters save their queue's parameters beside the job's.
             values[name] = OptionalValue("" if is_blank(part.node) else value_text(part))
             notes.append(
                 f"{part.anchor.place}: the bundle's template has no parameter {name}, so it is "
-                "skipped unless an --environment has it. If the queue has it, give it with -p."
+                "skipped unless an environment of the job or its queue has it."
             )
         elif is_blank(part.node):
             raise part.error(f'{name} has no value; give one, write "" for empty, or remove it')
@@ -50,7 +58,7 @@ def read_value_file(path: Path) -> ValueFile:
             raise part.error("this is not a value; write 'Name: value' lines with no indentation")
         else:
             values[name] = value_text(part)
-    return ValueFile(values, path.absolute().parent, tuple(notes))
+    return ValueFile(values, path.absolute().parent, tuple(notes), is_paused)
 
 
 def bundle_files(folder: Path) -> tuple[Path, Path | None]:

@@ -63,7 +63,7 @@ def on_job_submitted(state: SchedulerState, event: events.JobSubmitted, now: flo
         state.catalog.get(Queue, job.queue_id)
     dependencies.check_dependencies(state, job)
     job.awaiting = dependencies.unfinished(state, job.options.depends_on)
-    if job.awaiting:
+    if job.awaiting and job.status != JobStatus.PAUSED:
         job.status = JobStatus.BLOCKED
     for step in job.steps:
         step.requirements = replace(step.requirements, farm_id=job.farm_id, queue_id=job.queue_id)

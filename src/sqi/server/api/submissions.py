@@ -56,6 +56,7 @@ async def _read_submission(
         template=body.template,
         source=body.source,
         parameters=body.parameters | in_query,
+        queue_parameters=body.queue_parameters,
         environments=[TemplateText(it.template, it.source) for it in body.environments],
         farm_id=farm_id,
         queue_id=queue_id,
@@ -76,6 +77,7 @@ async def submit(
     owner: Name | None = None,
     fail_on: Patterns = (),
     retry_on: Patterns = (),
+    paused: Annotated[bool, Query(description="Start no task until it is resumed")] = False,
     movie: Movie | None = None,
     idempotency_key: IdempotencyKey = None,
 ) -> api.JobDetail:
@@ -87,6 +89,7 @@ async def submit(
         options=options,
         fail_on=fail_on,
         retry_on=retry_on,
+        paused=paused,
         movie=movie or None,
         idempotency_key=idempotency_key,
     )

@@ -28,6 +28,7 @@ class Submission:
     source: str = "template"  # how messages refer to the template
     product: str | None = None  # the one whose template this is
     parameters: Mapping[str, str] = field(default_factory=dict)
+    queue_parameters: Mapping[str, str] = field(default_factory=dict)  # skipped if it lacks them
     environments: Sequence[TemplateText] = ()
     name: str | None = None  # in place of the template's
     farm_id: str | None = None  # an id or a name
@@ -36,6 +37,7 @@ class Submission:
     options: JobOptions = field(default_factory=JobOptions)
     fail_on: Sequence[str] = ()
     retry_on: Sequence[str] = ()
+    paused: bool = False
     movie: str | None = None  # for a scene: where its frames are encoded to
     idempotency_key: str | None = None
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from sqi.errors import InputError, SqiError
 from sqi.model.catalog import Catalog, FarmRecord, Queue
 from sqi.model.matching.requirements import DEFAULT_ID
+from sqi.model.states import JobStatus
 from sqi.protocol import api
 from sqi.scheduler.entities import Job, JobContent, Step, StepContent
 from sqi.scheduler.events import JobSubmitted
@@ -55,10 +56,17 @@ def authorize_submission(caller: Principal, request: Submission) -> None:
 async def prepare(backend: Backend, request: Submission) -> tuple[PreparedJob, Queue]:
     async with backend.loop.reading() as state:
         queue = choose_queue(state.catalog, request)
+    offered = request.queue_parameters
+    queue_values: dict[str, str] = {}
+    for environment in queue.environments if offered else ():
+        summary = await in_reader(describe_template, environment.template, environment.source)
+        queue_values |= {
+            it.name: offered[it.name] for it in summary.parameters if it.name in offered
+        }
     prepared = await in_reader(
         prepare_job,
         request.template,
-        request.parameters,
+        {**queue_values, **request.parameters},
         request.source,
         environments=(*queue.environments, *request.environments),
         fail_on=request.fail_on,
@@ -111,6 +119,7 @@ def _new_job(
         submitter=caller.name,
         template_format=prepared.template_format,
         options=replace(options, depends_on=tuple(dict.fromkeys(options.depends_on))),
+        status=JobStatus.PAUSED if request.paused else JobStatus.PENDING,
         request_digest=request.digest(),
         created_at=now,
         updated_at=now,

@@ -101,7 +101,7 @@ async def get_flip_book(
     backend: BackendDep, _user: CurrentUser, job_id: str, step: Index = 0, first: Index = 0
 ) -> Response:
     """Apart from the page, so that the refreshes of an ended job need not carry it."""
-    await backend.view_job(job_id, lambda _state, _job: None)
+    await jobs.get_job(backend, job_id)  # an unknown job is an error, not an empty book
     most, tasks = flip_book.MAX_PICTURES, range(first, api.LARGEST_INTEGER)
     found = await previews.list_previews(backend, job_id, step, tasks, most + 1)
     book = {"sequences": flip_book.sequences_of(found[:most]), "is_cut": len(found) > most}

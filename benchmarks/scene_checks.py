@@ -45,7 +45,7 @@ def time_checks(bpy, is_rendered):
     """As in a task: the scripts are compiled anew, and the frame's file is checked too."""
     scene = bpy.context.scene
     sys.dont_write_bytecode = True
-    started = time.perf_counter()
+    started, cpu_started = time.perf_counter(), time.thread_time()
     sys.path.insert(0, os.path.join(os.path.dirname(bpy.data.filepath), "scripts"))
     import blank_frames
     import image_files
@@ -53,21 +53,24 @@ def time_checks(bpy, is_rendered):
 
     report = scene_report.build_report(scene, [1], scripts_allowed=False)
     checks_s, render_s = time.perf_counter() - started, 0
+    cpu_s = time.thread_time() - cpu_started
     assert not report["problems"], report["problems"]
     if is_rendered:
         scene.frame_end = 1
         started = time.perf_counter()
         bpy.ops.render.render(animation=True)
         render_s = time.perf_counter() - started
+        cpu_started = time.thread_time()
         path = report["writes"][0]["path"]
         assert not image_files.fault_of(path, None)
         assert not blank_frames.describe(path, scene)
         checks_s += time.perf_counter() - started - render_s
-    print("\ntimes: " + json.dumps([checks_s, render_s, len(report["reads"])]), flush=True)
+        cpu_s += time.thread_time() - cpu_started
+    print("\ntimes: " + json.dumps([checks_s, cpu_s, render_s, len(report["reads"])]), flush=True)
 
 
 def measure(blender, folder, texture_count):
-    """The median times of the checks and of the render."""
+    """The medians of the checks' time, of their CPU time and of the render's time."""
     path = os.path.join(folder, f"{texture_count}.blend")
     start = [blender, "-b", "--factory-startup", "--python-exit-code", "1"]
     script = ["--python", __file__, "--"]
@@ -77,19 +80,22 @@ def measure(blender, folder, texture_count):
         mode = "render" if texture_count == 1 else "check"
         output = subprocess.check_output([*start, path, *script, mode], text=True)
         runs.append(json.loads(output.partition("\ntimes: ")[2].splitlines()[0]))
-    checks_s, render_s, read_count = map(statistics.median, zip(*runs, strict=True))
+    checks_s, cpu_s, render_s, read_count = map(statistics.median, zip(*runs, strict=True))
     assert read_count == texture_count
-    return checks_s, render_s
+    return checks_s, cpu_s, render_s
 
 
 def main(blender="blender"):
     with tempfile.TemporaryDirectory() as folder:
         ignored = shutil.ignore_patterns("__pycache__")
         shutil.copytree(SCRIPTS, os.path.join(folder, "scripts"), ignore=ignored)
-        frame_s, render_s = measure(blender, folder, 1)
-        textures_s, _ = measure(blender, folder, TEXTURE_COUNT)
-    print(f"A frame of {render_s:.2f} s: {frame_s:.3f} s; the target is {TARGET_FRAME_S} s")
-    print(f"{TEXTURE_COUNT:,} textures: {textures_s:.2f} s; the target is {TARGET_TEXTURES_S} s")
+        frame_s, frame_cpu_s, render_s = measure(blender, folder, 1)
+        textures_s, textures_cpu_s, _ = measure(blender, folder, TEXTURE_COUNT)
+    for label, wall_s, cpu_s, target_s in [
+        (f"A frame of {render_s:.2f} s", frame_s, frame_cpu_s, TARGET_FRAME_S),
+        (f"{TEXTURE_COUNT:,} textures", textures_s, textures_cpu_s, TARGET_TEXTURES_S),
+    ]:
+        print(f"{label}: {wall_s:.3f} s ({cpu_s:.3f} s of CPU); the target is {target_s} s")
     sys.exit(frame_s > TARGET_FRAME_S or textures_s > TARGET_TEXTURES_S)
 
 

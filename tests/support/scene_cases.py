@@ -42,6 +42,12 @@ def image_of_no_bytes():
     kit.write("kept/a.png", "")
 
 
+@faulty("a.png holds no image", shows=False)
+def image_that_git_lfs_did_not_fetch():
+    texture(picture=image("kept/a.png"))
+    kit.write("kept/a.png", "version https://git-lfs.github.com/spec/v1\noid sha256:0\n")
+
+
 @sound()
 def packed_image():
     texture().image.pack()
@@ -342,6 +348,13 @@ def material_that_the_layer_overrides():
 
 
 @sound()
+def object_that_no_ray_meets():
+    it = box(scene().collection)
+    for ray in ("camera", "diffuse", "glossy", "transmission", "volume_scatter", "shadow"):
+        setattr(it, f"visible_{ray}", False)
+
+
+@sound()
 def unused_material_slot():
     cube().data.materials.append(kit.textured())
 
@@ -606,6 +619,113 @@ def object_that_lends_nodes_only_its_place():
     node.inputs[0].default_value = box()
 
 
+@sound()
+def material_of_a_mesh_that_nodes_replace():
+    texture()
+    _, tree, _, end = kit.geometry_nodes()
+    add(tree, "GeometryNodeMeshCube", end.inputs[0])
+
+
+def menu(choice):
+    modifier, tree, start, end = kit.geometry_nodes("Menu")
+    switch = add(tree, "GeometryNodeMenuSwitch", end.inputs[0])
+    tree.links.new(start.outputs[1], switch.inputs[0])
+    tree.links.new(start.outputs[0], switch.inputs["A"])
+    add(tree, "GeometryNodeObjectInfo", switch.inputs["B"], "Geometry").inputs[
+        0
+    ].default_value = box()
+    modifier[start.outputs[1].identifier] = choice
+
+
+@sound(needs=VERSION >= (4, 1))
+def object_that_a_menu_leaves_out():
+    menu(0)
+
+
+@faulty("a.png", needs=VERSION >= (4, 1))
+def object_that_a_menu_chooses():
+    menu(1)
+
+
+@faulty("f.ttf", "the modifier 'Nodes'", shows=False)
+def font_of_geometry_nodes():
+    _, font = kit.text("")
+    _, tree, _, end = kit.geometry_nodes()
+    fill = add(tree, "GeometryNodeFillCurve", end.inputs[0])
+    node = add(tree, "GeometryNodeStringToCurves", fill.inputs[0], font=font)
+    node.inputs["String"].default_value, node.inputs["Size"].default_value = "Hi", 5
+
+
+@faulty("a.png", "the particle settings", shows=False)
+def texture_of_hair():
+    slot = kit.particles(type="HAIR").texture_slots.add()
+    slot.use_map_length = True
+    slot.texture = bpy.data.textures.new("Length", "IMAGE")
+    slot.texture.image = image()
+
+
+@faulty("a.png", "the line style", shows=False)
+def texture_of_freestyle_lines():
+    scene().render.use_freestyle = True
+    style = scene().view_layers[0].freestyle_settings.linesets[0].linestyle
+    style.use_nodes = True
+    output = next(it for it in style.node_tree.nodes if it.type == "OUTPUT_LINESTYLE")
+    add(style.node_tree, "ShaderNodeTexImage", output.inputs[0], image=image())
+
+
+@sound()
+def texture_nodes_that_a_modifier_ignores():
+    legacy = kit.displace().texture
+    picture, legacy.type = legacy.image, "NONE"
+    legacy = legacy.type_recast()
+    legacy.use_nodes = True
+    output = next(it for it in legacy.node_tree.nodes if it.type == "OUTPUT")
+    add(legacy.node_tree, "TextureNodeImage", output.inputs[0], image=picture)
+
+
+@faulty("a.png", "the texture 'Height' in the compositor", shows=False, needs=VERSION < (5, 0))
+def texture_nodes_in_the_compositor():
+    texture_nodes_that_a_modifier_ignores()
+    tree, result = kit.compositor()
+    add(tree, "CompositorNodeTexture", result, "Color", texture=bpy.data.textures["Height"])
+
+
+@faulty("a.png", "the material", shows=False)
+def texture_of_grease_pencil():
+    (bpy.ops.object.gpencil_add if VERSION < (4, 3) else bpy.ops.object.grease_pencil_add)(
+        type="STROKE"
+    )
+    style = bpy.context.object.data.materials[0].grease_pencil
+    style.stroke_style, style.stroke_image = "TEXTURE", image()
+
+
+@faulty("a.png", shows=False)
+def texture_that_workbench_shows():
+    scene().render.engine, scene().display.shading.color_type = "BLENDER_WORKBENCH", "TEXTURE"
+    texture()
+    sky(scene().world)
+
+
+@faulty("a.png", shows=False)
+def one_lost_file_among_every_kind_of_modifier_constraint_and_object():
+    texture()
+    simulated = {"CLOTH", "SOFT_BODY", "PARTICLE_SYSTEM"}
+    for kind in bpy.types.Modifier.bl_rna.properties["type"].enum_items.keys():  # noqa: SIM118
+        if kind not in simulated and "GREASE" not in kind and kind != "LINEART":
+            box(scene().collection, look=cube().active_material).modifiers.new(kind, kind)
+    for kind in bpy.types.Constraint.bl_rna.properties["type"].enum_items.keys():  # noqa: SIM118
+        cube().constraints.new(kind)
+    for kind in ("CURVE", "SURFACE", "META", "FONT", "VOLUME", "ARMATURE", "LATTICE", "SPEAKER"):
+        bpy.ops.object.add(type=kind)
+
+
+@faulty("m.btx", "the modifier 'Detail'", shows=False)
+def external_sculpt():
+    cube().modifiers.new("Detail", "MULTIRES")
+    bpy.ops.object.multires_subdivide(modifier="Detail")
+    bpy.ops.object.multires_external_save(filepath=kit.full("gone/m.btx"))
+
+
 @faulty("m.obj", needs=VERSION >= (4, 5))
 def mesh_that_nodes_import():
     _, tree, _, end = kit.geometry_nodes()
@@ -632,6 +752,42 @@ def compositor_that_is_off():
 def image_for_the_viewer():
     tree, _ = kit.compositor()
     add(tree, "CompositorNodeImage", add(tree, "CompositorNodeViewer").inputs[0], image=image())
+
+
+def switch(is_on):
+    tree, result = kit.compositor()
+    node = add(tree, "CompositorNodeSwitch", result)
+    if len(node.inputs) == 2:
+        node.check = is_on
+    else:
+        node.inputs[0].default_value = is_on
+    add(tree, "CompositorNodeRLayers", node.inputs["Off"])
+    add(tree, "CompositorNodeImage", node.inputs["On"], image=image())
+
+
+@sound()
+def compositor_switch_that_is_off():
+    switch(False)
+
+
+@faulty("a.png")
+def compositor_switch_that_is_on():
+    switch(True)
+
+
+@faulty("a.png", shows=False, needs=VERSION < (5, 0))
+def image_that_only_a_file_output_saves():
+    tree, _ = kit.compositor()
+    node = add(tree, "CompositorNodeOutputFile", base_path="//out/")
+    add(tree, "CompositorNodeImage", node.inputs[0], image=image())
+
+
+@faulty("s.0002.png", "the compositor", frames=[2])
+def sequence_in_the_compositor():
+    plate = kit.sequence([1, 2, 3], lost=2)
+    plate.mute = True
+    tree, result = kit.compositor()
+    add(tree, "CompositorNodeImage", result, image=plate.image, frame_duration=3, frame_offset=0)
 
 
 @faulty("c.0002.png", "the movie clip", frames=[2])
@@ -675,6 +831,24 @@ def image_strip():
 @faulty("m.avi", "the strip 'Film'")
 def movie_strip():
     kit.strips().new_movie("Film", kit.full(movie()[2:]), 1, 1)
+
+
+@faulty("b.png", "the strip 'Still' in the strip 'Both'")
+def strip_in_a_meta_strip():
+    inner = still()
+    inner.move_to_meta(kit.strips().new_meta("Both", 2, 1))
+
+
+@faulty("f.ttf", "the strip 'Words'", shows=False)
+def font_of_a_text_strip():
+    timing = {"length": 1} if VERSION >= (5, 0) else {"frame_end": 2}
+    kit.strips().new_effect("Words", "TEXT", 1, frame_start=1, **timing).font = kit.text()[1]
+
+
+@sound()
+def strip_in_a_muted_channel():
+    still()
+    scene().sequence_editor.channels[1].mute = True
 
 
 @sound()
@@ -749,6 +923,32 @@ def linked_node_group():
     add(inner, "ShaderNodeTexChecker", end.inputs[0])
     tree, socket = kit.color()
     add(tree, "ShaderNodeGroup", socket, node_tree=kit.library(inner))
+
+
+@faulty("lib.blend", "the action 'Jump'", shows=False)
+def linked_action():
+    cube().location.z = 1
+    cube().keyframe_insert("location", frame=1)
+    cube().location.z = 0
+    animation = cube().animation_data
+    animation.action.name = "Jump"
+    animation.action = kit.library(animation.action)
+    if VERSION >= (4, 4):
+        animation.action_slot = animation.action.slots[0]
+    cube().location.z = 0
+
+
+@faulty("lib.blend", "the action 'Jump'", shows=False)
+def linked_action_in_a_track():
+    linked_action()
+    animation = cube().animation_data
+    animation.nla_tracks.new().strips.new("Jump", 1, animation.action)
+    animation.action = None
+
+
+@faulty("lib.blend", "the object 'Box'")
+def overridden_object():
+    scene().collection.objects.link(kit.library(plain_box()).override_create())
 
 
 def nested_libraries(inner):
@@ -856,6 +1056,30 @@ def passive_rigid_body():
     bpy.ops.rigidbody.object_add(type="PASSIVE")
 
 
+@sound(frames=[3])
+def rigid_body_that_follows_its_keys():
+    rigid_body()
+    cube().rigid_body.kinematic = True
+
+
+@sound(frames=[3])
+def baked_rigid_body():
+    rigid_body()
+    scene().rigidbody_world.point_cache.frame_end = 4
+    kit.bake(scene().rigidbody_world.point_cache)
+
+
+@unbaked("'Paint'")
+def dynamic_paint():
+    cube().modifiers.new("Paint", "DYNAMIC_PAINT")
+    bpy.ops.dpaint.type_toggle(type="CANVAS")
+
+
+@unbaked("'Jelly'")
+def soft_body():
+    cube().modifiers.new("Jelly", "SOFT_BODY")
+
+
 def smoke():
     modifier = cube().modifiers.new("Fluid", "FLUID")
     modifier.fluid_type = "DOMAIN"
@@ -954,6 +1178,17 @@ def python_driver_of_a_hidden_parent():
     kit.drive(PYTHON, cube().parent)
 
 
+@skipped("key_blocks", "the object 'Cube'")
+def python_driver_of_a_shape_key():
+    cube().shape_key_add()
+    kit.drive(PYTHON, cube().shape_key_add(), "value", -1)
+
+
+@skipped("lens", "the camera")
+def python_driver_of_the_lens():
+    kit.drive(PYTHON, scene().camera.data, "lens", -1)
+
+
 @sound()
 def drivers_that_need_no_scripts():
     kit.drive("sin(frame) / 2")
@@ -984,6 +1219,17 @@ def script_that_adds_a_handler():
 @skipped("'setup.py' changes the scene")
 def script_that_moves_an_object():
     kit.script("def main():\n  it = bpy.data.objects['Cube']\n  it.location[2] = 1\nmain()")
+
+
+@sound()
+def handler_that_only_keeps_a_panel():
+    kit.script(PANEL + "def show(_): register()\nbpy.app.handlers.load_post.append(show)")
+
+
+@skipped("changes the scene")
+def handler_that_changes_the_scene_on_loading():
+    source = "def hide(it): it.hide_render = True\ndef run(scene): hide(scene.objects[0])\n"
+    kit.script(source + "bpy.app.handlers.depsgraph_update_post.append(run)")
 
 
 @sound()

@@ -207,6 +207,7 @@ def mesh_cache():
 def library(block, path="gone/lib.blend"):
     """Move the block to a library, and return it linked from there."""
     kinds = {"Object": "objects", "Collection": "collections", "Material": "materials"}
+    kinds["Action"] = "actions"
     kind, name = kinds.get(type(block).__name__, "node_groups"), block.name
     block.use_fake_user = True
     bpy.ops.wm.save_as_mainfile(filepath=full(path), copy=True, relative_remap=True)

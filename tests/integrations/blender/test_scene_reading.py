@@ -100,7 +100,6 @@ def test_the_parameters_change_what_is_checked(blender, shot):
 def test_a_worker_reads_the_same_report(farm, tmp_path):
     blender = require_program("blender")
     path = make(blender, tmp_path / f"{AWKWARD}.blend", SHOT)
-    farm.start_server()
     farm.start_worker()
     (task,) = run_preset(farm, "blender-read-scene", SceneFile=path, Scene="Other", Frames="1-2")
     report = parse_report(farm.log(task["id"]))

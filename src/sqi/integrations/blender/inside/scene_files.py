@@ -18,6 +18,10 @@ else:
     import scene_usage
 
 NUMBERED = re.compile(r"(.*?)(\d+)(\D*)$", re.DOTALL)
+IMAGE_NAME = re.compile(r"\.(png|jpe?g|exr|tiff?|tx|tga|bmp|webp|dds|psd|dpx)$", re.IGNORECASE)
+# Such as a Git LFS pointer or a web server's error page. Radiance and PPM images start as text.
+NO_IMAGE = re.compile(rb"(?!#\?|P[1-7Ff]\s|<svg|<\?xml)[\t\n\r -~]+\Z|\0+\Z")
+IMAGE_START_BYTES = 64
 WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 # Blender 3.4 has no `is_missing`, but marks a stand-in for lost data in the block's tag.
 TAG_OFFSET, TAG_MISSING = 108, 1 << 6
@@ -51,18 +55,20 @@ def _message(path: str, fault: str, used_by: str, more: int = 0) -> str:
 
 
 def _why_unreadable(path: str) -> str:
+    opened = scene_paths.as_opened(path)
     try:
-        status = os.stat(scene_paths.as_opened(path))
+        status = os.stat(opened)
+        if not stat.S_ISREG(status.st_mode):
+            return "is not a file"
+        with open(opened, "rb", buffering=0) as file:
+            start = file.read(IMAGE_START_BYTES)
     except (FileNotFoundError, NotADirectoryError):
         return "is missing"
     except OSError as error:
         return f"cannot be read ({error.strerror})"
-    if stat.S_ISDIR(status.st_mode):
-        return "is a folder"
-    if status.st_size == 0:
+    if not start:
         return "is empty"
-    is_readable = os.access(scene_paths.as_opened(path), os.R_OK)
-    return "" if is_readable else "cannot be read (Permission denied)"
+    return "holds no image" if IMAGE_NAME.search(path) and NO_IMAGE.match(start) else ""
 
 
 def _check_libraries(usage: "scene_usage.Usage", reads: "dict[str, dict[str, Any]]") -> "list[str]":

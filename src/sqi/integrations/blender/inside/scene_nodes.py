@@ -12,15 +12,15 @@ if TYPE_CHECKING:
 
 DATA_SOCKETS = {"IMAGE", "OBJECT", "COLLECTION", "MATERIAL", "TEXTURE", "FONT"}
 MIXES = {"MIX_SHADER", "MIX_RGB", "MIX"}
-CHOOSERS = MIXES | {"SWITCH", "INDEX_SWITCH"}
+CHOOSERS = MIXES | {"SWITCH", "INDEX_SWITCH", "MENU_SWITCH"}
 
 
 def animation_curves(block: Any) -> "Iterator[Any]":
     """The curves of the block's action, which since Blender 4.4 are those of one slot."""
     animation = getattr(block, "animation_data", None)
-    action = animation.action if animation else None
-    if action is None:
+    if animation is None or animation.action is None:
         return
+    action = animation.action
     if not getattr(action, "layers", None):
         yield from getattr(action, "fcurves", ())
     elif animation.action_slot:
@@ -134,7 +134,7 @@ class _Walk:
             sockets = self._chosen_inputs(node)
         else:
             # No input of a shader node names data, so only those with links matter.
-            sockets = self.links.get(node, ()) if self.is_shader else node.inputs
+            sockets = list(self.links.get(node, ())) if self.is_shader else node.inputs
         for socket in sockets:
             self.need(node, socket)
 
@@ -192,7 +192,13 @@ class _Walk:
         if len(inputs) < 3:
             return inputs
         choice = self._constant(node, inputs[0])
-        if choice is None or not 0 <= choice < len(inputs) - 1:
+        if node.type == "MENU_SWITCH":
+            # A socket holds the item's name, and a modifier its number.
+            chosen = [
+                it for it in inputs[1:] if choice == it.name or f"Item_{choice}" == it.identifier
+            ]
+            return [inputs[0], *chosen] if chosen else inputs
+        if not isinstance(choice, (int, float)) or not 0 <= choice < len(inputs) - 1:
             return inputs
         is_plain = getattr(node, "blend_type", "MIX") == "MIX"
         if choice and (not is_plain or getattr(node, "use_alpha", False)):

@@ -26,9 +26,9 @@ VIEWPORT_SETTING = re.compile(
     r"|display_\w+|empty_display_\w+|custom_shape_\w+|lock_\w+|is_visible)$"
 )
 PART = re.compile(r'(modifiers|nodes)\["(?:[^"\\]|\\.)*"\]')
-# The handlers that Blender calls between loading a file and writing a frame.
-RENDER_HANDLERS = {"load_post", "render_init", "render_pre", "frame_change_pre"}
-RENDER_HANDLERS |= {"frame_change_post", "depsgraph_update_pre", "depsgraph_update_post"}
+FRAME_HANDLERS = {"render_init", "render_pre", "frame_change_pre", "frame_change_post"}
+# Rigs use these to keep their panels up to date, so they count only if they change the scene.
+OTHER_HANDLERS = {"load_post", "depsgraph_update_pre", "depsgraph_update_post"}
 SCENE_DATA = re.compile(r"(bpy\.)?(data|context)\.(?!window_manager|preferences|texts)")
 SCENE_OPERATOR = re.compile(r"bpy\.ops\.(?!wm\.|ui\.|screen\.|view3d\.|preferences\.)")
 CHANGING_CALLS = {"new", "remove", "link", "unlink", "load", "frame_set", "keyframe_insert"}
@@ -100,13 +100,19 @@ def _effect_of(source: str) -> str:
         return ""
     functions = {it.name: it for it in tree.body if isinstance(it, ast.FunctionDef)}
     aliases: dict[str, str] = {}
-    for node in _executed(tree.body, functions, set()):
+    for node in _executed(tree.body, functions):
         if isinstance(node, ast.Call):
             called = _dotted(node.func, aliases)
             owner, _, method = called.rpartition(".")
             handler = owner.rpartition(".")[2]
-            if method in ("append", "insert", "extend") and handler in RENDER_HANDLERS:
+            if method in ("append", "insert", "extend") and handler in FRAME_HANDLERS:
                 return f"adds a {handler} handler"
+            function = functions.get(getattr(node.func, "id", ""))
+            for name, value in zip(function.args.args if function else (), node.args):  # noqa: B905
+                aliases[name.arg] = _dotted(value, aliases)
+            function = _added_handler(node, functions)
+            if function and function.args.args:
+                aliases[function.args.args[0].arg] = "bpy.context.scene"
             if SCENE_OPERATOR.match(called) or (
                 SCENE_DATA.match(called) and method in CHANGING_CALLS
             ):
@@ -121,23 +127,31 @@ def _effect_of(source: str) -> str:
     return ""
 
 
-def _executed(
-    body: "list[Any]", functions: "dict[str, Any]", called: "set[str]"
-) -> "Iterator[Any]":
-    """The syntax that runs on import, in order: not classes, nor functions that nothing calls."""
+def _executed(body: "list[Any]", functions: "dict[str, Any]") -> "Iterator[Any]":
+    """The syntax that runs on loading, in order: not classes, nor functions that nothing calls."""
     import ast
 
-    pending = body[::-1]
+    pending, called = body[::-1], {None}
     while pending:
         node = pending.pop()
         if isinstance(node, (ast.FunctionDef, ast.ClassDef, ast.Lambda)):
             continue
         yield node
-        name = getattr(node.func, "id", "") if isinstance(node, ast.Call) else ""
-        if name in functions and name not in called:
-            called.add(name)
-            pending += functions[name].body[::-1]
+        if isinstance(node, ast.Call):
+            function = functions.get(getattr(node.func, "id", "")) or _added_handler(
+                node, functions
+            )
+            if function not in called:
+                called.add(function)
+                pending += function.body[::-1]
         pending += list(ast.iter_child_nodes(node))[::-1]
+
+
+def _added_handler(call: Any, functions: "dict[str, Any]") -> Any:
+    """The script's own function that the call adds to one of OTHER_HANDLERS, or None."""
+    *_, handlers, method = ["", *_dotted(call.func, {}).split(".")]
+    is_added = handlers in OTHER_HANDLERS and method in ("append", "insert") and call.args
+    return functions.get(getattr(call.args[-1], "id", "")) if is_added else None
 
 
 def _dotted(node: Any, aliases: "dict[str, str]") -> str:

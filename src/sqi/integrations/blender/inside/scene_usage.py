@@ -32,6 +32,7 @@ KINDS = {
 CLIP_READERS = {"MOVIECLIP", "KEYINGSCREEN"}
 # After these, any of an object's material slots may be in use.
 SLOT_CHANGERS = {"MESH_SEQUENCE_CACHE", "FLUID"}
+RAYS = ("camera", "diffuse", "glossy", "transmission", "volume_scatter", "shadow")
 SLOT_SETTINGS = ("material_offset", "material_offset_rim")
 
 
@@ -49,6 +50,7 @@ class Usage:
         self.tracer = scene_nodes.Tracer()
         self._roles: dict[Any, int] = {}
         self._pointers: dict[type, list[str]] = {}
+        self._replaced: set[Any] = set()  # objects whose nodes drop their own geometry
         self._slots: dict[Any, set[int]] = {}
         self._queue: deque[tuple[Any, Users, int]] = deque()
         self._scenes = deque([(scene, frames, True)])
@@ -94,8 +96,8 @@ class Usage:
                 self._visit_object(block, users, role)
             elif isinstance(block, bpy.types.Collection):
                 self._visit_collection(block, users, role)
-            elif isinstance(block, bpy.types.Texture):
-                self._visit_texture(block, users)
+            elif isinstance(block, bpy.types.Texture) and block.type == "IMAGE":
+                self._read(block.image, block.image_user, users)
             elif isinstance(block, SHADED):
                 self._visit_shader(block, users)
 
@@ -198,10 +200,15 @@ class Usage:
         if it.instance_type == "COLLECTION":
             self._use(it.instance_collection, users)
         is_instancer = it.instance_type != "NONE" or bool(it.particle_systems)
+        if self._engine == "CYCLES" and it.type == "MESH" and not self._meets_rays(it):
+            return
         if not self._overridden and (it.show_instancer_for_render or not is_instancer):
             slots = it.material_slots
             for index in self._used_slots(it, modifiers) if slots else ():
                 self._use(slots[min(index, len(slots) - 1)].material, users)
+
+    def _meets_rays(self, it: Any) -> bool:
+        return any(any(values_at(it, f"visible_{ray}", self._frames)) for ray in RAYS)
 
     def _visit_data(self, it: Any, users: "Users", role: int) -> None:
         data = it.data
@@ -225,6 +232,8 @@ class Usage:
 
     def _used_slots(self, it: Any, modifiers: "list[Any]") -> "list[int]":
         every = list(range(len(it.material_slots)))
+        if it in self._replaced:
+            return [index for index in every if it.material_slots[index].link == "OBJECT"]
         if it.type == "MESH" and not modifiers and not it.data.polygons:
             return []
         if len(every) == 1 or any(_changes_slots(modifier) for modifier in modifiers):
@@ -262,7 +271,8 @@ class Usage:
         elif not self._overridden and settings.material <= len(it.material_slots):
             self._use(it.material_slots[settings.material - 1].material, users)
         for slot in settings.texture_slots:
-            self._use(slot.texture if slot and slot.use else None, users)
+            if slot and any(getattr(slot, it) for it in dir(slot) if it.startswith("use_map_")):
+                self._use(slot.texture, users)
         return True
 
     def _visit_geometry_nodes(self, it: Any, modifier: Any, users: "Users", role: int) -> None:
@@ -278,9 +288,11 @@ class Usage:
 
         visit = self._node_visitor(self._note(tree, users), role)
         self.tracer.purpose = role
-        for name in sorted(
-            self.tracer.trace(tree, [scene_nodes.group_output(tree)], visit, constant)
-        ):
+        needed = self.tracer.trace(tree, [scene_nodes.group_output(tree)], visit, constant)
+        starts = [at for node in tree.nodes if node.type == "GROUP_INPUT" for at in node.outputs]
+        if not any(at.type == "GEOMETRY" and at.identifier in needed for at in starts):
+            self._replaced.add(it)
+        for name in sorted(needed):
             value = _modifier_input(modifier, name)
             if isinstance(value, bpy.types.ID):
                 self._use_value(value, None, users, role)
@@ -314,13 +326,6 @@ class Usage:
                     ends.append(node)
         self._trace(tree, ends, users)
 
-    def _visit_texture(self, texture: Any, users: "Users") -> None:
-        if texture.use_nodes and texture.node_tree:
-            ends = [node for node in texture.node_tree.nodes if node.type == "OUTPUT"]
-            self._trace(texture.node_tree, ends, users)
-        elif texture.type == "IMAGE":
-            self._read(texture.image, texture.image_user, users)
-
     def _visit_compositor(self, scene: Any, with_strips: bool) -> bool:
         """Whether the scene's own objects are rendered."""
         tree = compositor.active_tree(scene) if with_strips else None
@@ -353,18 +358,19 @@ class Usage:
                 is_place = kind == "OBJECT_INFO" and not node.outputs["Geometry"].is_linked
                 self._use_value(value, None, users, PLACE if is_place else role)
             elif kind in ("TEX_IES", "SCRIPT"):
-                is_read = kind == "TEX_IES" or self._scene.cycles.shading_system
-                if (
-                    node.mode == "EXTERNAL"
-                    and node.filepath
-                    and self._engine == "CYCLES"
-                    and is_read
-                ):
+                is_cycles = self._engine == "CYCLES"
+                is_read = is_cycles and (kind == "TEX_IES" or self._scene.cycles.shading_system)
+                if is_read and node.mode == "EXTERNAL" and node.filepath:
                     named = (_node_label(node), *users)
                     self.readers.append((node, node.filepath, named, self._frames))
             elif kind == "R_LAYERS":
                 if node.scene not in (None, self._scene):
                     self._scenes.append((node.scene, self._frames, False))
+            elif kind == "TEXTURE" and node.texture and node.texture.use_nodes:
+                # Only here do a texture's own nodes count. Modifiers ignore them.
+                tree = node.texture.node_tree
+                ends = [it for it in tree.nodes if it.type == "OUTPUT"]
+                self._trace(tree, ends, self._note(node.texture, users))
             elif kind in CLIP_READERS:
                 self._read(node.clip, None, users)
             elif kind != "CRYPTOMATTE_V2" or node.source == "IMAGE":
@@ -408,7 +414,7 @@ class Usage:
             skipped = getattr(strip, "animation_offset_start", 0)
             own = [frame - int(strip.frame_start) + skipped for frame in shown]
             if strip.type == "META":
-                self._visit_strips(strip, shown, users)
+                self._visit_strips(strip, shown, named)
             elif strip.type in ("IMAGE", "MOVIE"):
                 self.readers.append((strip, None, named, shown))
             elif strip.type == "TEXT":
@@ -510,7 +516,13 @@ def _modifier_input(modifier: Any, name: str) -> Any:
 
 
 def _is_moved_by_physics(it: Any) -> bool:
-    return bool(it.rigid_body and it.rigid_body.type == "ACTIVE" and it.rigid_body.enabled)
+    body = it.rigid_body
+    if body is None or body.type != "ACTIVE":
+        return False
+    is_switched = any(
+        scene_nodes.is_animated(it, f"rigid_body.{name}") for name in ("enabled", "kinematic")
+    )
+    return bool(is_switched or (body.enabled and not body.kinematic))
 
 
 def _changes_slots(modifier: Any) -> bool:

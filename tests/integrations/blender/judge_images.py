@@ -3,6 +3,7 @@
 Its last arguments are the folder of the scripts under test, and a folder to write in.
 """
 
+import glob
 import json
 import os
 import sys
@@ -11,6 +12,8 @@ import bpy
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, sys.argv[-2])
+# Blender as a module leaves out of its path the packages that it ships, such as OpenImageIO.
+sys.path += glob.glob(f"{bpy.utils.resource_path('LOCAL')}/python/lib/python*/site-packages")
 import blank_frames  # noqa: E402
 import image_files  # noqa: E402
 import overrides  # noqa: E402

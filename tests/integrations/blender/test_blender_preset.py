@@ -11,7 +11,14 @@ import yaml
 from sqi.errors import InputError
 from sqi.integrations.presets import read_preset
 from sqi.templates.prepare import prepare_job
-from tests.support.blender_scenes import SIZE, are_all_different, make_scene, read_images
+from tests.support.blender_scenes import (
+    MOVING_CUBE,
+    SIZE,
+    are_all_different,
+    make_scene,
+    read_images,
+)
+from tests.support.newer_blenders import newer_blender
 from tests.support.preset_rig import (
     AWKWARD,
     failure_of_preset,
@@ -195,3 +202,16 @@ def test_a_retry_after_a_crash_renders_only_the_frame_that_is_missing(farm, tmp_
     assert sorted(times, key=times.get) == [1, 2, 4, 3]
     outputs = farm.get(f"/jobs/{job_id}/outputs")["items"]
     assert sorted(output["frame"] for output in outputs) == [1, 2, 3, 4]
+
+
+@pytest.mark.slow
+def test_a_file_too_new_to_open_fails_naming_both_versions(farm, tmp_path):
+    banner = subprocess.run(["blender", "--version"], capture_output=True, text=True).stdout
+    running = re.search(r"Blender (\d+\.\d+)", banner)[1]
+    if int(running.partition(".")[0]) >= 5:
+        pytest.skip("the installed Blender is new enough")
+    scene = tmp_path / "scene.blend"
+    code = f"{MOVING_CUBE}bpy.ops.wm.save_as_mainfile(filepath={str(scene)!r}, compress=True)"
+    subprocess.run([newer_blender("5.0"), "-b", "--python-expr", code], check=True)
+    reason = failure_of_preset(farm, PRESET, SceneFile=scene, OutputPath=tmp_path)
+    assert f"was saved by Blender 5.0, and Blender {running} " in reason

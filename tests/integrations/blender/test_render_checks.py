@@ -16,8 +16,6 @@ from PIL import Image
 from sqi.integrations.blender import inside
 from sqi.integrations.blender.reading import read_scene
 from tests.support.blender_tasks import run_task
-from tests.support.newer_blenders import newer_blender
-from tests.support.programs import require_program
 
 pytestmark = pytest.mark.process
 slow = pytest.mark.slow
@@ -60,7 +58,7 @@ def files_in(folder):
 def assert_clean(result, shot):
     """No failure and no doubt, and exactly the files that were written are announced."""
     assert (result.failure, result.warnings) == ("", {}), result.log
-    assert sorted(sum(result.outputs.values(), [])) == files_in(shot) != []
+    assert sorted(itertools.chain(*result.outputs.values())) == files_in(shot) != []
 
 
 def only_warning(result):
@@ -236,18 +234,6 @@ def test_a_view_transform_that_blender_replaces_gets_a_warning(render):
     text, frames = only_warning(render("lost_view_transform", Frames="1-2"))
     assert re.match(r'\[substitution\].*"Studio LUT" not found', text)
     assert frames == [1, 2]
-
-
-@slow
-def test_a_file_too_new_to_open_fails_naming_the_version_that_saved_it(tmp_path):
-    scene = tmp_path / "scene.blend"
-    code = f"import bpy; bpy.ops.wm.save_as_mainfile(filepath={str(scene)!r}, compress=True)"
-    subprocess.run([newer_blender("5.0"), "-b", "--python-expr", code], check=True)
-    result = run_task(require_program("blender"), tmp_path / "task", scene)
-    running = re.search(r"^Blender (\d+\.\d+)", result.log, re.MULTILINE)[1]
-    if int(running.partition(".")[0]) >= 5:
-        pytest.skip("the installed Blender is new enough")
-    assert f"was saved by Blender 5.0, and Blender {running} " in result.failure
 
 
 @slow

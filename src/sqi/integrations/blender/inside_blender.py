@@ -75,8 +75,8 @@ class Task:
         if self.values.get("Scene"):
             try:
                 scene = overrides.choose(self.values["Scene"], "scene", bpy.data.scenes)
-            except overrides.Refusal as refusal:
-                fail(str(refusal))
+            except overrides.ParameterError as error:
+                fail(str(error))
             if self.values["SceneAlias"] != scene.name:
                 scene.name = self.values["SceneAlias"]
 
@@ -87,8 +87,8 @@ class Task:
             scene.name = self.values["Scene"]
         try:
             self.warnings += overrides.apply(scene, self.values)
-        except overrides.Refusal as refusal:
-            fail(str(refusal))
+        except overrides.ParameterError as error:
+            fail(str(error))
         device, fallback = devices.select(scene, self.values.get("Device", "scene"))
         say(f"Device: {device}")
         if fallback:

@@ -20,7 +20,7 @@ MOVIE_EXTENSION = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|ogv|mpe?g|dvd|dv|flv)
 FOREIGN_FRAME = re.compile(r"%(?:0([1-9]))?d(?![A-Za-z])|\$F([1-9])?(?![A-Za-z])")
 
 
-class Refusal(Exception):
+class ParameterError(Exception):
     """A parameter that does not fit the scene. The message gives the fix."""
 
 
@@ -30,7 +30,7 @@ def choose(name: str, kind: str, choices: Any) -> Any:
             return choice
     known = ", ".join(f"'{choice.name}'" for choice in choices)
     advice = f"Choose from {known}." if known else f"Add a {kind} to the scene."
-    raise Refusal(f"{bpy.data.filepath} has no {kind} named '{name}'. {advice}")
+    raise ParameterError(f"{bpy.data.filepath} has no {kind} named '{name}'. {advice}")
 
 
 def apply(scene: Any, values: dict[str, str]) -> Warnings:
@@ -48,7 +48,7 @@ def apply(scene: Any, values: dict[str, str]) -> Warnings:
     if values.get("OutputPath"):
         _set_output(scene, values["OutputPath"], asked_format, values["TaskFolder"])
     if render.is_movie_format:
-        raise Refusal(
+        raise ParameterError(
             f"the scene '{scene.name}' writes a movie, which tasks cannot share. Submit the scene "
             "itself to have its frames encoded, or set Format to an image format, such as PNG."
         )
@@ -127,7 +127,9 @@ def _set_resolution(render: Any, text: str) -> None:
     elif text:
         sides = [int(side) for side in text.split("x")]
         if not all(MIN_SIDE <= side <= MAX_SIDE for side in sides):
-            raise Refusal(f"Resolution is {text}, but sides go from {MIN_SIDE} to {MAX_SIDE}.")
+            raise ParameterError(
+                f"Resolution is {text}, but sides go from {MIN_SIDE} to {MAX_SIDE}."
+            )
         render.resolution_x, render.resolution_y = sides
         render.resolution_percentage = 100
 
@@ -140,7 +142,7 @@ def _format_named(text: str) -> str:
             return name
     if text:
         known = ", ".join(scene_outputs.EXTENSIONS)
-        raise Refusal(f"Format is '{text}', which is no image format. Choose from {known}.")
+        raise ParameterError(f"Format is '{text}', which is no image format. Choose from {known}.")
     return ""
 
 
@@ -153,7 +155,7 @@ def _set_format(render: Any, name: str) -> None:
     try:
         settings.file_format = name
     except TypeError:
-        raise Refusal(f"Blender {bpy.app.version_string} cannot write {name}.") from None
+        raise ParameterError(f"Blender {bpy.app.version_string} cannot write {name}.") from None
 
 
 def _set_output(scene: Any, path: str, asked_format: str, task_folder: str) -> None:
@@ -167,20 +169,20 @@ def _set_output(scene: Any, path: str, asked_format: str, task_folder: str) -> N
         name = FOREIGN_FRAME.sub(lambda it: "#" * int(it[1] or it[2] or 1), name, count=1)
     stem, extension = os.path.splitext(name)
     if MOVIE_EXTENSION.search(name):
-        raise Refusal(
+        raise ParameterError(
             f"OutputPath names the movie {name}, but tasks write images. Write it like "
             f"{stem.rstrip('#._')}.####.png, and submit the scene with --movie."
         )
     if extension.lower() in scene_outputs.IMAGE_EXTENSIONS:
         if "#" not in stem:
-            raise Refusal(
+            raise ParameterError(
                 f"OutputPath ends in {name}, which has no place for the frame's number. Write it "
                 f"like {stem}.####{extension}."
             )
         known = scene_outputs.EXTENSIONS.get(render.image_settings.file_format, ())
         if extension.lower() not in known:
             if asked_format:
-                raise Refusal(
+                raise ParameterError(
                     f"OutputPath ends in {extension}, but Format is {asked_format}. Write it like "
                     f"{stem}{known[0]}, or leave Format out."
                 )

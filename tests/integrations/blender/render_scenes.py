@@ -122,8 +122,16 @@ def passes_and_views(scene):
     scene.render.use_multiview, scene.render.filepath = True, "//out/f.####"
     tree, layers = compositor(scene)
     file_output(tree, layers, "//passes/", "beauty.##")
-    file_output(tree, layers, "//passes/", "all_", "OPEN_EXR_MULTILAYER")
+    file_output(tree, layers, "//passes/", "all.", "OPEN_EXR_MULTILAYER")
     file_output(tree, layers, "//passes/", "{blend_name}_", "OPEN_EXR")
+
+
+@saved
+def one_view(scene):
+    scene.render.use_multiview, scene.render.views["right"].use = True, False
+    tree, layers = compositor(scene)
+    for name in ("TARGA", "HDR", "CINEON", "IRIS", "JPEG2000", "WEBP"):
+        file_output(tree, layers, "//passes/", f"{name}_", name)
 
 
 @saved

@@ -147,6 +147,12 @@ def test_every_view_of_every_file_output_node_is_announced(render, shot):
 
 
 @slow
+def test_a_lone_view_in_the_rarer_formats_raises_nothing(render, shot):
+    assert_clean(render("one_view"), shot)
+    assert len(files_in(shot)) == 7
+
+
+@slow
 def test_a_lost_or_cut_output_fails_its_frame_alone(render, shot):
     result = render("spoilt_outputs", Frames="1-4", AllowScripts="true")
     node = "from the File Output node 'Passes pass_'"

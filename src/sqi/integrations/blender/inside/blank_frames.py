@@ -10,11 +10,13 @@ from typing import Any, BinaryIO
 import bpy  # type: ignore[import-not-found]
 
 DITHER = 2.5 / 255  # the noise that Blender adds to a flat colour in an 8-bit file
+JPEG_DITHER = 2 * DITHER  # compression spreads it
 ROUNDING = 1e-4
 # A flat colour, dithered and filtered, has fewer different bytes than this.
 MAX_FLAT_BYTE_VALUES = 64
 # And compressed, it takes less than this, after the file's header.
 MAX_FLAT_BYTES_PER_PIXEL = 0.15
+MAX_FLAT_JPEG_BYTES_PER_PIXEL = 0.02
 HEADER_BYTES = 8192
 SAMPLES, SAMPLE_BYTES = 64, 1024
 PIXELS_TRIED_FIRST = 4001  # a prime, so that they fall in no single column
@@ -33,7 +35,8 @@ def describe(path: str, scene: Any) -> str:
         return "every layer is one flat colour" if _are_layers_flat(path) else ""
     with bpy.data.temp_data() as data:
         image = data.images.load(path)
-        channels, tolerance = image.channels, ROUNDING if image.is_float else DITHER
+        dither = JPEG_DITHER if render.image_settings.file_format == "JPEG" else DITHER
+        channels, tolerance = image.channels, ROUNDING if image.is_float else dither
         pixels = array("f", [0]) * len(image.pixels)
         image.pixels.foreach_get(pixels)
     if not pixels:
@@ -63,8 +66,11 @@ def _are_layers_flat(path: str) -> bool:
 
 def _may_be_flat(file: BinaryIO, pixel_count: float) -> bool:
     size = os.fstat(file.fileno()).st_size
-    if file.read(8).startswith(b"\x89PNG"):
+    head = file.read(8)
+    if head.startswith(b"\x89PNG"):
         return _has_few_values(_png_rows(file))
+    if head.startswith(b"\xff\xd8"):
+        return size < HEADER_BYTES + MAX_FLAT_JPEG_BYTES_PER_PIXEL * pixel_count
     if size < HEADER_BYTES + MAX_FLAT_BYTES_PER_PIXEL * pixel_count:
         return True
     return _has_few_values(_samples(file, size))

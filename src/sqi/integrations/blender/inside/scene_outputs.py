@@ -43,17 +43,24 @@ def expected_outputs(scene: Any, frame: int) -> list[tuple[str, str]]:
     render = scene.render
     # frame_path's own `view` gives f_L.0001.png where Blender writes f.0001_L.png.
     path = render.frame_path(frame=frame)
-    outputs = [
-        (_with_suffix(path, suffix), MAIN_OUTPUT)
-        for suffix in _view_suffixes(render, render.image_settings)
-    ]
+    suffixes = _view_suffixes(render, render.image_settings)
+    outputs = []
+    for suffix in suffixes:
+        names = [_with_suffix(path, suffix)]
+        if len(suffixes) == 1:  # older versions do not mark a view that is alone
+            names.insert(0 if bpy.app.version < (4, 0) else 1, path)
+        outputs.append((_latest(names), MAIN_OUTPUT))
     for node, pattern, settings in _node_patterns(scene):
         numbered = _with_frame(_absolute(_expand_template(pattern, scene, node)), frame)
         for suffix in _view_suffixes(render, settings):
-            early, late = (suffix, "") if bpy.app.version < (4, 1) else ("", suffix)
-            path = _with_suffix(numbered, early)
-            path = _with_extension(path, settings) if render.use_file_extension else path
-            outputs.append((_with_suffix(path, late), _name(node)))
+            # The suffix goes before the last dot, either before or after the extension is added.
+            names = [
+                _with_suffix(_with_extension(numbered, render, settings), suffix),
+                _with_extension(_with_suffix(numbered, suffix), render, settings),
+            ]
+            if bpy.app.version < (4, 1) or settings.file_format == "OPEN_EXR_MULTILAYER":
+                names.reverse()
+            outputs.append((_latest(names), _name(node)))
     return list(dict.fromkeys(outputs))
 
 
@@ -136,12 +143,21 @@ def _node_patterns(scene: Any) -> Iterator[tuple[Any, str, Any]]:
 
 def _view_suffixes(render: Any, settings: Any) -> list[str]:
     """What marks each view's file. One empty suffix if there is only one file."""
-    if not render.use_multiview or settings.views_format != "INDIVIDUAL":
+    # A multilayer file cannot hold a stereo pair side by side, whatever its setting says.
+    is_layered = settings.file_format == "OPEN_EXR_MULTILAYER"
+    shared = ("MULTIVIEW",) if is_layered else ("MULTIVIEW", "STEREO_3D")
+    if not render.use_multiview or settings.views_format in shared:
         return [""]
     views = [view for view in render.views if view.use]
     if render.views_format == "STEREO_3D":
         views = [view for view in views if view.name in ("left", "right")]
-    return [view.file_suffix for view in views] if len(views) > 1 else [""]
+    return [view.file_suffix for view in views] or [""]
+
+
+def _latest(names: list[str]) -> str:
+    """Of the names that Blender's versions give one file, the last written, or else the first."""
+    existing = [name for name in names if os.path.exists(name)] if len(set(names)) > 1 else []
+    return max(existing, key=os.path.getmtime, default=names[0])
 
 
 def _with_suffix(path: str, suffix: str) -> str:
@@ -182,7 +198,9 @@ def _with_frame(path: str, frame: int) -> str:
     return os.path.join(folder, head + number + tail)
 
 
-def _with_extension(path: str, settings: Any) -> str:
+def _with_extension(path: str, render: Any, settings: Any) -> str:
+    if not render.use_file_extension:
+        return path
     known = EXTENSIONS.get(settings.file_format, ("",))
     if settings.file_format == "JPEG2000" and settings.jpeg2k_codec == "J2K":
         known = (".j2c",)

@@ -21,7 +21,7 @@ def outputs(job_id: str, as_json: bool) -> None:
     \b
     Examples:
       sqi outputs 3f9a
-      sqi outputs 3f9a --json | jq -r '.[].path'
+      sqi outputs 3f9a --json
     """
     client = connect()
     job = client.find_job(job_id)

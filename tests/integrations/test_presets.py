@@ -252,7 +252,7 @@ def test_the_launcher_prefers_the_chosen_install_and_never_swaps_a_version(
 def test_the_launcher_passes_any_bytes_on_and_reports_each_finished_frame(tmp_path):
     output = b"\x97\nFrame 1 (1 of 4)\nFrame 2 (2 of 4)\nno line end"
     result = run_nuke(tmp_path, f"import os; os.write(2, {output!r})")
-    assert result.stdout.splitlines()[1:] == [
+    assert result.stdout.splitlines()[2:] == [
         b"\x97",
         b"Frame 1 (1 of 4)",
         b"openjd_progress: 25",

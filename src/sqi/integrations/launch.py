@@ -123,6 +123,12 @@ def readable_scene(path: str) -> str:
     return path
 
 
+def report_scene_version(path: str) -> None:
+    status = os.stat(path)
+    saved = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(status.st_mtime))
+    write_line(f"sqi_scene_version: the file saved at {saved} ({status.st_size} bytes)")
+
+
 class Task:
     """Runs the application, passes its output on, and reports progress and failure."""
 
@@ -312,7 +318,11 @@ def main(application_script: str, *arguments: str) -> None:
     application: dict[str, Any] = {}
     with open(application_script, "rb") as file:
         exec(compile(file.read(), application_script, "exec"), application)
-    application["render"](Task(dict(argument.split("=", 1) for argument in arguments)))
+    task = Task(dict(argument.split("=", 1) for argument in arguments))
+    # With a fingerprint, the application compares the scene with the one that was submitted.
+    if task.scene_file and not task.values.get("SceneFingerprint"):
+        report_scene_version(task.scene_file)
+    application["render"](task)
 
 
 if __name__ == "__main__":

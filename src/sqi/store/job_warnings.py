@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from sqi.model.frame_sets import read_frames, spell_frames
-from sqi.model.job_warnings import JobWarning, tidy
+from sqi.model.job_warnings import JobWarning, tidy, worth_showing
 from sqi.model.ranges import IndexSet
 from sqi.store import bulk
 from sqi.store.schema import job_warnings, warning_marks
@@ -133,7 +133,7 @@ class WarningBook:
         deletion = bulk.deletion(job_warnings, ("job_id",))
         bulk.execute_many(self._connection, deletion, [{"job_id": self._job_id}])
         self._insert(job_warnings, rows)
-        return tuple(map(warning_of, rows))
+        return worth_showing(map(warning_of, rows))
 
     def _frames_of(self, number: int, condition: sa.ColumnElement[bool], limit: int) -> IndexSet:
         frame = warning_marks.c.frame

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from sqi.model.catalog import Catalog
 from sqi.model.job_options import JobOptions
+from sqi.model.job_warnings import worth_showing
 from sqi.model.states import JobStatus
 from sqi.scheduler.entities import Attempt, Job, RetryState, Step, StepContent, Worker
 from sqi.store.database import Database
@@ -95,6 +96,8 @@ def _jobs(connection: sa.Connection, job_ids: Collection[str] | sa.SelectBase) -
     warnings = sa.select(job_warnings).where(job_warnings.c.job_id.in_(job_ids))
     for row in _rows(connection, warnings.order_by(job_warnings.c.number)):
         loaded[row["job_id"]].warnings += (warning_of(row),)
+    for job in loaded.values():
+        job.warnings = worth_showing(job.warnings)
 
     def take_step(row: dict[str, Any]) -> Step:
         return loaded[row.pop("job_id")].steps[int(row.pop("step_order"))]

@@ -55,3 +55,26 @@ def test_blender_runs_where_it_is_detected_and_maya_waits_for_a_worker_that_has_
     (task,) = farm.tasks(maya_job)
     arguments = f"-r file -rd {tmp_path / 'maya'} -s 1 -e 1 -b 1 {maya_scene}"
     assert f"Render got: {arguments}" in farm.log(task["id"])
+
+
+def test_a_scene_that_is_saved_over_during_a_job_says_which_frames_come_from_which(farm, tmp_path):
+    scene = make_scene(tmp_path / "shot.blend")
+    os.utime(scene, (0, 10**9))
+    farm.start_worker()
+    job_id = submit(
+        farm, "blender-batch-render", SceneFile=scene, Frames="1-2", OutputPath="out/f_##"
+    )
+    farm.wait_for_job(job_id)
+    assert farm.get(f"/jobs/{job_id}")["warnings"] == []
+
+    make_scene(scene, "cube.scale.x = 2")
+    farm.sqi("requeue", job_id, "--frames", "2")
+    farm.wait_for_job(job_id)
+    first, second = farm.get(f"/jobs/{job_id}")["warnings"]
+    assert (first["kind"], first["frames"], second["frames"]) == ("mixed-versions", "1", "2")
+    assert "saved at 2001-09-09 01:46:40 UTC" in first["message"]
+    assert "completed with 2 warnings" in farm.sqi("jobs").stdout
+
+    farm.sqi("requeue", job_id, "--frames", "1")
+    farm.wait_for_job(job_id)
+    assert farm.get(f"/jobs/{job_id}")["warnings"] == []

@@ -1,4 +1,4 @@
-"""Collects the `sqi_frame`, `sqi_output` and `sqi_warning` lines of one attempt.
+"""Collects the lines in which an attempt announces its frames, outputs, warnings and scene.
 
 The runner does this, because it has the task's own view of the files, and sees lines that a full
 log drops.
@@ -11,11 +11,11 @@ import stat
 import msgspec
 
 from sqi.model import task_report as limits
-from sqi.model.job_warnings import DEFAULT_KIND, KIND_PATTERN, tidy
+from sqi.model.job_warnings import DEFAULT_KIND, KIND_PATTERN, MIXED_VERSIONS, tidy
 from sqi.model.task_report import MISSING_OUTPUT, ReportedOutput, ReportedWarning, TaskReport
 from sqi.worker.execution.runner.redaction import MASK
 
-_LINE = re.compile(r"sqi_(frame|output|warning):(.*)", re.DOTALL)
+_LINE = re.compile(r"sqi_(frame|output|warning|scene_version):(.*)", re.DOTALL)
 _FRAME = re.compile(r"-?[0-9]{1,15}")
 _KIND = re.compile(rf"\[({KIND_PATTERN})\](.*)", re.DOTALL)
 _LAST_NUMBER = re.compile(r"([0-9]+)[^0-9/\\]*(?:\.\w+)?$")
@@ -39,6 +39,7 @@ class Announcements:
         self._path_bytes = 0
         self._warnings: dict[tuple[str, str], dict[int | None, None]] = {}
         self._warned_count = 0
+        self._scene_version = ""
 
     def read(self, line: str) -> None:
         """Take one line of output, which is already redacted."""
@@ -49,6 +50,8 @@ class Announcements:
             self._set_frame(text)
         elif match[1] == "output":
             self._add_path(text)
+        elif match[1] == "scene_version":
+            self._scene_version = text
         elif named := _KIND.match(text):
             self._warn(named[1], named[2].strip() or named[1], self._frame)
         elif text:
@@ -64,6 +67,10 @@ class Announcements:
             else:
                 message = f"the announced output {_without_frame(path, frame)} {size}"
                 self._warn(MISSING_OUTPUT, message, frame)
+        if self._scene_version:
+            message = f"the scene changed during the job; these frames are of {self._scene_version}"
+            for output in outputs:
+                self._warn(MIXED_VERSIONS, message, output.frame)
         # A daemon's line may arrive meanwhile, in another thread.
         warnings = [ReportedWarning(*key, tuple(it)) for key, it in list(self._warnings.items())]
         return TaskReport(tuple(outputs), tuple(warnings)) if outputs or warnings else None

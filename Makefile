@@ -16,7 +16,7 @@ PINS_VENV := build/pins-venv
 # Without bytecode, each of the many commands that the tests start would compile its sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-quick test-slow test-postgres lint pins screenshot bench bench-detection
+.PHONY: help demo test test-quick test-slow test-postgres lint pins screenshot bench bench-detection bench-scenes
 
 help:
 	@echo 'make demo             render a small animation on a temporary farm'
@@ -27,6 +27,7 @@ help:
 	@echo 'make lint             check style, types and the import rules'
 	@echo 'make bench            measure speed and size; BENCH="NAME..." narrows it'
 	@echo 'make bench-detection  time `sqi-worker capabilities` against a bare interpreter'
+	@echo 'make bench-scenes     time the checks of a Blender scene'
 	@echo 'make screenshot       take the picture in the README again; needs chromium'
 	@echo 'make pins             bring $(PINS) in line with pyproject.toml; UPGRADE=1 takes the newest'
 
@@ -72,6 +73,9 @@ bench: .venv/has-dev build/peers/ready
 
 bench-detection: .venv/has-runtime
 	$(BIN)/python benchmarks/detection.py
+
+bench-scenes: .venv/has-runtime
+	$(BIN)/python -m benchmarks.scene_checks
 
 # uv resolves for every system and Python version at once, which `pip freeze` cannot.
 pins: $(BIN)/pip

@@ -322,6 +322,24 @@ class Engine(Mixin, bpy.types.RenderEngine):
     assert engine_tag("CYCLES") is engine_tag("BLENDER_EEVEE_NEXT") is None
 
 
+def test_engine_is_found_by_a_constant_and_in_any_module_of_a_render_addon(host):
+    engine = "ID_2 = 'OTHER'\nID = '{}'\nclass Engine(RenderEngine):\n    bl_idname = ID\n"
+    host.write(
+        {
+            f"{ADDONS}/toy.py": BL_INFO + engine.format("TOY"),
+            f"{ADDONS}/imported.py": BL_INFO + "class Engine(RenderEngine):\n    bl_idname = ID\n",
+            f"{ADDONS}/toon/__init__.py": 'bl_info = {"name": "Toon", "category": "Render"}',
+            f"{ADDONS}/toon/core.py": engine.format("TOON"),
+            f"{ADDONS}/tool/__init__.py": BL_INFO,
+            f"{ADDONS}/tool/core.py": engine.format("UNREAD"),
+            f"{EXTENSIONS}/kit/blender_manifest.toml": MANIFEST + 'tags = ["Render"]',
+            f"{EXTENSIONS}/kit/core.py": engine.format("KIT"),
+        }
+    )
+    engines = {tag for tag in software_tags(host.scan(env=HOME)) if "engine" in tag}
+    assert engines == {engine_tag(it) for it in ("TOY", "TOON", "KIT")}
+
+
 @pytest.mark.skipif(not shutil.which("blender"), reason="needs Blender")
 @pytest.mark.process
 @pytest.mark.slow

@@ -30,7 +30,7 @@ def read_addon(context: Context, path: str) -> Iterator[Declaration]:
     found = _VERSION.search(info)
     version = (found[1] or found[2]).replace(",", ".").strip(".") if found else ""
     yield Declaration(file, name, version, "" if is_one_file else path)
-    yield from engines_in(file, text) if is_one_file else engines_below(context, path)
+    yield from engines_in(file, text) if is_one_file else engines_below(context, path, info)
 
 
 def read_extension(context: Context, path: str) -> Iterator[Declaration]:
@@ -59,7 +59,7 @@ def read_extension(context: Context, path: str) -> Iterator[Declaration]:
     name = fields.get("id") or context.host.paths.basename(path)
     yield Declaration(file, name, fields.get("version", ""), path, rejection=rejection)
     if not rejection:
-        yield from engines_below(context, path)
+        yield from engines_below(context, path, text)
 
 
 def _dictionary_at(text: str, start: int) -> str | None:

@@ -30,6 +30,7 @@ def bench():
         (needs("mya"), "misspelt_tag", "no worker has the tag mya; did you mean maya?"),
         (needs("blendr-4.2"), "misspelt_tag", "did you mean blender-4.2?"),
         (needs("mistikavr"), "missing_tag", "install it on a worker, or add mistikavr=true"),
+        (needs("blender-luxcore"), "missing_tag", "install it on a worker, or add blender-lux"),
         (asking("attr.worker.tag.highram", ""), "missing_tag", "; add highram to a worker's"),
         (needs("nuke"), "empty_tag", "write nuke=true on the worker"),
         (needs("maya-2026"), "version", "workers have maya-2024"),

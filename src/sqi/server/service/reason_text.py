@@ -100,7 +100,8 @@ def _describe_unmatched(reason: reasons.MatchReason) -> str:
             return f"no worker has the tag {names.tag_key(need.name)}; did you mean {suggestion}?"
         case reasons.MissingTag(need):
             tag = names.tag_key(need.name)
-            is_detectable = split_version_tag(tag)[0] in BUILTIN_APPLICATIONS
+            # An application's versions and plug-ins follow its name and a dash.
+            is_detectable = tag.partition("-")[0] in BUILTIN_APPLICATIONS
             install = "install it on a worker, or " if is_detectable else ""
             fix = f"{install}add {_manual_tag_for(need)} to a worker's capability_tags"
             return f"no worker has the tag {tag}; {fix}"

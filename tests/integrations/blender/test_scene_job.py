@@ -208,3 +208,12 @@ def test_movie_scenes_own_path_does_not_matter_once_another_is_given():
 def test_output_that_cannot_be_made_is_refused_with_the_fix(movie, given, fix):
     with pytest.raises(InputError, match=fix):
         plan(given, movie=movie)
+
+
+@pytest.mark.parametrize(
+    ("frames", "step", "name"),
+    [("2", 1, "s_0002-0002"), ("3 1", 1, "s_0001-0003"), ("", 2, "s_0001-0004")],
+)
+def test_a_movie_of_some_frames_does_not_replace_the_whole_one(frames, step, name):
+    job = plan({"Frames": frames}, frame_start=1, frame_end=4, frame_step=step, **MOVIE)
+    assert job.parameters["MovieFile"].endswith(f"/{name}.mkv")

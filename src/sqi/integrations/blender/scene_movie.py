@@ -12,6 +12,7 @@ from types import ModuleType
 
 from sqi.errors import InputError
 from sqi.integrations.blender.report import SceneReport
+from sqi.model.frame_ranges import read_ranges
 from sqi.model.versions import numeric_parts
 
 _MOVIE_EXTENSION = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|ogv|mpe?g|dvd|dv|flv|gif)$", re.I)
@@ -73,7 +74,7 @@ def movie_parameters(
     output = _expand(given_output or report.output_path, report, scene_file)
     output = _beside_scene(output, scene_file)
     if movie is None:
-        movie = output if names_movie else _own_movie(report, given_output)
+        movie = output if names_movie else _own_movie(report, given_output, values["Frames"])
     movie = _beside_scene(movie, scene_file)
     if not _MOVIE_EXTENSION.search(movie):
         raise InputError(
@@ -97,15 +98,33 @@ def movie_parameters(
     return result | {"OutputPath": stem + extension, "Images": images}
 
 
-def _own_movie(report: SceneReport, given_output: str) -> str:
+def _own_movie(report: SceneReport, given_output: str, frames: str) -> str:
     if not report.movie_path:
         raise InputError("the scene names no movie file; give one, as in --movie shot.mp4")
     output = given_output or report.output_path
+    own_name = ntpath.basename(report.movie_path)
+    name = _named_for_frames(own_name, report, frames)
     if "{" in output:
-        return report.movie_path
+        return report.movie_path.removesuffix(own_name) + name
     # A worker that read the scene may know the folder by another name than the submitter does.
-    name = ntpath.basename(report.movie_path)
     return output.removesuffix(re.split(r"[/\\]", output)[-1]) + name
+
+
+def _named_for_frames(name: str, report: SceneReport, frames: str) -> str:
+    """Blender puts the range in a movie's name, so a test of a few frames spares the whole one."""
+    try:
+        ends = [end for part in read_ranges(frames) for end in (part[0], part[-1])]
+    except InputError:
+        return name  # preparing the job refuses them
+    first, last = min(ends), max(ends)
+    if first == report.frame_start and 0 <= report.frame_end - last < report.frame_step:
+        return name
+    for width in range(10, 0, -1):
+        saved = f"{report.frame_start:0{width}}-{report.frame_end:0{width}}"
+        before, found, after = name.rpartition(saved)
+        if found:
+            return f"{before}{first:0{width}}-{last:0{width}}{after}"
+    return name
 
 
 def _extensions_of(image_format: str) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 Its last arguments are the folder of the scripts under test, and a folder to write in.
 """
 
+import contextlib
 import glob
 import json
 import os
@@ -19,6 +20,7 @@ import image_files  # noqa: E402
 import overrides  # noqa: E402
 
 FORMATS = ["PNG", "JPEG", "OPEN_EXR", "OPEN_EXR_MULTILAYER", "TIFF", "BMP", "DPX", "JPEG2000"]
+FORMATS += ["TARGA", "TARGA_RAW", "IRIS", "HDR"]
 
 scene, cube = bpy.context.scene, bpy.data.objects["Cube"]
 render = scene.render
@@ -45,4 +47,14 @@ for picture, size, is_transparent in [
             for kept in (0.9, 0.5, 0.002):
                 os.truncate(path, int(os.path.getsize(path) * kept) + 1)
                 verdict["cut"].append(image_files.fault_of(path, None))
+with contextlib.suppress(ImportError):  # Debian's Blender lacks it
+    import OpenImageIO
+
+    path = os.path.join(sys.argv[-1], "tiled.exr")
+    tiled = OpenImageIO.ImageBuf(OpenImageIO.ImageSpec(100, 70, 3, "half"))
+    tiled.set_write_tiles(16, 16)
+    tiled.write(path)
+    assert image_files.fault_of(path, None) == ""
+    os.truncate(path, os.path.getsize(path) - 1)
+    assert image_files.fault_of(path, None) == "is cut short"
 print(f"\nverdicts: {json.dumps(verdicts)}", flush=True)

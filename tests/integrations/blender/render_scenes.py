@@ -135,6 +135,19 @@ def one_view(scene):
 
 
 @saved
+def muted_strip(scene):
+    file_output(*compositor(scene), "//passes/")
+    editor = scene.sequence_editor_create()
+    strips = editor.strips if hasattr(editor, "strips") else editor.sequences
+    strips.new_image("reference", "//gone.png", 1, 1).mute = True
+
+
+@saved
+def no_active_camera(scene):
+    scene.camera = None
+
+
+@saved
 def dead_references(scene):
     unused = bpy.data.materials["Material"].copy()
     unused.use_fake_user = True

@@ -111,6 +111,21 @@ def test_an_allowed_failure_is_a_warning_on_each_frame(render, scene, kind, valu
 
 
 @slow
+def test_a_damaged_texture_fails_and_one_that_only_looks_odd_does_not(render, scenes, shot):
+    shutil.copytree(scenes / "lost_texture", shot)
+    path = shot / "wood.png"
+    Image.effect_noise((64, 64), 50).save(path)
+    whole = path.read_bytes()
+    for damaged in (whole[:2000], whole[100:]):
+        path.write_bytes(damaged)
+        assert "wood.png is damaged" in render("lost_texture").failure
+    path.write_bytes(whole + b"padding")
+    assert render("lost_texture").failure == ""
+    Image.effect_noise((64, 64), 50).save(path, "JPEG")
+    assert render("lost_texture").failure == ""
+
+
+@slow
 def test_a_python_driver_runs_once_scripts_are_allowed(render, shot):
     assert_clean(render("python_driver", AllowScripts="true"), shot)
 
@@ -144,6 +159,18 @@ def test_every_view_of_every_file_output_node_is_announced(render, shot):
     assert_clean(result, shot)
     assert result.outputs[7][:2] == [f"{shot}/out/f.0007_{view}.png" for view in "LR"]
     assert len(result.outputs[7]) >= 7
+
+
+@slow
+def test_behind_muted_strips_the_compositors_files_are_announced(render, shot):
+    result = render("muted_strip")
+    assert result.failure == "", result.log
+    assert sorted(result.outputs[1]) == files_in(shot)
+
+
+@slow
+def test_a_scene_without_an_active_camera_fails_and_lists_its_cameras(render):
+    assert "Set Camera to one of 'Camera'" in render("no_active_camera").failure
 
 
 @slow
@@ -249,7 +276,7 @@ def test_stale_cut_and_blank_files_are_told_from_good_ones_in_each_format(blende
     log = subprocess.run(command, capture_output=True, text=True).stdout
     verdicts = json.loads(re.search(r"^verdicts: (.*)", log, re.MULTILINE)[1])
     is_old = re.search(r"^Blender 3\.", log, re.MULTILINE)
-    assert len(verdicts) == 8
+    assert len(verdicts) == 12
     for name, verdict in verdicts.items():
         assert (verdict["cube"], verdict["speck"]) == ("", ""), name
         assert verdict["stale"] == "is left from an earlier render", name

@@ -96,6 +96,16 @@ def test_the_parameters_change_what_is_checked(blender, shot):
 
 
 @pytest.mark.slow
+def test_reading_applies_the_overrides_as_a_task_will(blender, shot):
+    report = read_scene(blender, shot, {"OutputPath": "//f.%03d.exr", "Resolution": "64x48"})
+    assert [it.path for it in report.writes] == [str(shot.parent / "f.003.exr")]
+    assert (report.file_format, report.resolution_x) == ("OPEN_EXR", 64)
+    read_scene(blender, shot, {"OutputPath": "//f.mp4", "Format": "ffmpeg"})
+    with pytest.raises(InputError, match="sides go from 4"):
+        read_scene(blender, shot, {"Resolution": "2x2"})
+
+
+@pytest.mark.slow
 @pytest.mark.own_server
 def test_a_worker_reads_the_same_report(farm, tmp_path):
     blender = require_program("blender")
@@ -220,3 +230,24 @@ def test_path_mapping_reaches_textures_caches_outputs_and_libraries_of_libraries
     # A rule matches whole parts of a path only.
     assert [it.message.split()[0] for it in report.problems] == ["/mnt/older/v.vdb"]
     assert [it.path for it in report.writes] == [f"{project}/out/f_1.png"]
+
+
+IMPORTED = r"""
+kit.write("mounted/m.obj", "v 0 0 0\nv 3 0 0\nv 0 3 3\nf 1 2 3\n")
+modifier, tree, start, end = kit.geometry_nodes()
+socket = tree.interface.new_socket("File", socket_type="NodeSocketString")
+node = kit.add(tree, "GeometryNodeImportOBJ", end.inputs[0])
+tree.links.new(start.outputs["File"], node.inputs[0])
+modifier[socket.identifier] = "Z:\\proj\\m.obj"
+"""
+
+
+@pytest.mark.slow
+def test_path_mapping_reaches_the_input_of_a_geometry_nodes_modifier(tmp_path):
+    blender = newer_blender("5.0")
+    path = make(blender, tmp_path / "shot.blend", IMPORTED)
+    rule = {"source_path_format": "WINDOWS", "source_path": "Z:\\proj"}
+    rules = [rule | {"destination_path": str(tmp_path / "mounted")}]
+    (tmp_path / "rules.json").write_text(json.dumps({"path_mapping_rules": rules}))
+    report = read_scene(blender, path, {"PathMapping": tmp_path / "rules.json"})
+    assert [(it.path, it.exists) for it in report.reads] == [(f"{tmp_path}/mounted/m.obj", True)]

@@ -31,6 +31,16 @@ parameterDefinitions:
     description: The camera to render through. Empty means the scene's.
     default: ""
     userInterface: {control: LINE_EDIT, label: Camera}
+  - name: Resolution
+    type: STRING
+    description: A size such as 1920x1080, or a scale such as 50%. Empty means the scene's.
+    default: ""
+    userInterface: {control: LINE_EDIT, label: Resolution}
+  - name: Format
+    type: STRING
+    description: An image format, such as PNG, JPEG, EXR or TIFF. Empty means the scene's.
+    default: ""
+    userInterface: {control: LINE_EDIT, label: Format}
   - name: Frames
     type: STRING
     description: The frames whose files to look for, such as 1-100. Empty means the scene's.
@@ -68,6 +78,8 @@ steps:
             - Scene={{Param.Scene}}
             - ViewLayer={{Param.ViewLayer}}
             - Camera={{Param.Camera}}
+            - Resolution={{Param.Resolution}}
+            - Format={{Param.Format}}
             - SceneFrames={{Param.Frames}}
             - PathMapping={{Session.PathMappingRulesFile}}
             - Script={{Task.File.Script}}
@@ -84,6 +96,10 @@ steps:
           type: TEXT
           filename: read_scene.py
           data: !include blender/inside/read_scene.py
+        - name: Overrides
+          type: TEXT
+          filename: overrides.py
+          data: !include blender/inside/overrides.py
         - name: SceneEngine
           type: TEXT
           filename: scene_engine.py

@@ -87,6 +87,7 @@ class Task:
             scene.name = self.values["Scene"]
         try:
             self.warnings += overrides.apply(scene, self.values)
+            overrides.require_images(scene)
         except overrides.ParameterError as error:
             fail(str(error))
         device, fallback = devices.select(scene, self.values.get("Device", "scene"))

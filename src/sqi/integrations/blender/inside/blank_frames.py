@@ -17,6 +17,8 @@ MAX_FLAT_BYTE_VALUES = 64
 # And compressed, it takes less than this, after the file's header.
 MAX_FLAT_BYTES_PER_PIXEL = 0.15
 MAX_FLAT_JPEG_BYTES_PER_PIXEL = 0.02
+# The lengths of their runs take any value, so their bytes clear nothing.
+RUN_LENGTH_FORMATS = ("TARGA", "IRIS")
 HEADER_BYTES = 8192
 SAMPLES, SAMPLE_BYTES = 64, 1024
 PIXELS_TRIED_FIRST = 4001  # a prime, so that they fall in no single column
@@ -28,8 +30,9 @@ def describe(path: str, scene: Any) -> str:
     pixel_count = (
         render.resolution_x * render.resolution_y * (render.resolution_percentage / 100) ** 2
     )
+    is_packed = render.image_settings.file_format in RUN_LENGTH_FORMATS
     with open(path, "rb") as file:
-        if not _may_be_flat(file, pixel_count):
+        if not is_packed and not _may_be_flat(file, pixel_count):
             return ""
     if render.image_settings.file_format == "OPEN_EXR_MULTILAYER":
         return "every layer is one flat colour" if _are_layers_flat(path) else ""

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import bpy  # type: ignore[import-not-found]
+
 # Nodes that start a picture. A group's input counts, since its caller may pass one.
 PICTURE_NODES = {"IMAGE", "MOVIECLIP", "MASK", "TEXTURE", "BOKEHIMAGE", "GROUP_INPUT"}
 PICTURE_NODES |= {"MASK_BOX", "MASK_ELLIPSE"}
@@ -23,7 +25,8 @@ def is_sequenced(scene: Any) -> bool:
     if editor is None or not scene.render.use_sequencer:
         return False
     strips = editor.strips if hasattr(editor, "strips") else editor.sequences
-    return any(strip.type != "SOUND" for strip in strips)
+    # Where every strip is muted, older versions render black, and newer ones the scene itself.
+    return any(it.type != "SOUND" and (bpy.app.version < (4, 0) or not it.mute) for it in strips)
 
 
 def live_nodes(tree: Any) -> Iterator[Any]:

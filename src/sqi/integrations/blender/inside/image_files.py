@@ -1,14 +1,17 @@
-"""Tells whether an image file is new and whole, from a few of its bytes."""
+"""Tells whether an image file is new and whole, without decoding it."""
 
 import os
+import re
 import struct
 from typing import BinaryIO
 
 TAIL_BYTES = 32
 TIFF_SHORT, TIFF_STRIP_OFFSETS, TIFF_STRIP_SIZES = 3, 273, 279
-EXR_IS_NOT_PLAIN = 0x1A00  # tiled, deep or in several parts
-# By compression: none, RLE, ZIPS, ZIP, PIZ, PXR24, B44, B44A, DWAA, DWAB.
-EXR_ROWS_PER_CHUNK = (1, 1, 1, 16, 32, 16, 32, 32, 32, 256)
+EXR_IS_TILED, EXR_HAS_PARTS = 0x200, 0x1000
+# Targa has no signature: no palette, colour or grey, packed or not, and the bits of a pixel.
+TARGA_HEADER = re.compile(rb".\0[\x02\x03\x0a\x0b].{13}[\x08\x10\x18\x20]", re.DOTALL)
+RADIANCE_SIZE = re.compile(rb"\n[-+]Y (\d+) [-+]X (\d+)\n")
+IRIS_HEADER_BYTES = 512
 
 
 def mark_of(path: str) -> object:
@@ -34,7 +37,7 @@ def fault_of(path: str, mark_before: object) -> str:
         return "was not written"
     except OSError as error:
         return f"cannot be read ({error.strerror})"
-    except (struct.error, EOFError):
+    except (struct.error, EOFError, IndexError):
         return "is cut short"
 
 
@@ -50,6 +53,14 @@ def _is_whole(file: BinaryIO, size: int) -> bool:
         return _is_whole_exr(file, size)
     if head.startswith((b"II*\0", b"MM\0*")):
         return _is_whole_tiff(file, size, "<" if head.startswith(b"I") else ">")
+    if head.startswith(b"\x01\xda"):
+        return _is_whole_iris(file, size)
+    if head.startswith(b"#?"):
+        file.seek(0)
+        return _is_whole_radiance(file.read())
+    if TARGA_HEADER.match(head):
+        file.seek(0)
+        return tail.endswith(b"TRUEVISION-XFILE.\0") or _is_whole_targa(file.read())
     for magic, layout, extra in (
         (b"RIFF", "<4xI", 8),  # WebP
         (b"BM", "<2xI", 0),
@@ -79,28 +90,64 @@ def _is_whole_tiff(file: BinaryIO, size: int, order: str) -> bool:
     return all(sum(strip) <= size for strip in zip(*strips, strict=True))
 
 
+def _is_whole_iris(file: BinaryIO, size: int) -> bool:
+    file.seek(2)
+    is_packed, depth, width, height, channels = struct.unpack(">BB2x3H", file.read(10))
+    rows = height * channels
+    if not is_packed:
+        return bool(IRIS_HEADER_BYTES + rows * width * depth <= size)
+    file.seek(IRIS_HEADER_BYTES)
+    table = struct.unpack(f">{2 * rows}I", file.read(8 * rows))  # the rows' starts, then lengths
+    return all(table[row] > 0 and table[row] + table[rows + row] <= size for row in range(rows))
+
+
+def _is_whole_radiance(data: bytes) -> bool:
+    """Nothing gives its length, so its runs are counted."""
+    header = RADIANCE_SIZE.search(data)
+    if header is None:
+        return False
+    at, height, width = header.end(), int(header[1]), int(header[2])
+    if not data.startswith(b"\2\2" + (width & 0x7FFF).to_bytes(2, "big"), at):
+        return at + 4 * width * height <= len(data)
+    for _ in range(height):
+        at, left = at + 4, 4 * width
+        while left > 0:
+            count = data[at]
+            at += 2 if count > 128 else 1 + count
+            left -= count - 128 if count > 128 else count
+    return at <= len(data)
+
+
+def _is_whole_targa(data: bytes) -> bool:
+    """For a file without the footer, which is optional."""
+    name_length, kind, width, height, bits = struct.unpack_from("<BxB9xHHB", data)
+    at, left, pixel = 18 + name_length, width * height, bits // 8
+    while kind & 8 and left > 0:
+        count = (data[at] & 127) + 1
+        at += 1 + (pixel if data[at] & 128 else pixel * count)
+        left -= count
+    return bool(at + max(left, 0) * pixel <= len(data))
+
+
 def _is_whole_exr(file: BinaryIO, size: int) -> bool:
     """The table of chunks is filled in last, and the last chunk must end within the file."""
     file.seek(4)
     (flags,) = struct.unpack("<I", file.read(4))
-    has_parts = bool(flags & 0x1000)
     headers = [_exr_header(file)]
-    while has_parts and headers[-1]:
+    while flags & EXR_HAS_PARTS and headers[-1]:
         headers.append(_exr_header(file))
-    if has_parts:
-        count = sum(struct.unpack("<i", it[b"chunkCount"])[0] for it in headers[:-1])
-    elif flags & EXR_IS_NOT_PLAIN or headers[0][b"compression"][0] >= len(EXR_ROWS_PER_CHUNK):
-        count = 1
-    else:
-        _, top, _, bottom = struct.unpack("<4i", headers[0][b"dataWindow"])
-        count = (bottom - top) // EXR_ROWS_PER_CHUNK[headers[0][b"compression"][0]] + 1
-    offsets = struct.unpack(f"<{count}Q", file.read(8 * count))
-    if not 0 < min(offsets) <= max(offsets) < size:
+    first, last, at = size, 0, file.tell()
+    while at < first:  # the table ends where the first chunk starts
+        (offset,) = struct.unpack("<Q", file.read(8))
+        first, last, at = min(first, offset), max(last, offset), at + 8
+    if first < at or not 0 < last < size:
         return False
-    if flags & EXR_IS_NOT_PLAIN & ~0x1000:
-        return True
-    file.seek(max(offsets) + (8 if has_parts else 4))
-    (length,) = struct.unpack("<I", file.read(4))
+    file.seek(last)
+    part = struct.unpack("<I", file.read(4))[0] if flags & EXR_HAS_PARTS else 0
+    kind = headers[part].get(b"type", b"")
+    file.seek(16 if flags & EXR_IS_TILED or b"tile" in kind else 4, os.SEEK_CUR)
+    lengths = struct.Struct("<2Q8x" if kind.startswith(b"deep") else "<I")
+    length = sum(lengths.unpack(file.read(lengths.size)))
     return bool(file.tell() + length <= size)
 
 

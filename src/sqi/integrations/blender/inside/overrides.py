@@ -15,7 +15,10 @@ else:
 Warnings = list[tuple[str, str]]  # kind and text
 
 MIN_SIDE, MAX_SIDE = 4, 65536
-MOVIE_EXTENSION = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|ogv|mpe?g|dvd|dv|flv)$", re.IGNORECASE)
+MOVIE_EXTENSION = re.compile(
+    r"\.(mp4|m4v|mov|mkv|webm|avi|ogv|mpe?g|dvd|dv|flv|gif)$", re.IGNORECASE
+)
+RESOLUTION = re.compile(r"([1-9][0-9]{0,4}x[1-9][0-9]{0,4}|[1-9][0-9]{0,3}%)?")
 # How C, Nuke and Houdini write a padded frame number.
 FOREIGN_FRAME = re.compile(r"%(?:0([1-9]))?d(?![A-Za-z])|\$F([1-9])?(?![A-Za-z])")
 
@@ -36,7 +39,7 @@ def choose(name: str, kind: str, choices: Any) -> Any:
 def apply(scene: Any, values: dict[str, str]) -> Warnings:
     render = scene.render
     warnings = _set_view_layer(scene, values.get("ViewLayer", ""))
-    warnings += _set_camera(scene, values.get("Camera", ""))
+    _set_camera(scene, values.get("Camera", ""))
     warnings += _set_samples(scene, int(values.get("Samples", 0)))
     _set_resolution(render, values.get("Resolution", "").replace(" ", "").lower())
     asked_format = _format_named(values.get("Format", "").strip())
@@ -47,15 +50,18 @@ def apply(scene: Any, values: dict[str, str]) -> Warnings:
         render.use_file_extension = True
     if values.get("OutputPath"):
         _set_output(scene, values["OutputPath"], asked_format, values["TaskFolder"])
-    if render.is_movie_format:
-        raise ParameterError(
-            f"the scene '{scene.name}' writes a movie, which tasks cannot share. Submit the scene "
-            "itself to have its frames encoded, or set Format to an image format, such as PNG."
-        )
     # Otherwise a retry would keep what an interrupted attempt left behind.
     render.use_overwrite = True
     render.use_placeholder = False
     return warnings
+
+
+def require_images(scene: Any) -> None:
+    if scene.render.is_movie_format:
+        raise ParameterError(
+            f"the scene '{scene.name}' writes a movie, which tasks cannot share. Submit the scene "
+            "itself to have its frames encoded, or set Format to an image format, such as PNG."
+        )
 
 
 def _set_view_layer(scene: Any, name: str) -> Warnings:
@@ -91,18 +97,12 @@ def _set_view_layer(scene: Any, name: str) -> Warnings:
     return [("substitution", text)]
 
 
-def _set_camera(scene: Any, name: str) -> Warnings:
+def _set_camera(scene: Any, name: str) -> None:
     if name:
         # Markers switch the camera, on each frame and whenever one of them changes.
         for marker in scene.timeline_markers:
             marker.camera = None
         scene.camera = choose(name, "camera", [it for it in scene.objects if it.type == "CAMERA"])
-    elif not scene.camera and not any(marker.camera for marker in scene.timeline_markers):
-        cameras = [it for it in scene.objects if it.type == "CAMERA"]
-        if len(cameras) > 1 and not compositor.is_sequenced(scene):
-            text = "the scene has no active camera, so Blender took the first. Set Camera."
-            return [("substitution", text)]
-    return []
 
 
 def _set_samples(scene: Any, samples: int) -> Warnings:
@@ -122,6 +122,8 @@ def _set_samples(scene: Any, samples: int) -> Warnings:
 
 
 def _set_resolution(render: Any, text: str) -> None:
+    if not RESOLUTION.fullmatch(text):
+        raise ParameterError(f"Resolution is '{text}'. Write it like 1920x1080 or 50%.")
     if text.endswith("%"):
         render.resolution_percentage = int(text[:-1])
     elif text:

@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import bpy  # type: ignore[import-not-found]
 
 if TYPE_CHECKING:
-    from sqi.integrations.blender.inside import scene_paths, scene_report
+    from sqi.integrations.blender.inside import overrides, scene_paths, scene_report
 else:
     sys.dont_write_bytecode = True
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+    import overrides
     import scene_paths
     import scene_report
 
 RANGE = re.compile(r"(-?\d{1,7})(?:-(-?\d{1,7})(?:[:x](-?[1-9]\d{0,6}))?)?$")
 DASH = re.compile(r"(?<=\d)(?:\s*[\u2010-\u2015]\s*|\s+-\s+|\.\.)")
+MOVIE_FORMATS = ("FFMPEG", "AVI_JPEG", "AVI_RAW")
 MAX_FRAME = 1048574
 MAX_LOG_LINE_BYTES = 60000
 
@@ -25,15 +27,6 @@ MAX_LOG_LINE_BYTES = 60000
 def fail(message: str) -> NoReturn:
     print(f"\nopenjd_fail: {message}", flush=True)
     sys.exit(1)
-
-
-def choose(name: str, kind: str, choices: Any) -> Any:
-    for choice in choices:
-        if choice.name == name:
-            return choice
-    known = ", ".join(f"'{choice.name}'" for choice in choices)
-    advice = f"Choose from {known}." if known else f"Add a {kind} to the scene."
-    fail(f"{bpy.data.filepath} has no {kind} named '{name}'. {advice}")
 
 
 def frames_of(scene: Any, text: str) -> "list[int]":
@@ -51,36 +44,44 @@ def frames_of(scene: Any, text: str) -> "list[int]":
     return sorted(frames) or list(range(scene.frame_start, scene.frame_end + 1, scene.frame_step))
 
 
+def override(scene: Any, values: "dict[str, str]") -> "overrides.Warnings":
+    """As a task will, except that a movie may be asked for: the job then renders its frames."""
+    # A relative path stays so, and is reported. Samples changes nothing that is checked.
+    values = dict(values, TaskFolder="", Samples="0")
+    if values.get("Format", "").strip().upper() in MOVIE_FORMATS:
+        del values["Format"]
+    if overrides.MOVIE_EXTENSION.search(values.get("OutputPath", "")):
+        scene.render.filepath = values.pop("OutputPath")
+    return overrides.apply(scene, values)
+
+
 def read(values: "dict[str, str]") -> "dict[str, Any]":
     if not bpy.data.filepath:
         fail("Blender could not open the scene. Check that the file opens in this version.")
     name = values.get("Scene") or bpy.context.scene.name
-    saved_output = choose(name, "scene", bpy.data.scenes).render.filepath
+    saved_output = overrides.choose(name, "scene", bpy.data.scenes).render.filepath
     if values.get("PathMapping"):
         with open(values["PathMapping"], encoding="utf-8") as file:
             scene_paths.apply_path_mapping(json.load(file).get("path_mapping_rules", []))
-    scene = choose(name, "scene", bpy.data.scenes)
-    if values.get("ViewLayer"):
-        chosen = choose(values["ViewLayer"], "view layer", scene.view_layers)
-        scene.render.use_single_layer = False
-        for layer in scene.view_layers:
-            layer.use = layer == chosen
-    if values.get("Camera"):
-        cameras = [it for it in scene.objects if it.type == "CAMERA"]
-        scene.camera = choose(values["Camera"], "camera", cameras)
-        for marker in scene.timeline_markers:
-            marker.camera = None
-    if values.get("OutputPath"):
-        scene.render.filepath = values["OutputPath"]
+    scene = overrides.choose(name, "scene", bpy.data.scenes)
+    is_movie = scene.render.is_movie_format
+    warnings = override(scene, values)
     allowed = values.get("AllowScripts", "").lower() == "true"
     frames = frames_of(scene, values.get("Frames", ""))
     report = scene_report.build_report(scene, frames, scripts_allowed=allowed)
-    report["output_path"] = saved_output
+    report.update(output_path=saved_output, is_movie=is_movie)
+    report["problems"] += [
+        {"kind": kind, "message": text, "is_failure": False} for kind, text in warnings
+    ]
     return report
 
 
 if __name__ == "__main__":
     parameters = json.loads(sys.argv[-1])
     is_task = "PathMapping" in parameters
-    line = scene_report.report_line(read(parameters), MAX_LOG_LINE_BYTES if is_task else None)
+    try:
+        found = read(parameters)
+    except overrides.ParameterError as error:
+        fail(str(error))
+    line = scene_report.report_line(found, MAX_LOG_LINE_BYTES if is_task else None)
     print(f"\n{line}", flush=True)

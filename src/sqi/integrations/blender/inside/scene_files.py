@@ -22,6 +22,8 @@ IMAGE_NAME = re.compile(r"\.(png|jpe?g|exr|tiff?|tx|tga|bmp|webp|dds|psd|dpx)$",
 # Such as a Git LFS pointer or a web server's error page. Radiance and PPM images start as text.
 NO_IMAGE = re.compile(rb"(?!#\?|P[1-7Ff]\s|<svg|<\?xml)[\t\n\r -~]+\Z|\0+\Z")
 IMAGE_START_BYTES = 64
+SIGNATURES = {".png": b"\x89PNG", ".jpg": b"\xff\xd8", ".jpeg": b"\xff\xd8", ".exr": b"v/1\x01"}
+PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 # Blender 3.4 has no `is_missing`, but marks a stand-in for lost data in the block's tag.
 TAG_OFFSET, TAG_MISSING = 108, 1 << 6
@@ -62,13 +64,28 @@ def _why_unreadable(path: str) -> str:
             return "is not a file"
         with open(opened, "rb", buffering=0) as file:
             start = file.read(IMAGE_START_BYTES)
+            is_suspect = not start.startswith(SIGNATURES.get(path[path.rfind(".") :].lower(), b""))
+            if start.startswith(SIGNATURES[".png"]):
+                file.seek(max(0, status.st_size - len(PNG_END)))
+                is_suspect = file.read(len(PNG_END)) != PNG_END
     except (FileNotFoundError, NotADirectoryError):
         return "is missing"
     except OSError as error:
         return f"cannot be read ({error.strerror})"
     if not start:
         return "is empty"
-    return "holds no image" if IMAGE_NAME.search(path) and NO_IMAGE.match(start) else ""
+    if IMAGE_NAME.search(path) and NO_IMAGE.match(start):
+        return "holds no image"
+    return "is damaged" if is_suspect and not _can_be_decoded(opened) else ""
+
+
+def _can_be_decoded(path: str) -> bool:
+    """Slow, but a wrong extension or bytes after the end do an image no harm."""
+    with bpy.data.temp_data() as data:
+        try:
+            return bool(data.images.load(path).size[0])
+        except RuntimeError:
+            return False
 
 
 def _check_libraries(usage: "scene_usage.Usage", reads: "dict[str, dict[str, Any]]") -> "list[str]":

@@ -223,6 +223,13 @@ class _Walk:
         return None if is_animated(self.tree, socket.path_from_id("default_value")) else value
 
 
+def modifier_input(modifier: Any, name: str) -> Any:
+    try:
+        return modifier.get(name)
+    except TypeError:  # newer versions keep a modifier's inputs as typed properties
+        return getattr(getattr(modifier.properties.inputs, name, None), "value", None)
+
+
 def as_choice(value: Any) -> Any:
     """The value, if it could choose one input of a mix or a switch, or name a file."""
     if isinstance(value, float):

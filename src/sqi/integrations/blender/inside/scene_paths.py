@@ -9,6 +9,10 @@ import bpy  # type: ignore[import-not-found]
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from sqi.integrations.blender.inside import scene_nodes
+else:
+    import scene_nodes
+
 FILE_BLOCKS = ("movieclips", "volumes", "cache_files", "fonts", "sounds")
 NODE_OWNERS = ("materials", "worlds", "lights", "scenes")
 # The settings that hold a path, on whichever nodes, modifiers, strips and caches have them.
@@ -88,6 +92,28 @@ def apply_path_mapping(rules: "list[dict[str, str]]") -> None:
         mapped = map_path(path, rules)
         if mapped != path:
             setattr(owner, name, mapped)
+    importers = {it for it in bpy.data.node_groups if _imports_files(it)}
+    for it in bpy.data.objects if importers else ():
+        for modifier in it.modifiers:
+            if modifier.type == "NODES" and modifier.node_group in importers:
+                _map_modifier_inputs(modifier, rules)
+
+
+def _imports_files(tree: Any) -> bool:
+    nodes = scene_nodes.nested_nodes(tree) if tree.type == "GEOMETRY" else ()
+    return any(node.bl_idname.startswith("GeometryNodeImport") for node in nodes)
+
+
+def _map_modifier_inputs(modifier: Any, rules: "list[dict[str, str]]") -> None:
+    for socket in modifier.node_group.interface.items_tree:
+        is_input = socket.item_type == "SOCKET" and socket.in_out == "INPUT"
+        path = scene_nodes.modifier_input(modifier, socket.identifier) if is_input else None
+        if isinstance(path, str) and map_path(path, rules) != path:
+            try:
+                modifier[socket.identifier] = map_path(path, rules)
+            except TypeError:  # as in modifier_input
+                getattr(modifier.properties.inputs, socket.identifier).value = map_path(path, rules)
+            modifier.id_data.update_tag()
 
 
 def _map_libraries(rules: "list[dict[str, str]]") -> None:
@@ -109,10 +135,13 @@ def _path_settings() -> "Iterator[tuple[Any, str]]":
     for owner in _path_owners():
         if owner is not None and not getattr(owner, "packed_file", None):
             yield from ((owner, name) for name in PATH_SETTINGS if hasattr(owner, name))
-    for tree in bpy.data.node_groups:
-        for node in tree.nodes if tree.type == "GEOMETRY" else ():
-            sockets = [it for it in node.inputs if it.bl_idname == "NodeSocketStringFilePath"]
-            yield from ((socket, "default_value") for socket in sockets)
+    # A path can reach an Import node from a String node, or through a group's input.
+    for tree in filter(_imports_files, bpy.data.node_groups):
+        for node in tree.nodes:
+            if node.type == "INPUT_STRING":
+                yield node, "string"
+            elif node.type == "GROUP" or node.bl_idname.startswith("GeometryNodeImport"):
+                yield from ((it, "default_value") for it in node.inputs if it.type == "STRING")
 
 
 def _path_owners() -> "Iterator[Any]":

@@ -70,7 +70,7 @@ class Usage:
         self._roles.clear()
         self.tracer.forget_groups()
         users = self._note(scene, ())
-        if with_strips and _is_sequenced(scene):
+        if with_strips and compositor.is_sequenced(scene):
             editor = scene.sequence_editor
             self._visit_strips(editor, self._frames, users)
         elif self._visit_compositor(scene, with_strips):
@@ -281,9 +281,9 @@ class Usage:
             return
 
         def constant(name: str) -> Any:
-            is_fixed = not _modifier_input(modifier, name + "_use_attribute")
+            is_fixed = not scene_nodes.modifier_input(modifier, name + "_use_attribute")
             if is_fixed and not scene_nodes.is_animated(it, f'{modifier.path_from_id()}["{name}"]'):
-                return scene_nodes.as_choice(_modifier_input(modifier, name))
+                return scene_nodes.as_choice(scene_nodes.modifier_input(modifier, name))
             return None
 
         visit = self._node_visitor(self._note(tree, users), role)
@@ -293,7 +293,7 @@ class Usage:
         if not any(at.type == "GEOMETRY" and at.identifier in needed for at in starts):
             self._replaced.add(it)
         for name in sorted(needed):
-            value = _modifier_input(modifier, name)
+            value = scene_nodes.modifier_input(modifier, name)
             if isinstance(value, bpy.types.ID):
                 self._use_value(value, None, users, role)
 
@@ -425,7 +425,7 @@ class Usage:
             elif strip.type == "SCENE" and strip.scene:
                 self._note(strip.scene, named)
                 timed = [frame + strip.scene.frame_start for frame in own]
-                has_strips = _is_sequenced(strip.scene)
+                has_strips = compositor.is_sequenced(strip.scene)
                 if strip.scene_camera:
                     self.scenes_with_strip_camera.add(strip.scene)
                 self._scenes.append(
@@ -479,15 +479,6 @@ def _path_of(owner: Any, name: str) -> str:
         return ""
 
 
-def _is_sequenced(scene: Any) -> bool:
-    if not compositor.is_sequenced(scene):
-        return False
-    editor = scene.sequence_editor
-    strips = editor.strips if hasattr(editor, "strips") else editor.sequences
-    # Where every strip is muted, older versions render black, and newer ones the scene itself.
-    return bpy.app.version < (4, 0) or any(it.type != "SOUND" and not it.mute for it in strips)
-
-
 def _evaluate(code: Any, frame: int, saved: Any) -> Any:
     try:
         return type(saved)(eval(code, dict(bpy.app.driver_namespace, frame=frame)))
@@ -506,13 +497,6 @@ def _data_properties(owner: Any) -> "Iterator[str]":
 
 def _node_label(node: Any) -> str:
     return f"the node '{node.label or node.name}'"
-
-
-def _modifier_input(modifier: Any, name: str) -> Any:
-    try:
-        return modifier.get(name)
-    except TypeError:  # newer versions keep a modifier's inputs as typed properties
-        return getattr(getattr(modifier.properties.inputs, name, None), "value", None)
 
 
 def _is_moved_by_physics(it: Any) -> bool:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         devices,
         image_files,
         overrides,
+        scene_engine,
         scene_outputs,
         scene_paths,
         scene_report,
@@ -31,6 +32,7 @@ else:
     import devices
     import image_files
     import overrides
+    import scene_engine
     import scene_outputs
     import scene_paths
     import scene_report
@@ -85,6 +87,7 @@ class Task:
         scene = bpy.context.scene
         if self.values.get("SceneAlias") != self.values.get("Scene"):
             scene.name = self.values["Scene"]
+        scene_engine.enable_engine(scene)
         try:
             self.warnings += overrides.apply(scene, self.values)
             overrides.require_images(scene)

@@ -1,5 +1,7 @@
 """Whether this Blender can render the file as saved: its version, and the scene's engine."""
 
+import glob
+import os
 import sys
 from typing import Any
 
@@ -27,6 +29,37 @@ def engine_problems(scenes: "list[Any]") -> "list[str]":
         for scene, engine in engines
         if engine != scene.render.engine and not engine.startswith("BLENDER_")
     ]
+
+
+def enable_engine(scene: Any) -> None:
+    """Enable the installed add-on that supplies the scene's engine, for this process only.
+
+    Nobody opens the preferences on a worker, and its tags say only what is installed.
+    """
+    engine = saved_engine(scene)
+    if engine == scene.render.engine or engine.startswith("BLENDER_"):
+        return
+    import addon_utils  # type: ignore[import-not-found]
+
+    for module in addon_utils.modules():
+        if _mentions(module.__file__, engine):
+            addon_utils.enable(module.__name__, default_set=True)
+            if scene.render.engine == engine:
+                return
+
+
+def _mentions(main_file: str, engine: str) -> bool:
+    """Whether the add-on's source has both a render engine and this id."""
+    files = [main_file]
+    if os.path.basename(main_file) == "__init__.py":
+        folder = glob.escape(os.path.dirname(main_file))
+        files = glob.glob(f"{folder}/*.py") + glob.glob(f"{folder}/*/*.py")
+    for path in filter(lambda it: os.access(it, os.R_OK), files):
+        with open(path, encoding="utf-8", errors="replace") as file:
+            source = file.read()
+        if "RenderEngine" in source and (f'"{engine}"' in source or f"'{engine}'" in source):
+            return True
+    return False
 
 
 def saved_engine(scene: Any) -> str:

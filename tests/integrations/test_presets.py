@@ -23,13 +23,12 @@ from sqi.templates.prepare import prepare_job
 from tests.support.stand_ins import write_program
 
 RENDER = {"SceneFile", "Frames", "ChunkSize", "Version"}
-SELECTION = {"Scene", "ViewLayer", "Camera"}
+SELECTION = {"Scene", "ViewLayer", "Camera", "Resolution", "Format", "OutputPath", "AllowScripts"}
 PARAMETERS = {
     "blender-batch-render": {
         *RENDER,
         *SELECTION,
-        *("OutputPath", "Resolution", "Samples", "Format", "Device"),
-        *("AllowScripts", "Allow", "SceneFingerprint"),
+        *("Samples", "Device", "Allow", "SceneFingerprint"),
     },
     "blender-read-scene": {"SceneFile", "Frames", "Version", *SELECTION},
     "ffmpeg-encode": {"Images", "Frames", "FrameRate", "MovieFile"},

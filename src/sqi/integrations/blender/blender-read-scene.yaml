@@ -41,6 +41,19 @@ parameterDefinitions:
     description: An image format, such as PNG, JPEG, EXR or TIFF. Empty means the scene's.
     default: ""
     userInterface: {control: LINE_EDIT, label: Format}
+  - name: OutputPath
+    type: PATH
+    objectType: FILE
+    dataFlow: NONE
+    description: The render's output pattern, to check that it can be written. Empty means the scene's.
+    default: ""
+    userInterface: {control: CHOOSE_OUTPUT_FILE, label: Output pattern}
+  - name: AllowScripts
+    type: STRING
+    description: Whether the render will run the file's scripts. Reading never does.
+    default: "false"
+    allowedValues: ["false", "true"]
+    userInterface: {control: CHECK_BOX, label: The render runs scripts}
   - name: Frames
     type: STRING
     description: The frames whose files to look for, such as 1-100. Empty means the scene's.
@@ -55,6 +68,8 @@ parameterDefinitions:
 steps:
   - name: Read
     hostRequirements:
+      amounts:
+        - {name: amount.worker.vcpu, min: 1}
       attributes:
         - name: attr.worker.tag.blender
           anyOf: ["true"]
@@ -80,6 +95,8 @@ steps:
             - Camera={{Param.Camera}}
             - Resolution={{Param.Resolution}}
             - Format={{Param.Format}}
+            - OutputPath={{Param.OutputPath}}
+            - AllowScripts={{Param.AllowScripts}}
             - SceneFrames={{Param.Frames}}
             - PathMapping={{Session.PathMappingRulesFile}}
             - Script={{Task.File.Script}}

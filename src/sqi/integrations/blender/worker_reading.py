@@ -1,31 +1,21 @@
 """The job in which a worker's Blender reads a scene that is about to be rendered."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from sqi.documents import parse_document
-from sqi.model.matching.requirements import VCPU
 
 PRESET = "blender-read-scene"
 
-# The render's parameters that change what is wrong with a scene, with their types.
-_OVERRIDES = {"OutputPath": "PATH", "AllowScripts": "STRING"}
 _BANNER = re.compile(r"^Blender (\d{1,2})\.(\d{1,2})", re.MULTILINE)
 
 
-def reading_job(preset: str, path: str, given: Mapping[str, str]) -> tuple[str, dict[str, str]]:
-    """The template and its values, from the text of `PRESET` and the render's values."""
+def reading_values(preset: str, path: str, given: Mapping[str, str]) -> dict[str, str]:
+    """Those of the render's values that `PRESET` takes, from its text."""
     document: dict[str, Any] = parse_document(preset, f"preset {PRESET}").plain()
-    definitions, (step,) = document["parameterDefinitions"], document["steps"]
-    defined = {it["name"] for it in definitions}
-    for name in sorted(_OVERRIDES.keys() - defined):
-        definitions.append({"name": name, "type": _OVERRIDES[name], "default": ""})
-        step["script"]["actions"]["onRun"]["args"].append(f"{name}={{{{Param.{name}}}}}")
-    step["hostRequirements"]["amounts"] = [{"name": VCPU, "min": 1}]
-    values = {name: given[name] for name in defined | _OVERRIDES.keys() if given.get(name)}
-    return json.dumps(document), values | {"SceneFile": path}
+    names = (it["name"] for it in document["parameterDefinitions"])
+    return {name: given[name] for name in names if given.get(name)} | {"SceneFile": path}
 
 
 def for_newer_blender(values: Mapping[str, str], log: str) -> dict[str, str] | None:

@@ -44,11 +44,9 @@ async def read_scene(
             f"a worker cannot find the scene {request.path[:300]!r}; give its full path, on "
             "storage that the workers share"
         )
-    template, parameters = await in_reader(
-        worker_reading.reading_job,
-        read_preset(worker_reading.PRESET),
-        request.path,
-        request.parameters,
+    template = read_preset(worker_reading.PRESET)
+    parameters = await in_reader(
+        worker_reading.reading_values, template, request.path, request.parameters
     )
     reading = Submission(
         template=template,

@@ -125,11 +125,9 @@ def refuse_failures(template: Template) -> None:
     failures = [it for it in template.problems if it.is_failure]
     if not failures:
         return
-    allowed = scenes.allowed_kinds(dict(template.values))
-    kinds = ",".join(dict.fromkeys([*allowed, *(it.kind for it in failures)]))
     lines = [f"{template.source} has {counted(len(failures), 'problem')}:"]
     lines += [f"  {line}" for line in describe_problems(failures)]
-    lines.append(f"Mend the scene, or render it as it is with the parameter Allow={kinds}.")
+    lines.append(scenes.advice_for(failures, dict(template.values)))
     raise InputError("\n".join(lines))
 
 

@@ -19,6 +19,7 @@ from sqi.templates.tasks import TOO_MANY_TASKS
 MAX_PROBLEMS_SHOWN = 10
 _MAX_PROBLEMS_READ = 500  # looking for a fix is slow
 _MAX_CAUSE_LENGTH = 600
+_QUOTED_EXPRESSION = re.compile(r"\n(.*)\n( *)[~^]+\s*$")
 
 _RANGE_FIX = (
     "write a range such as 1-100, 1-99:2 or 1,5,10-12, each part from low to high, "
@@ -151,6 +152,10 @@ def _with_fix(cause: str) -> str:
 
 def _cause(message: str) -> str:
     """One line, without the carets that point into a quoted expression."""
+    if quoted := _QUOTED_EXPRESSION.search(message):
+        # The template's author has put the cause into words already.
+        is_explained = quoted[1][len(quoted[2]) :].startswith("fail(")
+        message = message[: quoted.start()] if is_explained else message
     lines = (line.strip() for line in message.splitlines() if line.strip(" \t~^"))
     return " ".join(lines)[:_MAX_CAUSE_LENGTH].rstrip(". ")
 

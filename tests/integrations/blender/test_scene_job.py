@@ -5,7 +5,8 @@ import pytest
 
 from sqi.errors import InputError
 from sqi.integrations.blender.report import FileUse, Problem, SceneReport
-from sqi.integrations.scenes import is_scene, plan_scene_job
+from sqi.integrations.presets import read_preset
+from sqi.integrations.scenes import advice_for, is_scene, plan_scene_job
 from sqi.model.matching.origins import find_origins
 from sqi.model.matching.wording import describe_need
 from sqi.templates.prepare import prepare_job
@@ -217,3 +218,15 @@ def test_output_that_cannot_be_made_is_refused_with_the_fix(movie, given, fix):
 def test_a_movie_of_some_frames_does_not_replace_the_whole_one(frames, step, name):
     job = plan({"Frames": frames}, frame_start=1, frame_end=4, frame_step=step, **MOVIE)
     assert job.parameters["MovieFile"].endswith(f"/{name}.mkv")
+
+
+def test_advice_keeps_what_is_allowed_and_offers_only_what_can_be():
+    allowed = {"Allow": "newer-file"}
+    assert advice_for([failure("missing-file")], allowed).endswith("Allow=newer-file,missing-file.")
+    assert advice_for([failure("missing-camera")], allowed) == "Mend the scene."
+
+
+def test_a_frame_past_blender_s_limit_is_refused_in_plain_words():
+    values = {"SceneFile": "/a.blend", "Frames": "1048575"}
+    with pytest.raises(InputError, match=r"to 1048574\. Choose Frames within them$"):
+        prepare_job(read_preset("blender-batch-render"), values)

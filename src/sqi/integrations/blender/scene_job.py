@@ -48,6 +48,13 @@ def allowed_kinds(parameters: Mapping[str, str]) -> list[str]:
     return re.findall(r"[^\s,]+", parameters.get("Allow", ""))
 
 
+def advice_for(failures: list[Problem], parameters: Mapping[str, str]) -> str:
+    kinds = dict.fromkeys([*allowed_kinds(parameters), *(it.kind for it in failures)])
+    if "missing-camera" in kinds:  # there is no picture without one
+        return "Mend the scene."
+    return f"Mend the scene, or render it as it is with the parameter Allow={','.join(kinds)}."
+
+
 def wants_gpu(report: SceneReport, parameters: Mapping[str, str]) -> bool:
     device = parameters.get("Device")
     return device == "gpu" or (device != "cpu" and report.device == "GPU")

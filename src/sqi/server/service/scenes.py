@@ -75,8 +75,7 @@ async def submit_plan(backend: Backend, caller: Principal, plan: Plan) -> api.Jo
         lines = [f"{it.kind}: {it.message}" for it in failures[:_PROBLEMS_SHOWN]]
         if rest := failures[_PROBLEMS_SHOWN:]:
             lines.append(f"and {len(rest)} more")
-        kinds = ",".join(dict.fromkeys(it.kind for it in failures))
-        advice = f"Mend the scene, or render it as it is with the parameter Allow={kinds}"
+        advice = scenes.advice_for(failures, plan.fitted.parameters)
         raise InputError("\n".join([f"{plan.fitted.source} would fail:", *lines, advice]))
     return await submit_job(backend, caller, plan.asked, plan.fitted)
 

@@ -36,7 +36,10 @@ def photograph(chromium, client, job_id):
         if page.locator("#failures").count():
             raise SqiError(f"the render failed: {page.locator('#failures tr').first.inner_text()}")
         page.wait_for_function("() => [...document.images].every((image) => image.complete)")
-        return page.screenshot(full_page=True)
+        # What follows the frames shows the temporary folder's path.
+        frames = page.locator("#frames").bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1200, "height": frames["y"] + frames["height"] + 8}
+        return page.screenshot(full_page=True, clip=clip)
 
 
 @click.command()

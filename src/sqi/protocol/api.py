@@ -135,6 +135,8 @@ class Job:
     seconds_left: float | None  # of the steps that run, at their present pace
     waiting_reason: str | None  # the first reason of `why`, while no task of the job runs
     warnings: list[JobWarning] = field(default_factory=list)
+    run_seconds: float | None = None  # since its start, less the time that it lay ended
+    cancel_reason: str | None = None  # if nobody canceled this job itself
 
 
 @dataclass(kw_only=True)
@@ -270,6 +272,7 @@ class Quarantine:
     failure_count: int
     last_failure: str
     until: datetime
+    last_task_id: str | None = None  # the task that `last_failure` is of
 
 
 @dataclass(kw_only=True)
@@ -297,6 +300,7 @@ class Worker:
     applications: dict[str, list[str]]  # their versions, the oldest first; [] when unknown
     running_task_count: int
     quarantines: list[Quarantine]
+    problem: str | None = None  # of the machine itself; it takes no work until that is mended
 
 
 @dataclass(kw_only=True)

@@ -48,6 +48,9 @@ class Message(Struct, frozen=True, tag=True, kw_only=True):
 class Heartbeat(Message, frozen=True):
     """Sent by the worker and echoed by the server, so that each notices the other's silence."""
 
+    # Why the worker can take no work, such as a full disk. A change is sent at once.
+    problem: str = ""
+
 
 class Probe(Message, frozen=True):
     """Sent by the server and echoed at once, when another process claims this worker's identity."""
@@ -60,6 +63,7 @@ class Hello(Message, frozen=True):
     profile: WorkerProfile
     attempts: tuple[str, ...]  # every attempt received and not yet acknowledged, ended or not
     draining: bool = False
+    problem: str = ""  # as in Heartbeat
 
 
 class ProfileChanged(Message, frozen=True):

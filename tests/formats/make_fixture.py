@@ -95,7 +95,7 @@ def forget_this_machine(database_path):
             profile = json.loads(text)
             tags = {key: tag for key, tag in profile["tags"].items() if tag["source"] == "manual"}
             profile |= {"hostname": WORKER, "tags": tags, "installs": {}}
-            update = "UPDATE workers SET profile = ? WHERE id = ?"
+            update = "UPDATE workers SET profile = ?, data_dir_id = '' WHERE id = ?"
             database.execute(update, (json.dumps(profile), worker_id))
         database.execute("VACUUM")
 

@@ -17,6 +17,7 @@ class Quarantine(Struct, frozen=True, kw_only=True):
     until: float
     failure_count: int
     last_failure: str
+    last_task_id: str | None = None
 
 
 class Failure(Struct, frozen=True):

@@ -64,6 +64,8 @@ class Hello(Message, frozen=True):
     attempts: tuple[str, ...]  # every attempt received and not yet acknowledged, ended or not
     draining: bool = False
     problem: str = ""  # as in Heartbeat
+    # The same each time that a worker starts on this data directory, and another for a copy of it.
+    data_dir_id: str = ""
 
 
 class ProfileChanged(Message, frozen=True):

@@ -45,11 +45,14 @@ class Job:
     request_digest: str | None = None  # of a submission that may be repeated
     status: JobStatus = JobStatus.PENDING
     park_reason: str | None = None  # why the job paused itself
+    cancel_reason: str | None = None  # set if it was canceled with a job that it depends on
     failed_attempts: int = 0
     created_at: Final[float]
     updated_at: float
     started_at: float | None = None
     completed_at: float | None = None
+    uncounted_s: float = 0.0  # since its start: the time that it lay ended, and steps of the clock
+    paths: tuple[tuple[str, str], ...] = ()  # that a worker must map, after their parameters' names
     # A new job brings those of its submission. From then on the store groups them, at each commit.
     warnings: tuple[JobWarning, ...] = ()
     # Derived
@@ -60,6 +63,12 @@ class Job:
     @property
     def effective_priority(self) -> Priority:
         return self.queue_priority, self.options.priority
+
+    def run_seconds(self, now: float) -> float | None:
+        """From its start to its end, less the time that it lay ended before it was run again."""
+        if self.started_at is None:
+            return None
+        return max(0.0, (self.completed_at or now) - self.started_at - self.uncounted_s)
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -83,6 +92,7 @@ class Step:
     # Those of `canceled` that nobody canceled: a step before this one did not complete.
     skipped: IndexSet = field(default_factory=IndexSet)
     has_reports: bool = False  # whether any attempt has announced an output or a warning
+    backoff_count: int = 0  # since its last success
     updated_at: float
     # Derived
     running: dict[int, Attempt] = field(default_factory=dict, repr=False)
@@ -184,6 +194,7 @@ class Worker:
     version: str = ""
     ip_address: str = ""
     incarnation: str = ""
+    data_dir_id: str = ""  # empty if the worker is too old to send one
     disabled: bool = False
     quarantines: tuple[Quarantine, ...] = ()
     changes: tuple[ProfileChange, ...] = ()  # the latest few, the newest first

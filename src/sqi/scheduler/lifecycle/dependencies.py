@@ -21,7 +21,13 @@ def check_dependencies(state: SchedulerState, job: Job) -> None:
 
 
 def check_revivable(state: SchedulerState, job: Job) -> None:
-    for other in filter(None, map(state.jobs.get, job.awaiting)):
+    for job_id in job.awaiting:
+        other = state.jobs.get(job_id)
+        if other is None:
+            raise ConflictError(
+                f"job {job.id} waits for job {job_id}, which has been deleted; "
+                "submit it again without that dependency"
+            )
         if _will_not_complete(other):
             raise ConflictError(
                 f"job {job.id} waits for job {other.id}, which has ended as {other.status}; "
@@ -58,8 +64,18 @@ def follow_ended_jobs(state: SchedulerState, now: float) -> None:
                 status = job_status(job, paused=job.status == JobStatus.PAUSED)
                 set_job_status(state, job, status, now)
             else:
-                cancel_job(state, job, "a job that it depends on did not complete", now)
+                reason = _cancel_reason(state, other)
+                cancel_job(state, job, reason, now)
+                job.cancel_reason = reason
                 ended.append(job)
+
+
+def _cancel_reason(state: SchedulerState, other: Job) -> str:
+    if other.id in state.deleted_job_ids:
+        ending = "was deleted"
+    else:
+        ending = "failed" if other.status == JobStatus.FAILED else "was canceled"
+    return f"it depends on job {other.name} ({other.id[:8]}), which {ending}"
 
 
 def _will_not_complete(job: Job) -> bool:

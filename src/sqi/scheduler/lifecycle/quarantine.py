@@ -89,6 +89,7 @@ def _strike(
         until=now + state.policy.quarantine_s,
         failure_count=len(strikes),
         last_failure=failure.message,
+        last_task_id=str(success.task_key),
     )
     others = (it for it in worker.quarantines if it.kind != kind)
     set_quarantines(state, worker, (*others, quarantine), now)

@@ -74,7 +74,9 @@ def set_job_status(state: SchedulerState, job: Job, status: JobStatus, now: floa
     if JobStatus.BLOCKED in (status, job.status):
         unheld = (step for step in job.steps if step.status != StepStatus.PENDING)
         state.effects.extend(TasksMoved(step, step.unended()) for step in unheld)
-    job.status, job.park_reason = status, None
+    if job.started_at is not None and job.completed_at is not None:
+        job.uncounted_s += now - job.completed_at
+    job.status, job.park_reason, job.cancel_reason = status, None, None
     job.completed_at = now if status.is_terminal else None
     if status.is_terminal:
         state.ended_jobs[job] = None

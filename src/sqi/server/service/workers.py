@@ -175,6 +175,7 @@ def _view(backend: Backend, state: SchedulerState, worker: Worker) -> api.Worker
                 failure_count=it.failure_count,
                 last_failure=it.last_failure,
                 until=to_datetime(it.until),
+                last_task_id=it.last_task_id,
             )
             for it in worker.quarantines
         ],

@@ -1,4 +1,4 @@
-"""Outputs and warnings that tasks announce."""
+"""Outputs and warnings that tasks announce, and more facts about jobs, steps and workers."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,13 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    op.add_column("jobs", sa.Column("cancel_reason", sa.Text(), nullable=True))
+    op.add_column("jobs", sa.Column("uncounted_s", sa.Double(), nullable=False, server_default="0"))
+    op.add_column("jobs", sa.Column("paths", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column(
+        "steps", sa.Column("backoff_count", sa.Integer(), nullable=False, server_default="0")
+    )
+    op.add_column("workers", sa.Column("data_dir_id", sa.Text(), nullable=False, server_default=""))
     op.add_column(
         "steps", sa.Column("has_reports", sa.Boolean(), nullable=False, server_default=sa.false())
     )

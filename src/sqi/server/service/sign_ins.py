@@ -38,7 +38,7 @@ async def redeem_link(backend: Backend, code: str) -> Principal:
 
 async def identify(backend: Backend, secret: str) -> Principal:
     found = await backend.query(sign_ins.find_sign_in, hash_secret(secret), time.time())
-    return _confirmed(backend, found, "you are no longer signed in")
+    return _confirmed(backend, found, "this sign-in has expired, or was ended elsewhere")
 
 
 async def sign_out(backend: Backend, secret: str) -> None:

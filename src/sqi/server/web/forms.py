@@ -11,6 +11,7 @@ from sqi.errors import BadRequestError, ForbiddenError
 from sqi.model.job_options import OPTIONS, JobOptions, Option
 from sqi.protocol import api
 from sqi.server.http.bodies import MAX_JSON_BYTES, read_body
+from sqi.server.web.field_errors import FieldError
 from sqi.server.web.users import CurrentUser, uses_tls
 
 
@@ -40,6 +41,11 @@ class Form:
     def __init__(self, data: FormData) -> None:
         self._data = data
 
+    @property
+    def is_unconfirmed(self) -> bool:
+        """The user has not yet been told what this would destroy. Answer with a `question`."""
+        return self.text("confirmed") == "no"
+
     def text(self, name: str) -> str:
         return str(self._data.get(name, "")).strip()
 
@@ -56,9 +62,8 @@ class Form:
         except ValueError:
             number = None
         if number is None or not least <= number <= api.LARGEST_INTEGER:
-            raise BadRequestError(
-                f"{name.replace('_', ' ')}: write a whole number, {least} or more"
-            )
+            most = f"up to {api.LARGEST_INTEGER:,}" if number and number > least else "or more"
+            raise FieldError({name: f"write a whole number, {least} {most}"})
         return number
 
     def job_options(self) -> JobOptions:
@@ -71,8 +76,7 @@ class Form:
             return self.number(option.name, option.least)
         text = self.text(option.name)
         if len(text) > api.LONGEST_NAME:
-            label = option.name.replace("_", " ")
-            raise BadRequestError(f"{label}: keep to {api.LONGEST_NAME} characters")
+            raise FieldError({option.name: f"keep to {api.LONGEST_NAME} characters"})
         return text.replace(",", " ").split() if option.kind is tuple else option.kind(text)
 
 

@@ -1,9 +1,9 @@
 """Turning templates into responses, and failures into pages."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from functools import partial
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlencode
 
 import jinja2
@@ -19,6 +19,7 @@ from sqi.model.warning_wording import status_with_warnings, where_warned
 from sqi.server.http.problems import describe_error
 from sqi.server.http.requests import bearer_token
 from sqi.server.web import wording
+from sqi.server.web.field_errors import FieldError, advice_for
 
 SECURITY_HEADERS = {
     "Content-Security-Policy": (
@@ -49,6 +50,7 @@ _templates.filters |= {
     "from_now": wording.from_now,
     "memory": wording.memory,
     "sentence": wording.sentence,
+    "prose": wording.prose,
 }
 
 
@@ -64,9 +66,34 @@ def render(request: Request, template: str, http_status: int = 200, **values: ob
     return HTMLResponse(page, http_status)
 
 
-def notice(request: Request, message: str, *, copy: str = "") -> Response:
-    """The answer to a form. The script shows it on the page that sent the form."""
-    return render(request, "notice", message=message, copy=copy, is_problem=False)
+def notice(
+    request: Request,
+    message: str,
+    *,
+    tone: Literal["done", "neutral", "warning"] = "done",
+    details: Sequence[str] = (),
+    secrets: Mapping[str, str] | None = None,
+) -> Response:
+    """The answer to a form. The script shows it on the page that sent the form.
+
+    `secrets` are texts to copy, by their captions. They stay under the form until dismissed.
+    """
+    return render(request, "notice", message=message, tone=tone, details=details, secrets=secrets)
+
+
+def question(request: Request, message: str, *, verb: str, details: Sequence[str] = ()) -> Response:
+    """Say what a form would destroy. If the user presses `verb`, the script sends it again."""
+    return render(request, "question", message=message, verb=verb, details=details)
+
+
+def problem(
+    request: Request, http_status: int, message: str, fields: Mapping[str, str] | None = None
+) -> Response:
+    return render(request, "notice", http_status, message=message, tone="problem", fields=fields)
+
+
+def is_from_script(request: Request) -> bool:
+    return "x-script" in request.headers
 
 
 def _link(request: Request, **changes: object) -> str:
@@ -78,10 +105,23 @@ def _link(request: Request, **changes: object) -> str:
 
 def _answer_failure(request: Request, error: Exception) -> Response:
     status, message = describe_error(error)
-    if status == HTTPStatus.UNAUTHORIZED and bearer_token(request) is None:
+    is_navigation = bearer_token(request) is None and not is_from_script(request)
+    if status == HTTPStatus.UNAUTHORIZED and is_navigation:
         target = _link(request) if request.method == "GET" else "/"
         return RedirectResponse(f"/sign-in?{urlencode({'next': target})}", HTTPStatus.SEE_OTHER)
-    return render(request, "notice", status, message=message, copy="", is_problem=True)
+    if isinstance(error, RequestValidationError):
+        message = _describe_bad_address(error.errors())
+    fields = error.advice_by_field if isinstance(error, FieldError) else None
+    return problem(request, status, message, fields)
+
+
+def _describe_bad_address(faults: Sequence[Mapping[str, Any]]) -> str:
+    """A parameter that takes several types has a fault for each."""
+    name, given = faults[0]["loc"][1], str(faults[0]["input"])[:100]
+    return (
+        f"the address has {name}={given}, which this page cannot use; "
+        f"leave it out, or {advice_for(faults[0])}"
+    )
 
 
 class _PageRoute(APIRoute):
@@ -94,6 +134,8 @@ class _PageRoute(APIRoute):
             except (SqiError, HTTPException, RequestValidationError) as error:
                 response = _answer_failure(request, error)
             response.headers.update(SECURITY_HEADERS)
+            if is_from_script(request) and (user := getattr(request.state, "user", None)):
+                response.headers["X-CSRF"] = user.csrf  # it changes with each sign-in
             response.headers.setdefault("Cache-Control", "no-store")
             return response
 

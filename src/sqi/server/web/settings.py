@@ -80,8 +80,14 @@ async def change_token(
     token = await tokens.create_token(backend, _checked(api.TokenRequest, fields))
     if token.role == Role.WORKER:
         command = server_address.public.worker_command(token.token)
-        return notice(request, "run this on each new worker. It is shown only once", copy=command)
-    return notice(request, f"the token of {token.name}, shown only once", copy=token.token)
+        return notice(
+            request,
+            "run this on each new worker. It is shown only once",
+            secrets={"Command": command},
+        )
+    return notice(
+        request, f"the token of {token.name}, shown only once", secrets={"Token": token.token}
+    )
 
 
 def _checked(kind: type[Checked], fields: dict[str, Any]) -> Checked:

@@ -1,5 +1,6 @@
 """All pages, and their files."""
 
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 
@@ -7,10 +8,11 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 
-from sqi.errors import NotFoundError
+from sqi.errors import NotFoundError, SqiError
 from sqi.server.http.problems import answer_failure, describe_failure
 from sqi.server.web import farm, job, jobs, settings, sign_in, submit, task, workers
-from sqi.server.web.rendering import SECURITY_HEADERS, page_router, render
+from sqi.server.web.rendering import SECURITY_HEADERS, page_router, problem
+from sqi.server.web.users import identify
 
 _STATIC_DIR = Path(__file__).with_name("static")
 # Python would take these from the Windows registry, where they are often wrong.
@@ -43,7 +45,9 @@ async def _answer_unrouted(request: Request, error: Exception) -> Response:
         status, message, headers = describe_failure(request, error)
         if status == HTTPStatus.NOT_FOUND:
             message = f"there is no page at {path}; check the address"
-        response = render(request, "notice", status, message=message, copy="", is_problem=True)
+        with suppress(SqiError):  # only so that the page has its navigation
+            await identify(request, request.scope["backend"])
+        response = problem(request, status, message)
         response.headers.update(headers)
     else:
         response = await answer_failure(request, error)

@@ -39,7 +39,7 @@ async def show_task(
     if attempt and shown is None:
         raise NotFoundError(f"this task has no attempt {attempt!r}")
     # The script asks for the rest of the log itself, and keeps the matches that it has.
-    wants_log = shown is not None and "x-refresh" not in request.headers
+    wants_log = shown is not None and "x-script" not in request.headers
     key = parse_task_id(task.id)
     itself = range(key.task_index, key.task_index + 1)
     pictures = await previews.list_previews(

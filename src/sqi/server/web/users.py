@@ -22,6 +22,15 @@ class WebUser:
     def may(self, permission: str) -> bool:
         return is_authorized(self.principal, Permission(permission))
 
+    def why_not(self, permission: str, job: api.Job | None = None) -> str:
+        """Why a control is of no use to this user; empty if it is."""
+        if not self.may(permission):
+            role = "a submitter" if permission == Permission.WRITE_JOBS else "an admin"
+            return f"Only {role} can do this, and you are signed in as a {self.principal.role}."
+        if job and not self.may_change(job):
+            return f"This job is {job.owner}'s. Only they or an admin can change it."
+        return ""
+
     def may_change(self, job: api.Job) -> bool:
         return is_authorized(self.principal, Permission.WRITE_JOBS, owner=job.owner)
 
@@ -32,20 +41,20 @@ def cookie_name(request: Request) -> str:
     return f"sqi_{port}" if port.isascii() and port.isdigit() else "sqi"
 
 
-async def _identify(request: Request, backend: BackendDep) -> WebUser:
+async def identify(request: Request, backend: BackendDep) -> WebUser:
     if (secret := bearer_token(request)) is not None:
         user = WebUser(tokens.identify(backend, secret, address_of(request)))
     elif secret := request.cookies.get(cookie_name(request), ""):
         csrf = hashlib.sha256(f"csrf {secret}".encode()).hexdigest()
         user = WebUser(await sign_ins.identify(backend, secret), csrf)
     else:
-        raise UnauthenticatedError("sign in first")
+        raise UnauthenticatedError("this browser has been signed out")
     authorize(user.principal, Permission.READ_JOBS)
     request.state.user = user
     return user
 
 
-CurrentUser = Annotated[WebUser, Depends(_identify)]
+CurrentUser = Annotated[WebUser, Depends(identify)]
 
 
 def allowed_to(permission: Permission) -> Callable[[WebUser], Awaitable[Principal]]:

@@ -1,14 +1,15 @@
 // Sends forms without leaving the page, and keeps filters in the URL.
 
-import { morph } from "./morph.js";
-import { ask, partOf } from "./server.js";
+import { defaultOf, FIELDS, markSaved, setValue, valueOf } from "./fields.js";
+import { showFit } from "./fit.js";
+import { clearProblems, isConfirmed, noticeOf, showNotice } from "./notices.js";
+import { partOf, post } from "./server.js";
+import { countTicks, tick } from "./ticks.js";
 
 const TYPING_PAUSE_MS = 250;
-const TOAST_MS = 6000;
-const toast = document.getElementById("toast");
+const UNCONFIRMED = "The server did not confirm this. Look whether it was done before you try again.";
 const sending = new WeakSet();
-let toastTimer, typingTimer, lastTicked;
-let fitCount = 0;
+let typingTimer;
 
 export function watchForms(refresh) {
   document.addEventListener("submit", (event) => {
@@ -18,59 +19,41 @@ export function watchForms(refresh) {
       filter(form, refresh);
     } else if (form.getAttribute("method") === "post" && !form.hasAttribute("data-plain")) {
       event.preventDefault();
-      send(form, event.submitter, refresh);
+      if (!sending.has(form)) submit(form, event.submitter, refresh);
     }
   });
   document.addEventListener("input", ({ target: { form } }) => {
     clearTimeout(typingTimer);
-    if (form?.dataset.step) stayOnStep(form.dataset.step);
     if (form?.hasAttribute("data-filter")) typingTimer = setTimeout(filter, TYPING_PAUSE_MS, form, refresh);
     if (form?.hasAttribute("data-fit")) typingTimer = setTimeout(showFit, TYPING_PAUSE_MS);
   });
+  for (const type of ["focusin", "pointerdown", "wheel"]) document.addEventListener(type, stayHere, { passive: true });
   document.addEventListener("click", tick);
-  document.addEventListener("keydown", ({ key }) => key === "Escape" && toast.replaceChildren());
+  document.addEventListener("click", explainUnusable);
+  document.addEventListener("keydown", pressOwnButton);
 }
 
-export async function showFit() {
-  const form = document.querySelector("[data-fit]");
-  if (!form) return;
-  const count = ++fitCount;
-  const response = await post(form.dataset.fit, form);
-  const fresh = response && partOf(response, "fit");
-  if (fresh && count === fitCount) morph(document.getElementById("fit"), fresh);
-}
-
-// A job's page moves on to the step that runs, which would drop ticks or misdirect typed frames.
-function stayOnStep(step) {
+// A page moves on to the step or attempt that runs, until the user turns to the one on show.
+function stayHere({ target }) {
   const url = new URL(location);
-  url.searchParams.set("step", step);
-  history.replaceState(null, "", url);
+  const query = new URLSearchParams(target.closest?.("[data-stay]")?.dataset.stay ?? "");
+  for (const [name, value] of query) url.searchParams.set(name, value);
+  if (query.size && url.href !== location.href) history.replaceState(null, "", url);
 }
 
-function post(url, form, submitter) {
-  return ask(url, { method: "POST", body: new URLSearchParams(new FormData(form, submitter)) });
+function explainUnusable(event) {
+  const button = event.target.closest("[aria-disabled]");
+  if (!button) return;
+  event.preventDefault();
+  showNotice(noticeOf(button.title, "neutral"));
 }
 
-// The server may have a worker read a scene first. It limits that wait, so none is set here.
-async function postSlowly(url, form, submitter) {
-  const body = new URLSearchParams(new FormData(form, submitter));
-  const problems = document.getElementById("problems");
-  toast.replaceChildren();
-  problems.textContent = "Submitting. A worker may have to read the scene first…";
-  try {
-    const response = await fetch(url, { method: "POST", body });
-    return Object.assign(response, { content: await response.text() });
-  } catch {
-    return null;
-  } finally {
-    problems.replaceChildren();
-  }
-}
-
-function showProblems(problems) {
-  const shown = document.getElementById("problems");
-  shown.replaceChildren(...problems.childNodes);
-  shown.scrollIntoView({ block: "center" });
+// A browser would press the form's first button, whichever that is.
+function pressOwnButton(event) {
+  if (event.key !== "Enter" || event.isComposing || !event.target.matches("input")) return;
+  const button = event.target.closest(".joined")?.querySelector("button");
+  if (button || event.target.type === "checkbox") event.preventDefault();
+  button?.click();
 }
 
 function filter(form, refresh) {
@@ -84,48 +67,60 @@ function filter(form, refresh) {
   refresh();
 }
 
-async function send(form, submitter, refresh) {
-  if (sending.has(form)) return; // the second half of a double click
-  if (submitter?.dataset.confirm && !confirm(submitter.dataset.confirm)) return;
+async function submit(form, button, refresh) {
+  const usedFields = [...form.querySelectorAll(FIELDS)].filter((it) => it.closest(".joined")?.contains(button) ?? true);
+  const sentValues = new Map(usedFields.map((field) => [field, valueOf(field)]));
   sending.add(form);
-  const response = await (form.hasAttribute("data-slow") ? postSlowly : post)(form.getAttribute("action"), form, submitter);
+  button?.setAttribute("aria-busy", "true");
+  clearProblems(form);
+  const response = await send(form, new URLSearchParams(new FormData(form, button)));
+  if (response?.redirected) {
+    // The form stays busy until the next page has come, and works again after Back.
+    addEventListener("pagehide", () => release(form, button), { once: true });
+    return location.assign(response.url);
+  }
+  if (response !== undefined) showAnswer(form, response, sentValues);
+  button?.removeAttribute("aria-busy");
+  // What is pressed next must be pressed on what is true now.
+  if (response?.ok) await refresh().finally(() => release(form, button));
+  else release(form, button);
+}
+
+function release(form, button) {
   sending.delete(form);
-  if (response?.redirected) return location.assign(response.url);
-  const problems = response && partOf(response, "problems");
-  if (problems) return showProblems(problems);
-  show((response && partOf(response, "notice")) ?? unconfirmed());
-  if (response?.ok && form.hasAttribute("data-reset")) form.reset();
-  refresh();
+  button?.removeAttribute("aria-busy");
 }
 
-function unconfirmed() {
-  const notice = document.createElement("div");
-  notice.className = "notice problem";
-  notice.textContent = "The server did not confirm this. Look whether it was done, and try again.";
-  return notice;
+// Undefined if the user, told what it would touch, goes back.
+async function send(form, body) {
+  const [url, isSlow] = [form.getAttribute("action"), form.hasAttribute("data-slow")];
+  const problems = isSlow && document.getElementById("problems");
+  if (problems) problems.replaceChildren(noticeOf(form.dataset.slow || "Submitting…", "neutral"));
+  body.set("confirmed", "no");
+  const response = await post(url, body, isSlow);
+  if (problems) problems.replaceChildren();
+  const question = partOf(response, "question");
+  if (!question) return response;
+  if (!(await isConfirmed(question))) return undefined;
+  body.set("confirmed", "yes");
+  return post(url, body, isSlow);
 }
 
-function show(notice) {
-  const close = Object.assign(document.createElement("button"), { textContent: "Close" });
-  close.addEventListener("click", () => toast.replaceChildren());
-  notice.append(close);
-  toast.replaceChildren(notice);
-  clearTimeout(toastTimer);
-  if (!notice.matches(".problem") && !notice.querySelector(".copy")) {
-    toastTimer = setTimeout(() => toast.replaceChildren(), TOAST_MS);
+function showAnswer(form, response, sentValues) {
+  const problems = partOf(response, "problems");
+  if (problems) {
+    const shown = document.getElementById("problems");
+    shown.replaceChildren(...problems.childNodes);
+    return shown.scrollIntoView({ block: "center" });
   }
-}
-
-// One box ticks all the others, and shift-click ticks a run of them.
-function tick({ target, shiftKey }) {
-  if (target.type !== "checkbox") return;
-  const name = target.dataset.tickAll ?? target.name;
-  let boxes = [...target.form.querySelectorAll(`input[name="${name}"]:enabled`)];
-  if (!target.dataset.tickAll) {
-    const ends = [boxes.indexOf(target), boxes.indexOf(lastTicked)];
-    lastTicked = target;
-    if (!shiftKey || ends[1] < 0) return;
-    boxes = boxes.slice(Math.min(...ends), Math.max(...ends) + 1);
+  if (response?.status === 401) return showNotice(noticeOf("Not done: sign in again first.", "problem"), form);
+  const notice = partOf(response, "notice");
+  showNotice(notice ?? noticeOf(UNCONFIRMED, "problem"), form);
+  if (!notice || !response.ok) return;
+  for (const [field, value] of sentValues) {
+    if (valueOf(field) !== value) continue; // typed in since
+    if (form.hasAttribute("data-reset") || field.type === "checkbox") setValue(field, defaultOf(field));
+    else markSaved(field);
   }
-  for (const box of boxes) box.checked = target.checked;
+  countTicks();
 }

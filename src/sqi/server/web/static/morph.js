@@ -1,5 +1,14 @@
 // Makes a node look like another while keeping the nodes that it has, and with them focus,
 // scroll positions, selected text, ticks and whatever has been typed.
+//
+// data-keep: the server's later versions of this element are ignored.
+// data-local: a script added this element, and only a script removes it.
+// data-gone: the server no longer sends this element, but the user has typed or ticked in it.
+
+import { defaultOf, FIELDS, isEdited, setValue, valueOf } from "./fields.js";
+
+const LOCAL_ATTRIBUTES = ["open", "aria-busy", "aria-invalid", "aria-errormessage"];
+const TYPED_FIELDS = "textarea, input:not([type=checkbox])";
 
 export function morph(node, fresh) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
@@ -7,8 +16,11 @@ export function morph(node, fresh) {
     return;
   }
   if (node.hasAttribute("data-keep") || node.isEqualNode(fresh)) return;
+  const isField = node.matches(FIELDS);
+  const entered = isField && isEdited(node) ? valueOf(node) : null;
   copyAttributes(node, fresh);
   morphChildren(node, fresh);
+  if (isField) setValue(node, entered ?? defaultOf(node));
 }
 
 function isSelected(node) {
@@ -17,11 +29,8 @@ function isSelected(node) {
 }
 
 function copyAttributes(node, fresh) {
-  // A field that was typed in ignores its attribute from then on, even once the text is saved.
-  const isSaved = node.matches("input:not([type=checkbox])") && node.value === node.defaultValue;
-  if (isSaved && node.value !== fresh.defaultValue) node.value = fresh.defaultValue;
   for (const name of node.getAttributeNames()) {
-    if (name !== "open" && !fresh.hasAttribute(name)) node.removeAttribute(name);
+    if (!LOCAL_ATTRIBUTES.includes(name) && !fresh.hasAttribute(name)) node.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (node.getAttribute(name) !== value) node.setAttribute(name, value);
@@ -29,42 +38,59 @@ function copyAttributes(node, fresh) {
 }
 
 function morphChildren(parent, freshParent) {
-  const wantedIds = new Set([...freshParent.children].map((child) => child.id));
-  const byId = new Map();
-  for (const child of [...parent.children].filter((child) => child.id)) {
-    if (wantedIds.has(child.id)) byId.set(child.id, child);
-    else child.remove();
+  const [present, wanted] = [childrenByKey(parent), childrenByKey(freshParent)];
+  const unplaced = [];
+  for (const [key, node] of present) {
+    if (wanted.has(key)) unplaced.push(node);
+    else if (holdsInput(node)) node.toggleAttribute("data-gone", true);
+    else node.remove();
   }
-  let cursor = parent.firstChild;
-  for (const fresh of [...freshParent.childNodes]) {
-    const match = fresh.id ? byId.get(fresh.id) : findAlike(cursor, fresh);
-    if (!match || match.nodeName !== fresh.nodeName) {
-      parent.insertBefore(fresh, cursor);
-      continue;
+  for (const [key, fresh] of wanted) {
+    const node = present.get(key);
+    const place = unplaced.indexOf(node);
+    // Moving an element takes its focus and its scroll position, so move what was before it.
+    const passed = unplaced.slice(0, Math.max(place, 0)).filter(isElement);
+    const stays = place >= 0 && (hasFocus(node) || (passed.length < 2 && !passed.some(hasFocus)));
+    if (stays) unplaced.splice(0, place + 1);
+    else {
+      if (place >= 0) unplaced.splice(place, 1);
+      parent.insertBefore(node ?? fresh, unplaced[0] ?? null);
     }
-    // Moving a node would take its focus, so drop what stands before it where that is possible.
-    while (cursor && cursor !== match && !cursor.id) cursor = removeAndAdvance(cursor);
-    if (cursor === match) cursor = cursor.nextSibling;
-    else move(parent, match, cursor);
-    morph(match, fresh);
+    if (node) morph(node, fresh);
   }
-  while (cursor) cursor = removeAndAdvance(cursor);
 }
 
-function findAlike(cursor, fresh) {
-  const isElement = fresh.nodeType === Node.ELEMENT_NODE;
-  const node = isElement && cursor?.nodeType === Node.TEXT_NODE ? cursor.nextSibling : cursor;
-  return node && !node.id && node.nodeName === fresh.nodeName ? node : null;
+// Children without an id are told apart by their kind, and then by their order.
+function childrenByKey(parent) {
+  const [byKey, counts] = [new Map(), new Map()];
+  for (const node of parent.childNodes) {
+    if (isElement(node) && node.hasAttribute("data-local")) continue;
+    const kind = isElement(node) ? kindOf(node) : node.nodeName;
+    counts.set(kind, (counts.get(kind) ?? 0) + 1);
+    byKey.set(`${kind} ${counts.get(kind)}`, node);
+  }
+  return byKey;
 }
 
-function move(parent, node, before) {
-  const focused = node.contains(document.activeElement) ? document.activeElement : null;
-  parent.insertBefore(node, before);
-  focused?.focus({ preventScroll: true });
+// By attributes, since a form's inputs hide its properties of the same name, such as `id`.
+function kindOf(element) {
+  const value = element.matches("button, option, [type=checkbox]") && element.getAttribute("value");
+  const style = element.matches("div, form, nav, p, section, span") && element.classList[0];
+  const id = element.getAttribute("id");
+  return [element.nodeName, ...(id ? [id] : [element.getAttribute("name"), value, style])].join();
 }
 
-function removeAndAdvance(node) {
-  const next = node.nextSibling;
-  node.remove();
-  return next;
+function holdsInput(node) {
+  if (!isElement(node)) return false;
+  const fields = node.matches(FIELDS) ? [node] : [...node.querySelectorAll(FIELDS)];
+  const isInUse = (field) => isEdited(field) || (hasFocus(field) && field.matches(TYPED_FIELDS));
+  return fields.some(isInUse) || node.querySelector(".secret") !== null;
+}
+
+function isElement(node) {
+  return node.nodeType === Node.ELEMENT_NODE;
+}
+
+function hasFocus(node) {
+  return node.contains(document.activeElement);
 }

@@ -23,7 +23,7 @@ from sqi.server.web.users import CurrentUser, JobWriter
 ROWS_PER_PAGE = 50
 
 PageNumber = Annotated[int, Query(ge=1, le=10**7)]
-_Change = Callable[[BackendDep, Principal, str], Awaitable[api.JobRetried | None]]
+_Change = Callable[[BackendDep, Principal, str], Awaitable[api.JobRetried | bool]]
 
 router = page_router()
 
@@ -75,7 +75,7 @@ async def change_jobs(
     for job_id in job_ids:
         try:
             answer = await change(backend, caller, job_id)
-            done_count += answer is None or answer.retried > 0
+            done_count += answer.retried > 0 if isinstance(answer, api.JobRetried) else bool(answer)
         except (ConflictError, ForbiddenError, NotFoundError) as refusal:
             text = str(refusal)
             for job in await jobs.view_jobs(backend, [job_id]):

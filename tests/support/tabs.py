@@ -19,26 +19,46 @@ class Tab:
         page.on("pageerror", lambda error: self._faults.append(str(error)))
         page.on("request", lambda request: self._requests.append(request.url))
         page.on("domcontentloaded", self._count_load)
-        page.on("dialog", self._confirm)
+        page.on("dialog", self._refuse)
 
     def _count_load(self, _page):
         self.load_count += 1
 
-    def _confirm(self, dialog):
-        if dialog.type != "confirm":
-            self._faults.append(f"a script opened a dialog: {dialog.message}")
-        dialog.accept()
+    def _refuse(self, dialog):
+        self._faults.append(f"a script opened a native dialog: {dialog.message}")
+        dialog.dismiss()
 
     def faults(self):
         errors = [it for it in self._faults if not any(map(it.count, self.expected_errors))]
         return errors + [url for url in self._requests if not url.startswith(f"{self._farm_url}/")]
 
-    def press(self, name, within=None, *, answer):
-        """Press a button, and read and close the notice that answers it."""
-        (within or self.page).get_by_role("button", name=name, exact=True).click()
-        toast = self.page.locator("#toast")
-        expect(toast).to_contain_text(answer)
-        toast.get_by_role("button", name="Close").click()
+    def press(self, name, within=None, *, answer, question=None):
+        """Press a button, agree if the page asks, and read and close the notice that answers.
+
+        With `question`, the page must ask, in words that contain it.
+        """
+        page = self.page
+        asked = page.locator("dialog#question")
+        notice = page.locator("#toast .notice", has_text=answer).last
+        button = (within or page).get_by_role("button", name=name, exact=True)
+        # Playwright would wait for a button that says why it is of no use.
+        button.click(force=button.get_attribute("aria-disabled") == "true")
+        if question is not None:
+            expect(asked).to_contain_text(question)
+        try:
+            expect(asked.or_(notice).first).to_be_visible()
+        except AssertionError:
+            shown = page.locator(".notice, .field-error").all_inner_texts()
+            raise AssertionError(f"{name} was answered with {shown}, not {answer!r}") from None
+        if asked.count():
+            asked.locator("button[value=yes]").click()
+            expect(page.locator("#toast")).to_contain_text(answer)
+        notice.get_by_role("button", name="Close").click()
+        expect(page.locator("[aria-busy]")).to_have_count(0)
+
+    def refresh(self):
+        """Have the page refresh itself now, as it does when the user comes back to it."""
+        self.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
 def submit_waiting(farm, name, *, frames="1-3", **query):

@@ -31,7 +31,8 @@ def find_sign_in(database: Database, secret_hash: str, now: float) -> str | None
 
 def take_sign_in(database: Database, secret_hash: str, now: float, *, is_link: bool) -> str | None:
     """Remove it, and return its token's hash. Of two who race for a link, only one gets that."""
-    removal = sa.delete(sign_ins).filter_by(secret_hash=secret_hash, is_link=is_link)
-    with database.writing() as connection:
-        row = connection.execute(removal.returning(*sign_ins.c)).first()
+    key = {"secret_hash": secret_hash, "is_link": is_link}
+    with database.writing() as connection:  # not RETURNING, which the oldest SQLite lacks
+        row = connection.execute(sa.select(sign_ins).filter_by(**key).with_for_update()).first()
+        connection.execute(sa.delete(sign_ins).filter_by(**key))
     return row.token_hash if row and row.expires_at > now else None

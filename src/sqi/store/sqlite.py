@@ -6,10 +6,12 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from sqi.errors import InputError
 from sqi.store.database import Database
 from sqi.store.write_ahead_log import WriteAheadLog
 
 DATABASE_FILE = "sqi.db"
+OLDEST_SQLITE = (3, 34, 0)  # RHEL and Rocky 9 have 3.34.1
 
 _BUSY_TIMEOUT_S = 30
 _BEGIN_OPTION = "sqi_begin"
@@ -23,6 +25,7 @@ _PRAGMAS = (
 
 class SqliteDatabase(Database):
     def __init__(self, path: Path) -> None:
+        _refuse_old_library()
         self.path = path
         self._log = WriteAheadLog(path)
         engine = sa.create_engine(
@@ -39,6 +42,17 @@ class SqliteDatabase(Database):
     def _begin_writing(self) -> AbstractContextManager[sa.Connection]:
         self._log.make_room()
         return self._writer.begin()
+
+
+def _refuse_old_library() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        found, oldest = (
+            ".".join(map(str, version)) for version in (sqlite3.sqlite_version_info, OLDEST_SQLITE)
+        )
+        raise InputError(
+            f"this Python has SQLite {found}, and sqi-server needs {oldest} or later; install it "
+            "with a Python that has a newer one, or give it a PostgreSQL URL with --database"
+        )
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:

@@ -15,6 +15,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from sqi.extras import EXTRAS
 from sqi.integrations.presets import preset_names
 from tests.support import farm as farm_module
 from tests.support.programs import PROJECT_DIR, require_program
@@ -104,3 +105,9 @@ def test_every_dependency_is_pinned_to_a_version_that_fits_and_without_a_url():
             version = versions.get(canonicalize_name(need.name))
             assert version, f"{need} has no pin: run `make pins`"
             assert version in need.specifier, f"{need} is pinned to {version}: run `make pins`"
+
+
+def test_messages_name_the_libraries_that_each_extra_installs():
+    project = tomllib.loads((PROJECT_DIR / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    assert {name: tuple(extras[name]) for name in extras.keys() - {"dev"}} == EXTRAS

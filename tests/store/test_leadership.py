@@ -57,3 +57,10 @@ def test_the_office_is_open_at_once_after_resigning_and_to_its_restarted_holder(
     assert second.epoch > first.epoch
     resign(postgres_database.fenced(second.epoch))
     assert elect(postgres_database, ELM, 30).server == ELM
+
+
+@pytest.mark.parametrize("timeout_s", [300, 100 * 86400])
+def test_a_long_leader_timeout_still_lets_connections_open(postgres, timeout_s):
+    with closing(PostgresDatabase(postgres.create_database(), timeout_s)) as database:
+        migrate(database)
+        assert elect(database, ASH, timeout_s).server == ASH

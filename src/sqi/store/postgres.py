@@ -10,10 +10,13 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from sqi.errors import InputError, UnavailableError
+from sqi.extras import describe_missing_extra
 from sqi.store.database import Database
 from sqi.store.schema import leader
 
 _SET_UP_LOCK = 0x737169  # "sqi"
+_LONGEST_SETTING_MS = 2**31 - 1
+_MOST_KEEPALIVES = 127  # Linux refuses a socket more
 _EXAMPLE = "write it like postgresql://USER:PASSWORD@HOST:5432/NAME"
 
 _FENCE = (
@@ -33,7 +36,7 @@ class PostgresDatabase(Database):
         options = _parse(url)
         self._password = options.get("password", "")
         self._epoch: int | None = None
-        timeout_ms = math.ceil(1000 * timeout_s)
+        timeout_ms = min(math.ceil(1000 * timeout_s), _LONGEST_SETTING_MS)
         reader = _engine(options, timeout_s, isolation_level="REPEATABLE READ", max_overflow=8)
         writer = _engine(options, timeout_s, max_overflow=4)
 
@@ -79,9 +82,7 @@ def _parse(url: str) -> dict[str, str]:
     try:
         from psycopg import ProgrammingError, conninfo
     except ImportError:
-        raise InputError(
-            "database: PostgreSQL needs an extra; run pip install 'sqi-farm[postgres]'"
-        ) from None
+        raise InputError(describe_missing_extra("database: PostgreSQL", "postgres")) from None
     try:
         parts = conninfo.conninfo_to_dict(f"postgresql://{rest}")
     except (ProgrammingError, UnicodeError):
@@ -105,7 +106,7 @@ def _describe_place(options: dict[str, str]) -> str:
 
 
 def _engine(options: dict[str, str], timeout_s: float, **pooling: Any) -> sa.Engine:
-    seconds = max(2, math.ceil(timeout_s / 2))
+    seconds = min(max(2, math.ceil(timeout_s / 2)), _MOST_KEEPALIVES)
     defaults = {
         "application_name": "sqi-server",
         "connect_timeout": seconds,

@@ -27,7 +27,11 @@ def test_a_bad_database_gives_one_line_without_the_password(postgres, idle_farm)
         (f"{good}?wrong-pass=1", "a bad option", None),
         (good.replace("postgresql", "mysql"), "not PostgreSQL's", None),
         (good.replace("://", " "), "no database URL", None),
-        (good, "sqi-farm[postgres]", [sys.executable, "-c", without_extra]),
+        (
+            good,
+            f'{sys.executable} -m pip install "psycopg[binary]>=3.2"',
+            [sys.executable, "-c", without_extra],
+        ),
     ]:
         arguments = ("serve", "--data-dir", "server", "--listen", "127.0.0.1:0", "--database", url)
         if command:

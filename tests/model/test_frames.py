@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sqi.errors import InputError
-from sqi.model.frames import frame_axis, parse_frames, tasks_of_frames
+from sqi.model.frames import FrameSearch, parse_frames, spell_frames_of
+from sqi.model.ranges import IndexSet
 from sqi.model.task_space import (
     Axis,
     ContiguousChunks,
@@ -38,10 +39,40 @@ def pictures(space, index, count=1):
 
 @given(spaces(), st.lists(st.integers(0, 60), min_size=1))
 def test_frames_lead_to_exactly_the_tasks_that_render_them(space, frames):
-    tasks, found = tasks_of_frames(space, frame_axis(space), frames)
+    search = FrameSearch(frames)
+    tasks = search.tasks_in(space)
     rendered = [{it[2] for it in pictures(space, index)} for index in range(space.count)]
     assert list(tasks) == [index for index, own in enumerate(rendered) if own & set(frames)]
-    assert found == set(frames) & set().union(*rendered)
+    assert search.missing == set(frames) - set().union(*rendered)
+
+
+@given(spaces(), st.data())
+def test_tasks_are_spelled_as_all_the_frames_that_they_render(space, data):
+    tasks = data.draw(st.sets(st.integers(0, space.count - 1), min_size=1))
+    rendered = sorted({it[2] for index in tasks for it in pictures(space, index)})
+    text, is_cut, _ = spell_frames_of(space, IndexSet.of(*tasks)).partition(" and more")
+    shown = parse_frames(text)
+    assert shown == rendered[: len(shown)]
+    assert bool(is_cut) == (len(shown) < len(rendered))
+
+
+@pytest.mark.parametrize(
+    ("values", "tasks"),
+    [(Numbers((Run(9, 5, -2),)), "1-3"), (Listed(("7", "1", "3", "9", "5")), "0,2,4")],
+)
+def test_frames_are_found_in_falling_ranges_and_in_lists(values, tasks):
+    space, search = TaskSpace(5, (Axis("Frame", "INT", values),)), FrameSearch(range(2, 8))
+    assert str(found := search.tasks_in(space)) == tasks
+    assert search.missing == {2, 4, 6}
+    assert spell_frames_of(space, found) == "3-7:2"
+
+
+def test_the_separate_runs_of_all_steps_count_towards_one_limit():
+    space = TaskSpace(10**6, (Axis("Frame", "INT", Numbers((Run(1, 10**6),))),))
+    search = FrameSearch(range(1, 100_000, 2))
+    assert [search.tasks_in(space).run_count for _ in range(2)] == [50_000, 50_000]
+    with pytest.raises(InputError, match="more than 100,000 separate runs"):
+        search.tasks_in(space)
 
 
 @given(spaces(), st.integers(1, 12))

@@ -1,3 +1,5 @@
+import operator
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -38,3 +40,15 @@ def test_size_follows_gaps_not_count():
     tasks.discard(7)
     assert str(tasks) == "0-4,6,8-999999999"
     assert tasks.window(10**9 - 4, 5) == [999999998, 999999999]
+
+
+_scattered = st.sets(st.integers(0, 120), min_size=20)
+
+
+@given(_scattered, _scattered | st.just(set()))
+def test_sets_of_many_runs_combine_like_plain_sets(many, other):
+    for one, two in ((many, other), (other, many)):
+        for combine in (operator.or_, operator.sub, operator.and_):
+            combined = combine(IndexSet.of(*one), IndexSet.of(*two))
+            assert combined == IndexSet.of(*combine(one, two))
+            assert len(combined) == len(combine(one, two))

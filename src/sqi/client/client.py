@@ -36,6 +36,7 @@ from sqi.protocol.api import (
     Output,
     Page,
     Principal,
+    RequeuePreview,
     RequeueRequest,
     SignInLink,
     Task,
@@ -290,6 +291,14 @@ class Client:
         body = encode(RequeueRequest(frames=frames, step=step))
         answer = self._api.send("POST", f"/jobs/{segment(job_id)}/requeue", body=body)
         return self._api.decode(answer, JobRetried).retried
+
+    def preview_requeue(
+        self, job_id: str, frames: str, *, step: str | None = None
+    ) -> RequeuePreview:
+        """What `requeue_job` would run again just now. Nothing is changed."""
+        body = encode(RequeueRequest(frames=frames, step=step))
+        answer = self._api.send("POST", f"/jobs/{segment(job_id)}/requeue/preview", body=body)
+        return self._api.decode(answer, RequeuePreview)
 
     def pause_job(self, job_id: str) -> JobDetail:
         """Start no more of its tasks. Those that run go on."""

@@ -1,15 +1,19 @@
-"""From frame numbers to the tasks that render them."""
+"""From frame numbers to the tasks that render them, and back, by arithmetic on runs."""
 
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 from sqi.errors import InputError
 from sqi.model.frame_ranges import read_ranges
 from sqi.model.ranges import IndexSet
-from sqi.model.task_space import Axis, Listed, Numbers, TaskSpace
+from sqi.model.task_space import Axis, Listed, Numbers, TaskSpace, spell_numbers
 
 MAX_FRAMES = 100_000
+MAX_TASK_RUNS = 100_000  # of neighbouring tasks, in all steps together
 
-_TOO_MANY = f"frames: that is more than {MAX_FRAMES:,} frames or tasks; name fewer at a time"
+_PARTS_SHOWN = 10
+_RUNS_SPELLED = 200  # many runs may make one part, such as 1-399:2
 
 
 def parse_frames(text: str) -> list[int]:
@@ -18,8 +22,8 @@ def parse_frames(text: str) -> list[int]:
     except InputError as error:
         raise InputError(f"frames: {error}") from error
     if sum(map(len, ranges)) > MAX_FRAMES:
-        raise InputError(_TOO_MANY)
-    return list(dict.fromkeys(frame for part in ranges for frame in part))
+        raise InputError(f"frames: that is more than {MAX_FRAMES:,} frames; name fewer at a time")
+    return list(dict.fromkeys(chain.from_iterable(ranges)))
 
 
 def frame_axis(space: TaskSpace) -> Axis | None:
@@ -29,32 +33,93 @@ def frame_axis(space: TaskSpace) -> Axis | None:
     return named[0] if named else integers[0] if len(integers) == 1 else None
 
 
-def tasks_of_frames(space: TaskSpace, axis: Axis, frames: list[int]) -> tuple[IndexSet, set[int]]:
-    """The tasks, and those of the frames that the step has."""
-    positions, found = IndexSet(), set()
-    for frame, position in _positions(axis, frames):
-        positions.add(position)
-        found.add(frame)
-    starts = range(0, space.count, axis.stride * axis.values.count)
-    runs = list(positions.runs())
-    if len(starts) * len(runs) > MAX_FRAMES:
-        raise InputError(_TOO_MANY)
-    return IndexSet(
-        range(start + run.start * axis.stride, start + run.stop * axis.stride)
-        for start in starts
-        for run in runs
-    ), found
+class FrameSearch:
+    """Finds the tasks of some frames, in one step after another."""
+
+    def __init__(self, frames: Iterable[int]) -> None:
+        self.missing = set(frames)  # those that no step so far has
+        self._frames = IndexSet.of(*sorted(self.missing))
+        self._runs_left = MAX_TASK_RUNS
+        self._known: dict[object, IndexSet] = {}  # most steps of a job have the same frames
+
+    def tasks_in(self, space: TaskSpace) -> IndexSet:
+        if (axis := frame_axis(space)) is None:
+            return IndexSet()
+        if axis.values not in self._known:
+            self._known[axis.values] = IndexSet(self._positions(axis))
+        positions, stride = self._known[axis.values], axis.stride
+        starts = range(0, space.count if positions else 0, stride * axis.values.count)
+        is_whole = len(positions) == axis.values.count
+        self._runs_left -= 1 if is_whole else len(starts) * positions.run_count
+        if self._runs_left < 0:
+            raise InputError(
+                f"frames: their tasks lie in more than {MAX_TASK_RUNS:,} separate runs; "
+                "name fewer frames at a time, or one step"
+            )
+        if is_whole:
+            return IndexSet([range(space.count)])
+        return IndexSet(
+            range(start + run.start * stride, start + run.stop * stride)
+            for start in starts
+            for run in positions.runs()
+        )
+
+    def _positions(self, axis: Axis) -> Iterator[range]:
+        values = axis.values
+        if isinstance(values, Listed):
+            for position, frame in enumerate(map(int, values.items)):
+                if frame in self._frames:
+                    self.missing.discard(frame)
+                    yield range(position, position + 1)
+            return
+        offset = 0
+        for run in (values if isinstance(values, Numbers) else values.numbers).runs:
+            rising = run.numbers if run.step > 0 else run.numbers[::-1]
+            for wanted in self._frames.runs_in(range(rising[0], rising[-1] + 1)):
+                start, stop = bisect_left(rising, wanted.start), bisect_left(rising, wanted.stop)
+                if start == stop:
+                    continue
+                if self.missing:
+                    self.missing.difference_update(rising[start:stop])
+                if run.step < 0:
+                    start, stop = run.count - stop, run.count - start
+                first, last = offset + start, offset + stop - 1
+                if not isinstance(values, Numbers):
+                    first, last = values.index_at(first), values.index_at(last)
+                yield range(first, last + 1)
+            offset += run.count
 
 
-def _positions(axis: Axis, frames: list[int]) -> Iterator[tuple[int, int]]:
+def spell_frames_of(space: TaskSpace, tasks: IndexSet) -> str:
+    """All frames of these tasks, such as `1-10,21-30 and more`. Empty for a step without frames."""
+    if (axis := frame_axis(space)) is None or not tasks:
+        return ""
+    runs = list(islice(_frames_at(axis, _positions_of(axis, tasks)), _RUNS_SPELLED + 1))
+    parts = spell_numbers(runs[:_RUNS_SPELLED]).split(",")
+    is_cut = len(runs) > _RUNS_SPELLED or len(parts) > _PARTS_SHOWN
+    return ",".join(parts[:_PARTS_SHOWN]) + (" and more" if is_cut else "")
+
+
+def _positions_of(axis: Axis, tasks: IndexSet) -> IndexSet:
+    count, runs = axis.values.count, []
+    for run in tasks.runs():
+        first, last = run.start // axis.stride, run[-1] // axis.stride
+        start = first % count
+        stop = start + min(last - first + 1, count)
+        runs += [range(start, min(stop, count)), range(stop - count)]  # the second wraps around
+    return IndexSet(runs)
+
+
+def _frames_at(axis: Axis, positions: IndexSet) -> Iterator[range]:
     values = axis.values
     if isinstance(values, Listed):
-        wanted = set(frames)
-        yield from ((int(it), at) for at, it in enumerate(values.items) if int(it) in wanted)
-        return
-    numbers = values if isinstance(values, Numbers) else values.numbers
-    if len(frames) * len(numbers.runs) > 50 * MAX_FRAMES:
-        raise InputError(_TOO_MANY)
-    for frame in frames:
-        for position in numbers.positions_of(frame):
-            yield frame, position if isinstance(values, Numbers) else values.index_at(position)
+        yield from IndexSet.of(*(int(values.items[it]) for it in positions)).runs()
+    elif isinstance(values, Numbers):
+        for run in positions.runs():
+            yield from values.between(run.start, run.stop)
+    else:
+        places = range(values.numbers.count)
+        for run in positions.runs():
+            start = bisect_left(places, run.start, key=values.index_at)
+            stop = bisect_right(places, run[-1], key=values.index_at)
+            yield from values.numbers.between(start, stop)

@@ -2,7 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import chain, compress
+from operator import lt
 from typing import Self
+
+# Up to this many runs are set one by one. For more, whole lists are merged, with no Python loop.
+_FEW_RUNS = 8
 
 
 class IndexSet:
@@ -65,6 +70,10 @@ class IndexSet:
     def __and__(self, other: "IndexSet") -> "IndexSet":
         return self - (self - other)
 
+    @property
+    def run_count(self) -> int:
+        return len(self._edges) // 2
+
     def copy(self) -> "IndexSet":
         result = IndexSet()
         result._edges, result._count = self._edges.copy(), self._count
@@ -73,6 +82,11 @@ class IndexSet:
     def runs(self) -> Iterator[range]:
         edges = iter(self._edges)
         return map(range, edges, edges)
+
+    def runs_in(self, run: range) -> Iterator[range]:
+        """The runs, cut to that one."""
+        edges = iter(self._edges_in(run)[0])
+        return filter(None, map(range, edges, edges))
 
     def add(self, index: int) -> None:
         if self._edges and self._edges[-1] == index:  # tasks mostly succeed in order
@@ -90,10 +104,21 @@ class IndexSet:
             self._set_run(range(index, index + 1), present=False)
 
     def update(self, other: "IndexSet") -> None:
+        if other.run_count > _FEW_RUNS:
+            self._take(_union(self._edges, other._edges))
+            return
         for run in list(other.runs()):
             self._set_run(run, present=True)
 
     def subtract(self, other: "IndexSet") -> None:
+        if not self._edges:
+            return
+        if other.run_count > _FEW_RUNS:
+            # What is left is the gaps between the other's runs and this set's own gaps.
+            low = min(self._edges[0], other._edges[0]) - 1
+            high = max(self._edges[-1], other._edges[-1]) + 1
+            self._take(_union([low, *self._edges, high], other._edges)[1:-1])
+            return
         for run in list(other.runs()):
             self._set_run(run, present=False)
 
@@ -116,9 +141,11 @@ class IndexSet:
             offset = max(0, offset - len(run))
         return found
 
-    def _set_run(self, run: range, *, present: bool) -> None:
-        if not run:
-            return
+    def _take(self, edges: list[int]) -> None:
+        self._edges, self._count = edges, sum(edges[1::2]) - sum(edges[::2])
+
+    def _edges_in(self, run: range) -> tuple[list[int], int, int]:
+        """The edges of what the set has of that run, and where its own edges among them lie."""
         low = bisect_left(self._edges, run.start)
         high = bisect_right(self._edges, run.stop)
         covered = self._edges[low:high]
@@ -126,6 +153,26 @@ class IndexSet:
             covered.insert(0, run.start)
         if high % 2:
             covered.append(run.stop)
+        return covered, low, high
+
+    def _set_run(self, run: range, *, present: bool) -> None:
+        if not run:
+            return
+        if not self._edges or self._edges[-1] < run.start:  # sets are mostly built in order
+            if present:
+                self._edges += run.start, run.stop
+                self._count += len(run)
+            return
+        covered, low, high = self._edges_in(run)
         self._count += (len(run) if present else 0) - (sum(covered[1::2]) - sum(covered[::2]))
         ends = ((run.start, low), (run.stop, high))
         self._edges[low:high] = [edge for edge, position in ends if position % 2 != present]
+
+
+def _union(one: list[int], other: list[int]) -> list[int]:
+    """With starts and stops sorted apart, a gap is wherever a stop lies before the next start."""
+    if not (one and other):
+        return one + other
+    starts, stops = sorted(one[::2] + other[::2]), sorted(one[1::2] + other[1::2])
+    gaps = compress(zip(stops, starts[1:], strict=False), map(lt, stops, starts[1:]))
+    return [starts[0], *chain.from_iterable(gaps), stops[-1]]

@@ -60,11 +60,6 @@ class Numbers(Struct, frozen=True, dict=True, tag="numbers"):
         position = bisect_right(self._offsets, index) - 1
         return str(self.runs[position].numbers[index - self._offsets[position]])
 
-    def positions_of(self, number: int) -> Iterator[int]:
-        for offset, run in zip(self._offsets, self.runs, strict=False):
-            if number in run.numbers:
-                yield offset + run.numbers.index(number)
-
     def between(self, start: int, stop: int) -> Iterator[range]:
         """The integers from index `start` up to index `stop`."""
         position = bisect_right(self._offsets, start) - 1
@@ -134,10 +129,10 @@ class NoncontiguousChunks(Struct, frozen=True, tag="noncontiguous_chunks"):
 
     def text(self, index: int) -> str:
         start, stop = _even_share(self.numbers.count, self.count, index)
-        return _range_expression(self.numbers.between(start, stop))
+        return spell_numbers(self.numbers.between(start, stop))
 
     def joined_text(self, start: int, stop: int) -> str:
-        return _range_expression(self.numbers.between(start, stop))
+        return spell_numbers(self.numbers.between(start, stop))
 
     def joinable(self) -> tuple[tuple[int, int], ...]:
         return ((0, self.count),)
@@ -258,7 +253,7 @@ def _join_consecutive(runs: Iterable[range]) -> list[range]:
     return spans
 
 
-def _range_expression(runs: Iterable[range]) -> str:
+def spell_numbers(runs: Iterable[range]) -> str:
     """Spell integers in ascending order, each group as long as its first two members allow."""
     ascending = {run if run.step > 0 else run[::-1] for run in runs}
     groups: list[range] = []

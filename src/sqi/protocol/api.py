@@ -22,6 +22,9 @@ from sqi.model.states import (
 API_PREFIX = "/api/v1"
 MAX_PAGE_ITEMS = 1000
 LONGEST_NAME = 200
+LONGEST_JOB_NAME = 128  # OpenJD's
+LONGEST_EXTENDED_JOB_NAME = 512  # with FEATURE_BUNDLE_1
+MAX_TASK_IDS = 100_000
 LARGEST_INTEGER = 2**31 - 1
 # The media type of a SubmissionBody, which POST /jobs takes in place of a bare template.
 SUBMISSION_TYPE = "application/vnd.sqi.submission+json"
@@ -167,7 +170,22 @@ class RequeueRequest:
 
     frames: str | None = None  # such as 12,40-45
     step: str | None = None  # the only step whose frames are meant, by name
-    task_ids: list[str] = field(default_factory=list, metadata={"max_length": 10_000})
+    task_ids: list[str] = field(default_factory=list, metadata={"max_length": MAX_TASK_IDS})
+
+
+@dataclass(kw_only=True)
+class RequeuedStep:
+    name: str
+    task_count: int
+    frames: str  # all that those tasks render, such as "1-10,21-30 and more"; empty without frames
+    is_dependent: bool  # it is redone because an earlier step is
+    running_count: int  # those of its tasks that would be stopped first
+
+
+@dataclass(kw_only=True)
+class RequeuePreview:
+    task_count: int
+    steps: list[RequeuedStep]  # only those that it touches
 
 
 @dataclass(kw_only=True)

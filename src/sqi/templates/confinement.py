@@ -13,15 +13,19 @@ import pkgutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 import traceback
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from queue import Empty, SimpleQueue
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from sqi.documents import Mapping, Node, Sequence
 from sqi.errors import InputError, SqiError
+
+Result = TypeVar("Result")
 
 MAX_MEMORY_BYTES = 512 * 2**20
 # A template gets time by its size: a few times what an ordinary one of that size takes.
@@ -90,6 +94,43 @@ class _Timer:
             signal.setitimer(signal.ITIMER_PROF, 0)
 
 
+class Interrupter:
+    """Lets another thread end the confined work of one call."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._child: _Child | None = None
+        self._is_interrupted = False
+
+    def run(self, work: Callable[[], Result]) -> Result:
+        before = _interrupter.set(self)
+        try:
+            return work()
+        finally:
+            _interrupter.reset(before)
+
+    def interrupt(self) -> None:
+        with self._lock:
+            self._is_interrupted = True
+            if self._child:
+                self._child.process.kill()
+
+    @contextmanager
+    def watching(self, child: _Child) -> Iterator[None]:
+        self._watch(child)
+        try:
+            yield
+        finally:
+            self._watch(None)  # raises even after an answer, so that no dying child is kept
+
+    def _watch(self, child: _Child | None) -> None:
+        with self._lock:
+            self._child = child
+            if self._is_interrupted:
+                raise SqiError("reading the template was interrupted")
+
+
+_interrupter: ContextVar[Interrupter] = ContextVar("interrupter")
 _timer = _Timer()
 _idle_children: SimpleQueue[_Child] = SimpleQueue()
 
@@ -99,7 +140,8 @@ def run_confined(function: str, text: str, source: str, *arguments: object) -> A
     request = pickle.dumps((text, source, *arguments))
     child = next(_take_idle_children(), None) or _Child()
     try:
-        result, error = child.ask((function, request))
+        with _interrupter.get(Interrupter()).watching(child):
+            result, error = child.ask((function, request))
     except (EOFError, OSError, pickle.UnpicklingError):
         with suppress(subprocess.TimeoutExpired):
             child.process.wait(timeout=1)

@@ -80,3 +80,12 @@ def test_retention_removes_ended_jobs_with_their_logs(idle_farm):
     assert list((farm.server_dir / "logs").rglob("*.log"))
     wait_until(lambda: not list((farm.server_dir / "logs").rglob("*.log")), "the log to go")
     assert [job["id"] for job in farm.get("/jobs")["items"]] == [waiting]
+
+
+def test_a_name_in_place_of_the_templates_has_the_same_limit(farm):
+    for longest, more in [(128, {}), (512, {"extensions": ["FEATURE_BUNDLE_1"]})]:
+        template = job_template(python_step("0"), **more)
+        farm.submit(template, name="n" * longest)
+        refusal = farm.api.post("/jobs", json=template, params={"name": "n" * (longest + 1)})
+        assert refusal.status_code == 400
+        assert str(longest) in refusal.json()["detail"]

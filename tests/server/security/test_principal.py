@@ -47,7 +47,7 @@ class OnlyKnowsTheOwner:
     "request_of",
     [
         lambda *who: submit.submit_job(*who, Submission(owner="bob")),
-        lambda *who: products.submit_product(*who, "absent", Submission(owner="bob"), None),
+        lambda *who: products.submit_product(*who, "absent", Submission(owner="bob")),
         lambda *who: requeue.requeue(*who, "job", RequeueRequest(frames="no frames")),
     ],
     ids=["submit", "product", "requeue"],

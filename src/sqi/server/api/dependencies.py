@@ -3,18 +3,23 @@
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
 
-from fastapi import Depends, Header, Query
-from fastapi.requests import HTTPConnection
+from fastapi import Depends, Header, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import Field
 
 from sqi.model.listing import PageRequest
-from sqi.protocol.api import LARGEST_INTEGER, LONGEST_NAME, MAX_PAGE_ITEMS
-from sqi.server.http.requests import BackendDep, address_of
+from sqi.protocol.api import (
+    LARGEST_INTEGER,
+    LONGEST_EXTENDED_JOB_NAME,
+    LONGEST_NAME,
+    MAX_PAGE_ITEMS,
+)
+from sqi.server.http.requests import BackendDep, address_of, work_for
 from sqi.server.security.principal import Permission, Principal, authorize
 from sqi.server.service import tokens
 
 Name = Annotated[str, Field(max_length=LONGEST_NAME)]
+JobName = Annotated[str, Field(max_length=LONGEST_EXTENDED_JOB_NAME)]  # its template may allow less
 IdempotencyKey = Annotated[
     Name | None, Header(description="A repeat with the same key gives the same job, not another")
 ]
@@ -23,11 +28,13 @@ _bearer = HTTPBearer(auto_error=False)
 
 
 async def _identify(
-    connection: HTTPConnection,
+    request: Request,
     backend: BackendDep,
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
 ) -> Principal:
-    return tokens.identify(backend, bearer.credentials if bearer else None, address_of(connection))
+    caller = tokens.identify(backend, bearer.credentials if bearer else None, address_of(request))
+    work_for(request, caller)
+    return caller
 
 
 Caller = Annotated[Principal, Depends(_identify)]

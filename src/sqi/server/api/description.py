@@ -17,7 +17,7 @@ _MEANINGS = {
     409: "The present state forbids this",
     413: "The body is too large",
     422: "A template, a parameter value, a dependency or an Idempotency-Key cannot be used",
-    429: "Too many unknown tokens have come from this address",
+    429: "This address has sent too many unknown tokens, or this token too many templates at once",
     503: "The database cannot be used now; try again",
 }
 

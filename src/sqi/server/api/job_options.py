@@ -8,7 +8,7 @@ from pydantic import Field, create_model
 
 from sqi.model.job_options import MAX_LIST_ITEMS, OPTIONS, JobOptions, Option
 from sqi.protocol.api import LARGEST_INTEGER, LONGEST_NAME
-from sqi.server.api.dependencies import Name
+from sqi.server.api.dependencies import JobName, Name
 from sqi.server.api.scenes import Movie
 
 
@@ -59,7 +59,7 @@ class JobChange(_EditableOptions, extra="forbid"):  # type: ignore[misc, call-ar
 class ProductJobRequest(_AllOptions):  # type: ignore[misc]
     farm_id: str | None = None
     queue_id: str | None = None
-    name: Name | None = None  # of the job, in place of the template's
+    name: JobName | None = None  # of the job, in place of the template's
     owner: Name | None = None
     parameters: dict[str, str] | None = None
     movie: Movie | None = None

@@ -1,10 +1,13 @@
 """Routes under /jobs."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends
+import msgspec
+from fastapi import APIRouter, Depends, Request
+from pydantic import TypeAdapter
 from starlette.convertors import StringConvertor, register_url_convertor
 
+from sqi.errors import BadRequestError
 from sqi.model.job_options import JobPatch
 from sqi.model.listing import JobFilter
 from sqi.model.states import JobStatus, TaskStatus
@@ -12,7 +15,7 @@ from sqi.protocol import api
 from sqi.server.api.dependencies import JobWriter, Paging, allowed_to
 from sqi.server.api.description import problems
 from sqi.server.api.job_options import JobChange
-from sqi.server.http.bodies import BoundedRoute
+from sqi.server.http.bodies import MAX_REQUEUE_BYTES, BoundedRoute, read_body
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
 from sqi.server.service import attempts, explanations, jobs, outputs, requeue, tasks
@@ -66,7 +69,9 @@ async def get_job(backend: BackendDep, job_id: str) -> api.JobDetail:
 async def change_job(
     backend: BackendDep, caller: JobWriter, job_id: str, change: JobChange
 ) -> api.JobDetail:
-    await jobs.patch_job(backend, caller, job_id, JobPatch.from_fields(change.model_dump()))
+    await jobs.patch_job_strictly(
+        backend, caller, job_id, JobPatch.from_fields(change.model_dump())
+    )
     return await jobs.get_job(backend, job_id)
 
 
@@ -85,12 +90,42 @@ async def retry_job(backend: BackendDep, caller: JobWriter, job_id: str) -> api.
     return await jobs.retry_job(backend, caller, job_id)
 
 
-@router.post("/{job_id}/requeue", responses=problems(422))
+async def _read_requeue(
+    request: Request, backend: BackendDep, caller: JobWriter, job_id: str
+) -> api.RequeueRequest:
+    """FastAPI would read this large body first, and only then ask who sends it."""
+    await jobs.authorize_change(backend, caller, job_id)
+    content = await read_body(request, MAX_REQUEUE_BYTES)
+    try:
+        wanted = msgspec.json.decode(content, type=api.RequeueRequest)
+    except (ValueError, RecursionError) as error:
+        raise BadRequestError(f"the body is no valid requeue: {error}") from None
+    if len(wanted.task_ids) > api.MAX_TASK_IDS:
+        raise BadRequestError(
+            f"task_ids: that is more than {api.MAX_TASK_IDS:,} tasks; name fewer at a time"
+        )
+    return wanted
+
+
+Requeue = Annotated[api.RequeueRequest, Depends(_read_requeue)]
+_REQUEUE_CONTENT = {"application/json": {"schema": TypeAdapter(api.RequeueRequest).json_schema()}}
+_TAKES_A_REQUEUE = {"requestBody": {"required": True, "content": _REQUEUE_CONTENT}}
+
+
+@router.post("/{job_id}/requeue", responses=problems(422), openapi_extra=_TAKES_A_REQUEUE)
 async def requeue_tasks(
-    backend: BackendDep, caller: JobWriter, job_id: str, request: api.RequeueRequest
+    backend: BackendDep, caller: JobWriter, job_id: str, request: Requeue
 ) -> api.JobRetried:
     """Run ended tasks again, also those that succeeded, and then the steps that depend on them."""
     return await requeue.requeue(backend, caller, job_id, request)
+
+
+@router.post("/{job_id}/requeue/preview", responses=problems(422), openapi_extra=_TAKES_A_REQUEUE)
+async def preview_requeue(
+    backend: BackendDep, caller: JobWriter, job_id: str, request: Requeue
+) -> api.RequeuePreview:
+    """Takes what a requeue takes, changes nothing, and says which tasks would run again."""
+    return await requeue.preview_requeue(backend, caller, job_id, request)
 
 
 @router.get("/{job_id}/why")

@@ -1,6 +1,6 @@
 """Routes under /products."""
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from sqi.model.job_options import JobOptions
@@ -66,7 +66,6 @@ async def list_product_parameters(backend: BackendDep, name: str) -> list[Parame
 
 @router.post("/{name:product}/jobs", status_code=201, responses=REFUSES_TEMPLATES)
 async def submit_product(
-    connection: Request,
     backend: BackendDep,
     caller: JobWriter,
     name: str,
@@ -84,4 +83,4 @@ async def submit_product(
         movie=request.movie or None,
         idempotency_key=idempotency_key,
     )
-    return await products.submit_product(backend, caller, name, wanted, connection.is_disconnected)
+    return await products.submit_product(backend, caller, name, wanted)

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from pydantic import Field
 
 from sqi.protocol.scenes import LONGEST_PATH, ReadRequest
@@ -21,9 +21,7 @@ router = APIRouter(route_class=BoundedRoute, prefix="/scenes", tags=["scenes"])
 
 
 @router.post("/read", responses=REFUSES_TEMPLATES, response_model=dict[str, object])
-async def read_scene(
-    request: Request, backend: BackendDep, caller: JobWriter, wanted: ReadRequest
-) -> Response:
+async def read_scene(backend: BackendDep, caller: JobWriter, wanted: ReadRequest) -> Response:
     """Has a worker read the scene, and answers with its report. 409 if no worker can do so now."""
-    report = await scene_reading.read_scene(backend, caller, wanted, request.is_disconnected)
+    report = await scene_reading.read_scene(backend, caller, wanted)
     return Response(msgspec.json.encode(report), media_type="application/json")

@@ -10,7 +10,7 @@ from sqi.documents import decode_text
 from sqi.errors import BadRequestError
 from sqi.model.plan import TemplateText
 from sqi.protocol import api
-from sqi.server.api.dependencies import IdempotencyKey, JobWriter, Name, allowed_to
+from sqi.server.api.dependencies import IdempotencyKey, JobName, JobWriter, Name, allowed_to
 from sqi.server.api.description import REFUSES_TEMPLATES, TAKES_A_SUBMISSION
 from sqi.server.api.job_options import OptionsInQuery
 from sqi.server.api.scenes import Movie
@@ -68,12 +68,11 @@ Submitted = Annotated[Submission, Depends(_read_submission)]
 
 @router.post("", status_code=201, openapi_extra=TAKES_A_SUBMISSION)
 async def submit(
-    request: Request,
     backend: BackendDep,
     caller: JobWriter,
     submitted: Submitted,
     options: OptionsInQuery,
-    name: Name | None = None,
+    name: JobName | None = None,
     owner: Name | None = None,
     fail_on: Patterns = (),
     retry_on: Patterns = (),
@@ -93,7 +92,7 @@ async def submit(
         movie=movie or None,
         idempotency_key=idempotency_key,
     )
-    return await scenes.submit(backend, caller, wanted, request.is_disconnected)
+    return await scenes.submit(backend, caller, wanted)
 
 
 @router.post("/check", openapi_extra=TAKES_A_SUBMISSION)

@@ -8,6 +8,7 @@ from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
 
 MAX_TEMPLATE_BYTES = 8 * 1024 * 1024
+MAX_REQUEUE_BYTES = 8 * 1024 * 1024  # room for the most task ids that it may name
 MAX_JSON_BYTES = 1024 * 1024
 
 

@@ -2,11 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import Depends
+from fastapi import Depends, Request
 from fastapi.requests import HTTPConnection
 
 from sqi.server.http.address import ServerAddress
 from sqi.server.runtime.backend import Backend
+from sqi.server.security.principal import Principal
+from sqi.server.service.requesters import Requester, requester
 
 LARGEST_CURSOR = 2**53
 
@@ -24,6 +26,11 @@ async def _server_address(connection: HTTPConnection) -> ServerAddress:
 
 BackendDep = Annotated[Backend, Depends(_backend)]
 ServerAddressDep = Annotated[ServerAddress, Depends(_server_address)]
+
+
+def work_for(request: Request, caller: Principal) -> None:
+    """The rest of this request takes turns as that caller's, and ends if its client leaves."""
+    requester.set(Requester(caller.id, request.is_disconnected))
 
 
 def address_of(connection: HTTPConnection) -> str:

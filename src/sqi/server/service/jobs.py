@@ -12,7 +12,7 @@ from sqi.model.job_options import JobPatch
 from sqi.model.listing import JobFilter, PageRequest
 from sqi.model.matching.requirements import Requirements
 from sqi.model.ranges import IndexSet
-from sqi.model.states import Verdict
+from sqi.model.states import JobStatus, Verdict
 from sqi.model.task_ids import step_id
 from sqi.protocol import api
 from sqi.protocol.api import to_datetime
@@ -65,14 +65,35 @@ async def authorize_change(backend: Backend, caller: Principal, job_id: str) -> 
     authorize(caller, Permission.WRITE_JOBS, owner=owner)
 
 
-async def patch_job(backend: Backend, caller: Principal, job_id: str, patch: JobPatch) -> None:
+async def patch_job(backend: Backend, caller: Principal, job_id: str, patch: JobPatch) -> bool:
+    """Whether that changed anything. A job that is so already is left alone."""
+    await authorize_change(backend, caller, job_id)
+    if await backend.view_job(job_id, lambda _, job: _is_patched(job, patch)):
+        return False
+    await backend.loop.ask(events.JobChanged(job_id, patch))
+    return True
+
+
+async def patch_job_strictly(
+    backend: Backend, caller: Principal, job_id: str, patch: JobPatch
+) -> None:
+    """As the API does it, where pausing a paused job is a conflict."""
     await authorize_change(backend, caller, job_id)
     await backend.loop.ask(events.JobChanged(job_id, patch))
 
 
-async def cancel_job(backend: Backend, caller: Principal, job_id: str) -> None:
+def _is_patched(job: Job, patch: JobPatch) -> bool:
+    has_pause = patch.paused in (None, job.status == JobStatus.PAUSED)
+    return has_pause and patch.apply_to(job.options) == job.options and not job.status.is_terminal
+
+
+async def cancel_job(backend: Backend, caller: Principal, job_id: str) -> bool:
+    """Whether that changed anything."""
     await authorize_change(backend, caller, job_id)
+    if await backend.view_job(job_id, lambda _, job: job.status == JobStatus.CANCELED):
+        return False
     await backend.loop.ask(events.JobCanceled(job_id))
+    return True
 
 
 async def retry_job(backend: Backend, caller: Principal, job_id: str) -> api.JobRetried:
@@ -126,6 +147,8 @@ def _summary(
         seconds_left=seconds_left(job, time.time()),
         waiting_reason=describe_reason(reason) if reason else None,
         warnings=[api.JobWarning(**structs.asdict(it)) for it in job.warnings],
+        run_seconds=job.run_seconds(time.time()),
+        cancel_reason=job.cancel_reason,
     )
 
 

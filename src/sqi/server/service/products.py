@@ -17,7 +17,6 @@ from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
 from sqi.server.service import scenes
 from sqi.server.service.catalog import Collection
-from sqi.server.service.scene_reading import HasLeft
 from sqi.server.service.submission import Submission
 from sqi.server.service.submit import authorize_submission
 from sqi.server.service.template_reader import in_reader
@@ -71,7 +70,7 @@ async def delete_product(backend: Backend, name: str) -> None:
 
 
 async def submit_product(
-    backend: Backend, caller: Principal, name: str, request: Submission, has_left: HasLeft
+    backend: Backend, caller: Principal, name: str, request: Submission
 ) -> api.JobDetail:
     """The product supplies the request's template."""
     authorize_submission(caller, request)
@@ -84,7 +83,7 @@ async def submit_product(
     whole = replace(
         request, template=product.template, source=name, product=name, parameters=values
     )
-    return await scenes.submit(backend, caller, whole, has_left)
+    return await scenes.submit(backend, caller, whole)
 
 
 async def _require_custom(backend: Backend, name: str) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -20,12 +19,11 @@ from sqi.protocol.scenes import LONGEST_PATH, LONGEST_READING_S, LONGEST_WAIT_S,
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, authorize
 from sqi.server.service import attempts, explanations, jobs
+from sqi.server.service.requesters import require_client
 from sqi.server.service.submission import Submission
 from sqi.server.service.submit import submit_job
 from sqi.server.service.template_reader import in_reader
 from sqi.server.workers.logs import LogText
-
-HasLeft = Callable[[], Awaitable[bool]]  # whether the caller has stopped waiting
 
 _POLL_S = 0.1
 _PIECES_PER_PAGE = 16
@@ -33,9 +31,7 @@ _NEWER_TRIES = 3
 _WAY_ROUND = "or give the frames and no movie, so that the scene need not be read first"
 
 
-async def read_scene(
-    backend: Backend, caller: Principal, request: ReadRequest, has_left: HasLeft
-) -> SceneReport:
+async def read_scene(backend: Backend, caller: Principal, request: ReadRequest) -> SceneReport:
     authorize(caller, Permission.WRITE_JOBS)
     if len(request.path) > LONGEST_PATH:
         raise InputError(f"the scene's path is longer than {LONGEST_PATH} characters; shorten it")
@@ -56,14 +52,14 @@ async def read_scene(
         queue_id=request.queue_id,
         options=JobOptions(priority=await _ahead_of(backend, caller), max_attempts=1),
     )
-    log, failure = await _run(backend, caller, reading, has_left)
+    log, failure = await _run(backend, caller, reading)
     for _ in range(_NEWER_TRIES):
         if not (failure and (newer := worker_reading.for_newer_blender(parameters, log))):
             break
         again = replace(reading, parameters=newer)
         if await _obstacle(backend, again):
             break
-        log, failure = await _run(backend, caller, again, has_left)
+        log, failure = await _run(backend, caller, again)
     if failure:
         raise InputError(failure)
     return parse_report(log)
@@ -84,15 +80,13 @@ async def _obstacle(backend: Backend, reading: Submission) -> str:
     return step.reasons[0].message.rstrip(".") if step.reasons else "none is online"
 
 
-async def _run(
-    backend: Backend, caller: Principal, reading: Submission, has_left: HasLeft
-) -> tuple[str, str]:
+async def _run(backend: Backend, caller: Principal, reading: Submission) -> tuple[str, str]:
     """The task's log, and why it failed if it did."""
     if cause := await _obstacle(backend, reading):
         raise ConflictError(f"no worker can read the scene: {cause}. Start one, {_WAY_ROUND}")
     job = await submit_job(backend, caller, reading)
     try:
-        status = await _wait(backend, job.id, has_left)
+        status = await _wait(backend, job.id)
         tried = (await attempts.list_task_attempts(backend, f"{step_id(job.id, 0)}.0")).items
         if status is JobStatus.CANCELED or not tried:
             raise ConflictError("the job that was reading the scene was canceled; try again")
@@ -106,7 +100,7 @@ async def _run(
             await asyncio.shield(jobs.delete_job(backend, caller, job.id))
 
 
-async def _wait(backend: Backend, job_id: str, has_left: HasLeft) -> JobStatus:
+async def _wait(backend: Backend, job_id: str) -> JobStatus:
     deadline, has_begun = time.monotonic() + LONGEST_WAIT_S, False
     while True:
         status, is_running = await backend.view_job(
@@ -116,8 +110,7 @@ async def _wait(backend: Backend, job_id: str, has_left: HasLeft) -> JobStatus:
             return status
         if is_running and not has_begun:
             deadline, has_begun = time.monotonic() + LONGEST_READING_S, True
-        if await has_left():
-            raise ConflictError("the caller left before the scene was read")
+        await require_client()
         if not is_running and not has_begun:
             await _check_wait(backend, job_id, is_over=time.monotonic() > deadline)
         elif time.monotonic() > deadline:

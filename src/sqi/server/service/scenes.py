@@ -13,7 +13,7 @@ from sqi.protocol.scenes import ReadRequest
 from sqi.scheduler.placement.classes import fitting_workers
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
-from sqi.server.service.scene_reading import HasLeft, read_scene
+from sqi.server.service.scene_reading import read_scene
 from sqi.server.service.submission import Submission
 from sqi.server.service.submit import (
     authorize_submission,
@@ -36,14 +36,12 @@ class Plan:
     problems: tuple[Problem, ...] = ()
 
 
-async def submit(
-    backend: Backend, caller: Principal, request: Submission, has_left: HasLeft
-) -> api.JobDetail:
-    return await submit_plan(backend, caller, await make_plan(backend, caller, request, has_left))
+async def submit(backend: Backend, caller: Principal, request: Submission) -> api.JobDetail:
+    return await submit_plan(backend, caller, await make_plan(backend, caller, request))
 
 
 async def make_plan(
-    backend: Backend, caller: Principal, request: Submission, has_left: HasLeft
+    backend: Backend, caller: Principal, request: Submission, _has_left: object = None
 ) -> Plan:
     authorize_submission(caller, request)
     if request.movie and not takes_scene(request.template):
@@ -58,7 +56,7 @@ async def make_plan(
     )
     # A misspelt value should not cost a reading, nor hide behind the scene's problems.
     await prepare(backend, without_reading(request))
-    report = await read_scene(backend, caller, wanted, has_left)
+    report = await read_scene(backend, caller, wanted)
     job = await in_reader(
         scenes.plan_scene_job,
         report,

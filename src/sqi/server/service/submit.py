@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from sqi.errors import InputError, SqiError
+from sqi.errors import BadRequestError, InputError, SqiError
 from sqi.model.catalog import Catalog, FarmRecord, Queue
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.states import JobStatus
@@ -30,6 +30,7 @@ async def submit_job(
     job_id, fitted = request.job_id(caller), fitted or request
     try:
         prepared, queue = await prepare(backend, fitted)
+        _check_name(request.name or "", prepared)
     except SqiError:
         # What was accepted once is accepted again, even if its queue has changed since.
         if not await is_repeat(backend, job_id, request):
@@ -51,6 +52,14 @@ def authorize_submission(caller: Principal, request: Submission) -> None:
     authorize(caller, Permission.WRITE_JOBS)
     if request.owner and request.owner != caller.name:
         authorize(caller, Permission.SUBMIT_AS)
+
+
+def _check_name(name: str, prepared: PreparedJob) -> None:
+    """A name in place of the template's has the same limit."""
+    is_extended = "FEATURE_BUNDLE_1" in prepared.steps[0].plan.extensions
+    longest = api.LONGEST_EXTENDED_JOB_NAME if is_extended else api.LONGEST_JOB_NAME
+    if len(name) > longest:
+        raise BadRequestError(f"name: it has {len(name)} characters; keep to {longest}")
 
 
 async def prepare(backend: Backend, request: Submission) -> tuple[PreparedJob, Queue]:

@@ -10,7 +10,8 @@ from sqi.cli.common.terminal import note, say
 from sqi.cli.user import wording
 from sqi.cli.user.batches import apply_to_each
 from sqi.formatting import counted
-from sqi.protocol.api import LARGEST_INTEGER, JobDetail, Task
+from sqi.model.states import JobStatus
+from sqi.protocol.api import LARGEST_INTEGER, JobDetail, RequeuePreview, Task
 
 if TYPE_CHECKING:
     from sqi.client import Client
@@ -53,7 +54,8 @@ def retry(targets: tuple[str, ...]) -> None:
 @click.argument("job_id", metavar="JOB")
 @click.option("--frames", required=True, metavar="FRAMES", help="Such as 12,40-45.")
 @click.option("--step", metavar="NAME", help="Only this step's frames. Default: every step's.")
-def requeue(job_id: str, frames: str, step: str | None) -> None:
+@click.option("--dry-run", is_flag=True, help="Only say what would run again.")
+def requeue(job_id: str, frames: str, step: str | None, dry_run: bool) -> None:
     """Render frames again, even if they succeeded.
 
     A task that holds several frames runs whole. The steps that depend on it run again too.
@@ -61,10 +63,13 @@ def requeue(job_id: str, frames: str, step: str | None) -> None:
     \b
     Examples:
       sqi requeue 3f9a --frames 12,40-45
-      sqi requeue 3f9a --frames 7 --step Render
+      sqi requeue 3f9a --frames 7 --step Render --dry-run
     """
     client = connect()
     before = client.find_job(job_id)
+    if dry_run:
+        _say_preview(before, client.preview_requeue(before.id, frames, step=step))
+        return
     count = client.requeue_job(before.id, frames, step=step)
     if not count:
         say(f"Nothing was queued: those frames of job {wording.title(before)} have not ended.")
@@ -139,11 +144,25 @@ def priority(job_ids: tuple[str, ...], value: int) -> None:
     apply_to_each(job_ids, client.find_job, change)
 
 
+def _say_preview(job: JobDetail, preview: RequeuePreview) -> None:
+    if not preview.task_count:
+        say(f"Nothing would be queued: those frames of job {wording.title(job)} have not ended.")
+        return
+    say(f"Would queue {counted(preview.task_count, 'task')} of job {wording.title(job)} again.")
+    for step in preview.steps:
+        frames = f", frames {step.frames}" if step.frames else ""
+        cause = "; it depends on a step that runs again" if step.is_dependent else ""
+        stopped = f"; {step.running_count:,} would be stopped first" if step.running_count else ""
+        say(f"  {step.name}: {counted(step.task_count, 'task')}{frames}{cause}{stopped}")
+
+
 def _cancel(client: "Client", subject: JobDetail | Task) -> str:
     if isinstance(subject, Task):
         client.cancel_task(subject.id)
         return f"Canceled task {wording.title(subject)}."
     client.cancel_job(subject.id)
+    if subject.status is JobStatus.CANCELED:
+        return f"Job {wording.title(subject)} was canceled already."
     return f"Canceled job {wording.title(subject)}."
 
 

@@ -101,7 +101,7 @@ def test_links_and_sign_ins_expire(farm, browser):
     let_time_pass(farm, 14 * 60)
     assert browser.get(early).status_code == 303
     let_time_pass(farm, 60)
-    assert "`sqi ui` makes another" in text_of(browser.get(late))
+    assert "<code>sqi ui</code> makes another" in browser.get(late).text
     let_time_pass(farm, 29 * 86400)
     assert browser.get("/").status_code == 200
     let_time_pass(farm, 86400)
@@ -114,6 +114,7 @@ def test_a_revoked_token_takes_its_links_and_sign_ins_along(farm, browser):
     sign_in(browser, token["token"])
     farm.api.delete(f"/tokens/{token['id']}").raise_for_status()
     assert is_sent_to_sign_in(browser.get("/"))
+    assert "revoked" in text_of(browser.get("/sign-in"))
     assert "revoked" in text_of(browser.get(link))
 
 

@@ -12,7 +12,7 @@ from sqi.errors import NotFoundError, SqiError
 from sqi.server.http.problems import answer_failure, describe_failure
 from sqi.server.web import farm, job, jobs, settings, sign_in, submit, task, workers
 from sqi.server.web.rendering import SECURITY_HEADERS, page_router, problem
-from sqi.server.web.users import identify
+from sqi.server.web.users import cookie_name, identify
 
 _STATIC_DIR = Path(__file__).with_name("static")
 # Python would take these from the Windows registry, where they are often wrong.
@@ -45,8 +45,9 @@ async def _answer_unrouted(request: Request, error: Exception) -> Response:
         status, message, headers = describe_failure(request, error)
         if status == HTTPStatus.NOT_FOUND:
             message = f"there is no page at {path}; check the address"
-        with suppress(SqiError):  # only so that the page has its navigation
-            await identify(request, request.scope["backend"])
+        if cookie_name(request) in request.cookies:
+            with suppress(SqiError):  # only so that the page has its navigation
+                await identify(request, request.scope["backend"])
         response = problem(request, status, message)
         response.headers.update(headers)
     else:

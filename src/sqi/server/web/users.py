@@ -9,7 +9,7 @@ from fastapi import Depends, Request
 
 from sqi.errors import UnauthenticatedError
 from sqi.protocol import api
-from sqi.server.http.requests import BackendDep, address_of, bearer_token
+from sqi.server.http.requests import BackendDep, address_of, bearer_token, work_for
 from sqi.server.security.principal import Permission, Principal, authorize, is_authorized
 from sqi.server.service import sign_ins, tokens
 
@@ -50,6 +50,7 @@ async def identify(request: Request, backend: BackendDep) -> WebUser:
     else:
         raise UnauthenticatedError("this browser has been signed out")
     authorize(user.principal, Permission.READ_JOBS)
+    work_for(request, user.principal)
     request.state.user = user
     return user
 

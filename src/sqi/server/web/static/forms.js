@@ -80,10 +80,9 @@ async function submit(form, button, refresh) {
     return location.assign(response.url);
   }
   if (response !== undefined) showAnswer(form, response, sentValues);
-  button?.removeAttribute("aria-busy");
   // What is pressed next must be pressed on what is true now.
-  if (response?.ok) await refresh().finally(() => release(form, button));
-  else release(form, button);
+  if (response?.ok) await refresh().catch(reportError);
+  release(form, button);
 }
 
 function release(form, button) {

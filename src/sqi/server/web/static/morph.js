@@ -50,7 +50,8 @@ function morphChildren(parent, freshParent) {
     const place = unplaced.indexOf(node);
     // Moving an element takes its focus and its scroll position, so move what was before it.
     const passed = unplaced.slice(0, Math.max(place, 0)).filter(isElement);
-    const stays = place >= 0 && (hasFocus(node) || (passed.length < 2 && !passed.some(hasFocus)));
+    const isCheap = passed.length <= (isElement(fresh) ? 1 : 0) && !passed.some(hasFocus);
+    const stays = place >= 0 && (isCheap || hasFocus(node));
     if (stays) unplaced.splice(0, place + 1);
     else {
       if (place >= 0) unplaced.splice(place, 1);

@@ -10,12 +10,15 @@ from types import SimpleNamespace
 import pytest
 
 from sqi.model.ranges import IndexSet
+from sqi.model.states import Outcome
 from sqi.scheduler import effects
-from sqi.scheduler.lifecycle import attempts
+from sqi.scheduler.entities import Worker
+from sqi.scheduler.lifecycle import attempts, clock, dependencies
 from sqi.scheduler.placement import checks, classes
 from sqi.store import commit
 from sqi.store.migrate import migrate
 from sqi.store.sqlite import SqliteDatabase
+from tests.support.simulation import model_server
 from tests.support.simulation.history import History
 
 SEEDS = list(IndexSet.parse(os.environ.get("SQI_SIMULATION_SEEDS") or "0-999"))
@@ -28,6 +31,8 @@ MUST_HAPPEN = {
     *("cut", "reset", "kill", "drain", "quarantine", "stray attempt", "SendStop", "SendSessionEnd"),
     *("JobCanceled", "JobRetried", "JobDeleted", "JobChanged", "TaskCanceled", "TaskRetried"),
     *("WorkerLost", "WorkerSwitched", "WorkerDeleted", "WorkerDraining"),
+    *("trouble", "WorkerProblemChanged", "worker backoff", "freeze", "clock", "parked", "blocked"),
+    *("copy refused", "copy waits"),
 }
 
 NO_SESSION_END = SimpleNamespace(
@@ -69,8 +74,24 @@ def test_no_history_breaks_a_promise(seeds, database):
         (checks, "has_seats_in", lambda *_: True, "pool .* is oversubscribed"),
         (classes, "attribute_mismatches", lambda *_: (), "unfit worker"),
         (attempts, "effects", NO_SESSION_END, "has not ended"),
+        (Worker, "problem", None, "in trouble got a task"),
+        (
+            attempts,
+            "_RETRIED_OUTCOMES",
+            (*attempts._RETRIED_OUTCOMES, Outcome.RETURNED),
+            "paid for its worker's trouble",
+        ),
+        (model_server, "may_be_copy", lambda *_: False, "runs twice at once"),
+        (model_server, "follow_clock_step", lambda *_: None, "a wait has grown"),
+        (clock, "shorten_retry_delays", lambda *_: None, "a wait has grown"),
+        (attempts, "park_if_past_limit", lambda *_: None, "deferred without end"),
+        (dependencies, "check_revivable", lambda *_: None, "job started too early"),
     ],
-    ids=["lost task", "amount", "pool", "unfit worker", "stuck job"],
+    ids=[
+        *("lost task", "amount", "pool", "unfit worker", "stuck job", "trouble ignored"),
+        *("trouble charged", "copy let in", "clock set", "clock set while down", "deferrals"),
+        "deleted prerequisite",
+    ],
 )
 def test_a_broken_scheduler_is_caught(module, name, mutant, message, database, monkeypatch):
     monkeypatch.setattr(module, name, mutant)

@@ -85,6 +85,12 @@ def place_of(profile: WorkerProfile) -> Place:
     return Place(profile.compute_location.lower(), "macos" if system == "darwin" else system)
 
 
+def known_place_of(profile: WorkerProfile) -> Place | None:
+    """None if the system was set by hand, since the worker judges paths by its real one."""
+    tag = profile.tags.get("os")
+    return place_of(profile) if tag and tag.source == "auto" else None
+
+
 def form_of(path: str) -> PathForm | None:
     """The path's form, POSIX or Windows. None for a relative path or a URL."""
     if _WINDOWS_START.match(path):

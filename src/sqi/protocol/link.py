@@ -34,6 +34,7 @@ MAX_LOG_BYTES = 256 * 1024 * 1024  # of one attempt; the worker's closing notes 
 MAX_LOG_UPLOAD_BYTES = 1024 * 1024
 MAX_LINKED_LOG_BYTES = 32 * 1024
 SHORTEST_LOG_PAUSE_S = 0.25
+MAX_PROBLEM_CHARS = 500  # the server cuts a longer one
 MAX_PREVIEWS = 1000  # of one attempt
 MAX_PREVIEW_BYTES = 256 * 1024
 MAX_PREVIEW_NAME_CHARS = 255

@@ -19,6 +19,7 @@ from sqi.model.job_warnings import JobWarning
 from sqi.model.matching.capacity import Allotment, Usage
 from sqi.model.matching.offer import Offer, make_offer
 from sqi.model.matching.requirements import Requirements
+from sqi.model.paths import Place, UnmappedPath, known_place_of
 from sqi.model.plan import StepPlan
 from sqi.model.profile import WorkerProfile
 from sqi.model.profile_changes import ProfileChange
@@ -59,6 +60,7 @@ class Job:
     steps: list[Step] = field(default_factory=list, repr=False)
     queue_priority: int = 0
     is_queue_paused: bool = False
+    unmapped: dict[Place, UnmappedPath | None] = field(default_factory=dict, repr=False)  # a cache
 
     @property
     def effective_priority(self) -> Priority:
@@ -136,18 +138,31 @@ class FailureStreak:
     """A step's tasks that failed only on one worker, since that worker's last success."""
 
     task_indices: set[int] = field(default_factory=set)
-    excluded_until: float | None = None
+    exclusion: Backoff | None = None  # the latest
+    exclusion_count: int = 0
+    successes_left: int = 0  # of other workers, after which the exclusion ends early; 0 for never
+
+    def excludes(self, now: float) -> bool:
+        exclusion = self.exclusion
+        return exclusion is not None and not exclusion.is_over and now < exclusion.ends_at
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class Backoff:
-    """A step starts nothing for a while after a task of it was deferred."""
+    """A pause: of a step after a deferral, or of a worker that fails tasks or hands them back."""
 
     began_at: float
     length_s: float
-    earlier_count: int  # backoffs since the step's last success
     cause: str
     is_over: bool = False
+    ends_at: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.ends_at = self.began_at + self.length_s
+
+    def move(self, by_s: float) -> None:
+        self.began_at += by_s
+        self.ends_at += by_s
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -159,7 +174,7 @@ class Attempt:
     worker_id: Final[str]
     worker_name: Final[str]
     allotment: Final[Allotment]
-    started_at: Final[float]
+    started_at: float
     stopping: bool = False
     outcome: Outcome | None = None
     exit_code: int | None = None
@@ -185,6 +200,7 @@ class Absence(Enum):
     OFFLINE = auto()
     STOPPING = auto()
     DISABLED = auto()
+    PROBLEM = auto()
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -202,9 +218,13 @@ class Worker:
     updated_at: float
     # Derived
     offer: Offer = field(init=False, repr=False)
+    known_place: Place | None = field(init=False, repr=False)
     worker_class: WorkerClass = field(init=False, repr=False)
     connection: int | None = None
     draining: bool = False
+    reported_problem: str = ""
+    backoff: Backoff | None = None  # after it handed tasks back
+    backoff_count: int = 0  # since it last ran a task to its end
     is_deleted: bool = False
     attempts: dict[str, Attempt] = field(default_factory=dict, repr=False)
     usage: Usage = field(default_factory=Usage)
@@ -217,7 +237,22 @@ class Worker:
     strikes: dict[WorkKind, list[tuple[str, Failure]]] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        self.offer = make_offer(self.profile)
+        self.set_profile(self.profile)
+
+    def set_profile(self, profile: WorkerProfile) -> None:
+        self.profile, self.offer = profile, make_offer(profile)
+        self.known_place = known_place_of(profile)
+
+    @property
+    def problem(self) -> str | None:
+        """Why the machine itself can take no work just now."""
+        if self.connection is None:
+            return None
+        if self.reported_problem:
+            return self.reported_problem
+        if self.backoff is None or self.backoff.is_over:
+            return None
+        return f"it keeps handing its tasks back: {self.backoff.cause or 'it gives no cause'}"
 
     @property
     def status(self) -> WorkerStatus:
@@ -231,7 +266,9 @@ class Worker:
             return Absence.DISABLED
         if self.connection is None:
             return Absence.OFFLINE
-        return Absence.STOPPING if self.draining else None
+        if self.draining:
+            return Absence.STOPPING
+        return Absence.PROBLEM if self.problem else None
 
     @property
     def takes_work(self) -> bool:
@@ -279,7 +316,7 @@ class StepContent(Struct, frozen=True):
 
 
 class JobContent(Struct, eq=False, frozen=True):
-    """A job's template and plans. They are stored, and the scheduler never reads them."""
+    """A job's template and plans. They are stored, and the scheduler does not keep them."""
 
     template: str
     parameters: dict[str, str]

@@ -24,6 +24,10 @@ class Event(Struct, Generic[Answer], frozen=True):
         return ()
 
 
+class Tick(Event[None], frozen=True):
+    """Changes nothing itself. It is answered once a batch has run."""
+
+
 class JobSubmitted(Event[None], frozen=True):
     job: Job
     content: JobContent
@@ -81,6 +85,8 @@ class WorkerConnected(Event[None], frozen=True, kw_only=True):
     draining: bool = False
     version: str = ""
     ip_address: str = ""
+    data_dir_id: str = ""
+    problem: str = ""
 
 
 class LinkEvent(Event[None], frozen=True):
@@ -100,6 +106,10 @@ class WorkerDraining(LinkEvent, frozen=True):
 
 class WorkerChanged(LinkEvent, frozen=True):
     profile: WorkerProfile
+
+
+class WorkerProblemChanged(LinkEvent, frozen=True):
+    problem: str  # empty once it is mended
 
 
 class AttemptProgressed(LinkEvent, frozen=True):

@@ -6,14 +6,14 @@ from typing import Any, cast
 from sqi.scheduler import events
 from sqi.scheduler.effects import Effect, JobEnded, QueueWebhook
 from sqi.scheduler.entities import Job, Worker
-from sqi.scheduler.lifecycle import attempts, jobs, records, workers
+from sqi.scheduler.lifecycle import attempts, availability, clock, jobs, records, workers
 from sqi.scheduler.lifecycle.dependencies import follow_ended_jobs
-from sqi.scheduler.lifecycle.quarantine import release_when_due
 from sqi.scheduler.lifecycle.tasks import fire_timers
 from sqi.scheduler.placement.placement import place_work
 from sqi.scheduler.state import SchedulerState
 
 _HANDLERS: dict[type[events.Event[Any]], Callable[[SchedulerState, Any, float], Any]] = {
+    events.Tick: lambda *_: None,
     events.JobSubmitted: jobs.on_job_submitted,
     events.JobCanceled: jobs.on_job_canceled,
     events.JobRetried: jobs.on_job_retried,
@@ -26,6 +26,7 @@ _HANDLERS: dict[type[events.Event[Any]], Callable[[SchedulerState, Any, float], 
     events.WorkerDisconnected: workers.on_worker_disconnected,
     events.WorkerDraining: workers.on_worker_draining,
     events.WorkerChanged: workers.on_worker_changed,
+    events.WorkerProblemChanged: availability.on_problem_changed,
     events.WorkerLost: workers.on_worker_lost,
     events.WorkerSwitched: workers.on_worker_switched,
     events.WorkerReleased: workers.on_worker_released,
@@ -41,8 +42,10 @@ def restore(
     state: SchedulerState, stored_workers: Iterable[Worker], stored_jobs: Iterable[Job], now: float
 ) -> None:
     for worker in stored_workers:
+        clock.shorten_quarantines(state, worker, now)
         workers.admit_worker(state, worker)
     for job in stored_jobs:
+        clock.shorten_retry_delays(state, job, now)
         jobs.admit_job(state, job, now)
 
 
@@ -66,7 +69,7 @@ def apply(state: SchedulerState, event: events.Event[events.Answer], now: float)
 def conclude(state: SchedulerState, now: float) -> list[Effect]:
     """End a batch: place what can be placed, and return the effects."""
     fire_timers(state, now)
-    release_when_due(state, now)
+    availability.fire_worker_timers(state, now)
     follow_ended_jobs(state, now)
     place_work(state, now, attempts.start_attempt)
     for job in state.ended_jobs:

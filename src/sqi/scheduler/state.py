@@ -8,6 +8,7 @@ from sqi.errors import NotFoundError
 from sqi.model.catalog import Catalog
 from sqi.model.job_end import JobEnd
 from sqi.model.matching.requirements import Requirements
+from sqi.model.paths import PathRule, Place
 from sqi.model.task_ids import TaskKey
 from sqi.scheduler.effects import Effect
 from sqi.scheduler.entities import Job, StepClass, Worker, WorkerClass
@@ -25,6 +26,8 @@ class Policy:
     other_worker_wait_s: float = 300.0
     quarantine_after: int = 3  # 0 for never
     quarantine_s: float = 600.0
+    # Pauses of a step with no success between, after which its job pauses itself. About a day.
+    max_backoffs: int = 300
     has_webhook: bool = False
 
 
@@ -58,6 +61,7 @@ class SchedulerState:
     pool_uses: dict[str, PoolUse] = field(default_factory=dict)
     # What explanations have worked out from the worker classes. Cleared when any of those changes.
     class_cache: dict[object, Any] = field(default_factory=dict)
+    path_rules: dict[Place, tuple[PathRule, ...]] = field(default_factory=dict)  # a cache
     jobs: dict[str, Job] = field(default_factory=dict)  # only those with something left to do
     workers: dict[str, Worker] = field(default_factory=dict)
     worker_classes: dict[object, WorkerClass] = field(default_factory=dict)

@@ -154,3 +154,12 @@ def test_an_open_session_is_ended_before_the_steps_last_result_counts(bench):
 def test_the_server_knows_the_name_of_each_builtin_detector():
     files = (resources.files("sqi.capabilities") / "builtins").iterdir()
     assert {file.name.removesuffix(".yaml") for file in files} == BUILTIN_APPLICATIONS
+
+
+def test_demand_leaves_out_work_that_could_not_start_anyway(bench):
+    lacking = (500, needs("arnold"))
+    bench.define_queue("night", paused=True)
+    bench.submit("first", (9, needs("maya")), (*lacking, 0))
+    bench.submit("blocked", lacking, depends_on=("first",))
+    bench.submit("in a paused queue", lacking, queue_id="night")
+    assert not unmet_demand(bench.state)

@@ -136,3 +136,19 @@ def test_retrying_a_task_leaves_alone_what_was_canceled_on_purpose():
     bench.finish(bench.running()[0], Outcome.FAILED)
     bench.ask(job, events.TaskRetried("job", 0, 0))
     assert (str(job.steps[1].waiting), str(job.steps[1].canceled)) == ("0,2", "1")
+
+
+def test_run_time_leaves_out_the_time_before_a_retry():
+    bench = Bench(max_attempts=1)
+    job = bench.submit("job", (1, needs()))
+    assert job.run_seconds(bench.now) is None
+    bench.join("worker")
+    bench.wait(60)
+    bench.finish(bench.running()[0], Outcome.FAILED)
+    bench.wait(600)
+    assert round(job.run_seconds(bench.now)) == 60
+    bench.ask(job, events.JobRetried("job"))
+    bench.wait(30)
+    assert round(job.run_seconds(bench.now)) == 90
+    bench.finish(bench.running()[0])
+    assert round(job.run_seconds(bench.now + 600)) == 90

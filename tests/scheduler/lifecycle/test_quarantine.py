@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from sqi.model.states import Outcome
@@ -5,8 +7,8 @@ from sqi.scheduler import events
 from tests.support.builders import Bench, needs
 
 
-def play(bench, job, fails):
-    """Run a job to its end. Failures take no time, and a success takes two seconds."""
+def play(bench, job, fails, seconds_per_task=2, *, pace=None):
+    """Run a job to its end. Failures take no time. With `pace`, so many succeed at a time."""
     for _ in range(5000):
         if job.status.is_terminal:
             return
@@ -14,8 +16,8 @@ def play(bench, job, fails):
         for attempt in failing:
             bench.finish(attempt, Outcome.FAILED, "disk full")
         if not failing:
-            bench.wait(2)
-            for attempt in bench.running():
+            bench.wait(seconds_per_task)
+            for attempt in sorted(bench.running(), key=lambda it: it.started_at)[:pace]:
                 if not fails(attempt):
                     bench.finish(attempt)
     pytest.fail("the job did not end")
@@ -49,6 +51,8 @@ def test_black_holes_are_quarantined_after_a_few_tasks_at_no_cost_to_the_job(bad
 def test_quarantine_is_for_one_kind_of_work_and_a_limited_time():
     bench = farm_of("bad", "a", quarantine_s=600)
     play(bench, bench.submit("job", (10, needs("maya"))), is_bad)
+    [quarantine] = bench.state.workers["bad"].quarantines
+    assert quarantine.last_task_id in [str(it.task_key) for it in bench.started if is_bad(it)]
     bench.drop("a")
     maya = bench.submit("maya", (1, needs("maya", vcpu=2)))
     assert "(disk full): bad" in bench.why(maya)["quarantined"]
@@ -98,3 +102,21 @@ def test_quarantine_can_be_turned_off():
     bench = farm_of("bad", "a", quarantine_after=0)
     play(bench, bench.submit("job", (10, needs("maya"))), is_bad)
     assert quarantined(bench) == []
+
+
+@pytest.mark.parametrize("first_bad", [0, 20])
+def test_bad_frames_that_are_not_retried_leave_no_healthy_worker_idle(first_bad):
+    bench = farm_of("a", "b", "c", "d", max_attempts=1)
+    job = bench.submit("job", (60, needs("maya")))
+    play(bench, job, lambda attempt: first_bad <= attempt.task_index < first_bad + 9, pace=1)
+    good = Counter(it.worker_id for it in bench.started if it.outcome == Outcome.SUCCEEDED)
+    assert good.total() == 51
+    assert max(good.values()) <= 15
+
+
+@pytest.mark.parametrize("seconds_per_task", [2, 600])
+def test_a_black_hole_spoils_few_tasks_that_are_not_retried(seconds_per_task):
+    bench = farm_of("bad", "a", "b", max_attempts=1)
+    job = bench.submit("job", (60, needs("maya")))
+    play(bench, job, is_bad, seconds_per_task)
+    assert len(job.steps[0].failed) <= (6 if seconds_per_task == 2 else 12)

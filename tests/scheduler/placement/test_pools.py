@@ -3,7 +3,7 @@ import pytest
 from sqi.errors import ConflictError
 from sqi.model.states import Outcome
 from sqi.scheduler import events
-from tests.support.builders import Bench, needs, usage_pool
+from tests.support.builders import Bench, change, needs, usage_pool
 
 NUKE = needs(vcpu=1, pools=["nuke"])
 
@@ -135,3 +135,18 @@ def test_seats_are_no_longer_held_for_a_step_whose_workers_have_gone():
     assert len(bench.running()) == 3
     bench.drop("b")
     assert len(bench.running()) == 4
+
+
+def test_a_job_that_is_deferred_for_a_day_pauses_itself_until_it_is_resumed():
+    bench = Bench()
+    bench.join("a")
+    job = bench.submit("job", (3, needs()))
+    for _ in range(400):
+        if bench.running():
+            bench.finish(bench.running()[0], Outcome.DEFERRED, "no licence")
+            bench.wait(job.steps[0].backoff.length_s)
+    assert 24 < (bench.now - job.created_at) / 3600 < 25
+    assert "step Step0 was deferred 300 times in a row (no licence)" in bench.why(job)["parked"]
+    bench.do(change("job", paused=False))
+    bench.finish(bench.running()[0], Outcome.DEFERRED, "no licence")
+    assert (job.status, job.failed_attempts, job.steps[0].backoff.length_s) == ("running", 0, 5)

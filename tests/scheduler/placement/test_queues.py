@@ -130,7 +130,7 @@ def test_a_canceled_dependent_is_retried_only_after_the_job_before_it(bench):
         bench.ask(second, events.JobRetried("second"))
     bench.ask(first, events.JobRetried("first"))
     bench.ask(second, events.JobRetried("second"))
-    assert second.status == "blocked"
+    assert (second.status, second.cancel_reason) == ("blocked", None)
     finish_all(bench)
     assert second.status == "completed"
 
@@ -190,3 +190,42 @@ def test_a_lost_chunk_is_resumed_and_a_canceled_frame_frees_the_rest(bench):
     finish_all(bench)
     assert [list(it.task_indices) for it in bench.started[1:]] == [[0, 1], [3, 4]]
     assert job.steps[0].canceled == IndexSet.of(2)
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"), [(events.JobCanceled, "was canceled"), (events.JobDeleted, "was deleted")]
+)
+def test_a_job_says_with_which_other_it_was_canceled(bench, ending, words):
+    first = bench.submit("first", (1, needs("maya")))
+    second = bench.submit("second", (1, SMALL), depends_on=("first",))
+    bench.do(ending("first"))
+    assert first.cancel_reason is None
+    assert second.cancel_reason == f"it depends on job first (first), which {words}"
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        events.JobRetried("job"),
+        events.TaskRetried("job", 0, 0),
+        events.TasksRequeued("job", {0: IndexSet.of(0)}),
+    ],
+)
+@pytest.mark.parametrize(
+    ("deletion", "message"),
+    [
+        (events.JobDeleted("first"), "job first, which has been deleted; submit it again"),
+        (events.RecordDeleted(Queue, "night"), "its queue has been deleted; submit it again"),
+    ],
+)
+def test_a_job_is_not_run_again_without_its_queue_or_prerequisite(
+    bench, request_, deletion, message
+):
+    bench.define_queue("night", max_concurrent_tasks=1)
+    first = bench.submit("first", (1, needs("maya")))
+    job = bench.submit("job", (1, SMALL), depends_on=("first",), queue_id="night")
+    bench.do(events.JobCanceled("first"))
+    bench.ask(first, deletion)
+    with pytest.raises(ConflictError, match=message):
+        bench.ask(job, request_)
+    assert job.status == "canceled"

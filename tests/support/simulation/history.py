@@ -16,6 +16,7 @@ FAULTY_TURNS = 40
 MOST_CALM_TURNS = 300
 SOUND = [Outcome.SUCCEEDED] * 9 + [Outcome.FAILED, Outcome.DEFERRED, Outcome.LOST]
 BROKEN = [Outcome.FAILED]
+FAULTS = ["cut"] * 3 + ["reset"] * 2 + ["kill", "drain", "trouble", "freeze", "copy", "clock"]
 
 
 class History:
@@ -28,6 +29,7 @@ class History:
             other_worker_wait_s=random.choice([20, 300]),
             quarantine_after=random.choice([0, 1, 2, 3]),
             quarantine_s=random.choice([40, 600]),
+            max_backoffs=random.choice([1, 2, 300]),
         )
         self.seen = seen
         self.server = ModelServer(database, policy, seen)
@@ -49,7 +51,7 @@ class History:
         server.run_batch(self.now)
         for _ in range(FAULTY_TURNS):
             self.now += random.choice([0.1, 1, 1, 4, 12, 35])
-            if random.random() < 0.3:
+            if random.random() < 0.45:
                 self._disturb(random.choice(self.workers))
             while random.random() < 0.22:
                 server.inbox.append(self._request())
@@ -62,6 +64,7 @@ class History:
 
     def _submission(self):
         random, job_id = self.random, f"job{next(self._numbers)}"
+        awaited = (random.choice([*self.steps]),) if self.steps and random.random() < 0.25 else ()
         steps = self.steps[job_id] = [
             (random.randint(1, 6), self._wish()) for _ in range(random.choice([1, 1, 2, 3]))
         ]
@@ -70,7 +73,7 @@ class History:
             for order, (count, wish) in enumerate(steps)
         ]
         fields = {"owner": random.choice("ab"), "priority": random.choice([50, 50, 70])}
-        return submission(job_id, *planned, now=self.now, **fields)
+        return submission(job_id, *planned, now=self.now, depends_on=awaited, **fields)
 
     def _wish(self):
         """Mostly one that can be met, since little can go wrong with the others."""
@@ -104,7 +107,8 @@ class History:
         )
 
     def _disturb(self, worker):
-        fault = self.random.choice(["cut", "cut", "cut", "reset", "reset", "kill", "drain"])
+        random = self.random
+        fault = random.choice(FAULTS)
         self.seen[fault] += 1
         if fault == "cut":
             worker.is_cut = True
@@ -112,6 +116,14 @@ class History:
             worker.link = None
         elif fault == "kill":
             worker.die()
+        elif fault == "trouble":
+            worker.set_trouble(is_troubled=True, is_told=random.random() < 0.7)
+        elif fault == "freeze":
+            worker.freeze_runners()
+        elif fault == "copy":
+            self.workers.append(worker.copy(next(self._numbers)))
+        elif fault == "clock":
+            self.server.clock_offset_s += random.choice([-20000, -3600, -20, 20, 3600])
         elif worker.is_alive:
             worker.drain()
 
@@ -129,6 +141,10 @@ class History:
             self._run_server()
 
     def _run_worker(self, worker):
+        if worker.is_retired:
+            return
+        if worker.is_troubled and self._happens(0.15):
+            worker.set_trouble(is_troubled=False)
         if worker.is_cut and self._happens(0.25):
             worker.is_cut = False
         if not worker.is_alive and self._happens(0.6):
@@ -153,7 +169,8 @@ class History:
                 worker.receive(message)
         if not link.is_closed_by_server:
             for event in arrivals(link.up, self.random, is_faulty=self.is_faulty):
-                server.receive(link, event)
+                if not link.is_closed_by_server:
+                    server.receive(link, event)
             if server.links.get(worker.name) is link:
                 server.heard_at[worker.name] = self.now
         if link.is_closed_by_server or (link.is_abandoned and not link.up):
@@ -176,11 +193,25 @@ class History:
                 link.down.append(message)
             if isinstance(message, effects.SendAssignment):
                 self._check_fit(message.attempt.step, link.machine)
+                assert not link.problem, "a worker that has said it is in trouble got a task"
+                self._check_runs_once(message.attempt)
             self.seen[type(message).__name__] += 1
         for worker in server.state.workers.values():
             self.seen["quarantine"] += len(worker.quarantines)
             self.seen["stray attempt"] += len(worker.stray_attempt_ids)
+            self.seen["worker backoff"] += worker.backoff_count > 1
+        for job in server.state.jobs.values():
+            failure_count = sum(it.failure_counts[job.id] for it in self.workers)
+            assert job.failed_attempts <= failure_count, "a task paid for its worker's trouble"
+            self.seen["parked"] += bool(job.park_reason)
+            self.seen["blocked"] += bool(job.awaiting)
         return None
+
+    def _check_runs_once(self, attempt):
+        for worker in self.workers:
+            for other_id, task in worker.running_tasks().items():
+                if task == attempt.task_key:
+                    assert other_id in self.server.ledger.given_up_ids, "a task runs twice at once"
 
     def _wish_of(self, step):
         return self.steps[step.job.id][step.order][1]
@@ -195,10 +226,10 @@ class History:
         for worker in server.state.workers.values():
             if worker.disabled:
                 server.inbox.append(events.WorkerSwitched(worker.id, disabled=False))
-        for job in server.state.jobs.values():
-            if job.status == JobStatus.PAUSED:
-                server.inbox.append(change(job.id, paused=False))
         for _ in range(MOST_CALM_TURNS):
+            for job in server.state.jobs.values():
+                if job.status == JobStatus.PAUSED:  # a late deferral may pause it again
+                    server.inbox.append(change(job.id, paused=False))
             self.now += 25
             self._turn()
             if self._is_finished():
@@ -218,6 +249,7 @@ class History:
         return (
             step.ended_count < step.task_count
             and all(it.status == StepStatus.COMPLETED for it in before)
+            and not step.job.awaiting
             and "undefined" not in wish.pools
-            and any(wish.is_met_by(it.machine) for it in self.workers)
+            and any(wish.is_met_by(it.machine) for it in self.workers if not it.is_retired)
         )

@@ -2,19 +2,28 @@
 
 from operator import attrgetter
 
-from sqi.model.catalog import FarmRecord, Queue, UsagePool
+from sqi.model.catalog import FarmRecord, Queue, StorageLocation, UsagePool
 from sqi.model.matching.matching import find_mismatches
+from sqi.model.paths import find_unmapped, rules_for
 from sqi.model.states import JobStatus, StepStatus
 from sqi.scheduler.explain.steps import explain_step
+from sqi.scheduler.lifecycle.failures import retry_policy
 
 
 def check_invariants(state, now):
     check_safety(state)
-    check_nobody_idles(state, now)
+    check_after_batch(state, now)
 
 
-def check_nobody_idles(state, now):
+def check_after_batch(state, now):
+    for job in state.jobs.values():
+        if not job.status.is_terminal:
+            assert not any(state.jobs[it].status.is_terminal for it in job.awaiting)
+        for step in job.steps:
+            check_waits_are_bounded(state, step, now)
     for worker in state.workers.values():
+        for quarantine in worker.quarantines:
+            assert quarantine.until <= now + state.policy.quarantine_s + 1e-3, "a wait has grown"
         check_not_idle_without_reason(state, worker, now)
 
 
@@ -26,7 +35,6 @@ def check_safety(state):
         ended = all(step.ended_count == step.task_count for step in job.steps)
         assert job.status.is_terminal == ended
         assert all(running <= cap for running, cap in caps_over(state, job))
-        assert ended or all(not state.jobs[it].status.is_terminal for it in job.awaiting)
     for worker in state.workers.values():
         check_not_oversubscribed(worker.offer, [it.allotment for it in worker.attempts.values()])
     check_pools(state)
@@ -48,6 +56,16 @@ def check_no_task_is_lost(state, step):
         assert all(step.task_key(index) in timed for index in step.delayed)
     if step.status == StepStatus.PENDING:
         assert not any(step.job.steps[order].status.is_terminal for order in unmet(step))
+
+
+def check_waits_are_bounded(state, step, now):
+    if step.backoff:
+        assert step.backoff.ends_at <= now + step.backoff.length_s + 1e-3, "a wait has grown"
+    for retry in step.retry_states.values():
+        delay_s = retry_policy(state, step.job).retry_delay_s
+        assert retry.retry_at <= now + delay_s + 1e-3, "a wait has grown"
+    if step.backoff_count >= state.policy.max_backoffs and not step.status.is_terminal:
+        assert step.job.status == JobStatus.PAUSED, "a step is deferred without end"
 
 
 def unmet(step):
@@ -117,7 +135,11 @@ def grounds_to_idle(state, step, worker, now):
         yield "limit"
     if unmet(step):
         yield "dependency"
-    if step.backoff and now < step.backoff.began_at + step.backoff.length_s:
+    if step.job.paths and worker.known_place:
+        rules = rules_for(state.catalog.all(StorageLocation), worker.known_place)
+        if find_unmapped(step.job.paths, rules, worker.known_place.form):
+            yield "unmapped_path"
+    if step.backoff and now < step.backoff.ends_at:
         yield "deferred"
     if any(it.kind == step.requirements.attributes and it.until > now for it in worker.quarantines):
         yield "quarantined"

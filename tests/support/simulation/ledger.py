@@ -15,6 +15,9 @@ class Ledger:
         self.attempt_ids = set()
         self.acknowledged_ids = set()
         self.successes = {}  # the attempt's id, by task
+        self.completed_job_ids = set()
+        # A worker may still run these, while their tasks run elsewhere.
+        self.given_up_ids = set()
 
     def note_granted(self, event):
         match event:
@@ -28,12 +31,16 @@ class Ledger:
                 self.job_ids.remove(event.job_id)
 
     def note_committed(self, batch, state):
+        ends = (it.end for it in batch if isinstance(it, effects.JobEnded))
+        self.completed_job_ids |= {it.job_id for it in ends if it.status == JobStatus.COMPLETED}
         for effect in batch:
             match effect:
                 case effects.InsertAttempt(attempt=attempt):
                     assert attempt.id not in self.attempt_ids, "an attempt id was reused"
                     assert attempt.task_key not in self.successes, "a finished task was run again"
                     assert attempt.step.job.id in self.job_ids - self.canceled_job_ids
+                    awaited = attempt.step.job.options.depends_on
+                    assert self.completed_job_ids.issuperset(awaited), "a job started too early"
                     self.attempt_ids.add(attempt.id)
                 case effects.SaveAttempt(attempt=attempt) if attempt.outcome == Outcome.SUCCEEDED:
                     first_id = self.successes.setdefault(attempt.task_key, attempt.id)

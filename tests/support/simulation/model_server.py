@@ -2,23 +2,29 @@
 
 import dataclasses
 import inspect
+import math
 from functools import cache
 
 from sqi.errors import SqiError
 from sqi.model.catalog import UsagePool
 from sqi.scheduler import effects, events, machine
+from sqi.scheduler.lifecycle.clock import follow_clock_step
+from sqi.scheduler.lifecycle.workers import may_be_copy
 from sqi.scheduler.state import SchedulerState
 from sqi.store import schema
 from sqi.store.commit import commit
 from sqi.store.load import load_jobs, load_state
-from tests.support.simulation.invariants import check_nobody_idles, check_safety
+from tests.support.simulation.invariants import check_after_batch, check_safety
 from tests.support.simulation.ledger import Ledger
 
 LEASE_S = 30.0
 
 
 class ModelServer:
-    """Committed changes are written only when the database is about to be read."""
+    """Committed changes are written only when the database is about to be read.
+
+    Each `now` is monotonic. The scheduler gets the wall clock, which is `clock_offset_s` ahead.
+    """
 
     def __init__(self, database, policy, seen):
         self.database, self.policy, self.seen = database, policy, seen
@@ -27,6 +33,8 @@ class ModelServer:
         self.inbox = []
         self.links = {}  # by worker id
         self.heard_at = {}
+        self.clock_offset_s = self._known_offset_s = 1e6
+        self._latest_hellos = {}  # the link's number, by worker id
         self._unwritten = []
         self._load_count = 0
         with database.writing() as connection:
@@ -36,13 +44,46 @@ class ModelServer:
     def receive(self, link, event):
         name = link.worker.name
         if isinstance(event, events.WorkerConnected) and self.links.get(name) is not link:
-            if earlier := self.links.get(name):
-                self.seen["overtaken hello"] += earlier.number > link.number
-                self.close(earlier)
-            self.links[name] = link
+            if not self._admit(link, event):
+                link.is_closed_by_server = True
+                return
         elif isinstance(event, events.WorkerConnected):
             return  # a link has one Hello
+        if isinstance(event, events.WorkerConnected | events.WorkerProblemChanged):
+            link.problem = event.problem
         self.inbox.append(event)
+
+    def _admit(self, link, hello):
+        name, earlier = link.worker.name, self.links.get(link.worker.name)
+        if earlier and earlier.worker is not link.worker:
+            if not (earlier.is_abandoned or earlier.worker.is_cut):  # it answers the probe
+                self.seen["copy refused"] += 1
+                link.worker.retire()
+                return False
+            self.close(earlier)
+        # The real loop would have applied these before a second Hello could be checked.
+        if any(it.worker_id == name for it in self._hellos_of_others(hello)):
+            return False
+        known = self.state.workers.get(name)
+        if known and name in self.heard_at and may_be_copy(known, hello):
+            self.seen["copy waits"] += 1
+            return False
+        if self._latest_hellos.get(name, 0) > link.number:
+            self.seen["overtaken hello"] += 1
+            self._give_up(name)  # its list of attempts is out of date
+        self._latest_hellos[name] = max(link.number, self._latest_hellos.get(name, 0))
+        if earlier:
+            self.close(earlier)
+        self.links[name] = link
+        return True
+
+    def _hellos_of_others(self, hello):
+        hellos = (it for it in self.inbox if isinstance(it, events.WorkerConnected))
+        return [it for it in hellos if it.data_dir_id != hello.data_dir_id]
+
+    def _give_up(self, name):
+        if worker := self.state.workers.get(name):
+            self.ledger.given_up_ids.update(worker.attempts)
 
     def close(self, link):
         link.is_closed_by_server = True
@@ -59,7 +100,7 @@ class ModelServer:
 
     def is_woken(self, now):
         timer_at = machine.next_timer_at(self.state)
-        return self.inbox or (timer_at is not None and timer_at <= now)
+        return self.inbox or (timer_at is not None and timer_at <= now + self._known_offset_s)
 
     def run_batch(self, now):
         """Apply and commit the inbox, and return the messages to send."""
@@ -90,6 +131,7 @@ class ModelServer:
 
     def _apply(self, now):
         requests, self.inbox = self.inbox, []
+        now += self.clock_offset_s
         tried = set()
         while absent := sorted(machine.absent_job_ids(self.state, requests) - tried):
             tried.update(absent)
@@ -97,8 +139,13 @@ class ModelServer:
             recalled = load_jobs(self.database, absent)
             self.seen["recall"] += len(recalled)
             machine.restore(self.state, [], recalled, now)
+        if step_s := self.clock_offset_s - self._known_offset_s:
+            follow_clock_step(self.state, step_s)
+            self._known_offset_s = self.clock_offset_s
         granted = []
         for event in requests:
+            if isinstance(event, events.WorkerLost | events.WorkerDeleted):
+                self._give_up(event.worker_id)
             try:
                 machine.apply(self.state, event, now)
             except SqiError:
@@ -109,20 +156,27 @@ class ModelServer:
             check_safety(self.state)
         batch = machine.conclude(self.state, now)
         check_safety(self.state)
-        check_nobody_idles(self.state, now)
+        check_after_batch(self.state, now)
         return granted, batch
 
     def _restart(self, committed, now):
         for link in self.links.values():
             link.is_closed_by_server = True
         self._load_count += 1
-        stored = load_state(self.database)
-        self.state = SchedulerState(self.policy, f"load{self._load_count}", catalog=stored.catalog)
-        machine.restore(self.state, stored.workers, stored.jobs, now)
-        assert stored_state(self.state) == committed, "the reloaded farm is not the committed one"
+        self._known_offset_s = self.clock_offset_s
+        reloaded = self.state = self._load(now + self.clock_offset_s)
+        if self.state.effects:  # it has shortened waits, since the clock was set back
+            reloaded = self._load(math.inf)
+        assert stored_state(reloaded) == committed, "the reloaded farm is not the committed one"
         self.links = {}
-        self.heard_at = {it.id: now for it in self.state.workers.values() if it.attempts}
+        self.heard_at = dict.fromkeys(self.state.workers, now)
         self.run_batch(now)
+
+    def _load(self, now):
+        stored = load_state(self.database)
+        state = SchedulerState(self.policy, f"load{self._load_count}", catalog=stored.catalog)
+        machine.restore(state, stored.workers, stored.jobs, now)
+        return state
 
 
 def stored_state(state):

@@ -1,6 +1,7 @@
 """A worker as the server meets it, after `sqi.worker.attempts` and `sqi.worker.agent`."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 from sqi.model.matching.offer import make_offer
 from sqi.model.states import Outcome
@@ -14,17 +15,23 @@ from tests.support.simulation.random_farms import Machine
 class Entry:
     """An attempt in the journal, where it stays until it is acknowledged."""
 
+    task: object
     allotment: object
     outcome: Outcome | None = None
     session_is_open: bool = False
     must_stop: bool = False
+    frozen_turns: int = 0  # until the agent's deadline, when it kills a runner that does not answer
 
 
 class ModelWorker:
     def __init__(self, name, random, outcomes):
         self.name, self.random, self.outcomes = name, random, outcomes
         self.journal = {}
+        self.data_dir_id = name
         self.succeeded_ids = set()
+        self.failure_counts = Counter()  # of tasks that really failed, by job id
+        self.problem = ""
+        self.is_troubled = self.is_retired = False
         self.link = None
         self.start_count = 0
         self.is_alive = self.is_cut = self.is_draining = self.is_welcome = False
@@ -44,6 +51,35 @@ class ModelWorker:
         for entry in self.journal.values():
             entry.outcome, entry.session_is_open = entry.outcome or Outcome.LOST, False
 
+    def retire(self):
+        """The server has refused it, and nobody starts it again."""
+        self.die()
+        self.journal, self.is_retired = {}, True
+
+    def copy(self, number):
+        twin = ModelWorker(self.name, self.random, self.outcomes)
+        twin.machine, twin.profile, twin.offer = self.machine, self.profile, self.offer
+        twin.data_dir_id = f"copy{number}"
+        twin.journal = {key: replace(entry) for key, entry in self.journal.items()}
+        twin.die()
+        return twin
+
+    def set_trouble(self, *, is_troubled, is_told=True):
+        """It hands back what the trouble hits, and may fail to say why."""
+        self.is_troubled = is_troubled
+        self.problem = "the disk is full" if is_troubled and is_told else ""
+        self._send(events.WorkerProblemChanged, self.problem)
+        for attempt_id in self._running() if is_troubled else ():
+            if self.random.random() < 0.5:
+                self._end(attempt_id, Outcome.RETURNED)
+
+    def freeze_runners(self):
+        for attempt_id in self._running():
+            self.journal[attempt_id].frozen_turns = self.random.randint(2, 8)
+
+    def running_tasks(self):
+        return {attempt_id: self.journal[attempt_id].task for attempt_id in self._running()}
+
     def drain(self):
         """The first signal lets tasks finish, and the second hands them back."""
         if self.is_draining:
@@ -57,7 +93,9 @@ class ModelWorker:
         hello = events.WorkerConnected(
             worker_id=self.name,
             connection=number,
-            incarnation=str(self.start_count),
+            incarnation=f"{self.data_dir_id}-{self.start_count}",
+            data_dir_id=self.data_dir_id,
+            problem=self.problem,
             profile=self.profile,
             attempt_ids=tuple(self.journal),
             draining=self.is_draining,
@@ -70,7 +108,11 @@ class ModelWorker:
         for attempt_id, entry in self.journal.items():
             if is_faulty and self.random.random() < 0.55:
                 continue
-            if entry.outcome is None:
+            if entry.outcome is None and entry.frozen_turns:
+                entry.frozen_turns -= 1
+                if not entry.frozen_turns:  # the deadline of its stop, or of its timeout
+                    self._end(attempt_id, Outcome.CANCELED if entry.must_stop else Outcome.FAILED)
+            elif entry.outcome is None:
                 outcome = self.random.choice(self.outcomes) if is_faulty else Outcome.SUCCEEDED
                 # A task may end by itself just before its notice.
                 is_stopped = entry.must_stop and self.random.random() < 0.7
@@ -87,11 +129,12 @@ class ModelWorker:
                 self.is_welcome = True
                 if self.is_draining:
                     self._send(events.WorkerDraining)
+                self._send(events.WorkerProblemChanged, self.problem)
                 for attempt_id in self.journal:
                     self._report(attempt_id)
             case effects.SendAssignment(attempt=attempt) if attempt.id not in self.journal:
-                outcome = Outcome.RETURNED if self.is_draining else None
-                self.journal[attempt.id] = Entry(attempt.allotment, outcome)
+                outcome = Outcome.RETURNED if self.is_draining or self.is_troubled else None
+                self.journal[attempt.id] = Entry(attempt.task_key, attempt.allotment, outcome)
                 self._report(attempt.id)
                 # Of the machine itself, which also runs what the server has given up.
                 in_use = [self.journal[it].allotment for it in self._running()]
@@ -111,6 +154,7 @@ class ModelWorker:
     def _end(self, attempt_id, outcome):
         entry = self.journal[attempt_id]
         entry.outcome = outcome
+        self.failure_counts[entry.task.job_id] += outcome == Outcome.FAILED
         if outcome == Outcome.SUCCEEDED:
             self.succeeded_ids.add(attempt_id)
             entry.session_is_open = self.random.random() < 0.5

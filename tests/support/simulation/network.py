@@ -12,6 +12,7 @@ class Link:
     up: deque = field(default_factory=deque)  # the scheduler's events
     down: deque = field(default_factory=deque)  # its Send effects
     is_closed_by_server: bool = False
+    problem: str = ""  # the last that has arrived
 
     @property
     def is_abandoned(self):

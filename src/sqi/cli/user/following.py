@@ -42,7 +42,7 @@ def warn_of_stuck_steps(client: "Client", job_id: str) -> None:
         for reason in reasons:
             note(f"  {reason.message}")
         if unmapped:
-            warn(f"tasks of step {step.name} will fail on workers that cannot map a path:")
+            warn(f"tasks of step {step.name} cannot run on workers that cannot map a path:")
         for reason in unmapped:
             note(f"  {reason.message}")
 

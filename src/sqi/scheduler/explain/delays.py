@@ -48,7 +48,7 @@ def absent_workers(
         by_absence[worker.absence].append(worker)
     for absence in Absence:
         if absent := by_absence[absence]:
-            yield _explain_absence(absence, worker_names(absent))
+            yield _explain_absence(absence, absent)
     if quarantines := {it: found for it in fitting if (found := it.quarantine_for(requirements))}:
         first = min(quarantines.values(), key=attrgetter("until"))
         yield reasons.Quarantined(worker_names(quarantines), first.until - now, first.last_failure)
@@ -76,6 +76,8 @@ def queue_delays(
                 return
             case checks.NoSeat(pool_name):
                 full_pools.add(pool_name)
+            case checks.CannotMap():
+                pass  # `unmapped_paths` says so, also of workers that are not available
             case checks.SeatsHeld(job):
                 seat_rivals.append(job)
             case checks.FailedThere():
@@ -104,7 +106,8 @@ def queue_delays(
         yield from _work_ahead(state, step)
 
 
-def _explain_absence(absence: Absence, workers: Sample[str]) -> Reason:
+def _explain_absence(absence: Absence, absent: list[Worker]) -> Reason:
+    workers = worker_names(absent)
     match absence:
         case Absence.OFFLINE:
             return reasons.Offline(workers)
@@ -112,6 +115,9 @@ def _explain_absence(absence: Absence, workers: Sample[str]) -> Reason:
             return reasons.Stopping(workers)
         case Absence.DISABLED:
             return reasons.Disabled(workers)
+        case Absence.PROBLEM:
+            first = min(absent, key=attrgetter("profile.name"))
+            return reasons.WorkerProblem(workers, first.problem or "")
 
 
 def _explain_queue_block(
@@ -134,7 +140,7 @@ def _explain_queue_block(
         case QueueBlock.BACKOFF:
             backoff = step.backoff
             assert backoff is not None
-            return reasons.Deferred(backoff.began_at + backoff.length_s - now, backoff.cause)
+            return reasons.Deferred(backoff.ends_at - now, backoff.cause)
 
 
 def _work_ahead(state: SchedulerState, step: Step) -> Iterator[Reason]:

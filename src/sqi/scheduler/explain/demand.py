@@ -9,14 +9,15 @@ from sqi.model.matching import requirements as names
 from sqi.model.matching.capacity import pool_seats
 from sqi.model.matching.matching import find_mismatches
 from sqi.model.matching.requirements import AmountNeed, Need, Requirements
-from sqi.model.states import JobStatus
 from sqi.scheduler.entities import Step
 from sqi.scheduler.explain.delays import unusable_pools
 from sqi.scheduler.explain.names import queue_name
+from sqi.scheduler.explain.paths import is_unmapped_everywhere
 from sqi.scheduler.explain.reasons import QueueName
 from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.placement.checks import check_limits
 from sqi.scheduler.placement.classes import fitting_workers
+from sqi.scheduler.placement.ordering import QueueBlock, queue_blocks
 from sqi.scheduler.state import SchedulerState
 
 
@@ -28,7 +29,7 @@ class Shortage(Struct, frozen=True):
 
 
 def unmet_demand(state: SchedulerState) -> dict[Shortage, list[Step]]:
-    """The steps that wait on each thing that the farm lacks."""
+    """The steps that wait on each thing that the farm lacks, and on no person or other work."""
 
     @cache
     def is_offered(need: Need) -> bool:
@@ -56,7 +57,7 @@ def unmet_demand(state: SchedulerState) -> dict[Shortage, list[Step]]:
     steps_by_shortage: dict[Shortage, list[Step]] = defaultdict(list)
     for job in state.jobs.values():
         for step in job.steps:
-            if job.status != JobStatus.PAUSED and (step.waiting or step.delayed):
+            if (step.waiting or step.delayed) and set(queue_blocks(step)) <= {QueueBlock.BACKOFF}:
                 for shortage in shortages(step.requirements):
                     steps_by_shortage[shortage].append(step)
     return steps_by_shortage
@@ -64,13 +65,17 @@ def unmet_demand(state: SchedulerState) -> dict[Shortage, list[Step]]:
 
 def queued_demand(state: SchedulerState) -> dict[Requirements, list[Step]]:
     """The steps in the queue that a known worker fits, and that more workers would help."""
-    return {
-        requirements: [step for lane in step_class.lanes.values() for step in lane]
-        for requirements, step_class in state.step_classes.items()
-        if step_class.worker_classes
-        and not check_limits(state, step_class, None)
-        and any(fitting_workers(state, requirements))
-    }
+    demand = {}
+    for requirements, step_class in state.step_classes.items():
+        if (
+            step_class.worker_classes
+            and not check_limits(state, step_class, None)
+            and any(fitting_workers(state, requirements))
+        ):
+            queued = (step for lane in step_class.lanes.values() for step in lane)
+            if steps := [it for it in queued if not is_unmapped_everywhere(state, it)]:
+                demand[requirements] = steps
+    return demand
 
 
 def _without_maximum(need: Need) -> Need:

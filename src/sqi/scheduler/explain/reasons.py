@@ -234,6 +234,12 @@ class Disabled(_Delay, frozen=True):
     workers: Sample[str]
 
 
+class WorkerProblem(_Delay, frozen=True):
+    kind = "worker_problem"
+    workers: Sample[str]
+    problem: str  # of the first
+
+
 class Quarantined(_Delay, frozen=True):
     kind = "quarantined"
     workers: Sample[str]
@@ -306,6 +312,6 @@ WaitReason = (
     UndefinedPool | SmallPool | UnmappedPath | Parked | Paused | QueuePaused | AwaitsJobs
     | AwaitsSteps | Deferred | RetryDelay | Offline | Stopping | Disabled | Quarantined
     | CapReached | PoolFull | SeatsHeldForOther | Held | Busy | HeldForOther | OtherWorkerFirst
-    | WorkAhead | FairShare
+    | WorkAhead | FairShare | WorkerProblem
 )  # fmt: skip
 Reason = MatchReason | WaitReason

@@ -10,6 +10,7 @@ from sqi.model.matching.requirements import Requirements
 from sqi.model.states import StepStatus, Verdict
 from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.explain import delays
+from sqi.scheduler.explain.paths import is_unmapped_everywhere, unmapped_paths
 from sqi.scheduler.explain.reasons import Reason
 from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.explain.unmatched import explain_unmatched
@@ -42,12 +43,16 @@ def explain_step(state: SchedulerState, step: Step, now: float) -> Iterator[Reas
     if not (step.waiting or step.delayed):
         return
     yield from obstacles(state, step.requirements)
+    if is_unmapped := is_unmapped_everywhere(state, step):
+        yield from unmapped_paths(state, step)
     yield from delays.own_delays(state, step, now)
     fitting = survey_workers(state, step.requirements).fitting
     available = [worker for worker in fitting if worker.is_available_for(step.requirements)]
     if step.queued_rank is not None and available:
         yield from delays.queue_delays(state, step, available, now)
     yield from delays.absent_workers(step.requirements, fitting, now)
+    if not is_unmapped:
+        yield from unmapped_paths(state, step)
 
 
 def headline(
@@ -65,9 +70,12 @@ def headline(
     for requirements in dict.fromkeys(step.requirements for step in waiting):
         for reason in obstacles(state, requirements):
             return reason
+    for step in waiting if job.paths else ():
+        if is_unmapped_everywhere(state, step):
+            return unmapped_paths(state, step)[0]
     if not any(step.running for step in job.steps):
         for step in sorted(waiting, key=lambda step: step.status == StepStatus.PENDING):
-            memo = known if _is_only_queued(step) else {}
+            memo = known if _is_only_queued(state, step) else {}
             if step.requirements not in memo:
                 memo[step.requirements] = next(explain_step(state, step, now), None)
             if first := memo[step.requirements]:
@@ -75,7 +83,9 @@ def headline(
     return None
 
 
-def _is_only_queued(step: Step) -> bool:
+def _is_only_queued(state: SchedulerState, step: Step) -> bool:
     """Whether the step only waits for its turn, like all such steps with equal requirements."""
     has_history = step.retry_states or step.streaks or step.held_workers or step.backoff
-    return not (step.queued_rank is None or has_history or pool_seats(step.requirements))
+    if step.queued_rank is None or has_history or pool_seats(step.requirements):
+        return False
+    return not unmapped_paths(state, step)

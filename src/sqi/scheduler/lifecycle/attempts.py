@@ -7,13 +7,14 @@ from sqi.model.task_report import TaskReport
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Attempt, Step, Worker
 from sqi.scheduler.events import AttemptFinished, AttemptProgressed
+from sqi.scheduler.lifecycle.availability import note_returned
 from sqi.scheduler.lifecycle.failures import park_if_past_limit, record_unsuccessful
 from sqi.scheduler.lifecycle.quarantine import note_success
 from sqi.scheduler.lifecycle.reports import remember_written_frames, save_report
 from sqi.scheduler.lifecycle.status import set_job_status, update_step_status
 from sqi.scheduler.lifecycle.tasks import forget_retry_state, wait_again
 from sqi.scheduler.placement.chunks import learn_from_success
-from sqi.scheduler.placement.ordering import mark_all_dirty, mark_dirty
+from sqi.scheduler.placement.ordering import mark_all_dirty, mark_dirty, mark_dirty_for
 from sqi.scheduler.placement.pools import free_seats, has_seats, take_seats
 from sqi.scheduler.placement.queues import count_running, full_group
 from sqi.scheduler.state import OwnerShare, SchedulerState
@@ -101,6 +102,10 @@ def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: floa
     if attempt:
         attempt.exit_code = event.exit_code
         end_attempt(state, attempt, event.outcome, event.message, now, event.report)
+        if attempt.outcome == Outcome.RETURNED:
+            note_returned(state, attempt, now)
+        elif worker.backoff and worker.backoff.is_over and not attempt.stopping:
+            worker.backoff, worker.backoff_count = None, 0
     elif event.attempt_id in worker.stray_attempt_ids:
         worker.stray_attempt_ids.remove(event.attempt_id)
         mark_dirty(state, worker)
@@ -126,7 +131,7 @@ def end_attempt(
     state.effects.append(effects.SaveAttempt(attempt))
     save_report(state, attempt, report)
     if outcome == Outcome.SUCCEEDED:
-        step.backoff = None
+        step.backoff, step.backoff_count = None, 0
         note_success(state, attempt, now)
         learn_from_success(attempt, now)
     for task_index in attempt.task_indices:
@@ -145,8 +150,8 @@ def end_attempt(
     update_step_status(state, step, now)
     if step.job.status.is_terminal:
         state.ended_jobs[step.job] = None
-    elif outcome == Outcome.FAILED:
-        park_if_past_limit(state, step.job, now)
+    elif outcome in (Outcome.FAILED, Outcome.DEFERRED):
+        park_if_past_limit(state, step, now)
 
 
 def _run(state: SchedulerState, attempt: Attempt, now: float) -> None:
@@ -160,6 +165,8 @@ def _run(state: SchedulerState, attempt: Attempt, now: float) -> None:
             state.effects.append(effects.SaveRetryState(step, task_index))
     reserve_resources(state, attempt)
     update_step_status(state, step, now)
+    if attempt.worker_id in step.streaks:
+        mark_dirty_for(state, step)  # others may have been leaving the step to this worker
 
 
 def _release_resources(state: SchedulerState, attempt: Attempt) -> None:

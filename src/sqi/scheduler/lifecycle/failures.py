@@ -11,7 +11,7 @@ from sqi.model.job_options import JobOptions
 from sqi.model.quarantine import Failure
 from sqi.model.states import JobStatus, Outcome
 from sqi.scheduler.effects import SaveRetryState
-from sqi.scheduler.entities import Attempt, Backoff, Job, RetryState
+from sqi.scheduler.entities import Attempt, Backoff, Job, RetryState, Step
 from sqi.scheduler.lifecycle.quarantine import note_failure
 from sqi.scheduler.lifecycle.status import save_job, set_job_status
 from sqi.scheduler.placement.queues import groups_of
@@ -42,31 +42,39 @@ def record_unsuccessful(
         return True
     is_counted = task_index == attempt.task_index
     retry.failures += (Failure(attempt.worker_id, now, attempt.message, is_counted),)
+    may_retry = len(retry.failures) < policy.max_attempts
     if is_counted:
         step.job.failed_attempts += 1
         save_job(state, step.job, now)
-        note_failure(state, attempt, now)
-    return len(retry.failures) < policy.max_attempts
+        note_failure(state, attempt, now, is_retried=may_retry)
+    return may_retry
 
 
-def park_if_past_limit(state: SchedulerState, job: Job, now: float) -> None:
-    limit = retry_policy(state, job).failure_limit
-    if 0 < limit <= job.failed_attempts and job.status != JobStatus.PAUSED:
-        set_job_status(state, job, JobStatus.PAUSED, now)
-        job.park_reason = f"it has reached its failure limit of {counted(limit, 'failed attempt')}"
+def park_if_past_limit(state: SchedulerState, step: Step, now: float) -> None:
+    job, limit = step.job, retry_policy(state, step.job).failure_limit
+    if job.status == JobStatus.PAUSED:
+        return
+    if 0 < limit <= job.failed_attempts:
+        reason = f"it has reached its failure limit of {counted(limit, 'failed attempt')}"
+    elif step.backoff and step.backoff_count >= state.policy.max_backoffs:
+        times = counted(step.backoff_count, "time")
+        reason = f"step {step.name} was deferred {times} in a row ({step.backoff.cause})"
+    else:
+        return
+    set_job_status(state, job, JobStatus.PAUSED, now)
+    job.park_reason = reason
 
 
 def _back_off(state: SchedulerState, attempt: Attempt, first_length_s: float, now: float) -> None:
     """Delay the whole step, since its other tasks would find no licence either."""
-    earlier = attempt.step.backoff
-    if earlier is not None and attempt.started_at <= earlier.began_at:
+    step = attempt.step
+    if step.backoff is not None and attempt.started_at <= step.backoff.began_at:
         return
-    count = earlier.earlier_count + 1 if earlier else 0
-    length_s = backoff_s(count, max(first_length_s, _SHORTEST_BACKOFF_S), _LONGEST_BACKOFF_S)
-    attempt.step.backoff = Backoff(
-        began_at=now, length_s=length_s, earlier_count=count, cause=attempt.message
-    )
-    heapq.heappush(state.timers, (now + length_s, attempt.task_key))
+    first_length_s = max(first_length_s, _SHORTEST_BACKOFF_S)
+    length_s = backoff_s(step.backoff_count, first_length_s, _LONGEST_BACKOFF_S)
+    step.backoff = Backoff(began_at=now, length_s=length_s, cause=attempt.message)
+    step.backoff_count += 1
+    heapq.heappush(state.timers, (step.backoff.ends_at, attempt.task_key))
 
 
 @dataclass(frozen=True, slots=True)

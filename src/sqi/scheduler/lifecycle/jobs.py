@@ -3,18 +3,19 @@
 from msgspec.structs import replace
 
 from sqi.errors import ConflictError, InputError
-from sqi.model.catalog import Queue
+from sqi.model.catalog import FarmRecord, Queue
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.model.task_ids import TaskKey
 from sqi.scheduler import events
-from sqi.scheduler.effects import DeleteJob, InsertJob
+from sqi.scheduler.effects import DeleteJob, InsertJob, SaveStep
 from sqi.scheduler.entities import Job, Step, step_of
 from sqi.scheduler.lifecycle import dependencies
 from sqi.scheduler.lifecycle.attempts import reserve_resources
 from sqi.scheduler.lifecycle.progress import task_status
 from sqi.scheduler.lifecycle.reports import forget_written_frames
+from sqi.scheduler.lifecycle.requeue_plan import plan_requeue
 from sqi.scheduler.lifecycle.status import (
     cancel_job,
     job_status,
@@ -24,6 +25,7 @@ from sqi.scheduler.lifecycle.status import (
 )
 from sqi.scheduler.lifecycle.tasks import cancel_tasks, revive_tasks, wait_again
 from sqi.scheduler.placement.ordering import update_queue_position
+from sqi.scheduler.placement.paths import paths_to_map
 from sqi.scheduler.placement.queues import follow_queue
 from sqi.scheduler.state import SchedulerState
 
@@ -67,6 +69,7 @@ def on_job_submitted(state: SchedulerState, event: events.JobSubmitted, now: flo
         job.status = JobStatus.BLOCKED
     for step in job.steps:
         step.requirements = replace(step.requirements, farm_id=job.farm_id, queue_id=job.queue_id)
+    job.paths = paths_to_map(event.content)
     state.effects.append(InsertJob(job, event.content))
     admit_job(state, job, now)
     update_status(state, job, job.steps, now)
@@ -107,6 +110,9 @@ def on_job_changed(state: SchedulerState, event: events.JobChanged, now: float) 
             raise ConflictError(f"job {job.id} is {'already' if patch.paused else 'not'} paused")
         if job.park_reason:
             job.failed_attempts = 0
+        for step in (it for it in job.steps if it.backoff_count and not patch.paused):
+            step.backoff_count = 0
+            state.effects.append(SaveStep(step))
         set_job_status(state, job, job_status(job, paused=patch.paused), now)
     job.options = patch.apply_to(job.options)
     save_job(state, job, now)
@@ -122,19 +128,13 @@ def on_job_retried(state: SchedulerState, event: events.JobRetried, now: float) 
 def on_tasks_requeued(state: SchedulerState, event: events.TasksRequeued, now: float) -> int:
     """Run ended tasks again, even successful ones, and the steps that depend on them."""
     job = state.job(event.job_id)
-    dependencies.check_revivable(state, job)
-    named = {job.steps[order]: tasks for order, tasks in event.tasks_by_step.items()}
-    revived = {step: tasks - step.unended() for step, tasks in named.items()}
-    for step in [step for step, tasks in revived.items() if tasks]:
-        for earlier in _connected_steps(step, upstream=True):
-            revived[earlier] = revived.get(earlier, IndexSet()) | earlier.failed | earlier.canceled
-        for later in _connected_steps(step, upstream=False):
-            stale = named.get(later, IndexSet([range(later.task_count)]))
-            running = IndexSet.of(*later.running) & stale
-            cancel_tasks(state, later, running, "a task that it depends on is run again")
-            forget_written_frames(state, later, stale)
-            revived[later] = (stale - later.unended()) | later.skipped
-    return _revive(state, job, revived, now)
+    check_revivable(state, job)
+    plans = plan_requeue(job, event.tasks_by_step)
+    for step, plan in plans.items():
+        if plan.stale:
+            cancel_tasks(state, step, plan.running, "a task that it depends on is run again")
+            forget_written_frames(state, step, plan.stale)
+    return _revive(state, job, {step: plan.tasks for step, plan in plans.items()}, now)
 
 
 def on_task_canceled(state: SchedulerState, event: events.TaskCanceled, now: float) -> None:
@@ -160,6 +160,17 @@ def on_task_retried(state: SchedulerState, event: events.TaskRetried, now: float
     return task_status(step, task.task_index)
 
 
+def check_revivable(state: SchedulerState, job: Job) -> None:
+    """Refuse to run tasks again outside their queue's limits, or without what they depend on."""
+    for kind, record_id in ((Queue, job.queue_id), (FarmRecord, job.farm_id)):
+        if record_id != DEFAULT_ID and state.catalog.find(kind, record_id) is None:
+            raise ConflictError(
+                f"job {job.id} cannot run again, since its {kind.noun} has been deleted; "
+                "submit it again to another queue"
+            )
+    dependencies.check_revivable(state, job)
+
+
 def _find_task(
     state: SchedulerState, event: events.TaskCanceled | events.TaskRetried
 ) -> tuple[TaskKey, Step]:
@@ -176,8 +187,9 @@ def _revive(
     state: SchedulerState, job: Job, tasks_by_step: dict[Step, IndexSet], now: float
 ) -> int:
     revived = {step: tasks for step, tasks in tasks_by_step.items() if tasks}
+    if revived:
+        check_revivable(state, job)
     if revived and job.awaiting:
-        dependencies.check_revivable(state, job)
         job.awaiting = dependencies.unfinished(state, job.awaiting)
         dependencies.watch_dependencies(state, job)
         save_job(state, job, now)

@@ -3,19 +3,28 @@
 A failure counts against a worker only once the same task has succeeded on another. That takes a
 while, and a worker that fails at once could meanwhile spoil an attempt of every task. So one that
 fails several tasks of a step in a row is first excluded from that step, for a while.
+After that it is on trial, with one task at a time, and each further failure excludes it for longer.
+
+Tasks that have no attempt left never show whether they or the worker were at fault. Then only a
+trial can, so it comes as soon as the other workers have a few successes.
 """
 
 import heapq
 
+from sqi.backoff import backoff_s
 from sqi.model.quarantine import Failure, Quarantine, WorkKind, kind_of
 from sqi.scheduler.effects import SaveRetryState, SaveWorker
-from sqi.scheduler.entities import Attempt, FailureStreak, Worker
+from sqi.scheduler.entities import Attempt, Backoff, FailureStreak, Worker
 from sqi.scheduler.lifecycle.status import save_job
 from sqi.scheduler.placement.ordering import mark_all_dirty, mark_dirty_for, release_hold
 from sqi.scheduler.state import SchedulerState
 
+_LONGEST_EXCLUSION_S = 3600.0
+# Trials come after 1, 4, 16... successes, so that a broken worker spoils few tasks of a long job.
+_TRIAL_SPACING = 4
 
-def note_failure(state: SchedulerState, attempt: Attempt, now: float) -> None:
+
+def note_failure(state: SchedulerState, attempt: Attempt, now: float, *, is_retried: bool) -> None:
     step, limit = attempt.step, state.policy.quarantine_after
     failed_on = step.retry_states[attempt.task_index].failed_on
     if others := [it for it in failed_on if it != attempt.worker_id]:
@@ -24,9 +33,13 @@ def note_failure(state: SchedulerState, attempt: Attempt, now: float) -> None:
     elif limit:
         streak = step.streaks.setdefault(attempt.worker_id, FailureStreak())
         streak.task_indices.add(attempt.task_index)
-        if len(streak.task_indices) >= limit and streak.excluded_until is None:
-            streak.excluded_until = now + state.policy.other_worker_wait_s
-            heapq.heappush(state.timers, (streak.excluded_until, attempt.task_key))
+        if len(streak.task_indices) >= limit and not streak.excludes(now):
+            count, first_s = streak.exclusion_count, state.policy.other_worker_wait_s
+            length_s = backoff_s(count, first_s, _LONGEST_EXCLUSION_S)
+            streak.exclusion = Backoff(began_at=now, length_s=length_s, cause=attempt.message)
+            streak.exclusion_count += 1
+            streak.successes_left = 0 if is_retried else _TRIAL_SPACING**count
+            heapq.heappush(state.timers, (streak.exclusion.ends_at, attempt.task_key))
     mark_dirty_for(state, step)
 
 
@@ -37,6 +50,12 @@ def note_success(state: SchedulerState, attempt: Attempt, now: float) -> None:
     worker.strikes.pop(kind, None)
     if step.streaks.pop(worker.id, None):
         mark_dirty_for(state, step)
+    for streak in step.streaks.values():
+        if streak.exclusion and streak.successes_left:
+            streak.successes_left -= 1
+            if not streak.successes_left:
+                streak.exclusion.is_over = True
+                mark_dirty_for(state, step)
     retry = step.retry_states.get(attempt.task_index)
     if retry is None or not state.policy.quarantine_after:
         return
@@ -49,14 +68,6 @@ def note_success(state: SchedulerState, attempt: Attempt, now: float) -> None:
 def schedule_releases(state: SchedulerState, worker: Worker) -> None:
     for quarantine in worker.quarantines:
         heapq.heappush(state.worker_timers, (quarantine.until, worker.id))
-
-
-def release_when_due(state: SchedulerState, now: float) -> None:
-    while state.worker_timers and state.worker_timers[0][0] <= now:
-        if worker := state.workers.get(heapq.heappop(state.worker_timers)[1]):
-            set_quarantines(
-                state, worker, tuple(q for q in worker.quarantines if q.until > now), now
-            )
 
 
 def set_quarantines(

@@ -3,12 +3,13 @@
 from msgspec.structs import replace
 
 from sqi.errors import ConflictError
-from sqi.model.catalog import FarmRecord, Queue, Record, WorkGroup
+from sqi.model.catalog import FarmRecord, Queue, Record, StorageLocation, WorkGroup
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.scheduler import events
 from sqi.scheduler.effects import SaveRecord
 from sqi.scheduler.placement.classes import relink_classes
 from sqi.scheduler.placement.ordering import mark_all_dirty, update_queue_position
+from sqi.scheduler.placement.paths import forget_rules
 from sqi.scheduler.placement.queues import follow_queue
 from sqi.scheduler.state import SchedulerState
 
@@ -56,12 +57,18 @@ def on_record_deleted(state: SchedulerState, event: events.RecordDeleted, now: f
         _refuse_if_needed(state, queue, "deleted")
     for record in deleted:
         state.catalog.remove(record)
-        state.effects.append(SaveRecord(state.catalog, type(record), record.id))
+        _save(state, record)
     mark_all_dirty(state)
 
 
 def _put(state: SchedulerState, record: Record) -> None:
     state.catalog.put(record)
+    _save(state, record)
+
+
+def _save(state: SchedulerState, record: Record) -> None:
+    if isinstance(record, StorageLocation):
+        forget_rules(state)
     state.effects.append(SaveRecord(state.catalog, type(record), record.id))
 
 

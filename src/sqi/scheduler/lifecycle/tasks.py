@@ -33,6 +33,7 @@ def revive_tasks(state: SchedulerState, step: Step, tasks: IndexSet) -> None:
         ended.subtract(tasks)
     # One that is still being stopped waits once it has, so that no frame has two writers.
     step.waiting.update(tasks - IndexSet.of(*step.running))
+    step.backoff_count = 0
     mark_dirty_for(state, step)
 
 
@@ -59,7 +60,7 @@ def fire_timers(state: SchedulerState, now: float) -> None:
             step = job.steps[task.step_order]
             if task.task_index in step.delayed:
                 wait_again(state, step, task.task_index, now)
-            if (backoff := step.backoff) and backoff.began_at + backoff.length_s <= now:
+            if (backoff := step.backoff) and backoff.ends_at <= now:
                 backoff.is_over = True
             update_queue_position(state, step)
             mark_dirty_for(state, step)

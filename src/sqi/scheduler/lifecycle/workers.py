@@ -1,7 +1,6 @@
 """Workers coming and going, and reconciling with one that has come back."""
 
 from sqi.errors import ConflictError
-from sqi.model.matching.offer import make_offer
 from sqi.model.profile import WorkerProfile
 from sqi.model.profile_changes import KEPT_CHANGES, ProfileChange, describe_change
 from sqi.model.states import Outcome
@@ -9,15 +8,9 @@ from sqi.scheduler import events
 from sqi.scheduler.effects import SaveRetryState, SaveWorker, SendStop, SendWelcome, WorkerLeft
 from sqi.scheduler.entities import Worker
 from sqi.scheduler.lifecycle.attempts import can_resume, end_attempt, resume_attempt
+from sqi.scheduler.lifecycle.availability import on_availability_changed
 from sqi.scheduler.lifecycle.quarantine import schedule_releases, set_quarantines
 from sqi.scheduler.placement.classes import join_class, leave_class
-from sqi.scheduler.placement.ordering import (
-    mark_all_dirty,
-    mark_dirty,
-    mark_dirty_for,
-    mark_pools_dirty,
-    release_hold,
-)
 from sqi.scheduler.state import SchedulerState
 
 
@@ -25,6 +18,22 @@ def admit_worker(state: SchedulerState, worker: Worker) -> None:
     state.workers[worker.id] = worker
     join_class(state, worker)
     schedule_releases(state, worker)
+
+
+def may_be_copy(worker: Worker, newcomer: events.WorkerConnected) -> bool:
+    """Whether another process with the worker's identity may not be the same worker, restarted.
+
+    It must then not be let in while the worker's lease lasts: the earlier process may still be
+    rendering, and about to come back.
+    """
+    has_left = worker.draining and not worker.attempts
+    if newcomer.incarnation == worker.incarnation or has_left:
+        return False
+    if newcomer.ip_address != worker.ip_address:
+        return True
+    if newcomer.data_dir_id and worker.data_dir_id:
+        return newcomer.data_dir_id != worker.data_dir_id
+    return not worker.attempts.keys() <= set(newcomer.attempt_ids)
 
 
 def on_worker_connected(state: SchedulerState, event: events.WorkerConnected, now: float) -> None:
@@ -35,23 +44,26 @@ def on_worker_connected(state: SchedulerState, event: events.WorkerConnected, no
     has_restarted = worker.incarnation != event.incarnation
     worker.connection, worker.incarnation = event.connection, event.incarnation
     worker.version, worker.ip_address = event.version, event.ip_address
-    worker.draining = event.draining
+    worker.data_dir_id = event.data_dir_id
+    worker.draining, worker.reported_problem = event.draining, event.problem
+    if has_restarted:
+        worker.backoff, worker.backoff_count = None, 0
     state.effects.append(SendWelcome(event.connection))
     _set_profile(state, worker, event.profile, now)
     _reconcile(state, worker, event, now, has_restarted=has_restarted)
-    _on_availability_changed(state, worker)
+    on_availability_changed(state, worker)
 
 
 def on_worker_changed(state: SchedulerState, event: events.WorkerChanged, now: float) -> None:
     worker = state.workers[event.worker_id]
     _set_profile(state, worker, event.profile, now)
-    _on_availability_changed(state, worker)
+    on_availability_changed(state, worker)
 
 
 def on_worker_draining(state: SchedulerState, event: events.WorkerDraining, now: float) -> None:
     worker = state.workers[event.worker_id]
     worker.draining = True
-    _on_availability_changed(state, worker)
+    on_availability_changed(state, worker)
 
 
 def on_worker_disconnected(
@@ -61,7 +73,7 @@ def on_worker_disconnected(
     worker = state.workers[event.worker_id]
     has_left = worker.draining and not worker.attempts
     _disconnect(state, worker)
-    _on_availability_changed(state, worker)
+    on_availability_changed(state, worker)
     if has_left and worker.profile.is_short_lived:
         _forget(state, worker)
 
@@ -83,14 +95,14 @@ def _lose(state: SchedulerState, worker: Worker, now: float) -> None:
             if retry is not None and attempt.outcome == Outcome.LOST:
                 retry.lost_attempt = worker.lost_attempts[attempt.id] = attempt
                 state.effects.append(SaveRetryState(attempt.step, task_index))
-    _on_availability_changed(state, worker)
+    on_availability_changed(state, worker)
 
 
 def on_worker_switched(state: SchedulerState, event: events.WorkerSwitched, now: float) -> None:
     worker = state.worker(event.worker_id)
     worker.disabled, worker.updated_at = event.disabled, now
     state.effects.append(SaveWorker(worker))
-    _on_availability_changed(state, worker)
+    on_availability_changed(state, worker)
 
 
 def on_worker_released(state: SchedulerState, event: events.WorkerReleased, now: float) -> None:
@@ -115,18 +127,6 @@ def _forget(state: SchedulerState, worker: Worker) -> None:
     state.effects.append(SaveWorker(worker))
 
 
-def _on_availability_changed(state: SchedulerState, worker: Worker) -> None:
-    """Follow up a change in what the worker can or will take."""
-    if worker.held_for is not None:
-        mark_dirty_for(state, worker.held_for)
-    release_hold(worker)
-    mark_dirty(state, worker)
-    mark_pools_dirty(state, state.pool_uses)
-    if state.timers:
-        # A failed task may have been waiting for this worker; each such task has a timer.
-        mark_all_dirty(state)
-
-
 def _disconnect(state: SchedulerState, worker: Worker) -> None:
     if worker.connection is not None:
         worker.connection = None
@@ -138,7 +138,7 @@ def _set_profile(state: SchedulerState, worker: Worker, profile: WorkerProfile, 
         if description := describe_change(worker.profile, profile):
             worker.changes = (ProfileChange(now, description), *worker.changes)[:KEPT_CHANGES]
         leave_class(state, worker)
-        worker.profile, worker.offer = profile, make_offer(profile)
+        worker.set_profile(profile)
         join_class(state, worker)
     worker.updated_at = now
     state.effects.append(SaveWorker(worker))

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from sqi.model.catalog import WorkGroup
 from sqi.scheduler.entities import Job, Step, StepClass, Worker
-from sqi.scheduler.placement.classes import available_workers
+from sqi.scheduler.placement.paths import unmapped_at, workers_for
 from sqi.scheduler.placement.pools import has_seats_in
 from sqi.scheduler.placement.queues import full_group
 from sqi.scheduler.placement.seat_holds import seats_held_for
@@ -25,6 +25,10 @@ class NoSeat(Struct, frozen=True):
     pool_name: str
 
 
+class CannotMap(Struct, frozen=True):
+    """The worker cannot map a path of the job."""
+
+
 class SeatsHeld(Struct, frozen=True):
     job: Job
 
@@ -34,7 +38,7 @@ class FailedThere(Struct, frozen=True):
 
 
 LimitBlock = AtCap | NoSeat
-StepBlock = SeatsHeld | FailedThere
+StepBlock = CannotMap | SeatsHeld | FailedThere
 
 
 def check_limits(
@@ -51,6 +55,8 @@ def check_limits(
 
 def check_step(state: SchedulerState, step: Step, worker: Worker, now: float) -> StepBlock | None:
     """What stops this one step on a worker where its class is within the limits."""
+    if unmapped_at(state, step.job, worker.known_place):
+        return CannotMap()
     if rival := seats_held_for(state, step, worker):
         return SeatsHeld(rival.job)
     if (step.retry_states or step.streaks) and first_task_for(state, step, worker, now) is None:
@@ -72,7 +78,7 @@ def first_task_for(state: SchedulerState, step: Step, worker: Worker, now: float
         if retry.failed_on not in has_other_worker:
             has_other_worker[retry.failed_on] = any(
                 other.id not in retry.failed_on and not _is_excluded(state, step, other, now)
-                for other in available_workers(state, step.requirements)
+                for other in workers_for(state, step)
             )
         if not has_other_worker[retry.failed_on]:
             return task_index
@@ -82,13 +88,12 @@ def first_task_for(state: SchedulerState, step: Step, worker: Worker, now: float
 def _is_excluded(state: SchedulerState, step: Step, worker: Worker, now: float) -> bool:
     """Whether a failure streak bars the worker. Never all workers, so that a bad job can fail."""
     return _has_streak(state, step, worker, now) and not all(
-        _has_streak(state, step, other, now)
-        for other in available_workers(state, step.requirements)
+        _has_streak(state, step, other, now) for other in workers_for(state, step)
     )
 
 
 def _has_streak(state: SchedulerState, step: Step, worker: Worker, now: float) -> bool:
     streak = step.streaks.get(worker.id)
-    if streak is None or streak.excluded_until is None or streak.excluded_until <= now:
+    if streak is None or len(streak.task_indices) < state.policy.quarantine_after:
         return False
-    return len(streak.task_indices) >= state.policy.quarantine_after
+    return streak.excludes(now) or any(it.step is step for it in worker.attempts.values())

@@ -8,8 +8,9 @@ against those behind it that want fewer seats.
 from sqi.model.catalog import UsagePool
 from sqi.model.states import PoolCounting
 from sqi.scheduler.entities import Step, StepClass, Worker
-from sqi.scheduler.placement.classes import available_workers, has_amounts
+from sqi.scheduler.placement.classes import has_amounts
 from sqi.scheduler.placement.ordering import dispatch_key
+from sqi.scheduler.placement.paths import workers_for
 from sqi.scheduler.placement.pools import further_seats, seats_in_use
 from sqi.scheduler.placement.queues import full_group
 from sqi.scheduler.state import SchedulerState
@@ -34,7 +35,7 @@ def seats_held_for(state: SchedulerState, step: Step, worker: Worker) -> Step | 
                     state, step
                 )
                 is_ahead = is_larger or rival.job.effective_priority > step.job.effective_priority
-                if is_ahead and not rival.running and _could_start(state, rival_class):
+                if is_ahead and not rival.running and _could_start(state, rival):
                     return rival
     return None
 
@@ -49,12 +50,13 @@ def _can_share(pool: UsagePool, rival_class: StepClass, worker: Worker, seats: i
     )
 
 
-def _could_start(state: SchedulerState, step_class: StepClass) -> bool:
+def _could_start(state: SchedulerState, step: Step) -> bool:
+    step_class = state.step_classes[step.requirements]
     return (
         not full_group(state, step_class.requirements)
         and all(
             (pool := state.catalog.named(UsagePool, name)) and seats <= pool.max_concurrent
             for name, seats in step_class.pool_seats.items()
         )
-        and any(available_workers(state, step_class.requirements))
+        and any(workers_for(state, step))
     )

@@ -22,9 +22,11 @@ from sqi.model.job_warnings import JobWarning
 from sqi.scheduler import machine
 from sqi.scheduler.effects import Effect, Notice, Send, WarningsChanged
 from sqi.scheduler.entities import Job
-from sqi.scheduler.events import Event
+from sqi.scheduler.events import Event, Tick
+from sqi.scheduler.lifecycle.clock import follow_clock_step
 from sqi.scheduler.lifecycle.records import provide_defaults
 from sqi.scheduler.state import Policy, SchedulerState
+from sqi.server.runtime.clock import ClockWatch
 from sqi.store.commit import commit
 from sqi.store.database import Database
 from sqi.store.load import load_jobs, load_state
@@ -72,6 +74,7 @@ class SchedulerLoop:
         self._policy = policy
         self._state: SchedulerState | None = None
         self._fault: str | None = "the server is starting"
+        self._clock = ClockWatch()
         self._throttled_log = ThrottledLog(logger)
         self._repeat_count = 0
         self._resumed_at_s = -_REPEAT_WINDOW_S
@@ -107,6 +110,9 @@ class SchedulerLoop:
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[SchedulerState]:
         """The state as committed. Scheduling waits meanwhile, so do not await in the block."""
+        if self._clock.has_stepped:  # a batch moves the waits that the reader is about to measure
+            with suppress(UnavailableError):
+                await self.ask(Tick())
         async with self._between_batches:
             yield self._loaded_state()
 
@@ -146,8 +152,9 @@ class SchedulerLoop:
         state = SchedulerState(
             self._policy, attempt_id_prefix=secrets.token_hex(8), catalog=stored.catalog
         )
-        machine.restore(state, stored.workers, stored.jobs, time.time())
-        provide_defaults(state, time.time())
+        now, _ = self._clock.read()
+        machine.restore(state, stored.workers, stored.jobs, now)
+        provide_defaults(state, now)
         self._state = state
 
     async def _run_batch(self) -> None:
@@ -160,7 +167,7 @@ class SchedulerLoop:
         try:
             state = self._loaded_state()
             await self._load_ended_jobs(state, batch)
-            effects = _apply(state, batch)
+            effects = _apply(state, batch, self._clock)
             if changes := [it for it in effects if not isinstance(it, (Send, Notice))]:
                 began_s = time.perf_counter()
                 warnings = await self._in_writer(commit, self._database, changes)
@@ -222,7 +229,7 @@ class SchedulerLoop:
         if self._timer is not None:
             self._timer.cancel()
         if moment is not None:
-            delay_s = max(0.0, moment - time.time())
+            delay_s = self._clock.seconds_until(moment)
             self._timer = asyncio.get_running_loop().call_later(delay_s, self._woken.set)
 
     async def _in_writer(
@@ -231,8 +238,12 @@ class SchedulerLoop:
         return await asyncio.wrap_future(self._writer.submit(work, *args, **kwargs))
 
 
-def _apply(state: SchedulerState, batch: list[_Request]) -> list[Effect]:
-    now = time.time()
+def _apply(state: SchedulerState, batch: list[_Request], clock: ClockWatch) -> list[Effect]:
+    now, step_s = clock.read()
+    if step_s:
+        way = "forward" if step_s > 0 else "back"
+        logger.warning("the clock was set %s by %.0f s; waits keep their length", way, abs(step_s))
+        follow_clock_step(state, step_s)
     for request in batch:
         try:
             request.outcome = machine.apply(state, request.event, now)

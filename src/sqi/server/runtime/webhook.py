@@ -77,7 +77,7 @@ class Webhook(Listener):
             self._note_dropped(excess, f"more than {MAX_OWED_CALLS} are owed")
             return 0.0
         now = time.time()
-        if not (due := [call for call in calls if call.due_at <= now]):
+        if not (due := [call for call in calls if _is_due(call, now)]):
             return calls[0].due_at - now if calls else _LONGEST_PAUSE_S
         accepted = await asyncio.gather(*(self._call(client, call.job_end) for call in due))
         finished, postponed, now = [], [], time.time()
@@ -122,6 +122,12 @@ class Webhook(Listener):
     def _note_dropped(self, count: int, cause: str) -> None:
         self.results["dropped"] += count
         self._throttled_log.error(f"dropping the oldest webhook calls, because {cause}")
+
+
+def _is_due(call: outbox.Call, now: float) -> bool:
+    """One that is further off than its pause was timed before the clock was set back."""
+    pause_s = backoff_s(call.failure_count - 1, _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S)
+    return not now < call.due_at <= now + pause_s
 
 
 def _postponed(call: outbox.Call, now: float) -> outbox.Call:

@@ -129,7 +129,7 @@ def _describe_wait(reason: reasons.WaitReason) -> str:
             )
         case reasons.UnmappedPath(parameter, path, locations, left_root, system, workers):
             others = f" and {counted(workers.count - 1, 'other')}" if workers.count > 1 else ""
-            where = f"worker {workers.first[0]}{others}, so its tasks fail there"
+            where = f"worker {workers.first[0]}{others}, so its tasks cannot run there"
             return paths.UnmappedPath(parameter, path, locations, left_root).describe(where, system)
         case reasons.Parked(cause):
             return f"the job is paused, as {cause}; mend the cause, then `sqi resume` it"
@@ -154,6 +154,10 @@ def _describe_wait(reason: reasons.WaitReason) -> str:
         case reasons.Disabled(workers):
             fix = "`sqi workers enable` puts them back"
             return f"disabled, but would fit: {_listed(workers)}; {fix}"
+        case reasons.WorkerProblem(workers, problem):
+            others = f" and {counted(workers.count - 1, 'other')}" if workers.count > 1 else ""
+            first = f"on {workers.first[0]}, " if others else ""
+            return f"{workers.first[0]}{others} would fit, but can take no work: {first}{problem}"
         case reasons.Quarantined(workers, seconds_left, last_failure):
             return (
                 f"quarantined for {_rounded(seconds_left)} more, after failing tasks that then "

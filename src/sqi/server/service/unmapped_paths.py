@@ -1,8 +1,7 @@
-"""Foresees the tasks that workers will fail because they cannot map a path."""
+"""Foresees the workers that cannot map a path: of a job not yet submitted, or of a task."""
 
 from collections import defaultdict
 
-from sqi.model.catalog import StorageLocation
 from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import (
     PathRule,
@@ -11,13 +10,13 @@ from sqi.model.paths import (
     find_unmapped,
     path_values,
     place_of,
-    rules_for,
 )
 from sqi.model.plan import StepPlan
 from sqi.model.task_space import Listed, TaskSpace
 from sqi.protocol import api
-from sqi.scheduler.explain import reasons
+from sqi.scheduler.explain.paths import as_reasons
 from sqi.scheduler.explain.survey import survey_workers
+from sqi.scheduler.placement.paths import rules_at
 from sqi.scheduler.state import SchedulerState
 from sqi.server.service.reason_text import view_reason
 
@@ -36,7 +35,7 @@ class PathCheck:
         for worker in survey_workers(state, requirements).fitting:
             names[place_of(worker.profile)].append(worker.profile.name)
         for place in names.keys() - self._rules.keys():
-            self._rules[place] = rules_for(state.catalog.all(StorageLocation), place)
+            self._rules[place] = rules_at(state, place)
 
     def reasons(
         self, requirements: Requirements, plan: StepPlan, tasks: TaskSpace
@@ -49,7 +48,4 @@ class PathCheck:
         for place, names in self._worker_names[requirements].items():
             if unmapped := find_unmapped(paths, self._rules[place], place.form):
                 failing[unmapped, place.system] += names
-        return [
-            view_reason(reasons.UnmappedPath(*unmapped, system, reasons.Sample.of(sorted(names))))
-            for (unmapped, system), names in sorted(failing.items())
-        ]
+        return [view_reason(reason) for reason in as_reasons(failing)]

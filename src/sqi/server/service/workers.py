@@ -180,4 +180,5 @@ def _view(backend: Backend, state: SchedulerState, worker: Worker) -> api.Worker
             for it in worker.quarantines
         ],
         running_task_count=len(worker.attempts),
+        problem=worker.problem,
     )

@@ -16,6 +16,9 @@ class Leases:
     def renew(self, worker_id: str) -> None:
         self._renewed_at_s[worker_id] = time.monotonic()
 
+    def lasts(self, worker_id: str) -> bool:
+        return worker_id in self._renewed_at_s
+
     def clear(self) -> None:
         self._renewed_at_s.clear()
 

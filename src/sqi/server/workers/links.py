@@ -4,14 +4,13 @@ import asyncio
 import itertools
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from sqi.model.catalog import Catalog, StorageLocation
 from sqi.model.frame_sets import spell_frames
-from sqi.model.paths import PathRule, Place, place_of, rules_for
+from sqi.model.paths import PathRule, place_of
 from sqi.model.profile import find_excess
 from sqi.model.ranges import IndexSet
 from sqi.model.task_ids import step_id
@@ -21,6 +20,8 @@ from sqi.protocol import link as wire
 from sqi.scheduler import effects, events
 from sqi.scheduler.entities import Attempt, StepContent, Worker
 from sqi.scheduler.lifecycle.reports import written_frames
+from sqi.scheduler.lifecycle.workers import may_be_copy
+from sqi.scheduler.placement.paths import rules_at
 from sqi.scheduler.state import SchedulerState
 from sqi.server.config import ServerConfig
 from sqi.server.security.auth import Tokens
@@ -31,7 +32,11 @@ logger = logging.getLogger(__name__)
 REVOKED = wire.Refusal(wire.RefusalKind.REVOKED, "an admin has revoked this worker's credential")
 
 _PROBE_TIMEOUT_S = 5.0
+# Less than a worker waits for its Welcome, so that no link is opened for one that has given up.
+_LONGEST_COPY_WAIT_S = 20.0
+_COPY_CHECK_INTERVAL_S = 0.1
 _LONGEST_REPORT = 4000
+_ECHO = wire.Heartbeat()
 
 
 class EventSink(Protocol):
@@ -51,6 +56,7 @@ class Link:
     worker_id: str
     hello: wire.Hello
     ip_address: str
+    problem: str  # as the worker last sent it
     outbox: list[wire.ServerMessage] = field(default_factory=list)
     has_messages: asyncio.Event = field(default_factory=asyncio.Event)
     is_closing: bool = False
@@ -85,15 +91,38 @@ class Links:
         self._connection_numbers = itertools.count(1)
         self._by_connection: dict[int, Link] = {}
         self._by_worker: dict[str, Link] = {}
-        self._workers: Mapping[str, Worker] = {}
-        self._locations: list[StorageLocation] = []
-        self._rules_by_place: dict[Place, tuple[PathRule, ...]] = {}
+        self._state = SchedulerState(config.policy, "")  # until the stored one is loaded
 
     async def check_hello(
         self, worker_id: str, hello: wire.Hello, ip_address: str
     ) -> wire.Refusal | None:
+        """Raises TimeoutError if it is too early to tell. The worker then tries again."""
         if excess := find_excess(hello.profile):
             return wire.Refusal(wire.RefusalKind.TOO_LARGE, excess)
+        newcomer = _connected(worker_id, 0, hello, ip_address)
+        async with asyncio.timeout(_LONGEST_COPY_WAIT_S):
+            has_waited = False
+            while not (refusal := await self._check_for_original(worker_id, hello, ip_address)):
+                if not self._awaits_original(newcomer):
+                    break
+                if not has_waited:
+                    logger.warning(
+                        "a worker at %s may be a copy of %r; it waits until that one is back or "
+                        "its worker_timeout is over",
+                        ip_address,
+                        self._state.workers[worker_id].profile.name,
+                    )
+                has_waited = True
+                await asyncio.sleep(_COPY_CHECK_INTERVAL_S)
+        return refusal
+
+    def _awaits_original(self, newcomer: events.WorkerConnected) -> bool:
+        worker = self._state.workers.get(newcomer.worker_id)
+        return bool(worker and self._leases.lasts(worker.id) and may_be_copy(worker, newcomer))
+
+    async def _check_for_original(
+        self, worker_id: str, hello: wire.Hello, ip_address: str
+    ) -> wire.Refusal | None:
         # Another process with this identity is either a restart or a clone. Only a clone's
         # original can still answer.
         while (other := self._by_worker.get(worker_id)) and (
@@ -133,24 +162,13 @@ class Links:
     def open(self, worker_id: str, hello: wire.Hello, ip_address: str) -> Link:
         if earlier := self._by_worker.get(worker_id):
             self.close(earlier)
-        link = Link(next(self._connection_numbers), worker_id, hello, ip_address)
+        link = Link(next(self._connection_numbers), worker_id, hello, ip_address, hello.problem)
         if not self._loop.is_ready:
             link.close()
             return link
         self._by_connection[link.connection] = self._by_worker[worker_id] = link
         self._renew_lease(worker_id)
-        self._loop.post(
-            events.WorkerConnected(
-                worker_id=worker_id,
-                connection=link.connection,
-                incarnation=hello.incarnation,
-                profile=hello.profile,
-                attempt_ids=hello.attempts,
-                draining=hello.draining,
-                version=hello.version[:100],
-                ip_address=ip_address,
-            )
-        )
+        self._loop.post(_connected(worker_id, link.connection, hello, ip_address))
         logger.info("worker %r connected from %s", hello.profile.name, ip_address)
         return link
 
@@ -166,7 +184,11 @@ class Links:
             return
         self._renew_lease(link.worker_id)
         if isinstance(message, wire.Heartbeat):
-            link.send(message)
+            link.send(_ECHO)
+            if message.problem != link.problem:
+                link.problem = message.problem
+                origin = link.worker_id, link.connection
+                self._loop.post(events.WorkerProblemChanged(*origin, _one_line(link.problem)))
         elif isinstance(message, wire.Probe):
             if link.probe:
                 link.probe.set()
@@ -180,11 +202,9 @@ class Links:
         await self._leases.watch(self._on_lease_expired)
 
     def state_loaded(self, state: SchedulerState) -> None:
-        self._workers = state.workers
-        self._read_locations(state.catalog)
-        for worker in state.workers.values():
-            if worker.attempts or worker.profile.is_short_lived:
-                self._leases.renew(worker.id)
+        self._state = state
+        for worker_id in state.workers:
+            self._leases.renew(worker_id)
 
     def state_discarded(self) -> None:
         self._leases.clear()
@@ -196,8 +216,6 @@ class Links:
             if isinstance(effect, effects.Send):
                 if link := self._by_connection.get(effect.connection):
                     link.send(await self._message_for(effect))
-            elif type(effect) is effects.SaveRecord and effect.kind is StorageLocation:
-                self._read_locations(effect.catalog)
             elif type(effect) is effects.SaveWorker and effect.worker.is_deleted:
                 self._forget(effect.worker)
 
@@ -208,15 +226,8 @@ class Links:
             if link := self._by_worker.get(worker.id):  # it came back just too late
                 self.close(link)
 
-    def _read_locations(self, catalog: Catalog) -> None:
-        self._locations = catalog.all(StorageLocation)
-        self._rules_by_place.clear()
-
     def _path_rules(self, worker_id: str) -> tuple[PathRule, ...]:
-        place = place_of(self._workers[worker_id].profile)
-        if place not in self._rules_by_place:
-            self._rules_by_place[place] = rules_for(self._locations, place)
-        return self._rules_by_place[place]
+        return rules_at(self._state, place_of(self._state.workers[worker_id].profile))
 
     def _renew_lease(self, worker_id: str) -> None:
         self._leases.renew(worker_id)
@@ -227,7 +238,7 @@ class Links:
             logger.warning("worker %r stopped answering", link.hello.profile.name)
             self.close(link)
         self._loop.post(events.WorkerLost(worker_id))
-        worker = self._workers.get(worker_id)
+        worker = self._state.workers.get(worker_id)
         if worker and worker.profile.is_short_lived and worker.attempts:
             self._leases.renew(worker_id)  # it is forgotten when this one runs out too
 
@@ -256,10 +267,31 @@ class Links:
             task_parameters=content.tasks.parameters(task.task_index, attempt.task_count),
             allotment=attempt.allotment,
             requirements=attempt.step.requirements,
-            path_rules=self._path_rules(attempt.worker_id) if self._locations else (),
+            path_rules=self._path_rules(attempt.worker_id),
             frame=only_frame(content.tasks, task.task_index) if attempt.task_count == 1 else None,
             written_frames=_written_frames(attempt, content.tasks),
         )
+
+
+def _connected(
+    worker_id: str, connection: int, hello: wire.Hello, ip_address: str
+) -> events.WorkerConnected:
+    return events.WorkerConnected(
+        worker_id=worker_id,
+        connection=connection,
+        incarnation=hello.incarnation,
+        profile=hello.profile,
+        attempt_ids=hello.attempts,
+        draining=hello.draining,
+        version=hello.version[:100],
+        ip_address=ip_address,
+        data_dir_id=hello.data_dir_id[:100],
+        problem=_one_line(hello.problem),
+    )
+
+
+def _one_line(problem: str) -> str:
+    return "".join(it if it.isprintable() else " " for it in problem[: wire.MAX_PROBLEM_CHARS])
 
 
 def _written_frames(attempt: Attempt, space: TaskSpace) -> str:

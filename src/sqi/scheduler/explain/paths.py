@@ -1,0 +1,45 @@
+"""Which of the workers that fit a step cannot map its job's paths."""
+
+from collections import defaultdict
+
+from sqi.model.matching.requirements import Requirements
+from sqi.model.paths import Place, UnmappedPath
+from sqi.scheduler.entities import Step
+from sqi.scheduler.explain import reasons
+from sqi.scheduler.explain.survey import cached_by_requirements, survey_workers
+from sqi.scheduler.placement.paths import unmapped_at
+from sqi.scheduler.state import SchedulerState
+
+
+def unmapped_paths(state: SchedulerState, step: Step) -> list[reasons.UnmappedPath]:
+    if not step.job.paths:
+        return []
+    kept_off: dict[tuple[UnmappedPath, str], list[str]] = defaultdict(list)
+    for place, names in _names_by_place(state, step.requirements).items():
+        if place and (unmapped := unmapped_at(state, step.job, place)):
+            kept_off[unmapped, place.system] += names
+    return as_reasons(kept_off)
+
+
+def is_unmapped_everywhere(state: SchedulerState, step: Step) -> bool:
+    """Whether workers fit the step, and none of them can map the paths."""
+    places = _names_by_place(state, step.requirements) if step.job.paths else {}
+    return bool(places) and all(unmapped_at(state, step.job, it) for it in places)
+
+
+def as_reasons(names: dict[tuple[UnmappedPath, str], list[str]]) -> list[reasons.UnmappedPath]:
+    """From the names of workers, by what they cannot map and by their system."""
+    return [
+        reasons.UnmappedPath(*unmapped, system, reasons.Sample.of(sorted(workers)))
+        for (unmapped, system), workers in sorted(names.items())
+    ]
+
+
+@cached_by_requirements
+def _names_by_place(
+    state: SchedulerState, requirements: Requirements
+) -> dict[Place | None, list[str]]:
+    names: dict[Place | None, list[str]] = {}
+    for worker in survey_workers(state, requirements).fitting:
+        names.setdefault(worker.known_place, []).append(worker.profile.name)
+    return names

@@ -1,0 +1,55 @@
+"""Keeping a job's tasks from the workers that cannot map its paths.
+
+Only the job's own parameters count. A task's parameter fails that one task on the worker, so that
+one bad path in a list holds up no others.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from sqi.model.catalog import StorageLocation
+from sqi.model.paths import (
+    PathRule,
+    Place,
+    UnmappedPath,
+    find_unmapped,
+    form_of,
+    path_values,
+    rules_for,
+)
+from sqi.scheduler.entities import Job, JobContent, Step, Worker
+from sqi.scheduler.placement.classes import available_workers
+from sqi.scheduler.state import SchedulerState
+
+MAX_JOB_PATHS = 100  # they stay in memory; the worker checks them all
+
+
+def paths_to_map(content: JobContent) -> tuple[tuple[str, str], ...]:
+    paths = path_values(content.steps[0].plan.job_parameters)
+    return tuple(islice((it for it in paths if form_of(it[1])), MAX_JOB_PATHS))
+
+
+def rules_at(state: SchedulerState, place: Place) -> tuple[PathRule, ...]:
+    if place not in state.path_rules:
+        state.path_rules[place] = rules_for(state.catalog.all(StorageLocation), place)
+    return state.path_rules[place]
+
+
+def forget_rules(state: SchedulerState) -> None:
+    state.path_rules.clear()
+    for job in state.jobs.values():
+        job.unmapped.clear()
+
+
+def unmapped_at(state: SchedulerState, job: Job, place: Place | None) -> UnmappedPath | None:
+    if place is None or not job.paths:
+        return None
+    if place not in job.unmapped:
+        job.unmapped[place] = find_unmapped(job.paths, rules_at(state, place), place.form)
+    return job.unmapped[place]
+
+
+def workers_for(state: SchedulerState, step: Step) -> Iterator[Worker]:
+    """Those that fit the step, are available, and can map its job's paths."""
+    available = available_workers(state, step.requirements)
+    return (it for it in available if not unmapped_at(state, step.job, it.known_place))

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import pydantic
 
 from sqi.errors import BadRequestError
+from sqi.protocol.catalog import ADVICE_BY_PATTERN
 
 Checked = TypeVar("Checked")
 
@@ -41,5 +42,7 @@ def validated(kind: type[Checked], values: Mapping[str, Any], **field_by_key: st
 
 
 def advice_for(fault: Mapping[str, Any]) -> str:
+    if advice := ADVICE_BY_PATTERN.get(fault.get("ctx", {}).get("pattern")):
+        return advice
     advice = _ADVICE_BY_PYDANTIC_TYPE.get(fault["type"], "this is not a valid value")
     return advice.format(**fault.get("ctx", {}))

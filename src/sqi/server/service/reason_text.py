@@ -74,7 +74,8 @@ def _describe_unmatched(reason: reasons.MatchReason) -> str:
         case reasons.Origin(need, origin):
             return f"{describe_need(need)} is required because {origin}"
         case reasons.NearestMiss(worker, mismatches):
-            return f"the nearest is {worker}, which {' and '.join(map(_describe_lack, mismatches))}"
+            lacks = dict.fromkeys(map(_describe_lack, mismatches))  # two needs may name one tag
+            return f"the nearest is {worker}, which {' and '.join(lacks)}"
         case reasons.NoneLargeEnough(need, worker, offered, meets_the_rest):
             nobody = "no worker that meets the rest" if meets_the_rest else "no worker"
             return (

@@ -1,6 +1,7 @@
 """How a user's commands find that user's own server without any configuration."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -34,19 +35,48 @@ def user_data_dir() -> Path:
     return platformdirs.user_data_path("sqi", appauthor=False)
 
 
+def private_opener(name: str, flags: int) -> int:
+    """For `open`: a file that it creates is readable by its owner alone."""
+    return os.open(name, flags, 0o600)
+
+
+def make_private_folder(path: Path) -> None:
+    """Each folder that this creates is closed to other users. Existing ones stay as they are."""
+    try:
+        path.mkdir(mode=0o700, exist_ok=True)
+    except FileNotFoundError:
+        if path.parent == path:
+            raise
+        make_private_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+
+
 def write_private_file(path: Path, content: bytes) -> None:
-    """Replace a file in one durable step, readable by its owner alone."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f"{path.name}.{os.getpid()}.draft")
-    with open(temporary, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    temporary.replace(path)
+    """Replace a file in one durable step, readable by its owner alone. An OSError names it."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}.draft")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with open(draft, "wb", opener=private_opener) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def update_private_file(path: Path, content: bytes) -> None:
+    """Write it only if it differs, so that the usual case needs no room on the disk."""
+    with suppress(OSError):
+        if path.read_bytes() == content:
+            return
+    write_private_file(path, content)
 
 
 def announce_local_server(server: LocalServer) -> None:
-    write_private_file(_pointer_path(), msgspec.json.encode(server))
+    update_private_file(_pointer_path(), msgspec.json.encode(server))
 
 
 def find_local_server() -> LocalServer | None:

@@ -20,6 +20,7 @@ _WHERE_PINS_ARE = "the server prints its pin when it starts, and so does `sqi to
 # OpenSSL's X509_V_ERR_ codes.
 _OUT_OF_DATE = (9, 10)
 _WRONG_NAME = (62, 64)
+_STRICT_CHECKS = range(80, 95)  # those of VERIFY_X509_STRICT, which is Python's default from 3.13
 
 
 class UntrustedServerError(InputError):
@@ -121,6 +122,13 @@ def _explain_handshake(url: str, error: BaseException | None) -> UntrustedServer
             fix = "Check the clocks of both machines, and the server's log."
         elif error.verify_code in _WRONG_NAME:
             fix = "Use a name that its certificate lists, or add this one to the certificate."
+        elif error.verify_code in _STRICT_CHECKS:
+            fix = (
+                "Python 3.13 and later check certificates strictly, and an authority made by "
+                "plain `openssl req -x509` lacks a keyUsage extension. Make the certificates "
+                "again with what is missing, or give the farm's pin, which needs no such checks, "
+                "with --pin, or to `sqi` in SQI_SERVER_PIN."
+            )
         else:
             fix = (
                 f"Give the farm's pin with --pin, or to `sqi` in SQI_SERVER_PIN; {_WHERE_PINS_ARE}."

@@ -22,10 +22,12 @@ from sqi.server.app import create_app, with_backend
 from sqi.server.config import ServerConfig
 from sqi.server.data.directory import (
     check_log_folder,
+    close_to_others,
     lock_data_dir,
     provide_tls_files,
     provide_token_files,
     published_url,
+    reporting_file_faults,
 )
 from sqi.server.http.address import ServerAddress
 from sqi.server.http.listening import Port, allow_many_connections, open_port
@@ -86,9 +88,8 @@ def serve(config: ServerConfig, companion: Companion | None = None) -> int:
         port = open_port(config.listen)
         with port.socket, closing(_open_database(config)) as database:
             migrate(database)
-            with _reporting_file_faults():  # it holds every job, and the authority's key
-                for path in config.data_dir.glob(f"{DATABASE_FILE}*"):
-                    path.chmod(0o600)
+            with reporting_file_faults(config.data_dir):
+                close_to_others(config)
             with asyncio.Runner(loop_factory=_new_event_loop) as runner:
                 return runner.run(_run(config, database, port, companion or _wait_for_stop))
 
@@ -117,7 +118,7 @@ def _open_database(config: ServerConfig) -> Database:
 async def _run(config: ServerConfig, database: Database, port: Port, companion: Companion) -> int:
     stop = _stop_on_signals()
     _tune_garbage_collector()
-    with _reporting_file_faults():
+    with reporting_file_faults(config.data_dir):
         hosts = [port.host, port.public_host]
         tls = prepare_tls(config, database, hosts, is_loopback=port.is_loopback)
         server_address = ServerAddress(config, port, tls)
@@ -127,7 +128,7 @@ async def _run(config: ServerConfig, database: Database, port: Port, companion: 
     if isinstance(database, PostgresDatabase):
         from sqi.server.cluster.member import ClusterMember
 
-        with _reporting_file_faults():
+        with reporting_file_faults(config.log_dir or config.data_dir):
             check_log_folder(config, database)
         role = ClusterMember(database, server_address)
     else:
@@ -172,8 +173,7 @@ def _announce(
     _show_join_command(server_address)
     if config.announce and config.log_format == "text":  # JSON is for a log collector
         _show_sign_in_link(server_address, database, admin)
-    with _reporting_file_faults():
-        stack.enter_context(published_url(config.data_dir, url, announce=config.announce))
+    stack.enter_context(published_url(config.data_dir, url, announce=config.announce))
 
 
 def _show_sign_in_link(address: ServerAddress, database: Database, admin: Principal) -> None:
@@ -197,14 +197,6 @@ def _show_join_command(address: ServerAddress) -> None:
             shlex.quote(str(data_dir / JOIN_TOKEN_FILE)),
             address.public.worker_command("TOKEN"),
         )
-
-
-@contextmanager
-def _reporting_file_faults() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SqiError(f"cannot write {error.filename}: {error.strerror}") from error
 
 
 def _http_config(app: ASGIApp, server_address: ServerAddress) -> uvicorn.Config:

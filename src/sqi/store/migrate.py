@@ -12,7 +12,7 @@ from alembic.script import ScriptDirectory
 from sqi import __version__
 from sqi.errors import InputError, UnavailableError
 from sqi.store.database import Database
-from sqi.store.sqlite import SqliteDatabase
+from sqi.store.sqlite import SqliteDatabase, advice_if_full
 
 _SMALLEST_DATABASE_BYTES = 512  # SQLite takes some shorter files for empty, and writes over them
 
@@ -56,9 +56,8 @@ def read_format(path: Path) -> str | None:
                 raise _not_ours(path, "it holds another program's tables")
             row = connection.execute("SELECT version_num FROM alembic_version").fetchone()
     except sqlite3.OperationalError as error:
-        raise UnavailableError(
-            f"cannot read {path}: {error}; check its permissions, and that its disk has room"
-        ) from None
+        advice = advice_if_full(path) or "; check its permissions, and that its disk has room"
+        raise UnavailableError(f"cannot read {path}: {error}{advice}") from None
     except sqlite3.DatabaseError as error:
         raise _not_ours(path, str(error)) from None
     if row is None:

@@ -1,7 +1,8 @@
 """The embedded database of a single server."""
 
+import shutil
 import sqlite3
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ DATABASE_FILE = "sqi.db"
 OLDEST_SQLITE = (3, 34, 0)  # RHEL and Rocky 9 have 3.34.1
 
 _BUSY_TIMEOUT_S = 30
+_FULL_BELOW_BYTES = 1024 * 1024
 _BEGIN_OPTION = "sqi_begin"
 _PRAGMAS = (
     "journal_mode=WAL",
@@ -26,6 +28,9 @@ _PRAGMAS = (
 class SqliteDatabase(Database):
     def __init__(self, path: Path) -> None:
         _refuse_old_library()
+        # It holds every job and the authority's key. SQLite gives its other files the same mode.
+        with suppress(OSError):  # it exists, or SQLite will report the cause
+            path.touch(mode=0o600, exist_ok=False)
         self.path = path
         self._log = WriteAheadLog(path)
         engine = sa.create_engine(
@@ -42,6 +47,17 @@ class SqliteDatabase(Database):
     def _begin_writing(self) -> AbstractContextManager[sa.Connection]:
         self._log.make_room()
         return self._writer.begin()
+
+    def _describe(self, cause: object) -> str:
+        return super()._describe(cause) + advice_if_full(self.path)
+
+
+def advice_if_full(path: Path) -> str:
+    """The end of a message. SQLite often reports a full disk as a mere "disk I/O error"."""
+    with suppress(OSError):
+        if shutil.disk_usage(path.parent).free < _FULL_BELOW_BYTES:
+            return f"; the disk of {path.parent} is full, so free some space there"
+    return ""
 
 
 def _refuse_old_library() -> None:

@@ -103,6 +103,34 @@ def test_full_disk_refuses_writes_serves_reads_and_heals(idle_farm, small_disk, 
     assert "Traceback" not in farm.output("server")
 
 
+@pytest.mark.slow
+def test_server_on_a_full_disk_starts_if_it_can_and_else_says_what_is_full(idle_farm, small_disk):
+    if not small_disk:
+        pytest.skip("it may not mount a tmpfs")
+    farm, full = idle_farm, f"the disk of {idle_farm.server_dir} is full"
+    farm.start_server("--tls")
+    job_id = farm.submit(WAITING)
+    farm.server.kill()  # so that SQLite's side files stay, and it needs no room for them
+    farm.server.wait()
+    (farm.server_dir / "url").unlink()
+    serve = ("serve", "--tls", "--data-dir", farm.server_dir, "--listen", farm.url.split("//")[1])
+    with filled(farm.server_dir):
+        farm.server = farm.spawn("full", "sqi-server", *serve)
+        wait_until(lambda: "cannot write" in farm.output("full"), "the server to start")
+        assert f"{farm.server_dir / 'url'}: No space left on device" in farm.output("full")
+        assert job_id[:8] in farm.sqi("jobs").stdout
+        assert full in farm.api.post("/jobs", json=WAITING).json()["detail"]
+        assert not list(farm.server_dir.glob("*.draft"))
+    wait_until(lambda: farm.api.post("/jobs", json=WAITING).is_success, "room to be noticed")
+
+    farm.server.terminate()
+    assert farm.server.wait(TIMEOUT_S) == 0
+    with filled(farm.server_dir):
+        refusal = farm.run("sqi-server", *serve)
+    assert refusal.returncode == 1
+    assert full in refusal.stderr
+
+
 def test_server_that_cannot_write_is_not_ready(farm):
     with file_size_limited(farm):
         submit_until_refused(farm)

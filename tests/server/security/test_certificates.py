@@ -1,16 +1,23 @@
+import asyncio
 import ssl
+import subprocess
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import httpx
 import pytest
 
 from sqi.client import Client, InputError
+from sqi.connect.pinning import explain_failure
 from sqi.server.config import load_server_config
 from sqi.server.security import certificates
+from sqi.server.security import tls as tls_module
 from sqi.server.security.certificates import issue_certificate, make_authority
 from sqi.server.security.tls import GeneratedTls, OperatorTls
+from tests.support.farm import wait_until
+from tests.support.programs import require_program
 
 
 def generated(folder):
@@ -74,6 +81,61 @@ def test_a_generated_certificate_is_renewed_while_serving(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("error_days", [400, -400])
+def test_certificates_made_under_a_wrong_clock_work_once_it_is_set(
+    tmp_path, monkeypatch, error_days
+):
+    class WrongClock(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(days=error_days)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(certificates, "datetime", WrongClock)
+        tls = GeneratedTls(make_authority(), [], tmp_path)
+        tls.check(WrongClock.now(UTC))
+    monkeypatch.setattr(tls_module, "_CHECK_INTERVAL_S", 0.01)
+
+    def is_trusted():
+        try:
+            with Client(url, "secret", pin=tls.pin) as client:
+                return client.server_version() == "1"
+        except InputError:
+            return False
+
+    async def keep_valid_until_trusted():
+        keeper = asyncio.create_task(tls.keep_valid())
+        await asyncio.to_thread(wait_until, is_trusted, "a valid certificate")
+        keeper.cancel()
+
+    with serving(tls.context, tls.authority_pem) as (url, _):
+        assert not is_trusted()
+        asyncio.run(keep_valid_until_trusted())
+
+
+@pytest.mark.process
+def test_an_authority_that_fails_strict_checks_is_named_and_still_works_pinned(tmp_path):
+    def make(name, *options):
+        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+        files = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
+        command = [require_program("openssl"), "req", "-x509", *key, *files, *options]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+        return (tmp_path / f"{name}.pem").read_text()
+
+    authority = make("ca")
+    own = make("own", "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1")
+    (tmp_path / "chain.pem").write_text(own + authority)
+    tls = OperatorTls(tmp_path / "chain.pem", tmp_path / "own.key")
+    strict = ssl.create_default_context(cadata=authority)
+    strict.verify_flags |= ssl.VERIFY_X509_STRICT  # as it is already from Python 3.13
+    with serving(tls.context, tls.authority_pem) as (url, _):
+        with pytest.raises(httpx.ConnectError) as failure:
+            httpx.get(url, verify=strict, trust_env=False)
+        assert "Python 3.13 and later check" in str(explain_failure(url, failure.value))
+        with Client(url, "secret", pin=tls.pin) as client:
+            assert client.server_version() == "1"
+
+
 def test_an_operator_hears_of_a_wrong_key_and_of_a_coming_expiry(tmp_path, caplog):
     own, other = tmp_path / "own.pem", tmp_path / "other.pem"
     for file in (own, other):
@@ -84,8 +146,10 @@ def test_an_operator_hears_of_a_wrong_key_and_of_a_coming_expiry(tmp_path, caplo
         OperatorTls(tmp_path / "absent.pem", own)
     OperatorTls(own, own).check(datetime.now(UTC))
     assert not caplog.text
-    OperatorTls(own, own).check(datetime.now(UTC) + timedelta(days=170))
-    assert "valid only until" in caplog.text
+    tls = OperatorTls(own, own)
+    for days in (170, 170, -10):
+        tls.check(datetime.now(UTC) + timedelta(days=days))
+    assert [caplog.text.count(f"valid only {word}") for word in ("until", "from")] == [1, 1]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from sqi.connect.local import ADMIN_TOKEN_FILE, JOIN_TOKEN_FILE
+from sqi.connect.local import ADMIN_TOKEN_FILE, JOIN_TOKEN_FILE, make_private_folder, private_opener
 from sqi.errors import InputError, SqiError
 from sqi.server.config import ServerConfig
 from sqi.server.workers.logs import LOG_FOLDER, LogFiles
@@ -65,7 +65,6 @@ def _fill(draft: Path, config: ServerConfig, *, with_logs: bool) -> int:
             for preview in previews:
                 _copy_if_present(logs.preview_path(*preview), copies.preview_path(*preview))
     for folder, _, _ in os.walk(draft):
-        os.chmod(folder, 0o700)
         _sync_folder(Path(folder))
     return log_count
 
@@ -76,8 +75,8 @@ def _copy_if_present(source: Path, copy: Path) -> bool:
     except FileNotFoundError:
         return False
     with reader:
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        with open(copy, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as writer:
+        make_private_folder(copy.parent)
+        with open(copy, "xb", opener=private_opener) as writer:
             shutil.copyfileobj(reader, writer)
             writer.flush()
             os.fsync(writer.fileno())

@@ -1,5 +1,6 @@
 """The server's data directory: its lock, and the files that local commands read."""
 
+import errno
 import getpass
 import logging
 import secrets
@@ -10,22 +11,39 @@ from pathlib import Path
 import filelock
 
 from sqi.connect import local
-from sqi.errors import InputError, UnauthenticatedError
+from sqi.errors import InputError, SqiError, UnauthenticatedError
 from sqi.model.states import Role
 from sqi.server.config import ServerConfig
 from sqi.server.security.auth import Tokens
 from sqi.server.security.principal import Principal
 from sqi.server.security.tls import Tls
-from sqi.server.workers.logs import LOG_FOLDER
+from sqi.server.workers.logs import LOG_FOLDER, LogFiles
 from sqi.store.database import Database
 from sqi.store.shared_values import provide_value
+from sqi.store.sqlite import DATABASE_FILE
 
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
+def reporting_file_faults(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SqiError(_describe_file_fault(error, folder)) from error
+
+
+def _describe_file_fault(error: OSError, folder: Path) -> str:
+    """An error that comes after a file was opened has no name, so `folder` stands in."""
+    place = error.filename or f"in {folder}"
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    fix = "its disk is full, so free some space there" if is_full else "check its permissions"
+    return f"cannot write {place}: {error.strerror}; {fix}"
+
+
+@contextmanager
 def lock_data_dir(data_dir: Path) -> Iterator[None]:
-    lock = filelock.FileLock(data_dir / "server.lock", blocking=False)
+    lock = filelock.FileLock(data_dir / "server.lock", mode=0o600, blocking=False)
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock.acquire()
@@ -43,6 +61,13 @@ def lock_data_dir(data_dir: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def close_to_others(config: ServerConfig) -> None:
+    """Close what an earlier release, or a copy made by hand, has left open."""
+    for path in config.data_dir.glob(f"{DATABASE_FILE}*"):
+        path.chmod(0o600)
+    LogFiles(config.log_dir or config.data_dir / LOG_FOLDER).close_to_others()
 
 
 async def provide_token_files(data_dir: Path, database: Database) -> Principal:
@@ -69,8 +94,8 @@ def check_log_folder(config: ServerConfig, database: Database) -> None:
     mark = (config.log_dir or config.data_dir / LOG_FOLDER) / "farm-id"
 
     def leave_mark() -> str:
-        mark.parent.mkdir(parents=True, exist_ok=True)
-        mark.write_text(farm_id := secrets.token_hex(16))
+        farm_id = secrets.token_hex(16)
+        local.write_private_file(mark, farm_id.encode())
         return farm_id
 
     farm_id = provide_value(database, "log_folder_mark", leave_mark)
@@ -84,8 +109,8 @@ def check_log_folder(config: ServerConfig, database: Database) -> None:
 
 def provide_tls_files(data_dir: Path, tls: Tls | None) -> None:
     if tls:
-        local.write_private_file(data_dir / local.PIN_FILE, f"{tls.local_pin}\n".encode())
-        local.write_private_file(data_dir / local.AUTHORITY_FILE, tls.authority_pem)
+        local.update_private_file(data_dir / local.PIN_FILE, f"{tls.local_pin}\n".encode())
+        local.update_private_file(data_dir / local.AUTHORITY_FILE, tls.authority_pem)
     else:
         (data_dir / local.PIN_FILE).unlink(missing_ok=True)
         (data_dir / local.AUTHORITY_FILE).unlink(missing_ok=True)
@@ -96,8 +121,10 @@ def published_url(data_dir: Path, url: str, *, announce: bool) -> Iterator[None]
     """Let local commands find this server. On exit, restore the earlier one if it still runs."""
     own, earlier = local.LocalServer(url, str(data_dir.resolve())), local.find_local_server()
     if announce:
-        local.announce_local_server(own)
-    local.write_private_file(data_dir / local.URL_FILE, f"{url}\n".encode())
+        with _serving_on_after_file_faults(local.user_data_dir()):
+            local.announce_local_server(own)
+    with _serving_on_after_file_faults(data_dir):
+        local.write_private_file(data_dir / local.URL_FILE, f"{url}\n".encode())
     try:
         yield
     finally:
@@ -106,6 +133,14 @@ def published_url(data_dir: Path, url: str, *, announce: bool) -> Iterator[None]
             is_running = earlier and (Path(earlier.data_dir) / local.URL_FILE).exists()
             if earlier and is_running and local.find_local_server() == own:
                 local.announce_local_server(earlier)
+
+
+@contextmanager
+def _serving_on_after_file_faults(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        logger.warning("serving all the same, but %s", _describe_file_fault(error, folder))
 
 
 def _user_name() -> str:

@@ -14,7 +14,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from sqi.connect.pinning import AUTHORITY_ORGANIZATION
 
-_AUTHORITY_LIFETIME = timedelta(days=30 * 365)
+# Not by the clock: a new authority means a new pin, so one made under a wrong clock must hold too.
+_AUTHORITY_VALIDITY = datetime(2020, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
 _SERVER_LIFETIME = timedelta(days=180)
 _CLOCK_SKEW = timedelta(days=2)
 
@@ -47,16 +48,19 @@ def make_authority() -> KeyedCertificate:
             x509.NameAttribute(NameOID.COMMON_NAME, f"sqi-farm {secrets.token_hex(4)}"),
         ]
     )
-    draft = _draft(name, key, _AUTHORITY_LIFETIME, is_authority=True).issuer_name(name)
+    draft = _draft(name, key, *_AUTHORITY_VALIDITY, is_authority=True).issuer_name(name)
     return KeyedCertificate(draft.sign(key, hashes.SHA256()), key)
 
 
-def issue_certificate(authority: KeyedCertificate, hosts: Iterable[str]) -> KeyedCertificate:
+def issue_certificate(
+    authority: KeyedCertificate, hosts: Iterable[str], now: datetime | None = None
+) -> KeyedCertificate:
+    now = now or datetime.now(UTC)
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "sqi-server")])
     signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.key.public_key())
     draft = (
-        _draft(name, key, _SERVER_LIFETIME, is_authority=False)
+        _draft(name, key, now - _CLOCK_SKEW, now + _SERVER_LIFETIME, is_authority=False)
         .issuer_name(authority.certificate.subject)
         .add_extension(signer, critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
@@ -66,9 +70,13 @@ def issue_certificate(authority: KeyedCertificate, hosts: Iterable[str]) -> Keye
 
 
 def _draft(
-    subject: x509.Name, key: ec.EllipticCurvePrivateKey, lifetime: timedelta, *, is_authority: bool
+    subject: x509.Name,
+    key: ec.EllipticCurvePrivateKey,
+    start: datetime,
+    end: datetime,
+    *,
+    is_authority: bool,
 ) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
     usage = x509.KeyUsage(
         digital_signature=True,
         key_cert_sign=is_authority,
@@ -86,8 +94,8 @@ def _draft(
         .subject_name(subject)
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
-        .not_valid_before(now - _CLOCK_SKEW)
-        .not_valid_after(now + lifetime)
+        .not_valid_before(start)
+        .not_valid_after(end)
         .add_extension(constraints, critical=True)
         .add_extension(usage, critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)

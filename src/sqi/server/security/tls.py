@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
+import os
 import socket
 import ssl
+import sys
 from abc import ABC, abstractmethod
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NoReturn
@@ -21,10 +24,13 @@ from sqi.server.config import ServerConfig, host_name
 from sqi.server.security.certificates import KeyedCertificate, issue_certificate, make_authority
 from sqi.store.database import Database
 from sqi.store.shared_values import provide_value
+from sqi.throttled_log import ThrottledLog
 
 logger = logging.getLogger(__name__)
 
-_CHECK_INTERVAL_S = 3600
+_CHECK_INTERVAL_S = 5
+_WARNING_INTERVAL = timedelta(hours=1)
+_TOLERATED_SETBACK = timedelta(hours=1)
 _RENEWAL_MARGIN = timedelta(days=90)
 _WARNING_MARGIN = timedelta(days=21)
 
@@ -36,18 +42,33 @@ class Tls(ABC):
         self.pin = pin_of(authority.public_bytes(Encoding.DER))
         self.local_pin = own_pin or self.pin  # holds under whatever name this machine uses
         self.public_host = ""  # the name to give to others, if the certificate dictates one
+        self._warned_at: dict[x509.Certificate, datetime] = {}
 
     @abstractmethod
     def check(self, now: datetime) -> None:
         """Renew what can be renewed, and warn of the rest."""
 
     async def keep_valid(self) -> NoReturn:
+        """Checks often, because a machine may set its clock only after the server has started."""
+        throttled_log = ThrottledLog(logger)
         while True:
             await asyncio.sleep(_CHECK_INTERVAL_S)
             try:
                 self.check(datetime.now(UTC))
             except OSError as error:
-                logger.error("cannot renew the certificate (%s); trying again in an hour", error)
+                throttled_log.error(f"cannot renew the certificate ({error}); trying again")
+
+    def _warn_of_dates(self, certificate: x509.Certificate, now: datetime, what: str) -> None:
+        start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+        if start <= now < end - _WARNING_MARGIN:
+            return
+        warned_at = self._warned_at.get(certificate)
+        if warned_at is None or abs(now - warned_at) >= _WARNING_INTERVAL:
+            self._warned_at[certificate] = now
+            limit = f"from {start:%Y-%m-%d %H:%M} UTC" if now < start else f"until {end:%Y-%m-%d}"
+            logger.warning(
+                "%s is valid only %s; check the clock, or replace it and restart", what, limit
+            )
 
 
 class GeneratedTls(Tls):
@@ -57,20 +78,17 @@ class GeneratedTls(Tls):
         self._names = names
         self._key_file = data_dir / "server-key.pem"
         self._hosts: list[str] = []
-        self._renew_at = datetime.now(UTC)
+        self._issued_at = self._renew_at = datetime.now(UTC)
 
     def check(self, now: datetime) -> None:
-        _warn_of_expiry(self._authority.certificate, now, "the farm's certificate authority")
+        self._warn_of_dates(self._authority.certificate, now, "the farm's certificate authority")
         hosts = sorted({*self._names, *_own_hosts()})
-        if hosts == self._hosts and now < self._renew_at:
+        if hosts == self._hosts and self._issued_at - _TOLERATED_SETBACK < now < self._renew_at:
             return
-        issued = issue_certificate(self._authority, hosts)
-        try:  # the ssl module reads keys only from files
-            write_private_file(self._key_file, issued.to_pem().encode())
-            self.context.load_cert_chain(self._key_file)
-        finally:
-            self._key_file.unlink(missing_ok=True)
-        self._hosts = hosts
+        issued = issue_certificate(self._authority, hosts, now)
+        with _as_file(issued.to_pem().encode(), self._key_file) as path:
+            self.context.load_cert_chain(path)
+        self._hosts, self._issued_at = hosts, now
         self._renew_at = issued.certificate.not_valid_after_utc - _RENEWAL_MARGIN
 
 
@@ -99,7 +117,7 @@ class OperatorTls(Tls):
 
     def check(self, now: datetime) -> None:
         for certificate in self._chain:
-            _warn_of_expiry(certificate, now, f"a certificate in {self._file}")
+            self._warn_of_dates(certificate, now, f"a certificate in {self._file}")
 
 
 def prepare_tls(
@@ -136,9 +154,19 @@ def _read_chain(path: Path) -> list[x509.Certificate]:
     return chain
 
 
-def _warn_of_expiry(certificate: x509.Certificate, now: datetime, what: str) -> None:
-    if (end := certificate.not_valid_after_utc) - now < _WARNING_MARGIN:
-        logger.warning("%s is valid only until %s; replace it and restart", what, end.date())
+@contextmanager
+def _as_file(secret: bytes, path: Path) -> Iterator[Path]:
+    """The ssl module reads keys only from files. Linux has files in memory, which need no disk."""
+    if sys.platform == "linux" and hasattr(os, "memfd_create"):
+        with open(os.memfd_create(path.name), "wb", buffering=0) as file:
+            file.write(secret)
+            yield Path(f"/proc/self/fd/{file.fileno()}")
+        return
+    write_private_file(path, secret)
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
 
 
 def _own_hosts() -> list[str]:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from sqi.connect.local import make_private_folder, private_opener
 from sqi.errors import UnavailableError
 from sqi.protocol.link import MAX_LOG_BYTES
 from sqi.throttled_log import ThrottledLog
@@ -42,8 +43,9 @@ class LogFiles:
         path = self.path(job_id, attempt_id)
         content = content[: max(0, _MOST_STORED_BYTES - offset)]
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with self._locks[hash(attempt_id) % _LOCK_COUNT], path.open("ab") as file:
+            make_private_folder(path.parent)
+            lock = self._locks[hash(attempt_id) % _LOCK_COUNT]
+            with lock, open(path, "ab", opener=private_opener) as file:
                 if offset <= file.tell() < offset + len(content):
                     file.write(content[file.tell() - offset :])
                     file.flush()
@@ -78,9 +80,9 @@ class LogFiles:
         path = self.preview_path(job_id, preview_id)
         draft = path.with_suffix(".partial")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            make_private_folder(path.parent)
             with self._locks[hash(preview_id) % _LOCK_COUNT]:
-                with draft.open("wb") as file:
+                with open(draft, "wb", opener=private_opener) as file:
                     file.write(jpeg)
                     file.flush()
                     os.fsync(file.fileno())
@@ -94,6 +96,13 @@ class LogFiles:
 
     def delete_job(self, job_id: str) -> None:
         shutil.rmtree(self._job_dir(job_id), ignore_errors=True)
+
+    def close_to_others(self) -> None:
+        """Earlier releases left the folders of jobs open, wherever the root was."""
+        for folder in self._root.glob("[0-9a-f][0-9a-f]"):
+            with suppress(OSError):
+                if any(folder.glob(f"{folder.name}??????-*")):  # the root may hold other things too
+                    folder.chmod(0o700)
 
     def _job_dir(self, job_id: str) -> Path:
         return self._root / job_id[:2] / job_id

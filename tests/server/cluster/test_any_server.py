@@ -12,7 +12,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from tests.support.cluster import Cluster, status_of
+from tests.support.cluster import Cluster, role_of, status_of
 from tests.support.farm import TIMEOUT_S, job_template, python_step, wait_until
 from tests.support.postgres import Postgres
 
@@ -136,3 +136,25 @@ def test_a_url_may_list_standbys_and_sigterm_ends_a_server_whose_database_is_fro
         finally:
             for process in frozen:
                 process.resume()
+
+
+def test_a_leader_keeps_its_term_through_a_failed_renewal_but_not_a_takeover(tmp_path, postgres):
+    url = postgres.create_database()
+    with Cluster(tmp_path, url, 1, leader_timeout="60s") as cluster:
+        (server,) = cluster.servers
+        cluster.start(server)
+        server.database_url = url
+        server.sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE application_name = 'sqi-server' AND datname = current_database()"
+        )
+        wait_until(lambda: "cannot renew the lease" in server.output("server"), "the failure")
+        (lapsing,) = server.sql("SELECT epoch, renewed_at FROM leader")
+        wait_until(lambda: server.sql("SELECT epoch, renewed_at FROM leader") != [lapsing], "a try")
+        assert server.sql("SELECT epoch FROM leader") == [(1,)]
+        assert "not serving" not in server.output("server")
+
+        server.sql("UPDATE leader SET epoch = 2, server_id = 'other', url = 'http://127.0.0.1:0'")
+        wait_until(lambda: "another server has taken over" in server.output("server"), "its end")
+        assert server.output("server").count("cannot renew the lease") == 1
+        assert role_of(server) == "follower"

@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 
 import httpx
@@ -79,19 +79,45 @@ class Forwarder:
         except httpx.TransportError as error:
             raise self._unreachable(error) from error
 
-    async def _forward_request(
-        self, request: Request, send: Send, target: bytes, headers: Headers
-    ) -> None:
+    async def _send_on(self, request: Request, target: bytes, headers: Headers) -> httpx.Response:
+        """If the client hangs up, so does this, and the leader drops the work."""
         has_body = "content-length" in request.headers or "transfer-encoding" in request.headers
+        body_passed_on = asyncio.Event()
+
+        async def body() -> AsyncIterator[bytes]:
+            async for block in request.stream():
+                yield block
+            body_passed_on.set()
+
+        async def end_at_hang_up(waiting: asyncio.Timeout) -> None:
+            if has_body:
+                await body_passed_on.wait()
+            while (await request.receive())["type"] != "http.disconnect":
+                pass
+            waiting.reschedule(0)
+
         onward = httpx.Request(
             request.method,
             self._url,
             headers=headers,
-            content=request.stream() if has_body else None,
+            content=body() if has_body else None,
             extensions={"target": target},
         )
+        try:
+            async with asyncio.timeout(None) as waiting:
+                watcher = asyncio.create_task(end_at_hang_up(waiting))
+                try:
+                    return await self._send(onward)
+                finally:
+                    watcher.cancel()
+        except TimeoutError:
+            raise ClientDisconnect from None
+
+    async def _forward_request(
+        self, request: Request, send: Send, target: bytes, headers: Headers
+    ) -> None:
         with suppress(ClientDisconnect):
-            response = await self._send(onward)
+            response = await self._send_on(request, target, headers)
             try:
                 kept = [
                     it for it in _end_to_end(response.headers.raw) if it[0] != b"transfer-encoding"

@@ -20,7 +20,7 @@ from sqi.server.runtime.backend import Backend
 from sqi.server.runtime.term import load_term, run_term
 from sqi.store import leadership
 from sqi.store.leadership import Candidate, Leader
-from sqi.store.postgres import PostgresDatabase
+from sqi.store.postgres import DeposedError, PostgresDatabase
 from sqi.store.shared_values import provide_value
 from sqi.throttled_log import ThrottledLog
 
@@ -89,9 +89,25 @@ class ClusterMember:
 
     async def _renew_lease(self, fenced: PostgresDatabase, upstream: Upstream) -> NoReturn:
         while True:
+            upstream.valid_until_s = await self._renew(fenced) + self._timeout_s
+            await asyncio.sleep(self._pause_s)
+
+    async def _renew(self, fenced: PostgresDatabase) -> float:
+        """Try for one timeout, and return when the try that succeeded began.
+
+        A failure extends nothing: requests stop at `valid_until_s`, and each commit is fenced.
+        """
+        deadline_s = time.monotonic() + self._timeout_s
+        while True:
             asked_at_s = time.monotonic()
-            await self._ask(lambda: leadership.renew(fenced), self._timeout_s)
-            upstream.valid_until_s = asked_at_s + self._timeout_s
+            try:
+                await self._ask(lambda: leadership.renew(fenced), deadline_s - asked_at_s)
+                return asked_at_s
+            except UnavailableError as error:
+                is_late = time.monotonic() + self._pause_s >= deadline_s
+                if is_late or isinstance(error, DeposedError):
+                    raise
+                self._throttled_log.error(f"cannot renew the lease, and trying again: {error}")
             await asyncio.sleep(self._pause_s)
 
     async def _follow(self, leader: Leader) -> Leader | None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import TypeVar
 from urllib.parse import quote
 
@@ -12,6 +13,7 @@ from sqi import __version__
 from sqi.backoff import backoff_s
 from sqi.client.connections import Connections
 from sqi.client.endpoint import START_A_FARM, Endpoint
+from sqi.client.liveness import wait_while_alive
 from sqi.connect import pinning
 from sqi.errors import (
     ConflictError,
@@ -193,10 +195,17 @@ class Transport:
         timeout = http.timeout
         if timeout_s:
             timeout = httpx.Timeout(timeout_s, connect=timeout.connect)
+        request = partial(
+            http.request,
+            method,
+            path,
+            params=params,
+            content=body,
+            headers=headers,
+            timeout=timeout,
+        )
         try:
-            response = http.request(
-                method, path, params=params, content=body, headers=headers, timeout=timeout
-            )
+            response = wait_while_alive(request, timeout, http, self.url)
         except UnicodeError as error:
             raise InputError(_NOT_TEXT) from error
         except httpx.InvalidURL as error:

@@ -1,8 +1,10 @@
 """A browser tab that notes what must never happen in it, and jobs for it to show."""
 
+from contextlib import contextmanager
+
 from playwright.sync_api import expect
 
-from tests.support.farm import job_template, python_step
+from tests.support.farm import TIMEOUT_S, job_template, python_step
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 
@@ -59,6 +61,16 @@ class Tab:
     def refresh(self):
         """Have the page refresh itself now, as it does when the user comes back to it."""
         self.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+@contextmanager
+def watched_tab(browser, url, **options):
+    """A tab with cookies of its own. It must end without a fault."""
+    with browser.new_context(base_url=url, **options) as context:
+        context.set_default_timeout(TIMEOUT_S * 1000)
+        tab = Tab(context.new_page(), url)
+        yield tab
+        assert tab.faults() == []
 
 
 def submit_waiting(farm, name, *, frames="1-3", **query):

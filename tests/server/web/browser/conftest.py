@@ -1,23 +1,27 @@
-"""One farm and one Chromium for all browser tests. Each test gets a new, watched browser tab."""
+"""One farm for all browser tests. Each gets a new, watched tab in Chromium, and one in Firefox."""
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from examples.demo.chromium_flags import OFFLINE_FLAGS
+from tests.support.browsers import launch_chromium, launch_firefox
 from tests.support.farm import TERMINAL, TIMEOUT_S, Farm, kill_tree
-from tests.support.programs import require_program
-from tests.support.tabs import Tab
+from tests.support.tabs import watched_tab
 
 # Maya is turned off in case this machine has it.
 WORKER_CONFIG = "{hardware: {cpu_count: 2}, capabilities: {disable: [maya]}}"
 
 
-@pytest.fixture(scope="package")
-def chromium():
-    program = require_program("chromium")
+@pytest.fixture(
+    scope="package",
+    params=[
+        pytest.param(launch_chromium, id="chromium"),
+        pytest.param(launch_firefox, id="firefox", marks=pytest.mark.slow),
+    ],
+)
+def browser(request):
     expect.set_options(timeout=TIMEOUT_S * 1000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=OFFLINE_FLAGS)
+    with sync_playwright() as playwright, request.param(playwright) as browser:
+        yield browser
 
 
 @pytest.fixture(scope="package")
@@ -45,13 +49,10 @@ def farm(browser_farm):
 
 
 @pytest.fixture
-def stranger(chromium, farm):
+def stranger(browser, farm):
     """A tab that is not signed in. A console error or a request elsewhere fails the test."""
-    with chromium.new_context(base_url=farm.url) as context:
-        context.set_default_timeout(TIMEOUT_S * 1000)
-        tab = Tab(context.new_page(), farm.url)
+    with watched_tab(browser, farm.url) as tab:
         yield tab
-        assert tab.faults() == []
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browsers import is_firefox
+from tests.support.farm import kill_tree
 from tests.support.tabs import submit_waiting
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -30,6 +32,10 @@ def test_a_token_signs_in_and_leads_to_the_page_that_was_asked_for(stranger, far
 
 def test_the_link_that_the_server_prints_works_once(stranger, farm):
     page, stranger.expected_errors = stranger.page, ["status of 401"]
+    if is_firefox(page):  # Chromium may have used the link of the last start
+        kill_tree(farm.server)
+        farm.start_server()
+        farm.wait_for_worker("worker")
     link = re.findall(r"http\S+/sign-in\?code=\S+", farm.output("server"))[-1]
     page.goto(link)
     expect(page).to_have_url("/")

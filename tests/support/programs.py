@@ -16,8 +16,9 @@ def missing(reason):
     pytest.skip(reason)
 
 
-def require_program(name):
-    return shutil.which(name) or missing(f"{name} is not installed")
+def require_program(name, also_in=None):
+    found = shutil.which(name) or shutil.which(name, path=also_in)
+    return found or missing(f"{name} is not installed")
 
 
 def require_public_data(name):

@@ -35,7 +35,7 @@ def add_waiting_jobs(database, template, count):
 
 
 def add_finished_jobs(database, template, count):
-    """With a stored attempt for every task, as if each had run."""
+    """With a stored attempt for every task of the first step, as if each had run."""
     prepared = prepare_job(json.dumps(template), {})
     insertions = [_new_job(prepared, StepStatus.COMPLETED) for _ in range(count)]
     first_attempts = []
@@ -46,7 +46,8 @@ def add_finished_jobs(database, template, count):
             job.created_at,
             time.time(),
         )
-        step.succeeded = IndexSet([range(step.task_count)])
+        for each in job.steps:
+            each.succeeded = IndexSet([range(each.task_count)])
         attempt = Attempt(
             id=f"{job.id}-0",
             step=step,
@@ -67,7 +68,8 @@ def add_finished_jobs(database, template, count):
 
 
 def _new_job(prepared, step_status):
-    now, [prepared_step] = time.time(), prepared.steps
+    """Its steps depend on nothing."""
+    now = time.time()
     job = Job(
         id=str(uuid.uuid4()),
         name=prepared.name,
@@ -79,19 +81,21 @@ def _new_job(prepared, step_status):
         created_at=now,
         updated_at=now,
     )
-    step = Step(
-        job=job,
-        order=0,
-        name=prepared_step.name,
-        depends_on=(),
-        requirements=prepared_step.requirements,
-        task_count=prepared_step.tasks.count,
-        status=step_status,
-        updated_at=now,
-    )
-    job.steps = [step]
-    content = StepContent(prepared_step.tasks, prepared_step.plan)
-    return InsertJob(job, JobContent("", {}, (content,)))
+    job.steps = [
+        Step(
+            job=job,
+            order=order,
+            name=step.name,
+            depends_on=(),
+            requirements=step.requirements,
+            task_count=step.tasks.count,
+            status=step_status,
+            updated_at=now,
+        )
+        for order, step in enumerate(prepared.steps)
+    ]
+    contents = tuple(StepContent(step.tasks, step.plan) for step in prepared.steps)
+    return InsertJob(job, JobContent("", {}, contents))
 
 
 def _copy_first_attempt(connection, job):

@@ -7,10 +7,11 @@ import pytest
 
 from sqi.documents import parsing, text
 from sqi.errors import InputError
-from sqi.model import profile
+from sqi.model import frames, job_options, profile
 from sqi.protocol import api, link
 from sqi.server.http import bodies
 from sqi.server.security import auth
+from sqi.server.service import template_reader
 from sqi.server.service.tasks import MAX_TASKS_TO_SORT
 from sqi.store import write_ahead_log
 from sqi.templates import (
@@ -56,6 +57,17 @@ CONSTANTS = {
     ],
     "Size of a posted template": [bodies.MAX_TEMPLATE_BYTES],
     "Size of any other request body": [bodies.MAX_JSON_BYTES],
+    "Size of a requeue's body": [bodies.MAX_REQUEUE_BYTES],
+    "Items in the lists and objects of a JSON body, together": [bodies.MAX_JSON_ITEMS],
+    "Frames in one [requeue](../guide/jobs.md#rendering-frames-again)": [frames.MAX_FRAMES],
+    "`task_ids` in one requeue": [api.MAX_TASK_IDS],
+    "Separate runs of tasks that one requeue's frames lead to": [frames.MAX_TASK_RUNS],
+    "Jobs that a job depends on": [job_options.MAX_LIST_ITEMS],
+    "Templates that the server reads at a time": [
+        template_reader.READS_AT_ONCE,
+        template_reader.READS_PER_TOKEN,
+    ],
+    "Templates of one token that wait to be read": [template_reader.MAX_WAITING_READS],
     "Characters in an owner's or project's name": [api.LONGEST_NAME],
     "Items on a page": [api.MAX_PAGE_ITEMS],
     "Tasks that can be sorted": [MAX_TASKS_TO_SORT],

@@ -69,7 +69,7 @@ class Client:
     ) -> None:
         api = self._api = Transport(find_endpoint(url, token, pin), timeout_s)
         self.farms = Catalog(api, "/farms", "farm", catalog.FarmRequest, catalog.Farm)
-        self.queues: Catalog[catalog.QueueRequest, catalog.Queue] = Queues(api, self.farms)
+        self.queues = Queues(api, self.farms)
         self.usage_pools = Catalog(
             api, "/usage-pools", "usage pool", catalog.UsagePoolRequest, catalog.UsagePool
         )

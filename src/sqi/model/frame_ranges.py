@@ -16,12 +16,12 @@ _PART = re.compile(
 )
 
 
-def read_ranges(text: str) -> list[range]:
-    """The parts in the order typed, each rising."""
+def read_ranges(text: str, most_parts: int | None = None) -> list[range]:
+    """The parts in the order typed, each rising. What follows `most_parts` is not read."""
     text = text.translate(_DASHES).strip().strip("\"'\u201c\u201d").strip()
     ranges: list[range] = []
     position = 0
-    while position < len(text) or not ranges:
+    while (position < len(text) or not ranges) and len(ranges) != most_parts:
         match = _PART.match(text, position)
         if match is None:
             part = text[position:].partition(",")[0][:40]

@@ -18,7 +18,7 @@ _RUNS_SPELLED = 200  # many runs may make one part, such as 1-399:2
 
 def parse_frames(text: str) -> list[int]:
     try:
-        ranges = read_ranges(text)
+        ranges = read_ranges(text, MAX_FRAMES + 1)
     except InputError as error:
         raise InputError(f"frames: {error}") from error
     if sum(map(len, ranges)) > MAX_FRAMES:

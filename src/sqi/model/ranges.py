@@ -2,8 +2,8 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import chain, compress
-from operator import lt
+from itertools import accumulate, chain, compress, islice
+from operator import lt, sub
 from typing import Self
 
 # Up to this many runs are set one by one. For more, whole lists are merged, with no Python loop.
@@ -133,13 +133,13 @@ class IndexSet:
 
     def window(self, offset: int, limit: int) -> list[int]:
         """`list(self)[offset : offset + limit]`, without walking what is skipped."""
-        found: list[int] = []
-        for run in self.runs():
-            if len(found) == limit:
-                break
-            found.extend(run[offset : offset + limit - len(found)])
-            offset = max(0, offset - len(run))
-        return found
+        edges = self._edges
+        counts = [0, *accumulate(map(sub, edges[1::2], edges[::2]))]  # before each run
+        place = bisect_right(counts, offset) - 1
+        if place == self.run_count:
+            return []
+        rest = iter([edges[2 * place] + offset - counts[place], *edges[2 * place + 1 :]])
+        return list(islice(chain.from_iterable(map(range, rest, rest)), limit))
 
     def _take(self, edges: list[int]) -> None:
         self._edges, self._count = edges, sum(edges[1::2]) - sum(edges[::2])

@@ -64,4 +64,11 @@ def create_app(server_address: ServerAddress | None = None) -> FastAPI:
     app.include_router(access.health_router)
     app.include_router(description.router)
     add_pages(app)
+    _build_routes(app)
     return app
+
+
+def _build_routes(app: FastAPI) -> None:
+    """FastAPI builds each when a path is first compared with it, which would hold the loop."""
+    for route in app.routes:
+        route.matches({"type": "http", "method": "GET", "path": "/no/such/path", "headers": []})

@@ -1,9 +1,13 @@
 """Past a limit the server refuses clearly, and goes on serving."""
 
+import json
+
 import pytest
+from fastapi import HTTPException
 from websockets.exceptions import ConnectionClosed
 
 from sqi.protocol import link as wire
+from sqi.server.http import bodies
 from sqi.server.workers import logs
 from tests.support.builders import profile
 from tests.support.farm import job_template, python_step, wait_until
@@ -89,3 +93,13 @@ def test_a_name_in_place_of_the_templates_has_the_same_limit(farm):
         refusal = farm.api.post("/jobs", json=template, params={"name": "n" * (longest + 1)})
         assert refusal.status_code == 400
         assert str(longest) in refusal.json()["detail"]
+
+
+@pytest.mark.parametrize("item", [1, [], {}, 'a,"[{\\', "\\"])
+def test_the_items_of_a_body_are_counted_whatever_its_texts_hold(item):
+    def body(count):
+        return json.dumps({"items": {str(key): item for key in range(count - 1)}}).encode()
+
+    assert bodies.limit_items(body(bodies.MAX_JSON_ITEMS))
+    with pytest.raises(HTTPException, match="more than 10,000 items"):
+        bodies.limit_items(body(bodies.MAX_JSON_ITEMS + 1))

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from sqi.errors import ThrottledError
-from sqi.server.service.requesters import ClientLeftError, Requester, requester
+from sqi.server.runtime.requesters import ClientLeftError, Requester, requester
 from sqi.server.service.turns import Turns
 from tests.support.farm import job_template, python_step, wait_until
 

@@ -23,5 +23,5 @@ router = APIRouter(route_class=BoundedRoute, prefix="/scenes", tags=["scenes"])
 @router.post("/read", responses=REFUSES_TEMPLATES, response_model=dict[str, object])
 async def read_scene(backend: BackendDep, caller: JobWriter, wanted: ReadRequest) -> Response:
     """Has a worker read the scene, and answers with its report. 409 if no worker can do so now."""
-    report = await scene_reading.read_scene(backend, caller, wanted)
+    report = await scene_reading.read_scene(backend, caller, wanted, {})
     return Response(msgspec.json.encode(report), media_type="application/json")

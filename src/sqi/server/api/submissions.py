@@ -14,7 +14,7 @@ from sqi.server.api.dependencies import IdempotencyKey, JobName, JobWriter, Name
 from sqi.server.api.description import REFUSES_TEMPLATES, TAKES_A_SUBMISSION
 from sqi.server.api.job_options import OptionsInQuery
 from sqi.server.api.scenes import Movie
-from sqi.server.http.bodies import MAX_TEMPLATE_BYTES, BoundedRoute, read_body
+from sqi.server.http.bodies import MAX_TEMPLATE_BYTES, BoundedRoute, limit_items, read_body
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
 from sqi.server.service import explanations, scenes
@@ -42,7 +42,7 @@ async def _read_submission(
     content = await read_body(request, MAX_TEMPLATE_BYTES)
     if request.headers.get("content-type", "").startswith(api.SUBMISSION_TYPE):
         try:
-            body = msgspec.json.decode(content, type=api.SubmissionBody)
+            body = msgspec.json.decode(limit_items(content), type=api.SubmissionBody)
         except (ValueError, RecursionError) as error:
             raise BadRequestError(f"the body is no valid submission: {error}") from None
     else:

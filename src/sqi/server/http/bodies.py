@@ -10,6 +10,7 @@ from fastapi.routing import APIRoute
 MAX_TEMPLATE_BYTES = 8 * 1024 * 1024
 MAX_REQUEUE_BYTES = 8 * 1024 * 1024  # room for the most task ids that it may name
 MAX_JSON_BYTES = 1024 * 1024
+MAX_JSON_ITEMS = 10_000  # each is checked, and each fault described, without a pause
 
 
 async def read_body(request: Request, max_bytes: int) -> bytes:
@@ -25,6 +26,19 @@ async def read_body(request: Request, max_bytes: int) -> bytes:
     return bytes(body)
 
 
+def limit_items(content: bytes) -> bytes:
+    """Counts the items of all lists and objects in JSON, at far less than the cost of parsing."""
+    most_quotes = 4 * MAX_JSON_ITEMS  # around a key and a value for each
+    parts = content.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', most_quotes + 1)
+    outside = b'"'.join(parts[::2]).translate(None, b" \t\r\n")
+    filled_count = sum(outside.count(it[:1]) - outside.count(it) for it in (b"[]", b"{}"))
+    if len(parts) > most_quotes + 1 or outside.count(b",") + filled_count > MAX_JSON_ITEMS:
+        raise HTTPException(
+            400, f"the body's lists and objects have more than {MAX_JSON_ITEMS:,} items together"
+        )
+    return content
+
+
 class _BoundedRequest(Request):
     _content: bytes | None = None
 
@@ -36,7 +50,7 @@ class _BoundedRequest(Request):
     async def json(self) -> Any:
         # Unlike the standard parser, this refuses NaN and text that no database can store.
         try:
-            return msgspec.json.decode(await self.body())
+            return msgspec.json.decode(limit_items(await self.body()))
         except RecursionError:
             raise HTTPException(400, "the body is nested too deeply") from None
         except ValueError as error:

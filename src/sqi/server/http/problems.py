@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import asdict
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
@@ -15,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sqi import errors
 from sqi.protocol.api import Problem
+from sqi.protocol.catalog import ADVICE_BY_PATTERN
 
 PROBLEM_TYPE = "application/problem+json"
 
@@ -96,12 +98,16 @@ def _allowed_methods(request: HTTPConnection) -> str:
     return ", ".join(filter(is_allowed, _METHODS))
 
 
+def _describe_fault(fault: Mapping[str, Any]) -> str:
+    advice = ADVICE_BY_PATTERN.get(fault.get("ctx", {}).get("pattern"), fault["msg"])
+    return f"{' '.join(map(str, fault['loc']))}: {advice}"
+
+
 def describe_error(error: Exception) -> tuple[HTTPStatus, str]:
     if isinstance(error, HTTPException):
         return HTTPStatus(error.status_code), error.detail
     if isinstance(error, RequestValidationError):
-        faults = (f"{' '.join(map(str, it['loc']))}: {it['msg']}" for it in error.errors())
-        return HTTPStatus.BAD_REQUEST, "; ".join(faults)
+        return HTTPStatus.BAD_REQUEST, "; ".join(map(_describe_fault, error.errors()))
     if isinstance(error, ClientDisconnect):
         return HTTPStatus.BAD_REQUEST, "the request was cut short"
     for kind, status in _STATUS_BY_ERROR.items():

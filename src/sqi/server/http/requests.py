@@ -7,8 +7,8 @@ from fastapi.requests import HTTPConnection
 
 from sqi.server.http.address import ServerAddress
 from sqi.server.runtime.backend import Backend
+from sqi.server.runtime.requesters import Requester, requester
 from sqi.server.security.principal import Principal
-from sqi.server.service.requesters import Requester, requester
 
 LARGEST_CURSOR = 2**53
 

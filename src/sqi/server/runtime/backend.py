@@ -1,7 +1,10 @@
 """Builds the parts of one term and connects them. The service layer works on the result."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqi.errors import NotFoundError
@@ -11,8 +14,10 @@ from sqi.scheduler.state import SchedulerState
 from sqi.server.config import ServerConfig
 from sqi.server.runtime.contents import StepContents
 from sqi.server.runtime.feed import Feed
+from sqi.server.runtime.large_work import in_thread, is_large
 from sqi.server.runtime.loop import SchedulerLoop
 from sqi.server.runtime.metrics import Metrics
+from sqi.server.runtime.requesters import require_client
 from sqi.server.runtime.webhook import Webhook
 from sqi.server.security.auth import Tokens
 from sqi.server.workers.links import Links
@@ -23,7 +28,11 @@ from sqi.store.load import load_jobs
 from sqi.store.queries import AttemptRecord, list_task_attempts
 
 Arguments = ParamSpec("Arguments")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_SLICE_S = 0.01
+_FEWEST_JOBS_LOADED, _MOST_JOBS_LOADED = 10, 50  # at a time; few while they are large
 
 
 class Backend:
@@ -64,16 +73,45 @@ class Backend:
         reach = MAX_TASKS_PER_ATTEMPT if space.chunking else 1
         return await self.query(list_task_attempts, job_id, step_order, task_indices, reach)
 
+    async def view_farm(self, view: Callable[[SchedulerState], Result]) -> Result:
+        """For a sum over all jobs, which may take long."""
+        async with self.loop.reading() as state:
+            return await in_thread(partial(view, state))
+
+    async def view_each(
+        self, items: Iterable[Item], view: Callable[[SchedulerState, Item], Result]
+    ) -> list[Result]:
+        """In slices of time, between which the farm goes on and ClientLeftError may be raised."""
+
+        async def view_one(state: SchedulerState, item: Item) -> Result:
+            return view(state, item)
+
+        return await self._in_slices(items, view_one)
+
     async def view_jobs(
         self, job_ids: Sequence[str], view: Callable[[SchedulerState, Job], Result]
     ) -> list[Result]:
-        """View jobs as committed: from memory while they are active, else from the database."""
-        async with self.loop.reading() as state:
-            views = {key: view(state, state.jobs[key]) for key in job_ids if key in state.jobs}
-        if ended := [job_id for job_id in job_ids if job_id not in views]:
-            stored = await self.query(load_jobs, ended)
-            async with self.loop.reading() as state:
-                views |= {job.id: view(state, state.jobs.get(job.id, job)) for job in stored}
+        """View jobs as committed: from memory while they are active, else from the database.
+
+        Several are viewed in slices, as in `view_each`. The view of a large job runs in a thread.
+        """
+        views: dict[str, Result] = {}
+        stored: dict[str, Job] = {}
+
+        async def add_view(state: SchedulerState, job_id: str) -> None:
+            if job := state.jobs.get(job_id) or stored.get(job_id):
+                work = partial(view, state, job)
+                views[job_id] = await in_thread(work) if is_large(job) else work()
+
+        await self._in_slices(job_ids, add_view)
+        ended, count = [job_id for job_id in job_ids if job_id not in views], _FEWEST_JOBS_LOADED
+        while ended:
+            stored = {job.id: job for job in await self.query(load_jobs, ended[:count])}
+            await self._in_slices(stored, add_view)
+            del ended[:count]
+            count = (
+                _FEWEST_JOBS_LOADED if any(map(is_large, stored.values())) else _MOST_JOBS_LOADED
+            )
         return [views[job_id] for job_id in job_ids if job_id in views]
 
     async def view_job(self, job_id: str, view: Callable[[SchedulerState, Job], Result]) -> Result:
@@ -81,3 +119,18 @@ class Backend:
         if not views:
             raise NotFoundError(f"there is no job {job_id!r}")
         return views[0]
+
+    async def _in_slices(
+        self, items: Iterable[Item], view: Callable[[SchedulerState, Item], Awaitable[Result]]
+    ) -> list[Result]:
+        rest, views = deque(items), []
+        while rest:
+            if views:
+                await asyncio.sleep(0)
+                await require_client()
+            async with self.loop.reading() as state:
+                deadline_s = time.perf_counter() + _SLICE_S
+                views.append(await view(state, rest.popleft()))
+                while rest and time.perf_counter() < deadline_s:
+                    views.append(await view(state, rest.popleft()))
+        return views

@@ -20,6 +20,7 @@ from sqi.scheduler.explain.steps import verdict_of
 from sqi.scheduler.placement.pools import seats_in_use
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.feed import Feed
+from sqi.server.runtime.large_work import in_thread
 from sqi.server.runtime.loop import Listener, SchedulerLoop
 from sqi.server.runtime.webhook import Webhook
 
@@ -53,7 +54,7 @@ class Metrics(Collector, Listener):
         gauges: list[Metric] = []
         with suppress(UnavailableError):  # `sqi_ready` matters most just then
             async with self._loop.reading() as state:
-                gauges = [*_work_gauges(state), *_resource_gauges(state)]
+                gauges = await in_thread(lambda: [*_work_gauges(state), *_resource_gauges(state)])
         self._farm_gauges = gauges
         return generate_latest(self._registry)
 

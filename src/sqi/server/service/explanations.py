@@ -14,7 +14,7 @@ from sqi.model.matching.wording import describe_need
 from sqi.model.plan import StepPlan
 from sqi.model.states import StepStatus, Verdict
 from sqi.protocol import api
-from sqi.scheduler.entities import Job, Step
+from sqi.scheduler.entities import Step
 from sqi.scheduler.explain.demand import queued_demand, unmet_demand
 from sqi.scheduler.explain.names import queue_name
 from sqi.scheduler.explain.reasons import Origin, Reason
@@ -29,31 +29,30 @@ from sqi.server.service.submit import prepare
 from sqi.server.service.template_reader import in_reader
 from sqi.server.service.unmapped_paths import PathCheck
 from sqi.templates import checking
+from sqi.templates.prepare import PreparedStep
 
 _JOB_IDS_SHOWN = 10
 
 
 async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
+    viewed, unfinished = await backend.view_job(
+        job_id,
+        lambda _, job: (job, [it.order for it in job.steps if it.status != StepStatus.COMPLETED]),
+    )
+    contents = {order: await backend.contents.get(job_id, order) for order in unfinished}
     paths = PathCheck()
 
-    def view(
-        state: SchedulerState, job: Job
-    ) -> tuple[list[api.StepExplanation], dict[int, Requirements]]:
-        unfinished = {
-            step.order: step.requirements
-            for step in job.steps
-            if step.status is not StepStatus.COMPLETED
-        }
-        for requirements in unfinished.values():
-            paths.look_at(state, requirements)
-        return [_view_step(state, step) for step in job.steps], unfinished
+    def explain(state: SchedulerState, order: int) -> api.StepExplanation:
+        step = state.jobs.get(job_id, viewed).steps[order]
+        view = _view_step(state, step)
+        if content := contents.get(order):
+            if not any(it.kind == "unmapped_path" for it in view.reasons):
+                paths.look_at(state, step.requirements)
+                view.reasons += paths.reasons(step.requirements, content.plan, content.tasks)
+            _add_origins(view, step.requirements, content.plan)
+        return view
 
-    steps, unfinished = await backend.view_job(job_id, view)
-    for order, requirements in unfinished.items():
-        content = await backend.contents.get(job_id, order)
-        steps[order].reasons += paths.reasons(requirements, content.plan, content.tasks)
-        _add_origins(steps[order], requirements, content.plan)
-    return api.Explanation(steps=steps)
+    return api.Explanation(steps=await backend.view_each(range(len(viewed.steps)), explain))
 
 
 async def explain_one_step(backend: Backend, job_id: str, step_order: int) -> api.StepExplanation:
@@ -69,19 +68,21 @@ async def explain_one_step(backend: Backend, job_id: str, step_order: int) -> ap
 async def check_job(backend: Backend, request: Submission) -> api.Explanation:
     """What each step would meet, were the job submitted now."""
     prepared, queue = await prepare(backend, request)
-    steps, paths = [], PathCheck()
-    async with backend.loop.reading() as state:
-        for step in prepared.steps:
-            requirements = replace(step.requirements, farm_id=queue.farm_id, queue_id=queue.id)
-            fits = survey_workers(state, requirements).fitting
-            verdict = Verdict.QUEUED if fits else Verdict.UNMATCHED
-            reasons = explain_requirements(state, requirements, time.time())
-            steps.append(_view(state, step.name, requirements, verdict, reasons))
-            steps[-1].waiting_task_count = step.tasks.count
-            paths.look_at(state, requirements)
-            steps[-1].reasons += paths.reasons(requirements, step.plan, step.tasks)
-            _add_origins(steps[-1], requirements, step.plan)
-    return api.Explanation(steps=steps)
+    paths = PathCheck()
+
+    def explain(state: SchedulerState, step: PreparedStep) -> api.StepExplanation:
+        requirements = replace(step.requirements, farm_id=queue.farm_id, queue_id=queue.id)
+        fits = survey_workers(state, requirements).fitting
+        verdict = Verdict.QUEUED if fits else Verdict.UNMATCHED
+        reasons = explain_requirements(state, requirements, time.time())
+        view = _view(state, step.name, requirements, verdict, reasons)
+        view.waiting_task_count = step.tasks.count
+        paths.look_at(state, requirements)
+        view.reasons += paths.reasons(requirements, step.plan, step.tasks)
+        _add_origins(view, requirements, step.plan)
+        return view
+
+    return api.Explanation(steps=await backend.view_each(prepared.steps, explain))
 
 
 async def check_draft(backend: Backend, draft: Submission) -> list[api.StepExplanation]:
@@ -92,29 +93,32 @@ async def check_draft(backend: Backend, draft: Submission) -> list[api.StepExpla
 
 
 async def get_demand(backend: Backend) -> api.Demand:
-    async with backend.loop.reading() as state:
-        unmet = [
-            api.Shortage(
-                requirement=describe_shortage(shortage),
-                needs=[_view_need(need) for need in shortage.needs],
-                task_count=_waiting_count(steps),
-                job_count=len(job_ids := list(dict.fromkeys(step.job.id for step in steps))),
-                job_ids=job_ids[:_JOB_IDS_SHOWN],
-            )
-            for shortage, steps in unmet_demand(state).items()
-        ]
-        queued = [
-            api.Backlog(
-                requirements=[describe_need(need) for need in requirements.needs],
-                needs=[_view_need(need) for need in requirements.needs],
-                farm_id=requirements.farm_id,
-                queue_id=requirements.queue_id,
-                task_count=_waiting_count(steps),
-                job_count=len({step.job for step in steps}),
-                available_worker_count=sum(1 for _ in available_workers(state, requirements)),
-            )
-            for requirements, steps in queued_demand(state).items()
-        ]
+    return await backend.view_farm(_view_demand)
+
+
+def _view_demand(state: SchedulerState) -> api.Demand:
+    unmet = [
+        api.Shortage(
+            requirement=describe_shortage(shortage),
+            needs=[_view_need(need) for need in shortage.needs],
+            task_count=_waiting_count(steps),
+            job_count=len(job_ids := list(dict.fromkeys(step.job.id for step in steps))),
+            job_ids=job_ids[:_JOB_IDS_SHOWN],
+        )
+        for shortage, steps in unmet_demand(state).items()
+    ]
+    queued = [
+        api.Backlog(
+            requirements=[describe_need(need) for need in requirements.needs],
+            needs=[_view_need(need) for need in requirements.needs],
+            farm_id=requirements.farm_id,
+            queue_id=requirements.queue_id,
+            task_count=_waiting_count(steps),
+            job_count=len({step.job for step in steps}),
+            available_worker_count=sum(1 for _ in available_workers(state, requirements)),
+        )
+        for requirements, steps in queued_demand(state).items()
+    ]
     return api.Demand(
         unmet=sorted(unmet, key=lambda it: -it.task_count),
         queued=sorted(queued, key=lambda it: -it.task_count),

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import Counter
-from dataclasses import asdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from msgspec import structs
@@ -12,7 +13,7 @@ from sqi.model.job_options import JobPatch
 from sqi.model.listing import JobFilter, PageRequest
 from sqi.model.matching.requirements import Requirements
 from sqi.model.ranges import IndexSet
-from sqi.model.states import JobStatus, Verdict
+from sqi.model.states import JobStatus, TaskStatus, Verdict
 from sqi.model.task_ids import step_id
 from sqi.protocol import api
 from sqi.protocol.api import to_datetime
@@ -21,7 +22,7 @@ from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.explain.reasons import Reason
 from sqi.scheduler.explain.steps import headline, verdict_of
 from sqi.scheduler.lifecycle.failures import retry_policy
-from sqi.scheduler.lifecycle.progress import seconds_left, tasks_by_status
+from sqi.scheduler.lifecycle.progress import running_status, seconds_left, task_status
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, authorize
@@ -37,7 +38,7 @@ async def list_jobs(backend: Backend, wanted: JobFilter, paging: PageRequest) ->
 
 
 async def view_jobs(backend: Backend, job_ids: list[str]) -> list[api.Job]:
-    return await backend.view_jobs(job_ids, partial(_summary, headlines={}))
+    return await backend.view_jobs(job_ids, partial(_summary, known=_Known()))
 
 
 async def get_job(backend: Backend, job_id: str) -> api.JobDetail:
@@ -48,8 +49,9 @@ async def get_job(backend: Backend, job_id: str) -> api.JobDetail:
     detail.parameters = await backend.query(load_job_parameters, job_id)
     if detail.task_counts.failed:
         failures = await backend.query(queries.latest_failures, job_id)
-        causes = Counter(
-            text for (order, index), text in failures.items() if index in failed_by_step[order]
+        causes = await asyncio.to_thread(
+            Counter[str],
+            (text for (order, index), text in failures.items() if index in failed_by_step[order]),
         )
         detail.failure_summary = api.FailureSummary(
             failed_count=detail.task_counts.failed,
@@ -108,24 +110,41 @@ async def delete_job(backend: Backend, caller: Principal, job_id: str) -> None:
     await asyncio.to_thread(backend.logs.delete_job, job_id)
 
 
-def _task_counts(state: SchedulerState, step: Step) -> api.TaskCounts:
-    by_status = {status.value: len(tasks) for status, tasks in tasks_by_status(step).items()}
-    counts = api.TaskCounts(total=step.task_count, **by_status)
-    if verdict_of(state, step) == Verdict.UNMATCHED:
-        counts.unschedulable = counts.ready
-    return counts
+@dataclass(slots=True)
+class _Known:
+    """What takes a look at every worker, and is the same for steps with equal requirements."""
+
+    headlines: dict[Requirements, Reason | None] = field(default_factory=dict)
+    verdicts: dict[Requirements, Verdict] = field(default_factory=dict)
 
 
-def _summary(
-    state: SchedulerState, job: Job, headlines: dict[Requirements, Reason | None] | None = None
-) -> api.Job:
-    counts: Counter[str] = Counter()
-    done_tasks = 0.0
-    for step in job.steps:
-        counts.update(asdict(_task_counts(state, step)))
-        going = (attempt for attempt in step.running.values() if not attempt.stopping)
-        done_tasks += step.ended_count + sum(it.progress_percent or 0 for it in going) / 100
-    reason = headline(state, job, time.time(), headlines)
+def _count_tasks(state: SchedulerState, steps: Iterable[Step], known: _Known) -> api.TaskCounts:
+    counts, by_status = api.TaskCounts(), Counter[str]()
+    for step in steps:
+        counts.total += step.task_count
+        counts.succeeded += len(step.succeeded)
+        counts.failed += len(step.failed)
+        counts.canceled += len(step.canceled)
+        going = [running_status(it) for it in step.running.values() if not it.stopping]
+        for status in going:
+            by_status[status] += 1
+        if rest := step.task_count - step.ended_count - len(going):
+            status = task_status(step, step.task_count)  # of a task that nothing has happened to
+            by_status[status] += rest
+            if status is TaskStatus.READY and (step.waiting or step.delayed):
+                if step.requirements not in known.verdicts:
+                    known.verdicts[step.requirements] = verdict_of(state, step)
+                if known.verdicts[step.requirements] is Verdict.UNMATCHED:
+                    counts.unschedulable += rest
+    return replace(counts, **by_status)
+
+
+def _summary(state: SchedulerState, job: Job, known: _Known) -> api.Job:
+    counts = _count_tasks(state, job.steps, known)
+    going = (it for step in job.steps for it in step.running.values() if not it.stopping)
+    done_tasks = counts.succeeded + counts.failed + counts.canceled
+    done_percent = 100 * done_tasks + sum(it.progress_percent or 0 for it in going)
+    reason = headline(state, job, time.time(), known.headlines)
     return api.Job(
         id=job.id,
         farm_id=job.farm_id,
@@ -142,8 +161,8 @@ def _summary(
         failed_attempts=job.failed_attempts,
         park_reason=job.park_reason,
         **job.options.to_fields(),
-        task_counts=api.TaskCounts(**counts),
-        progress_percent=round(100 * done_tasks / counts["total"], 2),
+        task_counts=counts,
+        progress_percent=round(done_percent / counts.total, 2),
         seconds_left=seconds_left(job, time.time()),
         waiting_reason=describe_reason(reason) if reason else None,
         warnings=[api.JobWarning(**structs.asdict(it)) for it in job.warnings],
@@ -153,10 +172,10 @@ def _summary(
 
 
 def _detail(state: SchedulerState, job: Job) -> api.JobDetail:
-    policy = retry_policy(state, job)
+    policy, known = retry_policy(state, job), _Known()
     return api.JobDetail(
-        **vars(_summary(state, job)),
-        steps=[_step_view(state, step) for step in job.steps],
+        **vars(_summary(state, job, known)),
+        steps=[_step_view(state, step, known) for step in job.steps],
         parameters={},
         effective_retry=api.EffectiveRetry(
             max_attempts=policy.max_attempts,
@@ -167,14 +186,14 @@ def _detail(state: SchedulerState, job: Job) -> api.JobDetail:
     )
 
 
-def _step_view(state: SchedulerState, step: Step) -> api.Step:
+def _step_view(state: SchedulerState, step: Step, known: _Known) -> api.Step:
     return api.Step(
         id=step_id(step.job.id, step.order),
         name=step.name,
         step_order=step.order,
         status=step.status,
         depends_on=[step.job.steps[order].name for order in step.depends_on],
-        task_counts=_task_counts(state, step),
+        task_counts=_count_tasks(state, [step], known),
         created_at=to_datetime(step.job.created_at),
         updated_at=to_datetime(step.updated_at),
     )

@@ -81,7 +81,11 @@ async def submit_product(
         key: text for key, text in request.parameters.items() if text or key not in never_empty
     }
     whole = replace(
-        request, template=product.template, source=name, product=name, parameters=values
+        request,
+        template=product.template,
+        source=f"product {name}",
+        product=name,
+        parameters=values,
     )
     return await scenes.submit(backend, caller, whole)
 

@@ -3,23 +3,26 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from sqi.errors import ConflictError, InputError, SqiError
+from sqi.errors import ConflictError, SqiError
 from sqi.integrations.blender import worker_reading
 from sqi.integrations.blender.report import SceneReport, parse_report
 from sqi.integrations.presets import read_preset
+from sqi.integrations.scenes import SCENE_PARAMETER
 from sqi.model.job_options import JobOptions
 from sqi.model.output_paths import is_relative
+from sqi.model.parameter_errors import ParameterError
 from sqi.model.states import JobStatus
 from sqi.model.task_ids import step_id
 from sqi.protocol.api import LARGEST_INTEGER
 from sqi.protocol.scenes import LONGEST_PATH, LONGEST_READING_S, LONGEST_WAIT_S, ReadRequest
 from sqi.server.runtime.backend import Backend
+from sqi.server.runtime.requesters import require_client
 from sqi.server.security.principal import Permission, Principal, authorize
 from sqi.server.service import attempts, explanations, jobs
-from sqi.server.service.requesters import require_client
 from sqi.server.service.submission import Submission
 from sqi.server.service.submit import submit_job
 from sqi.server.service.template_reader import in_reader
@@ -31,12 +34,14 @@ _NEWER_TRIES = 3
 _WAY_ROUND = "or give the frames and no movie, so that the scene need not be read first"
 
 
-async def read_scene(backend: Backend, caller: Principal, request: ReadRequest) -> SceneReport:
+async def read_scene(
+    backend: Backend, caller: Principal, request: ReadRequest, queue_parameters: Mapping[str, str]
+) -> SceneReport:
     authorize(caller, Permission.WRITE_JOBS)
     if len(request.path) > LONGEST_PATH:
-        raise InputError(f"the scene's path is longer than {LONGEST_PATH} characters; shorten it")
+        raise _refusal(f"the scene's path is longer than {LONGEST_PATH} characters; shorten it")
     if not request.path or is_relative(request.path):
-        raise InputError(
+        raise _refusal(
             f"a worker cannot find the scene {request.path[:300]!r}; give its full path, on "
             "storage that the workers share"
         )
@@ -48,6 +53,7 @@ async def read_scene(backend: Backend, caller: Principal, request: ReadRequest) 
         template=template,
         source=f"preset {worker_reading.PRESET}",
         parameters=parameters,
+        queue_parameters=queue_parameters,
         farm_id=request.farm_id,
         queue_id=request.queue_id,
         options=JobOptions(priority=await _ahead_of(backend, caller), max_attempts=1),
@@ -61,8 +67,12 @@ async def read_scene(backend: Backend, caller: Principal, request: ReadRequest) 
             break
         log, failure = await _run(backend, caller, again)
     if failure:
-        raise InputError(failure)
+        raise _refusal(failure)
     return parse_report(log)
+
+
+def _refusal(message: str) -> ParameterError:
+    return ParameterError(message, {SCENE_PARAMETER: message})
 
 
 async def _ahead_of(backend: Backend, caller: Principal) -> int:

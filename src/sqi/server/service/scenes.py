@@ -56,7 +56,7 @@ async def make_plan(
     )
     # A misspelt value should not cost a reading, nor hide behind the scene's problems.
     await prepare(backend, without_reading(request))
-    report = await read_scene(backend, caller, wanted)
+    report = await read_scene(backend, caller, wanted, request.queue_parameters)
     job = await in_reader(
         scenes.plan_scene_job,
         report,

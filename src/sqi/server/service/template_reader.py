@@ -8,7 +8,7 @@ from functools import partial
 from typing import ParamSpec, TypeVar
 
 from sqi.errors import SqiError
-from sqi.server.service.requesters import unless_client_leaves
+from sqi.server.runtime.requesters import unless_client_leaves
 from sqi.server.service.turns import Turns
 from sqi.templates.confinement import Interrupter
 from sqi.templates.prepare import prepare_job

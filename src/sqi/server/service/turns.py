@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from sqi.errors import ThrottledError
-from sqi.server.service.requesters import requester, unless_client_leaves
+from sqi.server.runtime.requesters import requester, unless_client_leaves
 
 
 class Turns:

@@ -1,0 +1,290 @@
+"""Every route and page, asked for the most that it gives. `ask` is `Session.ask` in `loop.py`."""
+
+import json
+
+from websockets.sync.client import connect
+
+from benchmarks import largest
+from benchmarks.rig import command_job
+from sqi.model.states import Outcome
+from sqi.model.task_report import MAX_OUTPUTS, ReportedOutput, TaskReport
+from sqi.protocol import link as wire
+from sqi.protocol.api import MAX_PAGE_ITEMS, MAX_TASK_IDS
+from sqi.server.api.event_socket import MAX_SUBSCRIPTIONS
+from sqi.server.http.bodies import MAX_JSON_BYTES
+from sqi.store.reports import MAX_COMPARED_OUTPUTS
+from tests.support.builders import profile
+from tests.support.raw_link import hello, open_link
+
+_FULL_PAGE = {"limit": MAX_PAGE_ITEMS}
+_JOB = "/api/v1/jobs/{job_id}"
+_JPEG = b"\xff\xd8\xff" + bytes(wire.MAX_PREVIEW_BYTES - 5) + b"\xff\xd9"
+_MOST_FORM_FIELDS = 4990
+
+
+def first_requests(session, _stored):
+    """Whatever is built at its first use. An unknown path is compared with every route."""
+    session.ask("GET /static/{name}", "site.css")
+    session.ask("GET /api/v1/absent", expect=404)
+    for path in ("/openapi.json", "/api/v1/openapi.json", "/api/v1/products", "/submit", "/"):
+        session.ask(f"GET {path}")
+    for path in ("/healthz", "/readyz", "/api/v1/version", "/api/v1/address", "/api/v1/auth/me"):
+        session.ask(f"GET {path}")
+    session.ask("GET /ca.pem", expect=404)
+
+
+def a_million_finished_tasks(session, stored):
+    ask, task, attempt = session.ask, f"{stored.million}.0.0", f"{stored.million}-0"
+    _read_job(ask, stored.million)
+    ask("GET /api/v1/tasks/{task_id}", task)
+    ask("GET /api/v1/tasks/{task_id}/attempts", task)
+    ask("GET /api/v1/attempts/{attempt_id}", attempt)
+    ask("GET /api/v1/tasks/{task_id}/logs", task, params=_FULL_PAGE)
+    ask("GET /api/v1/attempts/{attempt_id}/logs", attempt, params=_FULL_PAGE)
+    for words in ("absent", "Fra"):
+        ask("GET /tasks/{task_id}", task, params={"q": words})
+    ask("GET /attempts/{attempt_id}/log", attempt, params={"at": 0})
+    ask("GET /attempts/{attempt_id}/download", attempt)
+
+
+def a_requeue_of_100000_scattered_tasks(session, stored):
+    ask, job = session.ask, stored.million
+    ids = [f"{job}.0.{index}" for index in range(1, 10 * MAX_TASK_IDS, 10)]
+    _requeue(ask, job, frames=",".join(map(str, range(5, 10**6, 10))))
+    _read_job(ask, job)
+    _cancel_and_retry(ask, job)
+    _requeue(ask, job, task_ids=ids)
+    ask("POST /api/v1/tasks/{task_id}/cancel", ids[-1])
+    ask("POST /api/v1/tasks/{task_id}/retry", ids[-1])
+    ask("POST /tasks/{task_id}", ids[-1], data={"do": "cancel"})
+    ask(f"DELETE {_JOB}", job)
+
+
+def frames_1_to_100000_on_50_steps(session, _stored):
+    ask = session.ask
+    job = ask("POST /api/v1/jobs", json=largest.steps(50, "1-100000")).json()["id"]
+    ask(f"POST {_JOB}/cancel", job)
+    _requeue(ask, job, frames="1-100000")
+    ask("POST /jobs/{job_id}/requeue", job, data={"frames": "1-100000"})
+    ask(f"DELETE {_JOB}", job)
+
+
+def a_chain_of_2000_steps(session, _stored):
+    job = _submit_and_read(session.ask, json=largest.chained())
+    session.ask(f"POST {_JOB}/cancel", job)
+    _read_job(session.ask, job)
+    _requeue(session.ask, job, frames="1-100:2")
+    session.ask(f"DELETE {_JOB}", job)
+
+
+def steps_with_2000_different_requirements(session, _stored):
+    job = _submit_and_read(session.ask, content=largest.varied())
+    _read_farm(session.ask)
+    session.ask(f"DELETE {_JOB}", job)
+
+
+def a_template_of_8_mib(session, _stored):
+    session.ask(f"DELETE {_JOB}", _submit_and_read(session.ask, json=largest.heavy()))
+
+
+def lists_of_jobs_with_200_steps(session, stored):
+    ask = session.ask
+    _read_farm(ask)
+    for status in ("completed", "pending"):
+        ask("GET /api/v1/jobs", params={"status": status, "sort_dir": "desc", **_FULL_PAGE})
+    for status in ("completed", "waiting", "failing"):
+        ask("GET /jobs", params={"status": status})
+    ask("GET /api/v1/jobs", params={"search": "x" * 1000, "sort_by": "name"})
+    for action in ("pause", "resume", "cancel", "retry"):
+        ask("POST /jobs", data={"do": action, "job": stored.waiting})
+    query = {"depends_on": stored.ended}
+    ask("POST /api/v1/jobs", json=command_job(1), params=query)
+
+
+def outputs_and_previews_of_50000_frames(session, _stored):
+    ask, farm, task_count = session.ask, session.farm, MAX_COMPARED_OUTPUTS // MAX_OUTPUTS
+    credential = ask("POST /api/v1/worker/enroll").json()["credential"]
+    as_worker = {"headers": {"Authorization": f"Bearer {credential}"}}
+    job = farm.submit(command_job(task_count, tag="writer"))
+    with open_link(farm, credential, hello(profile("writer", cpu_count=1))) as link:
+        attempt = _next(link, wire.Assign).attempt_id
+        log = bytes(wire.MAX_LOG_UPLOAD_BYTES)
+        ask(f"PUT {wire.LOG_PATH}", attempt, params={"offset": 0}, content=log, **as_worker)
+        for number in range(200):
+            sent = {"params": {"name": f"{number}.png"}, "content": _JPEG, **as_worker}
+            ask(f"PUT {wire.PREVIEW_PATH}", attempt, number, **sent)
+        for task in range(task_count):
+            frames = range(task * MAX_OUTPUTS, (task + 1) * MAX_OUTPUTS)
+            outputs = (ReportedOutput(n, f"/{n:099}", 10**6 if n % 10 else 10) for n in frames)
+            result = wire.Finished(attempt, Outcome.SUCCEEDED, 0, report=TaskReport(tuple(outputs)))
+            with session.measuring(f"WEBSOCKET {wire.LINK_PATH}"):
+                link.send(result)
+                answer = _next(link, wire.Assign if task + 1 < task_count else wire.Acknowledge)
+            attempt = answer.attempt_id
+    assert farm.get(f"/jobs/{job}")["warnings"][0]["kind"] == "odd-frame"
+    _read_job(ask, job)
+    preview = farm.get(f"/jobs/{job}/previews")["items"][0]["id"]
+    ask(f"GET {_JOB}/previews/{{preview_id}}", job, preview)
+    ask("GET /jobs/{job_id}/previews/{preview_id}", job, preview)
+    ask(f"DELETE {_JOB}", job)
+
+
+def a_thousand_workers(session, _stored):
+    ask, path = session.ask, "/api/v1/workers/{worker_id}"
+    workers = ask("GET /api/v1/workers", params=_FULL_PAGE).json()["items"]
+    worker = next(it["id"] for it in workers if it["running_task_count"])
+    ask("GET /workers")
+    ask("GET /workers/{worker_id}", worker)
+    ask("POST /workers/{worker_id}", worker, data={"do": "disable"})
+    ask(f"GET {path}", worker)
+    for action in ("enable", "disable", "release", "revoke"):
+        ask(f"POST {path}/{action}", worker)
+    ask(f"DELETE {path}", worker, expect=(204, 409))
+
+
+def settings_and_tokens(session, _stored):
+    ask, template = session.ask, {"template": "#" * (MAX_JSON_BYTES - 1000) + "\n" + _ENVIRONMENT}
+    for kind, fields in {
+        "farms": {},
+        "queues": {"environments": [template]},
+        "usage-pools": {"max_concurrent": 1},
+        "storage-locations": {"roots": {f"site{n}": f"/mnt/{n}" for n in range(100)}},
+        "compute-locations": {},
+    }.items():
+        path, body = f"/api/v1/{kind}", {"name": "largest", **fields}
+        record = ask(f"POST {path}", json=body).json()["id"]
+        ask(f"PUT {path}/{{record_id}}", record, json=body)
+        ask(f"GET {path}")
+        ask(f"GET {path}/{{record_id}}", record)
+        ask(f"DELETE {path}/{{record_id}}", record)
+    token = ask("POST /api/v1/tokens", json={"role": "viewer"}).json()
+    ask("GET /api/v1/tokens")
+    ask("POST /api/v1/auth/links")
+    ask("GET /settings")
+    ask("POST /settings/queues", data={"name": "queue"})
+    ask("POST /settings/pools", data={"name": "pool", "seats": 1})
+    ask("POST /settings/tokens", data={"role": "viewer"})
+    ask("GET /sign-in")
+    ask("GET /sign-in/state")
+    ask("POST /sign-in", data={"token": token["token"]})
+    ask("POST /sign-out")
+    ask("DELETE /api/v1/tokens/{token_id}", token["id"])
+
+
+def a_product_of_2000_steps(session, _stored):
+    ask, path = session.ask, "/api/v1/products/{name}"
+    product = {"name": "largest", "template": json.dumps(largest.steps(2000, "1-100"))}
+    ask("POST /api/v1/products", json=product)
+    ask(f"PUT {path}", "largest", json=product)
+    ask(f"GET {path}", "largest")
+    ask(f"GET {path}/parameters", "largest")
+    ask(f"POST {path}/jobs", "largest", json={})
+    ask("GET /submit", params={"product": "largest"})
+    ask("POST /submit/fit", data={"product": "largest"})
+    ask("POST /submit", data={"product": "largest"})
+    ask(f"DELETE {path}", "largest")
+
+
+def the_largest_bodies_that_are_refused(session, stored):
+    ask, job, refused = session.ask, stored.waiting[0], {"expect": (400, 409, 413, 422)}
+    texts, numbers = largest.many_keys("1"), largest.many_keys(1)
+    ask(f"PATCH {_JOB}", job, json=numbers, **refused)
+    ask("POST /api/v1/tokens", json=[[]] * (MAX_JSON_BYTES // 4), **refused)
+    ask("POST /api/v1/queues", json={"environments": [{}] * (MAX_JSON_BYTES // 4)}, **refused)
+    ask(f"POST {_JOB}/requeue", job, json={"task_ids": [""] * 2 * 10**6}, **refused)
+    ask(f"POST {_JOB}/requeue", job, json={"frames": "1," * 4 * 10**6}, **refused)
+    for values in (texts, numbers):
+        body = {"parameters": values}
+        ask("POST /api/v1/products/{name}/jobs", "blender-batch-render", json=body, **refused)
+        ask("POST /api/v1/scenes/read", json={"path": "/a.blend", **body}, **refused)
+    typed = {"Content-Type": "application/vnd.sqi.submission+json"}
+    for fields in (
+        {"environments": [{"template": ""}] * 450_000},
+        {"parameters": {str(number): "" for number in range(600_000)}},
+    ):
+        body = json.dumps({"template": "", **fields}, separators=(",", ":"))
+        ask("POST /api/v1/jobs", content=body, headers=typed, **refused)
+    ask("POST /sign-in", data={"token": ["%" * 60] * _MOST_FORM_FIELDS}, expect=401)
+    ask("POST /jobs", data={"do": "pause", "job": ["absent"] * 1000}, expect=(200, 404))
+
+
+def the_most_subscriptions(session, stored):
+    farm = session.farm
+    url = farm.url.replace("http", "ws", 1) + "/api/v1/ws"
+    subjects = ["jobs", "workers", *(f"jobs/{it}/tasks" for it in stored.ended)][:MAX_SUBSCRIPTIONS]
+    headers = {"Authorization": f"Bearer {farm.admin_token}"}
+    with (
+        session.measuring("WEBSOCKET /api/v1/ws"),
+        connect(url, additional_headers=headers, proxy=None, max_queue=None) as socket,
+    ):
+        for subject in subjects:
+            socket.send(json.dumps({"type": "subscribe", "subject": subject}))
+        socket.send(json.dumps({"type": "ping"}))
+        while json.loads(socket.recv())["type"] != "pong":
+            pass
+
+
+_ENVIRONMENT = """\
+specificationVersion: environment-2023-09
+environment: {name: Plain, variables: {A: b}}
+"""
+
+# In this order: the last reader of a stored job deletes it.
+GROUPS = [
+    a_million_finished_tasks,
+    a_requeue_of_100000_scattered_tasks,
+    frames_1_to_100000_on_50_steps,
+    a_chain_of_2000_steps,
+    steps_with_2000_different_requirements,
+    a_template_of_8_mib,
+    lists_of_jobs_with_200_steps,
+    outputs_and_previews_of_50000_frames,
+    a_thousand_workers,
+    settings_and_tokens,
+    a_product_of_2000_steps,
+    the_largest_bodies_that_are_refused,
+    the_most_subscriptions,
+]
+
+
+def _submit_and_read(ask, **body):
+    ask("POST /api/v1/jobs/check", **body)
+    job = ask("POST /api/v1/jobs", **body).json()["id"]
+    _read_job(ask, job)
+    for change in ({"action": "pause"}, {"action": "resume", "priority": 60}):
+        ask(f"PATCH {_JOB}", job, json=change)
+    _cancel_and_retry(ask, job)
+    return job
+
+
+def _read_job(ask, job):
+    total = ask(f"GET {_JOB}", job).json()["task_counts"]["total"]
+    ask(f"GET {_JOB}/why", job)
+    last_page = {**_FULL_PAGE, "offset": max(0, total - MAX_PAGE_ITEMS)}
+    for part in ("tasks", "attempts", "outputs", "previews"):
+        ask(f"GET {_JOB}/{part}", job, params=last_page)
+    for order in ("status", "name"):
+        ask(f"GET {_JOB}/tasks", job, params={**last_page, "sort_by": order}, expect=(200, 422))
+    ask("GET /jobs/{job_id}", job)
+    ask("GET /jobs/{job_id}/flip-book", job)
+
+
+def _read_farm(ask):
+    for path in ("/api/v1/demand", "/metrics", "/", "/jobs"):
+        ask(f"GET {path}")
+
+
+def _requeue(ask, job, **body):
+    ask(f"POST {_JOB}/requeue/preview", job, json=body)
+    assert ask(f"POST {_JOB}/requeue", job, json=body).json()["retried"]
+
+
+def _cancel_and_retry(ask, job):
+    ask(f"POST {_JOB}/cancel", job)
+    ask(f"POST {_JOB}/retry", job)
+
+
+def _next(link, kind):
+    while not isinstance(message := link.receive(), kind):
+        pass
+    return message

@@ -1,0 +1,53 @@
+"""Which work on the scheduler's state is too long for the event loop, and where it runs instead.
+
+The state changes only while the loop's lock is held, so a thread may work on it for the lock's
+holder. Scheduling waits meanwhile, but heartbeats and requests that need no state do not.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import TypeVar
+
+from sqi.scheduler import events
+from sqi.scheduler.entities import Job
+from sqi.scheduler.state import SchedulerState
+
+Result = TypeVar("Result")
+
+# Either takes a few milliseconds, beside which the change of threads costs nothing.
+_MANY_STEPS = 50
+_MANY_RUNS = 2000
+
+
+def is_large(job: Job) -> bool:
+    if len(job.steps) > _MANY_STEPS:
+        return True
+    run_count = 0
+    for step in job.steps:
+        run_count += step.succeeded.run_count + step.failed.run_count + step.canceled.run_count
+    return run_count > _MANY_RUNS
+
+
+def has_large_event(state: SchedulerState, batch: Iterable[events.Event[object]]) -> bool:
+    for event in batch:
+        if isinstance(event, events.LinkEvent):  # nearly all are
+            continue
+        if isinstance(event, events.TasksRequeued | events.RecordSaved | events.RecordDeleted):
+            return True
+        job = event.job if isinstance(event, events.JobSubmitted) else None
+        if isinstance(event, events.JobEvent):
+            job = state.jobs.get(event.job_id)
+        if job and is_large(job):
+            return True
+    return False
+
+
+async def in_thread(work: Callable[[], Result]) -> Result:
+    """Even if it is canceled, it waits for the thread, so that the lock is held until then."""
+    running = asyncio.get_running_loop().run_in_executor(None, work)
+    try:
+        return await asyncio.shield(running)
+    finally:
+        with suppress(Exception):
+            await running

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from sqi.model.profile import Tag
+from sqi.model.profile import Install, Plugin, Tag
 from sqi.model.profile_changes import describe_change
 from tests.support.builders import profile
 
@@ -23,6 +23,21 @@ from tests.support.builders import profile
 )
 def test_a_change_names_what_was_gained_and_lost(after, description):
     assert describe_change(profile("maya"), after) == description
+
+
+def test_another_build_of_the_same_version_is_a_change():
+    def built(build, plugin_build):
+        plugin = Plugin("redshift", "3.6", plugin_build)
+        install = Install("/opt/hfs20.5", "20.5", build, plugins=(plugin,))
+        return profile("houdini", "houdini-20.5", installs={"houdini": (install,)})
+
+    before = built("20.5.445", "3.6.1")
+    assert describe_change(before, built("20.5.278", "3.6.1")) == (
+        "gained houdini 20.5.278; lost houdini 20.5.445"
+    )
+    assert describe_change(before, built("20.5.445", "3.6.4")) == (
+        "gained houdini-redshift 3.6.4; lost houdini-redshift 3.6.1"
+    )
 
 
 def test_a_large_change_stays_short():

@@ -7,7 +7,7 @@ import msgspec
 
 from sqi.client.transport import Transport, encode, segment
 from sqi.errors import NotFoundError
-from sqi.protocol.api import Page
+from sqi.protocol.api import Job, Page
 from sqi.protocol.catalog import Farm, FarmRequest, Queue, QueueRequest
 
 if TYPE_CHECKING:
@@ -87,6 +87,10 @@ class Queues(Catalog[QueueRequest, Queue]):
     def all(self) -> list[Queue]:
         queues = self._api.items(self._path, Page[Queue])
         return sorted(queues, key=lambda queue: queue.name.casefold())
+
+    def job_count(self, queue_id: str, status: str | None = None) -> int:
+        query = {"queue_id": queue_id, "status": status, "limit": "1"}
+        return self._api.get("/jobs", Page[Job], query).total
 
     def _by_name(self) -> dict[str, Queue]:
         queues = self.all()

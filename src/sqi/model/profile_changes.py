@@ -1,5 +1,7 @@
 """What a worker has gained or lost from one report to the next."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from sqi.formatting import some_of
@@ -28,7 +30,19 @@ def _facts(profile: WorkerProfile) -> set[str]:
         ),
         *(f"{name}={','.join(values)}" for name, values in profile.attributes.items()),
         *(f"{name}={amount:g}" for name, amount in profile.amounts.items()),
+        *_builds(profile),
         *(f"GPU {gpu.id} {gpu.model}".strip() for gpu in profile.gpus),
         f"{profile.cpu_count} vCPUs",
         f"{profile.ram_mb} MiB of memory",
     }
+
+
+def _builds(profile: WorkerProfile) -> Iterator[str]:
+    """The versions that are more exact than their tags. A job may ask for those too."""
+    for application, installs in profile.installs.items():
+        for install in installs:
+            if install.full_version not in ("", install.version):
+                yield f"{application} {install.full_version}"
+            for plugin in install.plugins:
+                if plugin.full_version not in ("", plugin.version):
+                    yield f"{application}-{plugin.name} {plugin.full_version}"

@@ -7,16 +7,32 @@ from typing import Any, ClassVar, Literal
 from sqi.model.states import PoolCounting
 from sqi.protocol.api import LARGEST_INTEGER, LONGEST_NAME, TemplateFile, bounded
 
+_ANY_NAME = r"\S"
+_POOL_NAME = r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$"
+_LOCATION_NAME = r"""^[^\s/"']+$"""
+_PRODUCT_NAME = r"^[a-z0-9_-]+(/[a-z0-9_-]+)?$"
 
-def _name(pattern: str = r"\S") -> Any:
+# What a user is told in place of the pattern.
+ADVICE_BY_PATTERN = {
+    _ANY_NAME: "write a name",
+    _POOL_NAME: (
+        "use only letters from A to Z, digits, - and _, with single dots between, "
+        "as in nuke-render; templates name a pool in their requirements"
+    ),
+    _LOCATION_NAME: "write a name without spaces, slashes or quotes, as in london-nas",
+    _PRODUCT_NAME: (
+        "use only small letters from a to z, digits, - and _, with at most one / between, "
+        "as in studio/nuke-render"
+    ),
+}
+
+
+def _name(pattern: str = _ANY_NAME) -> Any:
     return field(metadata={"pattern": pattern, "max_length": LONGEST_NAME})
 
 
 def _text(max_length: int, default: str | None = None) -> Any:
     return field(default=default, metadata={"max_length": max_length})
-
-
-_LOCATION_NAME = r"""^[^\s/"']+$"""
 
 
 @dataclass(kw_only=True)
@@ -56,16 +72,30 @@ class Queue(QueueRequest, Stored):
 
 @dataclass(kw_only=True)
 class UsagePoolRequest:
-    name: str = _name(r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$")
+    name: str = _name(_POOL_NAME)
     max_concurrent: int = bounded(1)
     counted_per: PoolCounting | None = None  # kept when left out; at first `task`
     server_hint: str | None = _text(2000)
 
 
 @dataclass(kw_only=True)
+class SeatHolder:
+    """A job whose running tasks hold seats of a pool."""
+
+    job_id: str
+    job_name: str
+    owner: str
+    seats: int  # in a pool counted per host, jobs on one worker share theirs
+    task_count: int
+    workers: dict[str, str]  # their names, by id
+
+
+@dataclass(kw_only=True)
 class UsagePool(UsagePoolRequest, Stored):
     in_use: int
     available: int
+    holders: list[SeatHolder] = field(default_factory=list)  # the one with most seats first
+    waiting_job_count: int = 0  # jobs with tasks that are ready, and need a seat to start
 
 
 @dataclass(kw_only=True)
@@ -93,7 +123,7 @@ class StorageLocation(StorageLocationRequest, Stored):
 
 @dataclass(kw_only=True)
 class ProductRequest:
-    name: str = _name(r"^[a-z0-9_-]+(/[a-z0-9_-]+)?$")
+    name: str = _name(_PRODUCT_NAME)
     template: str
     format: Literal["yaml", "json"] = "yaml"
     title: str = _text(LONGEST_NAME, "")
@@ -114,6 +144,7 @@ class UserInterface:
     label: str
     group_label: str
     decimals: int | None
+    single_step_delta: str | None = None  # without `decimals`, a FLOAT's is a fraction of its value
 
 
 @dataclass(kw_only=True)

@@ -18,7 +18,7 @@ _STATUS_COLOURS = {
     **dict.fromkeys(("completed", "succeeded", "online", "active"), "green"),
     **dict.fromkeys(("running", "assigned"), "cyan"),
     **dict.fromkeys(("blocked", "paused", "canceled", "disabled", "no worker fits"), "yellow"),
-    **dict.fromkeys(("failed", "offline", "quarantined"), "red"),
+    **dict.fromkeys(("failed", "offline", "quarantined", "unhealthy"), "red"),
 }
 
 

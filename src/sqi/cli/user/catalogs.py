@@ -9,6 +9,7 @@ import click
 
 from sqi.cli.common.options import connect, json_option
 from sqi.cli.common.terminal import Column, note, print_json, print_table, say
+from sqi.cli.user.asking import confirm, yes_option
 from sqi.cli.user.batches import apply_to_each
 from sqi.errors import NotFoundError
 
@@ -38,6 +39,8 @@ class CatalogCommands(Generic[Item]):
     key: Callable[[Item], str] = attrgetter("id")  # the item's identifier in URLs
     # The fields that a new one gets from the name that was typed.
     identify: Callable[["Client", str], Mapping[str, str]] = lambda _, name: {"name": name.strip()}
+    print_below_table: Callable[[list[Item]], None] = lambda _: None
+    consequences_of_removal: Callable[["Client", Item], Sequence[str]] = lambda _, __: ()
 
     def group(self, plural: str, help_text: str) -> click.Group:
         """The command, which lists, with `list` and `remove` under it."""
@@ -59,8 +62,9 @@ class CatalogCommands(Generic[Item]):
 
         @group.command(help=f"Remove {plural}.{example} remove {self.example_name}")
         @click.argument("names", metavar="NAME...", nargs=-1, required=True)
-        def remove(names: tuple[str, ...]) -> None:
-            self._remove(names)
+        @yes_option
+        def remove(names: tuple[str, ...], yes: bool) -> None:
+            self._remove(names, yes)
 
         return group
 
@@ -98,13 +102,17 @@ class CatalogCommands(Generic[Item]):
             print_json(items)
         elif items:
             print_table(self.columns, self.rows(client, items))
+            self.print_below_table(items)
         else:
             note(self.when_empty)
 
-    def _remove(self, names: Sequence[str]) -> None:
-        catalog = self.catalog(connect())
+    def _remove(self, names: Sequence[str], yes: bool) -> None:
+        client = connect()
+        catalog = self.catalog(client)
 
         def remove(item: Any) -> str:
+            consequences = self.consequences_of_removal(client, item)
+            confirm("Remove", f"{catalog.noun} {item.name}", consequences, yes=yes)
             catalog.delete(self.key(item))
             return f"Removed {catalog.noun} {item.name}."
 

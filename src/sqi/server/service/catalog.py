@@ -10,16 +10,19 @@ import msgspec
 
 from sqi.model import catalog as records
 from sqi.model.catalog import Kind, Record
-from sqi.model.listing import PageRequest
+from sqi.model.listing import JobFilter, PageRequest
 from sqi.protocol import api
 from sqi.protocol import catalog as views
 from sqi.protocol.api import to_datetime
 from sqi.scheduler import events
 from sqi.scheduler.placement.pools import seats_in_use
+from sqi.scheduler.placement.queues import is_bound_to
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.service.paging import page_of, slice_page
+from sqi.server.service.pools import count_waiting_jobs, seat_holders
 from sqi.server.service.template_reader import in_reader
+from sqi.store.queries import list_job_ids
 from sqi.templates.checking import check_environments
 
 View = TypeVar("View")
@@ -73,6 +76,29 @@ async def list_queues(
     return page_of(list(slice_page(found, paging)), len(found), paging)
 
 
+@dataclass(frozen=True, kw_only=True)
+class QueueUse:
+    active_job_count: int
+    ended_job_count: int
+    worker_count: int  # those that serve no other queue
+
+
+async def get_queue_use(backend: Backend, queue: views.Queue) -> QueueUse:
+    _, total = await backend.query(list_job_ids, JobFilter(queue_id=queue.id), PageRequest(limit=1))
+    async with backend.loop.reading() as state:
+        active = sum(
+            job.queue_id == queue.id and not job.status.is_terminal for job in state.jobs.values()
+        )
+        worker_count = sum(
+            is_bound_to(state, records.Queue, it.profile.queue_id, queue.id)
+            and is_bound_to(state, records.FarmRecord, it.profile.farm_id, queue.farm_id)
+            for it in state.workers.values()
+            if it.profile.queue_id
+        )
+    ended = max(0, total - active)
+    return QueueUse(active_job_count=active, ended_job_count=ended, worker_count=worker_count)
+
+
 def _fields(record: Record) -> dict[str, Any]:
     times = {
         "created_at": to_datetime(record.created_at),
@@ -96,7 +122,13 @@ async def _check_queue(queue: records.Queue) -> None:
 def _view_pool(state: SchedulerState, pool: records.UsagePool) -> views.UsagePool:
     in_use = seats_in_use(state, pool)
     available = max(0, pool.max_concurrent - in_use)
-    return views.UsagePool(**_fields(pool), in_use=in_use, available=available)
+    return views.UsagePool(
+        **_fields(pool),
+        in_use=in_use,
+        available=available,
+        holders=seat_holders(state, pool),
+        waiting_job_count=count_waiting_jobs(state, pool),
+    )
 
 
 def _view_storage(

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from sqi.model.matching.requirements import VCPU
+from sqi.model.worker_condition import WorkerCondition, condition_of
 from sqi.protocol import api
-from sqi.scheduler.entities import Job, WorkerClass
+from sqi.scheduler.entities import Absence, Job, WorkerClass
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.service.explanations import get_demand
@@ -28,15 +29,25 @@ class Overview:
     tasks: Counter[str] = field(default_factory=Counter)  # running, waiting, failed
     jobs: Counter[str] = field(default_factory=Counter)  # running, waiting, failing
     job_ids: dict[str, list[str]] = field(default_factory=dict)  # the most urgent first
-    workers: Counter[str] = field(default_factory=Counter)
+    # These count the workers that take tasks or still run some.
+    busy_count: int = 0
+    idle_count: int = 0
     vcpu: float = 0
     reserved_vcpu: float = 0
+    # These count all workers.
+    conditions: Counter[str] = field(default_factory=Counter)  # with `stopping` apart from `online`
+    troubled_ids: list[str] = field(default_factory=list)  # the unhealthy, then the quarantined
+
+    @property
+    def takes_work(self) -> bool:
+        return bool(self.conditions["online"] or self.conditions["quarantined"])
 
 
 @dataclass(frozen=True)
 class MatrixRow:
     worker_id: str
     name: str
+    condition: WorkerCondition
     applications: dict[str, list[str]]
     odd: frozenset[str]  # applications in which it differs from most workers
 
@@ -69,15 +80,26 @@ async def _overview(backend: Backend) -> Overview:
     overview = Overview(demand=await get_demand(backend))
     async with backend.loop.reading() as state:
         _count_jobs(state, overview)
-        for worker in state.workers.values():
-            if worker.connection is None or worker.disabled:
-                overview.workers["disabled" if worker.disabled else "offline"] += 1
-                continue
-            overview.workers["busy" if worker.attempts else "idle"] += 1
-            overview.workers["quarantined"] += bool(worker.quarantines)
-            overview.vcpu += worker.offer.amounts[VCPU]
-            overview.reserved_vcpu += worker.usage.reserved.get(VCPU, 0)
+        _count_workers(state, overview)
     return overview
+
+
+def _count_workers(state: SchedulerState, overview: Overview) -> None:
+    troubled: dict[str, list[str]] = {"unhealthy": [], "quarantined": []}
+    for worker in state.workers.values():
+        condition = "stopping" if worker.absence is Absence.STOPPING else condition_of(worker)
+        overview.conditions[condition] += 1
+        if condition in troubled:
+            troubled[condition].append(worker.id)
+        if worker.attempts and worker.connection is not None:
+            overview.busy_count += 1
+        elif worker.takes_work:
+            overview.idle_count += 1
+        else:
+            continue
+        overview.vcpu += worker.offer.amounts[VCPU]
+        overview.reserved_vcpu += worker.usage.reserved.get(VCPU, 0)
+    overview.troubled_ids = troubled["unhealthy"] + troubled["quarantined"]
 
 
 def _count_jobs(state: SchedulerState, overview: Overview) -> None:
@@ -116,7 +138,8 @@ async def _matrix(backend: Backend) -> Matrix:
         for worker_class, applications in by_class.items():
             odd = frozenset(it for it, norm in norms.items() if _holding(applications, it) != norm)
             rows += [
-                MatrixRow(it.id, it.profile.name, applications, odd) for it in worker_class.members
+                MatrixRow(it.id, it.profile.name, condition_of(it), applications, odd)
+                for it in worker_class.members
             ]
     return Matrix(names, sorted(rows, key=lambda row: (not row.odd, row.name, row.worker_id)))
 

@@ -9,7 +9,8 @@ from sqi.server.security.principal import Principal
 from sqi.server.workers.links import REVOKED
 from sqi.store.tokens import TokenRecord
 
-_LONGEST_LIFETIME_S = 100 * 365 * 24 * 3600
+LONGEST_LIFETIME_DAYS = 100 * 365
+_LONGEST_LIFETIME_S = LONGEST_LIFETIME_DAYS * 24 * 3600
 
 
 async def create_token(backend: Backend, request: api.TokenRequest) -> api.NewToken:

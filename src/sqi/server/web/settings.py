@@ -1,114 +1,163 @@
-"""Queues, pools, tokens, and the command that adds a worker."""
+"""The page of queues, pools and tokens, and the forms of the first two."""
 
-from dataclasses import asdict
-from typing import Any, TypeVar
+from contextlib import suppress
+from dataclasses import asdict, fields
+from typing import Any
 
-import pydantic
 from fastapi import Depends, Request, Response
 
-from sqi.errors import BadRequestError
+from sqi.errors import ConflictError, NotFoundError
+from sqi.formatting import counted
+from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.states import Role
-from sqi.protocol import api
 from sqi.protocol import catalog as views
+from sqi.protocol import consequences
 from sqi.server.http.requests import BackendDep, ServerAddressDep
 from sqi.server.security.principal import Permission
-from sqi.server.service import catalog, tokens
+from sqi.server.service import catalog
+from sqi.server.web import tokens
+from sqi.server.web.address import address_for_others
+from sqi.server.web.field_errors import FieldError, validated
 from sqi.server.web.forms import Form, PostedForm
-from sqi.server.web.rendering import notice, page_router, render
+from sqi.server.web.jobs import PageNumber
+from sqi.server.web.rendering import notice, page_router, question, render
 from sqi.server.web.users import CurrentUser, allowed_to
 
-Checked = TypeVar("Checked")
-
-_TOKENS_SHOWN = 200
+_MANAGES = [Depends(allowed_to(Permission.MANAGE_SETTINGS))]
 
 router = page_router()
+router.post("/settings/tokens")(tokens.change_token)
 
 
 @router.get("/settings")
 async def show_settings(
-    request: Request, backend: BackendDep, user: CurrentUser, server_address: ServerAddressDep
+    request: Request,
+    backend: BackendDep,
+    user: CurrentUser,
+    server_address: ServerAddressDep,
+    q: str = "",
+    page: PageNumber = 1,
 ) -> Response:
-    listed = tokens.list_tokens(backend) if user.may(Permission.MANAGE_TOKENS) else []
+    address = address_for_others(request, server_address)
     return render(
         request,
         "settings",
         farms={farm.id: farm.name for farm in await catalog.farms.all(backend)},
         queues=await catalog.queues.all(backend),
         pools=await catalog.usage_pools.all(backend),
-        tokens=[token for token in listed if token.revoked_at is None][-_TOKENS_SHOWN:],
+        tokens=tokens.list_rows(backend, user, q, page),
         roles=list(Role),
-        join_command=server_address.public.worker_command("TOKEN"),
-        is_local_only=server_address.port.is_loopback,
+        join_command=address.worker_command("TOKEN"),
+        is_local_only=server_address.port.is_loopback and address == server_address.public,
     )
 
 
-@router.post("/settings/queues", dependencies=[Depends(allowed_to(Permission.MANAGE_SETTINGS))])
+@router.post("/settings/queues", dependencies=_MANAGES)
 async def change_queue(request: Request, backend: BackendDep, form: PostedForm) -> Response:
-    fields: dict[str, Any] = {"name": form.text("name"), "farm_id": form.text("farm") or "default"}
-    if form.text("id"):
-        fields = asdict(await catalog.queues.get(backend, form.text("id"))) | {"environments": None}
-    if form.text("do") in ("pause", "resume"):
-        fields["paused"] = form.text("do") == "pause"
-    else:
-        fields["priority"] = form.text("priority") or 0
-        fields["max_concurrent_tasks"] = form.number("cap", least=0, default=0)
-    return await _save(request, backend, form, catalog.queues, _checked(views.QueueRequest, fields))
+    queue = await _chosen(backend, form, catalog.queues)
+    if queue and form.text("do") == "delete":
+        return await _delete_queue(request, backend, form, queue)
+    if queue and form.text("do") in ("pause", "resume"):
+        return await _set_paused(request, backend, queue, paused=form.text("do") == "pause")
+    new = {"name": form.text("name"), "farm_id": form.text("farm") or DEFAULT_ID}
+    values = (asdict(queue) if queue else new) | {
+        "environments": None,
+        "priority": form.text("priority") or 0,
+        "max_concurrent_tasks": form.text("cap") or 0,
+    }
+    wanted = validated(views.QueueRequest, values, max_concurrent_tasks="cap")
+    try:
+        await catalog.farms.get(backend, wanted.farm_id)
+    except NotFoundError:
+        raise FieldError({"farm": "this farm has been deleted; choose another"}) from None
+    return await _save(request, backend, catalog.queues, queue, wanted)
 
 
-@router.post("/settings/pools", dependencies=[Depends(allowed_to(Permission.MANAGE_SETTINGS))])
+async def _set_paused(
+    request: Request, backend: BackendDep, queue: views.Queue, *, paused: bool
+) -> Response:
+    subject, count = f"queue {queue.name}", queue.running_task_count
+    if queue.paused == paused:
+        state = "was paused already" if paused else "was not paused"
+        return notice(request, f"{subject} {state}", tone="neutral")
+    wanted = validated(views.QueueRequest, asdict(queue) | {"environments": None, "paused": paused})
+    await catalog.queues.save(backend, wanted, queue.id, is_new=False)
+    if not paused:
+        return notice(request, f"{subject} is resumed")
+    rest = f"; it finishes the {counted(count, 'task')} that it runs" if count else ""
+    return notice(request, f"{subject} is paused{rest}")
+
+
+async def _delete_queue(
+    request: Request, backend: BackendDep, form: Form, queue: views.Queue
+) -> Response:
+    use = await catalog.get_queue_use(backend, queue)
+    if use.active_job_count:
+        raise ConflictError(
+            f"queue {queue.name} cannot be deleted while it has "
+            f"{counted(use.active_job_count, 'job')} under way; wait, or cancel on the Jobs page"
+        )
+    details = consequences.of_deleting_queue(queue.name, use.ended_job_count, use.worker_count)
+    return await _delete(request, backend, form, catalog.queues, queue, details)
+
+
+@router.post("/settings/pools", dependencies=_MANAGES)
 async def change_pool(request: Request, backend: BackendDep, form: PostedForm) -> Response:
-    fields: dict[str, Any] = {"name": form.text("name")}
-    if form.text("id"):
-        fields = asdict(await catalog.usage_pools.get(backend, form.text("id")))
-    fields |= {
-        "max_concurrent": form.number("seats", least=1),
+    pool = await _chosen(backend, form, catalog.usage_pools)
+    if pool and form.text("do") == "delete":
+        details = consequences.of_deleting_pool(pool)
+        return await _delete(request, backend, form, catalog.usage_pools, pool, details)
+    values = (vars(pool) if pool else {"name": form.text("name")}) | {
+        "max_concurrent": form.text("seats"),
         "counted_per": form.text("per") or None,
     }
-    wanted = _checked(views.UsagePoolRequest, fields)
-    return await _save(request, backend, form, catalog.usage_pools, wanted)
+    wanted = validated(views.UsagePoolRequest, values, max_concurrent="seats", counted_per="per")
+    return await _save(request, backend, catalog.usage_pools, pool, wanted)
 
 
-@router.post("/settings/tokens", dependencies=[Depends(allowed_to(Permission.MANAGE_TOKENS))])
-async def change_token(
-    request: Request, server_address: ServerAddressDep, backend: BackendDep, form: PostedForm
-) -> Response:
-    if form.text("id"):
-        await tokens.revoke_token(backend, form.text("id"))
-        return notice(request, "the token is revoked")
-    life_s = form.number("days", least=0, default=0) * 86400 or None
-    fields = {"role": form.text("role"), "name": form.text("name"), "expires_in_seconds": life_s}
-    token = await tokens.create_token(backend, _checked(api.TokenRequest, fields))
-    if token.role == Role.WORKER:
-        command = server_address.public.worker_command(token.token)
-        return notice(
-            request,
-            "run this on each new worker. It is shown only once",
-            secrets={"Command": command},
-        )
-    return notice(
-        request, f"the token of {token.name}, shown only once", secrets={"Token": token.token}
-    )
-
-
-def _checked(kind: type[Checked], fields: dict[str, Any]) -> Checked:
-    """Validate a form's values by the same rules as the API's request."""
-    try:
-        return pydantic.TypeAdapter(kind).validate_python(fields)
-    except pydantic.ValidationError as error:
-        fault = error.errors()[0]
-        raise BadRequestError(f"{fault['loc'][0]}: {fault['msg']}") from None
+async def _chosen(
+    backend: BackendDep, form: Form, collection: catalog.Collection[Any, catalog.View]
+) -> catalog.View | None:
+    """None for the form that adds one."""
+    if not form.text("id"):
+        return None
+    with suppress(NotFoundError):
+        return await collection.get(backend, form.text("id"))
+    raise NotFoundError(f"this {collection.kind.noun} has been deleted, so nothing has changed")
 
 
 async def _save(
     request: Request,
     backend: BackendDep,
-    form: Form,
     collection: catalog.Collection[Any, Any],
+    earlier: Any,
     wanted: Any,
 ) -> Response:
-    subject, record_id = f"{collection.kind.noun} {wanted.name}", form.text("id") or None
-    if record_id and form.text("do") == "delete":
-        await collection.delete(backend, record_id)
-        return notice(request, f"{subject} is deleted")
-    await collection.save(backend, wanted, record_id, is_new=record_id is None)
+    subject = f"{collection.kind.noun} {wanted.name}"
+    if earlier is None:
+        try:
+            await collection.save(backend, wanted, is_new=True)
+        except ConflictError as error:
+            raise FieldError({"name": f"{error}; choose another name"}) from None
+        return notice(request, f"{subject} is added")
+    saved = await collection.save(backend, wanted, earlier.id, is_new=False)
+    if all(getattr(saved, it.name) == getattr(earlier, it.name) for it in fields(wanted)):
+        return notice(request, f"nothing has changed in {subject}", tone="neutral")
     return notice(request, f"{subject} is saved")
+
+
+async def _delete(
+    request: Request,
+    backend: BackendDep,
+    form: Form,
+    collection: catalog.Collection[Any, Any],
+    record: views.Queue | views.UsagePool,
+    details: list[str],
+) -> Response:
+    noun = collection.kind.noun
+    if form.is_unconfirmed:
+        details = details or ["No task is using it or waiting for it."]
+        verb = f"Delete the {noun}"
+        return question(request, f"delete {noun} {record.name}?", verb=verb, details=details)
+    await collection.delete(backend, record.id)
+    return notice(request, f"{noun} {record.name} is deleted")

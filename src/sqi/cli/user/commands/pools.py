@@ -3,11 +3,40 @@
 import click
 
 from sqi.cli.common.options import json_option
-from sqi.cli.common.terminal import Column
+from sqi.cli.common.terminal import Column, print_heading, print_table
+from sqi.cli.user import wording
 from sqi.cli.user.catalogs import CatalogCommands
-from sqi.formatting import counted
+from sqi.formatting import counted, some_of
 from sqi.model.states import PoolCounting
+from sqi.protocol import consequences
 from sqi.protocol.catalog import UsagePool, UsagePoolRequest
+
+
+def _print_holders(pools: list[UsagePool]) -> None:
+    columns = [
+        Column("POOL", shrinks=True),
+        Column("SEATS", right=True),
+        Column("JOB"),
+        Column("NAME", shrinks=True),
+        Column("OWNER", shrinks=True),
+        Column("WORKERS", shrinks=True),
+    ]
+    rows = [
+        (
+            pool.name,
+            it.seats,
+            wording.short_id(it.job_id),
+            it.job_name,
+            it.owner,
+            some_of(sorted(it.workers.values())),
+        )
+        for pool in pools
+        for it in pool.holders
+    ]
+    if rows:
+        print_heading("Seats in use")
+        print_table(columns, rows)
+
 
 _commands = CatalogCommands[UsagePool](
     catalog=lambda client: client.usage_pools,
@@ -26,6 +55,8 @@ _commands = CatalogCommands[UsagePool](
         for it in pools
     ],
     describe=lambda pool: f"{counted(pool.max_concurrent, 'seat')}, counted per {pool.counted_per}",
+    print_below_table=_print_holders,
+    consequences_of_removal=lambda _, pool: consequences.of_deleting_pool(pool),
     when_empty="No usage pools yet. `sqi pools set NAME --seats N` defines one.",
     command="sqi pools",
     example_name="arnold",
@@ -33,7 +64,7 @@ _commands = CatalogCommands[UsagePool](
 
 pools = _commands.group(
     "usage pools",
-    """List or change the usage pools, which limit licences.
+    """List the usage pools, which limit licences, and who holds their seats; or change them.
 
     A step takes a seat by requiring amount.worker.usagepool.NAME. Changes need an admin token.
 

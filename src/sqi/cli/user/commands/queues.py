@@ -1,5 +1,6 @@
 """`sqi farms` and `sqi queues`, which have their caps and retry settings in common."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,9 @@ from sqi.cli.user import wording
 from sqi.cli.user.batches import apply_to_each
 from sqi.cli.user.catalogs import CLEARED, CatalogCommands
 from sqi.formatting import counted
+from sqi.model.matching.requirements import DEFAULT_ID
+from sqi.model.states import JobStatus
+from sqi.protocol import consequences
 from sqi.protocol.api import LARGEST_INTEGER, TemplateFile
 from sqi.protocol.catalog import Farm, FarmRequest, Queue, QueueRequest
 
@@ -103,6 +107,17 @@ def _shared_options(command: Command) -> Command:
     return command
 
 
+def _consequences_of_removing(client: "Client", queues: list[Queue]) -> list[str]:
+    worker_counts = Counter(worker.queue_id for worker in client.workers())
+    lines = []
+    for queue in queues:
+        ended = sum(client.queues.job_count(queue.id, it) for it in JobStatus if it.is_terminal)
+        if queue.id == DEFAULT_ID or client.queues.job_count(queue.id) > ended:
+            return []  # the server will refuse, and say why
+        lines += consequences.of_deleting_queue(queue.name, ended, worker_counts[queue.id])
+    return lines
+
+
 _farms = CatalogCommands[Farm](
     catalog=lambda client: client.farms,
     request=FarmRequest,
@@ -110,6 +125,9 @@ _farms = CatalogCommands[Farm](
     columns=[Column("NAME", shrinks=True), *_SHARED_COLUMNS, Column("ID", optional=True)],
     rows=lambda _, farms: [(farm.name, *_shared_cells(farm), farm.id) for farm in farms],
     describe=_describe_limits,
+    consequences_of_removal=lambda client, farm: _consequences_of_removing(
+        client, [queue for queue in client.queues.all() if queue.farm_id == farm.id]
+    ),
     when_empty="No farms yet. `sqi farms set NAME` defines one.",
     command="sqi farms",
     example_name="features",
@@ -188,6 +206,7 @@ _queues = CatalogCommands[Queue](
     rows=_queue_rows,
     describe=_describe_queue,
     identify=_identify_queue,
+    consequences_of_removal=lambda client, queue: _consequences_of_removing(client, [queue]),
     when_empty="No queues yet. `sqi queues set NAME` defines one.",
     command="sqi queues",
     example_name="previews",
@@ -271,6 +290,8 @@ def _set_paused(names: Sequence[str], *, paused: bool) -> None:
     catalog = connect().queues
 
     def change(queue: Queue) -> str:
+        if queue.paused == paused:
+            return f"Queue {queue.name} {'is paused already' if paused else 'was not paused'}."
         catalog.update(queue.id, replace(queue, paused=paused))
         return f"{'Paused' if paused else 'Resumed'} queue {queue.name}."
 

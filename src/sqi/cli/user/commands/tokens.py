@@ -1,15 +1,15 @@
 """`sqi tokens`."""
 
 import sys
-from datetime import UTC, datetime
 
 import click
 
 from sqi.cli.common.options import connect, json_option, whole_seconds
 from sqi.cli.common.terminal import Column, note, print_json, print_table, say
 from sqi.cli.user import wording
+from sqi.cli.user.asking import confirm, yes_option
 from sqi.model.states import Role
-from sqi.protocol.api import Token
+from sqi.protocol.consequences import of_revoking_token, token_status
 
 
 @click.group()
@@ -77,10 +77,12 @@ def list_tokens(as_json: bool) -> None:
     Example:
       sqi tokens list --json
     """
-    found = connect().tokens()
+    client = connect()
+    found = client.tokens()
     if as_json:
         print_json(found)
         return
+    own_id = client.whoami().subject
     columns = [
         Column("ID"),
         Column("NAME", shrinks=True),
@@ -94,7 +96,7 @@ def list_tokens(as_json: bool) -> None:
             wording.short_id(token.id),
             token.name,
             token.role,
-            _status(token),
+            f"{token_status(token)} (yours)" if token.id == own_id else token_status(token),
             wording.local_time(token.expires_at) or "never",
             wording.local_time(token.created_at),
         )
@@ -105,10 +107,12 @@ def list_tokens(as_json: bool) -> None:
 
 @tokens.command()
 @click.argument("name", metavar="TOKEN")
-def revoke(name: str) -> None:
+@yes_option
+def revoke(name: str, yes: bool) -> None:
     """Make a token useless from now on.
 
-    TOKEN is a name or the start of an id, from `sqi tokens list`.
+    TOKEN is a name or the start of an id, from `sqi tokens list`. On a terminal, it asks before
+    it revokes your own token or the last admin token.
 
     \b
     Example:
@@ -116,11 +120,11 @@ def revoke(name: str) -> None:
     """
     client = connect()
     token = client.find_token(name)
-    client.revoke_token(token.id)
-    say(f"Revoked the {token.role} token {wording.short_id(token.id)} ({token.name}).")
-
-
-def _status(token: Token) -> str:
+    subject = f"the {token.role} token {wording.short_id(token.id)} ({token.name})"
     if token.revoked_at:
-        return "revoked"
-    return "expired" if token.expires_at and token.expires_at <= datetime.now(UTC) else "active"
+        say(f"Nothing has changed: {subject} was revoked already.")
+        return
+    consequences = of_revoking_token(token, client.tokens(), client.whoami().subject)
+    confirm("Revoke", subject, consequences, yes=yes)
+    client.revoke_token(token.id)
+    say(f"Revoked {subject}.")

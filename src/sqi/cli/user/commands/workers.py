@@ -15,10 +15,13 @@ from sqi.cli.common.terminal import (
     say,
 )
 from sqi.cli.user import wording
+from sqi.cli.user.asking import confirm, yes_option
 from sqi.cli.user.batches import apply_to_each
 from sqi.formatting import counted
 from sqi.model.states import WorkerStatus
+from sqi.model.worker_condition import WorkerCondition, condition_of
 from sqi.protocol.api import GpuSummary, Worker, WorkerDetail
+from sqi.protocol.consequences import of_dropping_worker
 
 if TYPE_CHECKING:
     from sqi.client import Client
@@ -26,10 +29,13 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("words", metavar="[WORKER | ACTION WORKER...]", nargs=-1)
-@click.option("--status", type=click.Choice([status.value for status in WorkerStatus]))
+@click.option("--status", type=click.Choice([it.value for it in WorkerCondition]))
 @click.option("--matrix", is_flag=True, help="Show each worker's applications and versions.")
+@yes_option
 @json_option
-def workers(words: tuple[str, ...], status: str | None, matrix: bool, as_json: bool) -> None:
+def workers(
+    words: tuple[str, ...], status: str | None, matrix: bool, yes: bool, as_json: bool
+) -> None:
     """List the workers, show one, or change some.
 
     WORKER is a name, or the start of an id. The actions need an admin token:
@@ -51,7 +57,7 @@ def workers(words: tuple[str, ...], status: str | None, matrix: bool, as_json: b
     if words and (status or matrix):
         raise click.UsageError("--status and --matrix are for the list. Give them or a worker.")
     if words and words[0] in _ACTIONS:
-        _act(words[0], words[1:], as_json)
+        _act(words[0], words[1:], yes, as_json)
     elif len(words) > 1:
         actions = ", ".join(_ACTIONS)
         raise click.UsageError(f"{words[0]!r} is no action. Give one worker, or one of {actions}.")
@@ -61,15 +67,23 @@ def workers(words: tuple[str, ...], status: str | None, matrix: bool, as_json: b
         _list(status, matrix, as_json)
 
 
-def _act(action: str, names: tuple[str, ...], as_json: bool) -> None:
+def _act(action: str, names: tuple[str, ...], yes: bool, as_json: bool) -> None:
     if not names or as_json:
         raise click.UsageError(f"Write `sqi workers {action} WORKER...`, with no options.")
     client = connect()
-    apply_to_each(names, client.find_worker, lambda worker: _ACTIONS[action](client, worker))
+
+    def act(worker: Worker) -> str:
+        if action == "revoke" or (action == "remove" and worker.removable):
+            confirm(action.title(), f"worker {worker.name}", of_dropping_worker(worker), yes=yes)
+        return _ACTIONS[action](client, worker)
+
+    apply_to_each(names, client.find_worker, act)
 
 
 def _disable(client: "Client", worker: Worker) -> str:
     client.disable_worker(worker.id)
+    if worker.status is WorkerStatus.DISABLED:
+        return f"{worker.name} is disabled already."
     running = worker.running_task_count
     return f"Disabled {worker.name}." + (
         f" It finishes the {counted(running, 'task')} that it runs." if running else ""
@@ -77,7 +91,10 @@ def _disable(client: "Client", worker: Worker) -> str:
 
 
 def _enable(client: "Client", worker: Worker) -> str:
-    return f"Enabled {worker.name}, which is {client.enable_worker(worker.id)}."
+    client.enable_worker(worker.id)
+    if worker.status is not WorkerStatus.DISABLED:
+        return f"{worker.name} was not disabled."
+    return f"Enabled {worker.name}, which is {condition_of(client.worker(worker.id))}."
 
 
 def _release(client: "Client", worker: Worker) -> str:
@@ -107,11 +124,13 @@ _ACTIONS = {
 
 
 def _list(status: str | None, matrix: bool, as_json: bool) -> None:
-    found = sorted(connect().workers(status=status), key=lambda worker: worker.name.casefold())
+    found = [it for it in connect().workers() if status in (None, it.status, condition_of(it))]
+    found.sort(key=lambda worker: worker.name.casefold())
     if as_json:
         print_json(found)
     elif found:
         (_print_matrix if matrix else _print_workers)(found)
+        _note_trouble(found)
     elif status:
         note(f"No worker is {status}.")
     else:
@@ -134,7 +153,7 @@ def _print_workers(workers: list[Worker]) -> None:
         (
             wording.short_id(worker.id),
             worker.name,
-            _status(worker),
+            condition_of(worker),
             worker.running_task_count,
             worker.cpu_count,
             wording.gibibytes(worker.ram_mb),
@@ -145,6 +164,12 @@ def _print_workers(workers: list[Worker]) -> None:
         for worker in workers
     ]
     print_table(columns, rows)
+
+
+def _note_trouble(workers: list[Worker]) -> None:
+    for worker in workers:
+        if worker.problem:
+            note(f"{worker.name} takes no work: {worker.problem}")
     if any(worker.quarantines for worker in workers):
         note("`sqi workers NAME` explains a quarantine, and `sqi workers release NAME` ends it.")
 
@@ -162,15 +187,10 @@ def _print_matrix(workers: list[Worker]) -> None:
     print_table(
         [Column("WORKER", shrinks=True), Column("STATUS"), *map(Column, applications)],
         [
-            (worker.name, _status(worker), *(versions(worker, name) for name in applications))
+            (worker.name, condition_of(worker), *(versions(worker, it) for it in applications))
             for worker in workers
         ],
     )
-
-
-def _status(worker: Worker) -> str:
-    is_quarantined = worker.quarantines and worker.status is WorkerStatus.ONLINE
-    return "quarantined" if is_quarantined else worker.status
 
 
 def _print_worker(worker: WorkerDetail) -> None:
@@ -178,7 +198,8 @@ def _print_worker(worker: WorkerDetail) -> None:
         [
             ("Worker", worker.name),
             ("Id", worker.id),
-            ("Status", _status(worker)),
+            ("Status", condition_of(worker)),
+            ("Problem", worker.problem),
             ("Last heard", wording.ago(worker.last_heartbeat_at)),
             ("Host", worker.hostname),
             ("Address", worker.ip_address or None),
@@ -191,6 +212,7 @@ def _print_worker(worker: WorkerDetail) -> None:
         ]
     )
     for quarantine in worker.quarantines:
+        task_id = quarantine.last_task_id
         print_heading("Quarantine")
         print_fields(
             [
@@ -198,6 +220,7 @@ def _print_worker(worker: WorkerDetail) -> None:
                 ("Until", wording.local_time(quarantine.until)),
                 ("Failures", quarantine.failure_count),
                 ("The last", quarantine.last_failure),
+                ("Its log", task_id and f"sqi logs {wording.short_id(task_id)}"),
             ]
         )
     if worker.tags:

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from sqi.model.task_ids import TaskKey
 from sqi.store.database import Database
-from sqi.store.schema import jobs, previews
+from sqi.store.schema import attempts, jobs, previews
 
 
 def save_preview(
@@ -41,15 +41,21 @@ def list_job_previews(
 
 def list_previews(
     database: Database, job_id: str, step_order: int, tasks: range, limit: int
-) -> list[tuple[int, str, str]]:
-    """The task's index, the name and the id of each."""
+) -> list[tuple[int, str, str, str]]:
+    """The task's index, the name and the id of each, and the id of its task's last attempt."""
+    last_attempt = (
+        sa.select(attempts.c.id)
+        .where(*(attempts.c[name] == previews.c[name] for name in TaskKey._fields))
+        # The sum keeps SQLite from walking the whole job by its sequence index.
+        .order_by((attempts.c.sequence + 0).desc())
+        .limit(1)
+        .scalar_subquery()
+    )
     query = (
-        sa.select(previews.c.task_index, previews.c.name, previews.c.id)
-        .filter_by(job_id=job_id, step_order=step_order)
+        sa.select(previews.c.task_index, previews.c.name, previews.c.id, last_attempt)
+        .where(previews.c.job_id == job_id, previews.c.step_order == step_order)
         .where(previews.c.task_index >= tasks.start, previews.c.task_index < tasks.stop)
         .order_by(previews.c.task_index, previews.c.name)
     )
     with database.reading() as connection:
-        return [
-            (row.task_index, row.name, row.id) for row in connection.execute(query.limit(limit))
-        ]
+        return list(connection.execute(query.limit(limit)).tuples())

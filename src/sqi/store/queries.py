@@ -35,7 +35,7 @@ def list_job_ids(
     """One page of ids, and how many jobs match in all."""
     conditions = [
         jobs.c[name] == value
-        for name in ("farm_id", "queue_id", "owner", "project")
+        for name in ("farm_id", "queue_id")
         if (value := getattr(wanted, name))
     ]
     either = [jobs.c.status == wanted.status] if wanted.status else []
@@ -50,10 +50,19 @@ def list_job_ids(
         conditions.append(sa.or_(*(it.icontains(wanted.search, autoescape=True) for it in columns)))
     keys = [jobs.c[name] for name in dict.fromkeys([paging.sort_by, "created_at", "id"])]
     order = [key.desc() if paging.descending else key.asc() for key in keys]
-    page = sa.select(jobs.c.id).where(*conditions).order_by(*order)
     with database.reading() as connection:
+        for column, text in ((jobs.c.owner, wanted.owner), (jobs.c.project, wanted.project)):
+            if text:
+                conditions.append(column.in_(_spellings(connection, column, text)))
+        page = sa.select(jobs.c.id).where(*conditions).order_by(*order)
         job_ids = list(connection.scalars(page.limit(paging.limit).offset(paging.offset)))
         return job_ids, _count(connection, jobs, *conditions)
+
+
+def _spellings(connection: sa.Connection, column: sa.ColumnElement[str], text: str) -> list[str]:
+    """The column's values that equal the text in any case. SQLite's `lower` knows only ASCII."""
+    values = connection.scalars(sa.select(column).distinct())
+    return [it for it in values if it and it.casefold() == text.casefold()]
 
 
 def list_jobs_ended_before(database: Database, moment: float, limit: int) -> list[str]:

@@ -40,6 +40,9 @@ def local_time(moment: datetime | None) -> str | None:
 
 
 def run_time(job: Job) -> str | None:
+    if job.run_seconds is not None:
+        return duration(job.run_seconds, compact=True)
+    # An older server does not give that.
     return None if job.started_at is None else since(job.started_at, job.completed_at)
 
 

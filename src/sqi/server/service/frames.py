@@ -1,7 +1,7 @@
-"""A step's tasks at a glance, and a job's failures by cause."""
+"""A step's tasks at a glance."""
 
 import math
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqi.model.frames import frame_axis
@@ -13,10 +13,9 @@ from sqi.scheduler.entities import Job, step_of
 from sqi.scheduler.lifecycle.progress import task_status, tasks_by_status
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
-from sqi.store import queries
 
 _MAX_SPANS = 100
-_FAILURES_READ = 1000
+_LONGEST_VALUE_CHARS = 32
 # A stretch of tasks takes the first of these that any of them has.
 _BY_INTEREST = ("failed", "running", "assigned", "ready", "pending", "canceled", "succeeded")
 
@@ -42,15 +41,6 @@ class FramePage:
     spans: list[TaskSpan]  # the whole step, when it does not fit on one sheet
 
 
-@dataclass(frozen=True)
-class Cause:
-    message: str
-    count: int
-    workers: list[str]
-    task_id: str  # the latest
-    attempt_id: str
-
-
 async def get_frame_page(backend: Backend, first: TaskKey, size: int) -> FramePage:
     space = (await backend.contents.get(first.job_id, first.step_order)).tasks
     indices = range(first.task_index, min(first.task_index + size, space.count))
@@ -64,8 +54,8 @@ async def get_frame_page(backend: Backend, first: TaskKey, size: int) -> FramePa
     statuses, by_status = await backend.view_job(first.job_id, view)
     history = await backend.task_attempts(first.job_id, first.step_order, indices)
     frames = []
-    for index, status in zip(indices, statuses, strict=True):
-        label, seconds = _label(space, index), None
+    for index, status, label in zip(indices, statuses, _labels(space, indices), strict=True):
+        seconds = None
         if (attempts := history[index]) and (last := attempts[-1]).outcome == Outcome.SUCCEEDED:
             frame_count = last.task_count * _count_frames(space, index)
             seconds = ((last.ended_at or last.started_at) - last.started_at) / frame_count
@@ -73,23 +63,33 @@ async def get_frame_page(backend: Backend, first: TaskKey, size: int) -> FramePa
     return FramePage(frames, _spans(space, by_status, size) if space.count > size else [])
 
 
-async def list_causes(backend: Backend, job_id: str) -> list[Cause]:
-    """Of the latest failed attempts, the most frequent first."""
-    failures = await backend.query(queries.list_latest_unsuccessful, job_id, _FAILURES_READ)
-    causes = []
-    for message, count in Counter(it.message for it in failures).most_common(10):
-        alike = [it for it in failures if it.message == message]
-        workers = [name for name, _ in Counter(it.worker_name for it in alike).most_common()]
-        causes.append(Cause(message, count, workers, str(alike[0].task), alike[0].id))
-    return causes
+def _labels(space: TaskSpace, indices: Sequence[int]) -> list[str]:
+    axis, rows = frame_axis(space), []
+    for index in indices:
+        texts = {name: parameter_text(value) for name, value in space.parameters(index).items()}
+        if axis and len(ends := texts[axis.name].split("-")) == 2 and ends[0] == ends[1]:
+            texts[axis.name] = ends[0]
+        rows.append(list(texts.values()) or ["task"])
+    columns = map(shortened, zip(*rows, strict=True))
+    return [" ".join(row) for row in zip(*columns, strict=True)]
 
 
-def _label(space: TaskSpace, index: int) -> str:
-    axis, parameters = frame_axis(space), space.parameters(index)
-    texts = {name: parameter_text(value) for name, value in parameters.items()}
-    if axis and len(ends := texts[axis.name].split("-")) == 2 and ends[0] == ends[1]:
-        texts[axis.name] = ends[0]
-    return " ".join(texts.values())[:60] or "task"
+def shortened(values: Sequence[str]) -> list[str]:
+    """Long values lose the start and the end that all share, and only then their middle."""
+    if max(map(len, values)) <= _LONGEST_VALUE_CHARS:
+        return list(values)
+    half = _LONGEST_VALUE_CHARS // 2
+    if len(set(values)) > 1:
+        kept = half // 2  # of what they share, to show what kind of value it is
+        start = max(0, _shared_length(values) - kept)
+        end = max(0, _shared_length([it[start:][::-1] for it in values]) - kept)
+        values = ["…" * (start > 0) + it[start : len(it) - end] + "…" * (end > 0) for it in values]
+    return [it if len(it) <= 2 * half + 1 else f"{it[:half]}…{it[-half:]}" for it in values]
+
+
+def _shared_length(texts: Sequence[str]) -> int:
+    first, last = min(texts), max(texts)
+    return next((place for place, it in enumerate(first) if it != last[place]), len(first))
 
 
 def _count_frames(space: TaskSpace, index: int) -> int:
@@ -104,7 +104,7 @@ def _spans(space: TaskSpace, by_status: dict[TaskStatus, IndexSet], size: int) -
         tasks = range(start, min(start + length, space.count))
         for status in map(TaskStatus, _BY_INTEREST):
             if (found := by_status[status].first_in(tasks)) is not None:
-                label = f"{_label(space, tasks[0])} to {_label(space, tasks[-1])}"
+                label = " to ".join(_labels(space, (tasks[0], tasks[-1])))
                 spans.append(TaskSpan(found - found % size, label, status))
                 break
     return spans

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 
 from sqi.errors import BadRequestError, ConflictError, NotFoundError
 from sqi.model.task_ids import TaskKey
@@ -12,6 +13,11 @@ from sqi.store import previews, queries
 
 _ID = re.compile(r"[0-9a-f-]{1,80}")
 _JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+
+
+@dataclass(kw_only=True)
+class Picture(api.Preview):
+    is_outdated: bool  # its task has been started again since
 
 
 async def store_preview(
@@ -47,11 +53,16 @@ async def list_job_previews(
 
 async def list_previews(
     backend: Backend, job_id: str, step_order: int, tasks: range, limit: int
-) -> list[api.Preview]:
+) -> list[Picture]:
     rows = await backend.query(previews.list_previews, job_id, step_order, tasks, limit)
     return [
-        api.Preview(id=preview_id, task_id=str(TaskKey(job_id, step_order, index)), name=name)
-        for index, name, preview_id in rows
+        Picture(
+            id=preview_id,
+            task_id=str(TaskKey(job_id, step_order, index)),
+            name=name,
+            is_outdated=preview_id.rpartition("-")[0] != last_attempt_id,
+        )
+        for index, name, preview_id, last_attempt_id in rows
     ]
 
 

@@ -6,23 +6,29 @@ from typing import Annotated
 import msgspec
 from fastapi import Query, Request, Response
 
-from sqi.errors import BadRequestError, NotFoundError
+from sqi.errors import InputError, NotFoundError
 from sqi.formatting import counted
 from sqi.model.listing import PageRequest
 from sqi.model.states import StepStatus
 from sqi.model.task_ids import TaskKey
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
-from sqi.server.service import catalog, explanations, frames, jobs, outputs, previews, requeue
+from sqi.server.service import causes, explanations, frames, jobs, outputs, previews, requeue
 from sqi.server.web import flip_book
+from sqi.server.web.field_errors import FieldError
 from sqi.server.web.forms import PostedForm
-from sqi.server.web.rendering import notice, page_router, render
+from sqi.server.web.jobs import queue_names
+from sqi.server.web.rendering import page_router, render
+from sqi.server.web.requeueing import ask_to_requeue, requeue_and_tell
+from sqi.server.web.short_ids import redirect_if_short
 from sqi.server.web.users import CurrentUser, JobWriter
 
 FRAMES_PER_PAGE = 200
 OUTPUTS_SHOWN = 100
 
 _STEPS_PER_PAGE = 25
+_PICTURES_SHOWN = 200
+_PREREQUISITES_SHOWN = 10
 _BY_INTEREST = (StepStatus.FAILED, StepStatus.RUNNING, StepStatus.READY)
 
 Index = Annotated[int, Query(ge=0, le=api.LARGEST_INTEGER)]
@@ -39,6 +45,8 @@ async def show_job(
     step: Index | None = None,
     first: Index = 0,
 ) -> Response:
+    if redirect := await redirect_if_short(request, backend, job_id):
+        return redirect
     job = await jobs.get_job(backend, job_id)
     if step is None:
         step = _most_telling_step(job)
@@ -46,24 +54,28 @@ async def show_job(
         raise NotFoundError(
             f"this job has no step {step}; it has {counted(len(job.steps), 'step')}"
         )
-    queues = await catalog.queues.all(backend)
+    prerequisite_ids = list(job.depends_on[:_PREREQUISITES_SHOWN])
+    names = {it.id: it.name for it in await jobs.view_jobs(backend, prerequisite_ids)}
     sheet = await frames.get_frame_page(backend, TaskKey(job.id, step, first), FRAMES_PER_PAGE)
     first_step = step - step % _STEPS_PER_PAGE
     return render(
         request,
         "job",
         job=job,
-        queue_name=next((it.name for it in queues if it.id == job.queue_id), job.queue_id),
+        queue_name=(await queue_names(backend)).get(job.queue_id),
+        prerequisites={job_id: names.get(job_id) for job_id in prerequisite_ids},
         step=job.steps[step],
         steps=job.steps[first_step : first_step + _STEPS_PER_PAGE],
         sheet=sheet,
         first=first,
         sheet_size=FRAMES_PER_PAGE,
         why=await explanations.explain_one_step(backend, job.id, step),
-        causes=await frames.list_causes(backend, job.id),
+        causes=await causes.list_causes(backend, job.id),
+        failures_read=causes.FAILURES_READ,
         pictures=await previews.list_previews(
-            backend, job.id, step, range(first, first + FRAMES_PER_PAGE), FRAMES_PER_PAGE
+            backend, job.id, step, range(first, first + FRAMES_PER_PAGE), _PICTURES_SHOWN + 1
         ),
+        most_pictures=_PICTURES_SHOWN,
         outputs=await outputs.list_outputs(backend, job.id, PageRequest(limit=OUTPUTS_SHOWN)),
         flip_book_size=flip_book.MAX_PICTURES,
     )
@@ -89,11 +101,18 @@ async def render_again(
         task_ids=form.texts("task"),
     )
     if not (wanted.frames or wanted.task_ids):
-        raise BadRequestError("tick the frames first, or write their numbers")
-    done = await requeue.requeue(backend, caller, job_id, wanted)
-    if not done.retried:
-        return notice(request, "Nothing was queued: those frames have not ended")
-    return notice(request, f"{counted(done.retried, 'task')} queued again")
+        raise FieldError({"frames": "tick the frames first, or write their numbers"})
+    try:
+        if form.is_unconfirmed:
+            preview = await requeue.preview_requeue(backend, caller, job_id, wanted)
+            if preview.task_count:
+                return ask_to_requeue(request, preview)
+        return await requeue_and_tell(request, backend, caller, job_id, wanted)
+    except InputError as error:
+        place, _, advice = str(error).partition(": ")
+        if place != "frames":
+            raise
+        raise FieldError({"frames": advice}) from None
 
 
 @router.get("/jobs/{job_id}/flip-book")

@@ -6,13 +6,18 @@ from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
 
 from sqi.errors import BadRequestError, NotFoundError
+from sqi.formatting import some_of
+from sqi.model.states import TaskStatus
 from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
 from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
-from sqi.server.service import attempts, jobs, log_views, previews, requeue, tasks
+from sqi.server.runtime.backend import Backend
+from sqi.server.service import attempts, jobs, log_search, log_views, previews, requeue, tasks
 from sqi.server.web.forms import PostedForm
 from sqi.server.web.job import FRAMES_PER_PAGE
-from sqi.server.web.rendering import notice, page_router, render
+from sqi.server.web.rendering import notice, page_router, question, render
+from sqi.server.web.requeueing import ask_to_requeue, requeue_and_tell
+from sqi.server.web.short_ids import redirect_if_short
 from sqi.server.web.users import CurrentUser, JobWriter
 
 _ATTEMPTS_SHOWN = 50
@@ -31,32 +36,36 @@ async def show_task(
     task_id: str,
     attempt: str = "",
     at: Offset | None = None,
-    q: str = "",
+    q: Annotated[str, Query(max_length=log_search.LONGEST_SEARCH_CHARS)] = "",
 ) -> Response:
+    if redirect := await redirect_if_short(request, backend, task_id):
+        return redirect
     task = await tasks.get_task(backend, task_id)
     history = (await attempts.list_task_attempts(backend, task_id)).items
     shown = next((it for it in reversed(history) if attempt in ("", it.id)), None)
     if attempt and shown is None:
         raise NotFoundError(f"this task has no attempt {attempt!r}")
-    # The script asks for the rest of the log itself, and keeps the matches that it has.
-    wants_log = shown is not None and "x-script" not in request.headers
     key = parse_task_id(task.id)
     itself = range(key.task_index, key.task_index + 1)
     pictures = await previews.list_previews(
-        backend, key.job_id, key.step_order, itself, _PICTURES_SHOWN
+        backend, key.job_id, key.step_order, itself, _PICTURES_SHOWN + 1
     )
     return render(
         request,
         "task",
         pictures=pictures,
+        most_pictures=_PICTURES_SHOWN,
         task=task,
         sheet_size=FRAMES_PER_PAGE,
         job=(await jobs.view_jobs(backend, [task.job_id]))[0],
         attempts=history[-_ATTEMPTS_SHOWN:],
+        attempt_count=len(history),
         shown=shown,
         excerpt=await log_views.read_excerpt(backend, shown, at) if shown else None,
-        matches=await log_views.search(backend, shown, q) if shown and q and wants_log else [],
-        most_matches=log_views.MOST_MATCHES,
+        matches=await log_search.search(backend, shown, q) if shown and q else [],
+        most_matches=log_search.MOST_MATCHES,
+        longest_search=log_search.LONGEST_SEARCH_CHARS,
+        split_at_hits=log_search.split_at_hits,
         window_bytes=log_views.WINDOW_BYTES,
     )
 
@@ -65,15 +74,41 @@ async def show_task(
 async def change_task(
     request: Request, backend: BackendDep, caller: JobWriter, form: PostedForm, task_id: str
 ) -> Response:
+    task = await tasks.get_task(backend, task_id)
+    await jobs.authorize_change(backend, caller, task.job_id)
     match form.text("do"):
+        case "cancel" if task.status.is_terminal:
+            text = f"nothing was canceled: the task has ended as {task.status}"
+            return notice(request, text, tone="neutral")
+        case "cancel" if form.is_unconfirmed:
+            details = await _effects_of_canceling(backend, task)
+            return question(
+                request, f"cancel {task.name}?", verb="Cancel the task", details=details
+            )
         case "cancel":
-            await tasks.cancel_task(backend, caller, task_id)
+            await tasks.cancel_task(backend, caller, task.id)
             return notice(request, "the task is canceled")
         case "retry":
-            job_id = parse_task_id(task_id).job_id
-            await requeue.requeue(backend, caller, job_id, api.RequeueRequest(task_ids=[task_id]))
-            return notice(request, "the task is queued again")
+            wanted = api.RequeueRequest(task_ids=[task.id])
+            if form.is_unconfirmed:
+                preview = await requeue.preview_requeue(backend, caller, task.job_id, wanted)
+                if preview.task_count > 1 or task.status == TaskStatus.SUCCEEDED:
+                    return ask_to_requeue(request, preview)
+            return await requeue_and_tell(request, backend, caller, task.job_id, wanted)
     raise BadRequestError("choose retry or cancel")
+
+
+async def _effects_of_canceling(backend: Backend, task: api.Task) -> list[str]:
+    history = (await attempts.list_task_attempts(backend, task.id)).items
+    effects = ["It is not running."]
+    if history and (attempt := history[-1]).outcome is None:
+        shared = f", with all {attempt.task_count:,} tasks of its chunk" * (attempt.task_count > 1)
+        effects = [f"Its run on {attempt.worker_name} is stopped{shared}."]
+    steps = (await jobs.get_job(backend, task.job_id)).steps
+    own_name = steps[parse_task_id(task.id).step_order].name
+    if later := [step.name for step in steps if own_name in step.depends_on]:
+        effects.append(f"The steps after it will not run: {some_of(later)}, and any after those.")
+    return effects
 
 
 @router.get("/attempts/{attempt_id}/log")

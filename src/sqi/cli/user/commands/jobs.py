@@ -34,8 +34,8 @@ _TASKS_IN_A_SUMMARY = 10
 
 @click.command()
 @click.option("--status", type=click.Choice([status.value for status in JobStatus]))
-@click.option("--owner", metavar="NAME", help="Only this person's jobs.")
-@click.option("--project", metavar="NAME", help="Only this project's jobs.")
+@click.option("--owner", metavar="NAME", help="Only this person's jobs. Case is ignored.")
+@click.option("--project", metavar="NAME", help="Only this project's jobs. Case is ignored.")
 @click.option("--queue", metavar="[FARM/]NAME", help="Only this queue's jobs.")
 @click.option("--search", metavar="TEXT", help="Only jobs with this in their name.")
 @limit_option
@@ -175,6 +175,7 @@ def _print_overview(client: "Client", job: JobDetail) -> None:
             ("Job", job.name),
             ("Id", job.id),
             ("Status", status_with_warnings(job.status, len(job.warnings))),
+            ("Canceled", job.cancel_reason and f"because {job.cancel_reason}"),
             ("Parked", f"{job.park_reason}; {resume}" if job.park_reason else None),
             ("Progress", f"{progress}, {wording.task_summary(job.task_counts)}"),
             ("Owner", job.owner),
@@ -198,7 +199,7 @@ def _describe_queue(client: "Client", job: JobDetail) -> str:
     try:
         queue, farm = client.queues.get(job.queue_id), client.farms.get(job.farm_id)
     except NotFoundError:
-        return f"{job.queue_id} (removed)"
+        return "a deleted queue"
     return wording.queue_name(queue, farm) + (" (paused)" if queue.paused else "")
 
 

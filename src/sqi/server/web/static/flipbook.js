@@ -68,7 +68,7 @@ class Player {
   show(index) {
     const count = this.pictures.length;
     this.index = (index + count) % count;
-    const { id, name, task_id } = this.pictures[this.index];
+    const { id, name, task_id, is_outdated } = this.pictures[this.index];
     this.loadAhead();
     const image = this.images.get(id);
     image.alt = name;
@@ -78,6 +78,7 @@ class Player {
     const link = this.form.querySelector("a");
     link.href = `/tasks/${task_id}`;
     if (link.textContent !== name) link.textContent = name;
+    this.form.querySelector("mark").hidden = !is_outdated;
     this.form.querySelector(".place").textContent = `${(this.index + 1).toLocaleString()} of ${count.toLocaleString()}`;
   }
 
@@ -121,8 +122,6 @@ class Player {
   stopAt(index) {
     this.pause();
     this.show(index);
-    // Like any input in a form with data-step, this keeps the page from moving on to another step.
-    this.controls.play.dispatchEvent(new Event("input", { bubbles: true }));
   }
 
   press(event) {

@@ -4,6 +4,14 @@ import { ask } from "./server.js";
 
 const MOST_PIECES = 200;
 
+// Whoever runs a task again wants to see the new attempt, and not the one that they were reading.
+document.addEventListener("submit", ({ submitter }) => {
+  if (submitter?.value !== "retry" || !document.getElementById("log")) return;
+  const url = new URL(location);
+  for (const name of ["attempt", "at"]) url.searchParams.delete(name);
+  history.replaceState(null, "", url);
+});
+
 export async function followLog() {
   const log = document.querySelector("[data-follow]");
   if (!log) return;
@@ -19,6 +27,7 @@ export async function followLog() {
     log.append(response.content);
     log.dataset.end = response.headers.get("X-End");
     if (isAtEnd) {
+      if (log.childNodes.length > MOST_PIECES) log.toggleAttribute("data-cut", true);
       while (log.childNodes.length > MOST_PIECES) log.firstChild.remove();
       log.scrollTop = log.scrollHeight;
     }

@@ -1,0 +1,44 @@
+"""What canceling some jobs would stop."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqi.scheduler.entities import Job
+from sqi.server.runtime.backend import Backend
+from sqi.server.security.principal import Permission, Principal, is_authorized
+
+
+@dataclass(frozen=True, slots=True)
+class CanceledJob:
+    name: str
+    running_count: int
+    waiting_count: int
+    prerequisite: str | None  # the name of the job that it would be canceled with
+
+
+async def preview_cancel(
+    backend: Backend, caller: Principal, job_ids: Iterable[str]
+) -> list[CanceledJob]:
+    """Those that the caller can cancel, and then the jobs that wait for them. Changes nothing."""
+    async with backend.loop.reading() as state:
+        found = {
+            job: _view(job, None)
+            for job in map(state.jobs.get, job_ids)
+            if job
+            and not job.status.is_terminal
+            and is_authorized(caller, Permission.WRITE_JOBS, owner=job.owner)
+        }
+        frontier = list(found)
+        while frontier:
+            before = frontier.pop()
+            for job in state.blocked_jobs.get(before.id, ()):
+                if job not in found and not job.status.is_terminal:
+                    found[job] = _view(job, before.name)
+                    frontier.append(job)
+        return list(found.values())
+
+
+def _view(job: Job, prerequisite: str | None) -> CanceledJob:
+    running = sum(not it.stopping for step in job.steps for it in step.running.values())
+    unended = sum(step.task_count - step.ended_count for step in job.steps)
+    return CanceledJob(job.name, running, unended - running, prerequisite)

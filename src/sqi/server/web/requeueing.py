@@ -1,0 +1,43 @@
+"""Running tasks again from a page: the question before, and the notice after."""
+
+from fastapi import Request, Response
+
+from sqi.errors import ConflictError
+from sqi.formatting import counted
+from sqi.protocol import api
+from sqi.server.runtime.backend import Backend
+from sqi.server.security.principal import Principal
+from sqi.server.service import requeue
+from sqi.server.service.causes import name_tasks
+from sqi.server.web.rendering import notice, question
+
+
+def ask_to_requeue(request: Request, preview: api.RequeuePreview) -> Response:
+    tasks = counted(preview.task_count, "task")
+    return question(
+        request,
+        f"run {tasks} again?",
+        verb=f"Run {tasks} again",
+        details=[_describe(step) for step in preview.steps],
+    )
+
+
+def _describe(step: api.RequeuedStep) -> str:
+    text = name_tasks(step.frames, step.task_count, step.name)
+    if step.is_dependent:
+        text += ", since it depends on a step that runs again"
+    if step.running_count:
+        text += f"; {counted(step.running_count, 'running task')} will be stopped first"
+    return text
+
+
+async def requeue_and_tell(
+    request: Request, backend: Backend, caller: Principal, job_id: str, wanted: api.RequeueRequest
+) -> Response:
+    try:
+        done = await requeue.requeue(backend, caller, job_id, wanted)
+    except ConflictError as refusal:
+        raise ConflictError(str(refusal).replace(f"job {job_id}", "this job")) from None
+    if not done.retried:
+        return notice(request, "nothing was queued: that work still waits or runs", tone="neutral")
+    return notice(request, f"{counted(done.retried, 'task')} queued again")

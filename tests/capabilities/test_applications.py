@@ -26,9 +26,9 @@ def summary(found):
 @pytest.mark.parametrize(("system", "tag", "version", "match", "program"), LAYOUTS)
 def test_standard_install_gives_its_tags_and_program(image, system, tag, version, match, program):
     image.install(match, program)
-    # On macOS, Mantra lies inside the framework that stands for Houdini.
-    disable = ["houdini"] if (system, tag) == ("darwin", "mantra") else []
-    found = image.scan(system, ENV, disable=disable)
+    # On macOS, these lie inside the framework that stands for Houdini.
+    disable = ["houdini"] if system == "darwin" and tag in ("husk", "mantra") else []
+    found = image.scan(system, ENV | {"USERPROFILE": r"C:\Users\me"}, disable=disable)
     assert software_tags(found) == ({tag, f"{tag}-{version}"} if version else {tag})
     assert found.tags[tag] == ("true", f"builtin:{tag}")
     (install,) = (install for result in found.software for install in result.installs)
@@ -123,7 +123,10 @@ def test_nukes_other_programs_and_editions_are_one_install(image):
     image.link("/usr/bin/nuke", linux)
     assert summary(installs(image)) == [("15.1", "15.1v3", linux)]
     macos = "/Applications/Nuke14.0v5/Nuke14.0v5.app/Contents/MacOS/Nuke14.0"
-    image.install(macos, "/Applications/Nuke14.0v5/NukeX14.0v5.app/Contents/MacOS/NukeX14.0v5")
+    editions = ("NukeX14.0v5", "Nuke14.0v5 Non-commercial", "Nuke14.0v5 Indie")
+    image.install(
+        macos, *(f"/Applications/Nuke14.0v5/{it}.app/Contents/MacOS/{it}" for it in editions)
+    )
     assert summary(installs(image, "darwin", PATH="")) == [("14.0", "14.0v5", macos)]
 
 

@@ -42,6 +42,12 @@ class StandInRegistry(ImageHost):
             "maya maya-2025",
         ),
         (
+            UNINSTALL + r"\KeyShot Studio",
+            {"DisplayName": "KeyShot Studio 2025", "InstallLocation": "C:\\app"},
+            "bin/keyshot_headless.exe",
+            "keyshot keyshot-2025",
+        ),
+        (
             r"Side Effects Software\Houdini 20.5.445",
             {"InstallPath": r"C:\app"},
             "bin/houdini.exe",

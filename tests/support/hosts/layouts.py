@@ -25,11 +25,13 @@ katana           7.0v1  /opt/Foundry/Katana7.0v1/katana
 katana           6.5v2  /opt/foundry/katana6.5v2/katana
 mantra           20.5   /opt/hfs20.5.445/bin/mantra
 maya             2025   /usr/autodesk/maya2025/bin/maya > Render
+maya             2025   /usr/autodesk/mayaIO2025/bin/maya > Render
 maya             2015   /usr/autodesk/maya2015-x64/bin/maya > Render
 mistika          10.14  /home/mistika/SGO Apps/Mistika Ultima 10.14/bin/mistika
 mistikavr        10.14  /home/mistika/SGO Apps/Mistika VR10.14/bin/vr
 mistikaworkflows -      /home/mistika/SGO Apps/Mistika Workflows/bin/workflows
 nuke             15.1   /usr/local/Nuke15.1v3/Nuke15.1
+nuke             16.0   /opt/Nuke16.0v4/Nuke16.0
 nuke             14.0   /home/me/Nuke14.0v5/Nuke14.0
 oiiotool         -      /opt/hfs20.5.445/bin/hoiiotool
 redshift         -      /usr/redshift/bin/redshiftCmdLine
@@ -48,12 +50,15 @@ _STEAM = "/home/me/Library/Application Support/Steam/steamapps/common"
 _MACOS = f"""
 3delight         -      3Delight/bin/renderdl
 aftereffects     2025   Adobe After Effects 2025/aerender
+arnold           -      Autodesk/Arnold/mtoa/2025/bin/kick
 blender          -      Blender.app/Contents/MacOS/Blender
 blender          3.6    Blender 3.6.app/Contents/MacOS/Blender
 blender          -      {_STEAM}/Blender/Blender.app/Contents/MacOS/Blender
 cinema4d         2025   Maxon Cinema 4D 2025/Commandline.app/Contents/MacOS/Commandline
 fusion           19     {_FUSION_APP}/Contents/MacOS/Fusion Render Node
 houdini          20.0   {_HOUDINI_BIN}/hython
+husk             20.0   {_HOUDINI_BIN}/husk
+keyshot          -      KeyShot Studio.app/Contents/MacOS/keyshot
 keyshot          12     KeyShot12.app/Contents/MacOS/keyshot
 mantra           20.0   {_HOUDINI_BIN}/mantra
 maya             2024   Autodesk/maya2024/Maya.app/Contents/bin/Render
@@ -67,6 +72,7 @@ renderman        27.3   Pixar/RenderManProServer-27.3/bin/prman
 silhouette       2024   BorisFX/Silhouette 2024/Silhouette.app/Contents/MacOS/sfxcmd
 silhouette       2020   SilhouetteFX/Silhouette2020/Silhouette.app/Contents/MacOS/sfxcmd
 unreal           5.4    /Users/Shared/Epic Games/UE_5.4/Engine/Binaries/Mac/UnrealEditor-Cmd
+vray             -      ChaosGroup/V-Ray/Maya2023/vray/bin/vray
 """
 
 # Relative paths are in C:\Program Files.
@@ -82,6 +88,8 @@ fusion           18.6   Blackmagic Design/Fusion Render Node 18.6/FusionRenderNo
 houdini          20.5   Side Effects Software/Houdini 20.5.445/bin/houdini.exe > hython.exe
 husk             20.5   Side Effects Software/Houdini 20.5.445/bin/husk.exe
 katana           7.0v1  Katana7.0v1/bin/katanaBin.exe
+keyshot          -      /Users/me/AppData/Local/KeyShot Studio/bin/keyshot_headless.exe
+keyshot          2025   KeyShot Studio 2025/bin/keyshot_headless.exe
 keyshot          2024   KeyShot 2024/bin/keyshot_headless.exe
 mantra           20.5   Side Effects Software/Houdini 20.5.445/bin/mantra.exe
 maya             2026   Autodesk/Maya2026/bin/maya.exe > Render.exe
@@ -93,6 +101,7 @@ modo             17.1v1 Foundry/Modo/17.1v1/modo_cl.exe
 nuke             15.1   Nuke15.1v3/Nuke15.1.exe
 oiiotool         -      Side Effects Software/Houdini 20.5.445/bin/hoiiotool.exe
 redshift         2026   Maxon Redshift 2026/bin/redshiftCmdLine.exe
+redshift         -      /ProgramData/Redshift/bin/redshiftCmdLine.exe
 renderman        26.3   Pixar/RenderManProServer-26.3/bin/prman.exe
 silhouette       2025.5 BorisFX/Silhouette 2025.5/sfxcmd.exe
 silhouette       2020   SilhouetteFX/Silhouette2020/sfxcmd.exe

@@ -22,7 +22,7 @@ checks:
     os: windows
     program: Render
 version:
-  from: '[Mm]aya\\?(?P<v>[0-9]+)'
+  from: '[Mm]aya(?:IO)?\\?(?P<v>[0-9]+)'
 plugins:
   search:
     - format: maya-module

@@ -7,5 +7,7 @@ checks:
     os: darwin
   - path_glob: 'C:\Program Files\Maxon Redshift *\bin\redshiftCmdLine.exe'
     os: windows
+  - path_glob: 'C:\ProgramData\Redshift\bin\redshiftCmdLine.exe'
+    os: windows
 version:
   from: 'Maxon Redshift (?P<v>[0-9]{4})'

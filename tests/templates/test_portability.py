@@ -2,7 +2,8 @@
 
 import pytest
 
-from sqi.templates.checking import check_job
+from sqi.model.plan import TemplateText
+from sqi.templates.checking import check_environments, check_job
 from sqi.templates.library import model
 
 TEMPLATE = """\
@@ -95,3 +96,43 @@ def test_a_bare_word_outside_the_requirements_is_found_too():
 def test_a_stand_in_is_not_warned_about():
     text = template('attr.tag.x, anyOf: ["{{Param.Release}}"]').replace(', default: "22.04"', "")
     assert check_job(text, {}, "job.yaml").warnings == ()
+
+
+def with_path_default(default):
+    definition = f"type: PATH, default: '{default}'"
+    return template("attr.tag.x, anyOf: [a]").replace('type: STRING, default: "22.04"', definition)
+
+
+@pytest.mark.parametrize(
+    "default", ["/mnt/a", "..", "../a", "./../a", "a/../../b", "a/../b", "..a", ".", "", "s3://b/a"]
+)
+def test_it_warns_of_the_path_defaults_that_the_library_refuses(default, tmp_path):
+    text = with_path_default(default)
+    document = model.document_string_to_object(document=text, document_type=model.DocumentType.YAML)
+    try:
+        model.preprocess_job_parameters(
+            job_template=model.decode_job_template(template=document),
+            job_parameter_values={},
+            job_template_dir=tmp_path,
+            current_working_dir=tmp_path,
+        )
+        expected = []
+    except ValueError:
+        expected = ["job.yaml:3"]
+    assert [it.partition(": ")[0] for it in check_job(text, {}, "job.yaml").warnings] == expected
+
+
+@pytest.mark.parametrize("default", [r"Z:\a", "Z:/a", r"\\host\share", r"a\..\..\b"])
+def test_it_warns_of_the_path_defaults_that_windows_refuses(default):
+    (warning,) = check_job(with_path_default(default), {}, "job.yaml").warnings
+    assert "a PATH default that is absolute or leaves the template's folder" in warning
+
+
+def test_an_environments_path_default_is_warned_about_too():
+    text = """\
+specificationVersion: environment-2023-09
+parameterDefinitions: [{name: Cache, type: PATH, default: /cache}]
+environment: {name: Cache, variables: {CACHE: "{{Param.Cache}}"}}
+"""
+    (warning,) = check_environments([TemplateText(source="env.yaml", template=text)], {}).warnings
+    assert warning.startswith("env.yaml:2: ")

@@ -1,6 +1,8 @@
 """Finds what this farm accepts but plain openjd-model, and so other OpenJD systems, refuse."""
 
 import json
+import ntpath
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -28,6 +30,7 @@ _PORTABLE_VALUES = {
     CPU_ARCH: {"amd64": "x86_64", "aarch64": "arm64"},
 }
 _ANY_ATTRIBUTE = "attr.custom.any"
+_ABSOLUTE_PATH = re.compile(r"[A-Za-z]:|[\\/]")
 _REFUSE = "other OpenJD systems refuse"
 
 
@@ -40,11 +43,27 @@ def job_warnings(root: Part, job: PreparedJob | None, placeholders: Mapping[str,
             scope = Scope(SerializedSymbolTable.from_json_str(plan.symbols), plan.extensions, {})
         if block := step.optional("hostRequirements"):
             warnings += _Requirements(scope, placeholders).warnings(block)
-    return warnings or _library_warnings(root, is_job=True)
+    return [*_path_warnings(root), *(warnings or _library_warnings(root, is_job=True))]
 
 
 def environment_warnings(root: Part) -> list[str]:
-    return _library_warnings(root, is_job=False)
+    return [*_path_warnings(root), *_library_warnings(root, is_job=False)]
+
+
+def _path_warnings(root: Part) -> Iterator[str]:
+    """Judged for both kinds of system, since the library goes by the one that submits."""
+    for definition in root.items_of("parameterDefinitions"):
+        default = definition.optional("default")
+        if default is None or definition.required("type").text().upper() != "PATH":
+            continue
+        path = default.text()
+        if _ABSOLUTE_PATH.match(path) or ntpath.normpath(path).split("\\")[0] == "..":
+            yield str(
+                default.error(
+                    f"{_REFUSE} a PATH default that is absolute or leaves the template's folder; "
+                    "write a relative path inside it, or give the value when you submit"
+                )
+            )
 
 
 class _Requirements:

@@ -93,15 +93,24 @@ def test_an_install_has_its_detectors_presets_migrations_and_pages(
     assert {idle_farm.api.get(idle_farm.url + file).status_code for file in files} == {200}
 
 
-def test_every_dependency_is_pinned_to_a_version_that_fits_and_without_a_url():
+@pytest.mark.parametrize(
+    ("system", "machine"),
+    [("linux", "x86_64"), ("win32", "AMD64"), ("darwin", "arm64"), ("darwin", "x86_64")],
+)
+def test_every_dependency_is_pinned_to_a_version_that_fits_and_without_a_url(system, machine):
+    def applies(it):
+        return not it.marker or it.marker.evaluate(
+            {"sys_platform": system, "platform_machine": machine}
+        )
+
     lines = (PROJECT_DIR / "requirements-dev.txt").read_text().splitlines()
     pins = [Requirement(line) for line in lines if not line.startswith("#")]
     assert all(pin.url is None and str(pin.specifier).startswith("==") for pin in pins)
-    versions = {canonicalize_name(pin.name): str(pin.specifier)[2:] for pin in pins}
+    versions = {canonicalize_name(it.name): str(it.specifier)[2:] for it in filter(applies, pins)}
 
     project = tomllib.loads((PROJECT_DIR / "pyproject.toml").read_text())["project"]
     for group in (project["dependencies"], *project["optional-dependencies"].values()):
-        for need in map(Requirement, group):
+        for need in filter(applies, map(Requirement, group)):
             version = versions.get(canonicalize_name(need.name))
             assert version, f"{need} has no pin: run `make pins`"
             assert version in need.specifier, f"{need} is pinned to {version}: run `make pins`"

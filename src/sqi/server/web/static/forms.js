@@ -74,8 +74,8 @@ async function submit(form, button, refresh) {
   button?.setAttribute("aria-busy", "true");
   clearProblems(form);
   const response = await send(form, new URLSearchParams(new FormData(form, button)));
+  if (response?.ok) (button ?? form).dispatchEvent(new Event("accepted", { bubbles: true }));
   if (response?.redirected) {
-    form.dispatchEvent(new Event("accepted"));
     // The form stays busy until the next page has come, and works again after Back.
     addEventListener("pagehide", () => release(form, button), { once: true });
     return location.assign(response.url);

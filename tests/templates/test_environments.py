@@ -59,8 +59,8 @@ def test_the_last_default_wins(in_job, given, expected):
     ("in_job", "given", "message"),
     [
         ([], {}, r"^A.yaml:3: .*Size has no value"),
-        ([size()], {"Size": "9"}, r"^A.yaml:3: .*cannot be '9'.*maxValue 5"),
-        ([size(minValue=3)], {"Size": "2"}, r"^job.json:1: .*cannot be '2'.*minValue 3"),
+        ([size()], {"Size": "9"}, r"^A.yaml:3: .*cannot be '9'.*at most 5"),
+        ([size(minValue=3)], {"Size": "2"}, r"^job.json:1: .*cannot be '2'.*at least 3"),
         ([size("STRING")], {}, r"^job.json:1: .*conflicts .* A.yaml:3: .*INT and STRING"),
         ([size(minValue=6)], {}, r"^job.json:1: .*conflicts .* A.yaml:3: .*minValue \(6\)"),
         ([size(default=6)], {}, r"^job.json:1: .*conflicts .* A.yaml:3: .*default"),

@@ -7,6 +7,8 @@ import pytest
 import yaml
 
 from sqi.errors import InputError
+from sqi.integrations.presets import read_preset
+from sqi.model.parameter_errors import ParameterError
 from sqi.templates.prepare import prepare_job
 from tests.support.template_samples import job_document, prepared
 
@@ -103,6 +105,35 @@ def test_a_range_that_is_not_of_frames_keeps_to_openjd_s_spelling():
     text = TEMPLATE.replace("Frames", "Seeds")
     with pytest.raises(InputError, match=r":20: .*range: with Seeds='5-1', .*such as 1-100"):
         prepare_job(text, {"Seeds": "5-1"}, "job.yaml")
+
+
+@pytest.mark.parametrize(
+    ("preset", "name", "value"),
+    [
+        ("blender-batch-render", "Frames", "abc"),
+        ("blender-batch-render", "Frames", "1-9999999"),
+        ("blender-batch-render", "Resolution", "large"),
+        ("blender-batch-render", "Samples", "-1"),
+        ("blender-batch-render", "Device", "tpu"),
+        ("blender-batch-render", "Version", "latest"),
+        ("nuke-script-render", "Frames", "1-999999999999"),
+    ],
+)
+def test_a_bad_value_for_a_template_without_a_file_cites_no_line(preset, name, value):
+    values = {"SceneFile": "/shot", "Frames": "1", name: value}
+    with pytest.raises(ParameterError, match=f"^(parameter|with) {name}") as caught:
+        prepare_job(read_preset(preset), values, "scene shot.blend")
+    assert list(caught.value.advice_by_parameter) == [name]
+    assert not re.search(r"\w\[\d|shot.blend|let binding|minValue|allowedValues", str(caught.value))
+
+
+@pytest.mark.parametrize("kind", ["INT", "FLOAT"])
+@pytest.mark.parametrize(("limit", "beyond"), [("minValue", "-1"), ("maxValue", "1")])
+def test_a_limit_of_zero_holds(kind, limit, beyond):
+    text = TEMPLATE.replace("INT, default: 8, minValue: 1", f"{kind}, {limit}: 0")
+    assert prepare_job(text, {"Frames": "1", "Samples": "0"}).parameters["Samples"] == "0"
+    with pytest.raises(ParameterError, match=r"Samples cannot be .* at (least|most) 0$"):
+        prepare_job(text, {"Frames": "1", "Samples": beyond})
 
 
 def test_a_missing_value_says_how_to_give_it():

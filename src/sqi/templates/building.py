@@ -16,7 +16,7 @@ from sqi.templates.environments import (
     check_one_wrapper,
     read_environments,
 )
-from sqi.templates.frame_values import with_openjd_frames
+from sqi.templates.frame_values import task_ranges, with_openjd_frames
 from sqi.templates.library import model, spec
 from sqi.templates.library_errors import translating_errors
 from sqi.templates.log_patterns import LogPatterns
@@ -26,6 +26,7 @@ from sqi.templates.prepare import PreparedJob, PreparedStep
 from sqi.templates.requirements import read_requirements
 from sqi.templates.scope import Scope
 from sqi.templates.tasks import MAX_TASKS_PER_JOB, TOO_MANY_TASKS, task_space
+from sqi.templates.value_errors import error_in_use
 
 MAX_STEP_PLAN_BYTES = 16 * 2**20
 MAX_JOB_PLAN_BYTES = 64 * 2**20
@@ -54,7 +55,9 @@ def build_job(
                 environment_templates=[file.template for file in files],
             )
         except OverflowError as error:
-            raise root.required("steps").error(TOO_MANY_TASKS) from error
+            listed = root.required("steps")
+            ranges = task_ranges(listed.items())
+            raise error_in_use(listed, values, TOO_MANY_TASKS, ranges) from error
         job_parameters = {
             name: Parameter(parameter.type.value, _json_data(parameter.value))
             for name, parameter in parameters.items()
@@ -95,7 +98,8 @@ def _steps(
         tasks = task_space(step.parameterSpace)
         task_count += tasks.count
         if task_count > MAX_TASKS_PER_JOB:
-            raise (part.optional("parameterSpace") or part).error(TOO_MANY_TASKS)
+            space = part.optional("parameterSpace") or part
+            raise error_in_use(space, texts, TOO_MANY_TASKS, task_ranges([part]))
         symbols = created.step_symbol_tables[step.name]
         scope = Scope(symbols, extensions, texts)
         step_parts = part.items_of("stepEnvironments")

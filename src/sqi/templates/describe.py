@@ -45,18 +45,20 @@ def _describe(definition: Part, summary: ParameterSummary) -> dict[str, Any]:
         "max_length": _integer(lengths, "maxLength"),
         "object_type": _text(definition, "objectType"),
         "data_flow": _text(definition, "dataFlow"),
-        "user_interface": ui and _user_interface(ui),
+        "user_interface": ui and _user_interface(ui, summary.type),
         "file_filters": filters and list(map(_file_filter, filters.items())),
         "file_filter_default": default_filter and _file_filter(default_filter),
     }
 
 
-def _user_interface(ui: Part) -> dict[str, Any]:
+def _user_interface(ui: Part, kind: str) -> dict[str, Any]:
+    numbers = ui if kind in ("INT", "FLOAT") else None  # the library does not check a list's
     return {
         "control": _text(ui, "control"),
         "label": _text(ui, "label"),
         "group_label": _text(ui, "groupLabel"),
-        "decimals": _integer(ui, "decimals"),
+        "decimals": _integer(numbers, "decimals"),
+        "single_step_delta": _text(numbers, "singleStepDelta") or None,
     }
 
 

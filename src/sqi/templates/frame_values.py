@@ -1,13 +1,14 @@
 """Lets a template's frame parameters take ranges as artists write them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from sqi.errors import InputError
 from sqi.model.frame_ranges import range_expression
 from sqi.templates.library import model
 from sqi.templates.parameters import definitions
 from sqi.templates.parts import Part
+from sqi.templates.value_errors import parameter_error
 
 _WHOLE_REFERENCE = re.compile(r"\s*\{\{\s*(?:Raw)?Param\.(\w+)\s*\}\}\s*")
 
@@ -20,7 +21,8 @@ def with_openjd_frames(root: Part, given: Mapping[str, str]) -> dict[str, str]:
             try:
                 values[name] = range_expression(values[name])
             except InputError as error:
-                raise definition.error(f"parameter {name}: {error}") from error
+                message = f"parameter {name}: {error}"
+                raise parameter_error(definition, message, {name: str(error)}) from error
     return values
 
 
@@ -33,15 +35,22 @@ def frames_without_default(root: Part) -> list[str]:
     ]
 
 
+def task_ranges(steps: Iterable[Part]) -> list[Part]:
+    return [
+        parameter.required("range")
+        for step in steps
+        if (space := step.optional("parameterSpace"))
+        for parameter in space.items_of("taskParameterDefinitions")
+    ]
+
+
 def _frame_parameters(root: Part) -> dict[str, Part]:
     """Those with `frame` in their name that are ranges, by their type or by their use."""
-    used_as_range = set()
-    for step in root.items_of("steps"):
-        space = step.optional("parameterSpace")
-        for parameter in space.items_of("taskParameterDefinitions") if space else ():
-            part = parameter.required("range")
-            if part.child(0) is None and (match := _WHOLE_REFERENCE.fullmatch(part.text())):
-                used_as_range.add(match[1])
+    used_as_range = {
+        match[1]
+        for part in task_ranges(root.items_of("steps"))
+        if part.child(0) is None and (match := _WHOLE_REFERENCE.fullmatch(part.text()))
+    }
     found = {}
     for definition in definitions(root):
         name, kind = definition.required("name").text(), definition.required("type").text().upper()

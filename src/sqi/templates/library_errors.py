@@ -9,17 +9,20 @@ from functools import cache
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from sqi.documents import DocumentError, Scalar
+from sqi.documents import Scalar
 from sqi.documents.values import is_blank
 from sqi.errors import InputError
+from sqi.model.parameter_errors import combined
 from sqi.templates.library import EXTENSIONS, spec
 from sqi.templates.parts import Part
 from sqi.templates.tasks import TOO_MANY_TASKS
+from sqi.templates.value_errors import error_in_use
 
 MAX_PROBLEMS_SHOWN = 10
 _MAX_PROBLEMS_READ = 500  # looking for a fix is slow
 _MAX_CAUSE_LENGTH = 600
 _QUOTED_EXPRESSION = re.compile(r"\n(.*)\n( *)[~^]+\s*$")
+_LET_BINDING = re.compile(r"let binding '(\w+)': ")
 
 _RANGE_FIX = (
     "write a range such as 1-100, 1-99:2 or 1,5,10-12, each part from low to high, "
@@ -50,7 +53,7 @@ def translating_errors(root: Part, values: Mapping[str, str]) -> Iterator[None]:
             raise _combine(root, details.errors(), values) from error
         if isinstance(error, ValueError):
             part = root.child("name") if "job's name" in str(error) else None
-            raise (part or root).error(_with_fix(_cause(str(error)))) from error
+            raise error_in_use(part or root, values, _with_fix(_cause(str(error)))) from error
         raise root.error(
             f"the template does not have OpenJD's structure ({type(error).__name__}: "
             f"{_cause(str(error))}); check its indentation, and which parts are lists"
@@ -61,14 +64,13 @@ def _combine(root: Part, problems: list[ErrorDetails], values: Mapping[str, str]
     # A faulty parameter is also reported wherever it is used.
     problems = [one for one in problems if one["loc"][:1] == ("parameterDefinitions",)] or problems
     # A value that fits no member of a union is reported once for each member.
-    by_place: dict[tuple[str, str], tuple[int, DocumentError]] = {}
+    by_place: dict[tuple[str, str], tuple[int, InputError]] = {}
     for problem in problems[:_MAX_PROBLEMS_READ]:
         in_cycle = "dependencies form a cycle" in problem["msg"]
         part = _locate(root, ("steps",) if in_cycle else problem["loc"])
         missing = str(problem["loc"][-1]) if problem["type"] == "missing" else ""
         if (part.path, missing) not in by_place:
-            message = values_used(part, values) + _describe(part, problem)
-            by_place[part.path, missing] = part.anchor.line, part.error(message)
+            by_place[part.path, missing] = part.anchor.line, _restate(part, problem, values)
     paths = [path for path, _ in by_place]
     found = [
         entry
@@ -78,11 +80,19 @@ def _combine(root: Part, problems: list[ErrorDetails], values: Mapping[str, str]
     errors = [error for _, error in sorted(found, key=lambda entry: entry[0])]
     if len(errors) == 1:
         return errors[0]
-    lines = [str(error) for error in errors[:MAX_PROBLEMS_SHOWN]]
-    if len(errors) > MAX_PROBLEMS_SHOWN:
-        at_least = "at least " if len(problems) > _MAX_PROBLEMS_READ else ""
-        lines.append(f"and {at_least}{len(errors) - MAX_PROBLEMS_SHOWN} more")
-    return InputError("\n".join(lines))
+    at_least = "at least " if len(problems) > _MAX_PROBLEMS_READ else ""
+    rest = len(errors) - MAX_PROBLEMS_SHOWN
+    return combined(errors[:MAX_PROBLEMS_SHOWN], f"and {at_least}{rest} more" if rest > 0 else "")
+
+
+def _restate(part: Part, problem: ErrorDetails, values: Mapping[str, str]) -> InputError:
+    advice = _describe(part, problem)
+    # The library reports a `let` binding that fails at its step.
+    if (named := _LET_BINDING.match(advice)) and part.child("let"):
+        for binding in part.items_of("let"):
+            if binding.text().partition("=")[0].strip() == named[1]:
+                return error_in_use(binding, values, advice[named.end() :])
+    return error_in_use(part, values, advice)
 
 
 def _is_union_mismatch(path: str, paths: list[str]) -> bool:
@@ -134,15 +144,6 @@ def _describe(part: Part, problem: ErrorDetails) -> str:
         if re.search(r"Range|Token|Unexpected|Empty expression", cause):
             return f"'{part.node.text}' does not give a valid range; {_RANGE_FIX}"
     return _with_fix(cause)
-
-
-def values_used(part: Part, values: Mapping[str, str]) -> str:
-    """The submitter's values that a field refers to, since the fault is often theirs."""
-    if not isinstance(part.node, Scalar):
-        return ""
-    names = dict.fromkeys(re.findall(r"(?<![\w.])(?:Raw)?Param\.(\w+)", part.node.text))
-    used = [f"{name}={values[name][:80]!r}" for name in names if name in values]
-    return f"with {' and '.join(used)}, " if used else ""
 
 
 def _with_fix(cause: str) -> str:

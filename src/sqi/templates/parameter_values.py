@@ -9,19 +9,25 @@ from pathlib import Path
 
 from sqi.documents.values import suggest
 from sqi.errors import InputError
+from sqi.model.parameter_errors import combined
 from sqi.templates.environments import EnvironmentFile
 from sqi.templates.library import model, spec
-from sqi.templates.parameters import definitions, value_text
+from sqi.templates.parameters import definitions, list_example, value_text
 from sqi.templates.parts import Part
+from sqi.templates.value_errors import parameter_error
 
 _TYPE_HINTS = {
     "INT": "a whole number",
-    "FLOAT": "a number such as 1.5",
+    "FLOAT": "a number",
     "BOOL": "true or false",
+    "PATH": "a path",
     "RANGE_EXPR": "a range such as 1-100, 1-99:2 or 1,5,10-12",
 }
-_LIMIT_KEYS = ("minValue", "maxValue", "minLength", "maxLength")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+class _UnusableError(ValueError):
+    """A value that the template's definition allows, and the farm cannot use."""
 
 
 @dataclass(frozen=True)
@@ -39,13 +45,20 @@ class Declaration:
     def checked(self, name: str, text: str | None) -> model.ParameterValue:
         """The value for this text or, for None, the default."""
         try:
-            return _checked_value(self.sole_template, name, text)
+            value = _checked_value(self.sole_template, name, text)
+            if text is not None:
+                _check_limits_of_zero(self.part, value)
+            return value
         except (ValueError, ArithmeticError, RecursionError) as error:
-            shown = "its default" if text is None else repr(text)[:80]
-            cause = str(error).splitlines()[0][:300].rstrip(".")
-            raise self.part.error(
-                f"parameter {name} cannot be {shown}: {cause}; give {_wanted(self.part)}"
-            ) from error
+            advice = f"give {_wanted(self.part)}"
+            # The library's causes only repeat the definition, in a programmer's words.
+            if text is None or isinstance(error, _UnusableError):
+                advice = f"{str(error).splitlines()[0][:300].rstrip('.')}; {advice}"
+            if text is None:
+                message = f"parameter {name} cannot be its default: {advice}"
+                raise self.part.error(message) from error
+            message = f"parameter {name} cannot be {repr(text)[:80]}: {advice}"
+            raise parameter_error(self.part, message, {name: advice}) from error
 
 
 def declarations(
@@ -71,9 +84,11 @@ def effective_values(
     root: Part, declared: Mapping[str, list[Declaration]], given: Mapping[str, str]
 ) -> model.JobParameterValues:
     problems: list[InputError] = [
-        (root.optional("parameterDefinitions") or root).error(
+        parameter_error(
+            root.optional("parameterDefinitions") or root,
             f"the template has no parameter {name!r}; "
-            + (suggest(name, declared) if declared else "leave it out, as the template takes none")
+            + (suggest(name, declared) if declared else "leave it out, as the template takes none"),
+            {name: "the template has no such parameter"},
         )
         for name in given
         if name not in declared
@@ -85,7 +100,7 @@ def effective_values(
         except InputError as error:
             problems.append(error)
     if problems:
-        raise InputError("\n".join(map(str, problems)))
+        raise combined(problems)
     return values
 
 
@@ -95,7 +110,8 @@ def effective_value(name: str, group: list[Declaration], text: str | None) -> mo
         return [declaration.checked(name, text) for declaration in group][-1]
     winner = next((one for one in reversed(group) if one.has_default), None)
     if winner is None:
-        raise group[-1].part.error(f"parameter {name} has no value; give -p {name}=VALUE")
+        message = f"parameter {name} has no value; give -p {name}=VALUE"
+        raise parameter_error(group[-1].part, message, {name: "this needs a value"})
     for other in group:
         if other is not winner:
             other.checked(name, value_text(winner.part.required("default")))
@@ -125,7 +141,7 @@ def _check_agreement(name: str, group: list[Declaration], blank: spec.Environmen
 
 def _checked_value(template: spec.JobTemplate, name: str, text: str | None) -> model.ParameterValue:
     if text is not None and _UNSTORABLE.search(text):
-        raise ValueError("it has a NUL or a byte that is not UTF-8")
+        raise _UnusableError("it has a NUL or a byte that is not UTF-8")
     # Paths are the submitter's, so nothing is taken against a folder of this machine.
     value = model.preprocess_job_parameters(
         job_template=template,
@@ -144,11 +160,19 @@ def _checked_value(template: spec.JobTemplate, name: str, text: str | None) -> m
     return value
 
 
+def _check_limits_of_zero(definition: Part, value: model.ParameterValue) -> None:
+    """The library takes a limit of 0 for none."""
+    for key, sign in (("minValue", -1), ("maxValue", 1)):
+        limit = definition.optional(key)
+        if limit and float(limit.node.plain()) == 0 and float(value.value) * sign > 0:
+            raise ValueError(f"it is beyond {key}")
+
+
 def _plain_number(value: model.ParameterValue) -> str:
     """The library checks numbers by Python's rules, then fails to use some that pass."""
     text = str(value.value).strip()
     if not text.isascii() or "_" in text or not math.isfinite(float(text)):
-        raise ValueError("it is not a plain, finite number")
+        raise _UnusableError("it is not a plain, finite number")
     if value.type == model.ParameterValueType.INT:
         _check_integers(int(text))
     return text
@@ -159,15 +183,34 @@ def _check_integers(value: object) -> None:
         for item in value:
             _check_integers(item)
     elif isinstance(value, int) and not -(2**63) <= value < 2**63:
-        raise ValueError("a whole number must fit in 64 bits")
+        raise _UnusableError("a whole number must fit in 64 bits")
 
 
 def _wanted(definition: Part) -> str:
-    if allowed := definition.optional("allowedValues"):
-        return "one of " + ", ".join(item.text() for item in allowed.items())
     kind = definition.required("type").text().upper()
-    wanted = (
-        f"a {kind} as a JSON list" if kind.startswith("LIST") else _TYPE_HINTS.get(kind, "text")
-    )
-    limits = [f"{key} {part.text()}" for key in _LIMIT_KEYS if (part := definition.optional(key))]
-    return f"{wanted} ({', '.join(limits)})" if limits else wanted
+    wanted = _described(kind, definition)
+    return f"{wanted}; write a JSON list such as {list_example(kind)}" if "[" in kind else wanted
+
+
+def _described(kind: str, limits: Part | None) -> str:
+    """`limits` is a definition, or the `item` of a list's."""
+    if limits and (allowed := limits.optional("allowedValues")):
+        return "one of " + ", ".join(item.text() or '""' for item in allowed.items())
+    if kind.startswith("LIST["):
+        item = _described(kind[len("LIST[") : -1], limits and limits.optional("item"))
+        return f"a list{_bounds(limits, 'Length', 'item')}, each item {item}"
+    lengths = _bounds(limits, "Length", "character")
+    return _TYPE_HINTS.get(kind, "text") + _bounds(limits, "Value") + lengths
+
+
+def _bounds(limits: Part | None, key: str, unit: str = "") -> str:
+    found = {
+        words: part.text()
+        for words, end in (("at least", "min"), ("at most", "max"))
+        if limits and (part := limits.optional(end + key))
+    }
+    if not found:
+        return ""
+    text = " and ".join(f"{words} {number}" for words, number in found.items())
+    plural = "" if [*found.values()][-1] == "1" else "s"
+    return f" of {text} {unit}{plural}" if unit else f" of {text}"

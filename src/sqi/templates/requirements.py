@@ -16,6 +16,7 @@ from sqi.model.matching.requirements import (
 )
 from sqi.templates.parts import Part
 from sqi.templates.scope import Scope
+from sqi.templates.value_errors import error_in_use
 from sqi.templates.version_ranges import check_version_ranges
 
 MAX_REQUIREMENTS = 50
@@ -60,8 +61,8 @@ def _entries(block: Part, key: str, kind: str, scope: Scope) -> list[tuple[str, 
         name = canonical_name(typed)
         match = _NAME.fullmatch(name)
         if match is None or match["kind"] != kind:
-            raise part.error(
-                f"'{typed}' is not a name for {key}; write one like {_EXAMPLE_NAMES[kind]}"
+            raise scope.error(
+                part, f"'{typed}' is not a name for {key}; write one like {_EXAMPLE_NAMES[kind]}"
             )
         # A tag's two spellings may stand side by side, and both must hold. Amounts would clash.
         spelling = typed.lower() if kind == "attr" else name
@@ -96,14 +97,17 @@ def _values(listed: Part | None, scope: Scope) -> tuple[str, ...]:
 def _amount(name: str, entry: Part, scope: Scope) -> AmountNeed:
     minimum, maximum = (_number(entry.optional(key), scope) for key in ("min", "max"))
     if maximum == 0:
-        raise entry.required("max").error("0 allows nothing; write a larger number, or remove it")
+        advice = "0 allows nothing; write a larger number, or remove it"
+        raise scope.error(entry.required("max"), advice)
     if minimum is None:
         if maximum is None:
             raise entry.error("no amount is asked for; add 'min' or 'max'")
         # Reserving no CPU at all would let a worker take such tasks without end.
         minimum = min(1.0, maximum) if name == VCPU else 0.0
     if maximum is not None and minimum > maximum:
-        raise entry.error(f"min {minimum:g} is above max {maximum:g}; lower min, or raise max")
+        advice = f"min {minimum:g} is above max {maximum:g}; lower min, or raise max"
+        limits = map(entry.required, ("min", "max"))
+        raise error_in_use(entry, scope.parameters, advice, limits)
     return AmountNeed(name, minimum, maximum)
 
 
@@ -120,8 +124,9 @@ def _number(part: Part | None, scope: Scope) -> float | None:
     except ValueError:
         number = math.nan
     if not 0 <= number < math.inf:
-        raise part.error(
+        raise scope.error(
+            part,
             f"'{text}' is not an amount; write a number, 0 or more, without a unit "
-            "(memory is in MiB)"
+            "(memory is in MiB)",
         )
     return number

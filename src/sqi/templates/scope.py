@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from openjd.expr import FormatString, SerializedSymbolTable
 
-from sqi.documents import DocumentError
+from sqi.errors import InputError
 from sqi.templates.library import spec
-from sqi.templates.library_errors import values_used
 from sqi.templates.parts import Part
+from sqi.templates.value_errors import error_in_use
 
 MAX_TEXT_LENGTH = 256
 
@@ -32,9 +32,10 @@ class Scope:
             return str(FormatString(text).resolve_string(self.symbols.to_symtab()))
         except ValueError as error:
             cause = str(error).splitlines()[0].rstrip(". ")
-            raise part.error(
+            raise self.error(
+                part,
                 f"cannot resolve '{text}': {cause}; write {{{{Param.Name}}}}, with a "
-                "parameter of the job that is not a PATH"
+                "parameter of the job that is not a PATH",
             ) from error
 
     def resolve(self, part: Part) -> str:
@@ -44,6 +45,6 @@ class Scope:
             raise self.error(part, f"write one line of at most {MAX_TEXT_LENGTH} characters")
         return text
 
-    def error(self, part: Part, message: str) -> DocumentError:
+    def error(self, part: Part, message: str) -> InputError:
         """A fault in what the part resolves to, which may come from a parameter's value."""
-        return part.error(values_used(part, self.parameters) + message)
+        return error_in_use(part, self.parameters, message)

@@ -13,6 +13,7 @@ from types import ModuleType
 from sqi.errors import InputError
 from sqi.integrations.blender.report import SceneReport
 from sqi.model.frame_ranges import read_ranges
+from sqi.model.parameter_errors import ParameterError
 from sqi.model.versions import numeric_parts
 
 _MOVIE_EXTENSION = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|ogv|mpe?g|dvd|dv|flv|gif)$", re.I)
@@ -50,13 +51,15 @@ def check_output_parameters(values: Mapping[str, str]) -> None:
     if extension.lower() not in _IMAGE_EXTENSIONS:
         return
     if extension.lower() not in known:
-        raise InputError(
+        raise _refusal(
+            "OutputPath",
             f"OutputPath ends in {extension}, but Format is {given_format}; "
-            f"write it like {stem}{known[0]}, or leave Format out"
+            f"write it like {stem}{known[0]}, or leave Format out",
         )
     if not _FRAME_MARK.search(stem) and not _FOREIGN_FRAME.search(stem):
-        raise InputError(
-            f"OutputPath has no place for the frame's number; write it like {stem}.####{extension}"
+        raise _refusal(
+            "OutputPath",
+            f"OutputPath has no place for the frame's number; write it like {stem}.####{extension}",
         )
 
 
@@ -77,9 +80,10 @@ def movie_parameters(
         movie = output if names_movie else _own_movie(report, given_output, values["Frames"])
     movie = _beside_scene(movie, scene_file)
     if not _MOVIE_EXTENSION.search(movie):
-        raise InputError(
-            f"the movie {movie!r} has no extension that tells its format; give --movie a name "
-            "that ends in .mp4, .mov, .mkv or .webm"
+        raise _refusal(
+            "MovieFile",
+            f"the movie {movie!r} has no extension that tells its format; give it a name "
+            "that ends in .mp4, .mov, .mkv or .webm",
         )
     result = {"MovieFile": movie, "FrameRate": values.get("FrameRate") or f"{report.fps:.6g}"}
     if names_movie or (report.is_movie and not given_output):
@@ -92,15 +96,25 @@ def movie_parameters(
         stem = stem if extension.lower() in _IMAGE_EXTENSIONS else output
         extension = extension if extension.lower() in known else known[0]
     if extension.lower() in _EXTENSIONS["CINEON"]:
-        raise InputError("ffmpeg cannot read Cineon images; add -p Format=DPX, or -p Format=PNG")
+        raise ParameterError(
+            "ffmpeg cannot read Cineon images; add -p Format=DPX, or -p Format=PNG",
+            {"Format": "ffmpeg cannot read Cineon images; write DPX or PNG"},
+        )
     stem = _with_frame_mark(stem)
     images = stem + _first_view(report) + extension
     return result | {"OutputPath": stem + extension, "Images": images}
 
 
+def _refusal(parameter: str, message: str) -> ParameterError:
+    return ParameterError(message, {parameter: message})
+
+
 def _own_movie(report: SceneReport, given_output: str, frames: str) -> str:
     if not report.movie_path:
-        raise InputError("the scene names no movie file; give one, as in --movie shot.mp4")
+        raise ParameterError(
+            "the scene names no movie file; give one, as in --movie shot.mp4",
+            {"MovieFile": "the scene names no movie file, so write one here"},
+        )
     output = given_output or report.output_path
     own_name = ntpath.basename(report.movie_path)
     name = _named_for_frames(own_name, report, frames)
@@ -133,8 +147,9 @@ def _extensions_of(image_format: str) -> tuple[str, ...]:
         spellings = (name, name.replace("_", ""), *(it[1:].upper() for it in extensions))
         if image_format.lstrip(".") in spellings:
             return extensions
-    raise InputError(
-        f"{image_format[:40]} is no image format; set Format to one of {', '.join(_EXTENSIONS)}"
+    raise _refusal(
+        "Format",
+        f"{image_format[:40]} is no image format; set Format to one of {', '.join(_EXTENSIONS)}",
     )
 
 

@@ -43,7 +43,8 @@ def test_the_form_tidies_paths_and_refuses_a_relative_output(farm):
         for path in RELATIVE:
             refusal = browser.post("/submit", data={"product": "bake", "param.Result": path})
             assert refusal.status_code == 422
-            assert f"Result: {path!r} is not a full path" in text_of(refusal)
+            assert f"{path!r} is not a full path" in text_of(refusal)
+            assert 'data-field="param.Result"' in refusal.text
         assert farm.get("/jobs")["items"] == []
 
         typed = {"param.Result": ' "/r/a b" ', "param.Source": "'/in'", "param.Note": ' "x" '}

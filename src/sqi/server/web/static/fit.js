@@ -9,6 +9,10 @@ export async function showFit() {
   const form = document.querySelector("[data-fit]");
   if (!form) return;
   const number = ++askedCount;
-  const fresh = partOf(await post(form.dataset.fit, new URLSearchParams(new FormData(form))), "fit");
-  if (fresh && number === askedCount) morph(document.getElementById("fit"), fresh);
+  const response = await post(form.dataset.fit, new URLSearchParams(new FormData(form)));
+  // The button comes along, since the user may have signed in again with another role.
+  for (const id of ["fit", "send"]) {
+    const fresh = partOf(response, id);
+    if (fresh && number === askedCount) morph(document.getElementById(id), fresh);
+  }
 }

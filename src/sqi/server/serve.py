@@ -102,11 +102,13 @@ def _new_event_loop() -> asyncio.AbstractEventLoop:
     return uvloop.new_event_loop()
 
 
-def _tune_garbage_collector() -> None:
-    """Collect less often. The default scans every worker and job each few hundred assignments."""
+def _tune_interpreter() -> None:
+    # By default the collector scans every worker and job each few hundred assignments.
     gc.collect()
     gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
+    # The middle generation stays small, because a pass over it holds the event loop.
+    gc.set_threshold(20_000, 1, 30)
+    sys.setswitchinterval(0.001)  # the loop waits this long for a busy thread, at each socket
 
 
 def _open_database(config: ServerConfig) -> Database:
@@ -117,7 +119,7 @@ def _open_database(config: ServerConfig) -> Database:
 
 async def _run(config: ServerConfig, database: Database, port: Port, companion: Companion) -> int:
     stop = _stop_on_signals()
-    _tune_garbage_collector()
+    _tune_interpreter()
     with reporting_file_faults(config.data_dir):
         hosts = [port.host, port.public_host]
         tls = prepare_tls(config, database, hosts, is_loopback=port.is_loopback)

@@ -11,6 +11,7 @@ from typing import Any, NoReturn, TypeVar
 
 import click
 
+from sqi.cli.common.plain_text import printable
 from sqi.errors import SqiError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -24,7 +25,8 @@ def run_command(command: click.Command, program: str) -> NoReturn:
     try:
         command.main(prog_name=program)
     except SqiError as error:
-        click.echo(f"error: {error}", err=True)
+        # It may quote a server or a file.
+        click.echo(printable(f"error: {error}", keep="\n\t"), err=True)
         sys.exit(error.exit_status)
     finally:
         # Python would otherwise search all its modules for garbage on the way out, which is slow.
@@ -34,15 +36,13 @@ def run_command(command: click.Command, program: str) -> NoReturn:
 def start_logging(level: str = "INFO", log_format: str = "text") -> None:
     import logging
 
-    logging.basicConfig(
-        level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", datefmt="%F %T"
-    )
-    if log_format == "json":
-        from sqi.cli.common.json_logs import JsonFormatter
+    from sqi.cli.common.json_logs import JsonFormatter
+    from sqi.cli.common.text_logs import TextFormatter
 
-        logging.captureWarnings(True)
-        for handler in logging.getLogger().handlers:
-            handler.setFormatter(JsonFormatter())
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter() if log_format == "json" else TextFormatter())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.captureWarnings(log_format == "json")
     logging.getLogger("sqi").setLevel(level.upper())
 
 

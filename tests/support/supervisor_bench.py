@@ -60,6 +60,9 @@ class Bench:
     def __exit__(self, *exception):
         self.loop.run_until_complete(self.supervisor.close())
         self.loop.close()
+        # However its attempts ended, it must remember none of them, and no runner.
+        kept = [it for it in vars(self.supervisor).values() if isinstance(it, dict | list | set)]
+        assert [it for it in kept if it] == [self.supervisor.variables]
 
     def call(self, function, *arguments):
         async def in_loop():

@@ -17,26 +17,32 @@ def test_a_covered_path_is_mapped_and_another_is_flagged_before_anything_runs(fa
     farm.wait_for_job(good.stdout.strip())
     assert (tmp_path / "a_####.exr").read_text() == "done"
 
-    entered = tmp_path / "entered"
-    script = {"actions": {"onEnter": {"command": "touch", "args": [str(entered)]}}}
-    file = farm.write_template(template | {"jobEnvironments": [{"name": "E", "script": script}]})
     bad = farm.sqi("submit", file, "-p", r"Out=Z:\project2\a")
     cause = r"parameter Out is the Windows path Z:\project2\a, which no storage location maps"
     assert cause in bad.stderr
-    task_id = farm.tasks(bad.stdout.strip())[0]["id"]
-    attempt = wait_until(
-        lambda: next((it for it in farm.attempts(task_id) if it["outcome"]), None), "a failure"
-    )
-    assert (attempt["outcome"], attempt["exit_code"]) == ("failed", None)
-    assert attempt["message"].startswith(cause)
-    assert not entered.exists()
+    assert farm.sqi("why", bad.stdout.strip()).stdout.count(cause) == 1
+    assert not farm.attempts(farm.tasks(bad.stdout.strip())[0]["id"])
 
     files = {"name": "File", "type": "PATH", "range": [r"Z:\proj\a", r"Y:\b"]}
     step = python_step("pass", parameterSpace={"taskParameterDefinitions": [files]})
     (checked,) = farm.api.post("/jobs/check", json=job_template(step)).json()["steps"]
     (reason,) = (it for it in checked["reasons"] if it["kind"] == "unmapped_path")
     assert reason["needs_action"]
-    assert reason["message"].startswith(r"parameter File is the Windows path Y:\b")
+    cause = r"parameter File is the Windows path Y:\b"
+    assert reason["message"].startswith(cause)
+
+    # A task's own path holds up no other task, so the worker gets it, and refuses it.
+    entered = tmp_path / "entered"
+    script = {"actions": {"onEnter": {"command": "touch", "args": [str(entered)]}}}
+    files["range"] = [r"Y:\b"]
+    job_id = farm.submit(job_template(step, jobEnvironments=[{"name": "E", "script": script}]))
+    task_id = farm.tasks(job_id)[0]["id"]
+    attempt = wait_until(
+        lambda: next((it for it in farm.attempts(task_id) if it["outcome"]), None), "a failure"
+    )
+    assert (attempt["outcome"], attempt["exit_code"]) == ("failed", None)
+    assert attempt["message"].startswith(cause)
+    assert not entered.exists()
 
 
 def test_a_changed_location_applies_to_the_next_task_of_a_kept_session(farm, tmp_path):
@@ -58,7 +64,7 @@ def test_a_changed_location_applies_to_the_next_task_of_a_kept_session(farm, tmp
     assert farm.log(second) == "/new/a\n"
 
 
-def test_doubtful_roots_are_reported_and_a_ambiguous_one_fails_the_task(farm):
+def test_doubtful_roots_are_reported_and_an_ambiguous_one_holds_the_job(farm):
     farm.start_worker()
     relative = farm.sqi("locations", "set", "rel", "--root", "linux=mnt/x", expect=2)
     assert "the path is relative" in relative.stderr
@@ -71,10 +77,8 @@ def test_doubtful_roots_are_reported_and_a_ambiguous_one_fails_the_task(farm):
     parameters = [{"name": "Out", "type": "PATH"}]
     file = farm.write_template(job_template(python_step("pass"), parameterDefinitions=parameters))
     submitted = farm.sqi("submit", file, "-p", r"Out=Z:\proj\a")
-    assert "will fail on workers that cannot map a path" in submitted.stderr
+    assert "cannot run on workers that cannot map a path" in submitted.stderr
     assert "waits" not in submitted.stderr
-    task_id = farm.tasks(submitted.stdout.strip())[0]["id"]
-    attempt = wait_until(
-        lambda: next((it for it in farm.attempts(task_id) if it["outcome"]), None), "a failure"
-    )
-    assert "storage locations a and b map to different places" in attempt["message"]
+    job = farm.get(f"/jobs/{submitted.stdout.strip()}")
+    assert job["status"] == "pending"
+    assert "storage locations a and b map to different places" in job["waiting_reason"]

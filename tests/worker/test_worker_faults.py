@@ -1,11 +1,9 @@
-"""What goes wrong on a worker: crashes, clones, a full disk, a lost server."""
+"""What goes wrong on a worker: crashes, clones, a lost server."""
 
 import shutil
 import signal
-import subprocess
 import sys
 import time
-from pathlib import Path
 
 import psutil
 import pytest
@@ -106,26 +104,8 @@ def test_profile_past_a_limit_stops_the_start_but_not_a_running_worker(farm):
     assert "capabilities changed" not in farm.output("worker")
 
 
-def test_full_disk_fails_tasks_with_the_cause_until_there_is_room(farm):
-    data_dir = farm.root / "worker"
-    data_dir.mkdir()
-    mount = f'mount -t tmpfs -o size=1m tmpfs {data_dir} && exec "$@"'
-    farm.launcher = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
-    if not shutil.which("unshare") or subprocess.call([*farm.launcher, "true"]):
-        pytest.skip("needs a mount namespace")
+def test_what_a_task_says_reaches_the_workers_log_as_plain_text(farm):
     farm.start_worker()
-    filler = Path(f"/proc/{farm.workers['worker'].pid}/root{data_dir}/filler")
-
-    def failures(script):
-        job_id = farm.submit(job_template(shell_step(script)))
-        farm.wait_for_job(job_id, expect="failed")
-        return [attempt["message"] for attempt in farm.attempts(farm.tasks(job_id)[0]["id"])]
-
-    assert all("No space left" in cause for cause in failures("seq -f %010000g 200"))
-    wait_until(lambda: not list(filler.parent.glob("attempts/*")), "an empty journal")
-    with pytest.raises(OSError, match="No space left"):
-        filler.write_bytes(bytes(2**20))
-    assert all("No space left" in cause for cause in failures("true"))
-    filler.unlink()
-    farm.wait_for_job(farm.submit(job_template(shell_step("true"))))
-    assert "Traceback" not in farm.output("worker")
+    step = shell_step(r"printf 'openjd_fail: \033]0;title\007 \033[2J'; exit 1")
+    farm.wait_for_job(farm.submit(job_template(step), max_attempts=1), expect="failed")
+    assert r"failed (\x1b]0;title\x07 \x1b[2J)" in farm.output("worker")

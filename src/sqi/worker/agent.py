@@ -12,15 +12,16 @@ from msgspec.structs import replace
 
 from sqi import __version__
 from sqi.errors import UnavailableError
-from sqi.protocol.link import PROTOCOL_VERSION, Draining, Hello, ProfileChanged
+from sqi.protocol.link import PROTOCOL_VERSION, Assign, Draining, Hello, ProfileChanged
 from sqi.worker.attempts import Attempts
 from sqi.worker.config import WorkerConfig, WorkerSection
+from sqi.worker.data_dir import DataDir, hold_data_dir, temporary_data_dir
 from sqi.worker.execution.processes import adopt_orphans, hide_from_process_list
 from sqi.worker.execution.supervisor import Supervisor
-from sqi.worker.execution.task_user import find_task_user, prepare_work_dir
-from sqi.worker.identity import Identity, hold_data_dir, temporary_data_dir, unusable_data_dir
+from sqi.worker.execution.task_user import find_task_user
+from sqi.worker.health import Health
+from sqi.worker.identity import unusable_data_dir
 from sqi.worker.inventory import Inventory
-from sqi.worker.journal import Journal
 from sqi.worker.link import AttemptMessage, Link
 from sqi.worker.logs import LogUploader
 from sqi.worker.preview_upload import Previewer
@@ -59,29 +60,27 @@ def run_worker(
 def _run_in_data_dir(
     config: WorkerConfig, reread_config: Callable[[], WorkerConfig], drain: bool
 ) -> None:
-    data_dir = config.worker.data_dir.expanduser().resolve()
+    path = config.worker.data_dir.expanduser().resolve()
     hide_from_process_list(config.worker.join_token)
     user = find_task_user(config.worker.run_as_user.strip())
 
-    async def run_agent(inventory: Inventory) -> None:
+    async def run_agent(data_dir: DataDir, inventory: Inventory) -> None:
         try:
-            work_dir = prepare_work_dir(data_dir, user)
-            identity = Identity(data_dir)
-            servers = Servers(config.worker, identity)
+            servers = Servers(config.worker, data_dir.identity)
             # Before the journal is read, so that no task of an earlier run is still alive when its
             # attempt is reported lost.
-            supervisor = Supervisor(work_dir, user, [config.worker.join_token])
-            agent = _Agent(config.worker, inventory, Journal(data_dir), supervisor, servers, drain)
+            supervisor = Supervisor(data_dir.work_dir, user, [config.worker.join_token])
+            agent = _Agent(config.worker, inventory, data_dir, supervisor, servers, drain)
         except OSError as error:
-            raise unusable_data_dir(data_dir, error) from None
+            raise unusable_data_dir(path, error) from None
         async with servers.http:
             await agent.run()
 
-    with hold_data_dir(data_dir):
+    with hold_data_dir(path, user) as data_dir:
         adopt_orphans()
         if sys.platform != "win32":
             signal.signal(signal.SIGHUP, lambda *_: None)  # until the agent can act on it
-        asyncio.run(run_agent(Inventory(config, reread_config)))
+        asyncio.run(run_agent(data_dir, Inventory(config, reread_config)))
 
 
 class _Agent:
@@ -89,7 +88,7 @@ class _Agent:
         self,
         settings: WorkerSection,
         inventory: Inventory,
-        journal: Journal,
+        data_dir: DataDir,
         supervisor: Supervisor,
         servers: Servers,
         drain: bool,
@@ -98,7 +97,9 @@ class _Agent:
         self._idle_limit_s = settings.exit_when_idle.total_seconds()
         self._is_long_lived = not settings.exit_when_idle
         self._inventory = inventory
+        self._data_dir = data_dir
         self._hello_profile = inventory.profile
+        self._hello_problem = ""
         self._drain = drain
         self._incarnation = secrets.token_hex(16)
         self._signal_count = 0
@@ -106,11 +107,15 @@ class _Agent:
         self._changed = asyncio.Event()
         self._link = Link(servers)
         self._supervisor = supervisor
+        self._health = Health(data_dir, supervisor.temporary_root, self._on_health_change)
+        self._refused_task_ids: set[str] = set()  # on this link, for the present problem
+        self._drains_for_problem = False
         user_name = supervisor.user.name if supervisor.user else ""
         self._attempts = Attempts(
-            journal,
+            data_dir.journal,
             self._supervisor,
             inventory,
+            self._health,
             LogUploader(servers, self._link),
             Previewer(servers, self._link.is_up, supervisor.variables, user_name),
             self._link.send,
@@ -118,7 +123,8 @@ class _Agent:
         )
 
     def hello(self) -> Hello:
-        self._hello_profile = self._inventory.profile
+        self._health.check()
+        self._hello_profile, self._hello_problem = self._inventory.profile, self._health.problem
         return Hello(
             protocol=PROTOCOL_VERSION,
             version=__version__,
@@ -126,6 +132,8 @@ class _Agent:
             profile=self._hello_profile,
             attempts=self._attempts.ids,
             draining=self._attempts.is_draining,
+            problem=self._hello_problem,
+            data_dir_id=self._data_dir.id,
         )
 
     def on_welcome(self) -> None:
@@ -133,6 +141,10 @@ class _Agent:
             self._link.send(Draining())
         if self._inventory.profile != self._hello_profile:
             self._report_profile()
+        if self._health.problem != self._hello_problem:
+            self._link.announce(self._health.problem)
+        self._refused_task_ids.clear()
+        self._drains_for_problem = False
         self._attempts.report_all()
         self._has_joined = True
         self._changed.set()
@@ -141,7 +153,21 @@ class _Agent:
         self._link.send(ProfileChanged(self._inventory.profile))
 
     def on_message(self, message: AttemptMessage) -> None:
+        if isinstance(message, Assign) and self._health.problem:
+            # A server too old to read `problem` sends a returned task straight back. It does know
+            # Draining, which lasts for as long as the link.
+            if message.task_id in self._refused_task_ids and not self._drains_for_problem:
+                self._drains_for_problem = True
+                self._link.send(Draining())
+            self._refused_task_ids.add(message.task_id)
         self._attempts.on_message(message)
+
+    def _on_health_change(self) -> None:
+        self._link.announce(self._health.problem)
+        if not self._health.problem:
+            self._refused_task_ids.clear()
+            if self._drains_for_problem:
+                self._link.reconnect()
 
     def on_lease_end(self) -> None:
         if self._stops_on_disconnect:
@@ -158,6 +184,7 @@ class _Agent:
         background_tasks = [
             asyncio.create_task(self._link.run(self)),
             asyncio.create_task(self._inventory.watch(self._report_profile)),
+            asyncio.create_task(self._health.watch()),
             asyncio.create_task(self._wait_and_shut_down()),
         ]
         try:

@@ -8,6 +8,7 @@ task or has ended, because the environments' exit belongs in its log.
 
 import asyncio
 import logging
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,12 +22,14 @@ from sqi.protocol.link import (
     Assign,
     EndSession,
     Finished,
+    LogWanted,
     ProfileChanged,
     Progress,
     Stop,
     WorkerMessage,
 )
-from sqi.worker.execution.supervisor import Supervisor
+from sqi.worker.execution.supervisor import Execution, Supervisor
+from sqi.worker.health import Health
 from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
 from sqi.worker.link import AttemptMessage
@@ -37,6 +40,7 @@ from sqi.worker.previews.limits import MAX_DELAY_S
 logger = logging.getLogger(__name__)
 
 _HANDED_BACK = "the worker was stopped"
+_LOG_DELETED = "the end of its log may be missing: the worker's copy was deleted while it ran"
 _INTERRUPTED_PREVIEW_TIMEOUT_S = 1.0
 
 
@@ -48,6 +52,8 @@ class _Attempt:
     result: Finished | None = None
     has_ended: asyncio.Event = field(default_factory=asyncio.Event)
     has_left_session: asyncio.Event = field(default_factory=asyncio.Event)
+    is_log_wanted: asyncio.Event = field(default_factory=asyncio.Event)
+    earlier_incident_count: int = 0  # of the worker's, when the attempt began
     session_error: str = ""
     delivery: asyncio.Task[None] | None = None
     is_reported: bool = False
@@ -65,6 +71,7 @@ class Attempts:
         journal: Journal,
         supervisor: Supervisor,
         inventory: Inventory,
+        health: Health,
         uploader: LogUploader,
         previewer: Previewer,
         send: Callable[[WorkerMessage], None],
@@ -75,6 +82,7 @@ class Attempts:
         self._journal = journal
         self._supervisor = supervisor
         self._inventory = inventory
+        self._health = health
         self._uploader = uploader
         self._previewer = previewer
         self._send = send
@@ -128,6 +136,8 @@ class Attempts:
                 self._interrupt(attempt, Outcome.CANCELED, message.reason)
             case EndSession() if attempt:
                 self._supervisor.end_session(attempt.id)
+            case LogWanted() if attempt:
+                attempt.is_log_wanted.set()
             case Acknowledge() if attempt:
                 attempt.is_acknowledged = True
                 if attempt.result:
@@ -165,12 +175,16 @@ class Attempts:
             message = f"the worker no longer offers what the task needs: {', '.join(missing)}"
             self._end_without_running(attempt, Outcome.RETURNED, message)
             return
+        self._health.check()
         try:
-            self._journal.record_start(attempt.id)
+            if not self._health.problem:
+                self._journal.record_start(attempt.id)
         except OSError as error:
-            message = f"the worker cannot write to its data directory: {error}"
-            self._end_without_running(attempt, Outcome.FAILED, message)
+            self._health.report(f"the worker cannot write to its data directory: {error.strerror}")
+        if self._health.problem:
+            self._end_without_running(attempt, Outcome.RETURNED, self._health.problem)
             return
+        attempt.earlier_incident_count = self._health.incident_count
 
         def on_progress(progress: Progress) -> None:
             attempt.progress = progress
@@ -179,7 +193,7 @@ class Attempts:
         logger.info("started %s", label)
         setup, spool = self._inventory.set_up(assign), self._journal.log_path(attempt.id)
         execution = self._supervisor.start(assign, setup, spool, on_progress)
-        execution.result.add_done_callback(lambda done: self._on_result(attempt, done.result()))
+        execution.result.add_done_callback(lambda _: self._on_result(attempt, execution))
         execution.session_left.add_done_callback(
             lambda done: self._on_session_left(attempt, done.result())
         )
@@ -194,12 +208,29 @@ class Attempts:
         else:
             self._supervisor.end_session(attempt.id)
 
-    def _on_result(self, attempt: _Attempt, result: Finished) -> None:
+    def _judge(self, attempt: _Attempt, execution: Execution) -> Finished:
+        """The result, given what happened to the worker while the task ran."""
+        health, result = self._health, execution.result.result()
+        if result.outcome is Outcome.SUCCEEDED:
+            health.on_success()
+            if not os.path.exists(execution.command.log_path):
+                return replace(result, message=_LOG_DELETED)
+        elif execution.is_hindered and result.outcome is not Outcome.FAILED:
+            health.report(result.message)
+        elif result.outcome is Outcome.FAILED and not execution.is_hindered:
+            health.check(is_thorough=True)
+            if health.incident_count > attempt.earlier_incident_count:
+                message = f"{result.message}, but meanwhile {health.last_incident}"
+                return replace(result, outcome=Outcome.LOST, message=message)
+        return result
+
+    def _on_result(self, attempt: _Attempt, execution: Execution) -> None:
+        result = self._judge(attempt, execution)
         # A task that ended by itself just before it was interrupted keeps its true result.
         if attempt.interruption and result.outcome in (Outcome.CANCELED, Outcome.LOST):
             outcome, reason = attempt.interruption
             result = replace(result, outcome=outcome, message=reason)
-        if result.outcome is Outcome.LOST:
+        if result.outcome is Outcome.LOST or execution.is_hindered:
             self._journal.add_note(attempt.id, result.message)
         if attempt.interruption or self.is_draining:
             self._supervisor.end_session(attempt.id)
@@ -228,7 +259,9 @@ class Attempts:
     async def _upload_output(self, attempt: _Attempt, spool: Path) -> int | None:
         """Upload the log and previews until the task ends. Returns as `LogUploader.upload`."""
         previews = PreviewWatch(self._previewer, attempt.id, spool)
-        upload = partial(self._uploader.upload, attempt.id, spool, attempt.has_ended)
+        upload = partial(
+            self._uploader.upload, attempt.id, spool, attempt.has_ended, attempt.is_log_wanted
+        )
         try:
             offset = await upload(on_read=previews.read_to)
             await attempt.has_ended.wait()
@@ -249,10 +282,13 @@ class Attempts:
         if not attempt.result.session_is_open:
             return
         if offset is not None:
-            await self._uploader.upload(attempt.id, spool, attempt.has_left_session, offset)
+            await self._uploader.upload(
+                attempt.id, spool, attempt.has_left_session, attempt.is_log_wanted, offset
+            )
         await attempt.has_left_session.wait()
         error = attempt.session_error
-        attempt.result = replace(attempt.result, session_is_open=False, message=error)
+        message = error or attempt.result.message
+        attempt.result = replace(attempt.result, session_is_open=False, message=message)
         if error:
             logger.warning("%s: %s", attempt.label, error)
             self._journal.record_result(attempt.result)

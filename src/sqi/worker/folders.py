@@ -9,6 +9,8 @@ from pathlib import Path
 
 def remove_folder(folder: Path) -> None:
     """As far as possible, read-only parts included. Links are removed and never followed."""
+    with suppress(OSError):  # a task may have put a file or a link in its place
+        folder.unlink()
     with suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
         # Root needs no permissions, and could be led to change those of another file.

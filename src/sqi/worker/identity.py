@@ -1,17 +1,12 @@
-"""A worker's data directory: the lock that one process holds, and the stored credential."""
+"""The credential that a worker stores in its data directory."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
 import msgspec
 
 from sqi.connect.local import write_private_file
 from sqi.errors import InputError
 from sqi.protocol.api import Enrollment
-from sqi.worker.folders import remove_folder
 
 _FORMAT = 1
 
@@ -23,37 +18,6 @@ class _Version(msgspec.Struct):
 class _Stored(_Version):
     worker_id: str
     credential: str
-
-
-@contextmanager
-def hold_data_dir(data_dir: Path) -> Iterator[None]:
-    lock = filelock.FileLock(data_dir / "worker.lock", mode=0o600)
-    try:
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(
-            f"another worker is already running on the data directory {data_dir}. "
-            "Stop it, or give this one its own with --data-dir."
-        ) from None
-    except OSError as error:
-        raise unusable_data_dir(data_dir, error) from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
-def temporary_data_dir() -> Iterator[Path]:
-    try:
-        data_dir = Path(tempfile.mkdtemp(prefix="sqi-worker-"))
-    except OSError as error:
-        raise unusable_data_dir(Path("in the temporary folder"), error) from None
-    try:
-        yield data_dir
-    finally:
-        remove_folder(data_dir)
 
 
 def unusable_data_dir(data_dir: Path, error: OSError) -> InputError:
@@ -69,12 +33,20 @@ class Identity:
         self.enrollment = self._load()
 
     def replace(self, enrollment: Enrollment) -> None:
-        stored = _Stored(_FORMAT, enrollment.worker_id, enrollment.credential)
         try:
-            write_private_file(self._path, msgspec.json.encode(stored))
+            self._write(enrollment)
         except OSError as error:
             raise unusable_data_dir(self._path.parent, error) from None
         self.enrollment = enrollment
+
+    def restore(self) -> None:
+        """Write the file again if it has been deleted."""
+        if self.enrollment and not self._path.exists():
+            self._write(self.enrollment)
+
+    def _write(self, enrollment: Enrollment) -> None:
+        stored = _Stored(_FORMAT, enrollment.worker_id, enrollment.credential)
+        write_private_file(self._path, msgspec.json.encode(stored))
 
     def _load(self) -> Enrollment | None:
         try:

@@ -33,9 +33,12 @@ class _Entry(msgspec.Struct, frozen=True):
 
 class Journal:
     def __init__(self, data_dir: Path) -> None:
-        self._dir = data_dir / "attempts"
-        self._dir.mkdir(mode=0o700, exist_ok=True)
-        self._dir.chmod(0o700)  # a copied data directory may have lost its modes
+        self.folder = data_dir / "attempts"
+        self.make_folder()
+
+    def make_folder(self) -> None:
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        self.folder.chmod(0o700)  # a copied data directory may have lost its modes
 
     def log_path(self, attempt_id: str) -> Path:
         return self._path(attempt_id, ".log")
@@ -45,8 +48,8 @@ class Journal:
 
         Raises InputError, with nothing changed, if a newer sqi-worker wrote any of them.
         """
-        results = {unquote(path.stem): _read_result(path) for path in self._dir.glob("*.journal")}
-        for spool in self._dir.glob("*.log"):
+        results = {unquote(path.stem): _read_result(path) for path in self.folder.glob("*.journal")}
+        for spool in self.folder.glob("*.log"):
             if unquote(spool.stem) not in results:
                 _remove(spool)
         return results
@@ -77,7 +80,7 @@ class Journal:
             file.write(b"\n" + msgspec.json.encode(entry))
 
     def _path(self, attempt_id: str, suffix: str) -> Path:
-        return self._dir / (quote(attempt_id, safe="") + suffix)
+        return self.folder / (quote(attempt_id, safe="") + suffix)
 
 
 def _read_result(path: Path) -> Finished | None:

@@ -45,7 +45,7 @@ _MAX_LEASE_MARGIN_S = 2.0  # time to kill the tasks before the server reassigns 
 # With texts and log pieces of bounded length, that stays under the server's limit.
 _MAX_MESSAGES_PER_FRAME = 64
 
-AttemptMessage = Assign | Stop | EndSession | Acknowledge
+AttemptMessage = Assign | Stop | EndSession | Acknowledge | LogWanted
 
 
 class Listener(Protocol):
@@ -67,8 +67,9 @@ def _lease_s(welcome: Welcome) -> float:
 class Link:
     def __init__(self, servers: Servers) -> None:
         self.is_up = asyncio.Event()
-        self.wanted_logs: set[str] = set()  # by attempt id
         self._servers = servers
+        self._problem = ""
+        self._must_reconnect = False
         self._outbox: list[WorkerMessage] = []
         self._should_flush = asyncio.Event()
         self._failure_count = 0
@@ -90,6 +91,21 @@ class Link:
             self._flush_timer = asyncio.get_running_loop().call_later(
                 _PROGRESS_DELAY_S, self._on_flush_timer
             )
+
+    def announce(self, problem: str) -> None:
+        """Put this in every heartbeat, and send one now."""
+        self._problem = problem
+        if self.is_up.is_set():
+            self._send_heartbeat()
+
+    def reconnect(self) -> None:
+        if self.is_up.is_set():
+            self._must_reconnect = True
+            self._should_flush.set()
+
+    def _send_heartbeat(self) -> None:
+        self._unanswered_at.append(asyncio.get_running_loop().time())
+        self.send(Heartbeat(self._problem))
 
     async def store_log(self, piece: LogPiece) -> LogStored:
         """The answer has no size if the link is down, or breaks."""
@@ -191,14 +207,13 @@ class Link:
                         self._renew_lease(listener)
                     elif isinstance(message, Probe):
                         self.send(message)
-                    elif isinstance(message, LogWanted):
-                        self.wanted_logs.add(message.attempt_id)
                     elif isinstance(message, LogStored):
                         self._on_log_stored(message)
                     else:
                         listener.on_message(message)
         finally:
             self.is_up.clear()
+            self._must_reconnect = False
             self._outbox.clear()
             for attempt_id in list(self._log_answers):
                 self._on_log_stored(LogStored(attempt_id))
@@ -229,15 +244,16 @@ class Link:
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(heartbeat_at):
                         await self._should_flush.wait()
-                self._should_flush.clear()
                 if now() >= heartbeat_at:
                     heartbeat_at = now() + heartbeat_interval_s
-                    self._unanswered_at.append(now())
-                    self._outbox.append(Heartbeat())
+                    self._send_heartbeat()
+                self._should_flush.clear()
                 while batch := self._outbox[:_MAX_MESSAGES_PER_FRAME]:
                     del self._outbox[: len(batch)]
                     for frame in _frames_of(batch):
                         await socket.send(frame)
+                if self._must_reconnect:
+                    await socket.close()
 
 
 def _frames_of(batch: list[WorkerMessage]) -> list[bytes]:

@@ -1,6 +1,7 @@
 """Uploads an attempt's log spool while it grows."""
 
 import asyncio
+import errno
 import logging
 import time
 from collections.abc import Callable
@@ -36,21 +37,26 @@ class LogUploader:
         attempt_id: str,
         spool: Path,
         complete: asyncio.Event,
+        wanted: asyncio.Event,
         offset: int = 0,
         on_read: Callable[[int], None] = lambda _end_offset: None,
     ) -> int | None:
         """Upload until `complete` is set and the server has the whole spool.
 
-        Returns the number of bytes stored, or None if the server accepts no more.
+        `wanted` asks for the next piece without delay. Returns the number of bytes stored, or None
+        if the server accepts no more.
         """
         failure_count, due_at_s = 0, 0.0
         while True:
             is_complete = complete.is_set()
             chunk = read_chunk(spool, offset, is_complete)
+            if chunk is None:
+                await asyncio.sleep(SHORTEST_LOG_PAUSE_S)
+                continue
             on_read(offset + len(chunk))
             has_backlog = len(chunk) >= MAX_LOG_UPLOAD_BYTES // 2
-            if attempt_id in self._link.wanted_logs:
-                self._link.wanted_logs.remove(attempt_id)
+            if wanted.is_set():
+                wanted.clear()
                 due_at_s = 0.0
             if chunk and (is_complete or has_backlog or time.monotonic() >= due_at_s):
                 await self._link.is_up.wait()
@@ -99,15 +105,15 @@ class LogUploader:
         return msgspec.json.decode(response.content, type=LogReceipt)
 
 
-def read_chunk(spool: Path, offset: int, is_complete: bool) -> bytes:
-    """The next whole lines, so that a reader never meets half a character."""
+def read_chunk(spool: Path, offset: int, is_complete: bool) -> bytes | None:
+    """The next whole lines, so that a reader never meets half a character. None means later."""
     try:
         if spool.stat().st_size <= offset:
             return b""
         with spool.open("rb") as file:
             file.seek(offset)
             chunk = file.read(MAX_LOG_UPLOAD_BYTES)
-    except OSError:
-        return b""
+    except OSError as error:
+        return None if error.errno in (errno.EMFILE, errno.ENFILE) else b""
     lines = chunk[: chunk.rfind(b"\n") + 1]
     return chunk if not lines and (is_complete or len(chunk) == MAX_LOG_UPLOAD_BYTES) else lines

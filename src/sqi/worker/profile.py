@@ -1,9 +1,11 @@
 """From a worker's settings and a scan of its host to what it tells the server."""
 
 import socket
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from sqi.capabilities import installs
 from sqi.capabilities.detect import MANUAL, Scan, scan_host
 from sqi.capabilities.host import Host
 from sqi.model.profile import Gpu, Install, Plugin, Tag, WorkerProfile
@@ -58,14 +60,21 @@ def _evidence(scan: Scan) -> dict[str, str]:
     places = {"os": {"sys.platform"}, "os_version": {scan.hardware.os_version.source}}
     for result in scan.software:
         for install in (found for check in result.checks for found in check.installs):
-            places.setdefault(result.tag, set()).add(install.location)
+            places.setdefault(result.tag, set()).add(_place(install))
             if install.version:
-                places.setdefault(f"{result.tag}-{install.version}", set()).add(install.location)
+                places.setdefault(f"{result.tag}-{install.version}", set()).add(_place(install))
     for held in scan.plugins:
         for plugin in held.plugins:
             for key in plugin.tags(held.application):
                 places.setdefault(key, set()).add(plugin.location)
     return {key: _shortened("; ".join(sorted(found))) for key, found in places.items()}
+
+
+def _place(install: installs.Install) -> str:
+    """With where a link leads. A variable or a key is no path, and its value stays out."""
+    location, target = Path(install.location), install.real_path
+    is_link = location.is_absolute() and target and not Path(target).is_relative_to(location)
+    return f"{install.location} → {target}" if is_link else install.location
 
 
 def _shortened(text: str) -> str:

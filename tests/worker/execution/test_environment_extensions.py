@@ -4,7 +4,7 @@ from sqi.model.plan import Environment, StepPlan
 from sqi.worker.execution.runner import session
 
 
-def test_an_environment_without_extensions_does_not_get_the_jobs(monkeypatch):
+def test_an_environment_without_extensions_does_not_get_the_jobs(monkeypatch, tmp_path):
     parse = MagicMock(wraps=session._environment)
     monkeypatch.setattr(session, "_environment", parse)
     monkeypatch.setattr(session, "Session", MagicMock())
@@ -18,5 +18,5 @@ def test_an_environment_without_extensions_does_not_get_the_jobs(monkeypatch):
         script={"actions": {"onRun": {"command": "true"}}},
         symbols="",
     )
-    session.StepSession(order, MagicMock())
+    session.StepSession(order, MagicMock(tree=MagicMock(sessions_dir=tmp_path)), tmp_path)
     parse.assert_called_once_with(definition, ())

@@ -12,8 +12,9 @@ from sqi.model.states import Outcome
 from sqi.protocol.link import Acknowledge, EndSession, Finished, ProfileChanged, Stop
 from sqi.worker.attempts import Attempts
 from sqi.worker.config import WorkerConfig, WorkerSection
+from sqi.worker.data_dir import hold_data_dir
+from sqi.worker.health import Health
 from sqi.worker.inventory import Inventory
-from sqi.worker.journal import Journal
 from sqi.worker.preview_upload import Previewer
 from tests.support.supervisor_bench import Bench, assignment, environment, living, shell_step
 
@@ -91,15 +92,23 @@ class Server:
         self.bench = bench
         self.logs = {}
         self.heard = []
-        self.journal = Journal(data_dir)
-        config = WorkerConfig(worker=WorkerSection(data_dir=data_dir))
+        self.journal = data_dir.journal
+        health = Health(data_dir, data_dir.path, lambda: None)
+        config = WorkerConfig(worker=WorkerSection(data_dir=data_dir.path))
         inventory = Inventory(config, lambda: config)
         previewer = Previewer(None, asyncio.Event(), {}, "")  # these tasks announce no image
         self.attempts = Attempts(
-            self.journal, bench.supervisor, inventory, self, previewer, self.hear, lambda: None
+            self.journal,
+            bench.supervisor,
+            inventory,
+            health,
+            self,
+            previewer,
+            self.hear,
+            lambda: None,
         )
 
-    async def upload(self, attempt_id, spool, complete, offset=0, on_read=None):
+    async def upload(self, attempt_id, spool, complete, wanted, offset=0, on_read=None):
         await complete.wait()
         await asyncio.sleep(0.01)
         self.logs[attempt_id] = self.logs.get(attempt_id, "") + spool.read_text()[offset:]
@@ -120,9 +129,10 @@ class Server:
 
 @pytest.fixture
 def server(bench, tmp_path):
-    server = Server(bench, tmp_path)
-    yield server
-    bench.until(lambda: not server.attempts.count)
+    with hold_data_dir(tmp_path, None) as data_dir:
+        server = Server(bench, data_dir)
+        yield server
+        bench.until(lambda: not server.attempts.count)
     assert not server.heard
     assert not list(tmp_path.glob("attempts/*"))
 

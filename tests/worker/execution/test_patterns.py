@@ -62,6 +62,22 @@ def test_line_of_an_earlier_task_in_the_session_excuses_nothing(bench):
     assert second.ending == (Outcome.FAILED, 3, "exit code 3")
 
 
+@pytest.mark.parametrize(
+    ("before_count", "text", "pattern", "outcome"),
+    [
+        (63_995, "CUDA error", "CUDA error", Outcome.FAILED),
+        (17 * 64_000 - 5, "CUDA error", "CUDA error", Outcome.FAILED),
+        (63_990, "CUDA error", "error$", Outcome.FAILED),
+        (63_990, "CUDA errors: 0", "error$", Outcome.SUCCEEDED),
+        (64_000, "CUDA error", "^CUDA", Outcome.SUCCEEDED),
+    ],
+)
+@pytest.mark.process
+def test_long_line_is_searched_as_one(bench, before_count, text, pattern, outcome):
+    step = shell_step(f"printf '%0{before_count}d{text}' 0")
+    assert bench.run(step, fail=[pattern]).result.outcome is outcome
+
+
 @pytest.mark.process
 def test_timeout_is_not_excused(bench):
     attempt = bench.run(shell_step("echo no licence; exec sleep 600", timeout=1), **PATTERNS)

@@ -203,7 +203,7 @@ def test_invalid_bytes_and_a_large_output_arrive_intact(bench):
 def test_task_whose_log_cannot_be_written_is_no_success(bench, script):
     (bench.data_dir / f"a{bench.count + 1}.log").symlink_to("/dev/full")
     outcome, exit_code, message = bench.run(shell_step(script)).ending
-    assert (outcome, exit_code) == (Outcome.FAILED, 0)
+    assert (outcome, exit_code) == (Outcome.LOST, 0)
     assert "No space left on device" in message
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
@@ -12,29 +13,55 @@ from pathlib import Path
 
 import psutil
 
-from sqi.protocol.link import MAX_WORKER_FRAME_BYTES
-from sqi.worker.execution.runner.messages import CloseSession, Command, RunAttempt, encode_line
+from sqi.protocol.link import MAX_WORKER_FRAME_BYTES, Progress
+from sqi.worker.execution.runner.messages import (
+    NO_THREAD_STATUS,
+    Alive,
+    CancelAttempt,
+    CloseSession,
+    Command,
+    Report,
+    RunAttempt,
+    decode_report,
+    encode_line,
+)
 from sqi.worker.execution.spools import send_spool
 from sqi.worker.execution.task_user import TaskUser, make_work_dir
+from sqi.worker.execution.watchdog import Patience, Watchdog
+
+_KILL_TIMEOUT_S = 5.0  # a process stuck on a dead mount cannot die, and must not hold its task
 
 
 class RunnerProcess:
     def __init__(
-        self, process: asyncio.subprocess.Process, sessions_dir: Path, spools: socket.socket | None
+        self,
+        process: asyncio.subprocess.Process,
+        sessions_dir: Path,
+        spools: socket.socket | None,
+        patience: Patience,
     ) -> None:
         assert process.stdin is not None
         assert process.stdout is not None
         self.process = process
-        self.commands = process.stdin
-        self.reports = process.stdout
         self.sessions_dir = sessions_dir
-        self.spools = spools
+        self.watchdog = Watchdog(patience, self.kill)
+        self.has_taken_order = False  # the latest; if not, it has done nothing about it
+        self.has_ever_answered = False
+        self._commands = process.stdin
+        self._reports = process.stdout
+        self._spools = spools
+        self._is_killed = asyncio.Event()
         self._log_path = ""
         self._timer: asyncio.TimerHandle | None = None
 
     @classmethod
     async def spawn(
-        cls, sessions_root: Path, variables: dict[str, str], user: TaskUser | None
+        cls,
+        sessions_root: Path,
+        temporary_root: Path,
+        variables: dict[str, str],
+        user: TaskUser | None,
+        patience: Patience,
     ) -> "RunnerProcess":
         if user:  # each time, because a cleaner of temporary files may have removed them
             make_work_dir(sessions_root.parent)
@@ -50,8 +77,10 @@ class RunnerProcess:
                 sessions_dir.chmod(0o700)
                 os.chown(sessions_dir, user.uid, user.gid)
                 ours, theirs = socket.socketpair()
+                ours.setblocking(False)
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "sqi.worker.execution.runner", str(sessions_dir)),
+                *(sys.executable, "-P", "-m", "sqi.worker.execution.runner"),
+                *(str(sessions_dir), str(temporary_root)),
                 *((user.name, str(theirs.fileno())) if user and theirs else ()),
                 pass_fds=[theirs.fileno()] if theirs else (),
                 stdin=subprocess.PIPE,
@@ -62,7 +91,7 @@ class RunnerProcess:
                 start_new_session=True,
                 creationflags=flags,
             )
-        except OSError:
+        except BaseException:
             if ours:
                 ours.close()
             sessions_dir.rmdir()
@@ -70,15 +99,73 @@ class RunnerProcess:
         finally:
             if theirs:
                 theirs.close()
-        return cls(process, sessions_dir, ours)
+        return cls(process, sessions_dir, ours, patience)
 
     def send(self, command: Command) -> None:
-        if not self.commands.is_closing():
-            if isinstance(command, RunAttempt):
-                self._log_path = command.log_path
-            if self.spools and isinstance(command, RunAttempt | CloseSession):
-                send_spool(self.spools, self._log_path)
-            self.commands.write(encode_line(command))
+        """Never blocks. A runner that does not read is killed at the order's deadline."""
+        if not isinstance(command, CancelAttempt):
+            self.has_taken_order = False
+        if self._commands.is_closing():
+            return
+        if isinstance(command, RunAttempt):
+            self._log_path = command.log_path
+        if isinstance(command, CancelAttempt):
+            self.watchdog.on_cancel()
+        else:
+            self.watchdog.on_order()
+            if self._spools:
+                send_spool(self._spools, self._log_path)
+        self._commands.write(encode_line(command))
+
+    def shut_down(self) -> None:
+        """The runner kills whatever it has started, and exits."""
+        self.stop_timer()
+        self._commands.close()
+        self.watchdog.expect_end()
+
+    async def follow(self, on_report: Callable[[Report], None]) -> str:
+        """Pass on the reports until the runner has ended, and say how it did."""
+
+        async def give_up() -> None:
+            await self._is_killed.wait()
+            await asyncio.sleep(_KILL_TIMEOUT_S)
+
+        tasks = [asyncio.create_task(self._read(on_report)), asyncio.create_task(give_up())]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            self.stop_timer()
+            self._commands.close()
+            self.watchdog.close()
+            if self._spools:
+                self._spools.close()
+        status = self.process.returncode
+        if status is None or self.watchdog.has_fired:
+            return "stopped answering"
+        if status == NO_THREAD_STATUS:
+            return "could not start a thread; raise the limit on processes (ulimit -u)"
+        return f"was killed by signal {-status}" if status < 0 else f"exited with code {status}"
+
+    @property
+    def is_usable(self) -> bool:
+        is_ending = self._commands.is_closing() or self._is_killed.is_set()
+        return not is_ending and self.sessions_dir.is_dir()
+
+    async def _read(self, on_report: Callable[[Report], None]) -> None:
+        while (line := await self._reports.readline()).endswith(b"\n"):
+            report = decode_report(line)
+            if isinstance(report, Alive):
+                self.has_taken_order = self.has_ever_answered = True
+                self.watchdog.on_alive(report)
+                continue
+            if not isinstance(report, Progress):
+                self.watchdog.on_done()
+            on_report(report)
+        self.shut_down()
+        await self.process.wait()
 
     def set_timer(self, delay_s: float, callback: Callable[[], None]) -> None:
         """Call `callback` after the delay. A runner has one timer, so this replaces any other."""
@@ -90,14 +177,18 @@ class RunnerProcess:
             self._timer.cancel()
 
     def kill(self) -> None:
+        self._is_killed.set()
         if self.process.returncode is None:
-            with suppress(psutil.Error):
+            tasks = []
+            with suppress(psutil.Error, OSError):
                 # Listed first: on macOS the tasks cannot be found once their runner is gone.
-                runner = psutil.Process(self.process.pid)
-                tasks = runner.children(recursive=True)
-                for process in (runner, *tasks):
-                    with suppress(psutil.Error):
-                        process.kill()
+                tasks = psutil.Process(self.process.pid).children(recursive=True)
+            with suppress(OSError):
+                # Not `process.kill`, which could take the exit status from the event loop.
+                os.kill(self.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+            for task in tasks:
+                with suppress(psutil.Error, OSError):
+                    task.kill()
 
 
 class KeptSession:
@@ -121,6 +212,7 @@ class KeptSession:
             and wanted.plan == last.plan
             and wanted.path_rules == last.path_rules
             and command.variables == self.last_command.variables
+            and self.runner.is_usable
         )
 
     def end(self) -> None:

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -17,17 +19,19 @@ from sqi.worker.execution.processes import (
     with_descendants,
 )
 from sqi.worker.execution.runner.messages import (
+    TIMED_OUT,
     CancelAttempt,
+    Hindered,
     Report,
     RunAttempt,
     SessionClosed,
     SessionKept,
-    decode_report,
 )
 from sqi.worker.execution.runner_process import KeptSession, RunnerProcess
 from sqi.worker.execution.task_environment import TaskSetup, inherited_variables
 from sqi.worker.execution.task_user import TaskUser
-from sqi.worker.folders import remove_folder
+from sqi.worker.execution.temporary_folders import find_temporary_root, remove_runner_folders
+from sqi.worker.execution.watchdog import Patience
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +56,7 @@ class Execution:
         self.on_progress = on_progress
         self.runner: RunnerProcess | None = None
         self.cancel: CancelAttempt | None = None
+        self.is_hindered = False  # the state of the worker decided the result
 
     def finish(self, result: Finished) -> None:
         self.result.set_result(result)
@@ -59,6 +64,10 @@ class Execution:
 
     def end(self, outcome: Outcome, message: str) -> None:
         self.finish(Finished(self.command.assign.attempt_id, outcome, message=message))
+
+    def hand_back(self, cause: str) -> None:
+        self.is_hindered = True
+        self.end(Outcome.RETURNED, f"the worker cannot start a runner process: {cause}")
 
 
 class Supervisor:
@@ -69,16 +78,20 @@ class Supervisor:
         tokens: Collection[str] = (),
         idle_timeout_s: float = IDLE_RUNNER_TIMEOUT_S,
         answer_timeout_s: float = ANSWER_TIMEOUT_S,
+        patience: Patience | None = None,
     ) -> None:
         self._sessions_root = work_dir / "sessions"
         self.user = user
+        self.temporary_root = find_temporary_root(fallback=self._sessions_root)
+        self._patience = patience or Patience()
+        self._is_closed = False
         self._idle_timeout_s = idle_timeout_s
         self._answer_timeout_s = answer_timeout_s
         self.variables = inherited_variables(work_dir / "bin", tokens)
         self._executions: dict[str, Execution] = {}
         self._waiting: list[Execution] = []
         self._runners: set[RunnerProcess] = set()
-        # Each runner is in one of these three, except while it shuts down.
+        # Each runner is in one of these three, except perhaps while it shuts down.
         self._busy: dict[RunnerProcess, Execution] = {}
         self._sessions: dict[RunnerProcess, KeptSession] = {}
         self._idle: list[RunnerProcess] = []
@@ -87,7 +100,7 @@ class Supervisor:
         self._spawn_lock = asyncio.Lock()
         self._sessions_root.mkdir(exist_ok=True)
         for folder in self._sessions_root.iterdir():
-            _clear_sessions(folder, set)
+            self._clear_sessions(folder, set)
 
     def start(
         self,
@@ -108,11 +121,13 @@ class Supervisor:
     def cancel(self, attempt_id: str, max_grace_s: float | None = None) -> None:
         cancel = CancelAttempt(attempt_id, max_grace_s)
         execution = self._executions.get(attempt_id)
-        if execution and execution in self._waiting:
+        if execution is None or execution.result.done():
+            return
+        if execution in self._waiting:
             self._waiting.remove(execution)
             execution.end(Outcome.CANCELED, "")
         # A repeated request must not send the task its notice again.
-        elif execution and (execution.cancel is None or max_grace_s is not None):
+        elif execution.cancel is None or max_grace_s is not None:
             execution.cancel = cancel
             if execution.runner:
                 execution.runner.send(cancel)
@@ -138,6 +153,7 @@ class Supervisor:
 
     async def close(self) -> None:
         """Kill every runner and its task. Only sessions between tasks get time to exit."""
+        self._is_closed = True
         while self._waiting:
             self._waiting.pop().end(Outcome.LOST, "the worker stopped")
         kept = [session for session in self._sessions.values() if not session.is_ending]
@@ -147,7 +163,7 @@ class Supervisor:
             await asyncio.wait([session.session_left for session in kept], timeout=_CLOSE_TIMEOUT_S)
         async with self._spawn_lock:
             for runner in self._runners:
-                runner.commands.close()
+                runner.shut_down()
                 if runner in self._busy or runner in self._sessions:
                     runner.kill()
         if self._runner_tasks:
@@ -179,8 +195,8 @@ class Supervisor:
             session.end()
         while self._waiting and not released:
             execution = self._waiting.pop(0)
-            if self._idle:
-                self._assign(execution, self._idle.pop())
+            if runner := self._take_idle():
+                self._assign(execution, runner)
             else:
                 task = asyncio.create_task(self._manage_runner(execution))
                 self._runner_tasks.add(task)
@@ -194,12 +210,16 @@ class Supervisor:
             runner.send(execution.cancel)
 
     def _mark_idle(self, runner: RunnerProcess) -> None:
-        def shut_down() -> None:
-            self._idle.remove(runner)
-            runner.commands.close()
-
         self._idle.append(runner)
-        runner.set_timer(self._idle_timeout_s, shut_down)
+        runner.set_timer(self._idle_timeout_s, runner.shut_down)
+
+    def _take_idle(self) -> RunnerProcess | None:
+        while self._idle:
+            runner = self._idle.pop()
+            if runner.is_usable:
+                return runner
+            runner.shut_down()
+        return None
 
     def _on_report(self, runner: RunnerProcess, report: Report) -> None:
         match report:
@@ -208,6 +228,11 @@ class Supervisor:
             case Finished():
                 self._mark_idle(runner)
                 self._busy.pop(runner).finish(report)
+            case Hindered():
+                runner.shut_down()  # its folder or its limits may be what is wrong
+                execution = self._busy.pop(runner)
+                execution.is_hindered = True
+                execution.finish(report.result)
             case SessionKept():
                 execution = self._busy.pop(runner)
                 session = self._sessions[runner] = KeptSession(
@@ -224,45 +249,73 @@ class Supervisor:
         """Spawn a runner, handle its reports until it exits, then clean up after it."""
         try:
             async with self._spawn_lock:
-                runner = await RunnerProcess.spawn(self._sessions_root, self.variables, self.user)
+                runner = await RunnerProcess.spawn(
+                    self._sessions_root,
+                    self.temporary_root,
+                    self.variables,
+                    self.user,
+                    self._patience,
+                )
                 self._runners.add(runner)
-        except OSError as error:
-            first.end(Outcome.LOST, f"the worker cannot start a runner process: {error}")
+        except (OSError, RuntimeError) as error:  # the latter for a thread that cannot start
+            first.hand_back(str(error))
             return
         self._assign(first, runner)
-        while (line := await runner.reports.readline()).endswith(b"\n"):
-            self._on_report(runner, decode_report(line))
-        runner.stop_timer()
+        how = await runner.follow(partial(self._on_report, runner))
         if runner in self._idle:
             self._idle.remove(runner)
-        runner.commands.close()
         if session := self._sessions.get(runner):
-            session.end()
-        status = await runner.process.wait()
-        if runner.spools:
-            runner.spools.close()
+            session.is_ending = True
         async with self._spawn_lock:
             self._runners.remove(runner)
-            if status != 0 or runner.sessions_dir.exists():
-                await asyncio.to_thread(self._clean_up_after, runner)
-        how = f"was killed by signal {-status}" if status < 0 else f"exited with code {status}"
+            if runner.process.returncode != 0 or os.path.lexists(runner.sessions_dir):
+                await self._clean_up_after(runner)
         if execution := self._busy.pop(runner, None):
-            execution.end(Outcome.LOST, f"the worker's runner process {how}")
+            self._on_runner_lost(execution, runner, how)
         if session := self._sessions.pop(runner, None):
+            runner.stop_timer()
             message = f"the environments were not exited: the worker's runner process {how}"
             session.session_left.set_result(message)
-            self._dispatch()
+        self._dispatch()
 
-    def _clean_up_after(self, dead: RunnerProcess) -> None:
+    def _on_runner_lost(self, execution: Execution, runner: RunnerProcess, how: str) -> None:
+        watchdog = runner.watchdog
+        if execution.cancel and (watchdog.has_fired or not runner.has_taken_order):
+            execution.end(Outcome.CANCELED, "")
+        elif watchdog.has_fired and watchdog.is_for_timeout:
+            execution.is_hindered = True
+            execution.end(Outcome.FAILED, f"{TIMED_OUT}, and the worker's runner process {how}")
+        elif runner.has_taken_order or self._is_closed:
+            execution.end(Outcome.LOST, f"the worker's runner process {how}")
+        elif runner.has_ever_answered:  # it ended between tasks, so another can take this one
+            execution.runner = None
+            self._waiting.insert(0, execution)
+        else:
+            execution.hand_back(f"it {how}")
+
+    async def _clean_up_after(self, dead: RunnerProcess) -> None:
         live_pids = {runner.process.pid for runner in self._runners}
-        _clear_sessions(dead.sessions_dir, lambda: with_descendants(adopted_orphans(live_pids)))
-        for orphan in adopted_orphans(live_pids):
-            with suppress(psutil.Error):
-                orphan.wait(timeout=0)
 
+        def clean_up() -> None:
+            self._clear_sessions(
+                dead.sessions_dir, lambda: with_descendants(adopted_orphans(live_pids))
+            )
+            for orphan in adopted_orphans(live_pids):
+                with suppress(psutil.Error):
+                    orphan.wait(timeout=0)
 
-def _clear_sessions(sessions_dir: Path, find_more: Callable[[], set[psutil.Process]]) -> None:
-    kill_all(lambda: started_under(sessions_dir) | find_more())
-    remove_folder(sessions_dir)
-    if sessions_dir.exists():
-        logger.warning("cannot remove the old session folder %s", sessions_dir)
+        try:
+            try:
+                await asyncio.to_thread(clean_up)
+            except RuntimeError:  # no thread can start, perhaps until these processes are gone
+                clean_up()
+        except OSError as error:
+            logger.warning("cannot clean up after a runner: %s", error)
+
+    def _clear_sessions(
+        self, sessions_dir: Path, find_more: Callable[[], set[psutil.Process]]
+    ) -> None:
+        kill_all(lambda: started_under(sessions_dir) | find_more())
+        remove_runner_folders(self.temporary_root, sessions_dir)
+        if sessions_dir.exists():
+            logger.warning("cannot remove the old session folder %s", sessions_dir)

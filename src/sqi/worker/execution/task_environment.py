@@ -44,7 +44,7 @@ def inherited_variables(shim_dir: Path, tokens: Collection[str] = ()) -> dict[st
         (index for index, folder in enumerate(folders) if "\\windowsapps" in folder.lower()),
         len(folders),
     )
-    folders[position:position] = _python_folders(shim_dir)
+    folders[position:position] = provide_python(shim_dir)
     return variables | {"PATH": os.pathsep.join(folders)}
 
 
@@ -113,7 +113,8 @@ def _gpu_variables(
     return variables_for(assigned, gpus)
 
 
-def _python_folders(shim_dir: Path) -> list[str]:
+def provide_python(shim_dir: Path) -> list[str]:
+    """The interpreter's own folder, then `shim_dir` if a `python` had to be made there."""
     own = os.path.dirname(sys.executable)
     if sys.platform == "win32" or shutil.which("python", path=own):
         return [own]
@@ -121,6 +122,8 @@ def _python_folders(shim_dir: Path) -> list[str]:
     shim_dir.mkdir(exist_ok=True)
     shim_dir.chmod(0o755)
     shim = shim_dir / "python"
-    shim.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'))
+    script = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    if not shim.exists() or shim.read_bytes() != script:  # the disk may be full
+        shim.write_bytes(script)
     shim.chmod(0o755)
     return [own, str(shim_dir)]

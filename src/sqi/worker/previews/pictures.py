@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from PIL import Image, UnidentifiedImageError
 
+from sqi.extras import describe_missing_extra
 from sqi.worker.previews.limits import LONGEST_SIDE_PIXELS, MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS
 
 # Not all that Pillow knows: for some formats it starts other programs.
@@ -71,7 +72,7 @@ def _read_exr(path: str) -> Image.Image:
     try:
         from sqi.worker.previews.exr import read_exr
     except ImportError:
-        raise ValueError("EXR needs `pip install 'sqi-farm[exr]'` on this worker") from None
+        raise ValueError(describe_missing_extra("EXR", "exr")) from None
     return read_exr(path, check_size)
 
 

@@ -15,6 +15,8 @@ from typing import BinaryIO
 from sqi.worker.execution.processes import ProcessTree
 from sqi.worker.execution.runner.actions import Actions, RunRequest
 from sqi.worker.execution.runner.messages import (
+    NO_THREAD_STATUS,
+    Alive,
     CloseSession,
     Report,
     RunAttempt,
@@ -24,7 +26,7 @@ from sqi.worker.execution.runner.messages import (
 from sqi.worker.execution.runner.output import SessionOutput
 from sqi.worker.execution.runner.session import Sessions
 from sqi.worker.execution.spools import receive_spool
-from sqi.worker.folders import remove_folder
+from sqi.worker.execution.temporary_folders import remove_runner_folders
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
@@ -38,8 +40,9 @@ def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
 
 
 class Runner:
-    def __init__(self, sessions_dir: Path, output: SessionOutput) -> None:
+    def __init__(self, sessions_dir: Path, temporary_root: Path, output: SessionOutput) -> None:
         self._sessions_dir = sessions_dir
+        self._temporary_root = temporary_root
         self._commands, self._reports = _take_pipes()
         self._tree = ProcessTree(sessions_dir)
         self._output = output
@@ -47,11 +50,15 @@ class Runner:
         self._requests: queue.SimpleQueue[RunRequest | CloseSession] = queue.SimpleQueue()
 
     def serve(self) -> None:
-        threading.Thread(target=self._listen, name="agent-pipe", daemon=True).start()
-        sessions = Sessions(self._actions)
+        try:
+            threading.Thread(target=self._listen, name="agent-pipe", daemon=True).start()
+        except RuntimeError:
+            self._exit(NO_THREAD_STATUS)
+        sessions = Sessions(self._actions, self._temporary_root)
         try:
             while True:
                 request = self._requests.get()
+                self._report(Alive())
                 self._report(
                     sessions.run(request) if isinstance(request, RunRequest) else sessions.close()
                 )
@@ -85,12 +92,14 @@ class Runner:
             self._actions.forbid_launches()
             self._tree.kill()
             self._output.flush()
-            remove_folder(self._sessions_dir)
+            remove_runner_folders(self._temporary_root, self._sessions_dir)
         finally:
             os._exit(status)  # the library's threads and timers would delay a normal exit
 
 
-def _main(sessions_dir: str, user: str = "", spool_descriptor: str = "") -> None:
+def _main(
+    sessions_dir: str, temporary_root: str, user: str = "", spool_descriptor: str = ""
+) -> None:
     # A thread that reads a flood of output must not keep the others waiting for long.
     sys.setswitchinterval(0.001)
     gc.freeze()  # what the libraries have loaded will never be garbage
@@ -101,7 +110,7 @@ def _main(sessions_dir: str, user: str = "", spool_descriptor: str = "") -> None
         channel = socket.socket(fileno=int(spool_descriptor))
         output = SessionOutput(open_spool=partial(receive_spool, channel))
         become(user)
-    Runner(Path(sessions_dir), output).serve()
+    Runner(Path(sessions_dir), Path(temporary_root), output).serve()
 
 
 if __name__ == "__main__":

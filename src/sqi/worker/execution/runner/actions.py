@@ -16,10 +16,12 @@ from openjd.sessions import ActionState, ActionStatus, Session, SessionState
 from sqi.model.states import Outcome
 from sqi.protocol.link import Progress
 from sqi.worker.execution.processes import ProcessTree
-from sqi.worker.execution.runner.messages import CancelAttempt, RunAttempt
+from sqi.worker.execution.runner.blame import is_shortage
+from sqi.worker.execution.runner.messages import TIMED_OUT, CancelAttempt, Report, RunAttempt
 from sqi.worker.execution.runner.output import SessionOutput
 from sqi.worker.execution.runner.relay import LINGER_S
 from sqi.worker.execution.runner.throttle import Throttle
+from sqi.worker.execution.runner.time_limits import Pulse, TimeLimits
 
 _TICK_S = 0.05
 _QUIET_TICK_S = 0.25
@@ -35,6 +37,7 @@ _EXEC_ERROR = re.compile(r"\.sh: (?:line )?\d+: (?:exec: )?(?P<command>.+?): [^:
 class RunRequest:
     command: RunAttempt
     cancel: CancelAttempt | None = None  # set by another thread
+    has_started: bool = False  # whether any process was started for it
 
 
 class Phase(Enum):
@@ -50,6 +53,7 @@ class ActionResult:
     cause: str = ""
     is_in_log: bool = True  # False if the cause has yet to be written to the log
     is_deferrable: bool = False  # whether a retry pattern may turn it into a deferral
+    is_hindered: bool = False  # the cause is the worker's
 
 
 def one_line(text: str) -> str:
@@ -58,7 +62,7 @@ def one_line(text: str) -> str:
 
 class Actions:
     def __init__(
-        self, tree: ProcessTree, output: SessionOutput, report: Callable[[Progress], None]
+        self, tree: ProcessTree, output: SessionOutput, report: Callable[[Report], None]
     ) -> None:
         self.tree = tree
         self.output = output
@@ -87,12 +91,23 @@ class Actions:
         request: RunRequest,
         phase: Phase,
         start: Callable[[], object],
+        limits: TimeLimits,
     ) -> ActionResult:
         if request.cancel and phase is not Phase.EXIT:
             return ActionResult(Outcome.CANCELED)
         if self.output.write_error and phase is not Phase.EXIT:
             return _log_write_failure(self.output.write_error, None)
-        result = self._run_to_end(session, session_id, request, phase, start)
+        pulse = Pulse(limits, self._report, is_exit=phase is Phase.EXIT)
+        pulse.beat()
+        result = self._run_to_end(session, session_id, request, phase, start, pulse)
+        pulse.end()
+        request.has_started |= self.output.action_pid is not None
+        error = result.cause if result.exit_code is None else self.output.library_error
+        if result.outcome is Outcome.FAILED and is_shortage(error):
+            cause = one_line(
+                f"the worker cannot run a task: {error.removeprefix('cannot start: ')}"
+            )
+            result = replace(result, cause=cause, is_hindered=True)
         self.output.flush()
         # The task's own files may be as incomplete as its log, whatever its exit code says.
         if self.output.write_error and result.outcome is not Outcome.CANCELED:
@@ -106,13 +121,14 @@ class Actions:
         request: RunRequest,
         phase: Phase,
         start: Callable[[], object],
+        pulse: Pulse,
     ) -> ActionResult:
         daemons = self.tree.members()
         self._final_status = None
         self.output.begin_action()
         throttle = Throttle(self.tree)
-        throttle.check(self.output.line_count, None)
         try:
+            throttle.check(self.output.line_count, None)
             with self._launching:
                 start()
         except (OSError, RuntimeError, ValueError) as error:
@@ -136,9 +152,11 @@ class Actions:
             ):
                 applied_cancel = cancel
                 _cancel(session, cancel)
+                pulse.on_cancel(cancel)
             if now < next_tick_at:
                 continue
             next_tick_at = now + _TICK_S / 2
+            pulse.beat()
             pid = self.output.action_pid
             throttle.check(self.output.line_count, pid)
             self.output.flush()
@@ -196,8 +214,7 @@ class Actions:
         if status.state is ActionState.CANCELED:
             return ActionResult(Outcome.CANCELED, code)
         if status.state is ActionState.TIMEOUT:
-            cause = "timed out: it ran for longer than the timeout in its template"
-            return ActionResult(Outcome.FAILED, code, cause, is_in_log=False)
+            return ActionResult(Outcome.FAILED, code, TIMED_OUT, is_in_log=False)
         return replace(self._failure(status, session_id), is_deferrable=bool(code))
 
     def _failure(self, status: ActionStatus, session_id: str) -> ActionResult:
@@ -222,7 +239,7 @@ class Actions:
 
 def _log_write_failure(error: OSError, exit_code: int | None) -> ActionResult:
     cause = f"the worker cannot write the log: {error.strerror}; check its data directory's disk"
-    return ActionResult(Outcome.FAILED, exit_code, cause, is_in_log=False)
+    return ActionResult(Outcome.FAILED, exit_code, cause, is_in_log=False, is_hindered=True)
 
 
 def _cancel(session: Session, cancel: CancelAttempt) -> None:

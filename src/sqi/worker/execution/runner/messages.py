@@ -8,6 +8,9 @@ from msgspec import Struct
 
 from sqi.protocol.link import Assign, Finished, Progress
 
+NO_THREAD_STATUS = 71  # the exit status of a runner that can start none
+TIMED_OUT = "timed out: it ran for longer than the timeout in its template"
+
 
 class RunAttempt(Struct, frozen=True, tag=True):
     assign: Assign
@@ -25,6 +28,19 @@ class CloseSession(Struct, frozen=True, tag=True):
     """End the kept session, logging to its last task. Otherwise the next attempt reuses it."""
 
 
+class Alive(Struct, frozen=True, tag=True):
+    """Sent before the runner acts on a RunAttempt or CloseSession, and while an action runs."""
+
+    timeout_in_s: float | None = None  # of the action
+    is_exiting: bool = False
+
+
+class Hindered(Struct, frozen=True, tag=True):
+    """Sent instead of Finished: the state of the worker decided the result. See `blame`."""
+
+    result: Finished
+
+
 class SessionKept(Struct, frozen=True, tag=True):
     """Sent instead of Finished: the task succeeded, and its session can run another."""
 
@@ -36,7 +52,7 @@ class SessionClosed(Struct, frozen=True, tag=True):
 
 
 Command = RunAttempt | CancelAttempt | CloseSession
-Report = Progress | Finished | SessionKept | SessionClosed
+Report = Alive | Progress | Finished | Hindered | SessionKept | SessionClosed
 
 
 def encode_line(message: Command | Report) -> bytes:

@@ -16,6 +16,7 @@ from sqi.worker.execution.runner.patterns import PatternWatch
 from sqi.worker.execution.runner.redaction import Secrets
 
 _STARTED = re.compile(r"Command started as pid: (\d+)")
+_GAVE_UP = "Error running subprocess: "
 # On Windows a helper program gives the notice, and the library logs what it prints as the task's.
 _SENDING_NOTICE = "INTERRUPT: Sending CTRL_BREAK_EVENT"
 _NOTICE_FAILED = "Failed to send signal 'CTRL_BREAK_EVENT'"
@@ -44,9 +45,11 @@ class SessionOutput(logging.Handler):
     ) -> None:
         super().__init__()
         self.write_error: OSError | None = None  # the first for this spool
+        self.written_bytes = 0  # to this spool
         self.line_count = 0
         self.last_line = ""
         self.last_error = ""
+        self.library_error = ""  # with which the library gave up an action that had started
         self.action_pid: int | None = None  # the library reveals it only in a log record
         self.on_started: Callable[[int], None] = lambda _pid: None  # in the library's thread
         self.on_next_line: Callable[[], None] | None = None
@@ -60,12 +63,13 @@ class SessionOutput(logging.Handler):
         self._max_log_bytes = max_log_bytes
         self._open_spool = open_spool
         self._notice_threads: set[int | None] = set()
+        self._is_mid_line = False
         self._remaining_bytes = 0
         self._spool: BinaryIO | None = None
 
     @contextmanager
     def spooling_to(self, path: Path) -> Iterator[None]:
-        self.write_error = None
+        self.write_error, self.written_bytes = None, 0
         try:
             self._spool = self._open_spool(path)
         except OSError as error:
@@ -87,8 +91,10 @@ class SessionOutput(logging.Handler):
     def begin_action(self) -> None:
         self.action_pid = None
         self._notice_threads.clear()
-        self.last_line = self.last_error = ""
-        self.fail_watch.line = None
+        self.last_line = self.last_error = self.library_error = ""
+        self.fail_watch.forget()
+        self.retry_watch.end_line()
+        self._is_mid_line = False
 
     def emit(self, record: logging.LogRecord) -> None:
         content = getattr(record, "openjd_log_content", None) or LogContent(0)
@@ -113,16 +119,20 @@ class SessionOutput(logging.Handler):
                 wake()
             self.last_line = text
             if record.levelno == logging.INFO:  # higher levels are the library's own messages
-                self.fail_watch.read(text)
-                self.retry_watch.read(text)
-                if text.startswith("sqi_"):
+                is_cut = getattr(record, "is_cut", False)
+                self.fail_watch.read(text, is_cut)
+                self.retry_watch.read(text, is_cut)
+                if text.startswith("sqi_") and not self._is_mid_line:
                     self.announcements.read(text)
+                self._is_mid_line = is_cut
         elif self.action_pid is None and started:
             self.action_pid = int(started[1])
             self.on_started(self.action_pid)
             return
         elif LogContent.EXCEPTION_INFO in content or record.levelno >= logging.ERROR:
             self.last_error = text.removeprefix("openjd_fail: ")
+            if text.startswith(_GAVE_UP):
+                self.library_error = text.removeprefix(_GAVE_UP)
         elif LOG.level != logging.DEBUG:
             return
         if self.write_error:  # rather a log that ends early than one with a gap
@@ -155,6 +165,7 @@ class SessionOutput(logging.Handler):
 
     def _write(self, line: bytes) -> None:
         if spool := self._spool:
+            self.written_bytes += len(line)
             self._try(spool.write, line)
 
     def _try(self, operation: Callable[..., object], *arguments: bytes) -> None:

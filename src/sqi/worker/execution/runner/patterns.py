@@ -5,20 +5,43 @@ from functools import lru_cache
 
 from sqi.capabilities.regexes import Regex
 
+_MAX_JOINED_PIECES = 16  # about a million characters
+
 
 class PatternWatch:
     """Remembers the first line that one of its patterns is found in."""
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         """Raises ValueError for a pattern that RE2 refuses."""
-        self.line: str | None = None
+        self._line: str | None = None
+        self._pieces: list[str] = []
         self._regexes = [_compile(pattern) for pattern in patterns]
 
-    def read(self, line: str) -> None:
-        if self.line is None:
-            for regex in self._regexes:
-                if regex.is_found_in(line):
-                    self.line = line
+    @property
+    def line(self) -> str | None:
+        """Ask only once the action has ended."""
+        self.end_line()
+        return self._line
+
+    def read(self, text: str, is_cut: bool = False) -> None:
+        """`is_cut` says that the line goes on in the next call."""
+        if self._line is None and self._regexes:
+            self._pieces.append(text)
+            if not is_cut:
+                self.end_line()
+            elif len(self._pieces) > _MAX_JOINED_PIECES:
+                self.end_line()
+                self._pieces.append(text)  # for a match that begins in it
+
+    def end_line(self) -> None:
+        pieces, self._pieces = self._pieces, []
+        if pieces and self._line is None:
+            line = "".join(pieces)
+            if any(regex.is_found_in(line) for regex in self._regexes):
+                self._line = line
+
+    def forget(self) -> None:
+        self._line, self._pieces = None, []
 
 
 @lru_cache(maxsize=256)

@@ -35,6 +35,8 @@ class Secrets(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if getattr(record, "openjd_log_content", None) is LogContent.COMMAND_OUTPUT:
             line = record.getMessage()
+            # Whether the next record goes on with this line. Redaction changes the length.
+            record.is_cut = len(line) >= _CUT_LINE_CHARS
             if line.startswith(_COMMAND):
                 self._learn(line.removeprefix(_COMMAND).lstrip())
             elif self._forms and (self._cut_end or len(line) >= _CUT_LINE_CHARS):

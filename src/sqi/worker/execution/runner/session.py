@@ -1,5 +1,6 @@
 """An OpenJD session for one step: enter its environments, run tasks, leave."""
 
+import math
 import sys
 import time
 from contextlib import suppress
@@ -20,10 +21,13 @@ from sqi.model.states import Outcome
 from sqi.protocol.link import Assign, Finished
 from sqi.worker.execution.runner.actions import ActionResult, Actions, Phase, RunRequest, one_line
 from sqi.worker.execution.runner.announcements import Announcements
+from sqi.worker.execution.runner.blame import Blame
 from sqi.worker.execution.runner.daemons import with_relayed_entry
-from sqi.worker.execution.runner.messages import SessionClosed, SessionKept
+from sqi.worker.execution.runner.messages import Hindered, SessionClosed, SessionKept
 from sqi.worker.execution.runner.patterns import PatternWatch
 from sqi.worker.execution.runner.polling import SHORT_TASK_S, set_timer_slack
+from sqi.worker.execution.runner.time_limits import DEFAULT_EXIT_TIMEOUT_S, TimeLimits, limits_of
+from sqi.worker.execution.temporary_folders import VARIABLES, make_temporary_folder
 from sqi.worker.folders import remove_folder
 
 # The library leaves a few files in the session's folder for each task, until the session ends.
@@ -36,12 +40,13 @@ _SYSTEM = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
 class Sessions:
     """A runner's sessions, one after another. The supervisor decides which task reuses one."""
 
-    def __init__(self, actions: Actions) -> None:
+    def __init__(self, actions: Actions, temporary_root: Path) -> None:
         self._actions = actions
+        self._temporary_root = temporary_root
         self._output = actions.output
         self._kept: tuple[StepSession, RunRequest] | None = None
 
-    def run(self, request: RunRequest) -> Finished | SessionKept:
+    def run(self, request: RunRequest) -> Finished | Hindered | SessionKept:
         with self._output.spooling_to(Path(request.command.log_path)):
             if request.command.note:
                 self._output.note(request.command.note)
@@ -53,7 +58,7 @@ class Sessions:
         with self._output.spooling_to(Path(request.command.log_path)):
             return SessionClosed(session.close(request))
 
-    def _run(self, request: RunRequest) -> Finished | SessionKept:
+    def _run(self, request: RunRequest) -> Finished | Hindered | SessionKept:
         attempt_id, plan = request.command.assign.attempt_id, request.command.assign.plan
         kept, self._kept = self._kept, None
         if cause := _unmapped_path(request.command.assign):
@@ -61,14 +66,20 @@ class Sessions:
             if kept:
                 kept[0].close(request)
             return Finished(attempt_id, Outcome.FAILED, message=cause)
+        if kept and not kept[0].is_reusable:  # its folder has been deleted meanwhile
+            kept[0].close(request)
+            kept = None
+        blame = Blame(self._actions.tree.sessions_dir, self._temporary_root)
         try:
             self._output.fail_watch = PatternWatch(plan.fail_patterns)
             self._output.retry_watch = PatternWatch(plan.retry_patterns)
-            session = kept[0] if kept else StepSession(request, self._actions)
+            session = kept[0] if kept else StepSession(request, self._actions, self._temporary_root)
         except (OSError, RuntimeError, ValueError) as error:
             cause = one_line(f"cannot open a session on this worker: {error}")
-            self._output.note(cause)
-            return Finished(attempt_id, Outcome.FAILED, message=cause)
+            if isinstance(error, ValueError):
+                self._output.note(cause)
+                return Finished(attempt_id, Outcome.FAILED, message=cause)
+            return Hindered(Finished(attempt_id, Outcome.RETURNED, message=cause))
         self._output.announcements = Announcements(request.command.assign.frame)
         result = (None if kept else session.enter(request)) or session.run_task(request)
         report = self._output.announcements.report()
@@ -84,19 +95,31 @@ class Sessions:
                     report=report,
                 )
             )
-        if result.is_deferrable and (line := self._output.retry_watch.line) is not None:
+        verdict = None
+        if result.outcome is Outcome.FAILED:
+            verdict = blame.judge(
+                result.cause,
+                is_hindered=result.is_hindered,
+                has_started=request.has_started,
+                temporary_dir=session.temporary_dir,
+                log_bytes=self._output.written_bytes,
+            )
+        if verdict:
+            result = ActionResult(verdict[0], result.exit_code, one_line(verdict[1]))
+        elif result.is_deferrable and (line := self._output.retry_watch.line) is not None:
             result = ActionResult(Outcome.DEFERRED, result.exit_code, one_line(line))
             self._output.note(f"a retry pattern matched, so the task waits: {result.cause}")
         # A failed clean-up is reported, but does not undo a task whose work is done.
         exit_error = session.close(request)
         message = result.cause or exit_error
-        return Finished(attempt_id, result.outcome, result.exit_code, message, report=report)
+        finished = Finished(attempt_id, result.outcome, result.exit_code, message, report=report)
+        return Hindered(finished) if verdict else finished
 
 
 class StepSession:
     """After `enter`, it can run tasks of its step for as long as they succeed."""
 
-    def __init__(self, request: RunRequest, actions: Actions) -> None:
+    def __init__(self, request: RunRequest, actions: Actions, temporary_root: Path) -> None:
         plan = request.command.assign.plan
         self._id = request.command.assign.attempt_id
         self._actions = actions
@@ -116,18 +139,20 @@ class StepSession:
             MAX_TASKS_PER_SESSION_WITH_ENVIRONMENTS if plan.environments else MAX_TASKS_PER_SESSION
         )
         extensions = set(plan.extensions).union(*(each.extensions for each in plan.environments))
-        # A wrapping environment would get the relay's command line, and might run it elsewhere.
-        self._may_relay = "WRAP_ACTIONS" not in extensions
+        self._may_be_wrapped = "WRAP_ACTIONS" in extensions
+        self._task_limits = self._limits(self._script, "onRun", self._symbols)
         actions.output.secrets.forget()
         actions.output.on_started = self._on_started
         self._has_short_tasks = False
+        self.temporary_dir = make_temporary_folder(temporary_root, actions.tree.sessions_dir)
         self._session = Session(
             session_id=self._id,
             job_name=plan.job_name,
             job_parameter_values=_values(plan.job_parameters),
             path_mapping_rules=[_rule(each) for each in request.command.assign.path_rules],
             callback=actions.on_status,
-            os_env_vars=request.command.variables,
+            os_env_vars=dict.fromkeys(VARIABLES, str(self.temporary_dir))
+            | request.command.variables,
             session_root_directory=actions.tree.sessions_dir,
             revision_extensions=model.RevisionExtensions(
                 spec_rev=model.SpecificationRevision.v2023_09,
@@ -141,6 +166,7 @@ class StepSession:
             self._tasks_left > 0
             and self._session.state is SessionState.READY
             and self._session.files_directory.is_dir()  # a task may have emptied its folder
+            and self.temporary_dir.is_dir()
         )
 
     @property
@@ -156,7 +182,10 @@ class StepSession:
         for identifier, planned in zip(self._environments, plan.environments, strict=True):
             environment, symbols = self._environments[identifier]
             pipe = self._session.files_directory / f"{identifier}-output"
-            if self._may_relay and (relayed := with_relayed_entry(planned.definition, pipe)):
+            # A wrapping environment would get the relay's command line, and might run it elsewhere.
+            if not self._may_be_wrapped and (
+                relayed := with_relayed_entry(planned.definition, pipe)
+            ):
                 with suppress(ValueError):  # a folder's name has what no argument may hold
                     environment = _environment(relayed, planned.extensions)
             start = partial(
@@ -165,7 +194,8 @@ class StepSession:
                 identifier=identifier,
                 resolved_symtab=symbols,
             )
-            result = self._actions.run(self._session, self._id, request, Phase.ENTER, start)
+            limits = self._limits(environment.script, "onEnter", symbols)
+            result = self._actions.run(self._session, self._id, request, Phase.ENTER, start, limits)
             if result.outcome is not Outcome.SUCCEEDED:
                 return self._with_context(
                     result, f"environment {environment.name!r} failed to start"
@@ -184,7 +214,9 @@ class StepSession:
 
         self._tasks_left -= 1
         started_s = time.monotonic()
-        result = self._actions.run(self._session, self._id, request, Phase.TASK, start)
+        result = self._actions.run(
+            self._session, self._id, request, Phase.TASK, start, self._task_limits
+        )
         self._has_short_tasks = time.monotonic() - started_s < SHORT_TASK_S
         if not result.is_in_log:
             self._actions.output.note(result.cause)
@@ -198,7 +230,8 @@ class StepSession:
             start = partial(
                 self._session.exit_environment, identifier=identifier, resolved_symtab=symbols
             )
-            result = self._actions.run(self._session, self._id, request, Phase.EXIT, start)
+            limits = self._limits(environment.script, "onExit", symbols)
+            result = self._actions.run(self._session, self._id, request, Phase.EXIT, start, limits)
             if result.outcome is not Outcome.SUCCEEDED:
                 what = f"environment {environment.name!r} failed to exit"
                 failures.append(self._with_context(result, what))
@@ -207,7 +240,14 @@ class StepSession:
         folder = self._session.working_directory
         self._session.cleanup()
         remove_folder(folder)  # the library leaves what is read-only
+        remove_folder(self.temporary_dir)
         return failures[0].cause if failures else ""
+
+    def _limits(self, script: Any, name: str, symbols: SerializedSymbolTable | None) -> TimeLimits:
+        if script is None or self._may_be_wrapped:  # a wrapper's own limits would apply
+            return TimeLimits()
+        default_timeout_s = DEFAULT_EXIT_TIMEOUT_S if name == "onExit" else math.inf
+        return limits_of(getattr(script.actions, name), symbols, default_timeout_s)
 
     def _on_started(self, action_pid: int) -> None:
         if not self._has_short_tasks:

@@ -7,7 +7,9 @@ from sqi.cli.user.main import sqi
 
 def test_the_matrix_tells_absent_from_unversioned(monkeypatch):
     workers = [
-        SimpleNamespace(name=name, status="online", quarantines=[], applications=applications)
+        SimpleNamespace(
+            name=name, status="online", quarantines=[], problem=None, applications=applications
+        )
         for name, applications in {
             "oak": {"maya": ["2024", "2025"]},
             "elm": {"maya": ["2025"], "ffmpeg": []},
@@ -26,7 +28,7 @@ def test_the_matrix_tells_absent_from_unversioned(monkeypatch):
 def test_the_matrix_spells_out_escapes_even_in_its_titles(monkeypatch):
     name = "\x1b[2J[/b]"
     worker = SimpleNamespace(
-        name=name, status="online", quarantines=[], applications={name: [name]}
+        name=name, status="online", quarantines=[], problem=None, applications={name: [name]}
     )
     client = SimpleNamespace(workers=lambda status: [worker])
     monkeypatch.setattr("sqi.cli.user.commands.workers.connect", lambda: client)

@@ -1,5 +1,6 @@
 """What the Farm, Workers and Settings pages say, and `sqi` with them."""
 
+import json
 import os
 import re
 import subprocess
@@ -9,7 +10,14 @@ import pytest
 
 from sqi.model.states import Outcome
 from sqi.protocol import link as wire
-from tests.support.farm import TIMEOUT_S, command_path, job_template, python_step, wait_until
+from tests.support.farm import (
+    TIMEOUT_S,
+    command_path,
+    job_template,
+    kill_tree,
+    python_step,
+    wait_until,
+)
 from tests.support.page_reader import PageReader, reasons_by_button, words_of
 from tests.support.scripted_workers import ScriptedWorkers
 from tests.support.web_users import new_token
@@ -114,6 +122,23 @@ def test_a_quarantine_heads_the_page_and_links_to_its_task(farm, pages, workers)
     assert pages.answer(f"/workers/{bad.id}", do="release")[0] == "neutral"
 
 
+def test_a_link_that_leads_to_another_build_is_a_change_with_its_target(farm, pages, tmp_path):
+    link = tmp_path / "hfs20.5"
+    version = {"from": r"hfs(?P<v>\d+\.\d+)"}
+    detector = {"tag": "tool", "checks": [{"path_glob": str(link)}], "version": version}
+    for build in ("20.5.445", "20.5.278"):
+        if farm.workers:
+            kill_tree(farm.workers.pop("worker"))
+            farm.wait_for_worker("worker", "offline")
+            link.unlink()
+        (tmp_path / f"hfs{build}").mkdir()
+        link.symlink_to(tmp_path / f"hfs{build}")
+        farm.start_worker(config=json.dumps({"capabilities": {"detect": [detector]}}))
+
+    assert "gained tool 20.5.278; lost tool 20.5.445" in pages.words("/workers/worker", "changes")
+    assert f"{link} → {link}.278" in pages.words("/workers/worker", "tags")
+
+
 def test_a_pool_names_who_holds_its_seats_before_it_is_deleted(farm, pages, workers):
     assert pages.answer(POOLS, name="Arnold", seats=3) == ("done", "Usage pool Arnold is added.")
     worker = workers.join("oak")
@@ -156,7 +181,7 @@ def test_a_queues_notices_say_what_happened(farm, pages, workers):
     assert pages.answer(QUEUES, **queue, do="pause") == ("done", "Queue night is paused.")
     assert pages.answer(QUEUES, **queue, do="pause")[0] == "neutral"
     assert pages.answer(QUEUES, **queue, cap=7) == ("done", "Queue night is saved.")
-    assert pages.answer(QUEUES, **queue, do="resume") == ("done", "Queue night is resumed.")
+    assert pages.answer(QUEUES, **queue, do="resume")[1].endswith("with a cap of 7 tasks.")
     assert farm.get(f"/queues/{queue['id']}")["max_concurrent_tasks"] == 7
     assert "while it has 1 job under way" in pages.answer(QUEUES, **queue, do="delete")[1]
 

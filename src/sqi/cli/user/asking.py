@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import click
 
-from sqi.cli.common.terminal import note, printable, warn
+from sqi.cli.common.plain_text import printable
+from sqi.cli.common.terminal import note, warn
 from sqi.errors import ConflictError
 from sqi.formatting import counted
 

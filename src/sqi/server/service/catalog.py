@@ -26,6 +26,7 @@ from sqi.store.queries import list_job_ids
 from sqi.templates.checking import check_environments
 
 View = TypeVar("View")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,19 @@ class Collection(Generic[Kind, View]):
     # Our own fields, which a client that does not know them must not reset.
     kept_when_absent: tuple[str, ...] = ()
     check: Callable[[Kind], Awaitable[None]] | None = None
+    sums_over_workers: bool = False  # so its view stays off the event loop
 
     async def all(self, backend: Backend) -> list[View]:
-        async with backend.loop.reading() as state:
+        def view_all(state: SchedulerState) -> list[View]:
             found = sorted(state.catalog.all(self.kind), key=lambda record: record.name)
             return [self.view(state, record) for record in found]
 
+        return await self._read(backend, view_all)
+
     async def get(self, backend: Backend, record_id: str) -> View:
-        async with backend.loop.reading() as state:
-            return self.view(state, state.catalog.get(self.kind, record_id))
+        return await self._read(
+            backend, lambda state: self.view(state, state.catalog.get(self.kind, record_id))
+        )
 
     async def save(
         self, backend: Backend, request: Any, record_id: str | None = None, *, is_new: bool
@@ -57,11 +62,16 @@ class Collection(Generic[Kind, View]):
         if self.check:
             await self.check(draft)
         record = await backend.loop.ask(events.RecordSaved(draft, is_new, kept))
-        async with backend.loop.reading() as state:
-            return self.view(state, record)
+        return await self._read(backend, lambda state: self.view(state, record))
 
     async def delete(self, backend: Backend, record_id: str) -> None:
         await backend.loop.ask(events.RecordDeleted(self.kind, record_id))
+
+    async def _read(self, backend: Backend, read: Callable[[SchedulerState], Result]) -> Result:
+        if self.sums_over_workers:
+            return await backend.view_farm(read)
+        async with backend.loop.reading() as state:
+            return read(state)
 
 
 async def list_queues(
@@ -157,6 +167,8 @@ farms = Collection(records.FarmRecord, lambda _, record: views.Farm(**_fields(re
 queues = Collection(
     records.Queue, _view_queue, kept_when_absent=("environments",), check=_check_queue
 )
-usage_pools = Collection(records.UsagePool, _view_pool, kept_when_absent=("counted_per",))
+usage_pools = Collection(
+    records.UsagePool, _view_pool, kept_when_absent=("counted_per",), sums_over_workers=True
+)
 storage_locations = Collection(records.StorageLocation, _view_storage)
-compute_locations = Collection(records.ComputeLocation, _view_compute)
+compute_locations = Collection(records.ComputeLocation, _view_compute, sums_over_workers=True)

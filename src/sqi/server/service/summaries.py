@@ -69,18 +69,21 @@ async def get_matrix(backend: Backend) -> Matrix:
 async def _reused(backend: Backend, work: Callable[[Backend], Awaitable[Result]]) -> Result:
     kept: tuple[float, Any] | None = backend.summaries.get(work)
     if kept is None or kept[0] <= time.monotonic():
-        started_s = time.thread_time()
+        started_s = time.process_time()
         result = await work(backend)
-        reuse_s = min(_LONGEST_REUSE_S, _REUSE_FACTOR * (time.thread_time() - started_s))
+        reuse_s = min(_LONGEST_REUSE_S, _REUSE_FACTOR * (time.process_time() - started_s))
         kept = backend.summaries[work] = time.monotonic() + reuse_s, result
     return cast("Result", kept[1])
 
 
 async def _overview(backend: Backend) -> Overview:
     overview = Overview(demand=await get_demand(backend))
-    async with backend.loop.reading() as state:
+
+    def count(state: SchedulerState) -> None:
         _count_jobs(state, overview)
         _count_workers(state, overview)
+
+    await backend.view_farm(count)
     return overview
 
 
@@ -121,26 +124,29 @@ def _count_jobs(state: SchedulerState, overview: Overview) -> None:
 
 
 async def _matrix(backend: Backend) -> Matrix:
-    async with backend.loop.reading() as state:
-        by_class: dict[WorkerClass, dict[str, list[str]]] = {
-            it: applications_of(next(iter(it.members))) for it in state.worker_classes.values()
-        }
-        names = sorted({name for applications in by_class.values() for name in applications})
-        norms = {}
-        for name in names:
-            tally: Counter[tuple[str, ...] | None] = Counter()
-            for worker_class, applications in by_class.items():
-                tally[_holding(applications, name)] += len(worker_class.members)
-            holding, count = tally.most_common(1)[0]
-            if len(state.workers) >= _FEWEST_TO_HAVE_A_NORM and count > len(state.workers) / 2:
-                norms[name] = holding
-        rows = []
+    return await backend.view_farm(_compare_workers)
+
+
+def _compare_workers(state: SchedulerState) -> Matrix:
+    by_class: dict[WorkerClass, dict[str, list[str]]] = {
+        it: applications_of(next(iter(it.members))) for it in state.worker_classes.values()
+    }
+    names = sorted({name for applications in by_class.values() for name in applications})
+    norms = {}
+    for name in names:
+        tally: Counter[tuple[str, ...] | None] = Counter()
         for worker_class, applications in by_class.items():
-            odd = frozenset(it for it, norm in norms.items() if _holding(applications, it) != norm)
-            rows += [
-                MatrixRow(it.id, it.profile.name, condition_of(it), applications, odd)
-                for it in worker_class.members
-            ]
+            tally[_holding(applications, name)] += len(worker_class.members)
+        holding, count = tally.most_common(1)[0]
+        if len(state.workers) >= _FEWEST_TO_HAVE_A_NORM and count > len(state.workers) / 2:
+            norms[name] = holding
+    rows = []
+    for worker_class, applications in by_class.items():
+        odd = frozenset(it for it, norm in norms.items() if _holding(applications, it) != norm)
+        rows += [
+            MatrixRow(it.id, it.profile.name, condition_of(it), applications, odd)
+            for it in worker_class.members
+        ]
     return Matrix(names, sorted(rows, key=lambda row: (not row.odd, row.name, row.worker_id)))
 
 

@@ -83,7 +83,10 @@ async def _set_paused(
     wanted = validated(views.QueueRequest, asdict(queue) | {"environments": None, "paused": paused})
     await catalog.queues.save(backend, wanted, queue.id, is_new=False)
     if not paused:
-        return notice(request, f"{subject} is resumed")
+        # The cap in force, since the field may hold one that is typed and not yet saved.
+        cap = queue.max_concurrent_tasks
+        limit = f"a cap of {counted(cap, 'task')}" if cap else "no task cap"
+        return notice(request, f"{subject} is resumed, with {limit}")
     rest = f"; it finishes the {counted(count, 'task')} that it runs" if count else ""
     return notice(request, f"{subject} is paused{rest}")
 

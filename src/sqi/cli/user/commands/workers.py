@@ -124,7 +124,9 @@ _ACTIONS = {
 
 
 def _list(status: str | None, matrix: bool, as_json: bool) -> None:
-    found = [it for it in connect().workers() if status in (None, it.status, condition_of(it))]
+    is_kind_of_online = status in (WorkerCondition.UNHEALTHY, WorkerCondition.QUARANTINED)
+    listed = connect().workers(status=WorkerStatus.ONLINE if is_kind_of_online else status)
+    found = [it for it in listed if not is_kind_of_online or condition_of(it) == status]
     found.sort(key=lambda worker: worker.name.casefold())
     if as_json:
         print_json(found)

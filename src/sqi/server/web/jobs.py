@@ -13,7 +13,6 @@ from sqi.model.job_options import JobPatch
 from sqi.model.listing import JobFilter, PageRequest
 from sqi.model.states import JobStatus
 from sqi.server.http.requests import BackendDep
-from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
 from sqi.server.service import catalog, jobs, summaries
 from sqi.server.service.cancel_preview import CanceledJob, preview_cancel
@@ -28,7 +27,7 @@ PageNumber = Annotated[int, Query(ge=1, le=10**7)]
 
 @dataclass(frozen=True)
 class _Change:
-    apply: Callable[[Backend, Principal, str], Awaitable[bool]]  # whether it changed the job
+    apply: Callable[[BackendDep, Principal, str], Awaitable[bool]]  # whether it changed the job
     past_tense: str
     why_not_one: str = "already was"
     why_not_several: str = "already were"
@@ -76,7 +75,7 @@ async def show_jobs(
     )
 
 
-async def queue_names(backend: Backend) -> dict[str, str]:
+async def queue_names(backend: BackendDep) -> dict[str, str]:
     """By id, as commands take them: FARM/NAME, or NAME in the default farm."""
     farms = {it.id: f"{it.name}/" for it in await catalog.farms.all(backend) if it.id != "default"}
     return {it.id: farms.get(it.farm_id, "") + it.name for it in await catalog.queues.all(backend)}
@@ -150,5 +149,5 @@ def _chosen_change(form: Form) -> _Change:
     raise BadRequestError("choose pause, resume, priority, retry or cancel")
 
 
-async def _retry(backend: Backend, caller: Principal, job_id: str) -> bool:
+async def _retry(backend: BackendDep, caller: Principal, job_id: str) -> bool:
     return (await jobs.retry_job(backend, caller, job_id)).retried > 0

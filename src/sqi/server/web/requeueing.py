@@ -5,7 +5,7 @@ from fastapi import Request, Response
 from sqi.errors import ConflictError
 from sqi.formatting import counted
 from sqi.protocol import api
-from sqi.server.runtime.backend import Backend
+from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Principal
 from sqi.server.service import requeue
 from sqi.server.service.causes import name_tasks
@@ -32,7 +32,11 @@ def _describe(step: api.RequeuedStep) -> str:
 
 
 async def requeue_and_tell(
-    request: Request, backend: Backend, caller: Principal, job_id: str, wanted: api.RequeueRequest
+    request: Request,
+    backend: BackendDep,
+    caller: Principal,
+    job_id: str,
+    wanted: api.RequeueRequest,
 ) -> Response:
     try:
         done = await requeue.requeue(backend, caller, job_id, wanted)

@@ -11,7 +11,6 @@ from sqi.model.states import TaskStatus
 from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
 from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
-from sqi.server.runtime.backend import Backend
 from sqi.server.service import attempts, jobs, log_search, log_views, previews, requeue, tasks
 from sqi.server.web.forms import PostedForm
 from sqi.server.web.job import FRAMES_PER_PAGE
@@ -98,7 +97,7 @@ async def change_task(
     raise BadRequestError("choose retry or cancel")
 
 
-async def _effects_of_canceling(backend: Backend, task: api.Task) -> list[str]:
+async def _effects_of_canceling(backend: BackendDep, task: api.Task) -> list[str]:
     history = (await attempts.list_task_attempts(backend, task.id)).items
     effects = ["It is not running."]
     if history and (attempt := history[-1]).outcome is None:

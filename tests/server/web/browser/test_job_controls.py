@@ -53,6 +53,11 @@ def test_a_log_that_is_read_outlasts_a_retry_and_gives_way_to_run_again(tab, pag
     expect(log.locator("mark").first).to_be_in_viewport()
     assert log.text_content().startswith("sample 295\n")
 
+    page.get_by_role("button", name="Run again").click()
+    page.get_by_role("button", name="Go back").click()
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+    assert "attempt=" in page.url
+    page.reload()  # or the next click would count as the second half of a double click
     tab.press("Run again", answer="1 task queued again")
     expect(page.locator("#log-card h2")).to_contain_text("attempt 3")
     expect(log).to_have_text("all is well")

@@ -5,8 +5,8 @@ import { ask } from "./server.js";
 const MOST_PIECES = 200;
 
 // Whoever runs a task again wants to see the new attempt, and not the one that they were reading.
-document.addEventListener("submit", ({ submitter }) => {
-  if (submitter?.value !== "retry" || !document.getElementById("log")) return;
+document.addEventListener("accepted", ({ target }) => {
+  if (target.value !== "retry" || !document.getElementById("log")) return;
   const url = new URL(location);
   for (const name of ["attempt", "at"]) url.searchParams.delete(name);
   history.replaceState(null, "", url);

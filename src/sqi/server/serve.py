@@ -107,7 +107,7 @@ def _tune_interpreter() -> None:
     gc.collect()
     gc.freeze()
     # The middle generation stays small, because a pass over it holds the event loop.
-    gc.set_threshold(20_000, 1, 30)
+    gc.set_threshold(20_000, 1, 10)
     sys.setswitchinterval(0.001)  # the loop waits this long for a busy thread, at each socket
 
 

@@ -14,6 +14,7 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ParamSpec, Protocol, TypeVar
 
 from sqi.backoff import backoff_s
@@ -27,6 +28,7 @@ from sqi.scheduler.lifecycle.clock import follow_clock_step
 from sqi.scheduler.lifecycle.records import provide_defaults
 from sqi.scheduler.state import Policy, SchedulerState
 from sqi.server.runtime.clock import ClockWatch
+from sqi.server.runtime.large_work import has_large_event
 from sqi.store.commit import commit
 from sqi.store.database import Database
 from sqi.store.load import load_jobs, load_state
@@ -167,7 +169,10 @@ class SchedulerLoop:
         try:
             state = self._loaded_state()
             await self._load_ended_jobs(state, batch)
-            effects = _apply(state, batch, self._clock)
+            apply = partial(_apply, state, batch, self._clock)
+            # In a thread, so that heartbeats are still answered. The lock keeps readers away.
+            is_large = has_large_event(state, (it.event for it in batch))
+            effects = await self._in_writer(apply) if is_large else apply()
             if changes := [it for it in effects if not isinstance(it, (Send, Notice))]:
                 began_s = time.perf_counter()
                 warnings = await self._in_writer(commit, self._database, changes)
@@ -186,7 +191,7 @@ class SchedulerLoop:
         while absent := machine.absent_job_ids(state, (it.event for it in batch)) - tried:
             tried |= absent
             jobs = await self._in_writer(load_jobs, self._database, list(absent))
-            machine.restore(state, [], jobs, time.time())
+            await self._in_writer(machine.restore, state, [], jobs, time.time())
 
     def _discard(self, error: Exception, batch: list[_Request]) -> None:
         self._note_fault(error)

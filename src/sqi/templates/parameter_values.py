@@ -9,10 +9,11 @@ from pathlib import Path
 
 from sqi.documents.values import suggest
 from sqi.errors import InputError
+from sqi.model.list_parameters import list_example
 from sqi.model.parameter_errors import combined
 from sqi.templates.environments import EnvironmentFile
 from sqi.templates.library import model, spec
-from sqi.templates.parameters import definitions, list_example, value_text
+from sqi.templates.parameters import definitions, value_text
 from sqi.templates.parts import Part
 from sqi.templates.value_errors import parameter_error
 
@@ -188,8 +189,8 @@ def _check_integers(value: object) -> None:
 
 def _wanted(definition: Part) -> str:
     kind = definition.required("type").text().upper()
-    wanted = _described(kind, definition)
-    return f"{wanted}; write a JSON list such as {list_example(kind)}" if "[" in kind else wanted
+    wanted, example = _described(kind, definition), list_example(kind)
+    return f"{wanted}; write a JSON list such as {example}" if example else wanted
 
 
 def _described(kind: str, limits: Part | None) -> str:

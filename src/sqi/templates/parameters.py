@@ -15,13 +15,6 @@ from sqi.templates.parts import Part, parse_template
 # A URI, a Windows drive, a UNC or rooted Windows path, or a POSIX one.
 _ABSOLUTE_SOMEWHERE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[A-Za-z]:([\\/]|$)|[\\/]")
 _WINDOWS_SPELLING = re.compile(r"^[A-Za-z]:|\\")
-_LIST_EXAMPLES = {
-    "LIST[PATH]": '["/mnt/a", "/mnt/b"]',
-    "LIST[INT]": "[1, 2]",
-    "LIST[FLOAT]": "[0.5, 2]",
-    "LIST[BOOL]": "[true, false]",
-    "LIST[LIST[INT]]": "[[1, 2], [3]]",
-}
 
 
 class ParameterSummary(Struct, frozen=True):
@@ -110,11 +103,6 @@ def value_text(part: Part) -> str:
     if isinstance(part.node, Scalar):
         return part.text()
     return json.dumps(part.node.plain(), ensure_ascii=False, default=str)
-
-
-def list_example(kind: str) -> str:
-    """How a value of a type such as LIST[INT] is written."""
-    return _LIST_EXAMPLES.get(kind, '["a", "b"]')
 
 
 def absolute_path(name: str, path: str, base: Path) -> str:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
+from sqi.model.list_parameters import list_example
 from sqi.model.output_paths import unquoted
 from sqi.protocol.catalog import Parameter, UserInterface
-from sqi.templates.parameters import list_example
 
 _NO_INTERFACE = UserInterface(control="", label="", group_label="", decimals=None)
 _HTML_NUMBER = re.compile(r"-?([0-9]+|[0-9]*\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -76,7 +76,7 @@ class ParameterField:
 
     @property
     def list_example(self) -> str:
-        return list_example(self.parameter.type) if self.parameter.type.startswith("LIST[") else ""
+        return list_example(self.parameter.type)
 
     @property
     def file_patterns(self) -> str:

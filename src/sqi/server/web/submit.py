@@ -15,7 +15,6 @@ from sqi.model.job_options import JobOptions
 from sqi.protocol import api
 from sqi.protocol.catalog import Product, Queue
 from sqi.server.http.requests import BackendDep
-from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
 from sqi.server.service import catalog, explanations, jobs, products, scenes
 from sqi.server.service.submission import Submission
@@ -43,26 +42,20 @@ async def show_form(
 
 @router.post("/submit/fit")
 async def count_workers(request: Request, backend: BackendDep, posted: PostedForm) -> Response:
+    form = await SubmitForm.read(backend, posted)
     steps: list[api.StepExplanation] = []
     faults: list[str] = []  # half-typed, so no failure yet
-    queue = None
     try:
-        form = await SubmitForm.read(backend, posted)
-        queue = form.queue
-        try:
-            draft = scenes.without_reading(form.submission())
-            steps = await explanations.check_draft(backend, draft)
-        except InputError as error:
-            advice = form.advice_by_input(error).items()
-            faults = [f"{form.label_of(name)}: {it}" for name, it in advice] or [str(error)]
-    except NotFoundError as error:
-        faults = [str(error)]
+        steps = await explanations.check_draft(backend, scenes.without_reading(form.submission()))
+    except (InputError, NotFoundError) as error:
+        advice = form.advice_by_input(error).items()
+        faults = [f"{form.label_of(name)}: {it}" for name, it in advice] or [str(error)]
     return render(
         request,
         "fit",
-        steps=[(it, _count_ready(it, queue)) for it in steps[:_STEPS_SHOWN]],
+        steps=[(it, _count_ready(it, form.queue)) for it in steps[:_STEPS_SHOWN]],
         step_count=len(steps),
-        queue=queue,
+        queue=form.queue,
         faults=faults,
     )
 
@@ -81,21 +74,18 @@ async def submit(
         if is_new or any(it.is_failure for it in plan.problems):
             return await _render_form(request, backend, form.product, typed, plan.problems)
         job = await scenes.submit_plan(backend, caller, plan)
-    except InputError as error:
+    except (InputError, NotFoundError) as error:
         if made := await _find_made_job(backend, caller, form):
             return await _render_form(request, backend, form.product, typed, made=made)
         if advice := form.advice_by_input(error):
             return problem(request, HTTPStatus.UNPROCESSABLE_ENTITY, str(error), advice)
         raise
-    except NotFoundError as error:
-        if form.queue:
-            raise
-        advice = {"queue": "this queue no longer exists; choose another"}
-        return problem(request, HTTPStatus.NOT_FOUND, str(error), advice)
     return RedirectResponse(f"/jobs/{job.id}", HTTPStatus.SEE_OTHER)
 
 
-async def _find_made_job(backend: Backend, caller: Principal, form: SubmitForm) -> api.Job | None:
+async def _find_made_job(
+    backend: BackendDep, caller: Principal, form: SubmitForm
+) -> api.Job | None:
     """The job that the form made with other values, when the answer did not arrive."""
     if key := form.idempotency_key:
         with suppress(NotFoundError):
@@ -105,7 +95,7 @@ async def _find_made_job(backend: Backend, caller: Principal, form: SubmitForm) 
 
 async def _render_form(
     request: Request,
-    backend: Backend,
+    backend: BackendDep,
     product: Product,
     typed: dict[str, str],
     problems: Sequence[Problem] = (),

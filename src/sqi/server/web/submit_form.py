@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqi.errors import BadRequestError, InputError
+from sqi.errors import BadRequestError, NotFoundError, SqiError
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.output_paths import is_output, is_relative, unquoted
 from sqi.model.parameter_errors import ParameterError
 from sqi.protocol.catalog import Product, Queue
 from sqi.protocol.scenes import LONGEST_PATH
-from sqi.server.runtime.backend import Backend
+from sqi.server.http.requests import BackendDep
 from sqi.server.service import catalog, products, scenes
 from sqi.server.service.queue_parameters import get_queue_parameters
 from sqi.server.service.submission import Submission
@@ -21,7 +21,7 @@ _MOVIE_PARAMETER = "MovieFile"  # what the field Movie becomes in a scene's job
 _OWN_LABELS = {"name": "Job name", "queue": "Queue", "priority": "Priority", "movie": "Movie"}
 
 
-async def product_fields(backend: Backend, product: Product) -> list[ParameterField]:
+async def product_fields(backend: BackendDep, product: Product) -> list[ParameterField]:
     return [ParameterField(it) for it in await products.get_parameters(backend, product.name)]
 
 
@@ -44,7 +44,7 @@ class SubmitForm:
     queue_fields: Sequence[ParameterField]
 
     @classmethod
-    async def read(cls, backend: Backend, posted: Form) -> "SubmitForm":
+    async def read(cls, backend: BackendDep, posted: Form) -> "SubmitForm":
         product = await products.get_product(backend, posted.text("product"))
         queue_id = posted.text("queue") or DEFAULT_ID
         queue = next((it for it in await catalog.queues.all(backend) if it.id == queue_id), None)
@@ -96,10 +96,12 @@ class SubmitForm:
         if advice:
             raise FieldError(advice)
 
-    def advice_by_input(self, error: InputError) -> dict[str, str]:
+    def advice_by_input(self, error: SqiError) -> dict[str, str]:
         """Empty unless all that is wrong can be mended in this form."""
         if isinstance(error, FieldError):
             return dict(error.advice_by_field)
+        if isinstance(error, NotFoundError) and not self.queue:
+            return {"queue": "this queue no longer exists; choose another"}
         if isinstance(error, BadRequestError):
             name, _, advice = str(error).partition(": ")
             return {name: advice} if name in _OWN_LABELS else {}

@@ -72,8 +72,12 @@ class Probes:
         connection = http.client.HTTPConnection(self._farm.url.removeprefix("http://"))
 
         def ask():
-            connection.request("GET", "/healthz")
-            assert b"ok" in connection.getresponse().read()
+            try:
+                connection.request("GET", "/healthz")
+                assert b"ok" in connection.getresponse().read()
+            except ConnectionError:  # after a long hold, the server takes the connection for idle
+                connection.close()
+                ask()
 
         yield ask
 

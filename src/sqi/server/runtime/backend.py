@@ -94,6 +94,7 @@ class Backend:
         """View jobs as committed: from memory while they are active, else from the database.
 
         Several are viewed in slices, as in `view_each`. The view of a large job runs in a thread.
+        What a view returns must not hold the job itself.
         """
         views: dict[str, Result] = {}
         stored: dict[str, Job] = {}
@@ -112,6 +113,8 @@ class Backend:
             count = (
                 _FEWEST_JOBS_LOADED if any(map(is_large, stored.values())) else _MOST_JOBS_LOADED
             )
+            for job in stored.values():
+                job.steps = []  # frees it now; as a cycle it would lengthen the collector's pauses
         return [views[job_id] for job_id in job_ids if job_id in views]
 
     async def view_job(self, job_id: str, view: Callable[[SchedulerState, Job], Result]) -> Result:

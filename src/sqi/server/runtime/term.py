@@ -3,6 +3,7 @@
 import asyncio
 
 from sqi.server.runtime.backend import Backend
+from sqi.server.runtime.garbage import collect_garbage
 from sqi.server.runtime.retention import remove_old_jobs
 
 
@@ -20,3 +21,4 @@ async def run_term(backend: Backend) -> None:
         group.create_task(backend.feed.keep_seqs_reserved())
         group.create_task(backend.webhook.deliver())
         group.create_task(remove_old_jobs(backend))
+        group.create_task(collect_garbage())

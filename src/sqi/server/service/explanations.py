@@ -35,15 +35,13 @@ _JOB_IDS_SHOWN = 10
 
 
 async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
-    viewed, unfinished = await backend.view_job(
-        job_id,
-        lambda _, job: (job, [it.order for it in job.steps if it.status != StepStatus.COMPLETED]),
-    )
+    steps = await backend.view_job(job_id, lambda _, job: job.steps)
+    unfinished = [step.order for step in steps if step.status is not StepStatus.COMPLETED]
     contents = {order: await backend.contents.get(job_id, order) for order in unfinished}
     paths = PathCheck()
 
     def explain(state: SchedulerState, order: int) -> api.StepExplanation:
-        step = state.jobs.get(job_id, viewed).steps[order]
+        step = (state.jobs[job_id].steps if job_id in state.jobs else steps)[order]
         view = _view_step(state, step)
         if content := contents.get(order):
             if not any(it.kind == "unmapped_path" for it in view.reasons):
@@ -52,7 +50,7 @@ async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
             _add_origins(view, step.requirements, content.plan)
         return view
 
-    return api.Explanation(steps=await backend.view_each(range(len(viewed.steps)), explain))
+    return api.Explanation(steps=await backend.view_each(range(len(steps)), explain))
 
 
 async def explain_one_step(backend: Backend, job_id: str, step_order: int) -> api.StepExplanation:

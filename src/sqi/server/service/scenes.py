@@ -40,9 +40,7 @@ async def submit(backend: Backend, caller: Principal, request: Submission) -> ap
     return await submit_plan(backend, caller, await make_plan(backend, caller, request))
 
 
-async def make_plan(
-    backend: Backend, caller: Principal, request: Submission, _has_left: object = None
-) -> Plan:
+async def make_plan(backend: Backend, caller: Principal, request: Submission) -> Plan:
     authorize_submission(caller, request)
     if request.movie and not takes_scene(request.template):
         raise InputError(f"movie: only the preset {scenes.PRESET} can add a movie; leave it out")

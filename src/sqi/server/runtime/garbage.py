@@ -1,0 +1,28 @@
+"""When the garbage collector goes through all objects, which holds the event loop throughout.
+
+Python does so once enough objects have lived for a moment, as those of any large answer do. That
+frees nothing, and on a large farm takes tenths of a second. Here it waits for memory to have grown.
+"""
+
+import asyncio
+import gc
+import sys
+
+_CHECK_S = 10.0
+_NEVER = 2**31 - 1
+_LEAST_GROWTH_BLOCKS = 100_000
+_BLOCKS_PER_OBJECT = 3  # roughly, so the farm's share of the memory may double
+
+
+async def collect_garbage() -> None:
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0], 1, _NEVER)  # young objects are still collected, in short passes
+    try:
+        while True:
+            growth = max(_LEAST_GROWTH_BLOCKS, _BLOCKS_PER_OBJECT * len(gc.get_objects()))
+            most_blocks = sys.getallocatedblocks() + growth
+            while sys.getallocatedblocks() < most_blocks:
+                await asyncio.sleep(_CHECK_S)
+            gc.collect()
+    finally:
+        gc.set_threshold(*thresholds)

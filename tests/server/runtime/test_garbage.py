@@ -1,0 +1,35 @@
+"""Old cycles are freed once memory has grown, and not because many objects came and went."""
+
+import asyncio
+import gc
+import weakref
+
+from sqi.server.runtime import garbage
+
+
+class Cycle:
+    def __init__(self):
+        self.itself = self
+
+
+def test_all_objects_are_gone_through_only_when_memory_has_grown(monkeypatch):
+    monkeypatch.setattr(garbage, "_CHECK_S", 0)
+    monkeypatch.setattr(garbage, "_BLOCKS_PER_OBJECT", 0)
+
+    async def play():
+        cycle = Cycle()
+        gc.collect()  # which makes it old
+        collecting, cycle = asyncio.create_task(garbage.collect_garbage()), weakref.ref(cycle)
+        for _ in range(30):
+            await asyncio.sleep(0)
+            assert [[] for _ in range(50_000)]
+        assert cycle()
+        kept = [object() for _ in range(200_000)]
+        await asyncio.sleep(0)
+        assert kept
+        assert not cycle()
+        collecting.cancel()
+
+    thresholds = gc.get_threshold()
+    asyncio.run(play())
+    assert gc.get_threshold() == thresholds

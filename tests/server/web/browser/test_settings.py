@@ -11,7 +11,9 @@ def test_a_typed_cap_outlasts_a_pause_and_is_then_saved(tab, page, farm):
     page.goto("/settings")
     row = page.locator("#queues .record", has_text="night")
 
-    row.get_by_label("Task cap").fill("7")
+    # Under Firefox, `fill` appends to a number.
+    row.get_by_label("Task cap").press("ControlOrMeta+a")
+    page.keyboard.type("7")
     row.get_by_role("button", name="Pause").dblclick()
     expect(row.locator(".state")).to_contain_text("paused")
     tab.press("Resume", row, answer="night is resumed")

@@ -6,6 +6,7 @@ from websockets.sync.client import connect
 
 from benchmarks import largest
 from benchmarks.rig import command_job
+from sqi.model.profile import MAX_CAPABILITIES, MAX_TEXT_LENGTH
 from sqi.model.states import Outcome
 from sqi.model.task_report import MAX_OUTPUTS, ReportedOutput, TaskReport
 from sqi.protocol import link as wire
@@ -14,7 +15,7 @@ from sqi.server.api.event_socket import MAX_SUBSCRIPTIONS
 from sqi.server.http.bodies import MAX_JSON_BYTES
 from sqi.store.reports import MAX_COMPARED_OUTPUTS
 from tests.support.builders import profile
-from tests.support.raw_link import hello, open_link
+from tests.support.raw_link import enroll, hello, open_link
 
 _FULL_PAGE = {"limit": MAX_PAGE_ITEMS}
 _JOB = "/api/v1/jobs/{job_id}"
@@ -131,6 +132,16 @@ def outputs_and_previews_of_50000_frames(session, _stored):
 
 def a_thousand_workers(session, _stored):
     ask, path = session.ask, "/api/v1/workers/{worker_id}"
+    enrolled = enroll(session.farm)
+    tags = (f"tag{number}={'x' * MAX_TEXT_LENGTH}" for number in range(MAX_CAPABILITIES - 10))
+    greeting = hello(profile(*tags), draining=True)
+    with (
+        session.measuring(f"WEBSOCKET {wire.LINK_PATH}"),
+        open_link(session.farm, enrolled["credential"], greeting) as link,
+    ):
+        assert isinstance(link.receive(), wire.Welcome)
+    ask(f"GET {path}", enrolled["worker_id"])
+    ask("GET /workers/{worker_id}", enrolled["worker_id"])
     workers = ask("GET /api/v1/workers", params=_FULL_PAGE).json()["items"]
     worker = next(it["id"] for it in workers if it["running_task_count"])
     ask("GET /workers")

@@ -60,6 +60,7 @@ TAKES_A_SUBMISSION = body_of(
         api.SUBMISSION_TYPE: {"$ref": f"{_SCHEMAS}SubmissionBody"},
     }
 )
+TAKES_A_REQUEUE = body_of({"application/json": {"$ref": f"{_SCHEMAS}RequeueRequest"}})
 
 router = APIRouter(tags=["description"])
 
@@ -86,7 +87,7 @@ def _completed(description: dict[str, Any]) -> dict[str, Any]:
     schemas = description["components"]["schemas"]
     for unused in ("HTTPValidationError", "ValidationError"):
         schemas.pop(unused, None)
-    for kind in (api.Problem, api.SubmissionBody):
+    for kind in (api.Problem, api.SubmissionBody, api.RequeueRequest):
         schema = TypeAdapter(kind).json_schema(ref_template=_SCHEMAS + "{model}")
         schemas |= schema.pop("$defs", {}) | {kind.__name__: schema}
     for path, operations in description["paths"].items():

@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 import msgspec
 from fastapi import APIRouter, Depends, Request
-from pydantic import TypeAdapter
 from starlette.convertors import StringConvertor, register_url_convertor
 
 from sqi.errors import BadRequestError
@@ -13,7 +12,7 @@ from sqi.model.listing import JobFilter
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.protocol import api
 from sqi.server.api.dependencies import JobWriter, Paging, allowed_to
-from sqi.server.api.description import problems
+from sqi.server.api.description import TAKES_A_REQUEUE, problems
 from sqi.server.api.job_options import JobChange
 from sqi.server.http.bodies import MAX_REQUEUE_BYTES, BoundedRoute, read_body
 from sqi.server.http.requests import BackendDep
@@ -108,11 +107,9 @@ async def _read_requeue(
 
 
 Requeue = Annotated[api.RequeueRequest, Depends(_read_requeue)]
-_REQUEUE_CONTENT = {"application/json": {"schema": TypeAdapter(api.RequeueRequest).json_schema()}}
-_TAKES_A_REQUEUE = {"requestBody": {"required": True, "content": _REQUEUE_CONTENT}}
 
 
-@router.post("/{job_id}/requeue", responses=problems(422), openapi_extra=_TAKES_A_REQUEUE)
+@router.post("/{job_id}/requeue", responses=problems(422), openapi_extra=TAKES_A_REQUEUE)
 async def requeue_tasks(
     backend: BackendDep, caller: JobWriter, job_id: str, request: Requeue
 ) -> api.JobRetried:
@@ -120,7 +117,7 @@ async def requeue_tasks(
     return await requeue.requeue(backend, caller, job_id, request)
 
 
-@router.post("/{job_id}/requeue/preview", responses=problems(422), openapi_extra=_TAKES_A_REQUEUE)
+@router.post("/{job_id}/requeue/preview", responses=problems(422), openapi_extra=TAKES_A_REQUEUE)
 async def preview_requeue(
     backend: BackendDep, caller: JobWriter, job_id: str, request: Requeue
 ) -> api.RequeuePreview:

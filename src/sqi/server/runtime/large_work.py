@@ -26,6 +26,7 @@ def is_large(job: Job) -> bool:
     run_count = 0
     for step in job.steps:
         run_count += step.succeeded.run_count + step.failed.run_count + step.canceled.run_count
+        run_count += len(step.running) + len(step.retry_states)  # which are held one by one
     return run_count > _MANY_RUNS
 
 

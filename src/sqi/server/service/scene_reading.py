@@ -19,6 +19,7 @@ from sqi.model.states import JobStatus
 from sqi.model.task_ids import step_id
 from sqi.protocol.api import LARGEST_INTEGER
 from sqi.protocol.scenes import LONGEST_PATH, LONGEST_READING_S, LONGEST_WAIT_S, ReadRequest
+from sqi.scheduler.explain.paths import is_unmapped_everywhere
 from sqi.server.runtime.backend import Backend
 from sqi.server.runtime.requesters import require_client
 from sqi.server.security.principal import Permission, Principal, authorize
@@ -132,8 +133,11 @@ async def _wait(backend: Backend, job_id: str) -> JobStatus:
 
 
 async def _check_wait(backend: Backend, job_id: str, *, is_over: bool) -> None:
-    is_paused = await backend.view_job(job_id, lambda _, job: job.is_queue_paused)
-    if is_over or is_paused:
+    is_stuck = await backend.view_job(
+        job_id,
+        lambda state, job: job.is_queue_paused or is_unmapped_everywhere(state, job.steps[0]),
+    )
+    if is_over or is_stuck:
         cause = (await jobs.get_job(backend, job_id)).waiting_reason or "all are busy"
         raise ConflictError(
             f"no worker is free to read the scene: {cause}. Try again later, {_WAY_ROUND}"

@@ -10,8 +10,10 @@ from sqi.model.states import Outcome
 from sqi.scheduler import events
 from sqi.scheduler.explain.steps import explain_step
 from sqi.scheduler.state import Policy
+from sqi.server.runtime import webhook
 from sqi.server.runtime.loop import SchedulerLoop
 from sqi.store.migrate import migrate
+from sqi.store.outbox import Call
 from sqi.store.sqlite import SqliteDatabase
 from tests.support.builders import needs, profile, submission
 
@@ -57,3 +59,9 @@ def test_a_retry_delay_keeps_its_length(tmp_path, monkeypatch, step_s, is_server
     with closing(SqliteDatabase(tmp_path / "sqi.db")) as database:
         migrate(database)
         asyncio.run(scenario(database))
+
+
+def test_a_webhook_call_does_not_wait_for_the_clock_to_catch_up():
+    call = webhook._postponed(Call(1, None, failure_count=3, due_at=0.0), now=10_000)
+    is_due = [webhook._is_due(call, now) for now in (10_000, 10_007, 10_008, 10_008 - 3600)]
+    assert is_due == [False, False, True, True]

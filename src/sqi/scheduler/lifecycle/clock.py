@@ -24,16 +24,12 @@ def follow_clock_step(state: SchedulerState, step_s: float) -> None:
 
 def shorten_quarantines(state: SchedulerState, worker: Worker, now: float) -> None:
     """For a stored worker: the clock that timed it may have been ahead of this one."""
-    latest = now + state.policy.quarantine_s
-    if any(it.until > latest for it in worker.quarantines):
-        worker.quarantines = tuple(
-            replace(it, until=min(it.until, latest)) for it in worker.quarantines
-        )
-        state.effects.append(SaveWorker(worker))
+    if worker.updated_at > now:
+        _move_worker(state, worker, now - worker.updated_at)
 
 
 def shorten_retry_delays(state: SchedulerState, job: Job, now: float) -> None:
-    """The same for a stored job."""
+    """Likewise for a stored job, none of whose tasks need wait longer than its retry delay."""
     for step in (it for it in job.steps if it.retry_states):
         latest = now + retry_policy(state, job).retry_delay_s
         for task_index, retry in step.retry_states.items():
@@ -47,6 +43,7 @@ def _move_worker(state: SchedulerState, worker: Worker, step_s: float) -> None:
     if worker.backoff:
         worker.backoff.move(step_s)
     if worker.quarantines:
+        worker.updated_at += step_s
         worker.quarantines = tuple(
             replace(it, until=it.until + step_s) for it in worker.quarantines
         )

@@ -4,10 +4,11 @@ import pytest
 
 from sqi.errors import ConflictError
 from sqi.integrations.applications import BUILTIN_APPLICATIONS
+from sqi.model.matching.requirements import AttributeNeed, Requirements
 from sqi.model.states import Outcome
 from sqi.scheduler import effects, events
 from sqi.scheduler.explain.demand import unmet_demand
-from sqi.scheduler.explain.steps import headline
+from sqi.scheduler.explain.steps import explain_step, headline
 from sqi.server.service.reason_text import describe_reason, describe_shortage
 from tests.support.builders import Bench, change, needs
 
@@ -163,3 +164,11 @@ def test_demand_leaves_out_work_that_could_not_start_anyway(bench):
     bench.submit("blocked", lacking, depends_on=("first",))
     bench.submit("in a paused queue", lacking, queue_id="night")
     assert not unmet_demand(bench.state)
+
+
+def test_an_absent_tag_that_two_needs_name_is_explained_once(bench):
+    wishes = [AttributeNeed("attr.worker.tag.arnold", (it,)) for it in ("true", ">=7")]
+    job = bench.submit("job", (1, Requirements(tuple(wishes))))
+    reasons = explain_step(bench.state, job.steps[0], bench.now)
+    assert [it.need for it in reasons if it.kind == "missing_tag"] == wishes[1:]
+    assert bench.why(job)["nearest_miss"].count("has no tag arnold") == 1

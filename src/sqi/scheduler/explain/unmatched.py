@@ -51,8 +51,13 @@ def _findings(
             yield reasons.NoWorkers()
         return
     unmet, nearest = survey.unmet, survey.nearest.worker.profile.name
-    for need in unmet:
-        yield _advise(state, survey.nearest_by_need[need])
+    advice = [_advise(state, survey.nearest_by_need[need]) for need in unmet]
+    # Of several needs of one absent tag, such as maya and its version, the last asks for the most.
+    absent = (reasons.MissingTag, reasons.MisspeltTag)
+    last_by_name = {it.need.name: it for it in advice if isinstance(it, absent)}
+    for reason in advice:
+        if not isinstance(reason, absent) or reason is last_by_name[reason.need.name]:
+            yield reason
     ruling = tuple(need for need in requirements.needs if survey.ruled_out[need])
     if not unmet:
         yield reasons.Conflict(ruling)

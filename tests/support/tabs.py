@@ -17,10 +17,19 @@ class Tab:
         self._farm_url = farm_url
         self._faults = []
         self._requests = []
+        self._watch(page)
+        page.on("domcontentloaded", self._count_load)
+
+    def open_another(self):
+        """A second tab of the same browser, whose faults count as this one's."""
+        page = self.page.context.new_page()
+        self._watch(page)
+        return page
+
+    def _watch(self, page):
         page.on("console", lambda it: it.type == "error" and self._faults.append(it.text))
         page.on("pageerror", lambda error: self._faults.append(str(error)))
         page.on("request", lambda request: self._requests.append(request.url))
-        page.on("domcontentloaded", self._count_load)
         page.on("dialog", self._refuse)
 
     def _count_load(self, _page):
@@ -70,7 +79,7 @@ def watched_tab(browser, url, **options):
         context.set_default_timeout(TIMEOUT_S * 1000)
         tab = Tab(context.new_page(), url)
         yield tab
-        assert tab.faults() == []
+        assert not tab.faults(), tab.faults()
 
 
 def submit_waiting(farm, name, *, frames="1-3", **query):

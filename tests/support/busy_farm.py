@@ -1,0 +1,140 @@
+"""A farm with something on every page, which changes only when the test says so."""
+
+import json
+
+from PIL import Image
+
+from tests.support.farm import TERMINAL, job_template, python_step
+from tests.support.gates import waiting_for
+from tests.support.tabs import submit_waiting
+
+_WORKER_CONFIG = "{hardware: {cpu_count: 1}, capabilities: {disable: [blender, maya]}}"
+_FRAME = "{{Task.Param.Frame}}"
+_NO_WORKER = {"attr.worker.tag.absent": ["true"]}
+_PARAMETERS = [
+    {"name": "Frames", "type": "STRING", "default": "1"},
+    {"name": "Scene", "type": "PATH", "maxLength": 200},
+    {"name": "Samples", "type": "INT", "default": 4, "minValue": 1, "maxValue": 64},
+    {"name": "Gain", "type": "FLOAT", "default": 1.5, "maxValue": 10},
+    {"name": "Quality", "type": "STRING", "allowedValues": ["draft", "final"]},
+    {"name": "Note", "type": "STRING", "default": "", "maxLength": 40,
+     "userInterface": {"control": "MULTILINE_EDIT"}},
+    {"name": "Denoise", "type": "STRING", "allowedValues": ["true", "false"], "default": "false",
+     "userInterface": {"control": "CHECK_BOX"}},
+]  # fmt: skip
+
+
+def prepare(farm):
+    """Start the farm, and give it a product with a field of each sort."""
+    farm.start_server()
+    farm.start_worker("shot-node", config=_WORKER_CONFIG)
+    step = python_step("pass", frames="{{Param.Frames}}", attributes=_NO_WORKER)
+    template = json.dumps(job_template(step, parameterDefinitions=_PARAMETERS))
+    product = {"name": "sampler", "format": "json", "template": template}
+    farm.api.post("/products", json=product).raise_for_status()
+
+
+class BusyFarm:
+    """One job, whose frame 1 has succeeded, 2 has failed and 3 runs; and spare rows in Settings."""
+
+    def __init__(self, farm, folder):
+        self.farm, self._folder = farm, folder
+        self._worker_path = f"/workers/{farm.worker('shot-node')['id']}"
+        self._clear()
+        self._queue = self._create("/queues", name="spare", max_concurrent_tasks=5)
+        self._create("/usage-pools", name="spare", max_concurrent=2)
+        self._create("/tokens", name="spare", role="viewer")
+        self.job_id = farm.submit(self._template(), max_attempts=1)
+        self._running_frame = 3
+        self._wait_for_the_running_frame()
+
+    def _clear(self):
+        farm = self.farm
+        farm.api.post(f"{self._worker_path}/enable").raise_for_status()
+        for job in self._items("/jobs"):
+            if job["status"] not in TERMINAL:
+                farm.api.post(f"/jobs/{job['id']}/cancel").raise_for_status()
+            farm.api.delete(f"/jobs/{job['id']}").raise_for_status()
+        for path in ("/queues", "/usage-pools", "/tokens"):
+            for item in self._items(path):
+                if item["name"].startswith(("extra", "spare", "typed")):
+                    farm.api.delete(f"{path}/{item['id']}").raise_for_status()
+
+    def _template(self):
+        for number in (1, 2):
+            Image.new("RGB", (32, 18)).save(self._folder / f"shot.{number}.png")
+        code = (
+            "import pathlib, sys\n"
+            "for n in range(200): print('shot line', n)\n"
+            f"ran = pathlib.Path({str(self._folder / f'ran-{_FRAME}')!r})\n"
+            f"if {_FRAME} < 3 and not ran.exists():\n"
+            "    ran.touch()\n"
+            f"    print('sqi_preview:', {str(self._folder / f'shot.{_FRAME}.png')!r})\n"
+            f"    print('sqi_preview:', {str(self._folder / 'shot.2.png')!r})\n"
+            f"    sys.exit({_FRAME} - 1)\n"
+        ) + waiting_for(self._folder / f"end-{_FRAME}")
+        return job_template(python_step(code, frames="1-40"), name="shot")
+
+    def _create(self, path, **fields):
+        return self.farm.api.post(path, json=fields).raise_for_status().json()
+
+    def _items(self, path):
+        answer = self.farm.get(path)
+        items = answer["items"] if isinstance(answer, dict) else answer
+        return [it for it in items if not it.get("revoked_at")]
+
+    def _wait_for_the_running_frame(self):
+        self.farm.wait_for_log(f"{self.job_id}.0.{self._running_frame - 1}", "shot line 199")
+
+    def path_of(self, page_name):
+        return {
+            "farm": "/",
+            "jobs": "/jobs?sort=priority",
+            "job": f"/jobs/{self.job_id}",
+            "task": f"/tasks/{self.job_id}.0.2",
+            "workers": "/workers",
+            "worker": self._worker_path,
+            "products": "/submit",
+            "submit": "/submit?product=sampler",
+            "settings": "/settings",
+        }[page_name]
+
+    def move_on(self):
+        """A task ends and the next starts, rows come and change places, and saved values change."""
+        farm, number = self.farm, self._running_frame
+        (self._folder / f"end-{number}").touch()
+        self._running_frame += 1
+        submit_waiting(farm, f"shot {number}", priority=50)
+        priority = 50 + number if number % 2 else 50 - number
+        farm.api.patch(f"/jobs/{self.job_id}", json={"priority": priority}).raise_for_status()
+        self._create("/queues", name=f"{'extra' if number % 2 else 'typed'}-{number}")
+        changed = {"name": "spare", "priority": 100 + number, "max_concurrent_tasks": 100 + number}
+        farm.api.put(f"/queues/{self._queue['id']}", json=changed).raise_for_status()
+        self._wait_for_the_running_frame()
+
+    def work(self):
+        """What can be destroyed: results, tasks that are yet to end, queues, pools and tokens."""
+        tasks = self.farm.tasks(self.job_id)
+        live = (it for it in tasks if it["status"] not in ("failed", "canceled"))
+        paths = ("/queues", "/usage-pools", "/tokens")
+        return {(it["id"], it["status"] == "succeeded") for it in live} | {
+            (path, it["id"]) for path in paths for it in self._items(path)
+        }
+
+    def state(self):
+        """All that a button can change."""
+        keys_by_path = {
+            "/queues": ("name", "priority", "paused", "max_concurrent_tasks"),
+            "/usage-pools": ("name", "max_concurrent", "counted_per"),
+            "/workers": ("status",),
+        }
+        return {
+            "work": self.work(),
+            "jobs": {
+                it["id"]: (it["priority"], it["status"] == "paused") for it in self._items("/jobs")
+            },
+            **{
+                path: [[it[key] for key in keys] for it in self._items(path)]
+                for path, keys in keys_by_path.items()
+            },
+        }

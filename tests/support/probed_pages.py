@@ -1,0 +1,73 @@
+"""A page whose controls a test finds and fills in without knowing them beforehand."""
+
+import itertools
+from pathlib import Path
+from types import SimpleNamespace
+
+_PROBE = Path(__file__).with_name("page_probe.js").read_text(encoding="utf-8")
+_GOOD_TEXT_BY_NAME = {"frames": "1", "param.Frames": "1-2", "q": "shot", "owner": "admin"}
+_numbers = itertools.count()
+
+
+class ProbedPage:
+    def __init__(self, page, path):
+        self.page, self.path = page, path
+        assert page.goto(path).ok
+        self.page.evaluate(f"({_PROBE})()")
+        self.page.evaluate("document.querySelectorAll('details').forEach(it => it.open = true)")
+
+    def controls(self):
+        return [SimpleNamespace(**it) for it in self.page.evaluate("probe.controls()")]
+
+    def buttons(self):
+        return [it for it in self.controls() if it.type in ("submit", "button")]
+
+    def fields(self):
+        return [it for it in self.controls() if it.type not in ("submit", "button")]
+
+    def element(self, control):
+        return self.page.evaluate_handle("kind => probe.find(kind)", control.kind).as_element()
+
+    def fill_well(self, field):
+        """Give a field a value that is valid, and not the one that it has."""
+        element, number = self.element(field), next(_numbers)
+        element.evaluate("it => probe.filled.push(it)")
+        if field.type == "checkbox":
+            element.set_checked(element.get_attribute("checked") is None)
+        elif field.type == "select-one":
+            element.select_option(
+                index=element.evaluate(
+                    "it => it.length - 1 - (it.lastElementChild.selected ? 1 : 0)"
+                )
+            )
+        elif field.type == "range":
+            element.fill(element.get_attribute("max"))
+        elif field.type == "number":
+            element.fill("8" if element.input_value() == "7" else "7")
+        else:
+            element.fill(_GOOD_TEXT_BY_NAME.get(field.name, f"typed{number}"))
+
+    def fill_form_of(self, control):
+        for field in self.fields():
+            if field.kind in control.fields:
+                self.fill_well(field)
+
+    def settle(self):
+        """Wait until the page has used every answer that it has asked for."""
+        self.page.evaluate("probe.settle()")
+
+    def refresh(self):
+        self.page.evaluate("probe.refresh()")
+
+    def take_notices(self):
+        """The tone and text of each notice since the last call. It closes them."""
+        closers = self.page.locator("#toast .notice > button, .notice.secret > button")
+        closers.evaluate_all("buttons => buttons.forEach(it => it.click())")
+        return self.page.evaluate("probe.notices.splice(0)")
+
+    def pass_time(self, seconds):
+        self.page.evaluate("ms => { probe.nowMs += ms }", seconds * 1000)
+
+    def posts(self):
+        """For each form sent since the last call: "yes" if the user had confirmed it, or "no"."""
+        return self.page.evaluate("probe.posts.splice(0)")

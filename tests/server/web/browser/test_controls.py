@@ -44,18 +44,26 @@ def test_several_jobs_are_changed_at_once(tab, page, farm):
     def values(key):
         return [farm.get(f"/jobs/{job_id}")[key] for job_id in ids]
 
+    def tick_three():
+        expect(page.locator("[data-tick-count]")).to_have_text("None ticked")
+        page.get_by_label("Tick Shot 0").click()
+        page.get_by_label("Tick Shot 2").click(modifiers=["Shift"])
+        expect(page.locator("[data-tick-count]")).to_have_text("3 ticked")
+
     page.goto("/jobs")
-    page.get_by_label("Tick Shot 0").click()
-    page.get_by_label("Tick Shot 2").click(modifiers=["Shift"])
+    tick_three()
     tab.press("Pause", answer="3 jobs paused")
     assert values("status") == ["paused"] * 3 + ["pending"]
+    tick_three()
     tab.press("Resume", answer="3 jobs resumed")
+    tick_three()
     page.get_by_label("New priority").fill("80")
     tab.press("Set priority", answer="3 jobs set to priority 80")
     assert values("priority") == [80, 80, 80, 50]
     page.get_by_label("Tick all").check()
-    tab.press("Cancel", answer="4 jobs canceled")
+    tab.press("Cancel", question="Cancel 4 jobs?", answer="4 jobs canceled")
     expect(page.locator("tbody .state.canceled")).to_have_count(4)
+    page.get_by_label("Tick all").check()
     tab.press("Retry", answer="4 jobs retried")
     assert values("status") == ["pending"] * 4
 
@@ -63,25 +71,25 @@ def test_several_jobs_are_changed_at_once(tab, page, farm):
 def test_queues_and_pools_are_added_changed_and_deleted(tab, page, farm):
     page.goto("/settings")
     page.get_by_label("New queue").fill("overnight")
-    tab.press("Add queue", answer="overnight is saved")
-    queue = page.locator("#queues form", has_text="overnight")
+    tab.press("Add queue", answer="overnight is added")
+    queue = page.locator("#queues .record", has_text="overnight")
     queue.get_by_label("Task cap").fill("12")
     tab.press("Save", queue, answer="is saved")
-    tab.press("Pause", queue, answer="is saved")
-    saved = farm.get(f"/queues/{queue.locator('[name=id]').input_value()}")
+    tab.press("Pause", queue, answer="is paused")
+    saved = farm.get(f"/queues/{queue.locator('[name=id]').first.input_value()}")
     assert (saved["max_concurrent_tasks"], saved["paused"]) == (12, True)
-    tab.press("Delete", queue, answer="is deleted")
+    tab.press("Delete", queue, question="overnight", answer="is deleted")
     expect(queue).to_have_count(0)
 
     page.get_by_label("New pool").fill("arnold")
     page.locator("#new-pool").get_by_label("Seats").fill("5")
-    tab.press("Add pool", answer="arnold is saved")
-    pool = page.locator("#pools form", has_text="arnold")
+    tab.press("Add pool", answer="arnold is added")
+    pool = page.locator("#pools .record", has_text="arnold")
     pool.get_by_label("Counted per").select_option("host")
     tab.press("Save", pool, answer="is saved")
-    saved = farm.get(f"/usage-pools/{pool.locator('[name=id]').input_value()}")
+    saved = farm.get(f"/usage-pools/{pool.locator('[name=id]').first.input_value()}")
     assert (saved["max_concurrent"], saved["counted_per"]) == (5, "host")
-    tab.press("Delete", pool, answer="is deleted")
+    tab.press("Delete", pool, question="arnold", answer="is deleted")
     expect(pool).to_have_count(0)
 
 
@@ -89,14 +97,26 @@ def test_a_token_is_shown_once_and_works_until_it_is_revoked(tab, page, farm):
     page.goto("/settings")
     page.get_by_label("New token").fill("layout")
     page.get_by_role("button", name="Make token").click()
-    secret = page.locator("#toast .copy").text_content()
+    shown = page.locator("#tokens .secret")
+    secret = shown.locator(".copy").first.text_content()
+
     page.keyboard.press("Escape")
+    page.get_by_label("Name of the join token").fill("rack 4")
+    page.get_by_role("button", name="Make a join token").click()
+    command = f"sqi-worker start --server {farm.url}"
+    expect(page.locator("#add-worker .secret")).to_contain_text(command)
+    tab.press("Copy", shown.locator(".copyable").first, answer="Copied")
+    form = page.locator("#new-token").bounding_box()
+    assert shown.bounding_box()["y"] >= form["y"] + form["height"] - 1  # it does not cover it
+    page.get_by_label("Name of the join token").press("ControlOrMeta+v")
+    expect(page.get_by_label("Name of the join token")).to_have_value(secret)
+
+    shown.get_by_role("button", name="Done").click()
     expect(page.locator("body")).not_to_contain_text(secret)
     with farm.client(secret) as client:
         assert client.get("/jobs").status_code == 200
-        tab.press("Revoke", page.locator("#tokens form", has_text="layout"), answer="revoked")
+        tab.press("Revoke", page.locator("#tokens .record", has_text="layout"), answer="revoked")
         assert client.get("/jobs").status_code == 401
-    tab.press("Make a join token", answer=f"sqi-worker start --server {farm.url}")
 
 
 def test_a_job_is_found_and_paused_with_the_keyboard_alone(page, farm):
@@ -123,7 +143,8 @@ def test_a_job_is_found_and_paused_with_the_keyboard_alone(page, farm):
     page.wait_for_url(f"/jobs/{job_id}")
     tab_to(page.get_by_role("button", name="Pause"))
     page.keyboard.press("Space")
-    expect(page.get_by_role("button", name="Resume")).to_be_focused()
+    expect(page.get_by_role("button", name="Resume")).to_be_enabled()
+    expect(page.get_by_role("button", name="Pause")).to_be_focused()
     assert farm.get(f"/jobs/{job_id}")["status"] == "paused"
 
 

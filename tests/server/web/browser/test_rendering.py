@@ -31,7 +31,8 @@ def test_a_blender_job_from_the_form_shows_its_frames_and_pictures_as_they_come(
     page.get_by_label("Output pattern").fill(str(tmp_path / "frame_##"))
     page.locator("[name='param.Frames']").fill("1-x")
     tab.expected_errors = ["status of 4"]
-    tab.press("Submit the job", answer="1-x")
+    page.get_by_role("button", name="Submit the job").click()
+    expect(page.locator("[name='param.Frames'] + .field-error")).to_be_visible()
     expect(page.locator("[name='param.SceneFile']")).to_have_value(str(scene))
 
     # The worker is held back until the page has been seen without pictures.
@@ -82,11 +83,11 @@ def test_a_failure_is_read_and_retried_and_a_frame_is_rendered_again(tab, page, 
     expect(page.locator("h1 .state")).to_contain_text("completed")
 
     page.get_by_label("Tick 1").check()
-    tab.press("Render again", answer="1 task queued again")
+    tab.press("Render again", question="Run 1 task again?", answer="1 task queued again")
     expect(page.get_by_label("Tick 1")).not_to_be_checked()
     farm.wait_for_job(job_id)
     page.get_by_label("Frames to render again").fill("3")
-    tab.press("Render again", answer="1 task queued again")
+    tab.press("Render again", question="Run 1 task again?", answer="1 task queued again")
     farm.wait_for_job(job_id)
     assert [len(farm.attempts(task["id"])) for task in farm.tasks(job_id)] == [2, 2, 3]
 
@@ -113,7 +114,7 @@ def test_a_maya_job_says_why_it_waits_and_starts_when_a_worker_joins(tab, page, 
     expect(page.locator("#why")).to_have_count(0)
     assert tab.load_count == load_count
 
-    tab.press("Cancel", answer="1 job canceled")
+    tab.press("Cancel", question="stop 1 running task", answer="1 job canceled")
     expect(page.locator("h1 .state")).to_contain_text("canceled")
 
 
@@ -137,7 +138,8 @@ def test_a_log_grows_and_can_be_searched_and_downloaded(page, farm, tmp_path):
     page.keyboard.press("Enter")
     expect(page.locator(".matches a")).to_have_text(["sample 900"])
     page.locator(".matches a").click()
-    expect(log).to_have_text(re.compile(r"^sample 900\s+sample 901"))
+    expect(log).to_have_text(re.compile(r"^sample 895\s+sample 896"))
+    expect(log.locator("mark").first).to_have_text("sample 900")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download").click()
     assert download.value.path().read_text(encoding="utf-8") == farm.log(task_id)

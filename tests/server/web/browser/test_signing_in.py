@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.support.browsers import is_firefox
 from tests.support.farm import kill_tree
 from tests.support.tabs import submit_waiting
+from tests.support.web_users import new_token
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -46,13 +47,31 @@ def test_the_link_that_the_server_prints_works_once(stranger, farm):
     expect(page.locator(".problem")).to_contain_text("has been used")
 
 
-def test_a_viewer_gets_no_controls_and_is_signed_out_when_the_token_is_revoked(stranger, farm):
-    page, job_id = stranger.page, submit_waiting(farm, "Not theirs")
-    token = farm.api.post("/tokens", json={"role": "viewer", "name": "onlooker"}).json()
+@pytest.mark.parametrize("cause", ["revoked", "signed out"])
+def test_an_ended_sign_in_says_why_and_the_form_is_sent_after_a_new_one(stranger, farm, cause):
+    page, job_id = stranger.page, submit_waiting(farm, "Theirs")
+    stranger.expected_errors = ["status of 400", "status of 401"]
+    token = new_token(farm, "admin", name="leaver")
     page.goto(f"/jobs/{job_id}")
     sign_in(page, token["token"])
-    expect(page.locator(".cell")).to_have_count(3)
-    expect(page.locator("main button, main [type=checkbox]")).to_have_count(0)
+    page.get_by_label("Priority").fill("70")
 
+    if cause == "signed out":
+        other = stranger.open_another()
+        other.goto("/")
+        other.get_by_role("button", name="Sign out").click()
+        expect(other.locator("h1")).to_have_text("Sign in")
+        other.close()
     farm.api.delete(f"/tokens/{token['id']}").raise_for_status()
-    expect(page.locator("h1")).to_have_text("Sign in")
+    page.get_by_label("Priority").press("Enter")
+    expect(page.locator("#toast")).to_contain_text("sign in again first")
+    banner = page.locator("#signed-out")
+    expect(banner).to_contain_text({"signed out": "has been signed out"}.get(cause, cause))
+    sign_in(page, "mistyped")
+    expect(banner.locator(".field-error")).to_be_visible()
+    sign_in(page, farm.admin_token)
+    expect(banner).to_be_hidden()
+    assert farm.get(f"/jobs/{job_id}")["priority"] == 50
+
+    stranger.press("Set priority", answer="priority 70")
+    assert farm.get(f"/jobs/{job_id}")["priority"] == 70

@@ -1,5 +1,7 @@
 """What a refresh must keep, and what happens while the server is away."""
 
+import signal
+
 import pytest
 from playwright.sync_api import expect
 
@@ -90,3 +92,48 @@ def test_the_page_says_when_the_server_is_unreachable_and_recovers(tab, page, fa
     expect(page.get_by_label("Tick Before")).to_be_checked()
     assert tab.load_count == 1
     farm.wait_for_worker("worker")
+
+
+def test_a_refresh_that_the_server_fails_leaves_the_page_with_a_banner(tab, page, farm):
+    submit_waiting(farm, "Before")
+    page.goto("/jobs")
+    tab.expected_errors = ["status of 500"]
+    page.route("/jobs", lambda route: route.fulfill(status=500, body="Internal Server Error"))
+    tab.refresh()
+    expect(page.locator("#offline")).to_be_visible()
+    expect(page.locator("#offline")).to_contain_text("error 500")
+    expect(page.get_by_role("link", name="Before")).to_be_visible()
+    page.unroute("/jobs")
+    tab.refresh()
+    expect(page.locator("#offline")).to_be_hidden()
+
+
+@pytest.mark.sqlite_only  # on PostgreSQL a frozen server may lose its lease
+def test_a_button_shows_that_it_waits_for_a_frozen_server(page, farm):
+    job_id = submit_waiting(farm, "Patient")
+    page.goto(f"/jobs/{job_id}")
+    button = page.get_by_role("button", name="Pause")
+    farm.server.send_signal(signal.SIGSTOP)
+    try:
+        button.click()
+        expect(button).to_have_attribute("aria-busy", "true")
+        expect(button).to_have_css("cursor", "progress")
+        expect(page.locator("#offline")).to_contain_text("slow to answer")
+    finally:
+        farm.server.send_signal(signal.SIGCONT)
+    expect(page.locator("#toast")).to_contain_text("1 job paused")
+    expect(page.locator("[aria-busy], #offline:visible")).to_have_count(0)
+
+
+def test_a_wrong_address_gets_plain_words_and_a_way_on(tab, page):
+    tab.expected_errors = ["status of 4"]
+    for path, words in {
+        "/jobs?status=bogus": "status=bogus, which this page cannot use",
+        "/jobs/0123abcd": "0123abcd",
+        "/nowhere": "no page at /nowhere",
+    }.items():
+        assert not page.goto(path).ok
+        expect(page.locator("#notice")).to_contain_text(words)
+        expect(page.locator("#notice")).not_to_contain_text("[")
+        page.get_by_role("navigation").get_by_role("link", name="Workers").click()
+        expect(page.locator("h1")).to_have_text("Workers")

@@ -1,9 +1,7 @@
 """What the Farm, Workers and Settings pages say, and `sqi` with them."""
 
 import json
-import os
 import re
-import subprocess
 from contextlib import closing
 
 import pytest
@@ -11,8 +9,6 @@ import pytest
 from sqi.model.states import Outcome
 from sqi.protocol import link as wire
 from tests.support.farm import (
-    TIMEOUT_S,
-    command_path,
     job_template,
     kill_tree,
     python_step,
@@ -249,9 +245,6 @@ def test_the_last_admin_token_is_not_revoked_unawares(farm, pages):
     assert "only admin token" in reasons_by_button(row)["Revoke"]
     assert pages.answer(TOKENS, id=own_id)[0] == "problem"
     assert "active (yours)" in farm.sqi("tokens", "list").stdout
-    refused = answer_on_a_terminal("n", "tokens", "revoke", own_id)
-    assert refused.returncode == 1
-    assert "It is the only admin token" in refused.stderr
 
     spare = new_token(farm, "admin", name="spare", expires_in_seconds=3600)
     asked = pages.question(TOKENS, id=own_id)
@@ -266,22 +259,3 @@ def test_the_last_admin_token_is_not_revoked_unawares(farm, pages):
     farm.server.wait()
     farm.start_server()
     assert farm.get("/auth/me")["roles"] == ["admin"]
-
-
-def answer_on_a_terminal(typed, *arguments):
-    """Run `sqi` with a terminal as stdin and stderr."""
-    ours, theirs = os.openpty()
-    try:
-        os.write(ours, f"{typed}\n".encode())
-        command = [command_path("sqi"), *arguments]
-        result = subprocess.run(
-            command, stdin=theirs, stderr=theirs, timeout=TIMEOUT_S, check=False
-        )
-        os.write(theirs, b"\0")
-        result.stderr = ""
-        while not result.stderr.endswith("\0"):
-            result.stderr += os.read(ours, 4096).decode()
-    finally:
-        os.close(ours)
-        os.close(theirs)
-    return result

@@ -9,8 +9,8 @@ import click
 
 from sqi.cli.common.options import connect, json_option
 from sqi.cli.common.terminal import Column, note, print_json, print_table, say
-from sqi.cli.user.asking import confirm, yes_option
 from sqi.cli.user.batches import apply_to_each
+from sqi.cli.user.consequences import warn_of
 from sqi.errors import NotFoundError
 
 if TYPE_CHECKING:
@@ -62,9 +62,8 @@ class CatalogCommands(Generic[Item]):
 
         @group.command(help=f"Remove {plural}.{example} remove {self.example_name}")
         @click.argument("names", metavar="NAME...", nargs=-1, required=True)
-        @yes_option
-        def remove(names: tuple[str, ...], yes: bool) -> None:
-            self._remove(names, yes)
+        def remove(names: tuple[str, ...]) -> None:
+            self._remove(names)
 
         return group
 
@@ -106,14 +105,14 @@ class CatalogCommands(Generic[Item]):
         else:
             note(self.when_empty)
 
-    def _remove(self, names: Sequence[str], yes: bool) -> None:
+    def _remove(self, names: Sequence[str]) -> None:
         client = connect()
         catalog = self.catalog(client)
 
         def remove(item: Any) -> str:
             consequences = self.consequences_of_removal(client, item)
-            confirm("Remove", f"{catalog.noun} {item.name}", consequences, yes=yes)
             catalog.delete(self.key(item))
+            warn_of(consequences)
             return f"Removed {catalog.noun} {item.name}."
 
         apply_to_each(names, catalog.find, remove, self.key)

@@ -7,7 +7,7 @@ import click
 from sqi.cli.common.options import connect, json_option, whole_seconds
 from sqi.cli.common.terminal import Column, note, print_json, print_table, say
 from sqi.cli.user import wording
-from sqi.cli.user.asking import confirm, yes_option
+from sqi.cli.user.consequences import warn_of
 from sqi.model.states import Role
 from sqi.protocol.consequences import of_revoking_token, token_status
 
@@ -107,12 +107,10 @@ def list_tokens(as_json: bool) -> None:
 
 @tokens.command()
 @click.argument("name", metavar="TOKEN")
-@yes_option
-def revoke(name: str, yes: bool) -> None:
+def revoke(name: str) -> None:
     """Make a token useless from now on.
 
-    TOKEN is a name or the start of an id, from `sqi tokens list`. On a terminal, it asks before
-    it revokes your own token or the last admin token.
+    TOKEN is a name or the start of an id, from `sqi tokens list`.
 
     \b
     Example:
@@ -125,6 +123,6 @@ def revoke(name: str, yes: bool) -> None:
         say(f"Nothing has changed: {subject} was revoked already.")
         return
     consequences = of_revoking_token(token, client.tokens(), client.whoami().subject)
-    confirm("Revoke", subject, consequences, yes=yes)
     client.revoke_token(token.id)
+    warn_of(consequences)
     say(f"Revoked {subject}.")

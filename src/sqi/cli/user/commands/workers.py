@@ -15,8 +15,8 @@ from sqi.cli.common.terminal import (
     say,
 )
 from sqi.cli.user import wording
-from sqi.cli.user.asking import confirm, yes_option
 from sqi.cli.user.batches import apply_to_each
+from sqi.cli.user.consequences import warn_of
 from sqi.formatting import counted
 from sqi.model.states import WorkerStatus
 from sqi.model.worker_condition import WorkerCondition, condition_of
@@ -31,11 +31,8 @@ if TYPE_CHECKING:
 @click.argument("words", metavar="[WORKER | ACTION WORKER...]", nargs=-1)
 @click.option("--status", type=click.Choice([it.value for it in WorkerCondition]))
 @click.option("--matrix", is_flag=True, help="Show each worker's applications and versions.")
-@yes_option
 @json_option
-def workers(
-    words: tuple[str, ...], status: str | None, matrix: bool, yes: bool, as_json: bool
-) -> None:
+def workers(words: tuple[str, ...], status: str | None, matrix: bool, as_json: bool) -> None:
     """List the workers, show one, or change some.
 
     WORKER is a name, or the start of an id. The actions need an admin token:
@@ -57,7 +54,7 @@ def workers(
     if words and (status or matrix):
         raise click.UsageError("--status and --matrix are for the list. Give them or a worker.")
     if words and words[0] in _ACTIONS:
-        _act(words[0], words[1:], yes, as_json)
+        _act(words[0], words[1:], as_json)
     elif len(words) > 1:
         actions = ", ".join(_ACTIONS)
         raise click.UsageError(f"{words[0]!r} is no action. Give one worker, or one of {actions}.")
@@ -67,14 +64,14 @@ def workers(
         _list(status, matrix, as_json)
 
 
-def _act(action: str, names: tuple[str, ...], yes: bool, as_json: bool) -> None:
+def _act(action: str, names: tuple[str, ...], as_json: bool) -> None:
     if not names or as_json:
         raise click.UsageError(f"Write `sqi workers {action} WORKER...`, with no options.")
     client = connect()
 
     def act(worker: Worker) -> str:
         if action == "revoke" or (action == "remove" and worker.removable):
-            confirm(action.title(), f"worker {worker.name}", of_dropping_worker(worker), yes=yes)
+            warn_of(of_dropping_worker(worker))
         return _ACTIONS[action](client, worker)
 
     apply_to_each(names, client.find_worker, act)

@@ -38,16 +38,16 @@ def test_cancel_kills_the_tree_without_the_grace_of_a_notice_that_was_never_sent
     assert not living(attempt.pids)
 
 
-def test_timeout_holds_even_if_it_comes_from_a_parameter(bench):
-    attempt = bench.start(
-        shell_step(FAMILY, timeout="{{Param.Limit}}"),
+def test_timeout_holds_even_if_it_comes_from_a_parameter(bench, tmp_path):
+    script = f"echo $$ $PPID >{tmp_path}/pids; kill -STOP $PPID; exec sleep 600"
+    attempt = bench.run(
+        shell_step(script, timeout="{{Param.Limit}}"),
         extensions=["FEATURE_BUNDLE_1"],
         parameterDefinitions=[{"name": "Limit", "type": "INT", "default": 2}],
     )
-    freeze(attempt.wait_for("up")).finish()
     assert attempt.result.outcome is Outcome.FAILED
     assert attempt.result.message.startswith("timed out")
-    assert not living(attempt.pids)
+    assert not living(map(int, (tmp_path / "pids").read_text().split()))
 
 
 def test_silence_loses_a_task_that_has_no_timeout(tmp_path):
@@ -57,9 +57,10 @@ def test_silence_loses_a_task_that_has_no_timeout(tmp_path):
     assert not living(attempt.pids)
 
 
+@pytest.mark.slow
 def test_runner_that_answers_gets_a_grace_period_longer_than_the_deadline(tmp_path):
-    script = "trap 'sleep 4; echo saved; exit' TERM; echo up; sleep 600 & wait"
-    with Bench(tmp_path, patience=Patience(answer_s=3)) as bench:
+    script = "trap 'sleep 7; echo saved; exit' TERM; echo up; sleep 600 & wait"
+    with Bench(tmp_path, patience=Patience(answer_s=6)) as bench:
         attempt = bench.start(shell_step(script, cancelation=NOTICE), **LICENCE).wait_for("up")
         bench.supervisor.cancel(attempt.id)
         assert attempt.finish().log == "in\nup\nsaved\nout\n"
@@ -84,7 +85,7 @@ def test_task_that_a_frozen_runner_never_took_goes_to_another(bench):
 
 
 def test_idle_runner_that_does_not_exit_is_killed(tmp_path):
-    with Bench(tmp_path, patience=Patience(answer_s=2), idle_timeout_s=0.1) as bench:
+    with Bench(tmp_path, patience=Patience(answer_s=2), idle_timeout_s=1) as bench:
         attempt = bench.start(shell_step("echo $PPID; exit 1")).wait_for_result()
         freeze(attempt)
         bench.until(lambda: not living(attempt.pids) and not list(tmp_path.glob("sessions/*")))

@@ -40,7 +40,7 @@ def chained():
 
 def varied():
     """The most steps, no two with equal requirements. Only YAML's aliases make room for them."""
-    attributes = [{"name": f"attr.tag.absent{n}", "anyOf": ["true"]} for n in range(10)]
+    attributes = [{"name": f"attr.tag.absent{n}", "anyOf": ["true"]} for n in range(16)]
     needs = (
         {"amounts": [{"name": "amount.worker.memory", "min": 1 + n}], "attributes": "ALIAS"}
         for n in range(MAX_STEPS)

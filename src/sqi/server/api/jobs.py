@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 import msgspec
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, Request, Response
 from starlette.convertors import StringConvertor, register_url_convertor
 
 from sqi.errors import BadRequestError
@@ -14,7 +14,7 @@ from sqi.protocol import api
 from sqi.server.api.dependencies import JobWriter, Paging, allowed_to
 from sqi.server.api.description import TAKES_A_REQUEUE, problems
 from sqi.server.api.job_options import JobChange
-from sqi.server.http.bodies import MAX_REQUEUE_BYTES, BoundedRoute, read_body
+from sqi.server.http.bodies import MAX_REQUEUE_BYTES, BoundedRoute, json_answer, read_body
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
 from sqi.server.service import attempts, explanations, jobs, outputs, requeue, tasks
@@ -125,9 +125,9 @@ async def preview_requeue(
     return await requeue.preview_requeue(backend, caller, job_id, request)
 
 
-@router.get("/{job_id}/why")
-async def explain_job(backend: BackendDep, job_id: str) -> api.Explanation:
-    return await explanations.explain_job(backend, job_id)
+@router.get("/{job_id}/why", response_model=api.Explanation)
+async def explain_job(backend: BackendDep, job_id: str) -> Response:
+    return json_answer(await explanations.explain_job(backend, job_id))
 
 
 @router.get("/{job_id}/tasks")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from sqi.documents import decode_text
 from sqi.errors import BadRequestError
@@ -14,7 +14,13 @@ from sqi.server.api.dependencies import IdempotencyKey, JobName, JobWriter, Name
 from sqi.server.api.description import REFUSES_TEMPLATES, TAKES_A_SUBMISSION
 from sqi.server.api.job_options import OptionsInQuery
 from sqi.server.api.scenes import Movie
-from sqi.server.http.bodies import MAX_TEMPLATE_BYTES, BoundedRoute, limit_items, read_body
+from sqi.server.http.bodies import (
+    MAX_TEMPLATE_BYTES,
+    BoundedRoute,
+    json_answer,
+    limit_items,
+    read_body,
+)
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
 from sqi.server.service import explanations, scenes
@@ -95,7 +101,7 @@ async def submit(
     return await scenes.submit(backend, caller, wanted)
 
 
-@router.post("/check", openapi_extra=TAKES_A_SUBMISSION)
-async def check(backend: BackendDep, submitted: Submitted) -> api.Explanation:
+@router.post("/check", response_model=api.Explanation, openapi_extra=TAKES_A_SUBMISSION)
+async def check(backend: BackendDep, submitted: Submitted) -> Response:
     """Takes what a submission takes, stores nothing, and says which workers could run it."""
-    return await explanations.check_job(backend, scenes.without_reading(submitted))
+    return json_answer(await explanations.check_job(backend, scenes.without_reading(submitted)))

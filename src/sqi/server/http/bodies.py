@@ -1,4 +1,4 @@
-"""Reading request bodies within limits."""
+"""Reading request bodies within limits, and writing large answers."""
 
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -37,6 +37,11 @@ def limit_items(content: bytes) -> bytes:
             400, f"the body's lists and objects have more than {MAX_JSON_ITEMS:,} items together"
         )
     return content
+
+
+def json_answer(value: object) -> Response:
+    """Many times as fast as FastAPI's encoder, which holds the loop while it works."""
+    return Response(msgspec.json.encode(value), media_type="application/json")
 
 
 class _BoundedRequest(Request):

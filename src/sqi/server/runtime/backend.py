@@ -126,7 +126,8 @@ class Backend:
     async def _in_slices(
         self, items: Iterable[Item], view: Callable[[SchedulerState, Item], Awaitable[Result]]
     ) -> list[Result]:
-        rest, views = deque(items), []
+        rest = deque(items)
+        views: list[Result] = []
         while rest:
             if views:
                 await asyncio.sleep(0)

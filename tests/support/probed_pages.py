@@ -4,6 +4,8 @@ import itertools
 from pathlib import Path
 from types import SimpleNamespace
 
+from tests.support.tabs import fill_number
+
 _PROBE = Path(__file__).with_name("page_probe.js").read_text(encoding="utf-8")
 _GOOD_TEXT_BY_NAME = {"frames": "1", "param.Frames": "1-2", "q": "shot", "owner": "admin"}
 _numbers = itertools.count()
@@ -43,7 +45,7 @@ class ProbedPage:
         elif field.type == "range":
             element.fill(element.get_attribute("max"))
         elif field.type == "number":
-            element.fill("8" if element.input_value() == "7" else "7")
+            fill_number(element, 8 if element.input_value() == "7" else 7)
         else:
             element.fill(_GOOD_TEXT_BY_NAME.get(field.name, f"typed{number}"))
 

@@ -82,6 +82,12 @@ def watched_tab(browser, url, **options):
         assert not tab.faults(), tab.faults()
 
 
+def fill_number(field, number):
+    """In Firefox, Playwright's `fill` adds to what a number field holds."""
+    field.press("ControlOrMeta+a")
+    field.type(str(number))
+
+
 def submit_waiting(farm, name, *, frames="1-3", **query):
     """A job that no worker fits."""
     step = python_step("pass", frames=frames, attributes={"attr.worker.tag.absent": ["true"]})

@@ -85,7 +85,7 @@ class FilledPage(ProbedPage):
         self.page.evaluate(
             """number => {
                 const field = probe.filled[number];
-                field.focus();
+                field.focus({ preventScroll: true });
                 if (field.selectionStart != null) field.setSelectionRange(1, 3);
             }""",
             number,
@@ -260,7 +260,8 @@ def test_a_bad_value_gets_plain_words_at_its_field_until_it_is_edited(tab, page,
         print(field.kind)
         button = next(it for it in probed.buttons() if field.kind in it.fields)
         element = probed.element(field)
-        element.fill(bad_value_for(field))
+        element.press("ControlOrMeta+a")
+        page.keyboard.insert_text(bad_value_for(field))
         probed.pass_time(10)
         probed.element(button).click()
         probed.settle()

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.support.farm import job_template, kill_tree, python_step
 from tests.support.gates import waiting_for
 from tests.support.nginx import tls_proxy
-from tests.support.tabs import watched_tab
+from tests.support.tabs import fill_number, watched_tab
 
 pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
@@ -47,7 +47,7 @@ def test_pages_commands_and_workers_work_through_nginx(browser, idle_farm, tmp_p
         farm.sqi("submit", template, env=trust)
         page.get_by_role("link", name="Large").click()  # a refresh has brought it
         expect(page.locator("h1")).to_contain_text("Large")
-        page.get_by_label("Priority").fill("70")
+        fill_number(page.get_by_label("Priority"), 70)
         tab.press("Set priority", answer="priority 70")
         (job,) = farm.get("/jobs")["items"]
         assert job["priority"] == 70

@@ -45,6 +45,7 @@ def test_a_blender_job_from_the_form_shows_its_frames_and_pictures_as_they_come(
         expect(page.locator(".sheet img")).to_have_count(0)
     finally:
         farm.api.post(f"{worker_path}/enable").raise_for_status()
+    page.wait_for_load_state()
     load_count = tab.load_count
     expect(page.locator(".cell.succeeded")).to_have_count(2)
     expect(page.locator(".sheet a")).to_have_text(["frame_01.png", "frame_02.png"])
@@ -103,6 +104,7 @@ def test_a_maya_job_says_why_it_waits_and_starts_when_a_worker_joins(tab, page, 
     page.get_by_role("link", name="See why").click()
     expect(page.locator("#why")).to_contain_text("no worker has the tag maya")
     expect(page.locator(".funnel .num")).to_have_text(["1", "0", "0"])
+    page.wait_for_load_state()
     load_count = tab.load_count
 
     stand_in = tmp_path / "Render"

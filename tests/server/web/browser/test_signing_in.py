@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.browsers import is_firefox
 from tests.support.farm import kill_tree
-from tests.support.tabs import submit_waiting
+from tests.support.tabs import fill_number, submit_waiting
 from tests.support.web_users import new_token
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -54,7 +54,7 @@ def test_an_ended_sign_in_says_why_and_the_form_is_sent_after_a_new_one(stranger
     token = new_token(farm, "admin", name="leaver")
     page.goto(f"/jobs/{job_id}")
     sign_in(page, token["token"])
-    page.get_by_label("Priority").fill("70")
+    fill_number(page.get_by_label("Priority"), 70)
 
     if cause == "signed out":
         other = stranger.open_another()

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.farm import job_template, kill_tree, python_step
 from tests.support.gates import waiting_for
-from tests.support.tabs import submit_waiting
+from tests.support.tabs import fill_number, submit_waiting
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -62,7 +62,7 @@ def test_a_job_that_has_completed_shows_its_largest_step(page, farm):
 def test_a_saved_field_follows_later_changes_by_others(tab, page, farm):
     job_id = submit_waiting(farm, "Shared")
     page.goto(f"/jobs/{job_id}")
-    page.get_by_label("Priority").fill("70")
+    fill_number(page.get_by_label("Priority"), 70)
     tab.press("Set priority", answer="priority 70")
     expect(page.get_by_label("Priority")).to_have_attribute("value", "70")
     farm.api.patch(f"/jobs/{job_id}", json={"priority": 90}).raise_for_status()

@@ -103,7 +103,7 @@
       fields: fields.map((it) => [it.name, it.isConnected, it.value, it.checked ?? null]),
       ticks: document.querySelectorAll("main input:checked:not([data-tick-all])").length,
       open: folds.map((it) => it.isConnected && it.open),
-      has_focus: document.activeElement === focused,
+      focus: [document.activeElement === focused, document.activeElement.cloneNode().outerHTML.slice(0, 40)],
       caret: [focused.selectionStart ?? null, focused.selectionEnd ?? null],
       scroll: [scrollY, ...boxes.map((it) => [it.scrollLeft, it.scrollTop])],
     });

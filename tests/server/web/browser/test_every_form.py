@@ -141,6 +141,7 @@ def test_nothing_changes_what_was_typed_ticked_focused_or_scrolled_to(tab, farm,
     assert_all_are_as_left("a sign-in in another tab")
 
     for it in pages:
+        it.page.bring_to_front()  # Firefox tells a tab in the background nothing about its focus
         tab.page.context.clear_cookies()
         it.refresh()
         it.page.get_by_label("Token to sign in again").fill(farm.admin_token)

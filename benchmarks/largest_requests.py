@@ -106,7 +106,7 @@ def outputs_and_previews_of_50000_frames(session, _stored):
     ask, farm, task_count = session.ask, session.farm, MAX_COMPARED_OUTPUTS // MAX_OUTPUTS
     credential = ask("POST /api/v1/worker/enroll").json()["credential"]
     as_worker = {"headers": {"Authorization": f"Bearer {credential}"}}
-    job = farm.submit(command_job(task_count, tag="writer"))
+    job = farm.submit(command_job(task_count, tag="writer"), priority=100)
     with open_link(farm, credential, hello(profile("writer", cpu_count=1))) as link:
         attempt = _next(link, wire.Assign).attempt_id
         log = bytes(wire.MAX_LOG_UPLOAD_BYTES)

@@ -25,7 +25,8 @@ def test_all_objects_are_gone_through_only_when_memory_has_grown(monkeypatch):
             assert [[] for _ in range(50_000)]
         assert cycle()
         kept = [object() for _ in range(200_000)]
-        await asyncio.sleep(0)
+        for _ in range(30):
+            await asyncio.sleep(0)
         assert kept
         assert not cycle()
         collecting.cancel()

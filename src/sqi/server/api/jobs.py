@@ -14,7 +14,7 @@ from sqi.protocol import api
 from sqi.server.api.dependencies import JobWriter, Paging, allowed_to
 from sqi.server.api.description import TAKES_A_REQUEUE, problems
 from sqi.server.api.job_options import JobChange
-from sqi.server.http.bodies import MAX_REQUEUE_BYTES, BoundedRoute, json_answer, read_body
+from sqi.server.http.bodies import MAX_REQUEUE_BYTES, BoundedRoute, json_list_answer, read_body
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
 from sqi.server.service import attempts, explanations, jobs, outputs, requeue, tasks
@@ -127,7 +127,8 @@ async def preview_requeue(
 
 @router.get("/{job_id}/why", response_model=api.Explanation)
 async def explain_job(backend: BackendDep, job_id: str) -> Response:
-    return json_answer(await explanations.explain_job(backend, job_id))
+    explanation = await explanations.explain_job(backend, job_id)
+    return await json_list_answer("steps", explanation.steps)
 
 
 @router.get("/{job_id}/tasks")

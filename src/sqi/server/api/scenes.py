@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, Response
 from pydantic import Field
 
 from sqi.protocol.scenes import LONGEST_PATH, ReadRequest
 from sqi.server.api.dependencies import JobWriter
 from sqi.server.api.description import REFUSES_TEMPLATES
-from sqi.server.http.bodies import BoundedRoute, json_answer
+from sqi.server.http.bodies import BoundedRoute
 from sqi.server.http.requests import BackendDep
 from sqi.server.service import scene_reading
 
@@ -23,4 +24,4 @@ router = APIRouter(route_class=BoundedRoute, prefix="/scenes", tags=["scenes"])
 async def read_scene(backend: BackendDep, caller: JobWriter, wanted: ReadRequest) -> Response:
     """Has a worker read the scene, and answers with its report. 409 if no worker can do so now."""
     report = await scene_reading.read_scene(backend, caller, wanted, {})
-    return json_answer(report)
+    return Response(msgspec.json.encode(report), media_type="application/json")

@@ -17,7 +17,7 @@ from sqi.server.api.scenes import Movie
 from sqi.server.http.bodies import (
     MAX_TEMPLATE_BYTES,
     BoundedRoute,
-    json_answer,
+    json_list_answer,
     limit_items,
     read_body,
 )
@@ -104,4 +104,5 @@ async def submit(
 @router.post("/check", response_model=api.Explanation, openapi_extra=TAKES_A_SUBMISSION)
 async def check(backend: BackendDep, submitted: Submitted) -> Response:
     """Takes what a submission takes, stores nothing, and says which workers could run it."""
-    return json_answer(await explanations.check_job(backend, scenes.without_reading(submitted)))
+    explanation = await explanations.check_job(backend, scenes.without_reading(submitted))
+    return await json_list_answer("steps", explanation.steps)

@@ -1,5 +1,6 @@
 """Reading request bodies within limits, and writing large answers."""
 
+import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -11,6 +12,8 @@ MAX_TEMPLATE_BYTES = 8 * 1024 * 1024
 MAX_REQUEUE_BYTES = 8 * 1024 * 1024  # room for the most task ids that it may name
 MAX_JSON_BYTES = 1024 * 1024
 MAX_JSON_ITEMS = 10_000  # each is checked, and each fault described, without a pause
+
+_ITEMS_PER_TURN = 50
 
 
 async def read_body(request: Request, max_bytes: int) -> bytes:
@@ -39,9 +42,14 @@ def limit_items(content: bytes) -> bytes:
     return content
 
 
-def json_answer(value: object) -> Response:
-    """Many times as fast as FastAPI's encoder, which holds the loop while it works."""
-    return Response(msgspec.json.encode(value), media_type="application/json")
+async def json_list_answer(key: str, items: list[Any]) -> Response:
+    """`{key: items}`. It empties the list in slices, since even freeing it may take long."""
+    encoded: list[msgspec.Raw] = []
+    while items:
+        encoded += (msgspec.Raw(msgspec.json.encode(it)) for it in items[:_ITEMS_PER_TURN])
+        del items[:_ITEMS_PER_TURN]
+        await asyncio.sleep(0)
+    return Response(msgspec.json.encode({key: encoded}), media_type="application/json")
 
 
 class _BoundedRequest(Request):

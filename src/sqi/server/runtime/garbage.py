@@ -9,6 +9,7 @@ import gc
 import sys
 
 _CHECK_S = 10.0
+_HIGH_CHECKS = 12  # in a row, because a slow answer gives its memory back when it is sent
 _NEVER = 2**31 - 1
 _LEAST_GROWTH_BLOCKS = 100_000
 _BLOCKS_PER_OBJECT = 3  # roughly, so the farm's share of the memory may double
@@ -21,8 +22,10 @@ async def collect_garbage() -> None:
         while True:
             growth = max(_LEAST_GROWTH_BLOCKS, _BLOCKS_PER_OBJECT * len(gc.get_objects()))
             most_blocks = sys.getallocatedblocks() + growth
-            while sys.getallocatedblocks() < most_blocks:
+            high_count = 0
+            while high_count < _HIGH_CHECKS:
                 await asyncio.sleep(_CHECK_S)
+                high_count = high_count + 1 if sys.getallocatedblocks() > most_blocks else 0
             gc.collect()
     finally:
         gc.set_threshold(*thresholds)

@@ -96,11 +96,11 @@ def test_no_history_breaks_a_promise(seeds, database):
 def test_a_broken_scheduler_is_caught(module, name, mutant, message, database, monkeypatch):
     monkeypatch.setattr(module, name, mutant)
     with pytest.raises(AssertionError, match=message) as caught:
-        play(range(100), database)
+        play(range(1000), database)  # it stops at the first that catches it
     assert "SQI_SIMULATION_SEEDS=" in caught.value.__notes__[0]
 
 
 def test_a_change_that_is_not_stored_is_caught(database, monkeypatch):
     monkeypatch.setitem(commit._WRITERS, effects.SaveRetryState, lambda _: ())
     with pytest.raises(AssertionError, match="not the committed one"):
-        play(range(100), database)
+        play(range(1000), database)  # it stops at the first that catches it

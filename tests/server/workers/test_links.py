@@ -50,6 +50,15 @@ def test_a_copy_that_connects_first_after_a_restart_gives_way_to_the_original(fa
     assert (len(task.runs), task.outcomes) == (1, ["succeeded"])
 
 
+def test_a_moved_worker_that_had_no_tasks_is_let_in_at_once(idle_farm):
+    farm = idle_farm
+    farm.start_server(worker_timeout="1h")
+    credential = enroll(farm)["credential"]
+    for place in ("here", "there"):
+        with open_link(farm, credential, hello(incarnation=place, data_dir_id=place)) as link:
+            assert isinstance(link.receive(), wire.Welcome)
+
+
 def test_a_moved_worker_is_let_in_once_the_earlier_one_has_timed_out(idle_farm):
     farm = idle_farm
     farm.start_server(worker_timeout="1s")

@@ -123,9 +123,12 @@ class History:
         elif fault == "copy":
             self.workers.append(worker.copy(next(self._numbers)))
         elif fault == "clock":
-            self.server.clock_offset_s += random.choice([-20000, -3600, -20, 20, 3600])
+            self._set_clock()
         elif worker.is_alive:
             worker.drain()
+
+    def _set_clock(self):
+        self.server.clock_offset_s += self.random.choice([-20000, -3600, -20, 20, 3600])
 
     def _happens(self, chance):
         """Of something that is certain once the faults have stopped."""
@@ -181,6 +184,8 @@ class History:
 
     def _run_server(self):
         server, dice = self.server, self.random.random() if self.is_faulty else 1
+        if dice < 0.01:
+            self._set_clock()  # by the crash that follows
         if dice < 0.025:
             self.seen["crash before commit"] += 1
             return server.crash_before_commit(self.now)

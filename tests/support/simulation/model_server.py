@@ -169,7 +169,7 @@ class ModelServer:
             reloaded = self._load(math.inf)
         assert stored_state(reloaded) == committed, "the reloaded farm is not the committed one"
         self.links = {}
-        self.heard_at = dict.fromkeys(self.state.workers, now)
+        self.heard_at = {it.id: now for it in self.state.workers.values() if it.attempts}
         self.run_batch(now)
 
     def _load(self, now):

@@ -21,13 +21,13 @@ def admit_worker(state: SchedulerState, worker: Worker) -> None:
 
 
 def may_be_copy(worker: Worker, newcomer: events.WorkerConnected) -> bool:
-    """Whether another process with the worker's identity may not be the same worker, restarted.
+    """Whether another process with a busy worker's identity may not be the same one, restarted.
 
     It must then not be let in while the worker's lease lasts: the earlier process may still be
-    rendering, and about to come back.
+    rendering, and about to come back. An idle worker has nothing to lose, and a container that is
+    made again looks just like a copy.
     """
-    has_left = worker.draining and not worker.attempts
-    if newcomer.incarnation == worker.incarnation or has_left:
+    if newcomer.incarnation == worker.incarnation or not worker.attempts:
         return False
     if newcomer.ip_address != worker.ip_address:
         return True

@@ -203,8 +203,9 @@ class Links:
 
     def state_loaded(self, state: SchedulerState) -> None:
         self._state = state
-        for worker_id in state.workers:
-            self._leases.renew(worker_id)
+        for worker in state.workers.values():
+            if worker.attempts or worker.profile.is_short_lived:
+                self._leases.renew(worker.id)
 
     def state_discarded(self) -> None:
         self._leases.clear()

@@ -32,6 +32,15 @@ def test_a_frozen_server_is_given_up_and_works_again_once_it_thaws(farm, monkeyp
         assert client.whoami()
 
 
+def test_a_request_is_made_even_if_no_thread_can_start(farm, monkeypatch):
+    def refuse(_thread):
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    with Client(farm.url, farm.admin_token) as client, monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", refuse)
+        assert client.whoami()
+
+
 def test_a_slow_answer_is_awaited_while_the_server_passes_its_checks():
     checks = threading.Semaphore(0)
 

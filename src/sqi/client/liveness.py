@@ -25,7 +25,10 @@ def wait_while_alive(
             answer.set_exception(error)
 
     # A blocked read cannot be interrupted. The thread ends at its timeout, and delays no exit.
-    threading.Thread(target=work, name="sqi-request", daemon=True).start()
+    try:
+        threading.Thread(target=work, name="sqi-request", daemon=True).start()
+    except RuntimeError:  # at the limit on processes, or in an atexit handler on Python 3.12
+        return request()
     while not wait([answer], CHECK_AFTER_S).done:
         if _is_silent(http, url) and not answer.done():
             raise httpx.ReadTimeout(

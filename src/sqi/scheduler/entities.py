@@ -57,6 +57,7 @@ class Job:
     # A new job brings those of its submission. From then on the store groups them, at each commit.
     warnings: tuple[JobWarning, ...] = ()
     # Derived
+    # Empty in an ended job that was loaded only to be looked at, for one batch.
     steps: list[Step] = field(default_factory=list, repr=False)
     queue_priority: int = 0
     is_queue_paused: bool = False

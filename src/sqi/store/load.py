@@ -55,6 +55,11 @@ def load_jobs(database: Database, job_ids: Collection[str]) -> list[Job]:
         return _jobs(connection, job_ids)
 
 
+def load_jobs_without_steps(database: Database, job_ids: Collection[str]) -> list[Job]:
+    with database.reading() as connection:
+        return list(map(_job, _rows(connection, sa.select(jobs).where(jobs.c.id.in_(job_ids)))))
+
+
 def load_step_content(database: Database, job_id: str, step_order: int) -> StepContent | None:
     query = sa.select(step_contents.c.tasks, step_contents.c.plan).filter_by(
         job_id=job_id, step_order=step_order

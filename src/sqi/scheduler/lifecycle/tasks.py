@@ -56,7 +56,7 @@ def wait_again(state: SchedulerState, step: Step, task_index: int, now: float) -
 def fire_timers(state: SchedulerState, now: float) -> None:
     while state.timers and state.timers[0][0] <= now:
         _, task = heapq.heappop(state.timers)
-        if job := state.jobs.get(task.job_id):
+        if (job := state.jobs.get(task.job_id)) and job.steps:
             step = job.steps[task.step_order]
             if task.task_index in step.delayed:
                 wait_again(state, step, task.task_index, now)

@@ -23,7 +23,7 @@ from sqi.model.job_warnings import JobWarning
 from sqi.scheduler import machine
 from sqi.scheduler.effects import Effect, Notice, Send, WarningsChanged
 from sqi.scheduler.entities import Job
-from sqi.scheduler.events import Event, Tick
+from sqi.scheduler.events import Event, JobEvent, Tick
 from sqi.scheduler.lifecycle.clock import follow_clock_step
 from sqi.scheduler.lifecycle.records import provide_defaults
 from sqi.scheduler.state import Policy, SchedulerState
@@ -31,7 +31,7 @@ from sqi.server.runtime.clock import ClockWatch
 from sqi.server.runtime.large_work import has_large_event
 from sqi.store.commit import commit
 from sqi.store.database import Database
-from sqi.store.load import load_jobs, load_state
+from sqi.store.load import load_jobs, load_jobs_without_steps, load_state
 from sqi.store.trial_write import try_writing
 from sqi.throttled_log import ThrottledLog
 
@@ -190,8 +190,12 @@ class SchedulerLoop:
         tried: set[str] = set()
         while absent := machine.absent_job_ids(state, (it.event for it in batch)) - tried:
             tried |= absent
-            jobs = await self._in_writer(load_jobs, self._database, list(absent))
-            await self._in_writer(machine.restore, state, [], jobs, time.time())
+            # Of a prerequisite only the status counts, and a job may have a thousand large ones.
+            changed = {it.event.job_id for it in batch if isinstance(it.event, JobEvent)} & absent
+            for load, ids in ((load_jobs, changed), (load_jobs_without_steps, absent - changed)):
+                if ids:
+                    jobs = await self._in_writer(load, self._database, list(ids))
+                    await self._in_writer(machine.restore, state, [], jobs, time.time())
 
     def _discard(self, error: Exception, batch: list[_Request]) -> None:
         self._note_fault(error)

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from sqi.errors import InputError
 from sqi.model.listing import PageRequest
+from sqi.model.matching.requirements import Requirements
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome, TaskStatus
 from sqi.model.task_ids import TaskKey, parse_task_id, step_id
@@ -26,7 +27,8 @@ from sqi.store.queries import AttemptRecord
 
 MAX_TASKS_TO_SORT = 10_000
 
-PartialTasks = dict[TaskKey, api.Task]
+# Each with its requirements, if it waits.
+PartialTasks = dict[TaskKey, tuple[api.Task, Requirements | None]]
 
 
 async def list_tasks(
@@ -34,7 +36,7 @@ async def list_tasks(
 ) -> api.Page[api.Task]:
     must_see_all = paging.sort_by in ("name", "updated_at")
 
-    def view(state: SchedulerState, job: Job) -> tuple[PartialTasks, int]:
+    def view(_state: SchedulerState, job: Job) -> tuple[PartialTasks, int]:
         groups = list(_groups_in_order(job, status, paging.sort_by))
         total = sum(len(indices) for _, indices in groups)
         if must_see_all and total > MAX_TASKS_TO_SORT:
@@ -45,9 +47,7 @@ async def list_tasks(
         chosen = _page_of_groups(
             groups, total, PageRequest(limit=total) if must_see_all else paging
         )
-        return {
-            step.task_key(index): _partial_task(state, step, index) for step, index in chosen
-        }, total
+        return {step.task_key(index): _partial_task(step, index) for step, index in chosen}, total
 
     partial_tasks, total = await backend.view_job(job_id, view)
     tasks = await _complete(backend, partial_tasks)
@@ -60,7 +60,7 @@ async def list_tasks(
 async def get_task(backend: Backend, task_id: str) -> api.Task:
     task = parse_task_id(task_id)
     partial_task = await backend.view_job(
-        task.job_id, lambda state, job: _partial_task(state, step_of(job, task), task.task_index)
+        task.job_id, lambda _, job: _partial_task(step_of(job, task), task.task_index)
     )
     return (await _complete(backend, {task: partial_task}))[0]
 
@@ -112,14 +112,11 @@ def _page_of_groups(
     return chosen[::-1] if paging.descending else chosen
 
 
-def _partial_task(state: SchedulerState, step: Step, task_index: int) -> api.Task:
-    """What the scheduler knows of a task. `_complete` adds its parameters and its history."""
+def _partial_task(step: Step, task_index: int) -> tuple[api.Task, Requirements | None]:
+    """What the scheduler knows of a task. `_complete` adds what takes longer to find out."""
     attempt, retry = step.running.get(task_index), step.retry_states.get(task_index)
     is_delayed = retry is not None and task_index in step.delayed
-    obstacle = None
-    if task_index in step.waiting:
-        obstacle = next(obstacles(state, step.requirements), None)
-    return api.Task(
+    task = api.Task(
         id=str(step.task_key(task_index)),
         job_id=step.job.id,
         step_id=step_id(step.job.id, step.order),
@@ -129,7 +126,7 @@ def _partial_task(state: SchedulerState, step: Step, task_index: int) -> api.Tas
         assigned_worker_id=None,
         assigned_at=None,
         failure_reason=None,
-        unschedulable_reason=describe_reason(obstacle) if obstacle else None,
+        unschedulable_reason=None,
         failed_attempts=0,
         retry_after=to_datetime(retry.retry_at) if retry and is_delayed else None,
         progress_percent=attempt.progress_percent if attempt else None,
@@ -137,21 +134,30 @@ def _partial_task(state: SchedulerState, step: Step, task_index: int) -> api.Tas
         created_at=to_datetime(step.job.created_at),
         updated_at=to_datetime(step.job.created_at),
     )
+    return task, step.requirements if task_index in step.waiting else None
+
+
+def _first_obstacle(state: SchedulerState, requirements: Requirements | None) -> str | None:
+    obstacle = None if requirements is None else next(obstacles(state, requirements), None)
+    return describe_reason(obstacle) if obstacle else None
 
 
 async def _complete(backend: Backend, partial_tasks: PartialTasks) -> list[api.Task]:
+    kinds = list({requirements for _, requirements in partial_tasks.values()})
+    reasons = dict(zip(kinds, await backend.view_each(kinds, _first_obstacle), strict=True))
     for (job_id, order), group in groupby(sorted(partial_tasks), key=lambda task: task[:2]):
         keys = list(group)
         space = (await backend.contents.get(job_id, order)).tasks
         indices = [task.task_index for task in keys]
         history = await backend.task_attempts(job_id, order, indices)
         for key in keys:
-            task = partial_tasks[key]
+            task, requirements = partial_tasks[key]
+            task.unschedulable_reason = reasons[requirements]
             task.name = task_name(task.name, space, key.task_index)
             task.parameters = _parameter_texts(space, key.task_index)
             if attempts := history[key.task_index]:
                 _add_history(task, attempts)
-    return list(partial_tasks.values())
+    return [task for task, _ in partial_tasks.values()]
 
 
 def _add_history(task: api.Task, attempts: list[AttemptRecord]) -> None:

@@ -5,7 +5,7 @@ from sqi.store.commit import commit
 from tests.support.builders import needs, submission
 
 
-def test_owner_and_project_match_whole_in_any_case(database):
+def test_filters_match_in_any_case_and_owners_and_projects_whole(database):
     jobs = {"a": ("Zoë", "Étoile"), "b": ("ZOË", "moth"), "c": ("Zoëy", "Étoile 2")}
     events = [
         submission(job_id, (1, needs()), owner=owner, project=project)
@@ -17,6 +17,8 @@ def test_owner_and_project_match_whole_in_any_case(database):
         (JobFilter(project="éTOILE"), ["a"]),
         (JobFilter(owner="zoë", project="MOTH"), ["b"]),
         (JobFilter(owner="%"), []),
+        (JobFilter(search="étoile 2"), ["c"]),
+        (JobFilter(search="é.*("), []),
     ]:
         found = queries.list_job_ids(database, wanted, PageRequest(limit=10))
         assert found == (expected, len(expected))

@@ -1,5 +1,6 @@
 """Lists and history, which the scheduler does not keep in memory."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -47,7 +48,7 @@ def list_job_ids(
         conditions.append(jobs.c.id.startswith(wanted.id_prefix.lower(), autoescape=True))
     if wanted.search:
         columns = (jobs.c.name, jobs.c.id, jobs.c.owner, jobs.c.project)
-        conditions.append(sa.or_(*(it.icontains(wanted.search, autoescape=True) for it in columns)))
+        conditions.append(sa.or_(*(_contains(it, wanted.search) for it in columns)))
     keys = [jobs.c[name] for name in dict.fromkeys([paging.sort_by, "created_at", "id"])]
     order = [key.desc() if paging.descending else key.asc() for key in keys]
     with database.reading() as connection:
@@ -57,6 +58,13 @@ def list_job_ids(
         page = sa.select(jobs.c.id).where(*conditions).order_by(*order)
         job_ids = list(connection.scalars(page.limit(paging.limit).offset(paging.offset)))
         return job_ids, _count(connection, jobs, *conditions)
+
+
+def _contains(column: sa.ColumnElement[str], text: str) -> sa.ColumnElement[bool]:
+    """In any case. A pattern is slower, but SQLite's `lower` knows only ASCII."""
+    if text.isascii():
+        return column.icontains(text, autoescape=True)
+    return column.regexp_match(f"(?i){re.escape(text)}")
 
 
 def _spellings(connection: sa.Connection, column: sa.ColumnElement[str], text: str) -> list[str]:

@@ -36,13 +36,13 @@ def of_revoking_token(token: Token, tokens: Iterable[Token], own_id: str) -> lis
     return lines
 
 
-def of_deleting_pool(pool: UsagePool) -> list[str]:
+def of_deleting_pool(pool: UsagePool, needing_job_count: int) -> list[str]:
     lines = []
     if pool.holders:
         lines.append(f"It has {counted(pool.in_use, 'seat')} in use. Running tasks go on.")
-    if pool.waiting_job_count:
+    if needing_job_count:
         lines.append(
-            f"Tasks of {counted(pool.waiting_job_count, 'job')} need it, and will not start "
+            f"Tasks of {counted(needing_job_count, 'job')} need it, and will not start "
             "until there is a pool of this name again."
         )
     return lines + [_describe_holder(it) for it in pool.holders]

@@ -60,6 +60,21 @@ def test_the_latest_failures_come_first_and_a_cut_list_says_so(farm, pages, work
     assert failing.endswith("and 2 more")
 
 
+def test_the_running_jobs_link_to_a_list_of_just_those(farm, pages, workers):
+    worker = workers.join("oak", cpu_count=1)
+    submit(farm, "overtaken", frames="1-2")
+    first = worker.next(wire.Assign)
+    submit(farm, "urgent", priority=90)
+    worker.finish(first, Outcome.SUCCEEDED)
+    worker.next(wire.Assign)
+
+    wait_for_words(pages, "/", "overtaken", "waiting-jobs")
+    link = re.search(r'href="([^"]*)"><span class="muted">Tasks running', pages.part("/", "main"))
+    listed = pages.words(link[1], "jobs")
+    assert "urgent" in listed
+    assert "overtaken" not in listed
+
+
 def test_a_disabled_worker_is_busy_until_its_tasks_end(farm, pages, workers):
     worker = workers.join("oak")
     submit(farm, frames="1-2")
@@ -165,6 +180,15 @@ def test_a_pool_names_who_holds_its_seats_before_it_is_deleted(farm, pages, work
     assert [it["seats"] for it in farm.get("/usage-pools")[0]["holders"]] == [1, 1]
     assert "river of bob holds 1 seat" in farm.sqi("pools", "remove", "arnold").stderr
     assert "has been deleted" in pages.answer(POOLS, id=pool["id"], do="delete")[1]
+
+
+def test_deleting_a_pool_warns_of_jobs_that_need_it_only_later(farm, pages):
+    pool = farm.api.post("/usage-pools", json={"name": "Nuke", "max_concurrent": 1}).json()
+    assert "No job needs it" in pages.question(POOLS, id=pool["id"], do="delete")
+    seat = {"amount.usagepool.nuke": 1}
+    submit(farm, amounts=seat, depends_on=submit(farm, tag="absent"))
+    pages.answer("/jobs", job=submit(farm, amounts=seat), do="pause")
+    assert "Tasks of 2 jobs need it" in pages.question(POOLS, id=pool["id"], do="delete")
 
 
 def test_a_queues_notices_say_what_happened(farm, pages, workers):

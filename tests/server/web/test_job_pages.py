@@ -67,6 +67,14 @@ def test_a_notice_counts_only_what_changed(farm, web):
         assert found_tone == tone
 
 
+def test_a_cancel_counts_the_jobs_that_end_with_their_prerequisite(farm, web):
+    first = submit_waiting(farm, "Cache `v2`")
+    ticked, _ = (submit_waiting(farm, name, depends_on=first) for name in ("Light", "Comp"))
+    form = {"do": "cancel", "job": [first, ticked]}
+    assert "Cache `v2`: 0 tasks" in words(web.post("/jobs", data=form | {"confirmed": "no"}))
+    assert "2 jobs canceled, and with that 1 dependent job." in words(web.post("/jobs", data=form))
+
+
 def test_cancel_first_names_the_jobs_their_running_tasks_and_their_dependents(farm, web):
     running = GatedTask(farm)
     later = submit_waiting(farm, "Encode", depends_on=running.job_id)
@@ -195,7 +203,8 @@ def test_queues_are_named_with_their_farm_and_never_by_a_raw_id(farm, web):
     job_id = submit_waiting(farm, "Orphan", farm_id=farm_id, queue_id=queue_id)
     assert "paris/night" in words(web.get("/jobs"))
     farm.api.post(f"/jobs/{job_id}/cancel").raise_for_status()
-    farm.api.delete(f"/queues/{queue_id}").raise_for_status()
+    deleted = web.post("/settings/queues", data={"id": queue_id, "do": "delete"})
+    assert "Queue paris/night is deleted" in words(deleted)
     for text in (words(web.get(f"/jobs/{job_id}")), farm.sqi("job", job_id).stdout):
         assert re.search(r"Queue:?\s+a deleted queue", text)
     assert "selected>A deleted queue" in web.get("/jobs", params={"queue": queue_id}).text
@@ -209,3 +218,4 @@ def test_cut_lists_say_so(farm, web):
     text = words(web.get(f"/jobs/{job_id}"))
     for part in ("and 2 more, which sqi job", "and 20 more characters", "25 of 26"):
         assert part in text
+    assert not re.search(r"\d of \d", words(web.get("/settings?page=4")))

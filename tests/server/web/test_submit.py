@@ -43,8 +43,8 @@ def test_queues_of_different_farms_can_be_told_apart(farm, browser):
     with created(farm, "/farms", name="Berlin") as berlin:
         farm.api.post("/queues", json={"name": "default", "farm_id": berlin["id"]})
         page = text_of(browser.get("/submit", params={"product": "ffmpeg-encode"}))
-    assert "default (farm default)" in page
-    assert "default (farm Berlin)" in page
+    assert "default" in page.split()
+    assert "Berlin/default" in page.split()
 
 
 @pytest.mark.parametrize(

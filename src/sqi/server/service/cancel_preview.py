@@ -10,6 +10,7 @@ from sqi.server.security.principal import Permission, Principal, is_authorized
 
 @dataclass(frozen=True, slots=True)
 class CanceledJob:
+    id: str
     name: str
     running_count: int
     waiting_count: int
@@ -41,4 +42,4 @@ async def preview_cancel(
 def _view(job: Job, prerequisite: str | None) -> CanceledJob:
     running = sum(not it.stopping for step in job.steps for it in step.running.values())
     unended = sum(step.task_count - step.ended_count for step in job.steps)
-    return CanceledJob(job.name, running, unended - running, prerequisite)
+    return CanceledJob(job.id, job.name, running, unended - running, prerequisite)

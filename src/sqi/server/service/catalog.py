@@ -20,7 +20,7 @@ from sqi.scheduler.placement.queues import is_bound_to
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.service.paging import page_of, slice_page
-from sqi.server.service.pools import count_waiting_jobs, seat_holders
+from sqi.server.service.pools import count_needing_jobs, count_waiting_jobs, seat_holders
 from sqi.server.service.template_reader import in_reader
 from sqi.store.queries import list_job_ids
 from sqi.templates.checking import check_environments
@@ -115,6 +115,13 @@ def _fields(record: Record) -> dict[str, Any]:
         "updated_at": to_datetime(record.updated_at),
     }
     return msgspec.structs.asdict(record) | times
+
+
+async def count_jobs_needing(backend: Backend, pool: views.UsagePool) -> int:
+    def count(state: SchedulerState) -> int:
+        return count_needing_jobs(state, state.catalog.get(records.UsagePool, pool.id).unique_name)
+
+    return await backend.view_farm(count)
 
 
 def _view_queue(state: SchedulerState, queue: records.Queue) -> views.Queue:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from sqi.model.catalog import UsagePool
+from sqi.model.matching.capacity import pool_seats
 from sqi.model.states import PoolCounting
 from sqi.protocol.catalog import SeatHolder
 from sqi.scheduler.entities import Job
@@ -34,3 +35,15 @@ def seat_holders(state: SchedulerState, pool: UsagePool) -> list[SeatHolder]:
 def count_waiting_jobs(state: SchedulerState, pool: UsagePool) -> int:
     step_classes = state.pool_uses.get(pool.unique_name, PoolUse()).step_classes
     return len({step.job for it in step_classes for lane in it.lanes.values() for step in lane})
+
+
+def count_needing_jobs(state: SchedulerState, pool_name: str) -> int:
+    """Also those that are paused or blocked, or need a seat only for a later step."""
+    return sum(
+        any(
+            (step.waiting or step.delayed) and pool_name in pool_seats(step.requirements)
+            for step in job.steps
+        )
+        for job in state.jobs.values()
+        if not job.status.is_terminal
+    )

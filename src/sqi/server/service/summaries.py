@@ -27,7 +27,7 @@ _FEWEST_TO_HAVE_A_NORM = 3
 class Overview:
     demand: api.Demand
     tasks: Counter[str] = field(default_factory=Counter)  # running, waiting, failed
-    jobs: Counter[str] = field(default_factory=Counter)  # running, waiting, failing
+    jobs: Counter[str] = field(default_factory=Counter)  # busy, waiting, failing
     job_ids: dict[str, list[str]] = field(default_factory=dict)  # the most urgent first
     # These count the workers that take tasks or still run some.
     busy_count: int = 0
@@ -106,7 +106,7 @@ def _count_workers(state: SchedulerState, overview: Overview) -> None:
 
 
 def _count_jobs(state: SchedulerState, overview: Overview) -> None:
-    groups: dict[str, list[Job]] = {"running": [], "waiting": [], "failing": []}
+    groups: dict[str, list[Job]] = {"busy": [], "waiting": [], "failing": []}
     for job in state.jobs.values():
         if job.status.is_terminal:
             continue
@@ -114,7 +114,7 @@ def _count_jobs(state: SchedulerState, overview: Overview) -> None:
         overview.tasks["running"] += running
         overview.tasks["failed"] += sum(len(step.failed) for step in job.steps)
         overview.tasks["waiting"] += sum(len(it.waiting) + len(it.delayed) for it in job.steps)
-        groups["running" if running else "waiting"].append(job)
+        groups["busy" if running else "waiting"].append(job)
         if job.park_reason or any(it.failed or it.delayed for it in job.steps):
             groups["failing"].append(job)
     for name, jobs in groups.items():

@@ -42,7 +42,7 @@ async def show_jobs(
     backend: BackendDep,
     _user: CurrentUser,
     q: str = "",
-    status: JobStatus | Literal["", "waiting", "failing"] = "",
+    status: JobStatus | Literal["", "busy", "waiting", "failing"] = "",
     owner: str = "",
     project: str = "",
     queue: str = "",
@@ -88,13 +88,14 @@ async def change_jobs(
     if not (job_ids := list(dict.fromkeys(form.texts("job")))):
         raise BadRequestError("tick the jobs first")
     change = _chosen_change(form)
-    must_ask = form.text("do") == "cancel" and form.is_unconfirmed
-    if must_ask and (canceled := await preview_cancel(backend, caller, job_ids)):
+    canceled = await preview_cancel(backend, caller, job_ids) if form.text("do") == "cancel" else []
+    if canceled and form.is_unconfirmed:
         return _ask_to_cancel(request, canceled)
+    canceled_ids = {job.id for job in canceled}  # some may end with an earlier one of them
     done_count, refusals = 0, {}
     for job_id in job_ids:
         try:
-            done_count += await change.apply(backend, caller, job_id)
+            done_count += await change.apply(backend, caller, job_id) or job_id in canceled_ids
         except (ConflictError, ForbiddenError, NotFoundError) as refusal:
             refusals[job_id] = refusal
     names = {job.id: job.name for job in await jobs.view_jobs(backend, list(refusals))}
@@ -102,6 +103,8 @@ async def change_jobs(
     if len(refusals) == len(job_ids):
         raise type(refusals[job_ids[0]])(some_of(reasons))
     parts = [f"{counted(done_count, 'job') if done_count else 'no job'} {change.past_tense}"]
+    if dependent_count := sum(job.prerequisite is not None for job in canceled):
+        parts[0] += f", and with that {counted(dependent_count, 'dependent job')}"
     if same_count := len(job_ids) - done_count - len(refusals):
         why_not = change.why_not_one if same_count == 1 else change.why_not_several
         parts.append(f"{same_count:,} {why_not}")

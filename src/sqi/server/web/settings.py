@@ -19,7 +19,7 @@ from sqi.server.web import tokens
 from sqi.server.web.address import address_for_others
 from sqi.server.web.field_errors import FieldError, validated
 from sqi.server.web.forms import Form, PostedForm
-from sqi.server.web.jobs import PageNumber
+from sqi.server.web.jobs import PageNumber, queue_names
 from sqi.server.web.rendering import notice, page_router, question, render
 from sqi.server.web.users import CurrentUser, allowed_to
 
@@ -76,7 +76,7 @@ async def change_queue(request: Request, backend: BackendDep, form: PostedForm) 
 async def _set_paused(
     request: Request, backend: BackendDep, queue: views.Queue, *, paused: bool
 ) -> Response:
-    subject, count = f"queue {queue.name}", queue.running_task_count
+    subject, count = await _subject(backend, queue), queue.running_task_count
     if queue.paused == paused:
         state = "was paused already" if paused else "was not paused"
         return notice(request, f"{subject} {state}", tone="neutral")
@@ -97,7 +97,7 @@ async def _delete_queue(
     use = await catalog.get_queue_use(backend, queue)
     if use.active_job_count:
         raise ConflictError(
-            f"queue {queue.name} cannot be deleted while it has "
+            f"{await _subject(backend, queue)} cannot be deleted while it has "
             f"{counted(use.active_job_count, 'job')} under way; wait, or cancel on the Jobs page"
         )
     details = consequences.of_deleting_queue(queue.name, use.ended_job_count, use.worker_count)
@@ -108,7 +108,9 @@ async def _delete_queue(
 async def change_pool(request: Request, backend: BackendDep, form: PostedForm) -> Response:
     pool = await _chosen(backend, form, catalog.usage_pools)
     if pool and form.text("do") == "delete":
-        details = consequences.of_deleting_pool(pool)
+        details = consequences.of_deleting_pool(
+            pool, await catalog.count_jobs_needing(backend, pool)
+        )
         return await _delete(request, backend, form, catalog.usage_pools, pool, details)
     values = (vars(pool) if pool else {"name": form.text("name")}) | {
         "max_concurrent": form.text("seats"),
@@ -129,6 +131,12 @@ async def _chosen(
     raise NotFoundError(f"this {collection.kind.noun} has been deleted, so nothing has changed")
 
 
+async def _subject(backend: BackendDep, record: views.Queue | views.UsagePool) -> str:
+    if isinstance(record, views.Queue):
+        return f"queue {(await queue_names(backend)).get(record.id, record.name)}"
+    return f"usage pool {record.name}"
+
+
 async def _save(
     request: Request,
     backend: BackendDep,
@@ -136,13 +144,13 @@ async def _save(
     earlier: Any,
     wanted: Any,
 ) -> Response:
-    subject = f"{collection.kind.noun} {wanted.name}"
     if earlier is None:
         try:
-            await collection.save(backend, wanted, is_new=True)
+            added = await collection.save(backend, wanted, is_new=True)
         except ConflictError as error:
             raise FieldError({"name": f"{error}; choose another name"}) from None
-        return notice(request, f"{subject} is added")
+        return notice(request, f"{await _subject(backend, added)} is added")
+    subject = await _subject(backend, earlier)
     saved = await collection.save(backend, wanted, earlier.id, is_new=False)
     if all(getattr(saved, it.name) == getattr(earlier, it.name) for it in fields(wanted)):
         return notice(request, f"nothing has changed in {subject}", tone="neutral")
@@ -157,10 +165,10 @@ async def _delete(
     record: views.Queue | views.UsagePool,
     details: list[str],
 ) -> Response:
-    noun = collection.kind.noun
+    subject = await _subject(backend, record)
     if form.is_unconfirmed:
-        details = details or ["No task is using it or waiting for it."]
-        verb = f"Delete the {noun}"
-        return question(request, f"delete {noun} {record.name}?", verb=verb, details=details)
+        details = details or ["No job needs it."]
+        verb = f"Delete the {collection.kind.noun}"
+        return question(request, f"delete {subject}?", verb=verb, details=details)
     await collection.delete(backend, record.id)
-    return notice(request, f"{noun} {record.name} is deleted")
+    return notice(request, f"{subject} is deleted")

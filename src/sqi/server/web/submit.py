@@ -19,6 +19,7 @@ from sqi.server.security.principal import Principal
 from sqi.server.service import catalog, explanations, jobs, products, scenes
 from sqi.server.service.submission import Submission
 from sqi.server.web.forms import PostedForm
+from sqi.server.web.jobs import queue_names
 from sqi.server.web.parameter_fields import in_groups
 from sqi.server.web.rendering import page_router, problem, render
 from sqi.server.web.submit_form import SubmitForm, product_fields, queue_fields
@@ -102,7 +103,6 @@ async def _render_form(
     made: api.Job | None = None,
 ) -> Response:
     fields, queues = await product_fields(backend, product), await catalog.queues.all(backend)
-    farm_names = {it.id: it.name for it in await catalog.farms.all(backend)}
     return render(
         request,
         "submit",
@@ -111,7 +111,7 @@ async def _render_form(
         groups=in_groups(fields),
         takes_scene=scenes.takes_scene(product.template),
         queues=[(it, in_groups(await queue_fields(it, fields))) for it in queues],
-        farm_names=farm_names,
+        queue_names=await queue_names(backend),
         defaults=JobOptions(),
         typed=typed,
         problems=problems,

@@ -119,4 +119,4 @@ def _usual_consequence(token: api.Token) -> str:
         return "It has expired, so this only takes it off the list."
     if token.role == Role.WORKER:
         return "No more workers can join with it. Those that have joined stay."
-    return "Every browser, script and `sqi` command that uses it is locked out. Jobs go on."
+    return "Every browser, script and sqi command that uses it is locked out. Jobs go on."

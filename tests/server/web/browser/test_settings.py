@@ -25,6 +25,31 @@ def test_a_typed_cap_outlasts_a_pause_and_is_then_saved(tab, page, farm):
     tab.press("Delete", row, question="Delete queue night?", answer="night is deleted")
 
 
+def test_no_notice_and_no_yes_comes_over_a_button(page, farm):
+    pool = farm.api.post("/usage-pools", json={"name": "seats", "max_concurrent": 1}).json()
+    page.set_viewport_size({"width": 1280, "height": 700})
+    page.goto("/settings")
+    row = page.locator(f"#pool-{pool['id']}")
+    row.get_by_role("button", name="Save").click()
+    notice = page.locator("#toast .notice").bounding_box()
+    assert notice["x"] + notice["width"] < row.get_by_label("Seats").bounding_box()["x"]
+
+    page.set_viewport_size({"width": 390, "height": 700})
+    delete, yes = row.get_by_role("button", name="Delete"), page.locator("dialog [value=yes]")
+    page.evaluate("y => scrollBy(0, y)", delete.bounding_box()["y"] - 600)
+    delete.press("Enter")
+    usual = yes.bounding_box()
+    page.keyboard.press("Escape")
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+    page.evaluate("y => scrollBy(0, y)", delete.bounding_box()["y"] - usual["y"])
+    pressed = delete.bounding_box()
+    assert usual["x"] < pressed["x"] + pressed["width"]
+    delete.click()
+    assert yes.bounding_box()["x"] > pressed["x"] + pressed["width"]
+    yes.press("Enter")
+    expect(row).to_have_count(0)
+
+
 def test_a_form_that_has_made_a_token_makes_no_second_one(page, farm):
     before = {it["id"] for it in farm.get("/tokens")}
     page.goto("/settings")

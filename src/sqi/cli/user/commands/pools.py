@@ -56,7 +56,9 @@ _commands = CatalogCommands[UsagePool](
     ],
     describe=lambda pool: f"{counted(pool.max_concurrent, 'seat')}, counted per {pool.counted_per}",
     print_below_table=_print_holders,
-    consequences_of_removal=lambda _, pool: consequences.of_deleting_pool(pool),
+    consequences_of_removal=lambda _, pool: consequences.of_deleting_pool(
+        pool, pool.waiting_job_count
+    ),
     when_empty="No usage pools yet. `sqi pools set NAME --seats N` defines one.",
     command="sqi pools",
     example_name="arnold",

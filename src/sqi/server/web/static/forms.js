@@ -73,7 +73,7 @@ async function submit(form, button, refresh) {
   sending.add(form);
   button?.setAttribute("aria-busy", "true");
   clearProblems(form);
-  const response = await send(form, new URLSearchParams(new FormData(form, button)));
+  const response = await send(form, button);
   if (response?.ok) (button ?? form).dispatchEvent(new Event("accepted", { bubbles: true }));
   if (response?.redirected) {
     // The form stays busy until the next page has come, and works again after Back.
@@ -92,16 +92,17 @@ function release(form, button) {
 }
 
 // Undefined if the user, told what it would touch, goes back.
-async function send(form, body) {
+async function send(form, button) {
+  const body = new URLSearchParams(new FormData(form, button));
   const [url, isSlow] = [form.getAttribute("action"), form.hasAttribute("data-slow")];
   const problems = isSlow && document.getElementById("problems");
-  if (problems) problems.replaceChildren(noticeOf(form.dataset.slow || "Submitting…", "neutral"));
+  if (problems) problems.replaceChildren(noticeOf("Submitting…", "neutral"));
   body.set("confirmed", "no");
   const response = await post(url, body, isSlow);
   if (problems) problems.replaceChildren();
   const question = partOf(response, "question");
   if (!question) return response;
-  if (!(await isConfirmed(question))) return undefined;
+  if (!(await isConfirmed(question, button))) return undefined;
   body.set("confirmed", "yes");
   return post(url, body, isSlow);
 }

@@ -45,15 +45,23 @@ export function clearProblems(form) {
   form.querySelectorAll("[aria-invalid]").forEach(clearError);
 }
 
-export function isConfirmed(dialog) {
+export function isConfirmed(dialog, pressed) {
   document.body.append(dialog);
   dialog.showModal();
+  // Or a late second click on what asked the question would answer it.
+  const yes = dialog.querySelector("[value=yes]");
+  if (pressed && overlap(yes, pressed)) yes.form.classList.add("mirrored");
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => {
       dialog.remove();
       resolve(dialog.returnValue === "yes");
     });
   });
+}
+
+function overlap(...elements) {
+  const [a, b] = elements.map((it) => it.getBoundingClientRect());
+  return a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 }
 
 // False if some error has no field to stand at.

@@ -126,7 +126,7 @@ def test_a_canceled_dependent_is_retried_only_after_the_job_before_it(bench):
     second = bench.submit("second", (1, SMALL), depends_on=("first",))
     bench.finish(bench.running()[0], Outcome.FAILED)
     bench.reload(first)
-    with pytest.raises(ConflictError, match="retry that one first"):
+    with pytest.raises(ConflictError, match=r"job first \(first\), which .* retry that one first"):
         bench.ask(second, events.JobRetried("second"))
     bench.ask(first, events.JobRetried("first"))
     bench.ask(second, events.JobRetried("second"))

@@ -208,6 +208,8 @@ def test_queues_are_named_with_their_farm_and_never_by_a_raw_id(farm, web):
     for text in (words(web.get(f"/jobs/{job_id}")), farm.sqi("job", job_id).stdout):
         assert re.search(r"Queue:?\s+a deleted queue", text)
     assert "selected>A deleted queue" in web.get("/jobs", params={"queue": queue_id}).text
+    again = web.post(f"/jobs/{job_id}/requeue", data={"frames": "1", "confirmed": "no"})
+    assert "its queue has been deleted" in words(again)  # and no question comes first
 
 
 def test_cut_lists_say_so(farm, web):

@@ -25,13 +25,13 @@ def check_revivable(state: SchedulerState, job: Job) -> None:
         other = state.jobs.get(job_id)
         if other is None:
             raise ConflictError(
-                f"job {job.id} waits for job {job_id}, which has been deleted; "
+                f"job {job.id} waits for job {job_id[:8]}, which has been deleted; "
                 "submit it again without that dependency"
             )
         if _will_not_complete(other):
             raise ConflictError(
-                f"job {job.id} waits for job {other.id}, which has ended as {other.status}; "
-                "retry that one first"
+                f"job {job.id} waits for job {other.name} ({other.id[:8]}), which has ended as "
+                f"{other.status}; retry that one first"
             )
 
 

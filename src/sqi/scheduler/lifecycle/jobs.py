@@ -162,13 +162,17 @@ def on_task_retried(state: SchedulerState, event: events.TaskRetried, now: float
 
 def check_revivable(state: SchedulerState, job: Job) -> None:
     """Refuse to run tasks again outside their queue's limits, or without what they depend on."""
+    check_queue_exists(state, job)
+    dependencies.check_revivable(state, job)
+
+
+def check_queue_exists(state: SchedulerState, job: Job) -> None:
     for kind, record_id in ((Queue, job.queue_id), (FarmRecord, job.farm_id)):
         if record_id != DEFAULT_ID and state.catalog.find(kind, record_id) is None:
             raise ConflictError(
                 f"job {job.id} cannot run again, since its {kind.noun} has been deleted; "
                 "submit it again to another queue"
             )
-    dependencies.check_revivable(state, job)
 
 
 def _find_task(

@@ -11,6 +11,7 @@ from sqi.model.task_ids import parse_task_id
 from sqi.model.task_space import TaskSpace
 from sqi.protocol import api
 from sqi.scheduler.events import TasksRequeued
+from sqi.scheduler.lifecycle.jobs import check_queue_exists
 from sqi.scheduler.lifecycle.requeue_plan import plan_requeue
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
@@ -30,6 +31,7 @@ async def preview_requeue(
 ) -> api.RequeuePreview:
     """What `requeue` would touch just now. It changes nothing."""
     tasks_by_step = await _named_tasks(backend, caller, job_id, request)
+    await backend.view_job(job_id, check_queue_exists)
     plans = await backend.view_job(job_id, lambda _, job: plan_requeue(job, tasks_by_step))
     touched = [
         (step.name, plan, (await backend.contents.get(job_id, step.order)).tasks)

@@ -9,9 +9,11 @@ from sqi.documents import parsing, text
 from sqi.errors import InputError
 from sqi.model import frames, job_options, profile
 from sqi.protocol import api, link
+from sqi.scheduler.placement.paths import MAX_JOB_PATHS
+from sqi.scheduler.state import Policy
 from sqi.server.http import bodies
 from sqi.server.security import auth
-from sqi.server.service import template_reader
+from sqi.server.service import log_search, template_reader, tokens
 from sqi.server.service.tasks import MAX_TASKS_TO_SORT
 from sqi.store import write_ahead_log
 from sqi.templates import (
@@ -74,6 +76,11 @@ CONSTANTS = {
     "Different unknown tokens from one address in a minute": [auth.MAX_GUESSES_PER_MINUTE],
     "Tags, attributes and amounts of a worker": [profile.MAX_CAPABILITIES],
     "Characters in a worker's name, tag or value": [profile.MAX_TEXT_LENGTH],
+    "Absolute paths in a job's parameters that decide which workers get it": [MAX_JOB_PATHS],
+    "Characters in the problem that a worker reports": [link.MAX_PROBLEM_CHARS],
+    "Life of a token that ends": [tokens.LONGEST_LIFETIME_DAYS],
+    "Pauses of a deferred step with no success": [Policy().max_backoffs],
+    "Text of a log search on the web page": [log_search.LONGEST_SEARCH_CHARS],
     "Size of a message from a worker": [link.MAX_WORKER_FRAME_BYTES],
     "Size of a message to a worker": [link.MAX_SERVER_FRAME_BYTES],
     "Size of one upload of log text": [link.MAX_LOG_UPLOAD_BYTES],

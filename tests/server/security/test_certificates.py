@@ -16,7 +16,6 @@ from sqi.server.security import certificates
 from sqi.server.security import tls as tls_module
 from sqi.server.security.certificates import issue_certificate, make_authority
 from sqi.server.security.tls import GeneratedTls, OperatorTls
-from tests.support.farm import wait_until
 from tests.support.programs import require_program
 
 
@@ -103,14 +102,18 @@ def test_certificates_made_under_a_wrong_clock_work_once_it_is_set(
         except InputError:
             return False
 
-    async def keep_valid_until_trusted():
+    # Not beside a handshake: the test's server has its own thread, and could meet the old key.
+    async def keep_valid_for_one_check():
+        checked, check = asyncio.Event(), tls.check
+        monkeypatch.setattr(tls, "check", lambda now: (check(now), checked.set()))
         keeper = asyncio.create_task(tls.keep_valid())
-        await asyncio.to_thread(wait_until, is_trusted, "a valid certificate")
+        await checked.wait()
         keeper.cancel()
 
     with serving(tls.context, tls.authority_pem) as (url, _):
         assert not is_trusted()
-        asyncio.run(keep_valid_until_trusted())
+        asyncio.run(keep_valid_for_one_check())
+        assert is_trusted()
 
 
 @pytest.mark.process

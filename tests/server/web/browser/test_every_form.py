@@ -11,7 +11,7 @@ from tests.support.farm import kill_tree
 from tests.support.probed_pages import ProbedPage
 from tests.support.web_users import new_token
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 PAGES_THAT_POST = ["jobs", "job", "task", "worker", "submit", "settings"]
 PAGES = [*PAGES_THAT_POST, "farm", "workers", "products"]

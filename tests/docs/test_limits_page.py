@@ -13,7 +13,8 @@ from sqi.scheduler.placement.paths import MAX_JOB_PATHS
 from sqi.scheduler.state import Policy
 from sqi.server.http import bodies
 from sqi.server.security import auth
-from sqi.server.service import log_search, template_reader, tokens
+from sqi.server.service import template_reader, tokens
+from sqi.server.service.results import log_search
 from sqi.server.service.tasks import MAX_TASKS_TO_SORT
 from sqi.store import write_ahead_log
 from sqi.templates import (

@@ -12,7 +12,7 @@ from sqi.errors import InputError
 from sqi.store.sqlite import OLDEST_SQLITE, SqliteDatabase
 from tests.support.farm import job_template, python_step
 from tests.support.programs import PROJECT_DIR, missing
-from tests.support.web_users import web_client
+from tests.support.web.web_users import web_client
 
 RIG = PROJECT_DIR / "build" / "old-sqlite"
 LIBRARY = RIG / "lib" / "libsqlite3.so.0"

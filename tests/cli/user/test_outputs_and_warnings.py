@@ -7,10 +7,10 @@ import pytest
 
 from sqi.client import Client, JobWarning, Output
 from sqi.model.warning_wording import status_with_warnings, where_warned
-from sqi.server.web.job import OUTPUTS_SHOWN
+from sqi.server.web.pages.job import OUTPUTS_SHOWN
 from tests.support.farm import job_template, python_step
 from tests.support.terminal import on_a_terminal
-from tests.support.web_users import text_of, web_client
+from tests.support.web.web_users import text_of, web_client
 
 NAME = "<x-y>[red]\u202e é"
 RENDER = """

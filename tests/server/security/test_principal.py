@@ -8,8 +8,9 @@ from sqi.errors import ForbiddenError
 from sqi.model.states import Role
 from sqi.protocol.api import RequeueRequest
 from sqi.server.security.principal import Permission, Principal, authorize, is_authorized
-from sqi.server.service import products, requeue, submit
-from sqi.server.service.submission import Submission
+from sqi.server.service import requeue
+from sqi.server.service.submitting import products, submit
+from sqi.server.service.submitting.submission import Submission
 
 
 def principal(role, **more):

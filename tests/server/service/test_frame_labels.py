@@ -1,6 +1,6 @@
 import pytest
 
-from sqi.server.service.frames import shortened
+from sqi.server.service.results.frames import shortened
 
 FOLDER = "/mnt/projects/moth/sequences/forest/shots"
 

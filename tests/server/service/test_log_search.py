@@ -1,7 +1,7 @@
 import pytest
 
-from sqi.server.service.log_search import MOST_MATCHES, search_file, split_at_hits
-from sqi.server.service.log_views import BLOCK_BYTES
+from sqi.server.service.results.log_search import MOST_MATCHES, search_file, split_at_hits
+from sqi.server.service.results.log_views import BLOCK_BYTES
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from sqi.model.output_paths import is_output, is_relative, unquoted
 from tests.support.farm import job_template, python_step
-from tests.support.web_users import text_of, web_client
+from tests.support.web.web_users import text_of, web_client
 
 RELATIVE = ["frames/shot_####", "~/r/shot_####", "./output", "$JOB/r", "C:r", "file:///r/a"]
 FULL = ["/r/shot_####", "//r/shot_####", r"Z:\r\a", "z:/r", r"\\nas\r", "s3://bucket/r"]

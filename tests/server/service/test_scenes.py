@@ -18,7 +18,7 @@ from tests.support.farm import job_template, python_step, wait_until
 from tests.support.gates import waiting_for
 from tests.support.newer_blenders import newer_blender
 from tests.support.programs import require_program
-from tests.support.web_users import new_token, text_of, web_client
+from tests.support.web.web_users import new_token, text_of, web_client
 
 PRESET = "blender-batch-render"
 SHOT = "scene.frame_start, scene.frame_end, scene.frame_step = 2, 6, 2\n"

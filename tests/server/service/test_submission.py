@@ -5,7 +5,7 @@ import pytest
 from sqi.integrations.presets import preset_names, read_preset
 from sqi.model.job_options import OPTIONS, JobOptions
 from sqi.model.plan import TemplateText
-from sqi.server.service.submission import Submission
+from sqi.server.service.submitting.submission import Submission
 from sqi.templates.parameters import describe_template
 from tests.support.builders import OTHER_OPTIONS
 

@@ -14,9 +14,9 @@ from tests.support.farm import (
     python_step,
     wait_until,
 )
-from tests.support.page_reader import PageReader, reasons_by_button, words_of
 from tests.support.scripted_workers import ScriptedWorkers
-from tests.support.web_users import new_token
+from tests.support.web.page_reader import PageReader, reasons_by_button, words_of
+from tests.support.web.web_users import new_token
 
 QUEUES, POOLS, TOKENS = "/settings/queues", "/settings/pools", "/settings/tokens"
 ONE_CPU = {"amount.worker.vcpu": 1}

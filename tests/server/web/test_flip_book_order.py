@@ -1,7 +1,7 @@
 import pytest
 
 from sqi.protocol.api import Preview
-from sqi.server.web.flip_book import sequences_of
+from sqi.server.web.pages.flip_book import sequences_of
 
 CASES = {
     "unpadded": ("f_10.png f_11.png f_9.png", {"f_#.png": "f_9.png f_10.png f_11.png"}),

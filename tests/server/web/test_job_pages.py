@@ -8,8 +8,8 @@ from PIL import Image
 
 from tests.support.farm import job_template, kill_tree, python_step
 from tests.support.gates import GatedTask
-from tests.support.tabs import submit_waiting
-from tests.support.web_users import new_token, text_of, web_client
+from tests.support.web.tabs import submit_waiting
+from tests.support.web.web_users import new_token, text_of, web_client
 
 AFTER_RENDER = [{"dependsOn": "Render"}]
 

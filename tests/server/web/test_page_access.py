@@ -7,7 +7,7 @@ import pytest
 
 from sqi.server.web.site import ROUTERS
 from tests.support.farm import job_template, python_step
-from tests.support.web_users import (
+from tests.support.web.web_users import (
     csrf_of,
     is_sent_to_sign_in,
     new_token,

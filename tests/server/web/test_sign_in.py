@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.farm import job_template, kill_tree, python_step, wait_until
-from tests.support.web_users import (
+from tests.support.web.web_users import (
     csrf_of,
     is_sent_to_sign_in,
     new_token,

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from tests.support.farm import python_step
-from tests.support.form_products import created, product_with
-from tests.support.web_users import text_of, web_client
+from tests.support.web.form_products import created, product_with
+from tests.support.web.web_users import text_of, web_client
 
 
 @pytest.fixture

@@ -17,7 +17,8 @@ from sqi.server.api.job_options import JobChange
 from sqi.server.http.bodies import MAX_REQUEUE_BYTES, BoundedRoute, json_list_answer, read_body
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
-from sqi.server.service import attempts, explanations, jobs, outputs, requeue, tasks
+from sqi.server.service import explanations, jobs, requeue, tasks
+from sqi.server.service.results import attempts, outputs
 
 
 class _JobId(StringConvertor):

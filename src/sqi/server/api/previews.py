@@ -8,7 +8,7 @@ from sqi.protocol import api
 from sqi.server.api.dependencies import allowed_to
 from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
 from sqi.server.security.principal import Permission
-from sqi.server.service import previews
+from sqi.server.service.results import previews
 
 router = APIRouter(tags=["previews"], dependencies=[Depends(allowed_to(Permission.READ_JOBS))])
 

@@ -12,8 +12,8 @@ from sqi.server.api.job_options import ProductJobRequest
 from sqi.server.http.bodies import BoundedRoute
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
-from sqi.server.service import products
-from sqi.server.service.submission import Submission
+from sqi.server.service.submitting import products
+from sqi.server.service.submitting.submission import Submission
 
 
 class _ProductName(PathConvertor):

@@ -11,7 +11,7 @@ from sqi.server.api.dependencies import JobWriter
 from sqi.server.api.description import REFUSES_TEMPLATES
 from sqi.server.http.bodies import BoundedRoute
 from sqi.server.http.requests import BackendDep
-from sqi.server.service import scene_reading
+from sqi.server.service.submitting import scene_reading
 
 Movie = Annotated[
     str, Field(max_length=LONGEST_PATH, description="For a scene: the movie to make of its frames")

@@ -23,8 +23,8 @@ from sqi.server.http.bodies import (
 )
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
-from sqi.server.service import explanations, scenes
-from sqi.server.service.submission import Submission
+from sqi.server.service.submitting import checks, scenes
+from sqi.server.service.submitting.submission import Submission
 
 _PARAMETER_PREFIX = "param."
 
@@ -104,5 +104,5 @@ async def submit(
 @router.post("/check", response_model=api.Explanation, openapi_extra=TAKES_A_SUBMISSION)
 async def check(backend: BackendDep, submitted: Submitted) -> Response:
     """Takes what a submission takes, stores nothing, and says which workers could run it."""
-    explanation = await explanations.check_job(backend, scenes.without_reading(submitted))
+    explanation = await checks.check_job(backend, scenes.without_reading(submitted))
     return await json_list_answer("steps", explanation.steps)

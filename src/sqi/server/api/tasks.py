@@ -9,7 +9,8 @@ from sqi.server.api.dependencies import JobWriter, allowed_to
 from sqi.server.http.bodies import BoundedRoute
 from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
 from sqi.server.security.principal import Permission
-from sqi.server.service import attempts, tasks
+from sqi.server.service import tasks
+from sqi.server.service.results import attempts
 
 Cursor = Annotated[int, Query(ge=0, le=LARGEST_CURSOR)]
 ChunkLimit = Annotated[int, Query(ge=1, le=api.MAX_PAGE_ITEMS)]

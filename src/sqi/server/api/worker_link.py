@@ -11,7 +11,8 @@ from sqi.server.api.description import body_of
 from sqi.server.http.bodies import read_body
 from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
 from sqi.server.security.principal import Permission, Principal
-from sqi.server.service import attempts, previews, tokens
+from sqi.server.service import tokens
+from sqi.server.service.results import attempts, previews
 
 router = APIRouter(tags=["worker link"])
 

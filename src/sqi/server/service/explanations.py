@@ -1,11 +1,9 @@
 """Why work waits, and what the farm lacks."""
 
-import dataclasses
 import time
 from collections.abc import Iterable
 
 import msgspec
-from msgspec.structs import replace
 
 from sqi.model.matching import requirements as names
 from sqi.model.matching.origins import find_origins
@@ -18,18 +16,13 @@ from sqi.scheduler.entities import Step
 from sqi.scheduler.explain.demand import queued_demand, unmet_demand
 from sqi.scheduler.explain.names import queue_name
 from sqi.scheduler.explain.reasons import Origin, Reason
-from sqi.scheduler.explain.steps import explain_requirements, explain_step, verdict_of
+from sqi.scheduler.explain.steps import explain_step, verdict_of
 from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.placement.classes import available_workers
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.service.reason_text import describe_queue, describe_shortage, view_reason
-from sqi.server.service.submission import Submission
-from sqi.server.service.submit import prepare
-from sqi.server.service.template_reader import in_reader
 from sqi.server.service.unmapped_paths import PathCheck
-from sqi.templates import checking
-from sqi.templates.prepare import PreparedStep
 
 _JOB_IDS_SHOWN = 10
 
@@ -47,7 +40,7 @@ async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
             if not any(it.kind == "unmapped_path" for it in view.reasons):
                 paths.look_at(state, step.requirements)
                 view.reasons += paths.reasons(step.requirements, content.plan, content.tasks)
-            _add_origins(view, step.requirements, content.plan)
+            add_origins(view, step.requirements, content.plan)
         return view
 
     return api.Explanation(steps=await backend.view_each(range(len(steps)), explain))
@@ -59,35 +52,8 @@ async def explain_one_step(backend: Backend, job_id: str, step_order: int) -> ap
         lambda state, job: (_view_step(state, step := job.steps[step_order]), step.requirements),
     )
     if view.verdict is not Verdict.NONE:
-        _add_origins(view, requirements, (await backend.contents.get(job_id, step_order)).plan)
+        add_origins(view, requirements, (await backend.contents.get(job_id, step_order)).plan)
     return view
-
-
-async def check_job(backend: Backend, request: Submission) -> api.Explanation:
-    """What each step would meet, were the job submitted now."""
-    prepared, queue = await prepare(backend, request)
-    paths = PathCheck()
-
-    def explain(state: SchedulerState, step: PreparedStep) -> api.StepExplanation:
-        requirements = replace(step.requirements, farm_id=queue.farm_id, queue_id=queue.id)
-        fits = survey_workers(state, requirements).fitting
-        verdict = Verdict.QUEUED if fits else Verdict.UNMATCHED
-        reasons = explain_requirements(state, requirements, time.time())
-        view = _view(state, step.name, requirements, verdict, reasons)
-        view.waiting_task_count = step.tasks.count
-        paths.look_at(state, requirements)
-        view.reasons += paths.reasons(requirements, step.plan, step.tasks)
-        _add_origins(view, requirements, step.plan)
-        return view
-
-    return api.Explanation(steps=await backend.view_each(prepared.steps, explain))
-
-
-async def check_draft(backend: Backend, draft: Submission) -> list[api.StepExplanation]:
-    """`check_job` for a form that is being filled in, whose parameters may lack values."""
-    checked = await in_reader(checking.check_job, draft.template, draft.parameters, draft.source)
-    whole = dataclasses.replace(draft, parameters={**draft.parameters, **checked.placeholders})
-    return (await check_job(backend, whole)).steps if checked.job else []
 
 
 async def get_demand(backend: Backend) -> api.Demand:
@@ -123,7 +89,7 @@ def _view_demand(state: SchedulerState) -> api.Demand:
     )
 
 
-def _add_origins(view: api.StepExplanation, requirements: Requirements, plan: StepPlan) -> None:
+def add_origins(view: api.StepExplanation, requirements: Requirements, plan: StepPlan) -> None:
     """Each is told in the funnel, and as a reason where it keeps the step from running."""
     for need, origin in find_origins(plan, requirements.needs).items():
         for stage in (it for it in view.funnel if it.need == _view_need(need)):
@@ -142,12 +108,12 @@ def _waiting_count(steps: Iterable[Step]) -> int:
 
 def _view_step(state: SchedulerState, step: Step) -> api.StepExplanation:
     reasons = explain_step(state, step, time.time())
-    view = _view(state, step.name, step.requirements, verdict_of(state, step), reasons)
+    view = view_explanation(state, step.name, step.requirements, verdict_of(state, step), reasons)
     view.waiting_task_count = _waiting_count([step])
     return view
 
 
-def _view(
+def view_explanation(
     state: SchedulerState,
     name: str,
     requirements: Requirements,

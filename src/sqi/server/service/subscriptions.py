@@ -14,7 +14,7 @@ from sqi.protocol.api import to_datetime
 from sqi.server.runtime import feed
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, authorize
-from sqi.server.service import attempts
+from sqi.server.service.results import attempts
 from sqi.server.service.tasks import task_name
 
 Payload = dict[str, object]

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from sqi.errors import NotFoundError, SqiError
 from sqi.server.http.problems import answer_failure, describe_failure
-from sqi.server.web import farm, job, jobs, settings, sign_in, submit, task, workers
+from sqi.server.web.pages import farm, job, jobs, settings, sign_in, submit, task, workers
 from sqi.server.web.rendering import SECURITY_HEADERS, page_router, problem
 from sqi.server.web.users import cookie_name, identify
 

@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.browsers import launch_chromium, launch_firefox
 from tests.support.farm import TERMINAL, TIMEOUT_S, Farm, kill_tree
-from tests.support.tabs import watched_tab
+from tests.support.web.browsers import launch_chromium, launch_firefox
+from tests.support.web.tabs import watched_tab
 
 # Maya is turned off in case this machine has it.
 WORKER_CONFIG = "{hardware: {cpu_count: 2}, capabilities: {disable: [maya]}}"

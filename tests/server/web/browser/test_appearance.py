@@ -5,9 +5,9 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browsers import is_firefox
 from tests.support.farm import job_template, python_step
-from tests.support.tabs import MARKUP, submit_waiting
+from tests.support.web.browsers import is_firefox
+from tests.support.web.tabs import MARKUP, submit_waiting
 
 pytestmark = pytest.mark.xdist_group("browser")
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.farm import job_template, python_step, wait_until
-from tests.support.tabs import submit_waiting
+from tests.support.web.tabs import submit_waiting
 
 pytestmark = pytest.mark.xdist_group("browser")
 

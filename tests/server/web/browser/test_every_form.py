@@ -6,10 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from sqi.server.web.site import ROUTERS
-from tests.support.busy_farm import BusyFarm, prepare
 from tests.support.farm import kill_tree
-from tests.support.probed_pages import ProbedPage
-from tests.support.web_users import new_token
+from tests.support.web.busy_farm import BusyFarm, prepare
+from tests.support.web.probed_pages import ProbedPage
+from tests.support.web.web_users import new_token
 
 pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 

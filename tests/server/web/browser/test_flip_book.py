@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from sqi.server.web.flip_book import MAX_PICTURES
+from sqi.server.web.pages.flip_book import MAX_PICTURES
 from tests.support.farm import job_template, python_step
 from tests.support.gates import waiting_for
 

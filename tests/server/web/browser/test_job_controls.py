@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.farm import job_template, python_step
 from tests.support.gates import waiting_for
-from tests.support.tabs import submit_waiting
+from tests.support.web.tabs import submit_waiting
 
 pytestmark = pytest.mark.xdist_group("browser")
 

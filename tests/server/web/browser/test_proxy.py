@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 
 from tests.support.farm import job_template, kill_tree, python_step
 from tests.support.gates import waiting_for
-from tests.support.nginx import tls_proxy
-from tests.support.tabs import fill_number, watched_tab
+from tests.support.web.nginx import tls_proxy
+from tests.support.web.tabs import fill_number, watched_tab
 
 pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 

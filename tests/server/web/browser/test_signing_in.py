@@ -3,10 +3,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browsers import is_firefox
 from tests.support.farm import kill_tree
-from tests.support.tabs import fill_number, submit_waiting
-from tests.support.web_users import new_token
+from tests.support.web.browsers import is_firefox
+from tests.support.web.tabs import fill_number, submit_waiting
+from tests.support.web.web_users import new_token
 
 pytestmark = pytest.mark.xdist_group("browser")
 

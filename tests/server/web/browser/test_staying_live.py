@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.farm import job_template, kill_tree, python_step
 from tests.support.gates import waiting_for
-from tests.support.tabs import fill_number, submit_waiting
+from tests.support.web.tabs import fill_number, submit_waiting
 
 pytestmark = pytest.mark.xdist_group("browser")
 

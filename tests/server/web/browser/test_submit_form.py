@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.form_products import AWKWARD, parameter, product_with, queue_with, switch
-from tests.support.web_users import new_token
+from tests.support.web.form_products import AWKWARD, parameter, product_with, queue_with, switch
+from tests.support.web.web_users import new_token
 
 pytestmark = pytest.mark.xdist_group("browser")
 

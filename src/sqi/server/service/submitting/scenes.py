@@ -13,9 +13,9 @@ from sqi.protocol.scenes import ReadRequest
 from sqi.scheduler.placement.classes import fitting_workers
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
-from sqi.server.service.scene_reading import read_scene
-from sqi.server.service.submission import Submission
-from sqi.server.service.submit import (
+from sqi.server.service.submitting.scene_reading import read_scene
+from sqi.server.service.submitting.submission import Submission
+from sqi.server.service.submitting.submit import (
     authorize_submission,
     choose_queue,
     is_repeat,

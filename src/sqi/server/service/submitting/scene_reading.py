@@ -23,9 +23,11 @@ from sqi.scheduler.explain.paths import is_unmapped_everywhere
 from sqi.server.runtime.backend import Backend
 from sqi.server.runtime.requesters import require_client
 from sqi.server.security.principal import Permission, Principal, authorize
-from sqi.server.service import attempts, explanations, jobs
-from sqi.server.service.submission import Submission
-from sqi.server.service.submit import submit_job
+from sqi.server.service import jobs
+from sqi.server.service.results import attempts
+from sqi.server.service.submitting import checks
+from sqi.server.service.submitting.submission import Submission
+from sqi.server.service.submitting.submit import submit_job
 from sqi.server.service.template_reader import in_reader
 from sqi.server.workers.logs import LogText
 
@@ -85,7 +87,7 @@ async def _ahead_of(backend: Backend, caller: Principal) -> int:
 
 async def _obstacle(backend: Backend, reading: Submission) -> str:
     """Why waiting would not help. Empty if it might."""
-    (step,) = (await explanations.check_job(backend, reading)).steps
+    (step,) = (await checks.check_job(backend, reading)).steps
     if step.available_worker_count:
         return ""
     return step.reasons[0].message.rstrip(".") if step.reasons else "none is online"

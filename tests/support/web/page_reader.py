@@ -4,7 +4,7 @@ import html
 import re
 from html.parser import HTMLParser
 
-from tests.support.web_users import web_client
+from tests.support.web.web_users import web_client
 
 
 class _Part(HTMLParser):

@@ -15,10 +15,10 @@ from sqi.server.http.requests import BackendDep, ServerAddressDep
 from sqi.server.security.principal import Permission, Principal
 from sqi.server.service import tokens
 from sqi.server.service.paging import page_of, slice_page
-from sqi.server.web.address import address_for_others
 from sqi.server.web.field_errors import FieldError, validated
 from sqi.server.web.forms import Form, PostedForm
-from sqi.server.web.jobs import ROWS_PER_PAGE
+from sqi.server.web.pages.address import address_for_others
+from sqi.server.web.pages.jobs import ROWS_PER_PAGE
 from sqi.server.web.rendering import notice, question
 from sqi.server.web.users import WebUser, allowed_to
 

@@ -15,10 +15,10 @@ from sqi.protocol.catalog import Parameter, Product, ProductRequest
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
-from sqi.server.service import scenes
 from sqi.server.service.catalog import Collection
-from sqi.server.service.submission import Submission
-from sqi.server.service.submit import authorize_submission
+from sqi.server.service.submitting import scenes
+from sqi.server.service.submitting.submission import Submission
+from sqi.server.service.submitting.submit import authorize_submission
 from sqi.server.service.template_reader import in_reader
 from sqi.templates.checking import check_job
 from sqi.templates.describe import describe_parameters

@@ -11,12 +11,13 @@ from sqi.model.states import TaskStatus
 from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
 from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
-from sqi.server.service import attempts, jobs, log_search, log_views, previews, requeue, tasks
+from sqi.server.service import jobs, requeue, tasks
+from sqi.server.service.results import attempts, log_search, log_views, previews
 from sqi.server.web.forms import PostedForm
-from sqi.server.web.job import FRAMES_PER_PAGE
+from sqi.server.web.pages.job import FRAMES_PER_PAGE
+from sqi.server.web.pages.requeueing import ask_to_requeue, requeue_and_tell
+from sqi.server.web.pages.short_ids import redirect_if_short
 from sqi.server.web.rendering import notice, page_router, question, render
-from sqi.server.web.requeueing import ask_to_requeue, requeue_and_tell
-from sqi.server.web.short_ids import redirect_if_short
 from sqi.server.web.users import CurrentUser, JobWriter
 
 _ATTEMPTS_SHOWN = 50

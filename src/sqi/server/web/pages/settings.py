@@ -15,11 +15,11 @@ from sqi.protocol import consequences
 from sqi.server.http.requests import BackendDep, ServerAddressDep
 from sqi.server.security.principal import Permission
 from sqi.server.service import catalog
-from sqi.server.web import tokens
-from sqi.server.web.address import address_for_others
 from sqi.server.web.field_errors import FieldError, validated
 from sqi.server.web.forms import Form, PostedForm
-from sqi.server.web.jobs import PageNumber, queue_names
+from sqi.server.web.pages import tokens
+from sqi.server.web.pages.address import address_for_others
+from sqi.server.web.pages.jobs import PageNumber, queue_names
 from sqi.server.web.rendering import notice, page_router, question, render
 from sqi.server.web.users import CurrentUser, allowed_to
 

@@ -14,7 +14,7 @@ from sqi.server.service import jobs, summaries, workers
 from sqi.server.service.paging import page_of, slice_page
 from sqi.server.service.worker_lookup import find_worker_id
 from sqi.server.web.forms import PostedForm
-from sqi.server.web.jobs import ROWS_PER_PAGE, PageNumber
+from sqi.server.web.pages.jobs import ROWS_PER_PAGE, PageNumber
 from sqi.server.web.rendering import notice, page_router, render
 from sqi.server.web.users import CurrentUser, allowed_to
 

@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from sqi.protocol import api
 from sqi.server.runtime.backend import Backend
-from sqi.server.service.log_views import BLOCK_BYTES, TERMINAL_CODE, log_path, readable
+from sqi.server.service.results.log_views import BLOCK_BYTES, TERMINAL_CODE, log_path, readable
 
 MOST_MATCHES = 200
 LONGEST_SEARCH_CHARS = 1000

@@ -10,12 +10,13 @@ from sqi.model.parameter_errors import ParameterError
 from sqi.protocol.catalog import Product, Queue
 from sqi.protocol.scenes import LONGEST_PATH
 from sqi.server.http.requests import BackendDep
-from sqi.server.service import catalog, products, scenes
-from sqi.server.service.queue_parameters import get_queue_parameters
-from sqi.server.service.submission import Submission
+from sqi.server.service import catalog
+from sqi.server.service.submitting import products, scenes
+from sqi.server.service.submitting.queue_parameters import get_queue_parameters
+from sqi.server.service.submitting.submission import Submission
 from sqi.server.web.field_errors import FieldError
 from sqi.server.web.forms import Form
-from sqi.server.web.parameter_fields import ParameterField, as_posted
+from sqi.server.web.pages.parameter_fields import ParameterField, as_posted
 
 _MOVIE_PARAMETER = "MovieFile"  # what the field Movie becomes in a scene's job
 _OWN_LABELS = {"name": "Job name", "queue": "Queue", "priority": "Priority", "movie": "Movie"}

@@ -3,7 +3,7 @@
 from sqi.model.job_warnings import JobWarning, tidy
 from sqi.model.output_paths import is_output, is_relative
 from sqi.model.paths import path_values
-from sqi.server.service.submission import Submission
+from sqi.server.service.submitting.submission import Submission
 from sqi.server.service.template_reader import in_reader
 from sqi.templates.describe import describe_parameters
 from sqi.templates.prepare import PreparedJob

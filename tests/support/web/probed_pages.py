@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 from types import SimpleNamespace
 
-from tests.support.tabs import fill_number
+from tests.support.web.tabs import fill_number
 
 _PROBE = Path(__file__).with_name("page_probe.js").read_text(encoding="utf-8")
 _GOOD_TEXT_BY_NAME = {"frames": "1", "param.Frames": "1-2", "q": "shot", "owner": "admin"}

@@ -6,7 +6,7 @@ from PIL import Image
 
 from tests.support.farm import TERMINAL, job_template, python_step
 from tests.support.gates import waiting_for
-from tests.support.tabs import submit_waiting
+from tests.support.web.tabs import submit_waiting
 
 _WORKER_CONFIG = "{hardware: {cpu_count: 1}, capabilities: {disable: [blender, maya]}}"
 _FRAME = "{{Task.Param.Frame}}"

@@ -14,8 +14,8 @@ from sqi.scheduler.lifecycle.jobs import check_is_repeat
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, authorize
 from sqi.server.service.jobs import get_job
-from sqi.server.service.lost_outputs import warn_of_lost_outputs
-from sqi.server.service.submission import Submission
+from sqi.server.service.submitting.lost_outputs import warn_of_lost_outputs
+from sqi.server.service.submitting.submission import Submission
 from sqi.server.service.template_reader import in_reader
 from sqi.store.load import load_job_template
 from sqi.templates.parameters import describe_template

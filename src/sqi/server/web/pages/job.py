@@ -13,14 +13,15 @@ from sqi.model.states import StepStatus
 from sqi.model.task_ids import TaskKey
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
-from sqi.server.service import causes, explanations, frames, jobs, outputs, previews, requeue
-from sqi.server.web import flip_book
+from sqi.server.service import explanations, jobs, requeue
+from sqi.server.service.results import causes, frames, outputs, previews
 from sqi.server.web.field_errors import FieldError
 from sqi.server.web.forms import PostedForm
-from sqi.server.web.jobs import queue_names
+from sqi.server.web.pages import flip_book
+from sqi.server.web.pages.jobs import queue_names
+from sqi.server.web.pages.requeueing import ask_to_requeue, requeue_and_tell
+from sqi.server.web.pages.short_ids import redirect_if_short
 from sqi.server.web.rendering import page_router, render
-from sqi.server.web.requeueing import ask_to_requeue, requeue_and_tell
-from sqi.server.web.short_ids import redirect_if_short
 from sqi.server.web.users import CurrentUser, JobWriter
 
 FRAMES_PER_PAGE = 200

@@ -16,13 +16,14 @@ from sqi.protocol import api
 from sqi.protocol.catalog import Product, Queue
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Principal
-from sqi.server.service import catalog, explanations, jobs, products, scenes
-from sqi.server.service.submission import Submission
+from sqi.server.service import catalog, jobs
+from sqi.server.service.submitting import checks, products, scenes
+from sqi.server.service.submitting.submission import Submission
 from sqi.server.web.forms import PostedForm
-from sqi.server.web.jobs import queue_names
-from sqi.server.web.parameter_fields import in_groups
+from sqi.server.web.pages.jobs import queue_names
+from sqi.server.web.pages.parameter_fields import in_groups
+from sqi.server.web.pages.submit_form import SubmitForm, product_fields, queue_fields
 from sqi.server.web.rendering import page_router, problem, render
-from sqi.server.web.submit_form import SubmitForm, product_fields, queue_fields
 from sqi.server.web.users import CurrentUser, JobWriter
 
 router = page_router()
@@ -47,7 +48,7 @@ async def count_workers(request: Request, backend: BackendDep, posted: PostedFor
     steps: list[api.StepExplanation] = []
     faults: list[str] = []  # half-typed, so no failure yet
     try:
-        steps = await explanations.check_draft(backend, scenes.without_reading(form.submission()))
+        steps = await checks.check_draft(backend, scenes.without_reading(form.submission()))
     except (InputError, NotFoundError) as error:
         advice = form.advice_by_input(error).items()
         faults = [f"{form.label_of(name)}: {it}" for name, it in advice] or [str(error)]

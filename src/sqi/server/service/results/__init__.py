@@ -1,0 +1,1 @@
+"""What tasks have done: attempts, logs, failures, outputs and previews."""

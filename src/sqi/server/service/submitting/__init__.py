@@ -1,0 +1,1 @@
+"""From a template, a product or a scene to a stored job."""

@@ -1,0 +1,47 @@
+"""Which workers could run a job that has not been submitted."""
+
+import dataclasses
+import time
+
+from msgspec.structs import replace
+
+from sqi.model.states import Verdict
+from sqi.protocol import api
+from sqi.scheduler.explain.steps import explain_requirements
+from sqi.scheduler.explain.survey import survey_workers
+from sqi.scheduler.state import SchedulerState
+from sqi.server.runtime.backend import Backend
+from sqi.server.service.explanations import add_origins, view_explanation
+from sqi.server.service.submitting.submission import Submission
+from sqi.server.service.submitting.submit import prepare
+from sqi.server.service.template_reader import in_reader
+from sqi.server.service.unmapped_paths import PathCheck
+from sqi.templates import checking
+from sqi.templates.prepare import PreparedStep
+
+
+async def check_job(backend: Backend, request: Submission) -> api.Explanation:
+    """What each step would meet, were the job submitted now."""
+    prepared, queue = await prepare(backend, request)
+    paths = PathCheck()
+
+    def explain(state: SchedulerState, step: PreparedStep) -> api.StepExplanation:
+        requirements = replace(step.requirements, farm_id=queue.farm_id, queue_id=queue.id)
+        fits = survey_workers(state, requirements).fitting
+        verdict = Verdict.QUEUED if fits else Verdict.UNMATCHED
+        reasons = explain_requirements(state, requirements, time.time())
+        view = view_explanation(state, step.name, requirements, verdict, reasons)
+        view.waiting_task_count = step.tasks.count
+        paths.look_at(state, requirements)
+        view.reasons += paths.reasons(requirements, step.plan, step.tasks)
+        add_origins(view, requirements, step.plan)
+        return view
+
+    return api.Explanation(steps=await backend.view_each(prepared.steps, explain))
+
+
+async def check_draft(backend: Backend, draft: Submission) -> list[api.StepExplanation]:
+    """`check_job` for a form that is being filled in, whose parameters may lack values."""
+    checked = await in_reader(checking.check_job, draft.template, draft.parameters, draft.source)
+    whole = dataclasses.replace(draft, parameters={**draft.parameters, **checked.placeholders})
+    return (await check_job(backend, whole)).steps if checked.job else []

@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from sqi.backoff import backoff_s
 from sqi.errors import InputError
+from sqi.protocol.link import MAX_PROBLEM_CHARS
 from sqi.worker.data_dir import DataDir
 from sqi.worker.disks import Disk
 
@@ -24,7 +25,6 @@ _FIRST_PAUSE_S = 1.0
 _LONGEST_PAUSE_S = 60.0
 _TRIAL_TIMEOUT_S = 60.0
 _SPARE_DESCRIPTOR_COUNT = 12  # what a new runner and its spool take
-_MAX_PROBLEM_CHARS = 500
 
 
 class Health:
@@ -68,7 +68,7 @@ class Health:
             self._set_problem("")
 
     def _set_problem(self, problem: str) -> None:
-        problem = problem.encode(errors="backslashreplace").decode()[:_MAX_PROBLEM_CHARS]
+        problem = problem.encode(errors="backslashreplace").decode()[:MAX_PROBLEM_CHARS]
         if problem == self.problem:
             return
         self.problem = problem

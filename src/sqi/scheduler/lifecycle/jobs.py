@@ -15,7 +15,7 @@ from sqi.scheduler.lifecycle import dependencies
 from sqi.scheduler.lifecycle.attempts import reserve_resources
 from sqi.scheduler.lifecycle.progress import task_status
 from sqi.scheduler.lifecycle.reports import forget_written_frames
-from sqi.scheduler.lifecycle.requeue_plan import plan_requeue
+from sqi.scheduler.lifecycle.requeue_plan import earlier_steps, later_steps, plan_requeue
 from sqi.scheduler.lifecycle.status import (
     cancel_job,
     job_status,
@@ -152,10 +152,11 @@ def on_task_retried(state: SchedulerState, event: events.TaskRetried, now: float
         raise ConflictError(f"task {task} is {status}; only failed and canceled tasks are retried")
     revived = {step: IndexSet.of(task.task_index)}
     # It could never run without the failed work before it.
-    for earlier in _connected_steps(step, upstream=True):
-        revived[earlier] = earlier.failed | earlier.canceled
-    for later in _connected_steps(step, upstream=False):
-        revived[later] = later.skipped.copy()
+    steps = step.job.steps
+    for order in earlier_steps(step.job, [step.order]):
+        revived[steps[order]] = steps[order].failed | steps[order].canceled
+    for order in later_steps(step.job, [step.order]):
+        revived[steps[order]] = steps[order].skipped.copy()
     _revive(state, step.job, revived, now)
     return task_status(step, task.task_index)
 
@@ -201,16 +202,3 @@ def _revive(
         revive_tasks(state, step, tasks)
     update_status(state, job, revived, now)
     return sum(map(len, revived.values()))
-
-
-def _connected_steps(start: Step, *, upstream: bool) -> list[Step]:
-    found: dict[Step, None] = {}
-    frontier = [start]
-    while frontier:
-        step = frontier.pop()
-        before = [step.job.steps[order] for order in step.depends_on]
-        for neighbour in before if upstream else step.dependents:
-            if neighbour not in found:
-                found[neighbour] = None
-                frontier.append(neighbour)
-    return list(found)

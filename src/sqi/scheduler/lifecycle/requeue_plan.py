@@ -22,20 +22,30 @@ def plan_requeue(job: Job, tasks_by_step: Mapping[int, IndexSet]) -> dict[Step, 
     for order, tasks in tasks_by_step.items():
         plans[order].tasks = tasks - steps[order].unended()
     redone = [order for order, plan in enumerate(plans) if plan.tasks]
-    dependents: list[list[int]] = [[] for _ in steps]
-    for step in steps:
-        for order in step.depends_on:
-            dependents[order].append(step.order)
-    for order in _reachable(redone, dependents):
+    for order in later_steps(job, redone):
         step, plan = steps[order], plans[order]
         plan.stale = tasks_by_step.get(order, IndexSet([range(step.task_count)]))
         going = (index for index, attempt in step.running.items() if not attempt.stopping)
         plan.running = IndexSet.of(*going) & plan.stale
         plan.tasks = (plan.stale - step.unended()) | plan.running | step.skipped
     # They could never run without the failed work before them.
-    for order in _reachable(redone, [step.depends_on for step in steps]):
+    for order in earlier_steps(job, redone):
         plans[order].tasks.update(steps[order].failed | steps[order].canceled)
     return {step: plan for step, plan in zip(steps, plans, strict=True) if plan.tasks or plan.stale}
+
+
+def earlier_steps(job: Job, orders: Iterable[int]) -> list[int]:
+    """The orders of the steps that these depend on, however indirectly."""
+    return _reachable(orders, [step.depends_on for step in job.steps])
+
+
+def later_steps(job: Job, orders: Iterable[int]) -> list[int]:
+    """Likewise of those that depend on them. A stored job's steps have no `dependents`."""
+    dependents: list[list[int]] = [[] for _ in job.steps]
+    for step in job.steps:
+        for order in step.depends_on:
+            dependents[order].append(step.order)
+    return _reachable(orders, dependents)
 
 
 def _reachable(starts: Iterable[int], neighbours: Sequence[Sequence[int]]) -> list[int]:

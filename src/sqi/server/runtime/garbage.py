@@ -17,7 +17,7 @@ _BLOCKS_PER_OBJECT = 3  # roughly, so the farm's share of the memory may double
 
 async def collect_garbage() -> None:
     thresholds = gc.get_threshold()
-    gc.set_threshold(thresholds[0], 1, _NEVER)  # young objects are still collected, in short passes
+    gc.set_threshold(*thresholds[:2], _NEVER)  # young objects are still collected, in short passes
     try:
         while True:
             growth = max(_LEAST_GROWTH_BLOCKS, _BLOCKS_PER_OBJECT * len(gc.get_objects()))

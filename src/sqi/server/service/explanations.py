@@ -38,8 +38,7 @@ async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
         view = _view_step(state, step)
         if content := contents.get(order):
             if not any(it.kind == "unmapped_path" for it in view.reasons):
-                paths.look_at(state, step.requirements)
-                view.reasons += paths.reasons(step.requirements, content.plan, content.tasks)
+                view.reasons += paths.reasons(state, step.requirements, content.plan, content.tasks)
             add_origins(view, step.requirements, content.plan)
         return view
 

@@ -10,9 +10,11 @@ from sqi.model.ranges import IndexSet
 from sqi.model.task_ids import parse_task_id
 from sqi.model.task_space import TaskSpace
 from sqi.protocol import api
+from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.events import TasksRequeued
 from sqi.scheduler.lifecycle.jobs import check_queue_exists
-from sqi.scheduler.lifecycle.requeue_plan import plan_requeue
+from sqi.scheduler.lifecycle.requeue_plan import StepRequeue, plan_requeue
+from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
 from sqi.server.service.jobs import authorize_change
@@ -31,8 +33,12 @@ async def preview_requeue(
 ) -> api.RequeuePreview:
     """What `requeue` would touch just now. It changes nothing."""
     tasks_by_step = await _named_tasks(backend, caller, job_id, request)
-    await backend.view_job(job_id, check_queue_exists)
-    plans = await backend.view_job(job_id, lambda _, job: plan_requeue(job, tasks_by_step))
+
+    def make_plans(state: SchedulerState, job: Job) -> dict[Step, StepRequeue]:
+        check_queue_exists(state, job)
+        return plan_requeue(job, tasks_by_step)
+
+    plans = await backend.view_job(job_id, make_plans)
     touched = [
         (step.name, plan, (await backend.contents.get(job_id, step.order)).tasks)
         for step, plan in plans.items()

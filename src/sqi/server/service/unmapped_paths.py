@@ -4,7 +4,6 @@ from collections import defaultdict
 
 from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import (
-    PathRule,
     Place,
     UnmappedPath,
     find_unmapped,
@@ -22,30 +21,24 @@ from sqi.server.service.reason_text import view_reason
 
 
 class PathCheck:
-    """For one request. Only `look_at` needs the state, so plans load while scheduling goes on."""
+    """For one request, whose steps mostly share their requirements."""
 
     def __init__(self) -> None:
         self._worker_names: dict[Requirements, dict[Place, list[str]]] = {}
-        self._rules: dict[Place, tuple[PathRule, ...]] = {}
-
-    def look_at(self, state: SchedulerState, requirements: Requirements) -> None:
-        if requirements in self._worker_names:
-            return
-        names = self._worker_names[requirements] = defaultdict(list)
-        for worker in survey_workers(state, requirements).fitting:
-            names[place_of(worker.profile)].append(worker.profile.name)
-        for place in names.keys() - self._rules.keys():
-            self._rules[place] = rules_at(state, place)
 
     def reasons(
-        self, requirements: Requirements, plan: StepPlan, tasks: TaskSpace
+        self, state: SchedulerState, requirements: Requirements, plan: StepPlan, tasks: TaskSpace
     ) -> list[api.Reason]:
+        if requirements not in self._worker_names:
+            by_place = self._worker_names[requirements] = defaultdict(list)
+            for worker in survey_workers(state, requirements).fitting:
+                by_place[place_of(worker.profile)].append(worker.profile.name)
         paths = list(path_values(plan.job_parameters))
         for axis in tasks.axes:
             if axis.type == "PATH" and isinstance(axis.values, Listed):
                 paths += [(axis.name, path) for path in axis.values.items]
         failing: dict[tuple[UnmappedPath, str], list[str]] = defaultdict(list)
         for place, names in self._worker_names[requirements].items():
-            if unmapped := find_unmapped(paths, self._rules[place], place.form):
+            if unmapped := find_unmapped(paths, rules_at(state, place), place.form):
                 failing[unmapped, place.system] += names
         return [view_reason(reason) for reason in as_reasons(failing)]

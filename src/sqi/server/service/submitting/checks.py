@@ -32,8 +32,7 @@ async def check_job(backend: Backend, request: Submission) -> api.Explanation:
         reasons = explain_requirements(state, requirements, time.time())
         view = view_explanation(state, step.name, requirements, verdict, reasons)
         view.waiting_task_count = step.tasks.count
-        paths.look_at(state, requirements)
-        view.reasons += paths.reasons(requirements, step.plan, step.tasks)
+        view.reasons += paths.reasons(state, requirements, step.plan, step.tasks)
         add_origins(view, requirements, step.plan)
         return view
 

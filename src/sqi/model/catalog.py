@@ -33,13 +33,15 @@ class UsagePool(Record, frozen=True, kw_only=True, tag="usage_pool"):
 
 
 class WorkGroup(Record, frozen=True, kw_only=True):
-    """What farms and queues have in common. A retry setting of None is inherited."""
+    """What farms and queues have in common. A retry setting or time limit of None is inherited."""
 
     description: str | None = None
     max_concurrent_tasks: int = 0  # 0 for no cap
     max_attempts: int | None = None
     retry_delay_seconds: int | None = None
     failure_limit: int | None = None
+    timeout_seconds: int | None = None
+    stall_timeout_seconds: int | None = None
 
 
 class FarmRecord(WorkGroup, frozen=True, kw_only=True, tag="farm"):

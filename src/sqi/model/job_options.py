@@ -19,33 +19,28 @@ class Option(NamedTuple):
     help: str
     metavar: str
     least: int  # of an int
-    is_editable: bool  # after submission
 
 
-def _option(
-    kind: type,
-    default: Any,
-    help: str,
-    *,
-    metavar: str = "N",
-    least: int = 0,
-    editable: bool = True,
-) -> Any:
+def _option(kind: type, default: Any, help: str, *, metavar: str = "N", least: int = 0) -> Any:
     facts = {"kind": kind, "help": help, "metavar": metavar, "least": least}
-    return field(default=default, metadata=facts | {"is_editable": editable})
+    return field(default=default, metadata=facts)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class JobOptions:
-    """A retry setting of None is inherited: from the queue, the farm, then the server."""
+    """A retry setting or time limit of None is inherited: from the queue, then the farm."""
 
     depends_on: tuple[str, ...] = _option(
-        tuple, (), "Start only once that job has completed.", metavar="JOB", editable=False
+        tuple, (), "Start only once that job has completed.", metavar="JOB"
+    )
+    depends_on_frames: tuple[str, ...] = _option(
+        tuple,
+        (),
+        "Start each frame once that job has rendered it. 'JOB -1 1' also awaits its neighbours.",
+        metavar="JOB",
     )
     priority: int = _option(int, 50, "Higher goes first. Default: 50.", least=1)
-    project: str | None = _option(
-        str, None, "A label to find the job by.", metavar="NAME", editable=False
-    )
+    project: str | None = _option(str, None, "A label to find the job by.", metavar="NAME")
     max_attempts: int | None = _option(
         int, None, "How often a task may fail before it is given up. Default: 3.", least=1
     )
@@ -54,6 +49,25 @@ class JobOptions:
     )
     failure_limit: int | None = _option(
         int, None, "Pause the job after this many failed attempts; 0 for never."
+    )
+    timeout_seconds: int | None = _option(
+        int, None, "Fail a task that runs for longer than this; 0 for no limit."
+    )
+    stall_timeout_seconds: int | None = _option(
+        int, None, "Fail a task that prints nothing for this long; 0 for no limit."
+    )
+    scout: int | None = _option(
+        int, None, "Render this many frames first, spread evenly from the first to the last."
+    )
+    hold: bool = _option(bool, False, "Pause after the scout frames, until the job is resumed.")
+    max_workers: int | None = _option(
+        int, None, "Run on at most this many workers at a time; 0 for no limit."
+    )
+    exclude: tuple[str, ...] = _option(
+        tuple, (), "Never run on a worker of this name, in which * is any text.", metavar="WORKER"
+    )
+    only: tuple[str, ...] = _option(
+        tuple, (), "Run only on workers of this name, in which * is any text.", metavar="WORKER"
     )
 
     @classmethod
@@ -85,21 +99,41 @@ class JobPatch:
     """A change to a job that has been submitted. What it leaves out stays as it is."""
 
     options: Mapping[str, Any] = field(default_factory=dict)  # new values, by name
+    unset: tuple[str, ...] = ()  # options that go back to their defaults
     paused: bool | None = None
+    name: str | None = None
+    queue_id: str | None = None  # an id or a name
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    add_frames: str | None = None
 
     @classmethod
     def from_fields(cls, values: Mapping[str, Any]) -> Self:
         """From the fields of `PATCH /jobs/{id}`."""
         action = values.get("action")
-        paused = None if action is None else action == "pause"
-        return cls(options=_option_values(values), paused=paused)
+        return cls(
+            options=_option_values(values),
+            unset=tuple(values.get("unset") or ()),
+            paused=None if action is None else action == "pause",
+            name=values.get("name"),
+            queue_id=values.get("queue_id"),
+            parameters=values.get("parameters") or {},
+            add_frames=values.get("add_frames"),
+        )
 
     def to_fields(self) -> dict[str, Any]:
-        action = {} if self.paused is None else {"action": "pause" if self.paused else "resume"}
-        return {**self.options, **action}
+        others = {
+            "unset": self.unset or None,
+            "action": None if self.paused is None else "pause" if self.paused else "resume",
+            "name": self.name,
+            "queue_id": self.queue_id,
+            "parameters": dict(self.parameters) or None,
+            "add_frames": self.add_frames,
+        }
+        return {**self.options, **{name: it for name, it in others.items() if it is not None}}
 
     def apply_to(self, options: JobOptions) -> JobOptions:
-        return replace(options, **self.options)
+        defaults = {it.name: it.default for it in OPTIONS if it.name in self.unset}
+        return replace(options, **(defaults | dict(self.options)))
 
 
 def _option_values(values: Mapping[str, Any]) -> dict[str, Any]:

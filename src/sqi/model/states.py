@@ -17,6 +17,14 @@ class JobStatus(StrEnum):
         return self in (JobStatus.COMPLETED, JobStatus.FAILED, JobStatus.CANCELED)
 
 
+class Approval(StrEnum):
+    """Of a job that holds after its scout frames."""
+
+    NOT_ASKED = "not_asked"
+    AWAITED = "awaited"
+    GIVEN = "given"
+
+
 class StepStatus(StrEnum):
     PENDING = "pending"
     READY = "ready"

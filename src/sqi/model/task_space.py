@@ -178,16 +178,40 @@ class Chunking(Struct, frozen=True):
         return min(max(1, stop - position), MAX_TASKS_PER_ATTEMPT)
 
 
-class TaskSpace(Struct, frozen=True):
-    """The tasks of one step. Without axes, it is a single task with no parameters."""
+class TaskSpace(Struct, frozen=True, dict=True):
+    """The tasks of one step. Without axes or parts, it is a single task with no parameters."""
 
     count: int = 1
     axes: tuple[Axis, ...] = ()
     chunking: Chunking | None = None
+    # Once an edit has appended tasks: spaces without parts, end to end. It then has no axes itself.
+    parts: tuple["TaskSpace", ...] = ()
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate((part.count for part in self.parts), initial=0))
+
+    def pieces(self) -> Iterator[tuple[int, "TaskSpace"]]:
+        """Each space without parts that this one consists of, after its first task's index."""
+        return zip(self._starts, self.parts or (self,), strict=False)
+
+    def locate(self, index: int) -> tuple["TaskSpace", int]:
+        """The piece that has the task, and the task's index within it."""
+        if not self.parts:
+            return self, index
+        place = bisect_right(self._starts, index) - 1
+        return self.parts[place], index - self._starts[place]
+
+    def appended(self, *more: "TaskSpace") -> "TaskSpace":
+        parts = tuple(piece for space in (self, *more) for _, piece in space.pieces())
+        return TaskSpace(sum(part.count for part in parts), parts=parts)
 
     def parameters(self, index: int, task_count: int = 1) -> dict[str, Parameter]:
         if not 0 <= index < self.count:
             raise IndexError(f"task {index} is outside a step of {self.count} tasks")
+        if self.parts:
+            piece, index = self.locate(index)
+            return piece.parameters(index, task_count)
         parameters = {}
         for axis in self.axes:
             position, values = index // axis.stride % axis.values.count, axis.values

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar, overload
 
+from sqi.model.history import SubjectKind
 from sqi.model.states import (
     AttemptStatus,
     JobStatus,
@@ -73,6 +74,7 @@ class TaskCounts:
     failed: int = 0
     canceled: int = 0
     unschedulable: int = 0  # those of `ready` that no known worker could run
+    skipped: int = 0  # those of `succeeded` that somebody skipped
 
 
 @dataclass(kw_only=True)
@@ -85,6 +87,7 @@ class Step:
     task_counts: TaskCounts
     created_at: datetime
     updated_at: datetime
+    depends_on_frames: list[str] = field(default_factory=list)  # such as `Render -1 1`
 
 
 @dataclass(kw_only=True)
@@ -92,6 +95,37 @@ class EffectiveRetry:
     max_attempts: int
     retry_delay_seconds: int
     failure_limit: int
+
+
+@dataclass(kw_only=True)
+class TimeLimits:
+    """The job's own, else its queue's or its farm's. 0 for none."""
+
+    timeout_seconds: int = 0
+    stall_timeout_seconds: int = 0
+
+
+@dataclass(kw_only=True)
+class ScoutTask:
+    task_id: str
+    step: str  # its name
+    frames: str  # empty in a step without frames
+    status: TaskStatus
+    seconds: float | None = None  # that its successful attempt took
+    preview_ids: list[str] = field(default_factory=list)
+    output_paths: list[str] = field(default_factory=list)  # the first few
+
+
+@dataclass(kw_only=True)
+class Scouting:
+    """The frames that a job renders first, and what they predict of the others."""
+
+    tasks: list[ScoutTask]
+    remaining_task_count: int  # that the prediction covers
+    unmeasured_steps: list[str]  # that it leaves out, since none of their tasks has succeeded
+    worker_count: int  # that it assumes
+    predicted_seconds: float | None  # None until a scout has succeeded
+    predicted_core_hours: float | None
 
 
 @dataclass(kw_only=True)
@@ -135,11 +169,22 @@ class Job:
     depends_on: list[str]  # job ids
     task_counts: TaskCounts
     progress_percent: float  # ended tasks, plus what running tasks have reported
-    seconds_left: float | None  # of the steps that run, at their present pace
+    seconds_left: float | None  # at the present pace
     waiting_reason: str | None  # the first reason of `why`, while no task of the job runs
     warnings: list[JobWarning] = field(default_factory=list)
     run_seconds: float | None = None  # since its start, less the time that it lay ended
     cancel_reason: str | None = None  # if nobody canceled this job itself
+    depends_on_frames: list[str] = field(default_factory=list)  # job ids, with any offsets
+    timeout_seconds: int | None = None
+    stall_timeout_seconds: int | None = None
+    scout: int | None = None
+    hold: bool = False
+    max_workers: int | None = None
+    exclude: list[str] = field(default_factory=list)
+    only: list[str] = field(default_factory=list)
+    awaits_approval: bool = False  # it has paused after its scout frames
+    slow_task_count: int = 0  # running far beyond their step's usual time
+    revision: int = 0  # how often its parameters or frames have been changed
 
 
 @dataclass(kw_only=True)
@@ -148,6 +193,8 @@ class JobDetail(Job):
     parameters: dict[str, str]
     effective_retry: EffectiveRetry
     failure_summary: FailureSummary | None
+    effective_limits: TimeLimits = field(default_factory=TimeLimits)
+    scouting: Scouting | None = None
 
 
 @dataclass(kw_only=True)
@@ -174,12 +221,26 @@ class RequeueRequest:
 
 
 @dataclass(kw_only=True)
+class SkipRequest:
+    frames: str  # such as 12,40-45
+    step: str | None = None  # the only step whose frames are meant, by name
+
+
+@dataclass(kw_only=True)
+class FramesSkipped:
+    job_id: str
+    skipped: int  # frames, counted in each step; those that are done already do not count
+
+
+@dataclass(kw_only=True)
 class RequeuedStep:
     name: str
     task_count: int
     frames: str  # all that those tasks render, such as "1-10,21-30 and more"; empty without frames
     is_dependent: bool  # it is redone because an earlier step is
     running_count: int  # those of its tasks that would be stopped first
+    job_id: str | None = None  # set for a step of another job, which depends on these frames
+    job_name: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -212,6 +273,9 @@ class Task:
     status_message: str | None
     created_at: datetime
     updated_at: datetime
+    duration_seconds: float | None = None  # of its latest attempt, so far
+    is_slow: bool = False  # running far beyond its step's usual time
+    is_skipped: bool = False  # its status is then `succeeded`
 
 
 @dataclass(kw_only=True)
@@ -234,6 +298,9 @@ class Attempt:
     message: str | None
     started_at: datetime
     ended_at: datetime | None
+    revision: int = 0  # of the job, when this began
+    # The job's values that it ran with. Empty in the list of a whole job's attempts.
+    parameters: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -476,6 +543,18 @@ class Output:
     frame: int | None
     path: str  # as the worker names it
     size_bytes: int
+
+
+@dataclass(kw_only=True)
+class HistoryEntry:
+    at: datetime
+    actor: str  # a token's name, or `farm`
+    action: str
+    detail: str
+    by_farm: bool  # the farm did it by itself
+    subject_kind: SubjectKind
+    subject_id: str
+    subject_name: str
 
 
 @dataclass(kw_only=True)

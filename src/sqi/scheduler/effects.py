@@ -6,10 +6,11 @@ A change names a live object, and stands for that object as it is at the end of 
 from msgspec import Struct
 
 from sqi.model.catalog import Catalog, Record
+from sqi.model.history import HistoryEntry
 from sqi.model.job_end import JobEnd
 from sqi.model.ranges import IndexSet
 from sqi.model.task_report import TaskReport
-from sqi.scheduler.entities import Attempt, Job, JobContent, Step, Worker
+from sqi.scheduler.entities import Attempt, Job, JobContent, Step, StepContent, Worker
 
 
 class InsertJob(Struct, frozen=True):
@@ -19,6 +20,15 @@ class InsertJob(Struct, frozen=True):
 
 class SaveJob(Struct, frozen=True):
     job: Job
+
+
+class ReviseJob(Struct, eq=False, frozen=True):
+    """Store the job's new revision: its parameters, and the contents of the steps that changed."""
+
+    job: Job
+    revision: int
+    parameters: dict[str, str]
+    steps: dict[int, StepContent]  # by order
 
 
 class DeleteJob(Struct, frozen=True):
@@ -71,6 +81,10 @@ class SaveRecord(Struct, frozen=True):
     catalog: Catalog
     kind: type[Record]
     record_id: str
+
+
+class AddHistory(Struct, eq=False, frozen=True):
+    entry: HistoryEntry
 
 
 class QueueWebhook(Struct, frozen=True):
@@ -127,6 +141,12 @@ class SendStop(Send, frozen=True):
     reason: str
 
 
+class SendStallLimit(Send, frozen=True):
+    """The attempt's stall timeout may no longer be the one that it was assigned with."""
+
+    attempt: Attempt
+
+
 class SendSessionEnd(Send, frozen=True):
     attempt_id: str
 
@@ -138,6 +158,7 @@ class SendAcknowledgement(Send, frozen=True):
 Change = (
     InsertJob
     | SaveJob
+    | ReviseJob
     | DeleteJob
     | SaveStep
     | SaveRetryState
@@ -147,6 +168,7 @@ Change = (
     | CheckOutputs
     | SaveWorker
     | SaveRecord
+    | AddHistory
     | QueueWebhook
 )
 Effect = Change | Send | Notice

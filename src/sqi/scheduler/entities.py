@@ -7,6 +7,7 @@ stand for sets, whose order would differ from run to run.
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Final
@@ -14,6 +15,8 @@ from typing import Final
 from msgspec import Struct
 
 from sqi.errors import NotFoundError
+from sqi.model.frame_links import FrameLink
+from sqi.model.job_inputs import JobInputs
 from sqi.model.job_options import JobOptions
 from sqi.model.job_warnings import JobWarning
 from sqi.model.matching.capacity import Allotment, Usage
@@ -25,7 +28,7 @@ from sqi.model.profile import WorkerProfile
 from sqi.model.profile_changes import ProfileChange
 from sqi.model.quarantine import Failure, Quarantine, WorkKind, kind_of
 from sqi.model.ranges import IndexSet
-from sqi.model.states import JobStatus, Outcome, StepStatus, WorkerStatus
+from sqi.model.states import Approval, JobStatus, Outcome, StepStatus, WorkerStatus
 from sqi.model.task_ids import TaskKey
 from sqi.model.task_space import Chunking, TaskSpace
 
@@ -47,6 +50,8 @@ class Job:
     status: JobStatus = JobStatus.PENDING
     park_reason: str | None = None  # why the job paused itself
     cancel_reason: str | None = None  # set if it was canceled with a job that it depends on
+    approval: Approval = Approval.NOT_ASKED
+    revision: int = 0  # of its parameters and plans; an edit that changes them adds one
     failed_attempts: int = 0
     created_at: Final[float]
     updated_at: float
@@ -62,6 +67,7 @@ class Job:
     queue_priority: int = 0
     is_queue_paused: bool = False
     unmapped: dict[Place, UnmappedPath | None] = field(default_factory=dict, repr=False)  # a cache
+    attempts_by_worker: Counter[str] = field(default_factory=Counter, repr=False)  # no zeros
 
     @property
     def effective_priority(self) -> Priority:
@@ -76,9 +82,10 @@ class Job:
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class Step:
-    """Each task is in exactly one of: succeeded, failed, canceled, running, delayed, waiting.
+    """Each index is in one of: succeeded, failed, canceled, retired, running, delayed, blocked,
+    waiting.
 
-    The exception is a canceled task, which stays in `running` until its worker has stopped it.
+    A task that is canceled, skipped or retired also stays in `running` until it has stopped.
     """
 
     job: Final[Job] = field(repr=False)
@@ -86,18 +93,25 @@ class Step:
     name: Final[str]
     depends_on: Final[tuple[int, ...]]
     requirements: Requirements
-    task_count: Final[int]
-    chunking: Final[Chunking | None] = None
+    frame_links: tuple[FrameLink, ...] = ()  # for some of `depends_on`
+    task_count: int  # of indices, retired ones too; it only grows
+    chunking: Chunking | None = None
     status: StepStatus = StepStatus.PENDING
     succeeded: IndexSet = field(default_factory=IndexSet)
     failed: IndexSet = field(default_factory=IndexSet)
     canceled: IndexSet = field(default_factory=IndexSet)
     # Those of `canceled` that nobody canceled: a step before this one did not complete.
-    skipped: IndexSet = field(default_factory=IndexSet)
+    abandoned: IndexSet = field(default_factory=IndexSet)
+    skipped: IndexSet = field(default_factory=IndexSet)  # of `succeeded`, by somebody's word
+    # No longer tasks of the job: an edit has dropped their frames, or moved them to new tasks.
+    retired: IndexSet = field(default_factory=IndexSet)
+    seconds_per_task: float = 0.0  # a moving average; 0 until a task has succeeded
     has_reports: bool = False  # whether any attempt has announced an output or a warning
     backoff_count: int = 0  # since its last success
     updated_at: float
     # Derived
+    space: TaskSpace | None = field(default=None, repr=False)  # None only in a job loaded to view
+    blocked: IndexSet = field(default_factory=IndexSet)  # frames that they need are not ready
     running: dict[int, Attempt] = field(default_factory=dict, repr=False)
     retry_states: dict[int, RetryState] = field(default_factory=dict)
     delayed: IndexSet = field(default_factory=IndexSet)
@@ -107,15 +121,21 @@ class Step:
     held_workers: dict[Worker, None] = field(default_factory=dict, repr=False)
     streaks: dict[str, FailureStreak] = field(default_factory=dict)  # by worker id
     backoff: Backoff | None = None
-    seconds_per_task: float = 0.0  # a moving average; 0 until a task has succeeded
     chunk_size: int = 0  # what the last adaptive chunk suggests; 0 until one has succeeded
 
     @property
     def ended_count(self) -> int:
         return len(self.succeeded) + len(self.failed) + len(self.canceled)
 
+    @property
+    def unended_count(self) -> int:
+        return self.task_count - len(self.retired) - self.ended_count
+
+    def all_tasks(self) -> IndexSet:
+        return IndexSet([range(self.task_count)]) - self.retired
+
     def unended(self) -> IndexSet:
-        return IndexSet([range(self.task_count)]) - self.succeeded - self.failed - self.canceled
+        return self.all_tasks() - self.succeeded - self.failed - self.canceled
 
     def task_key(self, task_index: int) -> TaskKey:
         return TaskKey(self.job.id, self.order, task_index)
@@ -175,8 +195,10 @@ class Attempt:
     worker_id: Final[str]
     worker_name: Final[str]
     allotment: Final[Allotment]
+    revision: Final[int] = 0  # the job's, when it started
     started_at: float
     stopping: bool = False
+    is_timed_out: bool = False  # it is being stopped for that alone, and will count as failed
     outcome: Outcome | None = None
     exit_code: int | None = None
     message: str = ""
@@ -322,6 +344,7 @@ class JobContent(Struct, eq=False, frozen=True):
     template: str
     parameters: dict[str, str]
     steps: tuple[StepContent, ...]
+    inputs: JobInputs | None = None  # None for a job that an earlier version stored
 
 
 def step_of(job: Job, task: TaskKey) -> Step:

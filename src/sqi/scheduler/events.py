@@ -6,11 +6,12 @@ from msgspec import Struct
 
 from sqi.model.catalog import Kind, Record
 from sqi.model.job_options import JobPatch
+from sqi.model.matching.requirements import Requirements
 from sqi.model.profile import WorkerProfile
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome, TaskStatus
 from sqi.model.task_report import TaskReport
-from sqi.scheduler.entities import Job, JobContent
+from sqi.scheduler.entities import Job, JobContent, StepContent
 
 Answer = TypeVar("Answer", covariant=True)
 
@@ -58,8 +59,31 @@ class JobDeleted(JobEvent[None], frozen=True):
     only_if_ended_before: float | None = None
 
 
+class WantedStep(Struct, frozen=True):
+    """A step as the template gives it with an edit's parameters."""
+
+    content: StepContent
+    requirements: Requirements
+
+
+class Replan(Struct, frozen=True):
+    """What the service has worked out for an edit, which takes the template to know."""
+
+    base_revision: int  # refused if the job has another by now
+    parameters: dict[str, str]  # all of them
+    steps: tuple[WantedStep, ...]
+
+
 class JobChanged(JobEvent[None], frozen=True):
-    patch: JobPatch
+    patch: JobPatch  # its `queue_id` is an id, and its parameters are in `replan`
+    replan: Replan | None = None
+
+
+class FramesSkipped(JobEvent[int], frozen=True):
+    """Answered with the number of frames that it has skipped."""
+
+    frames: str  # as typed
+    step_order: int | None = None  # None for every step that has them
 
 
 class TasksRequeued(JobEvent[int], frozen=True):

@@ -6,7 +6,7 @@ from typing import Any, cast
 from sqi.scheduler import events
 from sqi.scheduler.effects import Effect, JobEnded, QueueWebhook
 from sqi.scheduler.entities import Job, Worker
-from sqi.scheduler.lifecycle import attempts, availability, clock, jobs, records, workers
+from sqi.scheduler.lifecycle import attempts, availability, clock, edits, jobs, records, workers
 from sqi.scheduler.lifecycle.dependencies import follow_ended_jobs
 from sqi.scheduler.lifecycle.tasks import fire_timers
 from sqi.scheduler.placement.placement import place_work
@@ -18,7 +18,7 @@ _HANDLERS: dict[type[events.Event[Any]], Callable[[SchedulerState, Any, float], 
     events.JobCanceled: jobs.on_job_canceled,
     events.JobRetried: jobs.on_job_retried,
     events.JobDeleted: jobs.on_job_deleted,
-    events.JobChanged: jobs.on_job_changed,
+    events.JobChanged: edits.on_job_changed,
     events.TasksRequeued: jobs.on_tasks_requeued,
     events.TaskCanceled: jobs.on_task_canceled,
     events.TaskRetried: jobs.on_task_retried,
@@ -57,17 +57,21 @@ def absent_job_ids(state: SchedulerState, batch: Iterable[events.Event[object]])
     return {job_id for job_id in named | awaited if job_id not in state.jobs}
 
 
-def apply(state: SchedulerState, event: events.Event[events.Answer], now: float) -> events.Answer:
+def apply(
+    state: SchedulerState, event: events.Event[events.Answer], now: float, actor: str | None = None
+) -> events.Answer:
     """Apply one event and return its answer. A SqiError means that nothing has changed."""
     if isinstance(event, events.LinkEvent):
         worker = state.workers.get(event.worker_id)
         if worker is None or worker.connection != event.connection:
             return cast("events.Answer", None)
+    state.actor = actor
     return cast("events.Answer", _HANDLERS[type(event)](state, event, now))
 
 
 def conclude(state: SchedulerState, now: float) -> list[Effect]:
     """End a batch: place what can be placed, and return the effects."""
+    state.actor = None
     fire_timers(state, now)
     availability.fire_worker_timers(state, now)
     follow_ended_jobs(state, now)

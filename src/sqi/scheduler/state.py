@@ -75,6 +75,8 @@ class SchedulerState:
     ended_jobs: dict[Job, None] = field(default_factory=dict)
     deleted_job_ids: set[str] = field(default_factory=set)  # in this batch
     job_ends: dict[Job, JobEnd] = field(default_factory=dict)  # in this batch
+    held_jobs: dict[Job, None] = field(default_factory=dict)  # with `hold`, changed in this batch
+    actor: str | None = None  # who sent the event that is being applied; None for the farm itself
     effects: list[Effect] = field(default_factory=list)
 
     def job(self, job_id: str) -> Job:

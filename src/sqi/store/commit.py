@@ -103,6 +103,10 @@ def _save_record(change: effects.SaveRecord) -> Writes:
         yield _insert(schema.records, record, body=record, **key)
 
 
+def _add_history(change: effects.AddHistory) -> Writes:
+    yield _insert(schema.history, change.entry)
+
+
 def _queue_webhook(end: JobEnd, new_warnings: tuple[JobWarning, ...] | None) -> Writes:
     if new_warnings is not None:
         end = replace(end, warnings=new_warnings)
@@ -123,6 +127,7 @@ _WRITERS: dict[type, Callable[[Any], Writes]] = {
     effects.SaveAttempt: _save_attempt,
     effects.SaveWorker: _save_worker,
     effects.SaveRecord: _save_record,
+    effects.AddHistory: _add_history,
 }
 
 

@@ -98,6 +98,11 @@ def _jobs(connection: sa.Connection, job_ids: Collection[str] | sa.SelectBase) -
     for row in _rows(connection, in_order):
         job, order = loaded[row.pop("job_id")], row.pop("step_order")
         job.steps.append(Step(job=job, order=order, **row))
+    spaces = sa.select(step_contents.c.job_id, step_contents.c.step_order, step_contents.c.tasks)
+    for job_id, order, space in connection.execute(
+        spaces.where(step_contents.c.job_id.in_(job_ids))
+    ):
+        loaded[job_id].steps[order].space = space
     warnings = sa.select(job_warnings).where(job_warnings.c.job_id.in_(job_ids))
     for row in _rows(connection, warnings.order_by(job_warnings.c.number)):
         loaded[row["job_id"]].warnings += (warning_of(row),)

@@ -28,6 +28,7 @@ class AttemptRecord:
     message: str
     started_at: float
     ended_at: float | None
+    revision: int
 
 
 def list_job_ids(
@@ -152,7 +153,7 @@ def _with_outcome(job_id: str, *outcomes: Outcome) -> sa.ColumnElement[bool]:
 
 _earlier = attempts.alias("earlier")
 _ATTEMPTS = sa.select(
-    *(column for column in attempts.c if column.name not in ("sequence", "allotment", "stopping")),
+    *(it for it in attempts.c if it.name in {*AttemptRecord.__annotations__, *TaskKey._fields}),
     sa.select(sa.func.count())
     .where(*(_earlier.c[name] == attempts.c[name] for name in TaskKey._fields))
     # The sum keeps SQLite from walking the whole job by its sequence index.

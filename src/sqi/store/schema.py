@@ -6,7 +6,10 @@ import sqlalchemy as sa
 from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Table
 
 from sqi.model.catalog import AnyRecord
+from sqi.model.frame_links import FrameLink
+from sqi.model.history import SubjectKind
 from sqi.model.job_end import JobEnd
+from sqi.model.job_inputs import JobInputs
 from sqi.model.job_options import OPTIONS, Option
 from sqi.model.matching.capacity import Allotment
 from sqi.model.matching.requirements import Requirements
@@ -14,7 +17,7 @@ from sqi.model.plan import StepPlan
 from sqi.model.profile import WorkerProfile
 from sqi.model.profile_changes import ProfileChange
 from sqi.model.quarantine import Failure, Quarantine
-from sqi.model.states import JobStatus, Outcome, Role, StepStatus
+from sqi.model.states import Approval, JobStatus, Outcome, Role, StepStatus
 from sqi.model.task_space import Chunking, TaskSpace
 from sqi.store.column_types import Choice, Indices, Json, Text
 
@@ -62,17 +65,29 @@ jobs = Table(
     Column("completed_at", Double),
     Column("uncounted_s", Double, nullable=False, server_default="0"),
     Column("paths", Json(tuple[tuple[str, str], ...]), nullable=False, server_default="[]"),
+    Column("approval", Choice(Approval), nullable=False, server_default="not_asked"),
+    Column("revision", Integer, nullable=False, server_default="0"),
     Index("jobs_by_status", "status", "created_at"),
     Index("jobs_by_creation", "created_at"),
     Index("jobs_by_completion", "completed_at"),
 )
 
-# Bulky and never changed, so kept apart from the rows that are rewritten and listed.
+# Bulky and seldom changed, so kept apart from the rows that are rewritten and listed.
 job_contents = Table(
     "job_contents",
     metadata,
     _job_id(),
     _required("template", Text),
+    _required("parameters", Json(dict[str, str])),  # of the latest revision
+    Column("inputs", Json(JobInputs | None), nullable=False, server_default="null"),
+)
+
+# The parameters of each revision but the latest.
+job_revisions = Table(
+    "job_revisions",
+    metadata,
+    _job_id(),
+    Column("revision", Integer, primary_key=True),
     _required("parameters", Json(dict[str, str])),
 )
 
@@ -97,6 +112,10 @@ steps = Table(
     _required("chunking", Json(Chunking | None)),
     _required("status", Choice(StepStatus)),
     _required("skipped", Indices),
+    Column("abandoned", Indices, nullable=False, server_default=""),
+    Column("retired", Indices, nullable=False, server_default=""),
+    Column("frame_links", Json(tuple[FrameLink, ...]), nullable=False, server_default="[]"),
+    Column("seconds_per_task", Double, nullable=False, server_default="0"),
     _required("succeeded", Indices),
     _required("failed", Indices),
     _required("canceled", Indices),
@@ -135,7 +154,9 @@ attempts = Table(
     _required("worker_id", Text),
     _required("worker_name", Text),
     _required("allotment", Json(Allotment)),
+    Column("revision", Integer, nullable=False, server_default="0"),
     _required("stopping", Boolean),
+    Column("is_timed_out", Boolean, nullable=False, server_default=sa.false()),
     Column("outcome", Choice(Outcome)),
     Column("exit_code", sa.BigInteger),  # Windows uses all 32 bits, unsigned
     _required("message", Text),
@@ -224,6 +245,21 @@ records = Table(
     Column("kind", Text, primary_key=True),
     Column("id", Text, primary_key=True),
     _required("body", Json(AnyRecord)),
+)
+
+# An entry outlives its subject, so that it can tell who deleted that.
+history = Table(
+    "history",
+    metadata,
+    Column("sequence", sa.BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _required("at", Double),
+    Column("actor", Text),
+    _required("subject_kind", Choice(SubjectKind)),
+    _required("subject_id", Text),
+    _required("subject_name", Text),
+    _required("action", Text),
+    _required("detail", Text),
+    Index("history_by_subject", "subject_id", "sequence"),
 )
 
 # Job ends that the webhook's receiver has yet to accept. They outlive a deleted job.

@@ -40,6 +40,7 @@ def start_attempt(
         worker_id=worker.id,
         worker_name=worker.profile.name,
         allotment=allotment,
+        revision=step.job.revision,
         started_at=now,
     )
     state.effects.append(effects.InsertAttempt(attempt))
@@ -78,6 +79,7 @@ def reserve_resources(state: SchedulerState, attempt: Attempt) -> None:
     worker.usage.add(attempt.allotment)
     take_seats(state, attempt)
     count_running(state, attempt.step.job, 1)
+    attempt.step.job.attempts_by_worker[worker.id] += 1
     share = state.shares.setdefault(attempt.step.job.owner, OwnerShare())
     share.vcpu = round(share.vcpu + attempt.allotment.reserved[VCPU], 6)
     mark_dirty(state, worker)
@@ -177,6 +179,10 @@ def _release_resources(state: SchedulerState, attempt: Attempt) -> None:
     if full_group(state, attempt.step.job):
         mark_all_dirty(state)
     count_running(state, attempt.step.job, -1)
+    by_worker = attempt.step.job.attempts_by_worker
+    by_worker[worker.id] -= 1
+    if not by_worker[worker.id]:
+        del by_worker[worker.id]
     free_seats(state, attempt)
     worker.usage = Usage.of(other.allotment for other in worker.attempts.values())
     share = state.shares[attempt.step.job.owner]

@@ -9,7 +9,7 @@ from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.model.task_ids import TaskKey
 from sqi.scheduler import events
-from sqi.scheduler.effects import DeleteJob, InsertJob, SaveStep
+from sqi.scheduler.effects import DeleteJob, InsertJob
 from sqi.scheduler.entities import Job, Step, step_of
 from sqi.scheduler.lifecycle import dependencies
 from sqi.scheduler.lifecycle.attempts import reserve_resources
@@ -18,9 +18,7 @@ from sqi.scheduler.lifecycle.reports import forget_written_frames
 from sqi.scheduler.lifecycle.requeue_plan import earlier_steps, later_steps, plan_requeue
 from sqi.scheduler.lifecycle.status import (
     cancel_job,
-    job_status,
     save_job,
-    set_job_status,
     update_status,
 )
 from sqi.scheduler.lifecycle.tasks import cancel_tasks, revive_tasks, wait_again
@@ -67,7 +65,8 @@ def on_job_submitted(state: SchedulerState, event: events.JobSubmitted, now: flo
     job.awaiting = dependencies.unfinished(state, job.options.depends_on)
     if job.awaiting and job.status != JobStatus.PAUSED:
         job.status = JobStatus.BLOCKED
-    for step in job.steps:
+    for step, content in zip(job.steps, event.content.steps, strict=True):
+        step.space = content.tasks
         step.requirements = replace(step.requirements, farm_id=job.farm_id, queue_id=job.queue_id)
     job.paths = paths_to_map(event.content)
     state.effects.append(InsertJob(job, event.content))
@@ -86,7 +85,7 @@ def check_is_repeat(earlier: Job, request_digest: str | None) -> None:
 def on_job_canceled(state: SchedulerState, event: events.JobCanceled, now: float) -> None:
     job = state.job(event.job_id)
     if job.status != JobStatus.CANCELED:
-        _refuse_if_ended(job, "canceled")
+        refuse_if_ended(job, "canceled")
         cancel_job(state, job, "the job was canceled", now)
 
 
@@ -99,25 +98,6 @@ def on_job_deleted(state: SchedulerState, event: events.JobDeleted, now: float) 
     state.deleted_job_ids.add(job.id)
     del state.jobs[job.id]
     state.effects.append(DeleteJob(job))
-
-
-def on_job_changed(state: SchedulerState, event: events.JobChanged, now: float) -> None:
-    job = state.job(event.job_id)
-    _refuse_if_ended(job, "changed")
-    patch = event.patch
-    if patch.paused is not None:
-        if patch.paused == (job.status == JobStatus.PAUSED):
-            raise ConflictError(f"job {job.id} is {'already' if patch.paused else 'not'} paused")
-        if job.park_reason:
-            job.failed_attempts = 0
-        for step in (it for it in job.steps if it.backoff_count and not patch.paused):
-            step.backoff_count = 0
-            state.effects.append(SaveStep(step))
-        set_job_status(state, job, job_status(job, paused=patch.paused), now)
-    job.options = patch.apply_to(job.options)
-    save_job(state, job, now)
-    for step in job.steps:
-        update_queue_position(state, step)
 
 
 def on_job_retried(state: SchedulerState, event: events.JobRetried, now: float) -> int:
@@ -156,7 +136,7 @@ def on_task_retried(state: SchedulerState, event: events.TaskRetried, now: float
     for order in earlier_steps(step.job, [step.order]):
         revived[steps[order]] = steps[order].failed | steps[order].canceled
     for order in later_steps(step.job, [step.order]):
-        revived[steps[order]] = steps[order].skipped.copy()
+        revived[steps[order]] = steps[order].abandoned.copy()
     _revive(state, step.job, revived, now)
     return task_status(step, task.task_index)
 
@@ -183,7 +163,7 @@ def _find_task(
     return task, step_of(state.job(task.job_id), task)
 
 
-def _refuse_if_ended(job: Job, action: str) -> None:
+def refuse_if_ended(job: Job, action: str) -> None:
     if job.status.is_terminal:
         raise ConflictError(f"job {job.id} cannot be {action}: it has ended as {job.status}")
 

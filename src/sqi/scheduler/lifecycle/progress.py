@@ -51,6 +51,6 @@ def seconds_left(job: Job, now: float) -> float | None:
             done_s = sum(
                 min(now - it.started_at, it.task_count * step.seconds_per_task) for it in attempts
             )
-            work_s = (step.task_count - step.ended_count) * step.seconds_per_task
+            work_s = step.unended_count * step.seconds_per_task
             estimates.append(max(0.0, work_s - done_s) / len(attempts))
     return max(estimates, default=None)

@@ -24,10 +24,10 @@ def plan_requeue(job: Job, tasks_by_step: Mapping[int, IndexSet]) -> dict[Step, 
     redone = [order for order, plan in enumerate(plans) if plan.tasks]
     for order in later_steps(job, redone):
         step, plan = steps[order], plans[order]
-        plan.stale = tasks_by_step.get(order, IndexSet([range(step.task_count)]))
+        plan.stale = tasks_by_step.get(order, step.all_tasks())
         going = (index for index, attempt in step.running.items() if not attempt.stopping)
         plan.running = IndexSet.of(*going) & plan.stale
-        plan.tasks = (plan.stale - step.unended()) | plan.running | step.skipped
+        plan.tasks = (plan.stale - step.unended()) | plan.running | step.abandoned
     # They could never run without the failed work before them.
     for order in earlier_steps(job, redone):
         plans[order].tasks.update(steps[order].failed | steps[order].canceled)

@@ -30,7 +30,7 @@ def update_status(
         if not step.status.is_terminal and any(
             job.steps[order].status in _WILL_NOT_COMPLETE for order in step.depends_on
         ):
-            step.skipped.update(step.unended())
+            step.abandoned.update(step.unended())
             cancel_tasks(state, step, step.unended(), "a step that it depends on did not complete")
         if (status := _step_status(step)) != step.status:
             _set_step_status(state, step, status)
@@ -52,6 +52,8 @@ def update_step_status(state: SchedulerState, step: Step, now: float) -> None:
 def _save_step(state: SchedulerState, step: Step, now: float) -> None:
     step.updated_at = now
     state.effects.append(SaveStep(step))
+    if step.job.options.hold:
+        state.held_jobs[step.job] = None
     update_queue_position(state, step)
 
 
@@ -126,7 +128,7 @@ def _set_step_status(state: SchedulerState, step: Step, status: StepStatus) -> N
 
 
 def _step_status(step: Step) -> StepStatus:
-    if step.ended_count == step.task_count:
+    if not step.unended_count:
         if step.failed:
             return StepStatus.FAILED
         return StepStatus.CANCELED if step.canceled else StepStatus.COMPLETED

@@ -29,7 +29,7 @@ def cancel_tasks(state: SchedulerState, step: Step, tasks: IndexSet, reason: str
 def revive_tasks(state: SchedulerState, step: Step, tasks: IndexSet) -> None:
     """Make ended tasks wait again, with a fresh count of attempts."""
     state.effects.append(TasksMoved(step, tasks))
-    for ended in (step.succeeded, step.failed, step.canceled, step.skipped):
+    for ended in (step.succeeded, step.failed, step.canceled, step.abandoned, step.skipped):
         ended.subtract(tasks)
     # One that is still being stopped waits once it has, so that no frame has two writers.
     step.waiting.update(tasks - IndexSet.of(*step.running))

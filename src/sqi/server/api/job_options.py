@@ -21,13 +21,9 @@ def _rules(option: Option) -> dict[str, Any]:
     return {"description": option.help, **bounds.get(option.kind, {})}
 
 
-def _body_fields(*, only_editable: bool = False) -> dict[str, Any]:
+def _body_fields() -> dict[str, Any]:
     """In a body, null means the same as leaving the field out."""
-    return {
-        it.name: (it.annotation | None, Field(None, **_rules(it)))
-        for it in OPTIONS
-        if it.is_editable or not only_editable
-    }
+    return {it.name: (it.annotation | None, Field(None, **_rules(it))) for it in OPTIONS}
 
 
 async def _read_query(**values: Any) -> JobOptions:
@@ -48,11 +44,10 @@ _read_query.__signature__ = Signature(  # type: ignore[attr-defined]
 )
 OptionsInQuery = Annotated[JobOptions, Depends(_read_query)]
 
-_EditableOptions: Any = create_model("EditableOptions", **_body_fields(only_editable=True))
 _AllOptions: Any = create_model("AllOptions", **_body_fields())
 
 
-class JobChange(_EditableOptions, extra="forbid"):  # type: ignore[misc, call-arg]
+class JobChange(_AllOptions, extra="forbid"):  # type: ignore[misc, call-arg]
     action: Literal["pause", "resume"] | None = None
 
 

@@ -30,7 +30,7 @@ ServerAddressDep = Annotated[ServerAddress, Depends(_server_address)]
 
 def work_for(request: Request, caller: Principal) -> None:
     """The rest of this request takes turns as that caller's, and ends if its client leaves."""
-    requester.set(Requester(caller.id, request.is_disconnected))
+    requester.set(Requester(caller.id, request.is_disconnected, caller.name))
 
 
 def address_of(connection: HTTPConnection) -> str:

@@ -29,6 +29,7 @@ from sqi.scheduler.lifecycle.records import provide_defaults
 from sqi.scheduler.state import Policy, SchedulerState
 from sqi.server.runtime.clock import ClockWatch
 from sqi.server.runtime.large_work import has_large_event
+from sqi.server.runtime.requesters import requester
 from sqi.store.commit import commit
 from sqi.store.database import Database
 from sqi.store.load import load_jobs, load_jobs_without_steps, load_state
@@ -65,6 +66,7 @@ class Listener(Protocol):
 class _Request:
     event: Event[object]
     answer: asyncio.Future[Any] | None
+    actor: str | None = None
     outcome: object = None
 
 
@@ -105,7 +107,7 @@ class SchedulerLoop:
         """Apply an event, and return its answer once it is committed."""
         self.require_ready()
         answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._requests.append(_Request(event, answer))
+        self._requests.append(_Request(event, answer, requester.get().name))
         self._woken.set()
         return await answer
 
@@ -255,7 +257,7 @@ def _apply(state: SchedulerState, batch: list[_Request], clock: ClockWatch) -> l
         follow_clock_step(state, step_s)
     for request in batch:
         try:
-            request.outcome = machine.apply(state, request.event, now)
+            request.outcome = machine.apply(state, request.event, now, request.actor)
         except SqiError as refusal:
             request.outcome = refusal
     return machine.conclude(state, now)

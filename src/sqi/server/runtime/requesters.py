@@ -24,6 +24,7 @@ class ClientLeftError(ConflictError):
 class Requester:
     token_id: str
     has_left: Callable[[], Awaitable[bool]]  # ask only once the request's body has been read
+    name: str | None = None  # for the history; None for the server itself
 
 
 async def _never() -> bool:

@@ -41,5 +41,5 @@ async def preview_cancel(
 
 def _view(job: Job, prerequisite: str | None) -> CanceledJob:
     running = sum(not it.stopping for step in job.steps for it in step.running.values())
-    unended = sum(step.task_count - step.ended_count for step in job.steps)
+    unended = sum(step.unended_count for step in job.steps)
     return CanceledJob(job.id, job.name, running, unended - running, prerequisite)

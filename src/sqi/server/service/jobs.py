@@ -121,14 +121,14 @@ class _Known:
 def _count_tasks(state: SchedulerState, steps: Iterable[Step], known: _Known) -> api.TaskCounts:
     counts, by_status = api.TaskCounts(), Counter[str]()
     for step in steps:
-        counts.total += step.task_count
+        counts.total += step.task_count - len(step.retired)
         counts.succeeded += len(step.succeeded)
         counts.failed += len(step.failed)
         counts.canceled += len(step.canceled)
         going = [running_status(it) for it in step.running.values() if not it.stopping]
         for status in going:
             by_status[status] += 1
-        if rest := step.task_count - step.ended_count - len(going):
+        if rest := step.unended_count - len(going):
             status = task_status(step, step.task_count)  # of a task that nothing has happened to
             by_status[status] += rest
             if status is TaskStatus.READY and (step.waiting or step.delayed):

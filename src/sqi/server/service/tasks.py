@@ -93,7 +93,7 @@ def _groups_in_order(
 ) -> Iterator[tuple[Step, IndexSet]]:
     steps = job.steps
     if wanted is None and sort_by != "status":
-        yield from ((step, IndexSet([range(step.task_count)])) for step in steps)
+        yield from ((step, step.all_tasks()) for step in steps)
         return
     by_step = {step: tasks_by_status(step) for step in steps}
     for status in [wanted] if wanted else sorted(TaskStatus):

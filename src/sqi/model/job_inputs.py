@@ -1,0 +1,13 @@
+"""What a job was made from, besides its template and its parameters' values."""
+
+from msgspec import Struct
+
+from sqi.model.plan import TemplateText
+
+
+class JobInputs(Struct, frozen=True, kw_only=True):
+    source: str = "template"
+    product: str | None = None
+    environments: tuple[TemplateText, ...] = ()  # the submission's own
+    fail_on: tuple[str, ...] = ()
+    retry_on: tuple[str, ...] = ()

@@ -1,0 +1,56 @@
+"""What it takes to steer a live job: options, revisions, frame dependencies and history."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    for name in ("timeout_seconds", "stall_timeout_seconds", "scout", "max_workers"):
+        op.add_column("jobs", sa.Column(name, sa.Integer(), nullable=True))
+    for name in ("depends_on_frames", "exclude", "only"):
+        _add("jobs", name, sa.Text(), "[]")
+    _add("jobs", "hold", sa.Boolean(), sa.false())
+    _add("jobs", "approval", sa.Text(), "not_asked")
+    _add("jobs", "revision", sa.Integer(), "0")
+    _add("job_contents", "inputs", sa.Text(), "null")
+    _add("steps", "abandoned", sa.Text(), "")
+    # `skipped` was the name of these, and now means the tasks that somebody has skipped.
+    op.execute("UPDATE steps SET abandoned = skipped, skipped = '' WHERE skipped <> ''")
+    _add("steps", "retired", sa.Text(), "")
+    _add("steps", "frame_links", sa.Text(), "[]")
+    _add("steps", "seconds_per_task", sa.Double(), "0")
+    _add("attempts", "revision", sa.Integer(), "0")
+    _add("attempts", "is_timed_out", sa.Boolean(), sa.false())
+    op.create_table(
+        "job_revisions",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("parameters", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job_id", "revision"),
+    )
+    op.create_table(
+        "history",
+        sa.Column("sequence", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=True),
+        sa.Column("subject_kind", sa.Text(), nullable=False),
+        sa.Column("subject_id", sa.Text(), nullable=False),
+        sa.Column("subject_name", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("sequence"),
+    )
+    op.create_index("history_by_subject", "history", ["subject_id", "sequence"])
+
+
+def _add(
+    table: str,
+    name: str,
+    kind: sa.Text | sa.Integer | sa.Double[float] | sa.Boolean,
+    default: str | sa.False_,
+) -> None:
+    op.add_column(table, sa.Column(name, kind, nullable=False, server_default=default))

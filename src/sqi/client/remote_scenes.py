@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from sqi.client.client import Client, Parameters
+from sqi.client.client import Client
+from sqi.client.job_inputs import Parameters
 from sqi.client.transport import encode
 from sqi.integrations.scenes import SceneReport
 from sqi.protocol.scenes import LONGEST_READING_S, LONGEST_WAIT_S, ReadRequest

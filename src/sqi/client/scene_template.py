@@ -2,7 +2,8 @@
 
 import os
 
-from sqi.client.client import Client, Parameters
+from sqi.client.client import Client
+from sqi.client.job_inputs import Parameters
 from sqi.client.template import Template
 
 

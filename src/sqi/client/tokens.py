@@ -1,0 +1,25 @@
+"""The client's methods for tokens."""
+
+from sqi.client.calls import Calls
+from sqi.client.lookup import pick
+from sqi.client.transport import encode, segment
+from sqi.protocol.api import NewToken, Token
+
+
+class TokenCalls(Calls):
+    def create_token(
+        self, role: str, *, name: str = "", expires_in_seconds: int | None = None
+    ) -> NewToken:
+        name = name.encode(errors="replace").decode()
+        request = {"role": role, "name": name, "expires_in_seconds": expires_in_seconds}
+        answer = self._api.send("POST", "/tokens", body=encode(request))
+        return self._api.decode(answer, NewToken)
+
+    def tokens(self) -> list[Token]:
+        return self._api.get("/tokens", list[Token])
+
+    def find_token(self, name_or_id_prefix: str) -> Token:
+        return pick("token", name_or_id_prefix, self.tokens())
+
+    def revoke_token(self, token_id: str) -> None:
+        self._api.send("DELETE", f"/tokens/{segment(token_id)}")

@@ -151,7 +151,21 @@ class UnknownAmount(_Obstacle, frozen=True):
     suggestion: str | None
 
 
-# No pool or path will do
+# No pool, path or name will do
+
+
+class NoneAllowed(_Obstacle, frozen=True):
+    kind = "none_allowed"
+    only: Sample[str]
+    exclude: Sample[str]
+    workers: Sample[str]  # that fit
+
+
+class UnknownWorker(_Delay, frozen=True):
+    kind = "unknown_worker"
+    option: Literal["only", "exclude"]
+    patterns: Sample[str]
+    suggestion: str | None  # for the first
 
 
 class UndefinedPool(_Obstacle, frozen=True):
@@ -185,6 +199,18 @@ class Parked(_Obstacle, frozen=True):
     failed_attempts: int
 
 
+class AwaitsApproval(_Obstacle, frozen=True):
+    kind = "approval"
+    succeeded_count: int  # of its scout tasks
+    failed_count: int
+
+
+class Scouting(_Delay, frozen=True):
+    kind = "scouting"
+    task_count: int  # that are held back
+    scout_count: int  # scout tasks of the job that have not ended
+
+
 class Paused(_Delay, frozen=True):
     kind = "paused"
 
@@ -204,6 +230,22 @@ class AwaitsSteps(_Delay, frozen=True):
     steps: Sample[str]
 
 
+class AwaitsFrames(_Delay, frozen=True):
+    kind = "frame_dependency"
+    task_count: int
+    step: str  # that renders them
+    job: JobName | None  # None for a step of the same job
+    frames: str
+
+
+class FramesFailed(_Obstacle, frozen=True):
+    kind = "failed_frames"
+    task_count: int
+    step: str
+    job: JobName | None
+    frames: str
+
+
 class Deferred(_Delay, frozen=True):
     kind = "deferred"
     seconds_left: float
@@ -217,6 +259,13 @@ class RetryDelay(_Delay, frozen=True):
 
 
 # Workers that fit take no work
+
+
+class RuledOut(_Delay, frozen=True):
+    kind = "ruled_out"
+    only: Sample[str]
+    exclude: Sample[str]
+    workers: Sample[str]
 
 
 class Offline(_Delay, frozen=True):
@@ -255,6 +304,12 @@ class CapReached(_Delay, frozen=True):
     scope: str  # queue or farm
     name: str
     max_concurrent_tasks: int
+
+
+class WorkerLimit(_Delay, frozen=True):
+    kind = "worker_limit"
+    max_workers: int
+    workers: Sample[str]  # that the job runs on
 
 
 class PoolFull(_Delay, frozen=True):
@@ -303,6 +358,26 @@ class FairShare(_Delay, frozen=True):
     owners: Sample[str]
 
 
+# Tasks take too long
+
+
+class SlowTasks(_Delay, frozen=True):
+    kind = "slow"
+    task_count: int
+    task_id: str  # of the one that has run the longest, like the next three
+    frames: str
+    worker: str
+    seconds: float
+    usual_seconds: float
+
+
+class TimedOut(_Delay, frozen=True):
+    kind = "timed_out"
+    task_count: int  # that wait for their next attempt, or are in it
+    frames: str
+    last_failure: str
+
+
 MatchReason = (
     NoWorkers | OtherFarm | Conflict | RulesOut | NearestMiss | NoneLargeEnough | JustUnder
     | EmptyTag | OtherVersion | OtherValue | MisspeltTag | MissingTag | NoneReports
@@ -314,4 +389,8 @@ WaitReason = (
     | CapReached | PoolFull | SeatsHeldForOther | Held | Busy | HeldForOther | OtherWorkerFirst
     | WorkAhead | FairShare | WorkerProblem
 )  # fmt: skip
-Reason = MatchReason | WaitReason
+SteeringReason = (
+    NoneAllowed | UnknownWorker | RuledOut | WorkerLimit | AwaitsApproval | Scouting
+    | AwaitsFrames | FramesFailed | SlowTasks | TimedOut
+)  # fmt: skip
+Reason = MatchReason | WaitReason | SteeringReason

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from sqi.formatting import counted, some_of
+from sqi.formatting import counted, duration, some_of
 from sqi.integrations.applications import BUILTIN_APPLICATIONS
 from sqi.model import paths
 from sqi.model.matching import requirements as names
@@ -32,6 +32,8 @@ def view_reason(reason: Reason) -> api.Reason:
 def describe_reason(reason: Reason) -> str:
     if isinstance(reason, reasons.MatchReason):
         return _describe_unmatched(reason)
+    if isinstance(reason, reasons.SteeringReason):
+        return _describe_steering(reason)
     return _describe_wait(reason)
 
 
@@ -185,6 +187,68 @@ def _describe_wait(reason: reasons.WaitReason) -> str:
             return f"ahead in the queue: {counted(task_count, 'task')} of {_listed_jobs(jobs)}"
         case reasons.FairShare(owners):
             return f"at this priority it shares the farm with {_listed(owners)}"
+
+
+def _describe_steering(reason: reasons.SteeringReason) -> str:
+    match reason:
+        case reasons.NoneAllowed(only, exclude, workers):
+            return (
+                f"every worker that fits is ruled out by {_spell_choice(only, exclude)}: "
+                f"{_listed(workers)}; change that with `sqi edit`"
+            )
+        case reasons.UnknownWorker(option, patterns, suggestion):
+            fix = f"did you mean {suggestion}?" if suggestion else "`sqi workers` lists their names"
+            return f"--{option} {_listed(patterns)} matches no known worker; {fix}"
+        case reasons.RuledOut(only, exclude, workers):
+            return f"ruled out by {_spell_choice(only, exclude)}, but would fit: {_listed(workers)}"
+        case reasons.WorkerLimit(max_workers, workers):
+            limit = f"its limit of {counted(max_workers, 'worker')} (--max-workers)"
+            return f"the job has reached {limit}, and runs on {_listed(workers)}"
+        case reasons.AwaitsApproval(succeeded_count, failed_count):
+            ends = f"{succeeded_count:,} succeeded"
+            ends += f", {failed_count:,} failed" if failed_count else ""
+            return (
+                f"the job is paused for approval after its scout frames ({ends}); "
+                "look at them with `sqi job`, then `sqi resume` it"
+            )
+        case reasons.Scouting(task_count, scout_count):
+            scouts = f"scout frames go first ({counted(scout_count, 'task')} left)"
+            return f"{scouts}, and hold back {counted(task_count, 'task')} until they are approved"
+        case reasons.AwaitsFrames(task_count):
+            verb = "waits" if task_count == 1 else "wait"
+            return f"{counted(task_count, 'task')} {verb} for {_needed_frames(reason)}"
+        case reasons.FramesFailed(task_count):
+            verb = "needs" if task_count == 1 else "need"
+            return (
+                f"{counted(task_count, 'task')} {verb} {_needed_frames(reason)}, which failed or "
+                "got canceled; `sqi retry` or `sqi skip` there, and the rest follows"
+            )
+        case reasons.SlowTasks(task_count, task_id, frames, worker, seconds, usual_seconds):
+            longest = _name_frames(frames) if frames else f"task {task_id}"
+            return (
+                f"{counted(task_count, 'task')} {'is' if task_count == 1 else 'are'} slow: "
+                f"{longest} has run for {duration(seconds)} on {worker}, where "
+                f"{duration(usual_seconds)} is usual; `sqi requeue` moves it to another worker, "
+                "and `sqi edit --timeout` sets a limit"
+            )
+        case reasons.TimedOut(task_count, frames, last_failure):
+            tasks = counted(task_count, "task") + (f" ({_name_frames(frames)})" if frames else "")
+            verb = "is" if task_count == 1 else "are"
+            return f"{tasks} {verb} tried again after a timeout: {last_failure}"
+
+
+def _spell_choice(only: Sample[str], exclude: Sample[str]) -> str:
+    options = (("only", only), ("exclude", exclude))
+    return " and ".join(f"--{name} {_listed(it)}" for name, it in options if it.count)
+
+
+def _needed_frames(reason: reasons.AwaitsFrames | reasons.FramesFailed) -> str:
+    job = f" of job {reason.job.name} ({reason.job.id[:8]})" if reason.job else ""
+    return f"{_name_frames(reason.frames)} of step {reason.step}{job}"
+
+
+def _name_frames(frames: str) -> str:
+    return f"frame {frames}" if frames.removeprefix("-").isdigit() else f"frames {frames}".strip()
 
 
 def _describe_version(reason: reasons.OtherVersion) -> str:

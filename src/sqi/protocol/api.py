@@ -547,6 +547,7 @@ class Output:
 
 @dataclass(kw_only=True)
 class HistoryEntry:
+    id: int  # rises with each entry
     at: datetime
     actor: str  # a token's name, or `farm`
     action: str

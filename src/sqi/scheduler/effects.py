@@ -8,6 +8,7 @@ from msgspec import Struct
 from sqi.model.catalog import Catalog, Record
 from sqi.model.history import HistoryEntry
 from sqi.model.job_end import JobEnd
+from sqi.model.job_inputs import JobInputs
 from sqi.model.ranges import IndexSet
 from sqi.model.task_report import TaskReport
 from sqi.scheduler.entities import Attempt, Job, JobContent, Step, StepContent, Worker
@@ -29,6 +30,8 @@ class ReviseJob(Struct, eq=False, frozen=True):
     revision: int
     parameters: dict[str, str]
     steps: dict[int, StepContent]  # by order
+    template: str | None = None  # if it has been fitted to another scene
+    inputs: JobInputs | None = None  # if they have changed
 
 
 class DeleteJob(Struct, frozen=True):

@@ -235,6 +235,7 @@ class Worker:
     incarnation: str = ""
     data_dir_id: str = ""  # empty if the worker is too old to send one
     disabled: bool = False
+    is_away: bool = False  # the history last told that it was lost or had left
     quarantines: tuple[Quarantine, ...] = ()
     changes: tuple[ProfileChange, ...] = ()  # the latest few, the newest first
     registered_at: float

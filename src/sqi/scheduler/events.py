@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from sqi.model.catalog import Kind, Record
+from sqi.model.job_inputs import JobInputs
 from sqi.model.job_options import JobPatch
 from sqi.model.matching.requirements import Requirements
 from sqi.model.profile import WorkerProfile
@@ -32,6 +33,7 @@ class Tick(Event[None], frozen=True):
 class JobSubmitted(Event[None], frozen=True):
     job: Job
     content: JobContent
+    copy_of: str | None = None  # the job that it is a resubmission of
 
     @property
     def job_ids(self) -> tuple[str, ...]:
@@ -72,6 +74,8 @@ class Replan(Struct, frozen=True):
     base_revision: int  # refused if the job has another by now
     parameters: dict[str, str]  # all of them
     steps: tuple[WantedStep, ...]
+    template: str | None = None  # if it has been fitted to another scene
+    inputs: JobInputs | None = None  # if they have changed
 
 
 class JobChanged(JobEvent[None], frozen=True):
@@ -155,6 +159,7 @@ class WorkerLost(Event[None], frozen=True):
     """The worker's lease has expired."""
 
     worker_id: str
+    refusal: str = ""  # why the server has sent it away, if it did not just fall silent
 
 
 class WorkerSwitched(Event[None], frozen=True):

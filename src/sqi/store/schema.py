@@ -233,6 +233,7 @@ workers = Table(
     _required("incarnation", Text),
     Column("data_dir_id", Text, nullable=False, server_default=""),
     _required("disabled", Boolean),
+    Column("is_away", Boolean, nullable=False, server_default=sa.false()),
     _required("changes", Json(tuple[ProfileChange, ...])),
     _required("quarantines", Json(tuple[Quarantine, ...])),
     _required("registered_at", Double),
@@ -257,9 +258,13 @@ history = Table(
     _required("subject_kind", Choice(SubjectKind)),
     _required("subject_id", Text),
     _required("subject_name", Text),
+    _required("name_key", Text),
     _required("action", Text),
     _required("detail", Text),
     Index("history_by_subject", "subject_id", "sequence"),
+    Index("history_by_kind", "subject_kind", "sequence", "actor"),
+    Index("history_by_actor", "actor", "sequence", "subject_kind"),
+    Index("history_by_name", "name_key", "subject_kind", "subject_id"),
 )
 
 # Job ends that the webhook's receiver has yet to accept. They outlive a deleted job.

@@ -24,6 +24,7 @@ def upgrade() -> None:
     _add("steps", "seconds_per_task", sa.Double(), "0")
     _add("attempts", "revision", sa.Integer(), "0")
     _add("attempts", "is_timed_out", sa.Boolean(), sa.false())
+    _add("workers", "is_away", sa.Boolean(), sa.false())
     op.create_table(
         "job_revisions",
         sa.Column("job_id", sa.Text(), nullable=False),
@@ -40,11 +41,15 @@ def upgrade() -> None:
         sa.Column("subject_kind", sa.Text(), nullable=False),
         sa.Column("subject_id", sa.Text(), nullable=False),
         sa.Column("subject_name", sa.Text(), nullable=False),
+        sa.Column("name_key", sa.Text(), nullable=False),
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("detail", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("sequence"),
     )
     op.create_index("history_by_subject", "history", ["subject_id", "sequence"])
+    op.create_index("history_by_kind", "history", ["subject_kind", "sequence", "actor"])
+    op.create_index("history_by_actor", "history", ["actor", "sequence", "subject_kind"])
+    op.create_index("history_by_name", "history", ["name_key", "subject_kind", "subject_id"])
 
 
 def _add(

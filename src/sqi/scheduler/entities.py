@@ -31,6 +31,7 @@ from sqi.model.ranges import IndexSet
 from sqi.model.states import Approval, JobStatus, Outcome, StepStatus, WorkerStatus
 from sqi.model.task_ids import TaskKey
 from sqi.model.task_space import Chunking, TaskSpace
+from sqi.model.worker_patterns import WorkerChoice, worker_choice
 
 Priority = tuple[int, int]  # the queue's, then the job's; the highest goes first
 
@@ -73,6 +74,10 @@ class Job:
     def effective_priority(self) -> Priority:
         return self.queue_priority, self.options.priority
 
+    @property
+    def choice(self) -> WorkerChoice:
+        return worker_choice(self.options.only, self.options.exclude)
+
     def run_seconds(self, now: float) -> float | None:
         """From its start to its end, less the time that it lay ended before it was run again."""
         if self.started_at is None:
@@ -112,6 +117,8 @@ class Step:
     # Derived
     space: TaskSpace | None = field(default=None, repr=False)  # None only in a job loaded to view
     blocked: IndexSet = field(default_factory=IndexSet)  # frames that they need are not ready
+    # Its scout tasks, after what they were worked out from. Read it through `scouts_of`.
+    scouts: tuple[object, IndexSet | None] = field(default=(None, None), repr=False)
     running: dict[int, Attempt] = field(default_factory=dict, repr=False)
     retry_states: dict[int, RetryState] = field(default_factory=dict)
     delayed: IndexSet = field(default_factory=IndexSet)
@@ -198,7 +205,7 @@ class Attempt:
     revision: Final[int] = 0  # the job's, when it started
     started_at: float
     stopping: bool = False
-    is_timed_out: bool = False  # it is being stopped for that alone, and will count as failed
+    is_timed_out: bool = False  # `stopping` is only for one that is no longer wanted
     outcome: Outcome | None = None
     exit_code: int | None = None
     message: str = ""
@@ -325,13 +332,26 @@ Rank = tuple[Priority, float, str, int]  # the lowest goes first
 
 
 @dataclass(eq=False, slots=True)
+class LaneGroup:
+    """The steps of a class whose jobs may use the same workers, in one sorted lane per owner."""
+
+    choice: WorkerChoice
+    lanes: dict[str, list[Step]] = field(default_factory=dict)
+    # In no lane, since their jobs are at `max_workers`. Only those jobs' workers look at them.
+    at_limit: dict[Step, None] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
 class StepClass:
-    """Steps with equal requirements that have tasks to place, in one sorted lane per owner."""
+    """Steps with equal requirements that have tasks to place."""
 
     requirements: Requirements
     pool_seats: dict[str, int]
     lanes: dict[str, list[Step]] = field(default_factory=dict)
     worker_classes: dict[WorkerClass, None] = field(default_factory=dict)
+    steps: dict[Step, LaneGroup] = field(default_factory=dict)
+    groups: dict[WorkerChoice, LaneGroup] = field(default_factory=dict)
+    groups_by_name: dict[str, list[LaneGroup]] = field(default_factory=dict)  # a cache, by worker
 
 
 class StepContent(Struct, frozen=True):

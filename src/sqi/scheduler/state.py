@@ -69,9 +69,11 @@ class SchedulerState:
     shares: dict[str, OwnerShare] = field(default_factory=dict)
     timers: list[tuple[float, TaskKey]] = field(default_factory=list)  # a heap
     worker_timers: list[tuple[float, str]] = field(default_factory=list)  # a heap
+    timeout_check_at: float | None = None  # no running attempt passes its timeout before this
     # Where placement must look again.
     dirty_workers: dict[Worker, None] = field(default_factory=dict)
     dirty_classes: dict[WorkerClass, None] = field(default_factory=dict)
+    freed_jobs: dict[Job, None] = field(default_factory=dict)  # they fell below max_workers
     ended_jobs: dict[Job, None] = field(default_factory=dict)
     deleted_job_ids: set[str] = field(default_factory=set)  # in this batch
     job_ends: dict[Job, JobEnd] = field(default_factory=dict)  # in this batch

@@ -2,10 +2,13 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 
 from sqi.errors import InputError
 from sqi.model.frame_ranges import read_ranges
+from sqi.model.frame_runs import united, without
+from sqi.model.frame_shapes import FrameShape
 from sqi.model.ranges import IndexSet
 from sqi.model.task_space import Axis, Listed, Numbers, TaskSpace, spell_numbers
 
@@ -27,10 +30,46 @@ def parse_frames(text: str) -> list[int]:
 
 
 def frame_axis(space: TaskSpace) -> Axis | None:
-    """The integer parameter with `frame` in its name, or else the only integer parameter."""
-    integers = [axis for axis in space.axes if "INT" in axis.type]
+    """The integer parameter with `frame` in its name, or else the only integer parameter.
+
+    For a space with parts it is that of the last, whose values say nothing of the other parts.
+    """
+    axes = space.parts[-1].axes if space.parts else space.axes
+    integers = [axis for axis in axes if "INT" in axis.type]
     named = [axis for axis in integers if "frame" in axis.name.lower()]
     return named[0] if named else integers[0] if len(integers) == 1 else None
+
+
+def shape_of(piece: TaskSpace) -> FrameShape | None:
+    """None without frames, or if another parameter is paired with them."""
+    axis = frame_axis(piece)
+    return FrameShape.of(piece, axis) if axis else None
+
+
+def tasks_by_piece(space: TaskSpace, tasks: IndexSet) -> Iterator[tuple[int, TaskSpace, IndexSet]]:
+    """Each piece that has some of the tasks: its first index, itself, and their indices in it."""
+    for start, piece in space.pieces():
+        runs = tasks.runs_in(range(start, start + piece.count))
+        if own := IndexSet(range(run.start - start, run.stop - start) for run in runs):
+            yield start, piece, own
+
+
+def frame_ranges_of(space: TaskSpace, tasks: IndexSet | None = None) -> list[range]:
+    """The frames of these tasks, each once and rising. By default of all, retired ones too."""
+    return united(_frames_of(space, IndexSet([range(space.count)]) if tasks is None else tasks))
+
+
+def with_more_frames(space: TaskSpace, ranges: list[range]) -> TaskSpace:
+    """A space without parts, as it would be if its template had named these frames too."""
+    own = frame_ranges_of(space)
+    if frame_axis(space) is None or not without(united(ranges), own):
+        return space
+    if (shape := shape_of(space)) is None:
+        raise InputError(
+            "add_frames: the step pairs each frame with a value of another parameter; "
+            "submit another job for these frames"
+        )
+    return shape.piece(united([*own, *ranges]), shape.all_variants)
 
 
 class FrameSearch:
@@ -42,7 +81,26 @@ class FrameSearch:
         self._runs_left = MAX_TASK_RUNS
         self._known: dict[object, IndexSet] = {}  # most steps of a job have the same frames
 
-    def tasks_in(self, space: TaskSpace) -> IndexSet:
+    def tasks_in(self, space: TaskSpace, retired: IndexSet | None = None) -> IndexSet:
+        if not space.parts and not retired:
+            return self._tasks_in_piece(space)
+        # A retired task may have a frame that the step no longer has.
+        missing, self.missing = self.missing, set()
+        tasks = IndexSet(
+            range(start + run.start, start + run.stop)
+            for start, piece in space.pieces()
+            for run in self._tasks_in_piece(piece).runs()
+        ) - (retired or IndexSet())
+        self._known.clear()  # what it has learned here has not been struck off `missing`
+        for run in _frames_of(space, tasks) if missing else ():
+            rising = run if run.step > 0 else run[::-1]
+            for wanted in self._frames.runs_in(range(rising[0], rising[-1] + 1)):
+                start, stop = bisect_left(rising, wanted.start), bisect_left(rising, wanted.stop)
+                missing.difference_update(rising[start:stop])
+        self.missing = missing
+        return tasks
+
+    def _tasks_in_piece(self, space: TaskSpace) -> IndexSet:
         if (axis := frame_axis(space)) is None:
             return IndexSet()
         if axis.values not in self._known:
@@ -92,12 +150,20 @@ class FrameSearch:
 
 def spell_frames_of(space: TaskSpace, tasks: IndexSet) -> str:
     """All frames of these tasks, such as `1-10,21-30 and more`. Empty for a step without frames."""
-    if (axis := frame_axis(space)) is None or not tasks:
-        return ""
-    runs = list(islice(_frames_at(axis, _positions_of(axis, tasks)), _RUNS_SPELLED + 1))
-    parts = spell_numbers(runs[:_RUNS_SPELLED]).split(",")
+    runs = list(islice(_frames_of(space, tasks), _RUNS_SPELLED + 1))
+    spelled = runs[:_RUNS_SPELLED]
+    if space.parts:  # they may interleave, and have the same frames for different cameras
+        with suppress(InputError):
+            spelled = united(spelled)
+    parts = spell_numbers(spelled).split(",")
     is_cut = len(runs) > _RUNS_SPELLED or len(parts) > _PARTS_SHOWN
     return ",".join(parts[:_PARTS_SHOWN]) + (" and more" if is_cut else "")
+
+
+def _frames_of(space: TaskSpace, tasks: IndexSet) -> Iterator[range]:
+    for _, piece, own in tasks_by_piece(space, tasks):
+        if axis := frame_axis(piece):
+            yield from frames_at(axis, _positions_of(axis, own))
 
 
 def _positions_of(axis: Axis, tasks: IndexSet) -> IndexSet:
@@ -110,7 +176,8 @@ def _positions_of(axis: Axis, tasks: IndexSet) -> IndexSet:
     return IndexSet(runs)
 
 
-def _frames_at(axis: Axis, positions: IndexSet) -> Iterator[range]:
+def frames_at(axis: Axis, positions: IndexSet) -> Iterator[range]:
+    """The frames that are, or are in, the axis's values at these positions."""
     values = axis.values
     if isinstance(values, Listed):
         yield from IndexSet.of(*(int(values.items[it]) for it in positions)).runs()

@@ -52,7 +52,8 @@ class TaskReport(Struct, frozen=True):
 
 def only_frame(space: TaskSpace, task_index: int) -> int | None:
     """The task's frame, if it has exactly one."""
-    axis = frame_axis(space)
+    piece, task_index = space.locate(task_index)
+    axis = frame_axis(piece)
     if axis is None or axis.frame_count(task_index) != 1:
         return None
     text = axis.values.text(task_index // axis.stride % axis.values.count)

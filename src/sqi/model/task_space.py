@@ -186,6 +186,14 @@ class TaskSpace(Struct, frozen=True, dict=True):
     chunking: Chunking | None = None
     # Once an edit has appended tasks: spaces without parts, end to end. It then has no axes itself.
     parts: tuple["TaskSpace", ...] = ()
+    # A part may leave out this many tasks at the start of its axes' product, and any at the end.
+    # They are whole rounds of its frame axis, so only the other axes are affected.
+    offset: int = 0
+
+    @property
+    def is_adaptive(self) -> bool:
+        """Whether an attempt may take several of its tasks."""
+        return any(piece.chunking for piece in self.parts or (self,))
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -213,6 +221,7 @@ class TaskSpace(Struct, frozen=True, dict=True):
             piece, index = self.locate(index)
             return piece.parameters(index, task_count)
         parameters = {}
+        index += self.offset
         for axis in self.axes:
             position, values = index // axis.stride % axis.values.count, axis.values
             if task_count > 1 and self.chunking and axis.name == self.chunking.axis_name:

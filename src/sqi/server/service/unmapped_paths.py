@@ -34,7 +34,8 @@ class PathCheck:
             for worker in survey_workers(state, requirements).fitting:
                 by_place[place_of(worker.profile)].append(worker.profile.name)
         paths = list(path_values(plan.job_parameters))
-        for axis in tasks.axes:
+        newest, _ = tasks.locate(tasks.count - 1)  # its parts differ only in frames, or are retired
+        for axis in newest.axes:
             if axis.type == "PATH" and isinstance(axis.values, Listed):
                 paths += [(axis.name, path) for path in axis.values.items]
         failing: dict[tuple[UnmappedPath, str], list[str]] = defaultdict(list)

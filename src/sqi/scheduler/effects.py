@@ -42,6 +42,19 @@ class SaveStep(Struct, frozen=True):
     step: Step
 
 
+class SaveSpace(Struct, eq=False, frozen=True):
+    """Store the step's task space, and drop what its newly retired tasks have left behind."""
+
+    step: Step
+    retired: IndexSet
+
+
+class SaveSkips(Struct, frozen=True):
+    """The job's skipped tasks have changed, and with them its warning of them."""
+
+    job: Job
+
+
 class SaveRetryState(Struct, frozen=True):
     """Store the task's retry state, or delete the row if it has none."""
 
@@ -164,6 +177,8 @@ Change = (
     | ReviseJob
     | DeleteJob
     | SaveStep
+    | SaveSpace
+    | SaveSkips
     | SaveRetryState
     | InsertAttempt
     | SaveAttempt

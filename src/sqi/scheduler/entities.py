@@ -91,6 +91,7 @@ class Step:
     waiting.
 
     A task that is canceled, skipped or retired also stays in `running` until it has stopped.
+    So do the tasks that have taken over the frames of a retired one, under its attempt.
     """
 
     job: Final[Job] = field(repr=False)

@@ -10,6 +10,7 @@ from sqi.server.api import (
     access,
     catalog,
     description,
+    history,
     jobs,
     monitoring,
     previews,
@@ -57,7 +58,8 @@ def create_app(server_address: ServerAddress | None = None) -> FastAPI:
     )
     app.state.server_address = server_address
     answer_failures_as_problems(app)
-    for part in (submissions, scenes, jobs, tasks, previews, workers, catalog, products, access):
+    of_jobs = (submissions, scenes, jobs, tasks, previews)
+    for part in (*of_jobs, workers, catalog, products, access, history):
         app.include_router(part.router, prefix=API_PREFIX)
     app.include_router(worker_link.router)
     app.include_router(monitoring.router)

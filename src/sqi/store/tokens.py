@@ -4,8 +4,10 @@ from dataclasses import asdict, dataclass
 
 import sqlalchemy as sa
 
+from sqi.model.history import HistoryEntry
 from sqi.model.states import Role
 from sqi.store.database import Database
+from sqi.store.history import add_entry
 from sqi.store.schema import tokens
 
 
@@ -21,10 +23,12 @@ class TokenRecord:
     revoked_at: float | None = None
 
 
-def save_token(database: Database, token: TokenRecord) -> None:
+def save_token(database: Database, token: TokenRecord, entry: HistoryEntry | None) -> None:
     with database.writing() as connection:
         connection.execute(sa.delete(tokens).filter_by(id=token.id))
         connection.execute(sa.insert(tokens), asdict(token))
+        if entry:
+            add_entry(connection, entry)
 
 
 def load_tokens(database: Database) -> list[TokenRecord]:

@@ -6,7 +6,7 @@ from sqi.backoff import backoff_s
 from sqi.scheduler.effects import SaveWorker
 from sqi.scheduler.entities import Attempt, Backoff, Worker
 from sqi.scheduler.events import WorkerProblemChanged
-from sqi.scheduler.lifecycle.quarantine import set_quarantines
+from sqi.scheduler.lifecycle.quarantine import end_quarantines
 from sqi.scheduler.placement.ordering import (
     mark_all_dirty,
     mark_dirty,
@@ -60,8 +60,7 @@ def note_returned(state: SchedulerState, attempt: Attempt, now: float) -> None:
 def fire_worker_timers(state: SchedulerState, now: float) -> None:
     while state.worker_timers and state.worker_timers[0][0] <= now:
         if worker := state.workers.get(heapq.heappop(state.worker_timers)[1]):
-            lasting = tuple(it for it in worker.quarantines if it.until > now)
-            set_quarantines(state, worker, lasting, now)
+            end_quarantines(state, worker, now, early=False)
             if (backoff := worker.backoff) and not backoff.is_over and backoff.ends_at <= now:
                 backoff.is_over = True
                 _announce(state, worker, now)

@@ -1,9 +1,26 @@
 """Writing history. An entry is committed with the change that it tells of."""
 
-from sqi.model.history import HistoryEntry, SubjectKind
+from collections import defaultdict
+from collections.abc import Iterable
+
+from sqi.formatting import counted, some_of
+from sqi.model import catalog
+from sqi.model.frames import spell_frames_of
+from sqi.model.history import HistoryEntry, SubjectKind, shortened
+from sqi.model.ranges import IndexSet
+from sqi.model.record_changes import full_name
 from sqi.scheduler.effects import AddHistory
-from sqi.scheduler.entities import Job
+from sqi.scheduler.entities import Attempt, Job, Step, Worker
 from sqi.scheduler.state import SchedulerState
+
+_KINDS: dict[type[catalog.Record], SubjectKind] = {
+    catalog.FarmRecord: SubjectKind.FARM,
+    catalog.Queue: SubjectKind.QUEUE,
+    catalog.UsagePool: SubjectKind.POOL,
+    catalog.StorageLocation: SubjectKind.STORAGE_LOCATION,
+    catalog.ComputeLocation: SubjectKind.COMPUTE_LOCATION,
+    catalog.Product: SubjectKind.PRODUCT,
+}
 
 
 def record_job(
@@ -16,13 +33,66 @@ def record_job(
     by_farm: bool = False,
 ) -> None:
     """The actor is whoever sent the event, unless the farm itself has drawn this consequence."""
+    _record(state, (SubjectKind.JOB, job.id, job.name), action, now, detail, by_farm=by_farm)
+
+
+def record_worker(
+    state: SchedulerState,
+    worker: Worker,
+    action: str,
+    now: float,
+    detail: str = "",
+    *,
+    by_farm: bool = False,
+) -> None:
+    subject = SubjectKind.WORKER, worker.id, worker.profile.name
+    _record(state, subject, action, now, detail, by_farm=by_farm)
+
+
+def record_setting(
+    state: SchedulerState, record: catalog.Record, action: str, now: float, detail: str = ""
+) -> None:
+    subject = _KINDS[type(record)], record.id, full_name(state.catalog, record)
+    _record(state, subject, action, now, detail, by_farm=False)
+
+
+def record_attempts(
+    state: SchedulerState, attempts: Iterable[Attempt], action: str, now: float, cause: str
+) -> None:
+    """One entry for each job whose tasks these are, however many it has among them."""
+    by_job: dict[Job, dict[Step, list[range]]] = defaultdict(lambda: defaultdict(list))
+    for attempt in attempts:
+        step = attempt.step
+        if not attempt.stopping and state.jobs.get(step.job.id) is step.job:
+            by_job[step.job][step].append(attempt.task_indices)
+    for job, by_step in by_job.items():
+        work = [_describe_tasks(step, IndexSet(runs)) for step, runs in by_step.items()]
+        record_job(state, job, action, now, f"{some_of(work)}: {cause}", by_farm=True)
+
+
+def _describe_tasks(step: Step, tasks: IndexSet) -> str:
+    if frames := spell_frames_of(step.space, tasks):
+        return f"{'frame' if frames.lstrip('-').isdigit() else 'frames'} {frames} of {step.name}"
+    return f"{counted(len(tasks), 'task')} of {step.name}"
+
+
+def _record(
+    state: SchedulerState,
+    subject: tuple[SubjectKind, str, str],
+    action: str,
+    now: float,
+    detail: str,
+    *,
+    by_farm: bool,
+) -> None:
+    kind, subject_id, name = subject
     entry = HistoryEntry(
         at=now,
         actor=None if by_farm else state.actor,
-        subject_kind=SubjectKind.JOB,
-        subject_id=job.id,
-        subject_name=job.name,
+        subject_kind=kind,
+        subject_id=subject_id,
+        subject_name=name,
         action=action,
-        detail=detail,
+        detail=shortened(detail),
     )
     state.effects.append(AddHistory(entry))

@@ -12,9 +12,12 @@ trial can, so it comes as soon as the other workers have a few successes.
 import heapq
 
 from sqi.backoff import backoff_s
+from sqi.formatting import counted, duration
+from sqi.model.matching.wording import describe_work
 from sqi.model.quarantine import Failure, Quarantine, WorkKind, kind_of
 from sqi.scheduler.effects import SaveRetryState, SaveWorker
 from sqi.scheduler.entities import Attempt, Backoff, FailureStreak, Worker
+from sqi.scheduler.lifecycle.history import record_worker
 from sqi.scheduler.lifecycle.status import save_job
 from sqi.scheduler.placement.ordering import mark_all_dirty, mark_dirty_for, release_hold
 from sqi.scheduler.state import SchedulerState
@@ -70,14 +73,23 @@ def schedule_releases(state: SchedulerState, worker: Worker) -> None:
         heapq.heappush(state.worker_timers, (quarantine.until, worker.id))
 
 
-def set_quarantines(
+def end_quarantines(state: SchedulerState, worker: Worker, now: float, *, early: bool) -> None:
+    """End those whose time is over, or else all of them."""
+    if ended := [it for it in worker.quarantines if early or it.until <= now]:
+        work = " and ".join(describe_work(it.kind) for it in ended)
+        detail = f"for {work}" if early else f"for {work}, as the quarantine's time is over"
+        record_worker(state, worker, "released", now, detail, by_farm=not early)
+        lasting = tuple(it for it in worker.quarantines if it not in ended)
+        _set_quarantines(state, worker, lasting, now)
+
+
+def _set_quarantines(
     state: SchedulerState, worker: Worker, quarantines: tuple[Quarantine, ...], now: float
 ) -> None:
-    if quarantines != worker.quarantines:
-        worker.quarantines, worker.updated_at = quarantines, now
-        state.effects.append(SaveWorker(worker))
-        release_hold(worker)
-        mark_all_dirty(state)
+    worker.quarantines, worker.updated_at = quarantines, now
+    state.effects.append(SaveWorker(worker))
+    release_hold(worker)
+    mark_all_dirty(state)
 
 
 def _strike(
@@ -103,8 +115,15 @@ def _strike(
         last_task_id=str(success.task_key),
     )
     others = (it for it in worker.quarantines if it.kind != kind)
-    set_quarantines(state, worker, (*others, quarantine), now)
+    _set_quarantines(state, worker, (*others, quarantine), now)
     schedule_releases(state, worker)
+    # A failure's message is a task's own output, so it stays with the task, and goes with it.
+    detail = (
+        f"from {describe_work(kind)}, for {duration(state.policy.quarantine_s)}: it failed "
+        f"{counted(len(strikes), 'task')} that then succeeded elsewhere, "
+        f"the last being {quarantine.last_task_id}"
+    )
+    record_worker(state, worker, "quarantined", now, detail, by_farm=True)
 
 
 def _refund_waiting_tasks(

@@ -5,8 +5,11 @@ from msgspec.structs import replace
 from sqi.errors import ConflictError
 from sqi.model.catalog import FarmRecord, Queue, Record, StorageLocation, WorkGroup
 from sqi.model.matching.requirements import DEFAULT_ID
+from sqi.model.record_changes import describe_new_record, describe_record_change
 from sqi.scheduler import events
 from sqi.scheduler.effects import SaveRecord
+from sqi.scheduler.lifecycle import time_limits
+from sqi.scheduler.lifecycle.history import record_setting
 from sqi.scheduler.placement.classes import relink_classes
 from sqi.scheduler.placement.ordering import mark_all_dirty, update_queue_position
 from sqi.scheduler.placement.paths import forget_rules
@@ -38,6 +41,10 @@ def on_record_saved(state: SchedulerState, event: events.RecordSaved[Record], no
         if isinstance(earlier, Queue) and earlier.farm_id != record.farm_id:
             _refuse_if_needed(state, earlier, "moved to another farm")
     _put(state, record)
+    if earlier is None:
+        record_setting(state, record, "created", now, describe_new_record(record))
+    elif changes := describe_record_change(state.catalog, earlier, record):
+        record_setting(state, record, "changed", now, changes)
     if isinstance(record, WorkGroup) and (earlier is None or earlier.name != record.name):
         relink_classes(state)  # workers may be bound to it by name
     if isinstance(record, Queue):
@@ -45,6 +52,8 @@ def on_record_saved(state: SchedulerState, event: events.RecordSaved[Record], no
             follow_queue(state, job)
             for step in job.steps:
                 update_queue_position(state, step)
+    if isinstance(record, WorkGroup):
+        time_limits.on_group_saved(state, record, now)
     mark_all_dirty(state)
     return record
 
@@ -55,7 +64,9 @@ def on_record_deleted(state: SchedulerState, event: events.RecordDeleted, now: f
         deleted += [it for it in state.catalog.all(Queue) if it.farm_id == event.record_id]
     for queue in [record for record in deleted if isinstance(record, Queue)]:
         _refuse_if_needed(state, queue, "deleted")
-    for record in deleted:
+    for record in reversed(deleted):  # a queue's entry names its farm
+        detail = "" if type(record) is event.kind else "with its farm"
+        record_setting(state, record, "deleted", now, detail)
         state.catalog.remove(record)
         _save(state, record)
     mark_all_dirty(state)

@@ -1,15 +1,18 @@
 """Workers coming and going, and reconciling with one that has come back."""
 
 from sqi.errors import ConflictError
+from sqi.formatting import counted
 from sqi.model.profile import WorkerProfile
 from sqi.model.profile_changes import KEPT_CHANGES, ProfileChange, describe_change
 from sqi.model.states import Outcome
 from sqi.scheduler import events
 from sqi.scheduler.effects import SaveRetryState, SaveWorker, SendStop, SendWelcome, WorkerLeft
 from sqi.scheduler.entities import Worker
+from sqi.scheduler.lifecycle import time_limits
 from sqi.scheduler.lifecycle.attempts import can_resume, end_attempt, resume_attempt
 from sqi.scheduler.lifecycle.availability import on_availability_changed
-from sqi.scheduler.lifecycle.quarantine import schedule_releases, set_quarantines
+from sqi.scheduler.lifecycle.history import record_attempts, record_worker
+from sqi.scheduler.lifecycle.quarantine import end_quarantines, schedule_releases
 from sqi.scheduler.placement.classes import join_class, leave_class
 from sqi.scheduler.state import SchedulerState
 
@@ -40,7 +43,12 @@ def on_worker_connected(state: SchedulerState, event: events.WorkerConnected, no
     if event.worker_id not in state.workers:
         new = Worker(id=event.worker_id, profile=event.profile, registered_at=now, updated_at=now)
         admit_worker(state, new)
+        origin = f"from {event.ip_address}" if event.ip_address else ""
+        record_worker(state, new, "joined", now, origin, by_farm=True)
     worker = state.workers[event.worker_id]
+    if worker.is_away:
+        worker.is_away = False
+        record_worker(state, worker, "returned", now, by_farm=True)
     has_restarted = worker.incarnation != event.incarnation
     worker.connection, worker.incarnation = event.connection, event.incarnation
     worker.version, worker.ip_address = event.version, event.ip_address
@@ -74,20 +82,38 @@ def on_worker_disconnected(
     has_left = worker.draining and not worker.attempts
     _disconnect(state, worker)
     on_availability_changed(state, worker)
-    if has_left and worker.profile.is_short_lived:
-        _forget(state, worker)
+    if has_left:
+        _note_away(state, worker, "left", now, "it was shut down")
+        if worker.profile.is_short_lived:
+            _forget_short_lived(state, worker, now)
 
 
 def on_worker_lost(state: SchedulerState, event: events.WorkerLost, now: float) -> None:
     if worker := state.workers.get(event.worker_id):
         may_return_with_work = bool(worker.attempts)
-        _lose(state, worker, now)
+        if event.refusal:
+            _note_away(state, worker, "disconnected", now, event.refusal)
+        else:
+            busy = f" while it ran {counted(len(worker.attempts), 'task')}"
+            detail = "it stopped answering" + (busy if worker.attempts else "")
+            _note_away(state, worker, "lost", now, detail)
+        _lose(state, worker, now, "was disconnected" if event.refusal else "stopped answering")
         if worker.profile.is_short_lived and not may_return_with_work:
-            _forget(state, worker)
+            _forget_short_lived(state, worker, now)
 
 
-def _lose(state: SchedulerState, worker: Worker, now: float) -> None:
+def _note_away(state: SchedulerState, worker: Worker, action: str, now: float, why: str) -> None:
+    """Once for each absence: the lease of a worker that has left runs out as well."""
+    if not worker.is_away:
+        worker.is_away = True
+        state.effects.append(SaveWorker(worker))
+        record_worker(state, worker, action, now, why, by_farm=True)
+
+
+def _lose(state: SchedulerState, worker: Worker, now: float, how: str) -> None:
     _disconnect(state, worker)
+    cause = f"worker {worker.profile.name} {how}"
+    record_attempts(state, worker.attempts.values(), "interrupted", now, cause)
     for attempt in list(worker.attempts.values()):
         end_attempt(state, attempt, Outcome.LOST, "the worker stopped answering", now)
         for task_index in attempt.task_indices:
@@ -100,6 +126,8 @@ def _lose(state: SchedulerState, worker: Worker, now: float) -> None:
 
 def on_worker_switched(state: SchedulerState, event: events.WorkerSwitched, now: float) -> None:
     worker = state.worker(event.worker_id)
+    if worker.disabled != event.disabled:
+        record_worker(state, worker, "disabled" if event.disabled else "enabled", now)
     worker.disabled, worker.updated_at = event.disabled, now
     state.effects.append(SaveWorker(worker))
     on_availability_changed(state, worker)
@@ -108,14 +136,20 @@ def on_worker_switched(state: SchedulerState, event: events.WorkerSwitched, now:
 def on_worker_released(state: SchedulerState, event: events.WorkerReleased, now: float) -> None:
     worker = state.worker(event.worker_id)
     worker.strikes.clear()
-    set_quarantines(state, worker, (), now)
+    end_quarantines(state, worker, now, early=True)
 
 
 def on_worker_deleted(state: SchedulerState, event: events.WorkerDeleted, now: float) -> None:
     worker = state.worker(event.worker_id)
     if worker.connection is not None:
         raise ConflictError(f"worker {worker.profile.name} is connected; stop it first")
-    _lose(state, worker, now)
+    _lose(state, worker, now, "was removed")
+    record_worker(state, worker, "removed", now)
+    _forget(state, worker)
+
+
+def _forget_short_lived(state: SchedulerState, worker: Worker, now: float) -> None:
+    record_worker(state, worker, "forgotten", now, "it was a short-lived worker", by_farm=True)
     _forget(state, worker)
 
 
@@ -135,11 +169,15 @@ def _disconnect(state: SchedulerState, worker: Worker) -> None:
 
 def _set_profile(state: SchedulerState, worker: Worker, profile: WorkerProfile, now: float) -> None:
     if profile != worker.profile:
+        earlier_name = worker.profile.name
         if description := describe_change(worker.profile, profile):
             worker.changes = (ProfileChange(now, description), *worker.changes)[:KEPT_CHANGES]
         leave_class(state, worker)
         worker.set_profile(profile)
         join_class(state, worker)
+        if profile.name != earlier_name:
+            detail = f"{earlier_name} -> {profile.name}"
+            record_worker(state, worker, "renamed", now, detail, by_farm=True)
     worker.updated_at = now
     state.effects.append(SaveWorker(worker))
 
@@ -153,22 +191,32 @@ def _reconcile(
     has_restarted: bool,
 ) -> None:
     reported = dict.fromkeys(event.attempt_ids)
-    for attempt in [it for it in worker.attempts.values() if it.id not in reported]:
+    missing = [it for it in worker.attempts.values() if it.id not in reported]
+    subject = f"worker {worker.profile.name}"
+    if has_restarted:
+        record_attempts(state, missing, "interrupted", now, f"{subject} was restarted")
+    for attempt in missing:
         if has_restarted:
             end_attempt(state, attempt, Outcome.LOST, "the worker was restarted", now)
         else:
             end_attempt(state, attempt, Outcome.RETURNED, "it never reached the worker", now)
     worker.stray_attempt_ids.clear()
+    resumed = []
     for attempt_id in reported:
         if running := worker.attempts.get(attempt_id):
             if running.stopping:
                 state.effects.append(SendStop(event.connection, attempt_id, running.message))
+            else:
+                time_limits.remind(state, running, now)
         elif (lost := worker.lost_attempts.get(attempt_id)) and can_resume(state, lost):
             resume_attempt(state, lost, now)
+            time_limits.remind(state, lost, now)
+            resumed.append(lost)
         else:
             worker.stray_attempt_ids.add(attempt_id)
             reason = "the task was reassigned or canceled while this worker was away"
             state.effects.append(SendStop(event.connection, attempt_id, reason))
+    record_attempts(state, resumed, "recovered", now, f"{subject} came back with the work")
     _give_up_lost_attempts(state, worker)
 
 

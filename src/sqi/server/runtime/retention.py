@@ -1,4 +1,4 @@
-"""Removing old jobs with their logs."""
+"""Removing old jobs with their logs, and old history."""
 
 import asyncio
 import logging
@@ -8,12 +8,15 @@ from contextlib import suppress
 from sqi.errors import ConflictError, NotFoundError, UnavailableError
 from sqi.scheduler.events import JobDeleted
 from sqi.server.runtime.backend import Backend
+from sqi.store.history import prune_history
 from sqi.store.queries import list_jobs_ended_before
 
 logger = logging.getLogger(__name__)
 
 _LONGEST_PAUSE_S = 60.0
 _JOBS_PER_QUERY = 100
+_PRUNING_INTERVAL_S = 600.0
+_PRUNING_PAUSE_S = 0.1  # in which a commit that has waited for the database gets it
 
 
 async def remove_old_jobs(backend: Backend) -> None:
@@ -22,6 +25,16 @@ async def remove_old_jobs(backend: Backend) -> None:
         with suppress(UnavailableError):
             await _remove_ended_before(backend, time.time() - keep_s)
         await asyncio.sleep(min(_LONGEST_PAUSE_S, max(1.0, keep_s / 4)))
+
+
+async def remove_old_history(backend: Backend) -> None:
+    """Runs until cancelled."""
+    while True:
+        with suppress(UnavailableError):
+            steps = await backend.query(prune_history, time.time())
+            while await asyncio.to_thread(next, steps, 0):
+                await asyncio.sleep(_PRUNING_PAUSE_S)
+        await asyncio.sleep(_PRUNING_INTERVAL_S)
 
 
 async def _remove_ended_before(backend: Backend, moment: float) -> None:

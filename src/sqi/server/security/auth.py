@@ -10,6 +10,8 @@ from dataclasses import replace
 from cachetools import TTLCache
 
 from sqi.errors import NotFoundError, ThrottledError, UnauthenticatedError
+from sqi.formatting import duration
+from sqi.model.history import HistoryEntry, SubjectKind
 from sqi.model.states import Role
 from sqi.server.security.principal import Principal
 from sqi.store.database import Database
@@ -32,6 +34,7 @@ class Tokens:
         self._by_hash: dict[str, TokenRecord] = {}
         self._hash_by_id: dict[str, str] = {}
         self._guesses_by_address: TTLCache[str, set[str]] = TTLCache(10_000, ttl=60)
+        self._revoking = asyncio.Lock()  # so that a double click is one entry of the history
 
     async def load(self) -> None:
         stored = await asyncio.to_thread(load_tokens, self._database)
@@ -69,8 +72,9 @@ class Tokens:
         *,
         lifetime_s: int | None = None,
         is_credential: bool = False,
+        actor: str | None = None,
     ) -> tuple[TokenRecord, str]:
-        """A new token and its secret, which cannot be had again."""
+        """A new token and its secret, which cannot be had again. No `actor` means the farm."""
         token_id, secret, now = str(uuid.uuid4()), f"sqi_{secrets.token_urlsafe(32)}", time.time()
         token = TokenRecord(
             id=token_id,
@@ -81,15 +85,22 @@ class Tokens:
             created_at=now,
             expires_at=None if lifetime_s is None else now + lifetime_s,
         )
-        await self._save(token)
+        detail = f"role {role}" + (f", for {duration(lifetime_s)}" if lifetime_s else "")
+        # A worker's history begins when it joins, for only then does it have a name.
+        entry = None if is_credential else _entry(token, token.name, actor, "created", now, detail)
+        await self._save(token, entry)
         return token, secret
 
-    async def revoke(self, token_id: str) -> TokenRecord:
-        token = self._by_hash.get(self._hash_by_id.get(token_id, ""))
-        if token is None:
-            raise NotFoundError(f"there is no token {token_id!r}; `sqi tokens list` shows them")
-        if token.revoked_at is None:
-            await self._save(replace(token, revoked_at=time.time()))
+    async def revoke(self, token_id: str, actor: str | None, worker_name: str = "") -> TokenRecord:
+        """`worker_name` is for the history, if the token is that worker's credential."""
+        async with self._revoking:
+            token = self._by_hash.get(self._hash_by_id.get(token_id, ""))
+            if token is None:
+                raise NotFoundError(f"there is no token {token_id!r}; `sqi tokens list` shows them")
+            if token.revoked_at is None:
+                now = time.time()
+                entry = _entry(token, worker_name or token.name, actor, "revoked", now)
+                await self._save(replace(token, revoked_at=now), entry)
         return token
 
     def forget_credential(self, worker_id: str) -> None:
@@ -108,10 +119,24 @@ class Tokens:
             )
         guesses.add(hash_secret(secret))
 
-    async def _save(self, token: TokenRecord) -> None:
-        await asyncio.to_thread(save_token, self._database, token)
+    async def _save(self, token: TokenRecord, entry: HistoryEntry | None) -> None:
+        await asyncio.to_thread(save_token, self._database, token, entry)
         self._by_hash[token.secret_hash] = token
         self._hash_by_id[token.id] = token.secret_hash
+
+
+def _entry(
+    token: TokenRecord, name: str, actor: str | None, action: str, now: float, detail: str = ""
+) -> HistoryEntry:
+    return HistoryEntry(
+        at=now,
+        actor=actor,
+        subject_kind=SubjectKind.WORKER if token.is_credential else SubjectKind.TOKEN,
+        subject_id=token.id,
+        subject_name=name,
+        action=action,
+        detail=detail,
+    )
 
 
 def _require_valid(token: TokenRecord) -> None:

@@ -1,10 +1,13 @@
 """Creating, checking and revoking tokens."""
 
-from sqi.errors import BadRequestError
+from contextlib import suppress
+
+from sqi.errors import BadRequestError, UnavailableError
 from sqi.model.states import Role
 from sqi.protocol import api
 from sqi.protocol.api import LONGEST_NAME, to_datetime
 from sqi.server.runtime.backend import Backend
+from sqi.server.runtime.requesters import requester
 from sqi.server.security.principal import Principal
 from sqi.server.workers.links import REVOKED
 from sqi.store.tokens import TokenRecord
@@ -22,7 +25,9 @@ async def create_token(backend: Backend, request: api.TokenRequest) -> api.NewTo
         )
     if len(request.name) > LONGEST_NAME:
         raise BadRequestError(f"name: it is too long; keep to {LONGEST_NAME} characters")
-    token, secret = await backend.tokens.create(request.role, request.name, lifetime_s=lifetime_s)
+    token, secret = await backend.tokens.create(
+        request.role, request.name, lifetime_s=lifetime_s, actor=requester.get().name
+    )
     return api.NewToken(**vars(_view(token)), token=secret)
 
 
@@ -32,7 +37,12 @@ def list_tokens(backend: Backend) -> list[api.Token]:
 
 async def revoke_token(backend: Backend, token_id: str) -> None:
     """Revoke a token, or a worker's credential, whose id is the worker's."""
-    if (await backend.tokens.revoke(token_id)).is_credential:
+    worker_name = ""
+    with suppress(UnavailableError):  # the name is only for the history
+        async with backend.loop.reading() as state:
+            if worker := state.workers.get(token_id):
+                worker_name = worker.profile.name
+    if (await backend.tokens.revoke(token_id, requester.get().name, worker_name)).is_credential:
         backend.links.disconnect(token_id, REVOKED)
 
 

@@ -1,0 +1,278 @@
+"""Which tasks of one step need which tasks of another, frame by frame.
+
+Frame f needs the other step's frames from f + the first offset to f + the last. If that window
+falls into a gap between two of them, it needs the earlier. The work follows the number of runs in
+the question and in its answer, never the number of frames.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from math import gcd, lcm
+from operator import attrgetter
+
+from sqi.model.frames import frame_axis
+from sqi.model.ranges import IndexSet
+from sqi.model.task_space import (
+    Axis,
+    ContiguousChunks,
+    Listed,
+    NoncontiguousChunks,
+    Numbers,
+    Run,
+    TaskSpace,
+)
+
+Offsets = tuple[int, int]
+Comb = tuple[range, int]  # stretches of frames: where each starts, ascending, and their length
+
+_START = attrgetter("start")
+
+
+class _Piece:
+    """A space without parts. A position counts its frames, and a value its chunks of frames."""
+
+    def __init__(self, start: int, count: int, axis: Axis) -> None:
+        values = axis.values
+        self.tasks = range(start, start + count)
+        self.stride, self.value_count = axis.stride, values.count
+        self.repeats = self.tasks[:: self.stride * self.value_count]  # for the slower axes
+        self.chunks: ContiguousChunks | NoncontiguousChunks | None = None
+        if isinstance(values, Listed):
+            self.numbers = Numbers(tuple(Run(int(item), 1) for item in values.items))
+        elif isinstance(values, Numbers):
+            self.numbers = values
+        else:
+            self.numbers, self.chunks = values.numbers, values if values.size > 1 else None
+
+    def positions_of(self, tasks: IndexSet) -> Iterator[range]:
+        count, start, runs = self.value_count, self.tasks.start, []
+        for run in tasks.runs_in(self.tasks):
+            first, last = (run.start - start) // self.stride, (run[-1] - start) // self.stride
+            low = first % count
+            high = low + min(last - first + 1, count)
+            runs += [range(low, min(high, count)), range(high - count)]  # the second wraps around
+        for run in _as_set(runs).runs():
+            if self.chunks:
+                run = range(self.chunks.position_of(run.start), self.chunks.position_of(run.stop))
+            yield run
+
+    def value_at(self, position: int) -> int:
+        return self.chunks.index_at(position) if self.chunks else position
+
+    def tasks_at(self, values: IndexSet) -> Iterable[range]:
+        if len(values) == self.value_count:
+            return [self.tasks]
+        return (
+            range(start + run.start * self.stride, start + run.stop * self.stride)
+            for start in self.repeats
+            for run in values.runs()
+        )
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Strand:
+    """Evenly spaced frames at neighbouring positions of one piece."""
+
+    frames: range  # ascending
+    piece: _Piece
+    positions: range  # of each of `frames`
+
+    def values_in(self, comb: Comb) -> Iterator[range]:
+        starts, width = comb
+        frames = self.frames
+        within = _places(frames, starts.start, starts[-1] + width)
+        if not within:
+            return
+        if len(starts) == 1 or width >= starts.step:
+            yield self._values(within)
+            return
+        # Hits and misses repeat after this many frames.
+        period = starts.step // gcd(starts.step, frames.step)
+        teeth = _places(starts, frames[within[0]] - width + 1, frames[within[-1]] + 1)
+
+        def is_hit(place: int) -> bool:
+            return (frames[place] - starts.start) % starts.step < width
+
+        if period < len(teeth):
+            hits = list(filter(is_hit, within[:period]))
+            if not hits:
+                return
+            is_in_every_chunk = len(within) // len(self._values(within)) > period + 1
+            if len(hits) == min(period, len(within)) or is_in_every_chunk:
+                yield self._values(range(hits[0], next(filter(is_hit, reversed(within))) + 1))
+                return
+        if len(within) < len(teeth):
+            found = (range(place, place + 1) for place in filter(is_hit, within))
+        else:
+            found = (_places(frames, starts[tooth], starts[tooth] + width) for tooth in teeth)
+        yield from map(self._values, filter(None, found))
+
+    def _values(self, places: range) -> range:
+        low, high = self.positions[places.start], self.positions[places[-1]]
+        if low > high:
+            low, high = high, low
+        return range(self.piece.value_at(low), self.piece.value_at(high) + 1)
+
+
+class FrameMap:
+    """Where the frames of a step lie among its tasks. Retired tasks have none."""
+
+    def __init__(self, space: TaskSpace, retired: IndexSet) -> None:
+        self.space, self.retired = space, retired.copy()
+        self._pieces = [
+            _Piece(start, piece.count, axis)
+            for start, piece in space.pieces()
+            if (axis := frame_axis(piece))
+        ]
+        self._piece_stops = [piece.tasks.stop for piece in self._pieces]
+        strands = list(self._strands_of(IndexSet([range(space.count)]) - retired))
+        strands.sort(key=lambda strand: strand.frames.start)
+        self._firsts = [strand.frames.start for strand in strands]
+        self._lasts = sorted(strand.frames[-1] for strand in strands)
+        # Between two edges the same strands are present. Several may interleave.
+        self._edges = sorted({*self._firsts, *(last + 1 for last in self._lasts)})
+        self._present: list[list[_Strand]] = [[] for _ in self._edges]
+        for strand in strands:
+            for place in self._stretches(strand.frames.start, strand.frames[-1]):
+                self._present[place].append(strand)
+
+    @property
+    def has_frames(self) -> bool:
+        return bool(self._firsts)
+
+    @property
+    def runs_per_frame(self) -> int:
+        """In how many separate places the tasks of one frame lie, at most."""
+        return max((len(piece.repeats) for piece in self._pieces), default=0)
+
+    def frames_of(self, tasks: IndexSet) -> list[range]:
+        return [strand.frames for strand in self._strands_of(tasks)]
+
+    def tasks_holding(self, frames: Iterable[range]) -> IndexSet:
+        """`frames` must ascend."""
+        return self._tasks_in((run, 1) for run in frames)
+
+    def dependents(self, tasks: IndexSet, offsets: Offsets, target: "FrameMap") -> IndexSet:
+        """The target's tasks that need any of these."""
+        runs = self.frames_of(tasks)
+        return target._tasks_in(comb for run in runs for comb in self._needers(run, offsets))
+
+    def needed_by(self, tasks: IndexSet, offsets: Offsets, target: "FrameMap") -> IndexSet:
+        """The tasks here that any of those of the target needs."""
+        runs = target.frames_of(tasks) if self.has_frames else []
+        return self._tasks_in(comb for run in runs for comb in self._needs(run, offsets))
+
+    def _needers(self, frames: range, offsets: Offsets) -> Iterator[Comb]:
+        """A frame serves the windows that cover it, and those in the gap after it."""
+        first, last = offsets
+        for place, run in self._cut(frames):
+            count = self._repeat_count(place, run)
+            repeating = run[:-1]  # the gap after the last may reach into the next stretch
+            for alike in (
+                *(repeating[at::count] for at in range(min(count, len(repeating)))),
+                run[-1:],
+            ):
+                width = max(last - first + 1, self._after(alike.start) - alike.start)
+                yield _moved(alike, -last), width
+
+    def _needs(self, frames: range, offsets: Offsets) -> Iterator[Comb]:
+        """Each window, and the latest frame up to its end, which lies in it unless it is empty."""
+        first, last = offsets
+        yield _moved(frames, first), last - first + 1
+        for place, ends in self._cut(_moved(frames, last)):
+            steps = {strand.frames.step for strand in self._present[place]}
+            if 1 in steps:
+                continue
+            if ends.step == 1 or not steps or ends.step <= self._only_step(place):
+                low = self._up_to(ends.start)
+                yield range(low, low + 1), ends[-1] - low + 1
+                continue
+            count = self._repeat_count(place, ends)
+            for at in range(min(count, len(ends))):
+                # Only the first can find its frame in an earlier stretch.
+                for alike in filter(None, (ends[at : at + 1], ends[at + count :: count])):
+                    yield _moved(alike, self._up_to(alike.start) - alike.start), 1
+
+    def _tasks_in(self, combs: Iterable[Comb]) -> IndexSet:
+        values: dict[_Piece, list[range]] = {}
+        for comb in combs:
+            starts, width = comb
+            places = self._stretches(starts.start, starts[-1] + width - 1)
+            for strand in dict.fromkeys(it for place in places for it in self._present[place]):
+                values.setdefault(strand.piece, []).extend(strand.values_in(comb))
+        tasks = _as_set(
+            run for piece, runs in values.items() for run in piece.tasks_at(_as_set(runs))
+        )
+        return tasks - self.retired if self.retired else tasks
+
+    def _strands_of(self, tasks: IndexSet) -> Iterator[_Strand]:
+        places = IndexSet(
+            range(
+                bisect_right(self._piece_stops, run.start),
+                bisect_left(self._piece_stops, run.stop) + 1,
+            )
+            for run in tasks.runs()
+        )
+        for piece in (self._pieces[place] for place in places if place < len(self._pieces)):
+            for run in piece.positions_of(tasks):
+                position = run.start
+                for frames in piece.numbers.between(run.start, run.stop):
+                    positions = range(position, position := position + len(frames))
+                    if frames.step < 0:
+                        frames, positions = frames[::-1], positions[::-1]
+                    yield _Strand(frames, piece, positions)
+
+    def _stretches(self, low: int, high: int) -> range:
+        """Those that have any frame from `low` to `high`, each by the place of its first edge."""
+        edges = self._edges
+        return range(
+            max(bisect_right(edges, low) - 1, 0), min(bisect_right(edges, high), len(edges) - 1)
+        )
+
+    def _cut(self, frames: range) -> Iterator[tuple[int, range]]:
+        for place in self._stretches(frames.start, frames[-1]):
+            if within := _places(frames, self._edges[place], self._edges[place + 1]):
+                yield place, frames[within.start : within.stop]
+
+    def _repeat_count(self, place: int, run: range) -> int:
+        """After how many of the run's members the frames around them look the same again."""
+        steps = {strand.frames.step for strand in self._present[place]}
+        return 1 if 1 in steps else lcm(run.step, *steps) // run.step
+
+    def _only_step(self, place: int) -> int:
+        """0 if several strands are present."""
+        present = self._present[place]
+        return present[0].frames.step if len(present) == 1 else 0
+
+    def _after(self, frame: int) -> int:
+        """The next frame of the step. After its last frame, the next integer."""
+        place = bisect_right(self._firsts, frame)
+        found = self._firsts[place : place + 1]
+        for strand in self._present[bisect_right(self._edges, frame) - 1]:
+            run = strand.frames
+            if frame < run[-1]:
+                found.append(frame + run.step - (frame - run.start) % run.step)
+        return min(found, default=frame + 1)
+
+    def _up_to(self, frame: int) -> int:
+        """The step's latest frame that is not after this one, which is not before its first."""
+        place = bisect_right(self._lasts, frame)
+        found = self._lasts[max(place - 1, 0) : place]
+        for strand in self._present[bisect_right(self._edges, frame) - 1]:
+            found.append(frame - (frame - strand.frames.start) % strand.frames.step)
+        return max(found)
+
+
+def _places(run: range, low: int, stop: int) -> range:
+    """Where an ascending run has its members from `low` up to `stop`."""
+    start, step = run.start, run.step
+    return range(max(-((start - low) // step), 0), min(-((start - stop) // step), len(run)))
+
+
+def _moved(run: range, by: int) -> range:
+    return range(run.start + by, run.stop + by, run.step)
+
+
+def _as_set(runs: Iterable[range]) -> IndexSet:
+    return IndexSet(sorted(runs, key=_START))

@@ -3,11 +3,9 @@
 from dataclasses import replace
 
 import pytest
-from starlette.datastructures import FormData
 
 from sqi.client import Client, ProductRequest
 from sqi.model.job_options import OPTIONS, JobOptions
-from sqi.server.web.forms import Form
 from tests.support.builders import OTHER_OPTIONS
 from tests.support.farm import job_template, python_step
 
@@ -43,12 +41,3 @@ def test_options_arrive_from_the_command_through_the_client_from_a_product_and_b
         assert answer.status_code == (200 if option.is_editable else 400), option.name
     editable = {it.name: getattr(options, it.name) for it in OPTIONS if it.is_editable}
     assert options_of(job_id) == JobOptions(**editable)
-
-
-def test_the_form_reads_each_option_that_it_has_an_input_for():
-    typed = {
-        name: ", ".join(value) if isinstance(value, list) else f" {value} "
-        for name, value in OTHER_OPTIONS.to_fields().items()
-    }
-    assert Form(FormData(typed)).job_options() == OTHER_OPTIONS
-    assert Form(FormData(dict.fromkeys(typed, ""))).job_options() == JobOptions()

@@ -27,3 +27,4 @@ class Failure(Struct, frozen=True):
     at: float
     message: str
     is_counted: bool = True  # a failed chunk of several tasks counts once against job and worker
+    time_limits: tuple[int, int] | None = None  # the job's at the time, if it passed one of them

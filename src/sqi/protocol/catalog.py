@@ -50,6 +50,9 @@ class FarmRequest:
     max_attempts: int | None = bounded(1, default=None)
     retry_delay_seconds: int | None = bounded(0, default=None)
     failure_limit: int | None = bounded(0, default=None)
+    # For jobs that set none. Kept when left out; null inherits, and 0 is no limit.
+    timeout_seconds: int | None = bounded(0, default=None)
+    stall_timeout_seconds: int | None = bounded(0, default=None)
 
 
 @dataclass(kw_only=True)

@@ -67,6 +67,7 @@ class Hello(Message, frozen=True):
     problem: str = ""  # as in Heartbeat
     # The same each time that a worker starts on this data directory, and another for a copy of it.
     data_dir_id: str = ""
+    knows_stall_limits: bool = False  # an earlier worker could not decode a StallLimit
 
 
 class ProfileChanged(Message, frozen=True):
@@ -96,6 +97,7 @@ class Finished(Message, frozen=True):
     # step's next task. The server may answer with EndSession instead of Acknowledge.
     session_is_open: bool = False
     report: TaskReport | None = None  # None if the task announced nothing
+    is_stalled: bool = False  # it failed because it printed nothing for its stall timeout
 
 
 class LogPiece(Message, frozen=True):
@@ -145,7 +147,7 @@ class Refusal(Message, frozen=True):
 class Assign(Message, frozen=True):
     attempt_id: str
     job_id: str
-    step_id: str
+    step_id: str  # with the job's revision, if it has any. A session serves only equal ones
     task_id: str
     plan: StepPlan
     task_parameters: dict[str, Parameter]
@@ -154,6 +156,15 @@ class Assign(Message, frozen=True):
     path_rules: tuple[PathRule, ...] = ()
     frame: int | None = None  # if the attempt has exactly one
     written_frames: str = ""  # by earlier attempts that failed, such as 1-3,7
+    skipped_frames: str = ""  # in the steps that this one depends on; written likewise
+    stall_timeout_s: int = 0  # 0 for none
+
+
+class StallLimit(Message, frozen=True):
+    """Replaces the stall timeout of a running attempt. Its silence so far counts."""
+
+    attempt_id: str
+    stall_timeout_s: int
 
 
 class Stop(Message, frozen=True):
@@ -161,6 +172,7 @@ class Stop(Message, frozen=True):
 
     attempt_id: str
     reason: str
+    is_timeout: bool = False  # the attempt will count as failed, so its log should say why
 
 
 class EndSession(Message, frozen=True):
@@ -187,6 +199,7 @@ ServerMessage = (
     | Heartbeat
     | Probe
     | Assign
+    | StallLimit
     | Stop
     | EndSession
     | Acknowledge

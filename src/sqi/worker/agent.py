@@ -134,6 +134,7 @@ class _Agent:
             draining=self._attempts.is_draining,
             problem=self._hello_problem,
             data_dir_id=self._data_dir.id,
+            knows_stall_limits=True,
         )
 
     def on_welcome(self) -> None:

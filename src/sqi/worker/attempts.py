@@ -25,6 +25,7 @@ from sqi.protocol.link import (
     LogWanted,
     ProfileChanged,
     Progress,
+    StallLimit,
     Stop,
     WorkerMessage,
 )
@@ -59,6 +60,7 @@ class _Attempt:
     is_reported: bool = False
     is_acknowledged: bool = False
     interruption: tuple[Outcome, str] | None = None  # what to report if we cut it short
+    is_timed_out: bool = False  # the interruption is the server's, at the timeout
 
     @property
     def is_settled(self) -> bool:
@@ -132,7 +134,11 @@ class Attempts:
                 self._start(message)
             case Stop() if attempt is None:
                 self._send(Finished(message.attempt_id, Outcome.CANCELED, message=message.reason))
+            case StallLimit():
+                self._supervisor.limit_stall(message)
             case Stop() if attempt:
+                if attempt.interruption is None:
+                    attempt.is_timed_out = message.is_timeout
                 self._interrupt(attempt, Outcome.CANCELED, message.reason)
             case EndSession() if attempt:
                 self._supervisor.end_session(attempt.id)
@@ -230,7 +236,8 @@ class Attempts:
         if attempt.interruption and result.outcome in (Outcome.CANCELED, Outcome.LOST):
             outcome, reason = attempt.interruption
             result = replace(result, outcome=outcome, message=reason)
-        if result.outcome is Outcome.LOST or execution.is_hindered:
+        is_timed_out = attempt.is_timed_out and result.outcome is Outcome.CANCELED
+        if result.outcome is Outcome.LOST or execution.is_hindered or is_timed_out:
             self._journal.add_note(attempt.id, result.message)
         if attempt.interruption or self.is_draining:
             self._supervisor.end_session(attempt.id)

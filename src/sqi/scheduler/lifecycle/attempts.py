@@ -4,15 +4,24 @@ from sqi.model.matching.capacity import Allotment, Usage
 from sqi.model.matching.requirements import VCPU
 from sqi.model.states import JobStatus, Outcome, StepStatus
 from sqi.model.task_report import TaskReport
+from sqi.model.task_space import parameter_text
+from sqi.model.time_limits import cause_of_timeout
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Attempt, Step, Worker
 from sqi.scheduler.events import AttemptFinished, AttemptProgressed
+from sqi.scheduler.lifecycle import time_limits
 from sqi.scheduler.lifecycle.availability import note_returned
-from sqi.scheduler.lifecycle.failures import park_if_past_limit, record_unsuccessful
+from sqi.scheduler.lifecycle.failures import (
+    excuse_outdated_timeouts,
+    park_if_past_limit,
+    record_unsuccessful,
+)
+from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.quarantine import note_success
 from sqi.scheduler.lifecycle.reports import remember_written_frames, save_report
 from sqi.scheduler.lifecycle.status import set_job_status, update_step_status
 from sqi.scheduler.lifecycle.tasks import forget_retry_state, wait_again
+from sqi.scheduler.placement.choice import may_use, note_worker_added, note_worker_freed
 from sqi.scheduler.placement.chunks import learn_from_success
 from sqi.scheduler.placement.ordering import mark_all_dirty, mark_dirty, mark_dirty_for
 from sqi.scheduler.placement.pools import free_seats, has_seats, take_seats
@@ -20,6 +29,7 @@ from sqi.scheduler.placement.queues import count_running, full_group
 from sqi.scheduler.state import OwnerShare, SchedulerState
 
 _RETRIED_OUTCOMES = (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED)
+_LONGEST_TASK_NAME = 200
 
 
 def start_attempt(
@@ -53,12 +63,14 @@ def start_attempt(
 
 
 def can_resume(state: SchedulerState, attempt: Attempt) -> bool:
-    """Whether a lost attempt's tasks still wait, and pools and queue caps have room for it."""
+    """Whether a lost attempt's tasks still wait, and its job, pools and queue caps allow it."""
     step = attempt.step
     retry_states = map(step.retry_states.get, attempt.task_indices)
     return (
         all(retry is not None and retry.lost_attempt is attempt for retry in retry_states)
+        and not any(index in step.blocked for index in attempt.task_indices)
         and state.jobs.get(step.job.id) is step.job
+        and may_use(step.job, state.workers[attempt.worker_id])
         and has_seats(state, attempt.allotment.pool_seats, attempt.worker_id)
         and full_group(state, step.job) is None
         and step.status != StepStatus.PENDING
@@ -80,8 +92,11 @@ def reserve_resources(state: SchedulerState, attempt: Attempt) -> None:
     take_seats(state, attempt)
     count_running(state, attempt.step.job, 1)
     attempt.step.job.attempts_by_worker[worker.id] += 1
+    if attempt.step.job.attempts_by_worker[worker.id] == 1:
+        note_worker_added(state, attempt.step.job)
     share = state.shares.setdefault(attempt.step.job.owner, OwnerShare())
     share.vcpu = round(share.vcpu + attempt.allotment.reserved[VCPU], 6)
+    time_limits.watch(state, attempt)
     mark_dirty(state, worker)
 
 
@@ -103,7 +118,9 @@ def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: floa
     state.effects.append(effects.SendAcknowledgement(event.connection, event.attempt_id))
     if attempt:
         attempt.exit_code = event.exit_code
-        end_attempt(state, attempt, event.outcome, event.message, now, event.report)
+        end_attempt(
+            state, attempt, event.outcome, event.message, now, event.report, event.is_stalled
+        )
         if attempt.outcome == Outcome.RETURNED:
             note_returned(state, attempt, now)
         elif worker.backoff and worker.backoff.is_over and not attempt.stopping:
@@ -120,40 +137,72 @@ def end_attempt(
     message: str,
     now: float,
     report: TaskReport | None = None,
+    is_stalled: bool = False,
 ) -> None:
     step = attempt.step
     _release_resources(state, attempt)
+    # Only if the stop is what ended it. One that ended by itself first, or was lost, stays so.
+    was_stopped_at_timeout = attempt.is_timed_out and outcome == Outcome.CANCELED
     if attempt.stopping:
         outcome, message = Outcome.CANCELED, attempt.message
+    elif was_stopped_at_timeout:
+        outcome, message = Outcome.FAILED, attempt.message
     elif outcome == Outcome.CANCELED:
         outcome = Outcome.RETURNED  # only the server cancels tasks
+    attempt.is_timed_out = outcome == Outcome.FAILED and (was_stopped_at_timeout or is_stalled)
     attempt.outcome, attempt.message, attempt.ended_at = outcome, message, now
     if state.jobs.get(step.job.id) is not step.job:
         return  # deleted while this attempt was being stopped
     state.effects.append(effects.SaveAttempt(attempt))
     save_report(state, attempt, report)
     if outcome == Outcome.SUCCEEDED:
-        step.backoff, step.backoff_count = None, 0
-        note_success(state, attempt, now)
-        learn_from_success(attempt, now)
-    for task_index in attempt.task_indices:
-        if outcome == Outcome.SUCCEEDED:
-            step.succeeded.add(task_index)
-            forget_retry_state(state, step, task_index)
-        elif outcome in _RETRIED_OUTCOMES and not record_unsuccessful(
-            state, attempt, task_index, now
-        ):
-            step.failed.add(task_index)
-            forget_retry_state(state, step, task_index)
-        elif task_index not in step.canceled:
-            wait_again(state, step, task_index, now)
-    if report is not None and outcome in _RETRIED_OUTCOMES:
+        _record_success(state, attempt, now)
+    else:
+        _fail_or_wait_again(state, attempt, now)
+    # Frames that were written with earlier parameters are rendered again with the rest.
+    if report and outcome in _RETRIED_OUTCOMES and attempt.revision == step.job.revision:
         remember_written_frames(state, attempt, report)
     update_step_status(state, step, now)
     if step.job.status.is_terminal:
         state.ended_jobs[step.job] = None
     elif outcome in (Outcome.FAILED, Outcome.DEFERRED):
         park_if_past_limit(state, step, now)
+
+
+def _record_success(state: SchedulerState, attempt: Attempt, now: float) -> None:
+    step = attempt.step
+    step.backoff, step.backoff_count = None, 0
+    excuse_outdated_timeouts(state, attempt)
+    note_success(state, attempt, now)
+    learn_from_success(attempt, now)
+    for task_index in attempt.task_indices:
+        step.succeeded.add(task_index)
+        forget_retry_state(state, step, task_index)
+
+
+def _fail_or_wait_again(state: SchedulerState, attempt: Attempt, now: float) -> None:
+    step = attempt.step
+    if attempt.is_timed_out:
+        record_job(state, step.job, "timed-out", now, _describe_timeout(attempt), by_farm=True)
+    settled = (step.succeeded, step.failed, step.canceled, step.retired)
+    for task_index in attempt.task_indices:
+        if any(task_index in tasks for tasks in settled):
+            continue  # canceled, skipped or retired while it ran
+        if attempt.outcome in _RETRIED_OUTCOMES and not record_unsuccessful(
+            state, attempt, task_index, now
+        ):
+            step.failed.add(task_index)
+            forget_retry_state(state, step, task_index)
+        elif task_index not in step.blocked:
+            wait_again(state, step, task_index, now)
+
+
+def _describe_timeout(attempt: Attempt) -> str:
+    step = attempt.step
+    parameters = step.space.parameters(attempt.task_index, attempt.task_count) if step.space else {}
+    values = (f"{name}={parameter_text(value)}" for name, value in parameters.items())
+    task = " ".join([step.name, *values])[:_LONGEST_TASK_NAME]
+    return f"{task} on {attempt.worker_name}: {cause_of_timeout(attempt.message)}"
 
 
 def _run(state: SchedulerState, attempt: Attempt, now: float) -> None:
@@ -183,6 +232,7 @@ def _release_resources(state: SchedulerState, attempt: Attempt) -> None:
     by_worker[worker.id] -= 1
     if not by_worker[worker.id]:
         del by_worker[worker.id]
+        note_worker_freed(state, attempt.step.job)
     free_seats(state, attempt)
     worker.usage = Usage.of(other.allotment for other in worker.attempts.values())
     share = state.shares[attempt.step.job.owner]

@@ -12,6 +12,8 @@ def follow_clock_step(state: SchedulerState, step_s: float) -> None:
     """Move each moment that a wait or a duration is measured from. `step_s` < 0 is backwards."""
     state.timers = sorted((at + step_s, task) for at, task in state.timers)
     state.worker_timers = sorted((at + step_s, key) for at, key in state.worker_timers)
+    if state.timeout_check_at is not None:
+        state.timeout_check_at += step_s
     for worker in state.workers.values():
         _move_worker(state, worker, step_s)
     for job in state.jobs.values():

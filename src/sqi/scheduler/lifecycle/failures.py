@@ -12,8 +12,10 @@ from sqi.model.quarantine import Failure
 from sqi.model.states import JobStatus, Outcome
 from sqi.scheduler.effects import SaveRetryState
 from sqi.scheduler.entities import Attempt, Backoff, Job, RetryState, Step
+from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.quarantine import note_failure
 from sqi.scheduler.lifecycle.status import save_job, set_job_status
+from sqi.scheduler.lifecycle.time_limits import limits_of
 from sqi.scheduler.placement.queues import groups_of
 from sqi.scheduler.state import SchedulerState
 
@@ -41,13 +43,21 @@ def record_unsuccessful(
     if state.workers[attempt.worker_id].quarantine_for(step.requirements):
         return True
     is_counted = task_index == attempt.task_index
-    retry.failures += (Failure(attempt.worker_id, now, attempt.message, is_counted),)
+    limits = limits_of(state, step.job) if attempt.is_timed_out else None
+    retry.failures += (Failure(attempt.worker_id, now, attempt.message, is_counted, limits),)
     may_retry = len(retry.failures) < policy.max_attempts
     if is_counted:
         step.job.failed_attempts += 1
         save_job(state, step.job, now)
         note_failure(state, attempt, now, is_retried=may_retry)
     return may_retry
+
+
+def excuse_outdated_timeouts(state: SchedulerState, success: Attempt) -> None:
+    """A success under other time limits proves nothing against a worker that passed the old."""
+    if retry := success.step.retry_states.get(success.task_index):
+        present = (None, limits_of(state, success.step.job))
+        retry.failures = tuple(it for it in retry.failures if it.time_limits in present)
 
 
 def park_if_past_limit(state: SchedulerState, step: Step, now: float) -> None:
@@ -63,6 +73,7 @@ def park_if_past_limit(state: SchedulerState, step: Step, now: float) -> None:
         return
     set_job_status(state, job, JobStatus.PAUSED, now)
     job.park_reason = reason
+    record_job(state, job, "paused", now, reason, by_farm=True)
 
 
 def _back_off(state: SchedulerState, attempt: Attempt, first_length_s: float, now: float) -> None:

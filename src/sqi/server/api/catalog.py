@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Request
 
 from sqi.protocol import api
 from sqi.protocol import catalog as views
@@ -56,8 +56,11 @@ def _add_routes(
         dependencies=_MANAGES,
         responses=refusals,
     )
-    async def replace(backend: BackendDep, record_id: str, request: request_type) -> Any:
-        return await collection.save(backend, request, record_id, is_new=False)
+    async def replace(
+        backend: BackendDep, record_id: str, request: request_type, sent: Request
+    ) -> Any:
+        given = await sent.json()
+        return await collection.save(backend, request, record_id, is_new=False, given_fields=given)
 
     @router.delete(item, name=f"delete_{noun}", status_code=204, dependencies=_MANAGES)
     async def delete(backend: BackendDep, record_id: str) -> None:

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from dataclasses import asdict, dataclass
 from typing import Any, Generic, TypeVar
 
@@ -35,6 +35,7 @@ class Collection(Generic[Kind, View]):
     view: Callable[[SchedulerState, Kind], View]
     # Our own fields, which a client that does not know them must not reset.
     kept_when_absent: tuple[str, ...] = ()
+    kept_unless_given: tuple[str, ...] = ()  # likewise, but for these null is a value
     check: Callable[[Kind], Awaitable[None]] | None = None
     sums_over_workers: bool = False  # so its view stays off the event loop
 
@@ -51,11 +52,22 @@ class Collection(Generic[Kind, View]):
         )
 
     async def save(
-        self, backend: Backend, request: Any, record_id: str | None = None, *, is_new: bool
+        self,
+        backend: Backend,
+        request: Any,
+        record_id: str | None = None,
+        *,
+        is_new: bool,
+        given_fields: Container[str] | None = None,
     ) -> View:
-        """Create a record, or replace one, from the API's request object for this kind."""
+        """Create a record, or replace one, from the API's request object for this kind.
+
+        `given_fields` are those that its sender wrote out, if that was not all of them.
+        """
         fields, now = asdict(request), time.time()
         kept = tuple(name for name in self.kept_when_absent if fields[name] is None)
+        if given_fields is not None:
+            kept += tuple(name for name in self.kept_unless_given if name not in given_fields)
         fields = {name: value for name, value in fields.items() if name not in kept}
         fields |= {"id": record_id or str(uuid.uuid4()), "created_at": now, "updated_at": now}
         draft = msgspec.convert(fields, self.kind)
@@ -170,9 +182,19 @@ def _view_compute(
     return views.ComputeLocation(**_fields(location), worker_count=worker_count)
 
 
-farms = Collection(records.FarmRecord, lambda _, record: views.Farm(**_fields(record)))
+_TIME_LIMITS = ("timeout_seconds", "stall_timeout_seconds")
+
+farms = Collection(
+    records.FarmRecord,
+    lambda _, record: views.Farm(**_fields(record)),
+    kept_unless_given=_TIME_LIMITS,
+)
 queues = Collection(
-    records.Queue, _view_queue, kept_when_absent=("environments",), check=_check_queue
+    records.Queue,
+    _view_queue,
+    kept_when_absent=("environments",),
+    kept_unless_given=_TIME_LIMITS,
+    check=_check_queue,
 )
 usage_pools = Collection(
     records.UsagePool, _view_pool, kept_when_absent=("counted_per",), sums_over_workers=True

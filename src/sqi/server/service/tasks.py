@@ -1,6 +1,7 @@
 """Reading and changing tasks, which exist as indices until somebody asks for them."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
 
@@ -16,16 +17,19 @@ from sqi.protocol.api import to_datetime
 from sqi.scheduler import events
 from sqi.scheduler.entities import Job, Step, step_of
 from sqi.scheduler.explain.steps import obstacles
-from sqi.scheduler.lifecycle.progress import task_status, tasks_by_status
+from sqi.scheduler.lifecycle.progress import slow_attempts, task_status, tasks_by_status
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
 from sqi.server.service.jobs import authorize_change
 from sqi.server.service.paging import page_of, slice_page
 from sqi.server.service.reason_text import describe_reason
+from sqi.store.durations import Ranking, rank_by_duration
 from sqi.store.queries import AttemptRecord
 
 MAX_TASKS_TO_SORT = 10_000
+# An order by duration of more tasks than that is kept for this long, for its following pages.
+_RANKING_REUSE_S = 30.0
 
 # Each with its requirements, if it waits.
 PartialTasks = dict[TaskKey, tuple[api.Task, Requirements | None]]
@@ -34,20 +38,22 @@ PartialTasks = dict[TaskKey, tuple[api.Task, Requirements | None]]
 async def list_tasks(
     backend: Backend, job_id: str, status: TaskStatus | None, paging: PageRequest
 ) -> api.Page[api.Task]:
+    if paging.sort_by == "duration":
+        return await _list_by_duration(backend, job_id, status, paging)
     must_see_all = paging.sort_by in ("name", "updated_at")
 
-    def view(_state: SchedulerState, job: Job) -> tuple[PartialTasks, int]:
+    def view(state: SchedulerState, job: Job) -> tuple[PartialTasks, int]:
         groups = list(_groups_in_order(job, status, paging.sort_by))
         total = sum(len(indices) for _, indices in groups)
         if must_see_all and total > MAX_TASKS_TO_SORT:
             raise InputError(
                 f"sort_by={paging.sort_by} takes at most {MAX_TASKS_TO_SORT} tasks, and there are "
-                f"{total}; filter by status, or sort by created_at"
+                f"{total}; filter by status, or sort by created_at or duration"
             )
         chosen = _page_of_groups(
             groups, total, PageRequest(limit=total) if must_see_all else paging
         )
-        return {step.task_key(index): _partial_task(step, index) for step, index in chosen}, total
+        return _partial_tasks(state, chosen), total
 
     partial_tasks, total = await backend.view_job(job_id, view)
     tasks = await _complete(backend, partial_tasks)
@@ -57,12 +63,44 @@ async def list_tasks(
     return page_of(tasks, total, paging)
 
 
+async def _list_by_duration(
+    backend: Backend, job_id: str, status: TaskStatus | None, paging: PageRequest
+) -> api.Page[api.Task]:
+    ranking = await _ranking(backend, job_id, status, paging.descending)
+    chosen = ranking.window(paging.offset, paging.limit)
+
+    def view(state: SchedulerState, job: Job) -> PartialTasks:
+        return _partial_tasks(state, ((job.steps[order], index) for order, index in chosen))
+
+    tasks = await _complete(backend, await backend.view_job(job_id, view))
+    return page_of(tasks, ranking.total, paging)
+
+
+async def _ranking(
+    backend: Backend, job_id: str, status: TaskStatus | None, descending: bool
+) -> Ranking:
+    def view(_state: SchedulerState, job: Job) -> dict[int, IndexSet]:
+        return {step.order: it.copy() for step, it in _groups_in_order(job, status, "duration")}
+
+    question = job_id, status, descending
+    kept: dict[object, Ranking]
+    stale_at_s, kept = backend.summaries.get(Ranking, (0.0, {}))
+    if question in kept and time.monotonic() < stale_at_s:
+        return kept[question]
+    wanted = await backend.view_job(job_id, view)
+    ranking = await backend.query(rank_by_duration, job_id, wanted, time.time(), descending)
+    if len(ranking.timed) > MAX_TASKS_TO_SORT:
+        backend.summaries[Ranking] = time.monotonic() + _RANKING_REUSE_S, {question: ranking}
+    return ranking
+
+
 async def get_task(backend: Backend, task_id: str) -> api.Task:
     task = parse_task_id(task_id)
-    partial_task = await backend.view_job(
-        task.job_id, lambda _, job: _partial_task(step_of(job, task), task.task_index)
+    partial_tasks = await backend.view_job(
+        task.job_id,
+        lambda state, job: _partial_tasks(state, [(step_of(job, task), task.task_index)]),
     )
-    return (await _complete(backend, {task: partial_task}))[0]
+    return (await _complete(backend, partial_tasks))[0]
 
 
 async def cancel_task(backend: Backend, caller: Principal, task_id: str) -> api.TaskChanged:
@@ -112,7 +150,19 @@ def _page_of_groups(
     return chosen[::-1] if paging.descending else chosen
 
 
-def _partial_task(step: Step, task_index: int) -> tuple[api.Task, Requirements | None]:
+def _partial_tasks(state: SchedulerState, chosen: Iterable[tuple[Step, int]]) -> PartialTasks:
+    tasks, now = list(chosen), time.time()
+    steps = {step for step, _ in tasks}
+    slow = {attempt for step in steps for attempt in slow_attempts(state, step, now)}
+    return {
+        step.task_key(index): _partial_task(step, index, step.running.get(index) in slow)
+        for step, index in tasks
+    }
+
+
+def _partial_task(
+    step: Step, task_index: int, is_slow: bool
+) -> tuple[api.Task, Requirements | None]:
     """What the scheduler knows of a task. `_complete` adds what takes longer to find out."""
     attempt, retry = step.running.get(task_index), step.retry_states.get(task_index)
     is_delayed = retry is not None and task_index in step.delayed
@@ -133,6 +183,8 @@ def _partial_task(step: Step, task_index: int) -> tuple[api.Task, Requirements |
         status_message=(attempt.progress_status or None) if attempt else None,
         created_at=to_datetime(step.job.created_at),
         updated_at=to_datetime(step.job.created_at),
+        is_slow=is_slow,
+        is_skipped=task_index in step.skipped,
     )
     return task, step.requirements if task_index in step.waiting else None
 
@@ -164,7 +216,9 @@ def _add_history(task: api.Task, attempts: list[AttemptRecord]) -> None:
     latest = attempts[-1]
     task.failed_attempts = sum(attempt.outcome == Outcome.FAILED for attempt in attempts)
     task.updated_at = to_datetime(latest.ended_at or latest.started_at)
+    ended_at = time.time() if latest.ended_at is None else latest.ended_at
+    task.duration_seconds = round(max(0.0, ended_at - latest.started_at) / latest.task_count, 3)
     if task.status not in (TaskStatus.PENDING, TaskStatus.READY):
         task.assigned_worker_id, task.assigned_at = latest.worker_id, to_datetime(latest.started_at)
-    if latest.outcome in (Outcome.FAILED, Outcome.LOST):
+    if latest.outcome in (Outcome.FAILED, Outcome.LOST) and not task.is_skipped:
         task.failure_reason = latest.message

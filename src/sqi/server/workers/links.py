@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from sqi.model.frame_sets import spell_frames
+from sqi.model.frames import frame_ranges_of
 from sqi.model.paths import PathRule, place_of
 from sqi.model.profile import find_excess
 from sqi.model.ranges import IndexSet
@@ -18,8 +19,9 @@ from sqi.model.task_report import MAX_WRITTEN_RUNS, only_frame
 from sqi.model.task_space import TaskSpace
 from sqi.protocol import link as wire
 from sqi.scheduler import effects, events
-from sqi.scheduler.entities import Attempt, StepContent, Worker
+from sqi.scheduler.entities import Attempt, Step, StepContent, Worker
 from sqi.scheduler.lifecycle.reports import written_frames
+from sqi.scheduler.lifecycle.time_limits import limits_of
 from sqi.scheduler.lifecycle.workers import may_be_copy
 from sqi.scheduler.placement.paths import rules_at
 from sqi.scheduler.state import SchedulerState
@@ -157,7 +159,7 @@ class Links:
         if link := self._by_worker.get(worker_id):
             link.send(refusal)
             self.close(link)
-        self._loop.post(events.WorkerLost(worker_id))
+        self._loop.post(events.WorkerLost(worker_id, refusal.message))
 
     def open(self, worker_id: str, hello: wire.Hello, ip_address: str) -> Link:
         if earlier := self._by_worker.get(worker_id):
@@ -215,8 +217,9 @@ class Links:
     async def committed(self, batch: list[effects.Effect]) -> None:
         for effect in batch:
             if isinstance(effect, effects.Send):
-                if link := self._by_connection.get(effect.connection):
-                    link.send(await self._message_for(effect))
+                link = self._by_connection.get(effect.connection)
+                if link and (message := await self._message_for(effect, link)):
+                    link.send(message)
             elif type(effect) is effects.SaveWorker and effect.worker.is_deleted:
                 self._forget(effect.worker)
 
@@ -243,7 +246,7 @@ class Links:
         if worker and worker.profile.is_short_lived and worker.attempts:
             self._leases.renew(worker_id)  # it is forgotten when this one runs out too
 
-    async def _message_for(self, effect: effects.Send) -> wire.ServerMessage:
+    async def _message_for(self, effect: effects.Send, link: Link) -> wire.ServerMessage | None:
         match effect:
             case effects.SendAssignment():
                 return await self._assignment(effect.attempt)
@@ -252,7 +255,15 @@ class Links:
             case effects.SendSessionEnd():
                 return wire.EndSession(effect.attempt_id)
             case effects.SendStop():
-                return wire.Stop(effect.attempt_id, effect.reason)
+                worker = self._state.workers.get(link.worker_id)
+                attempt = worker.attempts.get(effect.attempt_id) if worker else None
+                is_timeout = bool(attempt and attempt.is_timed_out and not attempt.stopping)
+                return wire.Stop(effect.attempt_id, effect.reason, is_timeout)
+            case effects.SendStallLimit():
+                if not link.hello.knows_stall_limits:
+                    return None
+                stall_s = limits_of(self._state, effect.attempt.step.job).stall_s
+                return wire.StallLimit(effect.attempt.id, stall_s)
         assert isinstance(effect, effects.SendWelcome)
         return self._welcome
 
@@ -262,7 +273,7 @@ class Links:
         return wire.Assign(
             attempt_id=attempt.id,
             job_id=task.job_id,
-            step_id=step_id(task.job_id, task.step_order),
+            step_id=_session_identity(attempt),
             task_id=str(task),
             plan=content.plan,
             task_parameters=content.tasks.parameters(task.task_index, attempt.task_count),
@@ -271,7 +282,15 @@ class Links:
             path_rules=self._path_rules(attempt.worker_id),
             frame=only_frame(content.tasks, task.task_index) if attempt.task_count == 1 else None,
             written_frames=_written_frames(attempt, content.tasks),
+            skipped_frames=_skipped_frames(attempt.step),
+            stall_timeout_s=limits_of(self._state, attempt.step.job).stall_s,
         )
+
+
+def _session_identity(attempt: Attempt) -> str:
+    """A session keeps the script and the parameters that it began with, so an edit must end it."""
+    step = step_id(attempt.step.job.id, attempt.step.order)
+    return f"{step}@{attempt.revision}" if attempt.revision else step
 
 
 def _connected(
@@ -298,10 +317,26 @@ def _one_line(problem: str) -> str:
 def _written_frames(attempt: Attempt, space: TaskSpace) -> str:
     if not (written := written_frames(attempt)):
         return ""
-    if space.chunking:  # the chunk that failed may have been a larger one
+    if space.locate(attempt.task_index)[
+        0
+    ].chunking:  # the chunk that failed may have been a larger one
         own = [only_frame(space, index) for index in attempt.task_indices]
         written = IndexSet.of(*(it for it in own if it is not None and it in written))
     return spell_frames(written, MAX_WRITTEN_RUNS)
+
+
+def _skipped_frames(step: Step) -> str:
+    """So that a movie can do without their images."""
+    frames = IndexSet()
+    for earlier in map(step.job.steps.__getitem__, step.depends_on):
+        if earlier.skipped and earlier.space:
+            tasks = IndexSet(itertools.islice(earlier.skipped.runs(), MAX_WRITTEN_RUNS))
+            runs = itertools.chain.from_iterable(
+                [it] if it.step == 1 else (range(frame, frame + 1) for frame in it)
+                for it in frame_ranges_of(earlier.space, tasks)
+            )
+            frames.update(IndexSet(itertools.islice(runs, MAX_WRITTEN_RUNS)))
+    return spell_frames(frames, MAX_WRITTEN_RUNS)
 
 
 def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | None:
@@ -320,6 +355,7 @@ def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | No
                 message.message[:_LONGEST_REPORT],
                 message.session_is_open,
                 message.report,
+                message.is_stalled,
             )
         case wire.ProfileChanged():
             return events.WorkerChanged(*origin, message.profile)

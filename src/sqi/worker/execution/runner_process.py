@@ -103,7 +103,8 @@ class RunnerProcess:
 
     def send(self, command: Command) -> None:
         """Never blocks. A runner that does not read is killed at the order's deadline."""
-        if not isinstance(command, CancelAttempt):
+        is_order = isinstance(command, RunAttempt | CloseSession)
+        if is_order:
             self.has_taken_order = False
         if self._commands.is_closing():
             return
@@ -111,7 +112,7 @@ class RunnerProcess:
             self._log_path = command.log_path
         if isinstance(command, CancelAttempt):
             self.watchdog.on_cancel()
-        else:
+        elif is_order:
             self.watchdog.on_order()
             if self._spools:
                 send_spool(self._spools, self._log_path)

@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 
 import psutil
+from msgspec.structs import replace
 
 from sqi.model.states import Outcome
-from sqi.protocol.link import Assign, Finished, Progress
+from sqi.protocol.link import Assign, Finished, Progress, StallLimit
 from sqi.worker.execution.processes import (
     adopted_orphans,
     kill_all,
@@ -62,8 +63,9 @@ class Execution:
         self.result.set_result(result)
         self.session_left.set_result("")
 
-    def end(self, outcome: Outcome, message: str) -> None:
-        self.finish(Finished(self.command.assign.attempt_id, outcome, message=message))
+    def end(self, outcome: Outcome, message: str, *, is_stalled: bool = False) -> None:
+        attempt_id = self.command.assign.attempt_id
+        self.finish(Finished(attempt_id, outcome, message=message, is_stalled=is_stalled))
 
     def hand_back(self, cause: str) -> None:
         self.is_hindered = True
@@ -131,6 +133,16 @@ class Supervisor:
             execution.cancel = cancel
             if execution.runner:
                 execution.runner.send(cancel)
+
+    def limit_stall(self, limit: StallLimit) -> None:
+        execution = self._executions.get(limit.attempt_id)
+        if execution is None or execution.result.done():
+            return
+        # For a runner that it has yet to get.
+        assign = replace(execution.command.assign, stall_timeout_s=limit.stall_timeout_s)
+        execution.command = replace(execution.command, assign=assign)
+        if execution.runner:
+            execution.runner.send(limit)
 
     def kill(self, attempt_id: str) -> None:
         self.cancel(attempt_id, max_grace_s=0)  # enough for one that has no runner yet
@@ -284,7 +296,8 @@ class Supervisor:
             execution.end(Outcome.CANCELED, "")
         elif watchdog.has_fired and watchdog.is_for_timeout:
             execution.is_hindered = True
-            execution.end(Outcome.FAILED, f"{TIMED_OUT}, and the worker's runner process {how}")
+            message = f"{watchdog.stall_cause or TIMED_OUT}, and the worker's runner process {how}"
+            execution.end(Outcome.FAILED, message, is_stalled=bool(watchdog.stall_cause))
         elif runner.has_taken_order or self._is_closed:
             execution.end(Outcome.LOST, f"the worker's runner process {how}")
         elif runner.has_ever_answered:  # it ended between tasks, so another can take this one

@@ -18,6 +18,7 @@ from sqi.protocol.link import Assign
 
 _SECRETS = ("SQI_TOKEN", "SQI_API_KEY", "SQI_WORKER_JOIN_TOKEN")
 _WRITTEN_FRAMES = "SQI_WRITTEN_FRAMES"
+_SKIPPED_FRAMES = "SQI_SKIPPED_FRAMES"
 _MIN_TOKEN_CHARS = 16  # anything shorter is no token, and could be part of any value
 
 
@@ -37,7 +38,8 @@ def inherited_variables(shim_dir: Path, tokens: Collection[str] = ()) -> dict[st
         for name, value in os.environ.items()
         if not _is_secret(name) and not any(token in value for token in known)
     }
-    variables.pop(_WRITTEN_FRAMES, None)  # of a task that has started this worker
+    for name in (_WRITTEN_FRAMES, _SKIPPED_FRAMES):
+        variables.pop(name, None)  # of a task that has started this worker
     folders = os.get_exec_path() if variables.get("PATH") != "" else []
     # The `python` in WindowsApps only opens the Microsoft Store.
     position = next(
@@ -73,6 +75,8 @@ def set_up_task(assign: Assign, profile: WorkerProfile, gpus: Sequence[GpuDevice
     }
     if assign.written_frames:
         variables[_WRITTEN_FRAMES] = assign.written_frames
+    if assign.skipped_frames:
+        variables[_SKIPPED_FRAMES] = assign.skipped_frames
     chosen = choose_installs(assign.requirements, profile)
     for tag, install in chosen.items():
         variables |= _install_variables(tag, install)

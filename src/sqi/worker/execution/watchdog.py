@@ -19,6 +19,7 @@ class Watchdog:
     def __init__(self, patience: Patience, kill: Callable[[], None]) -> None:
         self.has_fired = False
         self.is_for_timeout = False  # whether the deadline is that of the task's own timeout
+        self.stall_cause = ""  # if that is its stall timeout
         self._patience = patience
         self._kill = kill
         self._loop = asyncio.get_running_loop()
@@ -40,7 +41,7 @@ class Watchdog:
     def on_alive(self, alive: Alive) -> None:
         self._is_new = False
         allowed_s = 0 if self._is_canceled else self._patience.silence_s
-        self.is_for_timeout = False
+        self.is_for_timeout, self.stall_cause = False, alive.stall_cause
         if alive.timeout_in_s is not None and alive.timeout_in_s <= allowed_s:
             allowed_s, self.is_for_timeout = alive.timeout_in_s, not alive.is_exiting
         self._allow(allowed_s)

@@ -1,4 +1,4 @@
-"""`sqi farms` and `sqi queues`, which have their caps and retry settings in common."""
+"""`sqi farms` and `sqi queues`, which have their caps, retry settings and time limits in common."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +17,7 @@ from sqi.cli.user.catalogs import CLEARED, CatalogCommands
 from sqi.formatting import counted
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.states import JobStatus
+from sqi.model.time_limits import spell_limit
 from sqi.protocol import consequences
 from sqi.protocol.api import LARGEST_INTEGER, TemplateFile
 from sqi.protocol.catalog import Farm, FarmRequest, Queue, QueueRequest
@@ -31,6 +32,8 @@ _SHARED_COLUMNS = [
     Column("ATTEMPTS", right=True, optional=True),
     Column("RETRY DELAY", right=True, optional=True),
     Column("FAILURE LIMIT", right=True, optional=True),
+    Column("TIMEOUT", right=True, optional=True),
+    Column("STALL TIMEOUT", right=True, optional=True),
     Column("DESCRIPTION", shrinks=True, optional=True),
 ]
 
@@ -42,8 +45,16 @@ def _shared_cells(group: FarmRequest) -> tuple[object, ...]:
         group.max_attempts,
         None if delay_s is None else f"{delay_s}s",
         group.failure_limit,
+        _limit_cell(group.timeout_seconds),
+        _limit_cell(group.stall_timeout_seconds),
         group.description,
     )
+
+
+def _limit_cell(limit_s: int | None) -> str | None:
+    if limit_s is None:
+        return None
+    return spell_limit(limit_s) if limit_s else "none"
 
 
 def _describe_limits(group: FarmRequest) -> str:
@@ -55,6 +66,10 @@ def _describe_limits(group: FarmRequest) -> str:
         parts.append(f"retries after {group.retry_delay_seconds}s")
     if group.failure_limit is not None:
         parts.append(f"failure limit {group.failure_limit}")
+    limits = {"timeout": group.timeout_seconds, "stall timeout": group.stall_timeout_seconds}
+    for name, limit_s in limits.items():
+        if limit_s is not None:
+            parts.append(f"{name} {spell_limit(limit_s)}" if limit_s else f"no {name}")
     return ", ".join(parts)
 
 
@@ -69,7 +84,7 @@ def _inherited_option(
     def callback(context: click.Context, option: click.Parameter, text: str | None) -> object:
         if text is None:
             return None
-        return CLEARED if text == "inherit" else read(context, option, text)
+        return CLEARED if text.strip().lower() == "inherit" else read(context, option, text)
 
     return click.option(*names, metavar=f"{metavar}|inherit", callback=callback, help=help_text)
 
@@ -98,6 +113,20 @@ def _shared_options(command: Command) -> Command:
             metavar="N",
             read=_at_least(0),
             help_text="Failed attempts after which a job pauses itself; 0 for never.",
+        ),
+        _inherited_option(
+            "--timeout",
+            "timeout_seconds",
+            metavar="DURATION",
+            read=whole_seconds,
+            help_text="Fail a task that runs for longer than this; 0 for no limit.",
+        ),
+        _inherited_option(
+            "--stall-timeout",
+            "stall_timeout_seconds",
+            metavar="DURATION",
+            read=whole_seconds,
+            help_text="Fail a task that prints nothing for this long; 0 for no limit.",
         ),
         click.option("--description", metavar="TEXT", help="A note for people."),
         json_option,
@@ -153,7 +182,7 @@ farms = _farms.group(
 def set_farm(name: str, as_json: bool, **options: object) -> None:
     """Create a farm, or change one. What you leave out stays as it was.
 
-    Its queues inherit the retry settings, and it inherits the server's.
+    Its queues inherit the retry settings and time limits. It inherits the server's retry settings.
 
     \b
     Examples:
@@ -247,12 +276,14 @@ def set_queue(
 ) -> None:
     """Create a queue, or change one. What you leave out stays as it was.
 
-    Its jobs inherit the retry settings, and it inherits its farm's.
+    Its jobs inherit the retry settings and time limits, and it inherits its farm's. A new time
+    limit also holds for tasks that run.
 
     \b
     Examples:
       sqi queues set previews --priority 10 --max-tasks 4
       sqi queues set features/finals --environment ocio.yaml --failure-limit 20
+      sqi queues set overnight --timeout 2h --stall-timeout 20m
     """
     from sqi.documents import read_text
 

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from sqi.protocol.link import StallLimit
 from sqi.worker.execution.processes import ProcessTree
 from sqi.worker.execution.runner.actions import Actions, RunRequest
 from sqi.worker.execution.runner.messages import (
@@ -25,6 +26,7 @@ from sqi.worker.execution.runner.messages import (
 )
 from sqi.worker.execution.runner.output import SessionOutput
 from sqi.worker.execution.runner.session import Sessions
+from sqi.worker.execution.runner.stalls import watch_output
 from sqi.worker.execution.spools import receive_spool
 from sqi.worker.execution.temporary_folders import remove_runner_folders
 
@@ -72,12 +74,15 @@ class Runner:
             for line in self._commands:
                 command = decode_command(line)
                 if isinstance(command, RunAttempt):
-                    request = RunRequest(command)
+                    request = RunRequest(command, command.assign.stall_timeout_s)
                     self._requests.put(request)
                 elif isinstance(command, CloseSession):
                     self._requests.put(command)
                 elif request and request.command.assign.attempt_id == command.attempt_id:
-                    request.cancel = command
+                    if isinstance(command, StallLimit):
+                        request.stall_timeout_s = command.stall_timeout_s
+                    else:
+                        request.cancel = command
                     self._actions.wake()
         finally:
             self._exit(0)
@@ -110,6 +115,7 @@ def _main(
         channel = socket.socket(fileno=int(spool_descriptor))
         output = SessionOutput(open_spool=partial(receive_spool, channel))
         become(user)
+    watch_output(output.on_read)
     Runner(Path(sessions_dir), Path(temporary_root), output).serve()
 
 

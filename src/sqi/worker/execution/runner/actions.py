@@ -14,12 +14,14 @@ import psutil
 from openjd.sessions import ActionState, ActionStatus, Session, SessionState
 
 from sqi.model.states import Outcome
+from sqi.model.time_limits import stall_message
 from sqi.protocol.link import Progress
 from sqi.worker.execution.processes import ProcessTree
 from sqi.worker.execution.runner.blame import is_shortage
 from sqi.worker.execution.runner.messages import TIMED_OUT, CancelAttempt, Report, RunAttempt
 from sqi.worker.execution.runner.output import SessionOutput
 from sqi.worker.execution.runner.relay import LINGER_S
+from sqi.worker.execution.runner.stalls import Silence
 from sqi.worker.execution.runner.throttle import Throttle
 from sqi.worker.execution.runner.time_limits import Pulse, TimeLimits
 
@@ -36,14 +38,15 @@ _EXEC_ERROR = re.compile(r"\.sh: (?:line )?\d+: (?:exec: )?(?P<command>.+?): [^:
 @dataclass
 class RunRequest:
     command: RunAttempt
-    cancel: CancelAttempt | None = None  # set by another thread
+    stall_timeout_s: int = 0  # this and the next are set by another thread
+    cancel: CancelAttempt | None = None
     has_started: bool = False  # whether any process was started for it
 
 
 class Phase(Enum):
     ENTER = auto()  # may leave daemons for the tasks to use
     TASK = auto()
-    EXIT = auto()  # runs even after a cancel
+    EXIT = auto()  # runs even after a cancel, and may be silent
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class ActionResult:
     is_in_log: bool = True  # False if the cause has yet to be written to the log
     is_deferrable: bool = False  # whether a retry pattern may turn it into a deferral
     is_hindered: bool = False  # the cause is the worker's
+    is_stalled: bool = False
 
 
 def one_line(text: str) -> str:
@@ -136,6 +140,7 @@ class Actions:
             return ActionResult(Outcome.FAILED, cause=cause, is_in_log=False)
 
         applied_cancel: CancelAttempt | None = None
+        silence, stall_cause = Silence(), ""
         reported = Progress(request.command.assign.attempt_id)
         next_report_at = next_tick_at = 0.0
         last_alive_at = last_line_at = time.monotonic()
@@ -151,12 +156,13 @@ class Actions:
                 and phase is not Phase.EXIT
             ):
                 applied_cancel = cancel
-                _cancel(session, cancel)
+                _cancel(session, cancel.max_grace_s)
                 pulse.on_cancel(cancel)
             if now < next_tick_at:
                 continue
             next_tick_at = now + _TICK_S / 2
             pulse.beat()
+            is_ending = bool(applied_cancel or stall_cause)
             pid = self.output.action_pid
             throttle.check(self.output.line_count, pid)
             self.output.flush()
@@ -169,7 +175,13 @@ class Actions:
                 self.tree.reap(except_pid=pid)
             if pid is None or throttle.is_pausing or psutil.pid_exists(pid):
                 last_alive_at = now
-            elif now - last_alive_at > LINGER_S and (phase is not Phase.ENTER or applied_cancel):
+                silent_s = silence.measure(self.output.read_count + self.output.line_count)
+                limit_s = 0 if phase is Phase.EXIT or is_ending else request.stall_timeout_s
+                if 0 < limit_s <= silent_s:
+                    stall_cause = stall_message(limit_s)
+                    pulse.on_stall(stall_cause)
+                    _cancel(session)
+            elif now - last_alive_at > LINGER_S and (phase is not Phase.ENTER or is_ending):
                 # The library would wait six seconds for a child that holds stdout open.
                 self.tree.kill(spare=daemons)
                 last_alive_at = now
@@ -178,6 +190,10 @@ class Actions:
         if phase is not Phase.ENTER or status.state is not ActionState.SUCCESS:
             self.tree.kill(spare=daemons)
         self.tree.reap()
+        if stall_cause and status.state is ActionState.CANCELED:
+            return ActionResult(
+                Outcome.FAILED, status.exit_code, stall_cause, is_in_log=False, is_stalled=True
+            )
         return self._result(status, session_id)
 
     def _wait_for_end(self, session: Session, is_quiet: bool) -> ActionStatus | None:
@@ -242,8 +258,8 @@ def _log_write_failure(error: OSError, exit_code: int | None) -> ActionResult:
     return ActionResult(Outcome.FAILED, exit_code, cause, is_in_log=False, is_hindered=True)
 
 
-def _cancel(session: Session, cancel: CancelAttempt) -> None:
-    limit = None if cancel.max_grace_s is None else timedelta(seconds=cancel.max_grace_s)
+def _cancel(session: Session, max_grace_s: float | None = None) -> None:
+    limit = None if max_grace_s is None else timedelta(seconds=max_grace_s)
     with suppress(RuntimeError):  # the action has just ended
         session.cancel_action(time_limit=limit)
 

@@ -6,7 +6,7 @@ Both ends are the same installation, so these may change freely.
 import msgspec
 from msgspec import Struct
 
-from sqi.protocol.link import Assign, Finished, Progress
+from sqi.protocol.link import Assign, Finished, Progress, StallLimit
 
 NO_THREAD_STATUS = 71  # the exit status of a runner that can start none
 TIMED_OUT = "timed out: it ran for longer than the timeout in its template"
@@ -33,6 +33,7 @@ class Alive(Struct, frozen=True, tag=True):
 
     timeout_in_s: float | None = None  # of the action
     is_exiting: bool = False
+    stall_cause: str = ""  # set once the action is being ended for its silence
 
 
 class Hindered(Struct, frozen=True, tag=True):
@@ -51,7 +52,7 @@ class SessionClosed(Struct, frozen=True, tag=True):
     error: str = ""
 
 
-Command = RunAttempt | CancelAttempt | CloseSession
+Command = RunAttempt | CancelAttempt | StallLimit | CloseSession
 Report = Alive | Progress | Finished | Hindered | SessionKept | SessionClosed
 
 

@@ -47,6 +47,7 @@ class SessionOutput(logging.Handler):
         self.write_error: OSError | None = None  # the first for this spool
         self.written_bytes = 0  # to this spool
         self.line_count = 0
+        self.read_count = 0  # from the actions' pipes, whether or not a line was completed
         self.last_line = ""
         self.last_error = ""
         self.library_error = ""  # with which the library gave up an action that had started
@@ -95,6 +96,9 @@ class SessionOutput(logging.Handler):
         self.fail_watch.forget()
         self.retry_watch.end_line()
         self._is_mid_line = False
+
+    def on_read(self) -> None:
+        self.read_count += 1
 
     def emit(self, record: logging.LogRecord) -> None:
         content = getattr(record, "openjd_log_content", None) or LogContent(0)

@@ -112,7 +112,14 @@ class Sessions:
         # A failed clean-up is reported, but does not undo a task whose work is done.
         exit_error = session.close(request)
         message = result.cause or exit_error
-        finished = Finished(attempt_id, result.outcome, result.exit_code, message, report=report)
+        finished = Finished(
+            attempt_id,
+            result.outcome,
+            result.exit_code,
+            message,
+            report=report,
+            is_stalled=result.is_stalled,
+        )
         return Hindered(finished) if verdict else finished
 
 

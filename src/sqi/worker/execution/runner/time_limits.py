@@ -66,6 +66,7 @@ class Pulse:
         self._timeout_at = now + limits.timeout_s
         self._overdue_at = self._timeout_at + limits.grace_s
         self._has_timeout = limits.timeout_s < math.inf
+        self._stall_cause = ""
         self._next_at = now if self._has_timeout else now + _PULSE_INTERVAL_S
 
     def beat(self) -> None:
@@ -73,11 +74,17 @@ class Pulse:
         if self._next_at <= now <= self._overdue_at:
             self._next_at = now + _PULSE_INTERVAL_S
             timeout_in_s = max(0, self._timeout_at - now) if self._has_timeout else None
-            self._send(Alive(timeout_in_s, self._is_exit))
+            self._send(Alive(timeout_in_s, self._is_exit, self._stall_cause))
 
     def on_cancel(self, cancel: CancelAttempt) -> None:
         longest_s = math.inf if cancel.max_grace_s is None else cancel.max_grace_s
         self._overdue_at = time.monotonic() + min(self._limits.grace_s, longest_s)
+
+    def on_stall(self, cause: str) -> None:
+        """From now on the action is like one at its timeout."""
+        self._timeout_at, self._has_timeout, self._stall_cause = time.monotonic(), True, cause
+        self._overdue_at = self._timeout_at + self._limits.grace_s
+        self._send(Alive(0, self._is_exit, cause))
 
     def end(self) -> None:
         if self._has_timeout or time.monotonic() > self._overdue_at:

@@ -1,0 +1,43 @@
+"""The time limits of a job's tasks, and what one that passes them is told."""
+
+from typing import NamedTuple
+
+_TIMED_OUT = "timed out: "
+_UNITS = (("h", 3600), ("m", 60), ("s", 1))
+
+
+class TaskLimits(NamedTuple):
+    """0 for none."""
+
+    timeout_s: int
+    stall_s: int
+
+
+def spell_limit(seconds: int) -> str:
+    """Exactly, and as a flag takes it: `1h30m`."""
+    parts = []
+    for unit, unit_s in _UNITS:
+        count, seconds = divmod(seconds, unit_s)
+        if count:
+            parts.append(f"{count}{unit}")
+    return "".join(parts) or "0s"
+
+
+def timeout_message(timeout_s: int, task_count: int) -> str:
+    each = f" for each of its {task_count:,} tasks" if task_count > 1 else ""
+    return (
+        f"{_TIMED_OUT}it ran for longer than the timeout of {spell_limit(timeout_s)}{each}; "
+        "`sqi edit JOB --timeout DURATION` changes that"
+    )
+
+
+def cause_of_timeout(message: str) -> str:
+    """What one of these messages says of the limit, without its advice."""
+    return message.rpartition(_TIMED_OUT)[2].partition("; ")[0]
+
+
+def stall_message(stall_s: int) -> str:
+    return (
+        f"{_TIMED_OUT}it printed nothing for the stall timeout of {spell_limit(stall_s)}; "
+        "`sqi edit JOB --stall-timeout DURATION` changes that"
+    )

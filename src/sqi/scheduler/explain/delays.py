@@ -8,14 +8,17 @@ from typing import assert_never
 from sqi.model.catalog import UsagePool
 from sqi.model.matching.capacity import pool_seats
 from sqi.model.matching.requirements import Requirements
-from sqi.model.states import StepStatus
+from sqi.model.states import Approval, StepStatus
 from sqi.scheduler.entities import Absence, Job, Step, Worker
 from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.names import job_names, queue_name, worker_names
 from sqi.scheduler.explain.reasons import Reason, Sample
+from sqi.scheduler.explain.scouts import awaited_approval
 from sqi.scheduler.placement import checks
+from sqi.scheduler.placement.lanes import lanes_for
 from sqi.scheduler.placement.ordering import QueueBlock, dispatch_key, queue_blocks
 from sqi.scheduler.placement.pools import seats_in_use
+from sqi.scheduler.placement.scouts import startable_count
 from sqi.scheduler.state import SchedulerState
 
 
@@ -34,7 +37,8 @@ def own_delays(state: SchedulerState, step: Step, now: float) -> Iterator[Reason
     """What keeps the step, or some of its tasks, out of the queue."""
     blocks = queue_blocks(step)
     for block in blocks:
-        yield _explain_queue_block(state, step, block, now)
+        if reason := _explain_queue_block(state, step, block, now):
+            yield reason
     if step.delayed and QueueBlock.BACKOFF not in blocks:
         first_at = min(step.retry_states[index].retry_at for index in step.delayed)
         yield reasons.RetryDelay(len(step.delayed), first_at - now)
@@ -76,6 +80,8 @@ def queue_delays(
                 return
             case checks.NoSeat(pool_name):
                 full_pools.add(pool_name)
+            case checks.AtWorkerLimit():
+                pass  # `worker_limit` says so, also while no other worker is available
             case checks.CannotMap():
                 pass  # `unmapped_paths` says so, also of workers that are not available
             case checks.SeatsHeld(job):
@@ -103,7 +109,7 @@ def queue_delays(
     if failed_there:
         yield reasons.OtherWorkerFirst(worker_names(failed_there))
     if busy or held_for_others or failed_there:
-        yield from _work_ahead(state, step)
+        yield from _work_ahead(state, step, [*busy, *held_for_others, *failed_there])
 
 
 def _explain_absence(absence: Absence, absent: list[Worker]) -> Reason:
@@ -122,10 +128,12 @@ def _explain_absence(absence: Absence, absent: list[Worker]) -> Reason:
 
 def _explain_queue_block(
     state: SchedulerState, step: Step, block: QueueBlock, now: float
-) -> Reason:
+) -> Reason | None:
     job = step.job
     match block:
         case QueueBlock.JOB_PAUSED:
+            if job.approval is Approval.AWAITED:
+                return awaited_approval(job)
             if job.park_reason:
                 return reasons.Parked(job.park_reason, job.failed_attempts)
             return reasons.Paused()
@@ -134,20 +142,24 @@ def _explain_queue_block(
         case QueueBlock.JOB_DEPENDENCY:
             return reasons.AwaitsJobs(job_names(filter(None, map(state.jobs.get, job.awaiting))))
         case QueueBlock.STEP_DEPENDENCY:
-            before = (job.steps[order] for order in step.depends_on)
+            linked = {link.step_order for link in step.frame_links}  # `frame_delays` tells of them
+            before = (job.steps[order] for order in step.depends_on if order not in linked)
             unfinished = [it.name for it in before if it.status != StepStatus.COMPLETED]
-            return reasons.AwaitsSteps(Sample.of(unfinished))
+            return reasons.AwaitsSteps(Sample.of(unfinished)) if unfinished else None
         case QueueBlock.BACKOFF:
             backoff = step.backoff
             assert backoff is not None
             return reasons.Deferred(backoff.ends_at - now, backoff.cause)
+        case QueueBlock.SCOUTING:
+            return None  # `scouting` says so, also while the step is queued for its scouts
 
 
-def _work_ahead(state: SchedulerState, step: Step) -> Iterator[Reason]:
+def _work_ahead(state: SchedulerState, step: Step, workers: list[Worker]) -> Iterator[Reason]:
+    """Of the work that may go to these workers."""
     job, own_key = step.job, dispatch_key(state, step)
     worker_classes = state.step_classes[step.requirements].worker_classes
     rivals = {rival: None for it in worker_classes for rival in it.step_classes}
-    queued = [other for rival in rivals for lane in rival.lanes.values() for other in lane]
+    queued = [other for it in rivals for lane in lanes_for(it, workers) for other in lane]
     sharing = {it.job.owner for it in queued if it.job.effective_priority == job.effective_priority}
     ahead = [
         other
@@ -156,7 +168,7 @@ def _work_ahead(state: SchedulerState, step: Step) -> Iterator[Reason]:
         or (other.job.owner == job.owner and dispatch_key(state, other) < own_key)
     ]
     if ahead:
-        task_count = sum(len(other.waiting) for other in ahead)
+        task_count = sum(map(startable_count, ahead))
         yield reasons.WorkAhead(task_count, job_names(other.job for other in ahead))
     if others := sorted(sharing - {job.owner}):
         yield reasons.FairShare(Sample.of(others))

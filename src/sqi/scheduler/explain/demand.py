@@ -1,7 +1,7 @@
 """What waiting work asks for, summed over the farm."""
 
 from collections import defaultdict
-from functools import cache
+from functools import cache, partial
 
 from msgspec import Struct
 
@@ -9,7 +9,9 @@ from sqi.model.matching import requirements as names
 from sqi.model.matching.capacity import pool_seats
 from sqi.model.matching.matching import find_mismatches
 from sqi.model.matching.requirements import AmountNeed, Need, Requirements
+from sqi.model.worker_patterns import ANY_WORKER, WorkerChoice
 from sqi.scheduler.entities import Step
+from sqi.scheduler.explain.choice import has_allowed_worker
 from sqi.scheduler.explain.delays import unusable_pools
 from sqi.scheduler.explain.names import queue_name
 from sqi.scheduler.explain.paths import is_unmapped_everywhere
@@ -26,6 +28,7 @@ class Shortage(Struct, frozen=True):
 
     needs: tuple[Need, ...]
     submitted_to: QueueName | None = None  # set where some workers serve only other queues
+    choice: WorkerChoice = ANY_WORKER  # set where it rules out every worker that meets the needs
 
 
 def unmet_demand(state: SchedulerState) -> dict[Shortage, list[Step]]:
@@ -38,15 +41,17 @@ def unmet_demand(state: SchedulerState) -> dict[Shortage, list[Step]]:
         return any(not find_mismatches(alone, offer) for offer in offers)
 
     @cache
-    def shortages(requirements: Requirements) -> list[Shortage]:
+    def shortages(requirements: Requirements, choice: WorkerChoice) -> list[Shortage]:
         seats = pool_seats(requirements)
         of_pools = [
             Shortage((AmountNeed(names.POOL_PREFIX + it.pool, float(seats[it.pool])),))
             for it in unusable_pools(state, requirements)
         ]
-        if any(fitting_workers(state, requirements)):
+        if has_allowed_worker(state, requirements, choice):
             return of_pools
         needs = [need for need in requirements.needs if not names.pool_name(need.name)]
+        if any(fitting_workers(state, requirements)):
+            return [Shortage(tuple(map(_without_maximum, needs)), choice=choice), *of_pools]
         if unmet := [Shortage((_without_maximum(need),)) for need in needs if not is_offered(need)]:
             return unmet + of_pools
         survey = survey_workers(state, requirements)
@@ -58,21 +63,20 @@ def unmet_demand(state: SchedulerState) -> dict[Shortage, list[Step]]:
     for job in state.jobs.values():
         for step in job.steps:
             if (step.waiting or step.delayed) and set(queue_blocks(step)) <= {QueueBlock.BACKOFF}:
-                for shortage in shortages(step.requirements):
+                for shortage in shortages(step.requirements, job.choice):
                     steps_by_shortage[shortage].append(step)
     return steps_by_shortage
 
 
 def queued_demand(state: SchedulerState) -> dict[Requirements, list[Step]]:
     """The steps in the queue that a known worker fits, and that more workers would help."""
-    demand = {}
+    demand, is_allowed = {}, partial(has_allowed_worker, state)
     for requirements, step_class in state.step_classes.items():
-        if (
-            step_class.worker_classes
-            and not check_limits(state, step_class, None)
-            and any(fitting_workers(state, requirements))
-        ):
-            queued = (step for lane in step_class.lanes.values() for step in lane)
+        if step_class.worker_classes and not check_limits(state, step_class, None):
+            groups = (
+                it for it in step_class.groups.values() if is_allowed(requirements, it.choice)
+            )
+            queued = (step for it in groups for lane in it.lanes.values() for step in lane)
             if steps := [it for it in queued if not is_unmapped_everywhere(state, it)]:
                 demand[requirements] = steps
     return demand

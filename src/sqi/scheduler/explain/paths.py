@@ -4,9 +4,10 @@ from collections import defaultdict
 
 from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import Place, UnmappedPath
+from sqi.model.worker_patterns import ANY_WORKER
 from sqi.scheduler.entities import Step
 from sqi.scheduler.explain import reasons
-from sqi.scheduler.explain.survey import cached_by_requirements, survey_workers
+from sqi.scheduler.explain.survey import cached_by_classes, survey_workers
 from sqi.scheduler.placement.paths import unmapped_at
 from sqi.scheduler.state import SchedulerState
 
@@ -15,7 +16,7 @@ def unmapped_paths(state: SchedulerState, step: Step) -> list[reasons.UnmappedPa
     if not step.job.paths:
         return []
     kept_off: dict[tuple[UnmappedPath, str], list[str]] = defaultdict(list)
-    for place, names in _names_by_place(state, step.requirements).items():
+    for place, names in _allowed_names_by_place(state, step).items():
         if place and (unmapped := unmapped_at(state, step.job, place)):
             kept_off[unmapped, place.system] += names
     return as_reasons(kept_off)
@@ -23,7 +24,7 @@ def unmapped_paths(state: SchedulerState, step: Step) -> list[reasons.UnmappedPa
 
 def is_unmapped_everywhere(state: SchedulerState, step: Step) -> bool:
     """Whether workers fit the step, and none of them can map the paths."""
-    places = _names_by_place(state, step.requirements) if step.job.paths else {}
+    places = _allowed_names_by_place(state, step) if step.job.paths else {}
     return bool(places) and all(unmapped_at(state, step.job, it) for it in places)
 
 
@@ -35,7 +36,15 @@ def as_reasons(names: dict[tuple[UnmappedPath, str], list[str]]) -> list[reasons
     ]
 
 
-@cached_by_requirements
+def _allowed_names_by_place(state: SchedulerState, step: Step) -> dict[Place | None, list[str]]:
+    by_place, choice = _names_by_place(state, step.requirements), step.job.choice
+    if choice is ANY_WORKER:
+        return by_place
+    allowed = {place: list(filter(choice.allows, names)) for place, names in by_place.items()}
+    return {place: names for place, names in allowed.items() if names}
+
+
+@cached_by_classes
 def _names_by_place(
     state: SchedulerState, requirements: Requirements
 ) -> dict[Place | None, list[str]]:

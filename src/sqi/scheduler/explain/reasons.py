@@ -208,7 +208,7 @@ class AwaitsApproval(_Obstacle, frozen=True):
 class Scouting(_Delay, frozen=True):
     kind = "scouting"
     task_count: int  # that are held back
-    scout_count: int  # scout tasks of the job that have not ended
+    scout_count: int  # its scout tasks that have not ended
 
 
 class Paused(_Delay, frozen=True):

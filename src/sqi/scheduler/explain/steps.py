@@ -4,88 +4,170 @@ Reasons are generated lazily, the most useful first, so that a list of jobs pays
 """
 
 from collections.abc import Iterator
+from itertools import chain
 
 from sqi.model.matching.capacity import pool_seats
 from sqi.model.matching.requirements import Requirements
-from sqi.model.states import StepStatus, Verdict
+from sqi.model.states import Approval, JobStatus, StepStatus, Verdict
+from sqi.model.worker_patterns import ANY_WORKER, WorkerChoice
 from sqi.scheduler.entities import Job, Step
+from sqi.scheduler.explain import choice as choices
 from sqi.scheduler.explain import delays
+
+frame_delays = lambda *_: ()  # noqa
+from sqi.scheduler.explain.overdue import slow_tasks, timed_out_tasks
 from sqi.scheduler.explain.paths import is_unmapped_everywhere, unmapped_paths
 from sqi.scheduler.explain.reasons import Reason
-from sqi.scheduler.explain.survey import survey_workers
+from sqi.scheduler.explain.scouts import awaited_approval, scouting
 from sqi.scheduler.explain.unmatched import explain_unmatched
 from sqi.scheduler.placement.classes import fitting_workers
+from sqi.scheduler.placement.scouts import is_held_back
 from sqi.scheduler.state import SchedulerState
 
+# Steps that are equal in this fit the same workers.
+Fit = tuple[Requirements, WorkerChoice]
 
-def verdict_of(state: SchedulerState, step: Step) -> Verdict:
-    if not (step.waiting or step.delayed):
+
+def fit_of(step: Step) -> Fit:
+    return step.requirements, step.job.choice
+
+
+def verdict_of(
+    state: SchedulerState, step: Step, known: dict[Fit, Verdict] | None = None
+) -> Verdict:
+    """`known` lets several steps share the work of looking at every worker."""
+    if not _waits(step):
         return Verdict.NONE
-    return Verdict.QUEUED if any(fitting_workers(state, step.requirements)) else Verdict.UNMATCHED
+    known, fit = {} if known is None else known, fit_of(step)
+    if fit not in known:
+        known[fit] = verdict_for(state, *fit)
+    return known[fit]
 
 
-def obstacles(state: SchedulerState, requirements: Requirements) -> Iterator[Reason]:
+def verdict_for(state: SchedulerState, requirements: Requirements, choice: WorkerChoice) -> Verdict:
+    is_met = choices.has_allowed_worker(state, requirements, choice)
+    return Verdict.QUEUED if is_met else Verdict.UNMATCHED
+
+
+def obstacles(
+    state: SchedulerState, requirements: Requirements, choice: WorkerChoice = ANY_WORKER
+) -> Iterator[Reason]:
     """The reasons that only a change to the job or the farm can end."""
-    if not any(fitting_workers(state, requirements)):
-        yield from explain_unmatched(state, requirements)
+    if not choices.has_allowed_worker(state, requirements, choice):
+        if any(fitting_workers(state, requirements)):
+            yield choices.none_allowed(state, requirements, choice)
+        else:
+            yield from explain_unmatched(state, requirements)
     yield from delays.unusable_pools(state, requirements)
 
 
 def explain_requirements(
-    state: SchedulerState, requirements: Requirements, now: float
+    state: SchedulerState,
+    requirements: Requirements,
+    now: float,
+    choice: WorkerChoice = ANY_WORKER,
 ) -> Iterator[Reason]:
     """What a step would meet, were it submitted."""
-    yield from obstacles(state, requirements)
-    yield from delays.absent_workers(requirements, survey_workers(state, requirements).fitting, now)
+    yield from obstacles(state, requirements, choice)
+    allowed = choices.allowed_workers(state, requirements, choice)
+    yield from delays.absent_workers(requirements, allowed, now)
+    yield from choices.unknown_workers(state, choice)
 
 
 def explain_step(state: SchedulerState, step: Step, now: float) -> Iterator[Reason]:
-    if not (step.waiting or step.delayed):
-        return
-    yield from obstacles(state, step.requirements)
-    if is_unmapped := is_unmapped_everywhere(state, step):
-        yield from unmapped_paths(state, step)
-    yield from delays.own_delays(state, step, now)
-    fitting = survey_workers(state, step.requirements).fitting
-    available = [worker for worker in fitting if worker.is_available_for(step.requirements)]
-    if step.queued_rank is not None and available:
-        yield from delays.queue_delays(state, step, available, now)
-    yield from delays.absent_workers(step.requirements, fitting, now)
-    if not is_unmapped:
-        yield from unmapped_paths(state, step)
+    """A step of which no task waits has reasons too, if those that run take too long."""
+    if _waits(step):
+        yield from _explain_wait(state, step, now)
+    else:
+        yield from timed_out_tasks(step)
+    yield from slow_tasks(state, step, now)
+    if step.unended_count:
+        yield from choices.unknown_workers(state, step.job.choice)
 
 
 def headline(
-    state: SchedulerState,
-    job: Job,
-    now: float,
-    known: dict[Requirements, Reason | None] | None = None,
+    state: SchedulerState, job: Job, now: float, known: dict[Fit, Reason | None] | None = None
 ) -> Reason | None:
-    """The one reason to show in a list. A job that runs has none, unless a step never can.
+    """The one reason to show in a list. A job that runs has none for merely awaiting its turn.
 
     `known` lets the jobs of one list share the work of looking at every worker.
     """
     known = {} if known is None else known
-    waiting = [step for step in job.steps if step.waiting or step.delayed]
+    waiting = list(filter(_waits, job.steps))
     for requirements in dict.fromkeys(step.requirements for step in waiting):
-        for reason in obstacles(state, requirements):
+        for reason in obstacles(state, requirements, job.choice):
             return reason
     for step in waiting if job.paths else ():
         if is_unmapped_everywhere(state, step):
             return unmapped_paths(state, step)[0]
-    if not any(step.running for step in job.steps):
-        for step in sorted(waiting, key=lambda step: step.status == StepStatus.PENDING):
-            memo = known if _is_only_queued(state, step) else {}
-            if step.requirements not in memo:
-                memo[step.requirements] = next(explain_step(state, step, now), None)
-            if first := memo[step.requirements]:
-                return first
+    if any(step.running for step in job.steps):
+        return next(_explain_running_job(state, job, waiting, now), None)
+    for step in sorted(waiting, key=_is_behind_other_steps):
+        memo, fit = known if _is_only_queued(state, step) else {}, fit_of(step)
+        if fit not in memo:
+            memo[fit] = next(explain_step(state, step, now), None)
+        if first := memo[fit]:
+            return first
     return None
 
 
+def _waits(step: Step) -> bool:
+    return bool(step.waiting or step.delayed or step.blocked)
+
+
+def _explain_wait(state: SchedulerState, step: Step, now: float) -> Iterator[Reason]:
+    requirements, choice = fit_of(step)
+    yield from obstacles(state, requirements, choice)
+    if is_unmapped := is_unmapped_everywhere(state, step):
+        yield from unmapped_paths(state, step)
+    is_queued = step.queued_rank is not None
+    if not (is_paused := step.job.status is JobStatus.PAUSED):
+        yield from timed_out_tasks(step)
+    yield from delays.own_delays(state, step, now)
+    if is_paused:
+        yield from timed_out_tasks(step)
+    frames = list(frame_delays(state, step)) if step.blocked else []
+    yield from (it for it in frames if it.needs_action)
+    held_back = chain((it for it in frames if not it.needs_action), scouting([step]))
+    if not is_queued:
+        yield from held_back
+    allowed = choices.allowed_workers(state, requirements, choice)
+    if is_queued:
+        yield from choices.worker_limit(state, step.job)
+        if available := [it for it in allowed if it.is_available_for(requirements)]:
+            yield from delays.queue_delays(state, step, available, now)
+    yield from delays.absent_workers(requirements, allowed, now)
+    if not is_unmapped:
+        yield from unmapped_paths(state, step)
+    yield from choices.ruled_out(state, requirements, choice)
+    if is_queued:
+        yield from held_back
+
+
+def _explain_running_job(
+    state: SchedulerState, job: Job, waiting: list[Step], now: float
+) -> Iterator[Reason]:
+    for step in (it for it in waiting if it.blocked):
+        yield from (it for it in frame_delays(state, step) if it.needs_action)
+    for step in job.steps:
+        yield from slow_tasks(state, step, now)
+    for step in (it for it in job.steps if it.retry_states):
+        yield from timed_out_tasks(step)
+    if job.approval is Approval.AWAITED:
+        yield awaited_approval(job)
+    yield from scouting(job.steps)
+    if any(step.queued_rank is not None for step in waiting):
+        yield from choices.worker_limit(state, job)
+
+
+def _is_behind_other_steps(step: Step) -> tuple[bool, bool]:
+    is_idle = not step.delayed and (not step.waiting or is_held_back(step))
+    return step.status == StepStatus.PENDING and not step.blocked, is_idle
+
+
 def _is_only_queued(state: SchedulerState, step: Step) -> bool:
-    """Whether the step only waits for its turn, like all such steps with equal requirements."""
+    """Whether the step only waits for its turn, like all such steps that fit the same workers."""
     has_history = step.retry_states or step.streaks or step.held_workers or step.backoff
-    if step.queued_rank is None or has_history or pool_seats(step.requirements):
+    if step.queued_rank is None or has_history or step.blocked or pool_seats(step.requirements):
         return False
     return not unmapped_paths(state, step)

@@ -16,8 +16,9 @@ from sqi.scheduler.state import SchedulerState
 
 _MAX_CACHED = 512
 
+Key = TypeVar("Key")
 Result = TypeVar("Result")
-_Work = Callable[[SchedulerState, Requirements], Result]
+_Work = Callable[[SchedulerState, Key], Result]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +46,14 @@ class Survey:
         return [need for need, count in self.ruled_out.items() if count == self.worker_count]
 
 
-def cached_by_requirements(work: _Work[Result]) -> _Work[Result]:
+def cached_by_classes(work: _Work[Key, Result]) -> _Work[Key, Result]:
     """Keep the result until a worker class changes."""
 
     @wraps(work)
-    def cached(state: SchedulerState, requirements: Requirements) -> Result:
-        cache, key = state.class_cache, (work, requirements)
+    def cached(state: SchedulerState, subject: Key) -> Result:
+        cache, key = state.class_cache, (work, subject)
         if key not in cache:
-            result = work(state, requirements)
+            result = work(state, subject)
             if len(cache) >= _MAX_CACHED:
                 del cache[next(iter(cache))]
             cache[key] = result
@@ -61,7 +62,7 @@ def cached_by_requirements(work: _Work[Result]) -> _Work[Result]:
     return cached
 
 
-@cached_by_requirements
+@cached_by_classes
 def survey_workers(state: SchedulerState, requirements: Requirements) -> Survey:
     survey = Survey()
     for worker_class in state.worker_classes.values():

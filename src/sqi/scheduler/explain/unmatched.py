@@ -20,7 +20,7 @@ from sqi.model.versions import numeric_parts
 from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.names import queue_name, worker_names
 from sqi.scheduler.explain.reasons import Reason, Sample
-from sqi.scheduler.explain.survey import Miss, Survey, cached_by_requirements, survey_workers
+from sqi.scheduler.explain.survey import Miss, Survey, cached_by_classes, survey_workers
 from sqi.scheduler.state import SchedulerState
 
 _STANDARD_NAMES = (
@@ -32,7 +32,7 @@ _STANDARD_NAMES = (
 _JUST_UNDER = 0.9
 
 
-@cached_by_requirements
+@cached_by_classes
 def explain_unmatched(state: SchedulerState, requirements: Requirements) -> list[Reason]:
     return list(_findings(state, requirements, survey_workers(state, requirements)))
 

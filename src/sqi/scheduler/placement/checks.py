@@ -2,17 +2,22 @@
 
 Placement asks whether a check fails, and explanations ask which one. So a new rule goes here, with
 a value of its own, and mypy then demands a reason for that value in `explain/delays.py`. Before
-these come the matcher, `ordering.queue_blocks` and `Worker.absence`, which both sides share in the
-same way; after them, the worker's free room.
+these come the matcher, `Job.choice`, `ordering.queue_blocks` and `Worker.absence`, which both sides
+share in the same way; after them, the worker's free room.
 """
+
+from collections.abc import Iterable
+from itertools import chain
 
 from msgspec import Struct
 
 from sqi.model.catalog import WorkGroup
 from sqi.scheduler.entities import Job, Step, StepClass, Worker
+from sqi.scheduler.placement.choice import is_kept_off
 from sqi.scheduler.placement.paths import unmapped_at, workers_for
 from sqi.scheduler.placement.pools import has_seats_in
 from sqi.scheduler.placement.queues import full_group
+from sqi.scheduler.placement.scouts import is_holding, scouts_of
 from sqi.scheduler.placement.seat_holds import seats_held_for
 from sqi.scheduler.state import SchedulerState
 
@@ -23,6 +28,10 @@ class AtCap(Struct, frozen=True):
 
 class NoSeat(Struct, frozen=True):
     pool_name: str
+
+
+class AtWorkerLimit(Struct, frozen=True):
+    """The job has all the workers that it may have."""
 
 
 class CannotMap(Struct, frozen=True):
@@ -38,7 +47,7 @@ class FailedThere(Struct, frozen=True):
 
 
 LimitBlock = AtCap | NoSeat
-StepBlock = CannotMap | SeatsHeld | FailedThere
+StepBlock = AtWorkerLimit | CannotMap | SeatsHeld | FailedThere
 
 
 def check_limits(
@@ -55,6 +64,8 @@ def check_limits(
 
 def check_step(state: SchedulerState, step: Step, worker: Worker, now: float) -> StepBlock | None:
     """What stops this one step on a worker where its class is within the limits."""
+    if step.job.options.max_workers and is_kept_off(step.job, worker):
+        return AtWorkerLimit()
     if unmapped_at(state, step.job, worker.known_place):
         return CannotMap()
     if rival := seats_held_for(state, step, worker):
@@ -69,7 +80,7 @@ def first_task_for(state: SchedulerState, step: Step, worker: Worker, now: float
     if _is_excluded(state, step, worker, now):
         return None
     has_other_worker: dict[tuple[str, ...], bool] = {}
-    for task_index in step.waiting:
+    for task_index in _in_order(step):
         retry = step.retry_states.get(task_index)
         if retry is None or worker.id not in retry.failed_on:
             return task_index
@@ -83,6 +94,14 @@ def first_task_for(state: SchedulerState, step: Step, worker: Worker, now: float
         if not has_other_worker[retry.failed_on]:
             return task_index
     return None
+
+
+def _in_order(step: Step) -> Iterable[int]:
+    """The waiting tasks that may start, with the scouts first."""
+    if (scouts := scouts_of(step)) is None:
+        return step.waiting
+    first = (index for run in scouts.runs() for part in step.waiting.runs_in(run) for index in part)
+    return first if is_holding(step.job) else chain(first, step.waiting)
 
 
 def _is_excluded(state: SchedulerState, step: Step, worker: Worker, now: float) -> bool:

@@ -39,6 +39,8 @@ def leave_class(state: SchedulerState, worker: Worker) -> None:
     del worker_class.members[worker]
     worker_class.open_members.pop(worker, None)
     worker_class.candidates.pop(worker, None)
+    for step_class in worker_class.step_classes:
+        step_class.groups_by_name.pop(worker.profile.name, None)
     if not worker_class.members:
         del state.worker_classes[_class_key(worker)]
         for step_class in worker_class.step_classes:

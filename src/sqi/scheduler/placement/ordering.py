@@ -1,16 +1,18 @@
 """The queue: who goes first, and which workers should look at it again.
 
 Higher priority goes first, the queue's before the job's. At equal priority the owner with the
-smallest share of the farm goes first, and one owner's jobs go in the order of submission.
+smallest share of the farm goes first, and one owner's jobs go in the order of submission. Within
+a job, the steps that have scouts waiting go first.
 """
 
-from bisect import bisect_left, insort
 from collections.abc import Iterable
 from enum import Enum, auto
 
 from sqi.model.states import JobStatus, StepStatus
 from sqi.scheduler.entities import Priority, Rank, Step, Worker
+from sqi.scheduler.placement import lanes
 from sqi.scheduler.placement.classes import close_step_class, open_step_class
+from sqi.scheduler.placement.scouts import has_waiting_scout, is_held_back, startable_count
 from sqi.scheduler.state import OwnerShare, SchedulerState
 
 DispatchKey = tuple[Priority, float, int, Rank]  # the lowest goes first
@@ -24,10 +26,11 @@ class QueueBlock(Enum):
     JOB_DEPENDENCY = auto()
     STEP_DEPENDENCY = auto()
     BACKOFF = auto()
+    SCOUTING = auto()
 
 
 def dispatch_key(state: SchedulerState, step: Step) -> DispatchKey:
-    rank = _rank(step)
+    rank = lanes.queued_rank(step)
     share = state.shares.get(step.job.owner, _NO_SHARE)
     # `last_dispatch` makes owners alternate where shares tie, as on a farm with a single slot.
     return (rank[0], share.vcpu, share.last_dispatch, rank)
@@ -46,6 +49,8 @@ def queue_blocks(step: Step) -> list[QueueBlock]:
         blocks.append(QueueBlock.STEP_DEPENDENCY)
     if step.backoff and not step.backoff.is_over:
         blocks.append(QueueBlock.BACKOFF)
+    if job.options.hold and is_held_back(step):
+        blocks.append(QueueBlock.SCOUTING)
     return blocks
 
 
@@ -55,17 +60,23 @@ def update_queue_position(state: SchedulerState, step: Step) -> None:
     is_placeable = bool(step.waiting) and not (has_ended or queue_blocks(step))
     rank = _rank(step) if is_placeable else None
     if rank != step.queued_rank:
-        if step.queued_rank is not None:
-            _leave_lane(state, step)
+        _leave_lane(state, step)
         step.queued_rank = rank
         if rank is not None:
-            lanes = open_step_class(state, step.requirements).lanes
-            insort(lanes.setdefault(step.job.owner, []), step, key=_queued_rank)
+            lanes.join_group(open_step_class(state, step.requirements), step)
             mark_dirty_for(state, step)
-    while len(step.held_workers) > (len(step.waiting) if is_placeable else 0):
-        worker = next(reversed(step.held_workers))
-        release_hold(worker)
-        mark_dirty(state, worker)
+    elif rank is not None and step.job.options.max_workers:
+        _follow_worker_limit(state, step)
+    if step.held_workers:
+        kept_count = startable_count(step) if is_placeable else 0
+        if len(step.held_workers) > kept_count or step.job.options.max_workers:
+            _release_holds(state, step, kept_count)
+
+
+def leave_queue(state: SchedulerState, step: Step) -> None:
+    """For a change of what decides the step's lane, after which its position must be updated."""
+    _leave_lane(state, step)
+    _release_holds(state, step, 0)
 
 
 def mark_dirty_for(state: SchedulerState, step: Step) -> None:
@@ -107,21 +118,37 @@ def release_hold(worker: Worker) -> None:
 
 
 def _rank(step: Step) -> Rank:
-    job = step.job
-    return ((-job.queue_priority, -job.options.priority), job.created_at, job.id, step.order)
+    job, order = step.job, step.order
+    if job.options.scout and has_waiting_scout(step):
+        order -= len(job.steps)
+    return ((-job.queue_priority, -job.options.priority), job.created_at, job.id, order)
 
 
-def _queued_rank(step: Step) -> Rank:
-    assert step.queued_rank is not None
-    return step.queued_rank
+def _follow_worker_limit(state: SchedulerState, step: Step) -> None:
+    step_class = state.step_classes[step.requirements]
+    group = step_class.steps[step]
+    if lanes.is_at_limit(step.job) != (step in group.at_limit):
+        lanes.step_out(group, step)
+        lanes.step_in(group, step)
+        mark_pools_dirty(state, step_class.pool_seats)  # seats may have been held for it
+
+
+def _release_holds(state: SchedulerState, step: Step, kept_count: int) -> None:
+    workers = list(step.held_workers)
+    is_at_limit, in_use = lanes.is_at_limit(step.job), step.job.attempts_by_worker
+    kept = set([it for it in workers if not is_at_limit or it.id in in_use][:kept_count])
+    for worker in reversed(workers):
+        if worker not in kept:
+            release_hold(worker)
+            mark_dirty(state, worker)
 
 
 def _leave_lane(state: SchedulerState, step: Step) -> None:
+    if step.queued_rank is None:
+        return
     step_class = state.step_classes[step.requirements]
     mark_pools_dirty(state, step_class.pool_seats)  # seats may have been held for it
-    lane = step_class.lanes[step.job.owner]
-    del lane[bisect_left(lane, _queued_rank(step), key=_queued_rank)]
-    if not lane:
-        del step_class.lanes[step.job.owner]
-    if not step_class.lanes:
+    lanes.leave_group(step_class, step)
+    step.queued_rank = None
+    if not step_class.steps:
         close_step_class(state, step_class)

@@ -50,6 +50,10 @@ def unmapped_at(state: SchedulerState, job: Job, place: Place | None) -> Unmappe
 
 
 def workers_for(state: SchedulerState, step: Step) -> Iterator[Worker]:
-    """Those that fit the step, are available, and can map its job's paths."""
-    available = available_workers(state, step.requirements)
-    return (it for it in available if not unmapped_at(state, step.job, it.known_place))
+    """Those that fit the step, are available, and that its job allows and can map its paths on."""
+    job, choice = step.job, step.job.choice
+    return (
+        it
+        for it in available_workers(state, step.requirements)
+        if choice.allows(it.profile.name) and not unmapped_at(state, job, it.known_place)
+    )

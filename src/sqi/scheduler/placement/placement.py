@@ -1,19 +1,29 @@
 """Giving waiting tasks to workers that have room."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from sqi.model.matching.capacity import Allotment, Usage, allot
 from sqi.scheduler.entities import Step, StepClass, Worker, WorkerClass
 from sqi.scheduler.placement.checks import check_limits, check_step, first_task_for
+from sqi.scheduler.placement.choice import may_hold, note_worker_added, wake_for_freed_jobs
 from sqi.scheduler.placement.chunks import chunk_from
 from sqi.scheduler.placement.classes import has_amounts
+from sqi.scheduler.placement.lanes import groups_for, lanes_for
 from sqi.scheduler.placement.ordering import DispatchKey, dispatch_key, hold, release_hold
+from sqi.scheduler.placement.scouts import scouts_of, startable_count
 from sqi.scheduler.state import SchedulerState
 
 StartAttempt = Callable[[SchedulerState, Step, range, Worker, Allotment, float], None]
 
 
 def place_work(state: SchedulerState, now: float, start: StartAttempt) -> None:
+    _place_on_dirty_workers(state, now, start)
+    if state.freed_jobs:
+        wake_for_freed_jobs(state)
+        _place_on_dirty_workers(state, now, start)
+
+
+def _place_on_dirty_workers(state: SchedulerState, now: float, start: StartAttempt) -> None:
     """Give each dirty worker one task a round, which spreads a small job over the farm."""
     while state.dirty_workers or state.dirty_classes:
         workers, state.dirty_workers = state.dirty_workers, {}
@@ -39,7 +49,7 @@ def _first_key(state: SchedulerState, worker_class: WorkerClass) -> DispatchKey 
     if not worker_class.candidates:
         return None
     allowed = (it for it in worker_class.step_classes if not check_limits(state, it, None))
-    step = _first_in_order(state, allowed, lambda _: True)
+    step = _first_in_order(state, allowed, worker_class.candidates, lambda _: True)
     return dispatch_key(state, step) if step else None
 
 
@@ -48,7 +58,7 @@ def _give_one_task(state: SchedulerState, worker: Worker, now: float, start: Sta
     fit_now: dict[StepClass, Allotment] = {}
     fit_later: list[StepClass] = []
     for step_class in worker.worker_class.step_classes:
-        if _may_take(state, step_class, worker):
+        if groups_for(step_class, worker) and _may_take(state, step_class, worker):
             if allotment := allot(step_class.requirements, offer, worker.usage):
                 fit_now[step_class] = allotment
             else:
@@ -63,12 +73,13 @@ def _give_one_task(state: SchedulerState, worker: Worker, now: float, start: Sta
         return check_step(state, step, worker, now) is None
 
     def wants_hold(step: Step) -> bool:
-        return len(step.held_workers) < len(step.waiting) and has_task(step)
+        is_short = len(step.held_workers) < startable_count(step)
+        return is_short and may_hold(step.job, worker) and has_task(step)
 
-    step = _first_in_order(state, fit_now, has_task)
+    step = _first_in_order(state, fit_now, (worker,), has_task)
     if step is None:
         return False
-    ahead = _first_in_order(state, fit_later, wants_hold)
+    ahead = _first_in_order(state, fit_later, (worker,), wants_hold)
     if ahead is not None and dispatch_key(state, ahead) > dispatch_key(state, step):
         ahead = None
     # Shares shift while a worker drains, so only a higher priority may break a hold.
@@ -87,13 +98,17 @@ def _give_one_task(state: SchedulerState, worker: Worker, now: float, start: Sta
             step, ahead = held, None
     if ahead is not None:
         hold(worker, ahead)
-        step = _first_in_order(state, _fit_beside(ahead, fit_now, worker), has_task)
+        step = _first_in_order(state, _fit_beside(ahead, fit_now, worker), (worker,), has_task)
         if step is None:
             return False
     task_index = first_task_for(state, step, worker, now)
     assert task_index is not None
     allotment = fit_now[state.step_classes[step.requirements]]
-    start(state, step, chunk_from(step, task_index), worker, allotment, now)
+    is_scout = task_index in (scouts_of(step) or ())
+    tasks = range(task_index, task_index + 1) if is_scout else chunk_from(step, task_index)
+    start(state, step, tasks, worker, allotment, now)
+    if step.job.options.max_workers:
+        note_worker_added(state, step.job)
     return True
 
 
@@ -114,11 +129,14 @@ def _fit_beside(ahead: Step, step_classes: Iterable[StepClass], worker: Worker) 
 
 
 def _first_in_order(
-    state: SchedulerState, step_classes: Iterable[StepClass], is_eligible: Callable[[Step], bool]
+    state: SchedulerState,
+    step_classes: Iterable[StepClass],
+    workers: Collection[Worker],
+    is_eligible: Callable[[Step], bool],
 ) -> Step | None:
     first = None
     for step_class in step_classes:
-        for lane in step_class.lanes.values():
+        for lane in lanes_for(step_class, workers):
             head = next(filter(is_eligible, lane), None)
             if head and (first is None or dispatch_key(state, head) < dispatch_key(state, first)):
                 first = head

@@ -9,6 +9,7 @@ from sqi.model.catalog import UsagePool
 from sqi.model.states import PoolCounting
 from sqi.scheduler.entities import Step, StepClass, Worker
 from sqi.scheduler.placement.classes import has_amounts
+from sqi.scheduler.placement.lanes import is_at_limit
 from sqi.scheduler.placement.ordering import dispatch_key
 from sqi.scheduler.placement.paths import workers_for
 from sqi.scheduler.placement.pools import further_seats, seats_in_use
@@ -28,9 +29,15 @@ def seats_held_for(state: SchedulerState, step: Step, worker: Worker) -> Step | 
             wanted = rival_class.pool_seats[name]
             if rival_class is own_class or in_use + wanted <= pool.max_concurrent:
                 continue
-            if not rival_class.worker_classes or _can_share(pool, rival_class, worker, seats):
+            if not rival_class.worker_classes:
                 continue
-            for rival in (lane[0] for lane in rival_class.lanes.values()):
+            can_share = _can_share(pool, rival_class, worker, seats)
+            groups = (
+                it
+                for it in rival_class.groups.values()
+                if not (can_share and it.choice.allows(worker.profile.name))
+            )
+            for rival in (lane[0] for group in groups for lane in group.lanes.values()):
                 is_larger = wanted > seats and dispatch_key(state, rival) < dispatch_key(
                     state, step
                 )
@@ -54,6 +61,7 @@ def _could_start(state: SchedulerState, step: Step) -> bool:
     step_class = state.step_classes[step.requirements]
     return (
         not full_group(state, step_class.requirements)
+        and not is_at_limit(step.job)
         and all(
             (pool := state.catalog.named(UsagePool, name)) and seats <= pool.max_concurrent
             for name, seats in step_class.pool_seats.items()

@@ -11,17 +11,26 @@ from sqi.model.matching.requirements import Need, Requirements
 from sqi.model.matching.wording import describe_need
 from sqi.model.plan import StepPlan
 from sqi.model.states import StepStatus, Verdict
+from sqi.model.worker_patterns import ANY_WORKER, WorkerChoice
 from sqi.protocol import api
 from sqi.scheduler.entities import Step
+from sqi.scheduler.explain.choice import allowed_workers
 from sqi.scheduler.explain.demand import queued_demand, unmet_demand
 from sqi.scheduler.explain.names import queue_name
 from sqi.scheduler.explain.reasons import Origin, Reason
 from sqi.scheduler.explain.steps import explain_step, verdict_of
 from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.placement.classes import available_workers
+from sqi.scheduler.placement.queues import serves
+from sqi.scheduler.placement.scouts import startable_count
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
-from sqi.server.service.reason_text import describe_queue, describe_shortage, view_reason
+from sqi.server.service.reason_text import (
+    describe_choice,
+    describe_queue,
+    describe_shortage,
+    view_reason,
+)
 from sqi.server.service.unmapped_paths import PathCheck
 
 _JOB_IDS_SHOWN = 10
@@ -78,7 +87,7 @@ def _view_demand(state: SchedulerState) -> api.Demand:
             queue_id=requirements.queue_id,
             task_count=_waiting_count(steps),
             job_count=len({step.job for step in steps}),
-            available_worker_count=sum(1 for _ in available_workers(state, requirements)),
+            available_worker_count=_available_count(state, requirements, steps),
         )
         for requirements, steps in queued_demand(state).items()
     ]
@@ -102,13 +111,21 @@ def _view_need(need: Need) -> api.Need:
 
 
 def _waiting_count(steps: Iterable[Step]) -> int:
-    return sum(len(step.waiting) + len(step.delayed) for step in steps)
+    """Of the tasks that wait for nothing but a worker."""
+    return sum(startable_count(step) + len(step.delayed) for step in steps)
+
+
+def _available_count(state: SchedulerState, requirements: Requirements, steps: list[Step]) -> int:
+    choices = {step.job.choice for step in steps}
+    names = (worker.profile.name for worker in available_workers(state, requirements))
+    return sum(ANY_WORKER in choices or any(it.allows(name) for it in choices) for name in names)
 
 
 def _view_step(state: SchedulerState, step: Step) -> api.StepExplanation:
     reasons = explain_step(state, step, time.time())
-    view = view_explanation(state, step.name, step.requirements, verdict_of(state, step), reasons)
-    view.waiting_task_count = _waiting_count([step])
+    verdict = verdict_of(state, step)
+    view = view_explanation(state, step.name, step.requirements, verdict, reasons, step.job.choice)
+    view.waiting_task_count = len(step.waiting) + len(step.delayed) + len(step.blocked)
     return view
 
 
@@ -118,6 +135,7 @@ def view_explanation(
     requirements: Requirements,
     verdict: Verdict,
     reasons: Iterable[Reason],
+    choice: WorkerChoice = ANY_WORKER,
 ) -> api.StepExplanation:
     survey = survey_workers(state, requirements)
     funnel, remaining = [], survey.worker_count
@@ -138,12 +156,23 @@ def view_explanation(
                 remaining=remaining,
             )
             funnel.append(stage)
+    allowed = allowed_workers(state, requirements, choice)
+    if choice is not ANY_WORKER:
+        known = (
+            it for it in state.workers.values() if serves(state, it.worker_class, requirements)
+        )
+        stage = api.FunnelStage(
+            requirement=describe_choice(choice),
+            ruled_out=sum(not choice.allows(it.profile.name) for it in known),
+            remaining=len(allowed),
+        )
+        funnel.append(stage)
     return api.StepExplanation(
         name=name,
         verdict=verdict,
         reasons=[view_reason(reason) for reason in reasons],
         worker_count=len(state.workers),
-        fitting_worker_count=len(survey.fitting),
-        available_worker_count=sum(it.is_available_for(requirements) for it in survey.fitting),
+        fitting_worker_count=len(allowed),
+        available_worker_count=sum(it.is_available_for(requirements) for it in allowed),
         funnel=funnel,
     )

@@ -34,7 +34,7 @@ def seat_holders(state: SchedulerState, pool: UsagePool) -> list[SeatHolder]:
 
 def count_waiting_jobs(state: SchedulerState, pool: UsagePool) -> int:
     step_classes = state.pool_uses.get(pool.unique_name, PoolUse()).step_classes
-    return len({step.job for it in step_classes for lane in it.lanes.values() for step in lane})
+    return len({step.job for it in step_classes for step in it.steps})
 
 
 def count_needing_jobs(state: SchedulerState, pool_name: str) -> int:

@@ -14,6 +14,7 @@ from sqi.model.matching.offer import split_version_tag
 from sqi.model.matching.requirements import AttributeNeed
 from sqi.model.matching.wording import describe_mismatch, describe_need, quantity, quoted
 from sqi.model.versions import is_range
+from sqi.model.worker_patterns import ANY_WORKER, WorkerChoice
 from sqi.protocol import api
 from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.demand import Shortage
@@ -39,7 +40,13 @@ def describe_reason(reason: Reason) -> str:
 
 def describe_shortage(shortage: Shortage) -> str:
     where = f" in {describe_queue(shortage.submitted_to)}" if shortage.submitted_to else ""
+    if shortage.choice is not ANY_WORKER:
+        where = f" that {describe_choice(shortage.choice)} allows"
     return (" and ".join(map(describe_need, shortage.needs)) or "any worker") + where
+
+
+def describe_choice(choice: WorkerChoice) -> str:
+    return _spell_choice(Sample.of(choice.only.patterns), Sample.of(choice.exclude.patterns))
 
 
 def describe_queue(name: QueueName) -> str:
@@ -212,8 +219,9 @@ def _describe_steering(reason: reasons.SteeringReason) -> str:
                 "look at them with `sqi job`, then `sqi resume` it"
             )
         case reasons.Scouting(task_count, scout_count):
-            scouts = f"scout frames go first ({counted(scout_count, 'task')} left)"
-            return f"{scouts}, and hold back {counted(task_count, 'task')} until they are approved"
+            left = f" ({counted(scout_count, 'task')} left)" if scout_count else ""
+            others = f"{counted(task_count, 'other task')} {'waits' if task_count == 1 else 'wait'}"
+            return f"scout frames go first{left}; {others} for their approval"
         case reasons.AwaitsFrames(task_count):
             verb = "waits" if task_count == 1 else "wait"
             return f"{counted(task_count, 'task')} {verb} for {_needed_frames(reason)}"

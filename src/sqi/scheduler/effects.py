@@ -34,6 +34,12 @@ class ReviseJob(Struct, eq=False, frozen=True):
     inputs: JobInputs | None = None  # if they have changed
 
 
+class SaveDependencies(Struct, frozen=True):
+    """Store which jobs this one depends on, so that each of them can find it."""
+
+    job: Job
+
+
 class DeleteJob(Struct, frozen=True):
     job: Job
 
@@ -175,6 +181,7 @@ Change = (
     InsertJob
     | SaveJob
     | ReviseJob
+    | SaveDependencies
     | DeleteJob
     | SaveStep
     | SaveSpace

@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from sqi.errors import NotFoundError
 from sqi.model.frame_links import FrameLink
+from sqi.model.frame_map import FrameMap
 from sqi.model.job_inputs import JobInputs
 from sqi.model.job_options import JobOptions
 from sqi.model.job_warnings import JobWarning
@@ -47,6 +48,8 @@ class Job:
     template_format: Final[str]
     options: JobOptions = field(default_factory=JobOptions)
     awaiting: tuple[str, ...] = ()  # those of `options.depends_on` that have not completed
+    # Those of `options.depends_on_frames` that had not completed when it last gave tasks up.
+    lacking: tuple[str, ...] = ()
     request_digest: str | None = None  # of a submission that may be repeated
     status: JobStatus = JobStatus.PENDING
     park_reason: str | None = None  # why the job paused itself
@@ -125,6 +128,9 @@ class Step:
     delayed: IndexSet = field(default_factory=IndexSet)
     waiting: IndexSet = field(default_factory=IndexSet)
     dependents: list[Step] = field(default_factory=list, repr=False)
+    frame_sources: list[FrameTie] = field(default_factory=list, repr=False)  # it is their target
+    frame_targets: list[FrameTie] = field(default_factory=list, repr=False)  # it is their source
+    frame_map: FrameMap | None = field(default=None, repr=False)  # a cache
     queued_rank: Rank | None = None  # set while the step stands in a lane
     held_workers: dict[Worker, None] = field(default_factory=dict, repr=False)
     streaks: dict[str, FailureStreak] = field(default_factory=dict)  # by worker id
@@ -147,6 +153,15 @@ class Step:
 
     def task_key(self, task_index: int) -> TaskKey:
         return TaskKey(self.job.id, self.order, task_index)
+
+
+@dataclass(eq=False, frozen=True, slots=True)
+class FrameTie:
+    """A step needs frames of another, whose job may be another one and may have left memory."""
+
+    source: Step
+    target: Step
+    offsets: tuple[int, int]
 
 
 @dataclass(eq=False, slots=True, kw_only=True)

@@ -58,6 +58,8 @@ class SchedulerState:
     running_by_queue: Counter[str] = field(default_factory=Counter)
     running_by_farm: Counter[str] = field(default_factory=Counter)
     blocked_jobs: dict[str, dict[Job, None]] = field(default_factory=dict)  # by the id they await
+    # The jobs in memory, by each id that they depend on, as a whole or frame by frame.
+    dependent_jobs: dict[str, dict[Job, None]] = field(default_factory=dict)
     pool_uses: dict[str, PoolUse] = field(default_factory=dict)
     # What explanations have worked out from the worker classes. Cleared when any of those changes.
     class_cache: dict[object, Any] = field(default_factory=dict)
@@ -75,6 +77,7 @@ class SchedulerState:
     dirty_classes: dict[WorkerClass, None] = field(default_factory=dict)
     freed_jobs: dict[Job, None] = field(default_factory=dict)  # they fell below max_workers
     ended_jobs: dict[Job, None] = field(default_factory=dict)
+    reopened_jobs: dict[Job, None] = field(default_factory=dict)  # failed or canceled before
     deleted_job_ids: set[str] = field(default_factory=set)  # in this batch
     job_ends: dict[Job, JobEnd] = field(default_factory=dict)  # in this batch
     held_jobs: dict[Job, None] = field(default_factory=dict)  # with `hold`, changed in this batch

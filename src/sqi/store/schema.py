@@ -54,6 +54,7 @@ jobs = Table(
     _required("template_format", Text),
     *map(_option_column, OPTIONS),
     _required("awaiting", Json(tuple[str, ...])),
+    Column("lacking", Json(tuple[str, ...]), nullable=False, server_default="[]"),
     Column("request_digest", Text),
     _required("status", Choice(JobStatus)),
     Column("park_reason", Text),
@@ -70,6 +71,16 @@ jobs = Table(
     Index("jobs_by_status", "status", "created_at"),
     Index("jobs_by_creation", "created_at"),
     Index("jobs_by_completion", "completed_at"),
+)
+
+# What `jobs` holds as lists, for finding the ended jobs that depend on one that runs again.
+job_dependencies = Table(
+    "job_dependencies",
+    metadata,
+    _job_id(),
+    Column("needed_id", Text, primary_key=True),
+    _required("is_by_frame", Boolean),
+    Index("job_dependencies_by_need", "needed_id"),
 )
 
 # Bulky and seldom changed, so kept apart from the rows that are rewritten and listed.

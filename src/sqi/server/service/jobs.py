@@ -92,10 +92,15 @@ def _is_patched(job: Job, patch: JobPatch) -> bool:
 async def cancel_job(backend: Backend, caller: Principal, job_id: str) -> bool:
     """Whether that changed anything."""
     await authorize_change(backend, caller, job_id)
-    if await backend.view_job(job_id, lambda _, job: job.status == JobStatus.CANCELED):
+    if await backend.view_job(job_id, _is_canceled_for_good):
         return False
     await backend.loop.ask(events.JobCanceled(job_id))
     return True
+
+
+def _is_canceled_for_good(_: SchedulerState, job: Job) -> bool:
+    """One that was canceled with another job would come back with it."""
+    return job.status == JobStatus.CANCELED and not job.cancel_reason
 
 
 async def retry_job(backend: Backend, caller: Principal, job_id: str) -> api.JobRetried:

@@ -1,5 +1,7 @@
 """What it takes to steer a live job: options, revisions, frame dependencies and history."""
 
+import json
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -50,6 +52,32 @@ def upgrade() -> None:
     op.create_index("history_by_kind", "history", ["subject_kind", "sequence", "actor"])
     op.create_index("history_by_actor", "history", ["actor", "sequence", "subject_kind"])
     op.create_index("history_by_name", "history", ["name_key", "subject_kind", "subject_id"])
+    _add_job_dependencies()
+
+
+def _add_job_dependencies() -> None:
+    _add("jobs", "lacking", sa.Text(), "[]")
+    table = op.create_table(
+        "job_dependencies",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("needed_id", sa.Text(), nullable=False),
+        sa.Column("is_by_frame", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job_id", "needed_id"),
+    )
+    op.create_index("job_dependencies_by_need", "job_dependencies", ["needed_id"])
+    waiting = op.get_bind().execute(sa.text("SELECT id, awaiting FROM jobs WHERE awaiting <> '[]'"))
+    rows = [
+        {"job_id": job_id, "needed_id": needed_id, "is_by_frame": False}
+        for job_id, awaiting in waiting.all()
+        for needed_id in set(json.loads(awaiting))
+    ]
+    op.bulk_insert(table, rows)
+    # So that a job which was canceled with another comes back with it.
+    op.execute(
+        "UPDATE steps SET abandoned = canceled "
+        "WHERE job_id IN (SELECT id FROM jobs WHERE cancel_reason IS NOT NULL)"
+    )
 
 
 def _add(

@@ -170,7 +170,7 @@ class Job:
     task_counts: TaskCounts
     progress_percent: float  # ended tasks, plus what running tasks have reported
     seconds_left: float | None  # at the present pace
-    waiting_reason: str | None  # the first reason of `why`, while no task of the job runs
+    waiting_reason: str | None  # the most telling reason of `why`; None if it runs as it should
     warnings: list[JobWarning] = field(default_factory=list)
     run_seconds: float | None = None  # since its start, less the time that it lay ended
     cancel_reason: str | None = None  # if nobody canceled this job itself

@@ -363,7 +363,6 @@ class StepClass:
 
     requirements: Requirements
     pool_seats: dict[str, int]
-    lanes: dict[str, list[Step]] = field(default_factory=dict)
     worker_classes: dict[WorkerClass, None] = field(default_factory=dict)
     steps: dict[Step, LaneGroup] = field(default_factory=dict)
     groups: dict[WorkerChoice, LaneGroup] = field(default_factory=dict)

@@ -9,20 +9,26 @@ from functools import partial
 
 from msgspec import structs
 
+from sqi.model.frame_links import FrameLink
 from sqi.model.job_options import JobPatch
 from sqi.model.listing import JobFilter, PageRequest
-from sqi.model.matching.requirements import Requirements
 from sqi.model.ranges import IndexSet
-from sqi.model.states import JobStatus, TaskStatus, Verdict
+from sqi.model.states import Approval, JobStatus, TaskStatus, Verdict
 from sqi.model.task_ids import step_id
 from sqi.protocol import api
 from sqi.protocol.api import to_datetime
 from sqi.scheduler import events
 from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.explain.reasons import Reason
-from sqi.scheduler.explain.steps import headline, verdict_of
+from sqi.scheduler.explain.steps import Fit, headline, verdict_of
 from sqi.scheduler.lifecycle.failures import retry_policy
-from sqi.scheduler.lifecycle.progress import running_status, seconds_left, task_status
+from sqi.scheduler.lifecycle.progress import (
+    running_status,
+    seconds_left,
+    slow_attempts,
+    task_status,
+)
+from sqi.scheduler.lifecycle.time_limits import limits_of
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, authorize
@@ -117,10 +123,10 @@ async def delete_job(backend: Backend, caller: Principal, job_id: str) -> None:
 
 @dataclass(slots=True)
 class _Known:
-    """What takes a look at every worker, and is the same for steps with equal requirements."""
+    """What takes a look at every worker, and is the same for steps that fit the same workers."""
 
-    headlines: dict[Requirements, Reason | None] = field(default_factory=dict)
-    verdicts: dict[Requirements, Verdict] = field(default_factory=dict)
+    headlines: dict[Fit, Reason | None] = field(default_factory=dict)
+    verdicts: dict[Fit, Verdict] = field(default_factory=dict)
 
 
 def _count_tasks(state: SchedulerState, steps: Iterable[Step], known: _Known) -> api.TaskCounts:
@@ -133,14 +139,14 @@ def _count_tasks(state: SchedulerState, steps: Iterable[Step], known: _Known) ->
         going = [running_status(it) for it in step.running.values() if not it.stopping]
         for status in going:
             by_status[status] += 1
-        if rest := step.unended_count - len(going):
+        counts.skipped += len(step.skipped)
+        by_status[TaskStatus.PENDING] += len(step.blocked)
+        if rest := step.unended_count - len(going) - len(step.blocked):
             status = task_status(step, step.task_count)  # of a task that nothing has happened to
             by_status[status] += rest
-            if status is TaskStatus.READY and (step.waiting or step.delayed):
-                if step.requirements not in known.verdicts:
-                    known.verdicts[step.requirements] = verdict_of(state, step)
-                if known.verdicts[step.requirements] is Verdict.UNMATCHED:
-                    counts.unschedulable += rest
+            is_ready = status is TaskStatus.READY
+            if is_ready and verdict_of(state, step, known.verdicts) is Verdict.UNMATCHED:
+                counts.unschedulable += rest
     return replace(counts, **by_status)
 
 
@@ -149,7 +155,8 @@ def _summary(state: SchedulerState, job: Job, known: _Known) -> api.Job:
     going = (it for step in job.steps for it in step.running.values() if not it.stopping)
     done_tasks = counts.succeeded + counts.failed + counts.canceled
     done_percent = 100 * done_tasks + sum(it.progress_percent or 0 for it in going)
-    reason = headline(state, job, time.time(), known.headlines)
+    now = time.time()
+    reason = headline(state, job, now, known.headlines)
     return api.Job(
         id=job.id,
         farm_id=job.farm_id,
@@ -168,16 +175,20 @@ def _summary(state: SchedulerState, job: Job, known: _Known) -> api.Job:
         **job.options.to_fields(),
         task_counts=counts,
         progress_percent=round(done_percent / counts.total, 2),
-        seconds_left=seconds_left(job, time.time()),
+        seconds_left=seconds_left(job, now),
         waiting_reason=describe_reason(reason) if reason else None,
         warnings=[api.JobWarning(**structs.asdict(it)) for it in job.warnings],
-        run_seconds=job.run_seconds(time.time()),
+        run_seconds=job.run_seconds(now),
         cancel_reason=job.cancel_reason,
+        awaits_approval=job.approval is Approval.AWAITED,
+        slow_task_count=sum(len(slow_attempts(state, step, now)) for step in job.steps),
+        revision=job.revision,
     )
 
 
 def _detail(state: SchedulerState, job: Job) -> api.JobDetail:
     policy, known = retry_policy(state, job), _Known()
+    timeout_s, stall_s = limits_of(state, job)
     return api.JobDetail(
         **vars(_summary(state, job, known)),
         steps=[_step_view(state, step, known) for step in job.steps],
@@ -188,7 +199,13 @@ def _detail(state: SchedulerState, job: Job) -> api.JobDetail:
             failure_limit=policy.failure_limit,
         ),
         failure_summary=None,
+        effective_limits=api.TimeLimits(timeout_seconds=timeout_s, stall_timeout_seconds=stall_s),
     )
+
+
+def _spell_link(job: Job, link: FrameLink) -> str:
+    offsets = dict.fromkeys([link.first_offset, link.last_offset])
+    return " ".join([job.steps[link.step_order].name, *map(str, offsets if any(offsets) else ())])
 
 
 def _step_view(state: SchedulerState, step: Step, known: _Known) -> api.Step:
@@ -198,6 +215,7 @@ def _step_view(state: SchedulerState, step: Step, known: _Known) -> api.Step:
         step_order=step.order,
         status=step.status,
         depends_on=[step.job.steps[order].name for order in step.depends_on],
+        depends_on_frames=[_spell_link(step.job, link) for link in step.frame_links],
         task_counts=_count_tasks(state, [step], known),
         created_at=to_datetime(step.job.created_at),
         updated_at=to_datetime(step.updated_at),

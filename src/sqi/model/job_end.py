@@ -20,4 +20,5 @@ class JobEnd(Struct, frozen=True, kw_only=True):
     succeeded_count: int
     failed_count: int
     canceled_count: int
+    skipped_count: int = 0  # of those that succeeded
     warnings: tuple[JobWarning, ...] = ()

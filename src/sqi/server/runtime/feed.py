@@ -8,7 +8,7 @@ import asyncio
 import time
 from bisect import bisect_right
 from collections import Counter, OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 
 from sqi.errors import UnavailableError
 from sqi.model.job_warnings import JobWarning
+from sqi.model.ranges import IndexSet
+from sqi.model.states import TaskStatus
 from sqi.model.task_ids import TaskKey
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Job, Step, Worker
@@ -53,6 +55,8 @@ class TaskUpdate(NamedTuple):
     status: str
     worker_id: str | None = None
     task_count: int = 1
+    is_skipped: bool = False
+    is_retired: bool = False
 
 
 class WorkerUpdate(NamedTuple):
@@ -164,8 +168,8 @@ class Feed(Listener):
             elif kind == "worker":
                 workers[it.worker] = None
         now = time.time()
-        for job, task_updates in tasks.by_job.items():
-            self._publish(tasks_subject(job.id), now, task_updates.values())
+        for job, task_updates in tasks.by_job():
+            self._publish(tasks_subject(job.id), now, task_updates)
         if jobs:
             self._publish(JOBS, now, map(_job_update, jobs, jobs.values()))
         if workers:
@@ -215,16 +219,32 @@ class _MovedTasks:
     """Each task that one batch touched, once, as it is at the batch's end."""
 
     def __init__(self) -> None:
-        self.by_job: dict[Job, dict[tuple[int, int | str], TaskUpdate]] = {}
+        self._updates: dict[Job, dict[tuple[int, int], TaskUpdate]] = {}
         self._told_singly: dict[Job, int] = {}
+        self._counted: dict[Job, dict[Step, IndexSet]] = {}
+
+    def by_job(self) -> Iterator[tuple[Job, list[TaskUpdate]]]:
+        """Counts come first: some of their tasks may have been placed in this very batch."""
+        for job, updates in self._updates.items():
+            counts = [
+                TaskUpdate(step.order, step.name, None, status, task_count=count)
+                for step, tasks in self._counted.get(job, {}).items()
+                for status, count in _count_by_status(step, tasks).items()
+            ]
+            yield job, [*counts, *updates.values()]
 
     def add(self, step: Step, task_indices: Iterable[int], worker_id: str | None) -> None:
-        updates = self.by_job.setdefault(step.job, {})
+        updates = self._updates.setdefault(step.job, {})
         for index in task_indices:
             if worker_id or (step.order, index) not in updates:
-                status = task_status(step, index)
                 updates[step.order, index] = TaskUpdate(
-                    step.order, step.name, index, status, worker_id
+                    step.order,
+                    step.name,
+                    index,
+                    task_status(step, index),
+                    worker_id,
+                    is_skipped=index in step.skipped,
+                    is_retired=index in step.retired,
                 )
 
     def add_many(self, moved: effects.TasksMoved) -> None:
@@ -236,10 +256,30 @@ class _MovedTasks:
             self._told_singly[step.job] = told_count
             self.add(step, moved.tasks, None)
         else:
-            # The last, because the first may have been placed in this very batch.
-            status = task_status(step, moved.tasks.window(count - 1, 1)[0])
-            summary = TaskUpdate(step.order, step.name, None, status, task_count=count)
-            self.by_job.setdefault(step.job, {})[step.order, status] = summary
+            self._updates.setdefault(step.job, {})
+            self._counted.setdefault(step.job, {}).setdefault(step, IndexSet()).update(moved.tasks)
+
+
+def _count_by_status(step: Step, tasks: IndexSet) -> Counter[TaskStatus]:
+    untouched_status = task_status(step, step.task_count)
+    groups = [
+        (untouched_status, step.waiting),
+        (TaskStatus.PENDING, step.blocked),
+        (TaskStatus.CANCELED, step.canceled),
+        (TaskStatus.CANCELED, step.retired),
+        (TaskStatus.SUCCEEDED, step.succeeded),
+        (TaskStatus.FAILED, step.failed),
+    ]
+    # Mostly all are in one group, which then spares the others' many runs a comparison.
+    sample = next(iter(tasks))
+    groups.sort(key=lambda group: sample not in group[1])
+    counts = Counter[TaskStatus]()
+    for status, members in groups:
+        rest = tasks - members
+        counts[status] += len(tasks) - len(rest)
+        tasks = rest
+    counts[untouched_status] += len(tasks)
+    return +counts
 
 
 def _job_update(job: Job, status: str) -> JobUpdate:

@@ -109,7 +109,7 @@ def _work_gauges(state: SchedulerState) -> Iterator[Metric]:
             jobs[job.status] += 1
         for step in job.steps:
             running_count += len(step.running)
-            if count := len(step.waiting) + len(step.delayed):
+            if count := len(step.waiting) + len(step.delayed) + len(step.blocked):
                 if step.requirements not in verdicts:
                     verdicts[step.requirements] = verdict_of(state, step)
                 waiting[verdicts[step.requirements]] += count

@@ -151,6 +151,7 @@ def _body(end: JobEnd) -> bytes:
             "succeeded": end.succeeded_count,
             "failed": end.failed_count,
             "canceled": end.canceled_count,
+            "skipped": end.skipped_count,
         },
         "warnings": end.warnings,
     }

@@ -75,6 +75,10 @@ class Subscription:
         payload["task_id"] = str(TaskKey(job_id, update.step_order, update.task_index))
         if update.worker_id:
             payload["worker_id"] = update.worker_id
+        if update.is_skipped:
+            payload["is_skipped"] = True
+        if update.is_retired:
+            payload["is_retired"] = True
         with suppress(NotFoundError):  # the job has been deleted since
             space = (await self._backend.contents.get(job_id, update.step_order)).tasks
             payload["name"] = task_name(update.step_name, space, update.task_index)

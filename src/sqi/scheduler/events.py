@@ -12,6 +12,7 @@ from sqi.model.profile import WorkerProfile
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome, TaskStatus
 from sqi.model.task_report import TaskReport
+from sqi.model.task_space import TaskSpace
 from sqi.scheduler.entities import Job, JobContent, StepContent
 
 Answer = TypeVar("Answer", covariant=True)
@@ -37,8 +38,8 @@ class JobSubmitted(Event[None], frozen=True):
 
     @property
     def job_ids(self) -> tuple[str, ...]:
-        awaited = self.job.options.depends_on
-        return (*awaited, self.job.id) if self.job.request_digest else awaited
+        others = (self.copy_of, self.job.request_digest and self.job.id)
+        return (*self.job.options.depends_on, *filter(None, others))
 
 
 class JobEvent(Event[Answer], frozen=True):
@@ -76,9 +77,12 @@ class Replan(Struct, frozen=True):
     steps: tuple[WantedStep, ...]
     template: str | None = None  # if it has been fitted to another scene
     inputs: JobInputs | None = None  # if they have changed
+    earlier_parameters: dict[str, str] = {}  # those of the base revision, for the history
 
 
-class JobChanged(JobEvent[None], frozen=True):
+class JobChanged(JobEvent[bool], frozen=True):
+    """Answered with whether anything has changed."""
+
     patch: JobPatch  # its `queue_id` is an id, and its parameters are in `replan`
     replan: Replan | None = None
 
@@ -92,6 +96,24 @@ class FramesSkipped(JobEvent[int], frozen=True):
 
 class TasksRequeued(JobEvent[int], frozen=True):
     tasks_by_step: dict[int, IndexSet]  # later steps that are left out are run again in full
+
+
+class RequeuedTasks(Struct, frozen=True):
+    """What a requeue would do to one step."""
+
+    job_id: str
+    job_name: str
+    step_name: str
+    space: TaskSpace
+    tasks: IndexSet
+    is_dependent: bool
+    running_count: int
+
+
+class RequeuePreviewed(JobEvent[list[RequeuedTasks]], frozen=True):
+    """Changes nothing. It is an event so that it finds the jobs that a requeue would find."""
+
+    tasks_by_step: dict[int, IndexSet]
 
 
 class TaskCanceled(JobEvent[None], frozen=True):
@@ -153,6 +175,7 @@ class AttemptFinished(LinkEvent, frozen=True):
     message: str = ""
     session_is_open: bool = False
     report: TaskReport | None = None
+    is_stalled: bool = False  # the worker ended it at its stall timeout
 
 
 class WorkerLost(Event[None], frozen=True):

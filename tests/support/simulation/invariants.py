@@ -1,13 +1,15 @@
 """What must hold of a farm after every batch, worked out again from first principles."""
 
+from fnmatch import fnmatchcase
 from operator import attrgetter
 
 from sqi.model.catalog import FarmRecord, Queue, StorageLocation, UsagePool
 from sqi.model.matching.matching import find_mismatches
 from sqi.model.paths import find_unmapped, rules_for
-from sqi.model.states import JobStatus, StepStatus
+from sqi.model.states import Approval, JobStatus, StepStatus
 from sqi.scheduler.explain.steps import explain_step
 from sqi.scheduler.lifecycle.failures import retry_policy
+from sqi.scheduler.placement.scouts import scouts_of
 
 
 def check_invariants(state, now):
@@ -112,6 +114,17 @@ def serves(worker, job):
     return profile.farm_id.lower() in farms and profile.queue_id in ("", job.queue_id)
 
 
+def is_chosen(worker, job):
+    def is_named(patterns):
+        return any(fnmatchcase(worker.profile.name.lower(), it.lower()) for it in patterns)
+
+    return not is_named(job.options.exclude) and is_named(job.options.only or ["*"])
+
+
+def workers_of(job):
+    return {attempt.worker_id for step in job.steps for attempt in step.running.values()}
+
+
 def queued_steps(state):
     return (step for job in state.jobs.values() for step in job.steps if step.queued_rank)
 
@@ -125,7 +138,16 @@ def is_starved_of(rival, need, step):
 def grounds_to_idle(state, step, worker, now):
     """The kinds of reason that would truly keep this idle, fitting worker from the step."""
     if step.job.status == JobStatus.PAUSED:
-        yield "parked" if step.job.park_reason else "paused"
+        parked = "approval" if step.job.approval == Approval.AWAITED else "parked"
+        yield parked if step.job.park_reason else "paused"
+    options = step.job.options
+    if not is_chosen(worker, step.job):
+        yield from ("ruled_out", "none_allowed")
+    if options.max_workers and len(workers_of(step.job)) >= options.max_workers:
+        yield "worker_limit"
+    is_holding = options.hold and step.job.approval != Approval.GIVEN
+    if is_holding and (scouts := scouts_of(step)) is not None and not scouts & step.waiting:
+        yield "scouting"
     if step.job.awaiting:
         yield "job_dependency"
     queue = state.catalog.find(Queue, step.job.queue_id)
@@ -157,6 +179,7 @@ def grounds_to_idle(state, step, worker, now):
         for index in step.waiting
     )
     others = (it for it in state.workers.values() if it is not worker and it.takes_work)
+    others = (it for it in others if is_chosen(it, step.job))
     if (has_failed_each or worker.id in step.streaks) and any(
         not find_mismatches(step.requirements, it.offer) for it in others
     ):

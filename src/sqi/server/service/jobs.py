@@ -34,6 +34,7 @@ from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, authorize
 from sqi.server.service.paging import page_of
 from sqi.server.service.reason_text import describe_reason
+from sqi.server.service.scouting import scouting_of
 from sqi.store import queries
 from sqi.store.load import load_job_parameters
 
@@ -53,6 +54,8 @@ async def get_job(backend: Backend, job_id: str) -> api.JobDetail:
 
     detail, failed_by_step = await backend.view_job(job_id, view)
     detail.parameters = await backend.query(load_job_parameters, job_id)
+    if detail.scout:
+        detail.scouting = await scouting_of(backend, job_id)
     if detail.task_counts.failed:
         failures = await backend.query(queries.latest_failures, job_id)
         causes = await asyncio.to_thread(

@@ -84,7 +84,7 @@ def test_cancel_first_names_the_jobs_their_running_tasks_and_their_dependents(fa
     assert "Encode: 0 tasks running, 3 waiting; it is canceled because it depends on Test" in asked
     assert "Its run on worker is stopped" in words(web.post(f"/tasks/{running.id}", data=form))
     again = web.post(f"/tasks/{running.id}", data={"do": "retry", "confirmed": "no"})
-    assert tone_of(again) == "neutral"
+    assert "1 running task will be stopped first" in words(again)
     assert running.outcomes == [None]
 
     web.post("/jobs", data=form | {"confirmed": "yes"}).raise_for_status()
@@ -103,7 +103,7 @@ def test_buttons_keep_their_places_and_say_why_they_cannot_be_used(farm, web, vi
 
     before = {path: usable(web, path) for path in (job, task)}
     assert (before[job]["Pause"], before[job]["Resume"]) == (True, False)
-    assert before[task] == {"Run again": False, "Cancel": True}
+    assert before[task] == {"Run again": False, "Skip": True, "Cancel": True}
     for role, why, paths in [
         ("viewer", "Only a submitter can do this", [job, task, "/jobs"]),
         ("submitter", "Only they or an admin can change it", [job, task]),
@@ -114,7 +114,11 @@ def test_buttons_keep_their_places_and_say_why_they_cannot_be_used(farm, web, vi
             assert {why in it for it in buttons_of(page).values()} == {True}
     web.post("/jobs", data={"do": "cancel", "job": job_id})
     assert list(usable(web, job)) == list(before[job])
-    assert list(usable(web, task).items()) == [("Run again", True), ("Cancel", False)]
+    assert list(usable(web, task).items()) == [
+        ("Run again", True),
+        ("Skip", True),
+        ("Cancel", False),
+    ]
 
 
 def test_rendering_again_first_names_whole_chunks_and_later_steps(farm, web):

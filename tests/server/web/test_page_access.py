@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from sqi.model.job_options import OPTIONS
 from sqi.server.web.site import ROUTERS
 from tests.support.farm import job_template, python_step
 from tests.support.web.web_users import (
@@ -20,10 +21,15 @@ ROLES = ["viewer", "submitter", "admin"]
 ROUTES = [(method, it.path) for router in ROUTERS for it in router.routes for method in it.methods]
 OPEN = {("GET", "/sign-in"), ("POST", "/sign-in"), ("GET", "/static/{name}")}
 PRODUCT = {"product": "nuke-script-render", "param.SceneFile": "/a.nk", "param.Frames": "1-3"}
+OPTION_FIELDS = {it.name: "" for it in OPTIONS}
+MATCHING = {"matching": "", "matched": "", "filter.status": "", "filter.q": ""}
 # For each form: the least role that may send it, and fields that make sense.
 FORMS = {
-    "/jobs": ("submitter", {"do": "priority", "job": "{job_id}", "priority": "7"}),
-    "/jobs/{job_id}/requeue": ("submitter", {"frames": "1", "step": "", "task": []}),
+    "/jobs": ("submitter", {"do": "priority", "job": "{job_id}", "priority": "7", **MATCHING}),
+    "/jobs/{job_id}/edit": ("submitter", OPTION_FIELDS | {"name": "<x-y>", "add_frames": ""}),
+    "/jobs/{job_id}/resubmit": ("submitter", {"project": "", "paused": "yes", "key": ""}),
+    "/settings/farms": ("admin", {"id": "default", "timeout_seconds": ""}),
+    "/jobs/{job_id}/requeue": ("submitter", {"frames": "1", "step": "", "task": [], "do": ""}),
     "/tasks/{task_id}": ("submitter", {"do": "retry"}),
     "/workers/{worker_id}": ("admin", {"do": "disable"}),
     "/submit/fit": ("viewer", PRODUCT | {"queue": "", "priority": ""}),
@@ -129,7 +135,7 @@ def test_each_role_reads_every_page_and_sends_only_its_forms(farm, visit, role, 
 
 def test_a_submitter_cannot_change_the_job_of_another(farm, visit):
     client, proof = visit(new_token(farm, "submitter")["token"], by_cookie=True)
-    for path in ("/jobs", "/jobs/{job_id}/requeue", "/tasks/{task_id}"):
+    for path in ("/jobs", "/jobs/{job_id}/edit", "/jobs/{job_id}/requeue", "/tasks/{task_id}"):
         assert send(farm, client, "POST", path, proof).status_code == 403, path
 
 

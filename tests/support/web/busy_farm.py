@@ -4,13 +4,14 @@ import json
 
 from PIL import Image
 
-from tests.support.farm import TERMINAL, job_template, python_step
+from tests.support.farm import TERMINAL, job_template, python_step, wait_until
 from tests.support.gates import waiting_for
 from tests.support.web.tabs import submit_waiting
 
 _WORKER_CONFIG = "{hardware: {cpu_count: 1}, capabilities: {disable: [blender, maya]}}"
 _FRAME = "{{Task.Param.Frame}}"
 _NO_WORKER = {"attr.worker.tag.absent": ["true"]}
+_QUICK_STEP = python_step("pass", frames="1-2")
 _PARAMETERS = [
     {"name": "Frames", "type": "STRING", "default": "1"},
     {"name": "Scene", "type": "PATH", "maxLength": 200},
@@ -22,6 +23,7 @@ _PARAMETERS = [
     {"name": "Denoise", "type": "STRING", "allowedValues": ["true", "false"], "default": "false",
      "userInterface": {"control": "CHECK_BOX"}},
 ]  # fmt: skip
+_WITH_DEFAULTS = [it for it in _PARAMETERS[1:] if "default" in it]
 
 
 def prepare(farm):
@@ -35,7 +37,9 @@ def prepare(farm):
 
 
 class BusyFarm:
-    """One job, whose frame 1 has succeeded, 2 has failed and 3 runs; and spare rows in Settings."""
+    """A job whose frame 1 has succeeded, 2 has failed and 3 runs; two that wait for approval;
+    and spare rows in Settings.
+    """
 
     def __init__(self, farm, folder):
         self.farm, self._folder = farm, folder
@@ -44,6 +48,7 @@ class BusyFarm:
         self._queue = self._create("/queues", name="spare", max_concurrent_tasks=5)
         self._create("/usage-pools", name="spare", max_concurrent=2)
         self._create("/tokens", name="spare", role="viewer")
+        self._held_ids = [self._submit_held() for _ in range(2)]
         self.job_id = farm.submit(self._template(), max_attempts=1)
         self._running_frame = 3
         self._wait_for_the_running_frame()
@@ -51,6 +56,7 @@ class BusyFarm:
     def _clear(self):
         farm = self.farm
         farm.api.post(f"{self._worker_path}/enable").raise_for_status()
+        farm.api.put("/farms/default", json={"name": "default"}).raise_for_status()
         for job in self._items("/jobs"):
             if job["status"] not in TERMINAL:
                 farm.api.post(f"/jobs/{job['id']}/cancel").raise_for_status()
@@ -59,6 +65,16 @@ class BusyFarm:
             for item in self._items(path):
                 if item["name"].startswith(("extra", "spare", "typed")):
                     farm.api.delete(f"{path}/{item['id']}").raise_for_status()
+
+    def _submit_held(self):
+        job_id = self.farm.submit(job_template(_QUICK_STEP, name="plates"), scout=1, hold=True)
+        wait_until(lambda: self.farm.get(f"/jobs/{job_id}")["awaits_approval"], "the scout")
+        return job_id
+
+    def next_held_job(self):
+        """A job can be approved only once."""
+        self._held_ids.reverse()
+        return self.path_of("held job")
 
     def _template(self):
         for number in (1, 2):
@@ -73,7 +89,9 @@ class BusyFarm:
             f"    print('sqi_preview:', {str(self._folder / 'shot.2.png')!r})\n"
             f"    sys.exit({_FRAME} - 1)\n"
         ) + waiting_for(self._folder / f"end-{_FRAME}")
-        return job_template(python_step(code, frames="1-40"), name="shot")
+        return job_template(
+            python_step(code, frames="1-40"), name="shot", parameterDefinitions=_WITH_DEFAULTS
+        )
 
     def _create(self, path, **fields):
         return self.farm.api.post(path, json=fields).raise_for_status().json()
@@ -91,6 +109,11 @@ class BusyFarm:
             "farm": "/",
             "jobs": "/jobs?sort=priority",
             "job": f"/jobs/{self.job_id}",
+            "held job": f"/jobs/{self._held_ids[0]}",
+            "edit": f"/jobs/{self.job_id}/edit",
+            "resubmit": f"/jobs/{self.job_id}/resubmit",
+            "tasks": f"/jobs/{self.job_id}/tasks",
+            "history": "/history",
             "task": f"/tasks/{self.job_id}.0.2",
             "workers": "/workers",
             "worker": self._worker_path,
@@ -124,7 +147,8 @@ class BusyFarm:
     def state(self):
         """All that a button can change."""
         keys_by_path = {
-            "/queues": ("name", "priority", "paused", "max_concurrent_tasks"),
+            "/queues": ("name", "priority", "paused", "max_concurrent_tasks", "timeout_seconds"),
+            "/farms": ("timeout_seconds",),
             "/usage-pools": ("name", "max_concurrent", "counted_per"),
             "/workers": ("status",),
         }

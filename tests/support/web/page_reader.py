@@ -71,9 +71,31 @@ class PageReader:
 
     def errors(self, path, **fields):
         found = re.findall(
-            r'data-field="(\w+)">.*?<span>(.*?)</span>', self._post(path, fields, "no").text
+            r'data-field="([\w.]+)">.*?<span>(.*?)</span>', self._post(path, fields, "no").text
         )
         return {name: words_of(advice) for name, advice in found}
 
     def _post(self, path, fields, confirmed):
         return self.client.post(path, data=fields | {"confirmed": confirmed})
+
+
+class _Fields(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.values, self._select = {}, None
+
+    def handle_starttag(self, tag, attrs):
+        attrs = dict(attrs)
+        if tag == "select":
+            self._select = attrs["name"]
+        elif tag == "option" and "selected" in attrs:
+            self.values[self._select] = attrs["value"]
+        elif tag == "input" and (attrs.get("type") != "checkbox" or "checked" in attrs):
+            self.values[attrs["name"]] = attrs.get("value", "")
+
+
+def fields_of(markup):
+    """What a browser would send for these inputs and lists, were they left alone."""
+    parser = _Fields()
+    parser.feed(markup)
+    return parser.values

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 from tests.support.web.tabs import fill_number
 
 _PROBE = Path(__file__).with_name("page_probe.js").read_text(encoding="utf-8")
-_GOOD_TEXT_BY_NAME = {"frames": "1", "param.Frames": "1-2", "q": "shot", "owner": "admin"}
+_GOOD_TEXT_BY_NAME = {"frames": "5", "param.Frames": "1-2", "q": "shot", "owner": "admin"}
+_GOOD_TEXT_BY_NAME |= {"add_frames": "41", "only": "shot-*", "subject": "shot", "actor": "admin"}
 _numbers = itertools.count()
 
 
@@ -46,6 +47,12 @@ class ProbedPage:
             element.fill(element.get_attribute("max"))
         elif field.type == "number":
             fill_number(element, 8 if element.input_value() == "7" else 7)
+        elif element.get_attribute("inputmode") == "numeric":
+            element.fill("8" if element.input_value() == "7" else "7")
+        elif field.name.endswith("_seconds"):
+            element.fill("8h" if element.input_value() == "7h" else "7h")
+        elif field.name.startswith("depends_on"):
+            element.fill(self.page.request.get("/jobs?q=plates").text().split('id="job-')[1][:8])
         else:
             element.fill(_GOOD_TEXT_BY_NAME.get(field.name, f"typed{number}"))
 

@@ -8,7 +8,6 @@ from fastapi import Depends, Request
 from starlette.datastructures import FormData
 
 from sqi.errors import BadRequestError, ForbiddenError
-from sqi.model.job_options import OPTIONS, JobOptions, Option
 from sqi.protocol import api
 from sqi.server.http.bodies import MAX_JSON_BYTES, read_body
 from sqi.server.web.field_errors import FieldError
@@ -65,19 +64,6 @@ class Form:
             most = f"up to {api.LARGEST_INTEGER:,}" if number and number > least else "or more"
             raise FieldError({name: f"write a whole number, {least} {most}"})
         return number
-
-    def job_options(self) -> JobOptions:
-        """The options that the form has inputs for. An empty input keeps the default."""
-        given = (option for option in OPTIONS if self.text(option.name))
-        return JobOptions.from_fields({option.name: self._job_option(option) for option in given})
-
-    def _job_option(self, option: Option) -> object:
-        if option.kind is int:
-            return self.number(option.name, option.least)
-        text = self.text(option.name)
-        if len(text) > api.LONGEST_NAME:
-            raise FieldError({option.name: f"keep to {api.LONGEST_NAME} characters"})
-        return text.replace(",", " ").split() if option.kind is tuple else option.kind(text)
 
 
 async def _read_own_form(request: Request, user: CurrentUser) -> Form:

@@ -19,6 +19,7 @@ from sqi.model.warning_wording import status_with_warnings, where_warned
 from sqi.server.http.problems import describe_error
 from sqi.server.http.requests import bearer_token
 from sqi.server.web import wording
+from sqi.server.web.durations import spell_duration
 from sqi.server.web.field_errors import FieldError, advice_for
 
 SECURITY_HEADERS = {
@@ -48,10 +49,14 @@ _templates.filters |= {
     "span": wording.span,
     "time_left": wording.time_left,
     "from_now": wording.from_now,
+    "core_hours": wording.core_hours,
+    "prerequisite_steps": wording.prerequisite_steps,
     "memory": wording.memory,
     "sentence": wording.sentence,
     "prose": wording.prose,
+    "spell_duration": spell_duration,
 }
+_templates.globals["option_labels"] = wording.OPTION_LABELS
 
 
 def render(request: Request, template: str, http_status: int = 200, **values: object) -> Response:
@@ -81,9 +86,20 @@ def notice(
     return render(request, "notice", message=message, tone=tone, details=details, secrets=secrets)
 
 
-def question(request: Request, message: str, *, verb: str, details: Sequence[str] = ()) -> Response:
-    """Say what a form would destroy. If the user presses `verb`, the script sends it again."""
-    return render(request, "question", message=message, verb=verb, details=details)
+def question(
+    request: Request,
+    message: str,
+    *,
+    verb: str,
+    details: Sequence[str] = (),
+    pinned: Mapping[str, str] | None = None,
+) -> Response:
+    """Say what a form would destroy. If the user presses `verb`, the script sends it again.
+
+    It then adds the `pinned` fields, so that no more is done than the question has told of.
+    """
+    values = {"message": message, "verb": verb, "details": details, "pinned": pinned or {}}
+    return render(request, "question", HTTPStatus.OK, **values)
 
 
 def problem(

@@ -10,7 +10,19 @@ from starlette.exceptions import HTTPException
 
 from sqi.errors import NotFoundError, SqiError
 from sqi.server.http.problems import answer_failure, describe_failure
-from sqi.server.web.pages import farm, job, jobs, settings, sign_in, submit, task, workers
+from sqi.server.web.pages import (
+    editing,
+    farm,
+    history,
+    job,
+    job_actions,
+    jobs,
+    settings,
+    sign_in,
+    submit,
+    task,
+    workers,
+)
 from sqi.server.web.rendering import SECURITY_HEADERS, page_router, problem
 from sqi.server.web.users import cookie_name, identify
 
@@ -32,7 +44,8 @@ async def get_file(name: str) -> Response:
 
 ROUTERS = [
     _router,
-    *(it.router for it in (farm, jobs, job, task, workers, submit, settings, sign_in)),
+    *(it.router for it in (farm, jobs, job_actions, job, editing, task, submit)),
+    *(it.router for it in (workers, history, settings, sign_in)),
 ]
 
 

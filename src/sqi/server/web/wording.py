@@ -1,4 +1,4 @@
-"""Numbers and times as a page shows them."""
+"""Names, numbers and times as a page shows them."""
 
 import re
 from datetime import UTC, datetime
@@ -6,6 +6,24 @@ from datetime import UTC, datetime
 from markupsafe import Markup
 
 from sqi.formatting import duration, rough_duration
+from sqi.protocol import api
+
+OPTION_LABELS = {
+    "priority": "Priority",
+    "project": "Project",
+    "scout": "Scout frames",
+    "hold": "Hold for approval",
+    "timeout_seconds": "Time limit",
+    "stall_timeout_seconds": "Silence limit",
+    "max_workers": "Most workers",
+    "only": "Only these workers",
+    "exclude": "Never these workers",
+    "depends_on": "After jobs",
+    "depends_on_frames": "After frames of jobs",
+    "max_attempts": "Attempts per task",
+    "retry_delay_seconds": "Pause between attempts",
+    "failure_limit": "Failure limit",
+}
 
 
 def span(seconds: float | None) -> str:
@@ -21,6 +39,22 @@ def time_left(seconds: float | None) -> str:
     if seconds < 60:
         return "< 1 min left"
     return f"{span(round(seconds / 60) * 60).removesuffix(' 0 s')} left"
+
+
+def core_hours(hours: float) -> str:
+    if 0 < hours < 0.01:
+        return "< 0.01"
+    return f"{hours:,.{0 if hours >= 100 else 1 if hours >= 1 else 2}f}"
+
+
+def prerequisite_steps(step: api.Step) -> list[str]:
+    """Such as `each frame of Render (offsets -1 1)`. A step's name may end in a number too."""
+    texts = {name: name for name in step.depends_on}
+    for line in step.depends_on_frames:
+        name = max((it for it in texts if f"{line} ".startswith(f"{it} ")), key=len, default=line)
+        offsets = line.removeprefix(name).strip()
+        texts[name] = f"each frame of {name}" + (f" (offsets {offsets})" if offsets else "")
+    return list(texts.values())
 
 
 def from_now(moment: datetime) -> str:

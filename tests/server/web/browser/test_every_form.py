@@ -13,8 +13,9 @@ from tests.support.web.web_users import new_token
 
 pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
-PAGES_THAT_POST = ["jobs", "job", "task", "worker", "submit", "settings"]
-PAGES = [*PAGES_THAT_POST, "farm", "workers", "products"]
+JOB_FORMS = ["submit", "edit", "resubmit"]
+PAGES_THAT_POST = ["jobs", "job", "held job", "task", "worker", *JOB_FORMS, "settings"]
+PAGES = [*PAGES_THAT_POST, "farm", "workers", "products", "tasks", "history"]
 ROUTES_WITHOUT_A_WALK = {
     # test_signing_in.py has these.
     "GET /sign-in",
@@ -186,12 +187,13 @@ def check_button(probed, busy, button, way):
     page, presser = probed.page, Presser(probed, busy, way)
     probed.fill_form_of(button)
     before = busy.state()
-    if button.kind == "/submit Submit the job":  # it leads to another page
+    if page.locator("#job-form").count():  # it leads to another page
         presser.aim_at(probed.element(button))
-        with page.expect_request(lambda it: it.url.endswith("/submit")):
+        with page.expect_request(lambda it: it.url.endswith(("submit", "/edit"))):
             presser.press_once(count=2)
         expect(page.locator("#frames")).to_be_visible()
-        assert len(busy.state()["jobs"]) == len(before["jobs"]) + 1
+        assert busy.state() != before
+        assert len(busy.state()["jobs"]) == len(before["jobs"]) + ("Submit" in button.kind)
         return
 
     assert presser.press(probed.element(button)) == ["no"]
@@ -218,6 +220,8 @@ def check_button(probed, busy, button, way):
 def test_a_double_press_acts_once_and_nothing_is_destroyed_unasked(page, busy, name):
     probed = ProbedPage(page, busy.path_of(name))
     kinds = {it.kind for it in probed.buttons() if it.is_posted} - NEVER_USABLE_HERE
+    if name == "held job":  # its other buttons are those of any job
+        kinds = {"/jobs Approve"}
     left = {(kind, way) for kind in kinds for way in ("click", "Enter")}
 
     def turns_left():
@@ -227,16 +231,19 @@ def test_a_double_press_acts_once_and_nothing_is_destroyed_unasked(page, busy, n
     # One press makes another button usable, as Pause does Resume. Those that destroy go last.
     while left:
         turns = turns_left()
-        if not turns and name == "task":  # only a task that has ended can run again
-            busy.farm.api.post(f"/tasks/{busy.job_id}.0.2/cancel").raise_for_status()
+        if not turns and name == "task":  # a skipped task cannot be canceled
+            again = {"task_ids": [f"{busy.job_id}.0.2"]}
+            busy.farm.api.post(f"/jobs/{busy.job_id}/requeue", json=again).raise_for_status()
             probed.refresh()
-            turns = turns_left()
+        elif not turns and name == "held job":
+            probed = ProbedPage(page, busy.next_held_job())
+        turns = turns_left()
         assert turns, f"these never become usable: {left}"
         button, way = min(turns, key=lambda turn: turn[0].is_dangerous)
         left.remove((button.kind, way))
         print(f"{way} on {button.kind}")
         check_button(probed, busy, button, way)
-        if name == "submit":
+        if name in JOB_FORMS:
             probed = ProbedPage(page, probed.path)
 
 
@@ -248,7 +255,7 @@ def bad_value_for(field):
     return None  # it cannot be given one
 
 
-@pytest.mark.parametrize("name", ["jobs", "job", "submit", "settings"])
+@pytest.mark.parametrize("name", ["jobs", "job", *JOB_FORMS, "settings"])
 def test_a_bad_value_gets_plain_words_at_its_field_until_it_is_edited(tab, page, busy, name):
     tab.expected_errors = ["status of 400", "status of 422"]
     probed, before = ProbedPage(page, busy.path_of(name)), busy.state()
@@ -303,10 +310,11 @@ def test_a_control_that_is_not_for_this_user_is_there_and_says_why(tab, page, fa
         assert controls.keys() == {
             it for it in kinds[name] if not it.startswith(HIDDEN_FROM_OTHERS)
         }
-        if name == "submit":  # anybody may fill it in, to see who could run the job
-            controls = {} if role == "submitter" else {it.kind: it for it in probed.buttons()}
+        if name in JOB_FORMS:  # anybody may fill these in, to see values and who could run the job
+            may_send = role == "submitter" and name != "edit"
+            controls = {} if may_send else {it.kind: it for it in probed.buttons()}
         elif (name, role) == ("jobs", "submitter"):  # the buttons are for their own jobs
-            controls = {kind: it for kind, it in controls.items() if it.type == "checkbox"}
+            controls = {kind: it for kind, it in controls.items() if it.name == "job"}
         for kind, control in controls.items():
             assert not control.is_usable, kind
             assert "admin" in control.why_not or "submitter" in control.why_not, kind

@@ -14,9 +14,12 @@ from sqi.server.web.rendering import notice, question
 
 def ask_to_requeue(request: Request, preview: api.RequeuePreview) -> Response:
     tasks = counted(preview.task_count, "task")
+    # The list may be cut, and work of other jobs must not be lost unseen.
+    other_count = len({step.job_id for step in preview.steps if step.job_id})
+    where = f", in this job and {counted(other_count, 'other')}" if other_count else ""
     return question(
         request,
-        f"run {tasks} again?",
+        f"run {tasks} again{where}?",
         verb=f"Run {tasks} again",
         details=[_describe(step) for step in preview.steps],
     )
@@ -24,10 +27,14 @@ def ask_to_requeue(request: Request, preview: api.RequeuePreview) -> Response:
 
 def _describe(step: api.RequeuedStep) -> str:
     text = name_tasks(step.frames, step.task_count, step.name)
-    if step.is_dependent:
+    if step.job_id:
+        text += f" in the job {step.job_name} ({step.job_id[:8]}), since it needs these frames"
+    elif step.is_dependent:
         text += ", since it depends on a step that runs again"
     if step.running_count:
         text += f"; {counted(step.running_count, 'running task')} will be stopped first"
+        if not step.is_dependent:
+            text += ", and started on another worker if one fits"
     return text
 
 
@@ -43,5 +50,5 @@ async def requeue_and_tell(
     except ConflictError as refusal:
         raise ConflictError(str(refusal).replace(f"job {job_id}", "this job")) from None
     if not done.retried:
-        return notice(request, "nothing was queued: that work still waits or runs", tone="neutral")
+        return notice(request, "nothing was queued: that work still waits", tone="neutral")
     return notice(request, f"{counted(done.retried, 'task')} queued again")

@@ -1,4 +1,4 @@
-"""The page of queues, pools and tokens, and the forms of the first two."""
+"""The page of queues, farms, pools and tokens, and the forms of all but tokens."""
 
 from contextlib import suppress
 from dataclasses import asdict, fields
@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import Depends, Request, Response
 
-from sqi.errors import ConflictError, NotFoundError
+from sqi.errors import BadRequestError, ConflictError, NotFoundError
 from sqi.formatting import counted
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.states import Role
@@ -15,6 +15,7 @@ from sqi.protocol import consequences
 from sqi.server.http.requests import BackendDep, ServerAddressDep
 from sqi.server.security.principal import Permission
 from sqi.server.service import catalog
+from sqi.server.web.durations import read_duration
 from sqi.server.web.field_errors import FieldError, validated
 from sqi.server.web.forms import Form, PostedForm
 from sqi.server.web.pages import tokens
@@ -42,7 +43,7 @@ async def show_settings(
     return render(
         request,
         "settings",
-        farms={farm.id: farm.name for farm in await catalog.farms.all(backend)},
+        farms={farm.id: farm for farm in await catalog.farms.all(backend)},
         queues=await catalog.queues.all(backend),
         pools=await catalog.usage_pools.all(backend),
         tokens=tokens.list_rows(backend, user, q, page),
@@ -59,6 +60,10 @@ async def change_queue(request: Request, backend: BackendDep, form: PostedForm) 
         return await _delete_queue(request, backend, form, queue)
     if queue and form.text("do") in ("pause", "resume"):
         return await _set_paused(request, backend, queue, paused=form.text("do") == "pause")
+    if queue and form.text("do") == "limits":
+        limited = asdict(queue) | {"environments": None} | _time_limits(form)
+        wanted = validated(views.QueueRequest, limited)
+        return await _save(request, backend, catalog.queues, queue, wanted)
     new = {"name": form.text("name"), "farm_id": form.text("farm") or DEFAULT_ID}
     values = (asdict(queue) if queue else new) | {
         "environments": None,
@@ -71,6 +76,20 @@ async def change_queue(request: Request, backend: BackendDep, form: PostedForm) 
     except NotFoundError:
         raise FieldError({"farm": "this farm has been deleted; choose another"}) from None
     return await _save(request, backend, catalog.queues, queue, wanted)
+
+
+@router.post("/settings/farms", dependencies=_MANAGES)
+async def set_farm_limits(request: Request, backend: BackendDep, form: PostedForm) -> Response:
+    farm = await _chosen(backend, form, catalog.farms)
+    if farm is None:
+        raise BadRequestError("name the farm by its id")
+    wanted = validated(views.FarmRequest, asdict(farm) | _time_limits(form))
+    return await _save(request, backend, catalog.farms, farm, wanted)
+
+
+def _time_limits(form: Form) -> dict[str, int | None]:
+    names = ("timeout_seconds", "stall_timeout_seconds")
+    return {name: read_duration(name, form.text(name)) for name in names}
 
 
 async def _set_paused(
@@ -131,7 +150,9 @@ async def _chosen(
     raise NotFoundError(f"this {collection.kind.noun} has been deleted, so nothing has changed")
 
 
-async def _subject(backend: BackendDep, record: views.Queue | views.UsagePool) -> str:
+async def _subject(backend: BackendDep, record: views.Queue | views.Farm | views.UsagePool) -> str:
+    if isinstance(record, views.Farm):
+        return f"farm {record.name}"
     if isinstance(record, views.Queue):
         return f"queue {(await queue_names(backend)).get(record.id, record.name)}"
     return f"usage pool {record.name}"

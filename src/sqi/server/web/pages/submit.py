@@ -21,8 +21,14 @@ from sqi.server.service.submitting import checks, products, scenes
 from sqi.server.service.submitting.submission import Submission
 from sqi.server.web.forms import PostedForm
 from sqi.server.web.pages.jobs import queue_names
+from sqi.server.web.pages.option_fields import option_texts
 from sqi.server.web.pages.parameter_fields import in_groups
-from sqi.server.web.pages.submit_form import SubmitForm, product_fields, queue_fields
+from sqi.server.web.pages.submit_form import (
+    SubmitForm,
+    idempotency_key_of,
+    product_fields,
+    queue_fields,
+)
 from sqi.server.web.rendering import page_router, problem, render
 from sqi.server.web.users import CurrentUser, JobWriter
 
@@ -48,7 +54,8 @@ async def count_workers(request: Request, backend: BackendDep, posted: PostedFor
     steps: list[api.StepExplanation] = []
     faults: list[str] = []  # half-typed, so no failure yet
     try:
-        steps = await checks.check_draft(backend, scenes.without_reading(form.submission()))
+        draft = scenes.without_reading(await form.submission(backend))
+        steps = await checks.check_draft(backend, draft)
     except (InputError, NotFoundError) as error:
         advice = form.advice_by_input(error).items()
         faults = [f"{form.label_of(name)}: {it}" for name, it in advice] or [str(error)]
@@ -69,7 +76,7 @@ async def submit(
     """A scene's failures stop it. Its warnings do so until the user has seen them."""
     form, typed = await SubmitForm.read(backend, posted), posted.starting_with("")
     try:
-        wanted = form.submission()
+        wanted = await form.submission(backend)
         form.refuse_relative_outputs(wanted)
         plan = await scenes.make_plan(backend, caller, wanted)
         is_new = bool(plan.problems) and posted.text("seen") != _mark(plan.problems)
@@ -77,7 +84,7 @@ async def submit(
             return await _render_form(request, backend, form.product, typed, plan.problems)
         job = await scenes.submit_plan(backend, caller, plan)
     except (InputError, NotFoundError) as error:
-        if made := await _find_made_job(backend, caller, form):
+        if made := await find_made_job(backend, caller, idempotency_key_of(posted)):
             return await _render_form(request, backend, form.product, typed, made=made)
         if advice := form.advice_by_input(error):
             return problem(request, HTTPStatus.UNPROCESSABLE_ENTITY, str(error), advice)
@@ -85,11 +92,9 @@ async def submit(
     return RedirectResponse(f"/jobs/{job.id}", HTTPStatus.SEE_OTHER)
 
 
-async def _find_made_job(
-    backend: BackendDep, caller: Principal, form: SubmitForm
-) -> api.Job | None:
-    """The job that the form made with other values, when the answer did not arrive."""
-    if key := form.idempotency_key:
+async def find_made_job(backend: BackendDep, caller: Principal, key: str | None) -> api.Job | None:
+    """The job that a form made with other values, when the answer did not arrive."""
+    if key:
         with suppress(NotFoundError):
             return await jobs.get_job(backend, Submission(idempotency_key=key).job_id(caller))
     return None
@@ -113,8 +118,7 @@ async def _render_form(
         takes_scene=scenes.takes_scene(product.template),
         queues=[(it, in_groups(await queue_fields(it, fields))) for it in queues],
         queue_names=await queue_names(backend),
-        defaults=JobOptions(),
-        typed=typed,
+        typed=option_texts(JobOptions()) | typed,
         problems=problems,
         seen=_mark(problems),
         made=made,

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqi.errors import BadRequestError, NotFoundError, SqiError
+from sqi.errors import NotFoundError, SqiError
+from sqi.model.job_options import JobOptions
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.output_paths import is_output, is_relative, unquoted
 from sqi.model.parameter_errors import ParameterError
@@ -16,10 +17,18 @@ from sqi.server.service.submitting.queue_parameters import get_queue_parameters
 from sqi.server.service.submitting.submission import Submission
 from sqi.server.web.field_errors import FieldError
 from sqi.server.web.forms import Form
+from sqi.server.web.pages.option_fields import advice_at_own_field, read_options
 from sqi.server.web.pages.parameter_fields import ParameterField, as_posted
+from sqi.server.web.wording import OPTION_LABELS
 
 _MOVIE_PARAMETER = "MovieFile"  # what the field Movie becomes in a scene's job
-_OWN_LABELS = {"name": "Job name", "queue": "Queue", "priority": "Priority", "movie": "Movie"}
+_OWN_LABELS = {"name": "Job name", "queue": "Queue", "movie": "Movie"}
+
+
+def idempotency_key_of(posted: Form) -> str | None:
+    """`after` is a job that this form has made, if the user knows it and wants another."""
+    key = posted.text("key")
+    return key + posted.text("after") if key else None
 
 
 async def product_fields(backend: BackendDep, product: Product) -> list[ParameterField]:
@@ -53,17 +62,12 @@ class SubmitForm:
         added = await queue_fields(queue, fields) if queue else []
         return cls(posted, product, queue, fields, added)
 
-    @property
-    def idempotency_key(self) -> str | None:
-        """`after` is a job that this form has made, if the user knows it and wants another."""
-        key = self.posted.text("key")
-        return key + self.posted.text("after") if key else None
-
-    def submission(self) -> Submission:
+    async def submission(self, backend: BackendDep) -> Submission:
         if len(movie := unquoted(self.posted.text("movie"))) > LONGEST_PATH:
             raise FieldError({"movie": f"keep to {LONGEST_PATH:,} characters"})
         if self._sends_changes_only:
-            self.posted.number("priority", 1)  # a browser sends what is no number as ""
+            self.posted.number("priority", 1)  # an emptied one is not taken for the default
+        options = await read_options(backend, self.posted, OPTION_LABELS, JobOptions())
         return Submission(
             template=self.product.template,
             source=f"product {self.product.name}",
@@ -71,9 +75,10 @@ class SubmitForm:
             queue_parameters=self._values(self.queue_fields),
             name=self.posted.text("name") or None,
             queue_id=self.posted.text("queue") or None,
-            options=self.posted.job_options(),
+            options=JobOptions(**options),
+            paused=bool(self.posted.text("paused")),
             movie=movie or None,
-            idempotency_key=self.idempotency_key,
+            idempotency_key=idempotency_key_of(self.posted),
         )
 
     def refuse_relative_outputs(self, wanted: Submission) -> None:
@@ -103,16 +108,17 @@ class SubmitForm:
             return dict(error.advice_by_field)
         if isinstance(error, NotFoundError) and not self.queue:
             return {"queue": "this queue no longer exists; choose another"}
-        if isinstance(error, BadRequestError):
-            name, _, advice = str(error).partition(": ")
-            return {name: advice} if name in _OWN_LABELS else {}
+        if not isinstance(error, ParameterError):
+            return advice_at_own_field(error, {it: it for it in _OWN_LABELS})
         inputs = {_MOVIE_PARAMETER: "movie"} if scenes.takes_scene(self.product.template) else {}
         inputs |= {it.parameter.name: it.input_name for it in self._shown_fields}
-        found = error.advice_by_parameter if isinstance(error, ParameterError) else {}
+        found = error.advice_by_parameter
         return {inputs[it]: found[it] for it in found} if found.keys() <= inputs.keys() else {}
 
     def label_of(self, input_name: str) -> str:
-        labels = _OWN_LABELS | {it.input_name: it.label for it in self._shown_fields}
+        labels = (
+            _OWN_LABELS | OPTION_LABELS | {it.input_name: it.label for it in self._shown_fields}
+        )
         return labels.get(input_name, input_name)
 
     @property

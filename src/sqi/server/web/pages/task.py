@@ -12,16 +12,18 @@ from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
 from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
 from sqi.server.service import jobs, requeue, tasks
-from sqi.server.service.results import attempts, log_search, log_views, previews
+from sqi.server.service.results import attempts, frames, log_search, log_views, previews
 from sqi.server.web.forms import PostedForm
 from sqi.server.web.pages.job import FRAMES_PER_PAGE
 from sqi.server.web.pages.requeueing import ask_to_requeue, requeue_and_tell
 from sqi.server.web.pages.short_ids import redirect_if_short
+from sqi.server.web.pages.skipping import skip_or_ask
 from sqi.server.web.rendering import notice, page_router, question, render
 from sqi.server.web.users import CurrentUser, JobWriter
 
 _ATTEMPTS_SHOWN = 50
 _PICTURES_SHOWN = 50
+_HAS_WORK = (TaskStatus.ASSIGNED, TaskStatus.RUNNING, TaskStatus.SUCCEEDED)  # that could be lost
 
 Offset = Annotated[int, Query(ge=0, le=LARGEST_CURSOR)]
 
@@ -57,7 +59,8 @@ async def show_task(
         most_pictures=_PICTURES_SHOWN,
         task=task,
         sheet_size=FRAMES_PER_PAGE,
-        job=(await jobs.view_jobs(backend, [task.job_id]))[0],
+        job=await jobs.get_job(backend, task.job_id),
+        has_frames=await frames.has_frames(backend, key),
         attempts=history[-_ATTEMPTS_SHOWN:],
         attempt_count=len(history),
         shown=shown,
@@ -92,10 +95,14 @@ async def change_task(
             wanted = api.RequeueRequest(task_ids=[task.id])
             if form.is_unconfirmed:
                 preview = await requeue.preview_requeue(backend, caller, task.job_id, wanted)
-                if preview.task_count > 1 or task.status == TaskStatus.SUCCEEDED:
+                if preview.task_count > 1 or (preview.task_count and task.status in _HAS_WORK):
                     return ask_to_requeue(request, preview)
             return await requeue_and_tell(request, backend, caller, task.job_id, wanted)
-    raise BadRequestError("choose retry or cancel")
+        case "skip":
+            steps = (await jobs.get_job(backend, task.job_id)).steps
+            step = steps[parse_task_id(task.id).step_order]
+            return await skip_or_ask(request, backend, caller, form, task.job_id, step, [task.id])
+    raise BadRequestError("choose retry, skip or cancel")
 
 
 async def _effects_of_canceling(backend: BackendDep, task: api.Task) -> list[str]:
@@ -107,7 +114,7 @@ async def _effects_of_canceling(backend: BackendDep, task: api.Task) -> list[str
     steps = (await jobs.get_job(backend, task.job_id)).steps
     own_name = steps[parse_task_id(task.id).step_order].name
     if later := [step.name for step in steps if own_name in step.depends_on]:
-        effects.append(f"The steps after it will not run: {some_of(later)}, and any after those.")
+        effects.append(f"What needs it will not run: in {some_of(later)}, and in any step after.")
     return effects
 
 

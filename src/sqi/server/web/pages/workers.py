@@ -4,16 +4,18 @@ from fastapi import Depends, Request, Response
 
 from sqi.errors import BadRequestError
 from sqi.formatting import counted
+from sqi.model.history import SubjectKind
 from sqi.model.listing import PageRequest
 from sqi.model.profile_changes import KEPT_CHANGES
 from sqi.model.states import WorkerStatus
 from sqi.model.worker_condition import WorkerCondition, condition_of
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
-from sqi.server.service import jobs, summaries, workers
+from sqi.server.service import history, jobs, summaries, workers
 from sqi.server.service.paging import page_of, slice_page
 from sqi.server.service.worker_lookup import find_worker_id
 from sqi.server.web.forms import PostedForm
+from sqi.server.web.pages.job import LATEST_HISTORY
 from sqi.server.web.pages.jobs import ROWS_PER_PAGE, PageNumber
 from sqi.server.web.rendering import notice, page_router, render
 from sqi.server.web.users import CurrentUser, allowed_to
@@ -72,7 +74,7 @@ def _first(names: list[str], most: int, chosen: str) -> list[str]:
 
 @router.get("/workers/{worker_id}")
 async def show_worker(
-    request: Request, backend: BackendDep, _user: CurrentUser, worker_id: str
+    request: Request, backend: BackendDep, user: CurrentUser, worker_id: str
 ) -> Response:
     worker = await workers.get_worker(backend, await find_worker_id(backend, worker_id))
     running_jobs = await jobs.view_jobs(
@@ -85,6 +87,13 @@ async def show_worker(
         condition=condition_of(worker),
         job_names={it.id: it.name for it in running_jobs},
         kept_changes=KEPT_CHANGES,
+        history=await history.list_history(
+            backend,
+            user.principal,
+            LATEST_HISTORY,
+            subject_kind=SubjectKind.WORKER,
+            subject_id=worker.id,
+        ),
     )
 
 

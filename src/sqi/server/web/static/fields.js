@@ -21,6 +21,10 @@ export function isEdited(field) {
   return valueOf(field) !== defaultOf(field);
 }
 
+export function unfold(field) {
+  field.closest("details")?.toggleAttribute("open", true);
+}
+
 // From now on the field follows the server again.
 export function markSaved(field) {
   if (field.type === "checkbox") field.defaultChecked = field.checked;

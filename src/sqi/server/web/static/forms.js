@@ -2,7 +2,7 @@
 
 import { defaultOf, FIELDS, markSaved, setValue, valueOf } from "./fields.js";
 import { showFit } from "./fit.js";
-import { clearProblems, isConfirmed, noticeOf, showNotice } from "./notices.js";
+import { clearProblems, isConfirmed, noticeOf, showNotice, tellOnNextPage } from "./notices.js";
 import { partOf, post } from "./server.js";
 import { countTicks, tick } from "./ticks.js";
 
@@ -78,6 +78,7 @@ async function submit(form, button, refresh) {
   if (response?.redirected) {
     // The form stays busy until the next page has come, and works again after Back.
     addEventListener("pagehide", () => release(form, button), { once: true });
+    if (form.dataset.done) tellOnNextPage(form.dataset.done);
     return location.assign(response.url);
   }
   if (response !== undefined) showAnswer(form, response, sentValues);
@@ -103,6 +104,7 @@ async function send(form, button) {
   const question = partOf(response, "question");
   if (!question) return response;
   if (!(await isConfirmed(question, button))) return undefined;
+  for (const { name, value } of question.querySelectorAll("input")) body.set(name, value);
   body.set("confirmed", "yes");
   return post(url, body, isSlow);
 }

@@ -1,6 +1,6 @@
 // Showing the server's answer to a form: a notice, a secret, errors at their fields, or a question.
 
-import { FIELDS } from "./fields.js";
+import { FIELDS, unfold } from "./fields.js";
 
 const DONE_MS = 8000;
 const MOST_NOTICES = 3;
@@ -12,6 +12,13 @@ export function watchNotices() {
   document.addEventListener("keydown", ({ key }) => key === "Escape" && toast.replaceChildren());
   document.addEventListener("input", ({ target }) => clearError(target));
   document.addEventListener("click", ({ target }) => target.matches("[data-copy]") && copy(target));
+  const passed = sessionStorage.getItem("notice");
+  sessionStorage.removeItem("notice");
+  if (passed) showNotice(noticeOf(passed, "done"));
+}
+
+export function tellOnNextPage(text) {
+  sessionStorage.setItem("notice", text);
 }
 
 export function noticeOf(text, tone) {
@@ -72,6 +79,7 @@ function moveToFields(notice, form) {
     if (!field) continue;
     const error = Object.assign(line.lastElementChild, { id: `error-${++errorCount}`, className: "field-error", role: "alert" });
     error.toggleAttribute("data-local");
+    unfold(field);
     field.setAttribute("aria-invalid", "true");
     field.setAttribute("aria-errormessage", error.id);
     (field.closest(".joined") ?? field).after(error);

@@ -17,7 +17,8 @@ export function tick({ target, shiftKey }) {
 export function countTicks() {
   for (const counter of document.querySelectorAll("[data-tick-count]")) {
     const count = boxesOf(counter.closest("form"), counter.dataset.tickCount).filter((box) => box.checked).length;
-    counter.textContent = `${count ? count.toLocaleString() : "None"} ticked`;
+    const isAll = counter.closest("form").querySelector("[name=matching]:checked");
+    counter.textContent = `${isAll ? "All" : count ? count.toLocaleString() : "None"} ticked`;
   }
   for (const all of document.querySelectorAll("[data-tick-all]")) {
     const boxes = boxesOf(all.form, all.dataset.tickAll);

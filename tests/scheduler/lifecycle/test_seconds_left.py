@@ -1,7 +1,8 @@
 import pytest
 
+from sqi.model.frame_links import FrameLink
 from sqi.scheduler.lifecycle.progress import seconds_left
-from tests.support.builders import Bench, needs
+from tests.support.builders import Bench, change, needs
 
 
 def after_first_tasks(*steps, workers):
@@ -42,4 +43,32 @@ def test_an_overdue_job_has_no_time_left_and_an_ended_one_no_estimate():
     bench, job = after_first_tasks((2, needs()), workers=["a"])
     assert seconds_left(job, bench.now + 1000) == 0
     bench.finish(*bench.running())
+    assert seconds_left(job, bench.now) is None
+
+
+def test_steps_that_take_turns_on_the_same_workers_add_up():
+    bench = Bench()
+    bench.join("a", cpu_count=1)
+    job = bench.submit("job", (3, needs()), (5, needs()))
+    for step in job.steps:
+        step.seconds_per_task = 10
+    assert seconds_left(job, bench.now) == about(80)
+
+
+def test_a_later_step_counts_once_its_time_is_known():
+    bench, job = after_first_tasks((6, needs()), (1, needs("a"), 0), workers=["a1", "a2"])
+    assert seconds_left(job, bench.now) == about(20)
+    job.steps[1].seconds_per_task = 100  # as after a requeue; one task cannot be shared out
+    assert seconds_left(job, bench.now) == about(120)
+
+
+def test_a_step_that_follows_frame_by_frame_overlaps():
+    bench, job = after_first_tasks((6, needs("a")), (6, needs("b"), 0), workers=["a"])
+    job.steps[1].seconds_per_task, job.steps[1].frame_links = 2, (FrameLink(0),)
+    assert seconds_left(job, bench.now) == about(52)
+
+
+def test_a_paused_job_has_no_estimate():
+    bench, job = after_first_tasks((9, needs()), workers=["a"])
+    bench.do(change(job.id, paused=True))
     assert seconds_left(job, bench.now) is None

@@ -83,6 +83,7 @@ def resume_attempt(state: SchedulerState, attempt: Attempt, now: float) -> None:
         attempt.step.retry_states[task_index].loss_count -= 1
     state.effects.append(effects.SaveAttempt(attempt))
     _run(state, attempt, now)
+    note_worker_added(state, attempt.step.job)
 
 
 def reserve_resources(state: SchedulerState, attempt: Attempt) -> None:
@@ -92,8 +93,6 @@ def reserve_resources(state: SchedulerState, attempt: Attempt) -> None:
     take_seats(state, attempt)
     count_running(state, attempt.step.job, 1)
     attempt.step.job.attempts_by_worker[worker.id] += 1
-    if attempt.step.job.attempts_by_worker[worker.id] == 1:
-        note_worker_added(state, attempt.step.job)
     share = state.shares.setdefault(attempt.step.job.owner, OwnerShare())
     share.vcpu = round(share.vcpu + attempt.allotment.reserved[VCPU], 6)
     time_limits.watch(state, attempt)

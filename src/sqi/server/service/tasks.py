@@ -7,7 +7,6 @@ from operator import attrgetter
 
 from sqi.errors import InputError
 from sqi.model.listing import PageRequest
-from sqi.model.matching.requirements import Requirements
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome, TaskStatus
 from sqi.model.task_ids import TaskKey, parse_task_id, step_id
@@ -16,7 +15,7 @@ from sqi.protocol import api
 from sqi.protocol.api import to_datetime
 from sqi.scheduler import events
 from sqi.scheduler.entities import Job, Step, step_of
-from sqi.scheduler.explain.steps import obstacles
+from sqi.scheduler.explain.steps import Fit, fit_of, obstacles
 from sqi.scheduler.lifecycle.progress import slow_attempts, task_status, tasks_by_status
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
@@ -31,8 +30,8 @@ MAX_TASKS_TO_SORT = 10_000
 # An order by duration of more tasks than that is kept for this long, for its following pages.
 _RANKING_REUSE_S = 30.0
 
-# Each with its requirements, if it waits.
-PartialTasks = dict[TaskKey, tuple[api.Task, Requirements | None]]
+# Each with what it asks of a worker, if it waits.
+PartialTasks = dict[TaskKey, tuple[api.Task, Fit | None]]
 
 
 async def list_tasks(
@@ -160,9 +159,7 @@ def _partial_tasks(state: SchedulerState, chosen: Iterable[tuple[Step, int]]) ->
     }
 
 
-def _partial_task(
-    step: Step, task_index: int, is_slow: bool
-) -> tuple[api.Task, Requirements | None]:
+def _partial_task(step: Step, task_index: int, is_slow: bool) -> tuple[api.Task, Fit | None]:
     """What the scheduler knows of a task. `_complete` adds what takes longer to find out."""
     attempt, retry = step.running.get(task_index), step.retry_states.get(task_index)
     is_delayed = retry is not None and task_index in step.delayed
@@ -186,16 +183,16 @@ def _partial_task(
         is_slow=is_slow,
         is_skipped=task_index in step.skipped,
     )
-    return task, step.requirements if task_index in step.waiting else None
+    return task, fit_of(step) if task_index in step.waiting else None
 
 
-def _first_obstacle(state: SchedulerState, requirements: Requirements | None) -> str | None:
-    obstacle = None if requirements is None else next(obstacles(state, requirements), None)
+def _first_obstacle(state: SchedulerState, fit: Fit | None) -> str | None:
+    obstacle = None if fit is None else next(obstacles(state, *fit), None)
     return describe_reason(obstacle) if obstacle else None
 
 
 async def _complete(backend: Backend, partial_tasks: PartialTasks) -> list[api.Task]:
-    kinds = list({requirements for _, requirements in partial_tasks.values()})
+    kinds = list({fit for _, fit in partial_tasks.values()})
     reasons = dict(zip(kinds, await backend.view_each(kinds, _first_obstacle), strict=True))
     for (job_id, order), group in groupby(sorted(partial_tasks), key=lambda task: task[:2]):
         keys = list(group)
@@ -203,8 +200,8 @@ async def _complete(backend: Backend, partial_tasks: PartialTasks) -> list[api.T
         indices = [task.task_index for task in keys]
         history = await backend.task_attempts(job_id, order, indices)
         for key in keys:
-            task, requirements = partial_tasks[key]
-            task.unschedulable_reason = reasons[requirements]
+            task, fit = partial_tasks[key]
+            task.unschedulable_reason = reasons[fit]
             task.name = task_name(task.name, space, key.task_index)
             task.parameters = _parameter_texts(space, key.task_index)
             if attempts := history[key.task_index]:

@@ -140,6 +140,8 @@ class Task:
         # Those of the frames whose outputs an earlier, failed attempt announced.
         written = set(parse_frames(os.environ.get("SQI_WRITTEN_FRAMES", "")))
         self.written_frames = [frame for frame in self.frames if frame in written]
+        skipped = set(parse_frames(os.environ.get("SQI_SKIPPED_FRAMES", "")))  # in earlier steps
+        self.skipped_frames = [frame for frame in self.frames if frame in skipped]
         self.frames_done = 0
         self.exit_status = 0  # of the last command, as a shell would give it
         self._started = time.monotonic()

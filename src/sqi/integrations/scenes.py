@@ -2,6 +2,13 @@
 
 from sqi.integrations.blender.reading import NewerFileError, read_scene
 from sqi.integrations.blender.report import Problem, SceneReport
+from sqi.integrations.blender.scene_changes import (
+    MOVIE_PARAMETER,
+    moves_movie_images,
+    needs_reading,
+    values_as_asked,
+    values_for_edit,
+)
 from sqi.integrations.blender.scene_job import (
     APPLICATION,
     PRESET,
@@ -14,11 +21,13 @@ from sqi.integrations.blender.scene_job import (
     leaves_frames_to_scene,
     plan_scene_job,
     plan_unread_job,
+    source_of_job,
     wants_gpu,
 )
 
 __all__ = [
     "APPLICATION",
+    "MOVIE_PARAMETER",
     "PRESET",
     "SCENE_EXTENSION",
     "SCENE_PARAMETER",
@@ -30,8 +39,13 @@ __all__ = [
     "allowed_kinds",
     "is_scene",
     "leaves_frames_to_scene",
+    "moves_movie_images",
+    "needs_reading",
     "plan_scene_job",
     "plan_unread_job",
     "read_scene",
+    "source_of_job",
+    "values_as_asked",
+    "values_for_edit",
     "wants_gpu",
 ]

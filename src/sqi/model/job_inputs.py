@@ -11,3 +11,5 @@ class JobInputs(Struct, frozen=True, kw_only=True):
     environments: tuple[TemplateText, ...] = ()  # the submission's own
     fail_on: tuple[str, ...] = ()
     retry_on: tuple[str, ...] = ()
+    # By step order: the frames that edits have added, where no parameter could take them.
+    added_frames: dict[int, str] = {}

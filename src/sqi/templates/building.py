@@ -16,6 +16,7 @@ from sqi.templates.environments import (
     check_one_wrapper,
     read_environments,
 )
+from sqi.templates.frame_dependencies import read_frame_links, refuse_outside_steps
 from sqi.templates.frame_values import task_ranges, with_openjd_frames
 from sqi.templates.library import model, spec
 from sqi.templates.library_errors import translating_errors
@@ -91,11 +92,12 @@ def _steps(
     own_parts = root.items_of("jobEnvironments")
     job_patterns = job_patterns.with_patterns_from(own_parts, Scope(job_symbols, extensions, texts))
     job_parts = [file.part for file in files] + own_parts
+    refuse_outside_steps(job_parts)
+    spaces = [task_space(step.parameterSpace) for step in job.steps]
     positions = {step.name: position for position, step in enumerate(job.steps)}
     steps = []
     task_count = plan_bytes = 0
-    for part, step in zip(root.required("steps").items(), job.steps, strict=True):
-        tasks = task_space(step.parameterSpace)
+    for part, step, tasks in zip(root.required("steps").items(), job.steps, spaces, strict=True):
         task_count += tasks.count
         if task_count > MAX_TASKS_PER_JOB:
             space = part.optional("parameterSpace") or part
@@ -123,10 +125,13 @@ def _steps(
             raise part.error(_too_large("the step takes", MAX_STEP_PLAN_BYTES))
         if plan_bytes > MAX_JOB_PLAN_BYTES:
             raise part.error(_too_large("the steps up to here take", MAX_JOB_PLAN_BYTES))
+        depends_on = tuple(positions[need.dependsOn] for need in step.dependencies or ())
+        needed = {str(job.steps[order].name): (order, spaces[order]) for order in depends_on}
         steps.append(
             PreparedStep(
                 name=plan.step_name,
-                depends_on=tuple(positions[need.dependsOn] for need in step.dependencies or ()),
+                depends_on=depends_on,
+                frame_links=read_frame_links(part, scope, tasks, needed),
                 requirements=read_requirements(part, scope),
                 tasks=tasks,
                 plan=plan,

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sqi.model.frame_links import FrameLink
 from sqi.model.matching.requirements import Requirements
 from sqi.model.plan import StepPlan, TemplateText
 from sqi.model.task_space import TaskSpace
@@ -14,6 +15,7 @@ from sqi.templates.confinement import run_confined
 class PreparedStep(Struct, frozen=True, kw_only=True):
     name: str
     depends_on: tuple[int, ...]  # positions in the job's steps; may point forwards
+    frame_links: tuple[FrameLink, ...] = ()  # for some of those
     requirements: Requirements
     tasks: TaskSpace
     plan: StepPlan

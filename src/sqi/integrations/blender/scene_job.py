@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from sqi.integrations.blender.engines import engine_tag
 from sqi.integrations.blender.report import Problem, SceneReport
+from sqi.integrations.blender.scene_changes import MOVIE_PARAMETER, record_of
 from sqi.integrations.blender.scene_movie import check_output_parameters, movie_parameters
 from sqi.integrations.drafts import JobDraft
 from sqi.model.matching.requirements import GPU
@@ -83,7 +84,8 @@ def plan_scene_job(
         values |= encoding
         draft.append_preset(_ENCODE_PRESET)
     problems = _with_allowance(problems, values)
-    return SceneJob(draft.text(), source, values, problems, _summary(report, values))
+    record = record_of({**parameters, **({MOVIE_PARAMETER: movie} if movie else {})}, values)
+    return SceneJob(record + draft.text(), source, values, problems, _summary(report, values))
 
 
 def plan_unread_job(parameters: Mapping[str, str], saved_version: str = "") -> SceneJob:
@@ -92,14 +94,26 @@ def plan_unread_job(parameters: Mapping[str, str], saved_version: str = "") -> S
     check_output_parameters(values)
     draft, source = _named_draft(values)
     problems = _require_version(draft, saved_version, values)
-    return SceneJob(draft.text(), source, values, _with_allowance(problems, values))
+    template = record_of(parameters, values) + draft.text()
+    return SceneJob(template, source, values, _with_allowance(problems, values))
+
+
+def source_of_job(template: str, parameters: Mapping[str, str]) -> str:
+    """What messages call the template of a job that was made here. Empty for any other job."""
+    names = (SCENE_PARAMETER, "SceneFingerprint", "Frames", "JobName")
+    is_ours = all(it in parameters for it in names) and "inside_blender.py" in template
+    return _source(parameters) if is_ours else ""
+
+
+def _source(values: Mapping[str, str]) -> str:
+    return f"scene {ntpath.basename(values[SCENE_PARAMETER])}"
 
 
 def _named_draft(values: dict[str, str]) -> tuple[JobDraft, str]:
     """The draft, and what messages call it. The job's name is added to `values`."""
     draft, file_name = JobDraft(PRESET), ntpath.basename(values[SCENE_PARAMETER])
     values |= draft.name_after(_SCENE_NAME.sub("", file_name)) | values
-    return draft, f"scene {file_name}"
+    return draft, _source(values)
 
 
 def _with_allowance(problems: list[Problem], values: Mapping[str, str]) -> list[Problem]:

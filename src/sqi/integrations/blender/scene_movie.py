@@ -63,6 +63,12 @@ def check_output_parameters(values: Mapping[str, str]) -> None:
         )
 
 
+def asks_for_movie(values: Mapping[str, str]) -> bool:
+    """Whatever the scene says."""
+    names_movie = bool(_MOVIE_EXTENSION.search(values.get("OutputPath", "")))
+    return names_movie or values.get("Format", "").strip().upper() in _MOVIE_FORMATS
+
+
 def movie_parameters(
     report: SceneReport, values: Mapping[str, str], movie: str | None
 ) -> dict[str, str]:

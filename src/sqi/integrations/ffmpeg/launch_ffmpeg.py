@@ -55,6 +55,8 @@ def find_images(task: "Task") -> "list[str]":
         before + "-" * (frame < 0) + str(abs(frame)).zfill(len(mark[0])) + after
         for frame in task.frames
     ]
+    if task.skipped_frames:
+        images = hold_over_skipped(task, images)
     missing = [path for path in images if not os.path.isfile(path)]
     if missing:
         task.fail(
@@ -62,6 +64,26 @@ def find_images(task: "Task") -> "list[str]":
             "Render them, or leave them out of Frames."
         )
     return images
+
+
+def hold_over_skipped(task: "Task", images: "list[str]") -> "list[str]":
+    """The image before a skipped frame stands in for it, so that the movie keeps its timing."""
+    skipped = set(task.skipped_frames)
+    # One that was stopped may have left half a file.
+    rendered = [None if frame in skipped else images[at] for at, frame in enumerate(task.frames)]
+    shown = next(filter(None, rendered), None)
+    if shown is None:
+        task.fail("every frame was skipped, so there is nothing to encode. Requeue some.")
+    held = []
+    for image in rendered:
+        shown = image or shown
+        held.append(shown)
+    task.warn(
+        "held-frames",
+        f"the movie shows a neighbouring image in place of {len(skipped)} of its {len(images)} "
+        f"frames, which were skipped, first frame {min(skipped)}.",
+    )
+    return held
 
 
 def encode(task: "Task", images: "list[str]", links: str, movie: str) -> None:

@@ -11,6 +11,8 @@ from sqi.protocol.api import LARGEST_INTEGER, LONGEST_NAME
 from sqi.server.api.dependencies import JobName, Name
 from sqi.server.api.scenes import Movie
 
+Paused = Annotated[bool, Field(description="Start no task until it is resumed")]
+
 
 def _rules(option: Option) -> dict[str, Any]:
     bounds: dict[type, dict[str, int]] = {
@@ -47,8 +49,26 @@ OptionsInQuery = Annotated[JobOptions, Depends(_read_query)]
 _AllOptions: Any = create_model("AllOptions", **_body_fields())
 
 
-class JobChange(_AllOptions, extra="forbid"):  # type: ignore[misc, call-arg]
+class _Changes(_AllOptions, extra="forbid"):  # type: ignore[misc, call-arg]
+    name: JobName | None = None
+    queue_id: Name | None = Field(None, description="A queue's id or name")
+    parameters: dict[str, str] | None = Field(None, description="New values; the others stay")
+    add_frames: str | None = Field(None, description="Such as 101-120,130")
+    unset: list[Name] | None = Field(
+        None, max_length=MAX_LIST_ITEMS, description="Options that go back to their defaults"
+    )
+
+
+class JobChange(_Changes):
+    """What is left out or null stays as it is. A list replaces the job's list."""
+
     action: Literal["pause", "resume"] | None = None
+
+
+class Resubmission(_Changes):
+    """How the copy differs from the job."""
+
+    paused: Paused | None = None
 
 
 class ProductJobRequest(_AllOptions):  # type: ignore[misc]
@@ -58,3 +78,4 @@ class ProductJobRequest(_AllOptions):  # type: ignore[misc]
     owner: Name | None = None
     parameters: dict[str, str] | None = None
     movie: Movie | None = None
+    paused: Paused | None = None

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 import msgspec
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Body, Depends, Request, Response
 from starlette.convertors import StringConvertor, register_url_convertor
 
 from sqi.errors import BadRequestError
@@ -11,14 +11,16 @@ from sqi.model.job_options import JobPatch
 from sqi.model.listing import JobFilter
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.protocol import api
-from sqi.server.api.dependencies import JobWriter, Paging, allowed_to
+from sqi.protocol.catalog import Parameter
+from sqi.server.api.dependencies import IdempotencyKey, JobWriter, Paging, allowed_to
 from sqi.server.api.description import TAKES_A_REQUEUE, problems
-from sqi.server.api.job_options import JobChange
+from sqi.server.api.job_options import JobChange, Resubmission
 from sqi.server.http.bodies import MAX_REQUEUE_BYTES, BoundedRoute, json_list_answer, read_body
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
-from sqi.server.service import explanations, jobs, requeue, tasks
+from sqi.server.service import editing, explanations, jobs, requeue, skipping, tasks
 from sqi.server.service.results import attempts, outputs
+from sqi.server.service.submitting import resubmit
 
 
 class _JobId(StringConvertor):
@@ -65,14 +67,43 @@ async def get_job(backend: BackendDep, job_id: str) -> api.JobDetail:
     return await jobs.get_job(backend, job_id)
 
 
-@router.patch("/{job_id:job}")
+@router.patch("/{job_id:job}", responses=problems(422))
 async def change_job(
     backend: BackendDep, caller: JobWriter, job_id: str, change: JobChange
 ) -> api.JobDetail:
-    await jobs.patch_job_strictly(
-        backend, caller, job_id, JobPatch.from_fields(change.model_dump())
-    )
+    """Applies whole or not at all. New values reach the attempts that have not started."""
+    patch = JobPatch.from_fields(change.model_dump())
+    await editing.edit_job_strictly(backend, caller, job_id, patch)
     return await jobs.get_job(backend, job_id)
+
+
+@router.get("/{job_id}/parameters", responses=problems(422))
+async def list_job_parameters(backend: BackendDep, job_id: str) -> list[Parameter]:
+    """The definitions in the job's template and environments. The job itself has the values."""
+    return await resubmit.describe_job_template(backend, job_id)
+
+
+@router.post("/{job_id}/resubmit", status_code=201, responses=problems(422))
+async def resubmit_job(
+    backend: BackendDep,
+    caller: JobWriter,
+    job_id: str,
+    wanted: Annotated[Resubmission, Body(default_factory=Resubmission)],
+    idempotency_key: IdempotencyKey = None,
+) -> api.JobDetail:
+    """Submits a copy of the job as it is now, with any changes. The caller owns it."""
+    patch = JobPatch.from_fields(wanted.model_dump())
+    return await resubmit.resubmit_job(
+        backend, caller, job_id, patch, paused=bool(wanted.paused), idempotency_key=idempotency_key
+    )
+
+
+@router.post("/{job_id}/skip", responses=problems(422))
+async def skip_frames(
+    backend: BackendDep, caller: JobWriter, job_id: str, request: api.SkipRequest
+) -> api.FramesSkipped:
+    """The frames stop if they run, and count as done for what depends on them."""
+    return await skipping.skip_frames(backend, caller, job_id, request)
 
 
 @router.delete("/{job_id:job}", status_code=204)
@@ -138,7 +169,7 @@ async def list_tasks(
     paging: Paging,
     job_id: str,
     status: TaskStatus | None = None,
-    sort_by: Literal["created_at", "status", "updated_at", "name"] = "created_at",
+    sort_by: Literal["created_at", "status", "updated_at", "name", "duration"] = "created_at",
 ) -> api.Page[api.Task]:
     return await tasks.list_tasks(backend, job_id, status, paging.sorted_by(sort_by))
 

@@ -12,7 +12,7 @@ from sqi.model.plan import TemplateText
 from sqi.protocol import api
 from sqi.server.api.dependencies import IdempotencyKey, JobName, JobWriter, Name, allowed_to
 from sqi.server.api.description import REFUSES_TEMPLATES, TAKES_A_SUBMISSION
-from sqi.server.api.job_options import OptionsInQuery
+from sqi.server.api.job_options import OptionsInQuery, Paused
 from sqi.server.api.scenes import Movie
 from sqi.server.http.bodies import (
     MAX_TEMPLATE_BYTES,
@@ -82,7 +82,7 @@ async def submit(
     owner: Name | None = None,
     fail_on: Patterns = (),
     retry_on: Patterns = (),
-    paused: Annotated[bool, Query(description="Start no task until it is resumed")] = False,
+    paused: Paused = False,
     movie: Movie | None = None,
     idempotency_key: IdempotencyKey = None,
 ) -> api.JobDetail:
@@ -102,7 +102,8 @@ async def submit(
 
 
 @router.post("/check", response_model=api.Explanation, openapi_extra=TAKES_A_SUBMISSION)
-async def check(backend: BackendDep, submitted: Submitted) -> Response:
+async def check(backend: BackendDep, submitted: Submitted, options: OptionsInQuery) -> Response:
     """Takes what a submission takes, stores nothing, and says which workers could run it."""
-    explanation = await checks.check_job(backend, scenes.without_reading(submitted))
+    wanted = scenes.without_reading(replace(submitted, options=options))
+    explanation = await checks.check_job(backend, wanted)
     return await json_list_answer("steps", explanation.steps)

@@ -1,6 +1,7 @@
 """Attempts and their logs."""
 
 import asyncio
+from dataclasses import replace
 
 from sqi.errors import NotFoundError
 from sqi.model.listing import PageRequest
@@ -13,6 +14,7 @@ from sqi.server.runtime.backend import Backend
 from sqi.server.service.paging import page_of
 from sqi.store import queries
 from sqi.store.queries import AttemptRecord
+from sqi.store.revisions import load_parameters_at
 
 # A log cursor is the attempt's number times this, plus a byte offset. So it keeps rising when
 # a task is tried again, and stays exact in JavaScript for millions of attempts.
@@ -27,11 +29,12 @@ _STATUS_BY_OUTCOME = {
 
 
 async def get_attempt(backend: Backend, attempt_id: str) -> api.Attempt:
-    return _view(await _find(backend, attempt_id))
+    (attempt,) = await _with_parameters(backend, [await _find(backend, attempt_id)])
+    return attempt
 
 
 async def list_task_attempts(backend: Backend, task_id: str) -> api.Attempts:
-    return api.Attempts(items=[_view(record) for record in await _of_task(backend, task_id)])
+    return api.Attempts(items=await _with_parameters(backend, await _of_task(backend, task_id)))
 
 
 async def list_job_attempts(
@@ -131,6 +134,15 @@ async def _read_log(
     )
 
 
+async def _with_parameters(backend: Backend, records: list[AttemptRecord]) -> list[api.Attempt]:
+    """The records are of one job."""
+    if not records:
+        return []
+    revisions = {it.revision for it in records}
+    values = await backend.query(load_parameters_at, records[0].task.job_id, revisions)
+    return [replace(_view(it), parameters=values[it.revision]) for it in records]
+
+
 def _view(record: AttemptRecord) -> api.Attempt:
     return api.Attempt(
         id=record.id,
@@ -145,4 +157,5 @@ def _view(record: AttemptRecord) -> api.Attempt:
         message=record.message or None,
         started_at=to_datetime(record.started_at),
         ended_at=to_datetime(record.ended_at),
+        revision=record.revision,
     )

@@ -5,10 +5,10 @@ import time
 
 from msgspec.structs import replace
 
-from sqi.model.states import Verdict
+from sqi.model.worker_patterns import worker_choice
 from sqi.protocol import api
-from sqi.scheduler.explain.steps import explain_requirements
-from sqi.scheduler.explain.survey import survey_workers
+from sqi.scheduler.explain.steps import explain_requirements, verdict_for
+from sqi.scheduler.lifecycle.scouts import check_options
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.service.explanations import add_origins, view_explanation
@@ -22,15 +22,16 @@ from sqi.templates.prepare import PreparedStep
 
 async def check_job(backend: Backend, request: Submission) -> api.Explanation:
     """What each step would meet, were the job submitted now."""
+    check_options(request.options)
     prepared, queue = await prepare(backend, request)
+    choice = worker_choice(request.options.only, request.options.exclude)
     paths = PathCheck()
 
     def explain(state: SchedulerState, step: PreparedStep) -> api.StepExplanation:
         requirements = replace(step.requirements, farm_id=queue.farm_id, queue_id=queue.id)
-        fits = survey_workers(state, requirements).fitting
-        verdict = Verdict.QUEUED if fits else Verdict.UNMATCHED
-        reasons = explain_requirements(state, requirements, time.time())
-        view = view_explanation(state, step.name, requirements, verdict, reasons)
+        verdict = verdict_for(state, requirements, choice)
+        reasons = explain_requirements(state, requirements, time.time(), choice)
+        view = view_explanation(state, step.name, requirements, verdict, reasons, choice)
         view.waiting_task_count = step.tasks.count
         view.reasons += paths.reasons(state, requirements, step.plan, step.tasks)
         add_origins(view, requirements, step.plan)

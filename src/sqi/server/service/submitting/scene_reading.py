@@ -37,9 +37,22 @@ _NEWER_TRIES = 3
 _WAY_ROUND = "or give the frames and no movie, so that the scene need not be read first"
 
 
+class NoReaderError(ConflictError):
+    """No worker could read the scene in time. `cause` ends in advice."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}, {_WAY_ROUND}")
+        self.cause = cause
+
+
 async def read_scene(
-    backend: Backend, caller: Principal, request: ReadRequest, queue_parameters: Mapping[str, str]
+    backend: Backend,
+    caller: Principal,
+    request: ReadRequest,
+    queue_parameters: Mapping[str, str],
+    wait_s: float = LONGEST_WAIT_S,
 ) -> SceneReport:
+    """`wait_s` is for a worker to begin."""
     authorize(caller, Permission.WRITE_JOBS)
     if len(request.path) > LONGEST_PATH:
         raise _refusal(f"the scene's path is longer than {LONGEST_PATH} characters; shorten it")
@@ -61,14 +74,14 @@ async def read_scene(
         queue_id=request.queue_id,
         options=JobOptions(priority=await _ahead_of(backend, caller), max_attempts=1),
     )
-    log, failure = await _run(backend, caller, reading)
+    log, failure = await _run(backend, caller, reading, wait_s)
     for _ in range(_NEWER_TRIES):
         if not (failure and (newer := worker_reading.for_newer_blender(parameters, log))):
             break
         again = replace(reading, parameters=newer)
         if await _obstacle(backend, again):
             break
-        log, failure = await _run(backend, caller, again)
+        log, failure = await _run(backend, caller, again, wait_s)
     if failure:
         raise _refusal(failure)
     return parse_report(log)
@@ -93,13 +106,15 @@ async def _obstacle(backend: Backend, reading: Submission) -> str:
     return step.reasons[0].message.rstrip(".") if step.reasons else "none is online"
 
 
-async def _run(backend: Backend, caller: Principal, reading: Submission) -> tuple[str, str]:
+async def _run(
+    backend: Backend, caller: Principal, reading: Submission, wait_s: float
+) -> tuple[str, str]:
     """The task's log, and why it failed if it did."""
     if cause := await _obstacle(backend, reading):
-        raise ConflictError(f"no worker can read the scene: {cause}. Start one, {_WAY_ROUND}")
+        raise NoReaderError(f"no worker can read the scene: {cause}. Start one")
     job = await submit_job(backend, caller, reading)
     try:
-        status = await _wait(backend, job.id)
+        status = await _wait(backend, job.id, wait_s)
         tried = (await attempts.list_task_attempts(backend, f"{step_id(job.id, 0)}.0")).items
         if status is JobStatus.CANCELED or not tried:
             raise ConflictError("the job that was reading the scene was canceled; try again")
@@ -113,8 +128,8 @@ async def _run(backend: Backend, caller: Principal, reading: Submission) -> tupl
             await asyncio.shield(jobs.delete_job(backend, caller, job.id))
 
 
-async def _wait(backend: Backend, job_id: str) -> JobStatus:
-    deadline, has_begun = time.monotonic() + LONGEST_WAIT_S, False
+async def _wait(backend: Backend, job_id: str, wait_s: float) -> JobStatus:
+    deadline, has_begun = time.monotonic() + wait_s, False
     while True:
         status, is_running = await backend.view_job(
             job_id, lambda _, job: (job.status, bool(job.steps[0].running))
@@ -127,9 +142,9 @@ async def _wait(backend: Backend, job_id: str) -> JobStatus:
         if not is_running and not has_begun:
             await _check_wait(backend, job_id, is_over=time.monotonic() > deadline)
         elif time.monotonic() > deadline:
-            raise ConflictError(
+            raise NoReaderError(
                 f"the worker did not read the scene within {LONGEST_READING_S} s. Submit it from "
-                f"a machine that has the application, {_WAY_ROUND}"
+                "a machine that has the application"
             )
         await asyncio.sleep(_POLL_S)
 
@@ -141,9 +156,7 @@ async def _check_wait(backend: Backend, job_id: str, *, is_over: bool) -> None:
     )
     if is_over or is_stuck:
         cause = (await jobs.get_job(backend, job_id)).waiting_reason or "all are busy"
-        raise ConflictError(
-            f"no worker is free to read the scene: {cause}. Try again later, {_WAY_ROUND}"
-        )
+        raise NoReaderError(f"no worker is free to read the scene: {cause}. Try again later")
 
 
 def _read_log(backend: Backend, job_id: str, attempt_id: str) -> str:

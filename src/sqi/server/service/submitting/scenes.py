@@ -9,7 +9,8 @@ from sqi.integrations.presets import read_preset
 from sqi.integrations.scenes import Problem
 from sqi.model.matching.requirements import GPU, TAG_PREFIX, Requirements
 from sqi.protocol import api
-from sqi.protocol.scenes import ReadRequest
+from sqi.protocol.scenes import LONGEST_WAIT_S, ReadRequest
+from sqi.scheduler.lifecycle.scouts import check_options
 from sqi.scheduler.placement.classes import fitting_workers
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
@@ -42,19 +43,27 @@ async def submit(backend: Backend, caller: Principal, request: Submission) -> ap
 
 async def make_plan(backend: Backend, caller: Principal, request: Submission) -> Plan:
     authorize_submission(caller, request)
+    check_options(request.options)  # before a reading is spent on them
     if request.movie and not takes_scene(request.template):
         raise InputError(f"movie: only the preset {scenes.PRESET} can add a movie; leave it out")
     if not _needs_reading(request) or await is_repeat(backend, request.job_id(caller), request):
         return Plan(request, request)
+    # A misspelt value should not cost a reading, nor hide behind the scene's problems.
+    await prepare(backend, without_reading(request))
+    return await fit_to_scene(backend, caller, request)
+
+
+async def fit_to_scene(
+    backend: Backend, caller: Principal, request: Submission, wait_s: float = LONGEST_WAIT_S
+) -> Plan:
+    """Has a worker read the scene. `wait_s` is for one to begin."""
     wanted = ReadRequest(
         path=request.parameters[scenes.SCENE_PARAMETER],
         parameters=dict(request.parameters),
         farm_id=request.farm_id,
         queue_id=request.queue_id,
     )
-    # A misspelt value should not cost a reading, nor hide behind the scene's problems.
-    await prepare(backend, without_reading(request))
-    report = await read_scene(backend, caller, wanted, request.queue_parameters)
+    report = await read_scene(backend, caller, wanted, request.queue_parameters, wait_s)
     job = await in_reader(
         scenes.plan_scene_job,
         report,
@@ -67,13 +76,17 @@ async def make_plan(backend: Backend, caller: Principal, request: Submission) ->
 
 
 async def submit_plan(backend: Backend, caller: Principal, plan: Plan) -> api.JobDetail:
+    refuse_failures(plan)
+    return await submit_job(backend, caller, plan.asked, plan.fitted)
+
+
+def refuse_failures(plan: Plan) -> None:
     if failures := [it for it in plan.problems if it.is_failure]:
         lines = [f"{it.kind}: {it.message}" for it in failures[:_PROBLEMS_SHOWN]]
         if rest := failures[_PROBLEMS_SHOWN:]:
             lines.append(f"and {len(rest)} more")
         advice = scenes.advice_for(failures, plan.fitted.parameters)
         raise InputError("\n".join([f"{plan.fitted.source} would fail:", *lines, advice]))
-    return await submit_job(backend, caller, plan.asked, plan.fitted)
 
 
 def takes_scene(template: str) -> bool:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, fields
 import msgspec
 
 from sqi.integrations.presets import preset_names, read_preset
-from sqi.model.job_options import JobOptions
+from sqi.model.job_inputs import JobInputs
+from sqi.model.job_options import JobOptions, JobPatch
 from sqi.model.plan import TemplateText
 from sqi.server.security.principal import Principal
 
@@ -39,6 +40,9 @@ class Submission:
     retry_on: Sequence[str] = ()
     paused: bool = False
     movie: str | None = None  # for a scene: where its frames are encoded to
+    added_frames: Mapping[int, str] = field(default_factory=dict)  # as in JobInputs
+    copy_of: str | None = None  # the job that this submits again
+    changes: JobPatch | None = None  # to that job
     idempotency_key: str | None = None
 
     def job_id(self, caller: Principal) -> str:
@@ -58,6 +62,16 @@ class Submission:
         content = {_NAMES_IN_DIGEST.get(name, name): _canonical(values[name]) for name in names}
         return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
+    def inputs(self) -> JobInputs:
+        return JobInputs(
+            source=self.source,
+            product=self.product,
+            environments=tuple(self.environments),
+            fail_on=tuple(self.fail_on),
+            retry_on=tuple(self.retry_on),
+            added_frames=dict(self.added_frames),
+        )
+
     def is_preset(self) -> bool:
         """Whether the template is an unedited preset. Clients send its whole text and its name."""
         name = self.source.removeprefix("preset ").removeprefix("product ")
@@ -68,6 +82,7 @@ class Submission:
         del values["options"]
         # A product's text is left out, so that editing the product does not break a repeat.
         values |= {"source": "", "template": "" if self.product else self.template}
+        values["changes"] = self.changes and self.changes.to_fields()
         return values | self.options.to_fields()
 
 

@@ -1,11 +1,15 @@
 """Accepting a job."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from sqi.errors import BadRequestError, InputError, SqiError
 from sqi.model.catalog import Catalog, FarmRecord, Queue
+from sqi.model.job_options import JobOptions
 from sqi.model.matching.requirements import DEFAULT_ID
+from sqi.model.plan import StepPlan
 from sqi.model.states import JobStatus
 from sqi.protocol import api
 from sqi.scheduler.entities import Job, JobContent, Step, StepContent
@@ -14,6 +18,7 @@ from sqi.scheduler.lifecycle.jobs import check_is_repeat
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, authorize
 from sqi.server.service.jobs import get_job
+from sqi.server.service.submitting.added_frames import with_added_frames
 from sqi.server.service.submitting.lost_outputs import warn_of_lost_outputs
 from sqi.server.service.submitting.submission import Submission
 from sqi.server.service.template_reader import in_reader
@@ -25,23 +30,23 @@ from sqi.templates.prepare import PreparedJob, prepare_job
 async def submit_job(
     backend: Backend, caller: Principal, request: Submission, fitted: Submission | None = None
 ) -> api.JobDetail:
-    """`fitted` has the template and values to run. A repeat is still known by `request`."""
+    """`fitted` has all that the job is made of. A repeat is still known by `request`."""
     authorize_submission(caller, request)
     job_id, fitted = request.job_id(caller), fitted or request
     try:
         prepared, queue = await prepare(backend, fitted)
-        _check_name(request.name or "", prepared)
+        check_name(fitted.name or "", prepared.steps[0].plan)
     except SqiError:
         # What was accepted once is accepted again, even if its queue has changed since.
         if not await is_repeat(backend, job_id, request):
             raise
     else:
-        job = _new_job(job_id, prepared, request, queue, caller)
+        job = _new_job(job_id, prepared, fitted, queue, caller, request.digest())
         job.warnings = await warn_of_lost_outputs(fitted, prepared)
         steps = tuple(StepContent(step.tasks, step.plan) for step in prepared.steps)
-        content = JobContent(fitted.template, dict(prepared.parameters), steps)
+        content = JobContent(fitted.template, dict(prepared.parameters), steps, fitted.inputs())
         try:
-            await backend.loop.ask(JobSubmitted(job, content))
+            await backend.loop.ask(JobSubmitted(job, content, copy_of=request.copy_of))
         except InputError:
             if not await is_repeat(backend, job_id, request):
                 raise
@@ -54,9 +59,9 @@ def authorize_submission(caller: Principal, request: Submission) -> None:
         authorize(caller, Permission.SUBMIT_AS)
 
 
-def _check_name(name: str, prepared: PreparedJob) -> None:
+def check_name(name: str, plan: StepPlan) -> None:
     """A name in place of the template's has the same limit."""
-    is_extended = "FEATURE_BUNDLE_1" in prepared.steps[0].plan.extensions
+    is_extended = "FEATURE_BUNDLE_1" in plan.extensions
     longest = api.LONGEST_EXTENDED_JOB_NAME if is_extended else api.LONGEST_JOB_NAME
     if len(name) > longest:
         raise BadRequestError(f"name: it has {len(name)} characters; keep to {longest}")
@@ -81,6 +86,8 @@ async def prepare(backend: Backend, request: Submission) -> tuple[PreparedJob, Q
         fail_on=request.fail_on,
         retry_on=request.retry_on,
     )
+    if request.added_frames:
+        prepared = await in_reader(with_added_frames, prepared, request.added_frames)
     return prepared, queue
 
 
@@ -115,10 +122,22 @@ def choose_queue(catalog: Catalog, request: Submission) -> Queue:
     return (defaults or queues)[0]
 
 
+def without_repeats(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: tuple(dict.fromkeys(it)) if isinstance(it, list | tuple) else it
+        for name, it in options.items()
+    }
+
+
 def _new_job(
-    job_id: str, prepared: PreparedJob, request: Submission, queue: Queue, caller: Principal
+    job_id: str,
+    prepared: PreparedJob,
+    request: Submission,
+    queue: Queue,
+    caller: Principal,
+    digest: str | None,
 ) -> Job:
-    now, options = time.time(), request.options
+    now = time.time()
     job = Job(
         id=job_id,
         name=request.name or prepared.name,
@@ -127,9 +146,9 @@ def _new_job(
         owner=request.owner or caller.name,
         submitter=caller.name,
         template_format=prepared.template_format,
-        options=replace(options, depends_on=tuple(dict.fromkeys(options.depends_on))),
+        options=JobOptions.from_fields(without_repeats(request.options.to_fields())),
         status=JobStatus.PAUSED if request.paused else JobStatus.PENDING,
-        request_digest=request.digest(),
+        request_digest=digest,
         created_at=now,
         updated_at=now,
     )
@@ -139,6 +158,7 @@ def _new_job(
             order=order,
             name=step.name,
             depends_on=step.depends_on,
+            frame_links=step.frame_links,
             requirements=step.requirements,
             task_count=step.tasks.count,
             chunking=step.tasks.chunking,

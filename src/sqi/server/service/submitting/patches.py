@@ -1,0 +1,32 @@
+"""What can be said of a change to a job without looking at the job."""
+
+from dataclasses import replace
+
+from sqi.documents.values import suggest
+from sqi.errors import BadRequestError
+from sqi.model.job_options import OPTIONS, JobPatch
+from sqi.server.service.submitting.submit import without_repeats
+
+# Also by their flags.
+_OPTION_NAMES = {
+    spelling: it.name for it in OPTIONS for spelling in (it.name, it.name.removesuffix("_seconds"))
+}
+
+
+def checked(patch: JobPatch) -> JobPatch:
+    """The patch in its usual spelling."""
+    unset = tuple(dict.fromkeys(map(_option_name, patch.unset)))
+    if both := [it for it in unset if it in patch.options]:
+        raise BadRequestError(f"unset: {both[0]} is also given a value; leave one of them out")
+    name = None if patch.name is None else patch.name.strip()
+    if name == "":
+        raise BadRequestError("name: it is empty; write one, or leave it out")
+    return replace(patch, options=without_repeats(patch.options), unset=unset, name=name)
+
+
+def _option_name(typed: str) -> str:
+    spelling = typed.strip().lstrip("-").lower().replace("-", "_")
+    if spelling not in _OPTION_NAMES:
+        advice = suggest(spelling, [it.name for it in OPTIONS])
+        raise BadRequestError(f"unset: there is no option {typed[:80]!r}; {advice}")
+    return _OPTION_NAMES[spelling]

@@ -1,6 +1,7 @@
 """A connection to a farm, with one method for each thing that a user can ask of it."""
 
 import ssl
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -17,7 +18,7 @@ from sqi.client.workers import WorkerCalls
 from sqi.connect import pinning
 from sqi.errors import InputError, UnavailableError
 from sqi.protocol import catalog
-from sqi.protocol.api import HistoryEntry, Page, Principal, SignInLink, Version
+from sqi.protocol.api import MAX_PAGE_ITEMS, HistoryEntry, Page, Principal, SignInLink, Version
 from sqi.protocol.joining import FarmAddress
 
 
@@ -123,16 +124,30 @@ class Client(SubmittingCalls, SteeringCalls, TaskCalls, WorkerCalls, TokenCalls)
         *,
         subject_kind: str | None = None,
         subject_id: str | None = None,
+        subject: str | None = None,
         actor: str | None = None,
+        by_farm: bool | None = None,
         limit: int | None = None,
     ) -> Iterator[HistoryEntry]:
-        """Who did what, newest first: to one job, to what the filters name, or to anything."""
-        if job_id is not None and (subject_kind or subject_id):
-            raise InputError("give either a job or another subject, not both.")
-        if job_id is not None and actor is None:
-            path = f"/jobs/{segment(job_id)}/history"
-            return self._api.items(path, Page[HistoryEntry], limit=limit)
-        if job_id is not None:
-            subject_kind, subject_id = "job", job_id
-        query = {"subject_kind": subject_kind, "subject_id": subject_id, "actor": actor}
-        return self._api.items("/history", Page[HistoryEntry], query, limit=limit)
+        """Who did what, newest first: to one job, to what the filters name, or to anything.
+
+        `subject` is a name or the start of an id, also of something that has been deleted.
+        """
+        path = "/history" if job_id is None else f"/jobs/{segment(job_id)}/history"
+        query: dict[str, str | int | None] = {
+            "subject_kind": subject_kind,
+            "subject_id": subject_id,
+            "subject": subject,
+            "actor": actor,
+            "by_farm": by_farm,
+            "sort_dir": "desc",
+        }
+        left = sys.maxsize if limit is None else limit
+        while left > 0:
+            query["limit"] = min(left, MAX_PAGE_ITEMS)
+            page = self._api.get(path, Page[HistoryEntry], query)
+            yield from page.items
+            if not page.items or len(page.items) >= page.total:
+                return
+            left -= len(page.items)
+            query["before_id"] = page.items[-1].id  # an offset would slip as entries arrive

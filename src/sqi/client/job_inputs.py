@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from sqi.model.job_options import OPTIONS
 from sqi.protocol.catalog import Parameter
+from sqi.protocol.scenes import LONGEST_READING_S, LONGEST_WAIT_S
 
 if TYPE_CHECKING:
     from sqi.templates.value_files import ValueFile
 
 Parameters = Mapping[str, str | int | float | Path]
+
+# For a request at which a worker may read a scene. The server may ask a second worker, whose
+# application is newer.
+SCENE_TIMEOUT_S = 2 * (LONGEST_WAIT_S + LONGEST_READING_S) + 30
 
 
 class OptionValues(TypedDict, total=False):

@@ -3,13 +3,10 @@
 from pathlib import Path
 
 from sqi.client.client import Client
-from sqi.client.job_inputs import Parameters
+from sqi.client.job_inputs import SCENE_TIMEOUT_S, Parameters
 from sqi.client.transport import encode
 from sqi.integrations.scenes import SceneReport
-from sqi.protocol.scenes import LONGEST_READING_S, LONGEST_WAIT_S, ReadRequest
-
-# The server may ask a second worker, whose application is newer.
-_TIMEOUT_S = 2 * (LONGEST_WAIT_S + LONGEST_READING_S) + 30
+from sqi.protocol.scenes import ReadRequest
 
 
 def read_on_worker(
@@ -27,5 +24,5 @@ def read_on_worker(
     values = {name: str(value) for name, value in (parameters or {}).items()}
     request = ReadRequest(path=str(path), parameters=values, farm_id=farm, queue_id=queue)
     api = client._api
-    answer = api.send("POST", "/scenes/read", body=encode(request), timeout_s=_TIMEOUT_S)
+    answer = api.send("POST", "/scenes/read", body=encode(request), timeout_s=SCENE_TIMEOUT_S)
     return api.decode(answer, SceneReport)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Unpack
 
 from sqi.client.job_inputs import (
+    SCENE_TIMEOUT_S,
     OptionValues,
     Parameters,
     option_fields,
@@ -62,7 +63,9 @@ class SteeringCalls(JobCalls):
         patch = self._patch_of(job_id, parameters, name, queue, add_frames, unset, options)
         body = encode({**patch.to_fields(), "paused": paused})
         path = f"/jobs/{segment(job_id)}/resubmit"
-        answer = self._api.post_once(path, {}, body, "application/json", key)
+        answer = self._api.post_once(
+            path, {}, body, "application/json", key, timeout_s=SCENE_TIMEOUT_S
+        )
         return self._api.decode(answer, JobDetail)
 
     def cancel_job(self, job_id: str) -> None:
@@ -131,7 +134,9 @@ class SteeringCalls(JobCalls):
         )
 
     def _patch_job(self, job_id: str, patch: JobPatch) -> JobDetail:
-        answer = self._api.send("PATCH", f"/jobs/{segment(job_id)}", body=encode(patch.to_fields()))
+        timeout_s = SCENE_TIMEOUT_S if patch.parameters or patch.add_frames else None
+        body = encode(patch.to_fields())
+        answer = self._api.send("PATCH", f"/jobs/{segment(job_id)}", body=body, timeout_s=timeout_s)
         return self._api.decode(answer, JobDetail)
 
     def delete_job(self, job_id: str) -> None:

@@ -86,14 +86,31 @@ class Transport:
         """Reading is safe to repeat, so it is tried again for `outage_timeout_s`."""
         return self.decode(self._persist(lambda: self.send("GET", path, query)), answer)
 
-    def post_once(self, path: str, query: Query, body: bytes, content_type: str, key: str) -> bytes:
+    def post_once(
+        self,
+        path: str,
+        query: Query,
+        body: bytes,
+        content_type: str,
+        key: str,
+        *,
+        timeout_s: float | None = None,
+    ) -> bytes:
         """A write that the server acts on once for each `key`, and so is safe to repeat."""
         is_in_doubt = False
 
         def post() -> bytes:
             nonlocal is_in_doubt
             try:
-                return self.send("POST", path, query, body, content_type, idempotency_key=key)
+                return self.send(
+                    "POST",
+                    path,
+                    query,
+                    body,
+                    content_type,
+                    idempotency_key=key,
+                    timeout_s=timeout_s,
+                )
             except _InDoubtError:
                 is_in_doubt = True
                 raise

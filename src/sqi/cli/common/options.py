@@ -1,6 +1,8 @@
 """Options and arguments that several commands share."""
 
 import math
+from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -10,6 +12,7 @@ from sqi.cli.common.entry import Command
 if TYPE_CHECKING:
     from sqi.client import Client, Template
     from sqi.templates.checking import CheckedJob
+    from sqi.templates.value_files import ValueFile
 
 _ENVIRONMENT_FILES = "sqi.environment_files"
 _VALUE_FILES = "sqi.value_files"
@@ -58,17 +61,8 @@ def whole_seconds(context: click.Context, option: click.Parameter, text: str | N
     return math.ceil(as_duration(Scalar("command line", 0, text), option.opts[0]).total_seconds())
 
 
-def template_options(command: Command) -> Command:
-    """`(TEMPLATE | --preset NAME) [-p NAME=VALUE]...` and the files, for `chosen_template`."""
-    command = click.option(
-        "--environment",
-        multiple=True,
-        type=click.Path(),
-        metavar="FILE",
-        expose_value=False,
-        callback=lambda context, _, paths: _files(context, _ENVIRONMENT_FILES).extend(paths),
-        help="An OpenJD environment template to run the tasks in. Repeatable.",
-    )(command)
+def parameter_options(command: Command) -> Command:
+    """`[-p NAME=VALUE]...`, and the files for `chosen_value_files`."""
     command = click.option(
         "--parameters",
         "parameter_files",
@@ -80,7 +74,7 @@ def template_options(command: Command) -> Command:
         callback=lambda context, _, paths: _files(context, _VALUE_FILES).extend(paths),
         help="A YAML or JSON file of parameter values, which -p overrides. Repeatable.",
     )(command)
-    command = click.option(
+    return click.option(
         "-p",
         "--param",
         "parameters",
@@ -89,6 +83,20 @@ def template_options(command: Command) -> Command:
         callback=_parameter_values,
         help="The value of a job parameter. Repeat it for each one, or give file://FILE.",
     )(command)
+
+
+def template_options(command: Command) -> Command:
+    """`(TEMPLATE | --preset NAME) [-p NAME=VALUE]...` and the files, for `chosen_template`."""
+    command = click.option(
+        "--environment",
+        multiple=True,
+        type=click.Path(),
+        metavar="FILE",
+        expose_value=False,
+        callback=lambda context, _, paths: _files(context, _ENVIRONMENT_FILES).extend(paths),
+        help="An OpenJD environment template to run the tasks in. Repeatable.",
+    )(command)
+    command = parameter_options(command)
     command = click.option(
         "--preset", metavar="NAME", help="Use one of `sqi presets` in place of a file."
     )(command)
@@ -99,7 +107,6 @@ def template_options(command: Command) -> Command:
 
 def chosen_template(template_path: str | None, preset: str | None) -> "Template":
     """The template, with the environments and parameter files that the command was given."""
-    from sqi.cli.common.terminal import note
     from sqi.client import Template
 
     if template_path is not None and preset is None:
@@ -111,10 +118,28 @@ def chosen_template(template_path: str | None, preset: str | None) -> "Template"
     context = click.get_current_context()
     template = template.with_environments(_files(context, _ENVIRONMENT_FILES))
     template = template.with_parameter_files(_files(context, _VALUE_FILES))
-    for file in template.value_files:
+    _print_notes(template.value_files)
+    return template
+
+
+def chosen_value_files() -> "list[ValueFile]":
+    """For a command that takes parameters, but no template."""
+    paths = _files(click.get_current_context(), _VALUE_FILES)
+    if not paths:
+        return []
+    from sqi.templates.value_files import read_value_file
+
+    files = [read_value_file(Path(path)) for path in paths]
+    _print_notes(files)
+    return files
+
+
+def _print_notes(files: "Iterable[ValueFile]") -> None:
+    from sqi.cli.common.terminal import note
+
+    for file in files:
         for line in file.notes:
             note(line)
-    return template
 
 
 def check_template(template: "Template", parameters: dict[str, str]) -> "CheckedJob":

@@ -17,14 +17,15 @@ _NARROWEST_SHRUNK = 14
 _STATUS_COLOURS = {
     **dict.fromkeys(("completed", "succeeded", "online", "active"), "green"),
     **dict.fromkeys(("running", "assigned"), "cyan"),
-    **dict.fromkeys(("blocked", "paused", "canceled", "disabled", "no worker fits"), "yellow"),
+    **dict.fromkeys(("blocked", "paused", "canceled", "skipped"), "yellow"),
+    **dict.fromkeys(("disabled", "no worker fits"), "yellow"),
     **dict.fromkeys(("failed", "offline", "quarantined", "unhealthy"), "red"),
 }
 
 
 def _status_colour(text: str) -> str | None:
-    """A job's status may go on to count its warnings."""
-    if text.startswith("completed with "):
+    """A job's status may go on to count its warnings and its slow tasks."""
+    if text.startswith("completed with ") or text.endswith(" slow"):
         return "yellow"
     return _STATUS_COLOURS.get(text.partition(",")[0])
 

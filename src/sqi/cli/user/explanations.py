@@ -51,6 +51,8 @@ def print_waiting_steps(steps: Iterable[StepExplanation], *, with_funnel: bool) 
         if step.verdict is not Verdict.NONE:
             tasks = counted(step.waiting_task_count, "task")
             print_step(step, f"{tasks} waiting; {describe_fit(step)}", with_funnel=with_funnel)
+        elif step.reasons:  # such as a slow task
+            print_step(step, "no task waits", with_funnel=False)
 
 
 def _print_items(messages: Iterable[str]) -> None:

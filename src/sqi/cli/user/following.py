@@ -10,6 +10,8 @@ from sqi.cli.common.plain_text import printable
 from sqi.cli.common.terminal import note, warn
 from sqi.cli.user import wording
 from sqi.cli.user.explanations import blocking_reasons
+from sqi.cli.user.scouting import scouting_lines
+from sqi.errors import SqiError
 from sqi.formatting import counted
 from sqi.model.states import JobStatus, Verdict
 from sqi.model.warning_wording import status_with_warnings
@@ -28,10 +30,15 @@ def riding_out_restarts(client: "Client") -> AbstractContextManager[None]:
 
 
 def warn_of_stuck_steps(client: "Client", job_id: str) -> None:
-    for step in client.why(job_id).steps:
+    steps = client.why(job_id).steps
+    # A slip in --only or --exclude is the job's, though each step tells of it.
+    slips = [it for step in steps for it in step.reasons if it.kind == "unknown_worker"]
+    for message in dict.fromkeys(it.message for it in slips):
+        warn(message)
+    for step in steps:
         unmapped = [it for it in step.reasons if it.kind == "unmapped_path"]
-        reasons = [it for it in blocking_reasons(step) if it not in unmapped]
-        others = [it for it in step.reasons if it not in unmapped]
+        reasons = [it for it in blocking_reasons(step) if it not in unmapped + slips]
+        others = [it for it in step.reasons if it not in unmapped + slips]
         if step.verdict is Verdict.UNMATCHED:
             warn(f"no worker can run step {step.name}, so it waits until one that fits joins:")
         elif reasons:
@@ -47,13 +54,54 @@ def warn_of_stuck_steps(client: "Client", job_id: str) -> None:
             note(f"  {reason.message}")
 
 
+def advise_on_start(client: "Client", job: JobDetail) -> None:
+    """Say what keeps a job that has just been stored from running."""
+    if job.status is JobStatus.PAUSED:
+        note(f"It is paused until `sqi resume {wording.short_id(job.id)}`.")
+    elif job.hold:
+        note(f"It pauses after its scout frames, which `sqi job {wording.short_id(job.id)}` shows.")
+    warn_if_stuck(client, job)
+
+
+def warn_if_stuck(client: "Client", job: JobDetail) -> None:
+    """After a change that is stored, where failing would invite making it twice."""
+    try:
+        warn_of_stuck_steps(client, job.id)
+    except SqiError as error:
+        warn(f"could not ask whether a worker fits: {error}")
+
+
+def follow_to_end(client: "Client", job: JobDetail) -> JobDetail:
+    """What --wait does. It returns the job as it ended."""
+    short_id = wording.short_id(job.id)
+    try:
+        job = wait_showing_progress(client, job)
+    except (KeyboardInterrupt, SqiError):
+        note(f"\nThe job stays on the farm: `sqi job {short_id}`, `sqi cancel {short_id}`.")
+        raise
+    advice = f"`sqi logs {short_id}` shows the output; `sqi retry {short_id}` tries again."
+    report_result(job, [advice])
+    return job
+
+
 def wait_showing_progress(client: "Client", job: JobDetail) -> JobDetail:
     """Show progress on stderr until the job has ended, and return the job as it ended."""
     display = _progress_bar if sys.stderr.isatty() else _progress_lines
     with riding_out_restarts(client), display(job) as show:
+        was_held = False
         for latest in client.watch(job.id):
+            if latest.awaits_approval and not was_held:
+                _report_hold(latest)
+            was_held = latest.awaits_approval
             show(latest)
     return latest
+
+
+def _report_hold(job: JobDetail) -> None:
+    note(f"Job {wording.title(job)} awaits approval of its scout frames.", "yellow")
+    for line in scouting_lines(job):
+        note(line)
+    note("Still waiting for the job to end. Ctrl-C leaves it as it is.")
 
 
 @contextmanager
@@ -100,6 +148,10 @@ def _progress_lines(job: JobDetail) -> Iterator[Callable[[JobDetail], None]]:
 def _progress_summary(job: JobDetail) -> str:
     summary = wording.task_summary(job.task_counts)
     status = wording.status_text(job.status, job.task_counts)
+    if job.awaits_approval:
+        status = "awaits approval"
+    if job.slow_task_count:
+        summary += f", {job.slow_task_count:,} slow"
     if job.warnings:
         summary += f", {counted(len(job.warnings), 'warning')}"
     return summary if status == "running" or job.status.is_terminal else f"{summary}, {status}"

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from sqi.formatting import duration, rough_duration
-from sqi.model.warning_wording import where_warned
+from sqi.model.warning_wording import status_with_warnings, where_warned
 from sqi.protocol.api import Job, JobWarning, Task, TaskCounts
 from sqi.protocol.catalog import Farm, Queue
 
@@ -27,6 +27,10 @@ def queue_name(queue: Queue, farm: Farm) -> str:
 
 def since(moment: datetime, until: datetime | None = None) -> str:
     return duration(((until or datetime.now(UTC)) - moment).total_seconds(), compact=True)
+
+
+def span(seconds: float | None) -> str | None:
+    return None if seconds is None else duration(seconds, compact=True)
 
 
 def ago(moment: datetime | None) -> str | None:
@@ -73,7 +77,8 @@ def task_summary(counts: TaskCounts) -> str:
         "canceled": counts.canceled,
     }
     parts = [f"{number:,} {state}" for state, number in others.items() if number]
-    return ", ".join([f"{tasks_done(counts)} done", *parts])
+    skipped = f" ({counts.skipped:,} skipped)" if counts.skipped else ""
+    return ", ".join([f"{tasks_done(counts)} done{skipped}", *parts])
 
 
 def warning_line(warning: JobWarning) -> str:
@@ -88,3 +93,19 @@ def status_text(status: str, counts: TaskCounts) -> str:
     if is_stuck and not is_active and status in ("pending", "ready", "running"):
         return "no worker fits"
     return status
+
+
+def job_status(job: Job, status: str) -> str:
+    """The status, and what else in the job wants a look."""
+    parts = [status_with_warnings(status, len(job.warnings))]
+    if job.awaits_approval:
+        parts.append("awaits approval")
+    if job.slow_task_count:
+        parts.append(f"{job.slow_task_count:,} slow")
+    return ", ".join(parts)
+
+
+def task_status(task: Task) -> str:
+    if task.is_skipped:
+        return "skipped"
+    return f"{task.status}, slow" if task.is_slow else task.status

@@ -1,162 +1,145 @@
-"""The commands that change a job: cancel, retry, requeue, pause, resume and priority."""
+"""The commands that stop, restart and hurry jobs: cancel, retry, pause, resume and priority."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
 from sqi.cli.common.options import connect
-from sqi.cli.common.terminal import note, say
 from sqi.cli.user import wording
 from sqi.cli.user.batches import apply_to_each
+from sqi.cli.user.selection import JobAction, Selection, selects_jobs
 from sqi.formatting import counted
 from sqi.model.states import JobStatus
-from sqi.protocol.api import LARGEST_INTEGER, JobDetail, RequeuePreview, Task
+from sqi.protocol.api import LARGEST_INTEGER, Job, Task
 
 if TYPE_CHECKING:
     from sqi.client import Client
 
-_targets_argument = click.argument("targets", metavar="JOB_OR_TASK...", nargs=-1, required=True)
-_jobs_argument = click.argument("job_ids", metavar="JOB...", nargs=-1, required=True)
-
 
 @click.command()
-@_targets_argument
-def cancel(targets: tuple[str, ...]) -> None:
+@selects_jobs("[JOB_OR_TASK]...")
+def cancel(selection: Selection) -> None:
     """Stop jobs or single tasks.
 
-    Running tasks are ended and waiting ones never start. `sqi retry` brings them back.
+    Running tasks are ended and waiting ones never start. `sqi retry` brings them back. In place
+    of names, filters select jobs; it then lists them and asks first.
 
     \b
     Examples:
       sqi cancel 3f9a
       sqi cancel 3f9a.0.12 3f9a.0.13
+      sqi cancel --project moth --owner ann
     """
-    _apply(_cancel, targets)
+    action = JobAction("Cancel {jobs}?", lambda job: not job.status.is_terminal, "ended already")
+    _apply_to_jobs_or_tasks(selection, action, _cancel)
 
 
 @click.command()
-@_targets_argument
-def retry(targets: tuple[str, ...]) -> None:
+@selects_jobs("[JOB_OR_TASK]...")
+def retry(selection: Selection) -> None:
     """Run failed and canceled tasks again.
 
-    Tasks that succeeded are kept.
+    Tasks that succeeded are kept. In place of names, filters select jobs; it then lists them and
+    asks first.
 
     \b
     Examples:
       sqi retry 3f9a
       sqi retry 3f9a.0.12
+      sqi retry --status failed --yes
     """
-    _apply(_retry, targets)
+    action = JobAction(
+        "Retry the failed and canceled tasks of {jobs}?",
+        lambda job: bool(job.task_counts.failed or job.task_counts.canceled),
+        "no failed or canceled task",
+    )
+    _apply_to_jobs_or_tasks(selection, action, _retry)
 
 
 @click.command()
-@click.argument("job_id", metavar="JOB")
-@click.option("--frames", required=True, metavar="FRAMES", help="Such as 12,40-45.")
-@click.option("--step", metavar="NAME", help="Only this step's frames. Default: every step's.")
-@click.option("--dry-run", is_flag=True, help="Only say what would run again.")
-def requeue(job_id: str, frames: str, step: str | None, dry_run: bool) -> None:
-    """Render frames again, even if they succeeded.
+@selects_jobs()
+def pause(selection: Selection) -> None:
+    """Start no more tasks of jobs.
 
-    A task that holds several frames runs whole. The steps that depend on it run again too.
+    Tasks that run go on. In place of names, filters select jobs; it then lists them and asks first.
 
     \b
     Examples:
-      sqi requeue 3f9a --frames 12,40-45
-      sqi requeue 3f9a --frames 7 --step Render --dry-run
-    """
-    client = connect()
-    before = client.find_job(job_id)
-    if dry_run:
-        _say_preview(before, client.preview_requeue(before.id, frames, step=step))
-        return
-    count = client.requeue_job(before.id, frames, step=step)
-    if not count:
-        say(f"Nothing was queued: those frames of job {wording.title(before)} have not ended.")
-        return
-    say(f"Queued {counted(count, 'task')} of job {wording.title(before)} again.")
-    for each in client.job(before.id).steps:
-        counts = each.task_counts
-        if left := counts.total - counts.succeeded - counts.failed - counts.canceled:
-            say(f"  {each.name}: {left:,} of {counted(counts.total, 'task')} to run")
-    note("A task runs all of its frames, and the steps that depend on it run again after it.")
-
-
-@click.command()
-@_jobs_argument
-def pause(job_ids: tuple[str, ...]) -> None:
-    """Start no more tasks of jobs.
-
-    Tasks that run go on.
-
-    \b
-    Example:
       sqi pause 3f9a 77c0
+      sqi pause --queue previews
     """
     client = connect()
 
-    def pause_one(job: JobDetail) -> str:
+    def pause_one(job: Job) -> str:
         counts = client.pause_job(job.id).task_counts
         running = counts.running + counts.assigned
         rest = f" It finishes the {counted(running, 'task')} that it runs." if running else ""
         return f"Paused job {wording.title(job)}.{rest}"
 
-    apply_to_each(job_ids, client.find_job, pause_one)
+    action = JobAction(
+        "Pause {jobs}?",
+        lambda job: not job.status.is_terminal and job.status is not JobStatus.PAUSED,
+        "paused or ended already",
+    )
+    selection.apply(client, action, pause_one)
 
 
 @click.command()
-@_jobs_argument
-def resume(job_ids: tuple[str, ...]) -> None:
+@selects_jobs()
+def resume(selection: Selection) -> None:
     """Go on with paused jobs.
 
-    A job that paused itself at its failure limit counts its failures from 0 again.
+    This approves a job that holds after its scout frames. A job that paused itself at its failure
+    limit counts its failures from 0 again. In place of names, filters select jobs; it then lists
+    them and asks first.
 
     \b
-    Example:
+    Examples:
       sqi resume 3f9a
+      sqi resume --project moth
     """
     client = connect()
-    apply_to_each(
-        job_ids,
-        client.find_job,
-        lambda job: f"Resumed job {wording.title(client.resume_job(job.id))}.",
-    )
+
+    def resume_one(job: Job) -> str:
+        client.resume_job(job.id)
+        approved = " Its scout frames are approved." if job.awaits_approval else ""
+        return f"Resumed job {wording.title(job)}.{approved}"
+
+    action = JobAction("Resume {jobs}?", lambda job: job.status is JobStatus.PAUSED, "not paused")
+    selection.apply(client, action, resume_one)
 
 
 @click.command()
-@_jobs_argument
+@selects_jobs()
 @click.argument("value", metavar="PRIORITY", type=click.IntRange(1, LARGEST_INTEGER))
-def priority(job_ids: tuple[str, ...], value: int) -> None:
+def priority(selection: Selection, value: int) -> None:
     """Change the priority of jobs.
 
-    Higher goes first, and jobs start at 50. Tasks that run are not stopped.
+    Higher goes first, and jobs start at 50. Tasks that run are not stopped. In place of names,
+    filters select jobs; it then lists them and asks first.
 
     \b
-    Example:
+    Examples:
       sqi priority 3f9a 80
+      sqi priority --project moth 80
     """
     client = connect()
 
-    def change(job: JobDetail) -> str:
+    def change(job: Job) -> str:
         client.set_job_priority(job.id, value)
         return f"Job {wording.title(job)} has priority {value}; it had {job.priority}."
 
-    apply_to_each(job_ids, client.find_job, change)
+    action = JobAction(
+        f"Set the priority of {{jobs}} to {value}?",
+        lambda job: not job.status.is_terminal,
+        "ended already",
+    )
+    selection.apply(client, action, change)
 
 
-def _say_preview(job: JobDetail, preview: RequeuePreview) -> None:
-    if not preview.task_count:
-        say(f"Nothing would be queued: those frames of job {wording.title(job)} have not ended.")
-        return
-    say(f"Would queue {counted(preview.task_count, 'task')} of job {wording.title(job)} again.")
-    for step in preview.steps:
-        frames = f", frames {step.frames}" if step.frames else ""
-        cause = "; it depends on a step that runs again" if step.is_dependent else ""
-        stopped = f"; {step.running_count:,} would be stopped first" if step.running_count else ""
-        say(f"  {step.name}: {counted(step.task_count, 'task')}{frames}{cause}{stopped}")
-
-
-def _cancel(client: "Client", subject: JobDetail | Task) -> str:
+def _cancel(client: "Client", subject: Job | Task) -> str:
     if isinstance(subject, Task):
         client.cancel_task(subject.id)
         return f"Canceled task {wording.title(subject)}."
@@ -166,7 +149,7 @@ def _cancel(client: "Client", subject: JobDetail | Task) -> str:
     return f"Canceled job {wording.title(subject)}."
 
 
-def _retry(client: "Client", subject: JobDetail | Task) -> str:
+def _retry(client: "Client", subject: Job | Task) -> str:
     if isinstance(subject, Task):
         client.retry_task(subject.id)
         return f"Retrying task {wording.title(subject)}."
@@ -175,12 +158,17 @@ def _retry(client: "Client", subject: JobDetail | Task) -> str:
     return f"Job {wording.title(subject)} has no failed or canceled task to retry."
 
 
-def _apply(action: Callable[["Client", JobDetail | Task], str], targets: tuple[str, ...]) -> None:
+def _apply_to_jobs_or_tasks(
+    selection: Selection, action: JobAction, act: Callable[["Client", Job | Task], str]
+) -> None:
     from sqi.client.logs import is_task_id
 
     client = connect()
 
-    def find(target: str) -> JobDetail | Task:
+    def find(target: str) -> Job | Task:
         return client.find_task(target) if is_task_id(target) else client.find_job(target)
 
-    apply_to_each(targets, find, lambda subject: action(client, subject))
+    if selection.named:
+        apply_to_each(selection.named, find, partial(act, client))
+    else:
+        selection.apply(client, action, partial(act, client))

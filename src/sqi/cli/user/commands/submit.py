@@ -15,11 +15,10 @@ from sqi.cli.common.options import (
     log_pattern_options,
     template_options,
 )
-from sqi.cli.common.terminal import note, print_json, say, warn
+from sqi.cli.common.terminal import note, print_json, say
 from sqi.cli.user import following, wording
-from sqi.cli.user.job_options import job_option_flags
+from sqi.cli.user.job_options import TakesJobOptions, job_option_flags, start_flags, with_whole_ids
 from sqi.cli.user.scenes import chosen_job, movie_option, report_problems
-from sqi.errors import SqiError
 from sqi.formatting import counted
 from sqi.model.job_options import JobOptions
 from sqi.model.states import JobStatus
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
     from sqi.client import Template
 
 
-@click.command()
+@click.command(cls=TakesJobOptions)
 @template_options
 @movie_option
 @click.option("--product", metavar="NAME", help="Use one of `sqi products` in place of a file.")
@@ -38,12 +37,7 @@ if TYPE_CHECKING:
 @click.option("--owner", metavar="NAME", help="Submit for someone else. Needs an admin token.")
 @job_option_flags()
 @log_pattern_options
-@click.option(
-    "--idempotency-key",
-    metavar="KEY",
-    help="Repeating the command with this key gives the same job, not another.",
-)
-@click.option("--wait", is_flag=True, help="Show progress to the end; exit 1 unless it completes.")
+@start_flags
 @json_option
 def submit(
     template_path: str | None,
@@ -69,6 +63,8 @@ def submit(
       sqi submit shot.blend -p Frames=1-24 --movie shot.mp4
       sqi submit job.yaml -p Frames=1-100 --priority 80
       sqi submit encode.yaml --queue previews --depends-on 3f9a
+      sqi submit shot.blend --scout 3 --hold --timeout 2h --exclude 'laptop-*'
+      sqi submit comp.yaml --depends-on-frames '3f9a -1 1'
     """
     if product is not None and (template_path is not None or preset is not None):
         raise click.UsageError("Give only one of a template file, --preset and --product.")
@@ -84,35 +80,20 @@ def submit(
         template = _product_template(product)
     report_problems(template)
     client = connect()
-    options = replace(
-        options, depends_on=tuple(client.find_job(it).id for it in options.depends_on)
-    )
-    job = client.submit(
-        template, parameters, farm=farm, queue=queue, **options.given_fields(), **settings
-    )
-    short_id = wording.short_id(job.id)
+    values = with_whole_ids(client, options.given_fields())
+    job = client.submit(template, parameters, farm=farm, queue=queue, **values, **settings)
     note(f"Submitted {wording.title(job)}: {counted(job.task_counts.total, 'task')}.")
     if not as_json:
         say(job.id)
-    try:
-        following.warn_of_stuck_steps(client, job.id)
-    except SqiError as error:  # the job is stored, so failing now would invite a duplicate
-        warn(f"could not ask whether a worker fits: {error}")
-
+    following.advise_on_start(client, job)
     try:
         if wait:
-            job = following.wait_showing_progress(client, job)
-    except (KeyboardInterrupt, SqiError):
-        note(f"\nThe job stays on the farm: `sqi job {short_id}`, `sqi cancel {short_id}`.")
-        raise
+            job = following.follow_to_end(client, job)
     finally:
         if as_json:
             print_json(job)
-    if wait:
-        advice = f"`sqi logs {short_id}` shows the output; `sqi retry {short_id}` tries again."
-        following.report_result(job, [advice])
-        if job.status is not JobStatus.COMPLETED:
-            sys.exit(1)
+    if wait and job.status is not JobStatus.COMPLETED:
+        sys.exit(1)
 
 
 def _product_template(name: str) -> "Template":

@@ -6,6 +6,7 @@ from sqi.cli.common.options import connect, json_option
 from sqi.cli.common.terminal import Column, note, print_json, print_table, say
 from sqi.cli.user import wording
 from sqi.cli.user.explanations import print_waiting_steps
+from sqi.cli.user.scouting import scouting_lines
 from sqi.model.states import Verdict
 from sqi.protocol.api import Backlog, Shortage
 
@@ -29,10 +30,15 @@ def why(job_id: str, as_json: bool) -> None:
     if as_json:
         print_json(explanation)
         return
-    say(f"Job {wording.title(job)} is {job.status}: {wording.task_summary(job.task_counts)}.")
+    status = "paused and awaits approval" if job.awaits_approval else job.status
+    say(f"Job {wording.title(job)} is {status}: {wording.task_summary(job.task_counts)}.")
     print_waiting_steps(explanation.steps, with_funnel=True)
-    if all(step.verdict is Verdict.NONE for step in explanation.steps):
+    if all(step.verdict is Verdict.NONE and not step.reasons for step in explanation.steps):
         say("No task waits.")
+    if job.awaits_approval:
+        say()
+        for line in scouting_lines(job):
+            say(line)
     if job.task_counts.failed:
         note(f"`sqi job {wording.short_id(job.id)}` shows why tasks failed.")
 

@@ -9,8 +9,6 @@ from tests.support.raw_link import enroll, hello, open_link
 from tests.support.scripted_workers import ScriptedWorker
 from tests.support.supervisor_bench import living
 
-pytestmark = pytest.mark.farm
-
 HANG = """
 import os, subprocess, sys, time
 sleep = [sys.executable, "-c", "import time; time.sleep(600)"]

@@ -20,6 +20,7 @@ from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.quarantine import note_success
 from sqi.scheduler.lifecycle.reports import remember_written_frames, save_report
 from sqi.scheduler.lifecycle.status import set_job_status, update_step_status
+from sqi.scheduler.lifecycle.successors import release_successors
 from sqi.scheduler.lifecycle.tasks import forget_retry_state, wait_again
 from sqi.scheduler.placement.choice import may_use, note_worker_added, note_worker_freed
 from sqi.scheduler.placement.chunks import learn_from_success
@@ -161,6 +162,8 @@ def end_attempt(
     # Frames that were written with earlier parameters are rendered again with the rest.
     if report and outcome in _RETRIED_OUTCOMES and attempt.revision == step.job.revision:
         remember_written_frames(state, attempt, report)
+    if step.retired:
+        release_successors(state, step, now)
     update_step_status(state, step, now)
     if step.job.status.is_terminal:
         state.ended_jobs[step.job] = None

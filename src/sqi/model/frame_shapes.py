@@ -5,12 +5,13 @@ Variants are numbered in the order of the tasks, whatever the frames and their c
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqi.model.frame_runs import shared_with
+from sqi.model.frame_runs import frame_count, shared_with, united
 from sqi.model.task_space import (
     Axis,
     Chunking,
@@ -22,6 +23,12 @@ from sqi.model.task_space import (
     TaskSpace,
     Values,
 )
+
+
+def numbers_of(values: Values) -> Numbers:
+    if isinstance(values, Listed):
+        return Numbers(tuple(Run(int(item), 1) for item in values.items))
+    return values if isinstance(values, Numbers) else values.numbers
 
 
 class ChunkRule(NamedTuple):
@@ -71,9 +78,9 @@ class FrameShape(Struct, frozen=True):
         return ChunkRule(type(values), values.size, None)
 
     @property
-    def frames_per_task(self) -> int:
+    def most_frames_per_task(self) -> int:
         values = self.axis.values
-        return 1 if isinstance(values, Listed | Numbers) else min(values.size, values.numbers.count)
+        return 1 if isinstance(values, Listed | Numbers) else values.size
 
     def has_variants_of(self, other: "FrameShape") -> bool:
         return (self.axis.name, self.others) == (other.axis.name, other.others)
@@ -91,6 +98,27 @@ class FrameShape(Struct, frozen=True):
         axes = tuple(own if it is self.axis else next(others) for it in self.source.axes)
         count, offset = values.count * len(variants), values.count * variants.start
         return TaskSpace(count, axes, self._chunking(own), offset=offset)
+
+    def continued_by(self, later: "FrameShape") -> TaskSpace | None:
+        """One piece with the tasks of both at their indices, if there is such a piece."""
+        values, later_values = self.axis.values, later.axis.values
+        if (
+            isinstance(values, Listed)
+            or isinstance(later_values, Listed)
+            or not self.has_variants_of(later)
+            or (self.chunk_rule, self.variants) != (later.chunk_rule, later.variants)
+            or not self.axis.stride == later.axis.stride == len(self.variants)
+            or (self.chunk_rule is None and self.source.chunking != later.source.chunking)
+        ):
+            return None
+        runs = [run.numbers for it in (values, later_values) for run in numbers_of(it).runs]
+        if any(run.step < 0 for run in runs) or any(a[-1] >= b[0] for a, b in pairwise(runs)):
+            return None
+        # Frames are shared out evenly, so a short chunk would move the borders of the others.
+        size = 1 if isinstance(values, Numbers) else values.size
+        if frame_count(runs) != size * (values.count + later_values.count):
+            return None
+        return self.piece(united(runs), self.variants)
 
     def _values(self, frames: Sequence[range]) -> Values:
         values = self.axis.values

@@ -1,6 +1,6 @@
 """From frame numbers to the tasks that render them, and back, by arithmetic on runs."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -8,7 +8,7 @@ from itertools import chain, islice
 from sqi.errors import InputError
 from sqi.model.frame_ranges import read_ranges
 from sqi.model.frame_runs import united, without
-from sqi.model.frame_shapes import FrameShape
+from sqi.model.frame_shapes import FrameShape, numbers_of
 from sqi.model.ranges import IndexSet
 from sqi.model.task_space import Axis, Listed, Numbers, TaskSpace, spell_numbers
 
@@ -56,7 +56,7 @@ def tasks_by_piece(space: TaskSpace, tasks: IndexSet) -> Iterator[tuple[int, Tas
 
 def frame_ranges_of(space: TaskSpace, tasks: IndexSet | None = None) -> list[range]:
     """The frames of these tasks, each once and rising. By default of all, retired ones too."""
-    return united(_frames_of(space, IndexSet([range(space.count)]) if tasks is None else tasks))
+    return united(frames_of(space, IndexSet([range(space.count)]) if tasks is None else tasks))
 
 
 def with_more_frames(space: TaskSpace, ranges: list[range]) -> TaskSpace:
@@ -70,6 +70,21 @@ def with_more_frames(space: TaskSpace, ranges: list[range]) -> TaskSpace:
             "submit another job for these frames"
         )
     return shape.piece(united([*own, *ranges]), shape.all_variants)
+
+
+def extended(space: TaskSpace, piece: TaskSpace) -> TaskSpace:
+    """With the piece's tasks at its end. Where they continue its last part, that one grows."""
+    *earlier, last = space.parts or (space,)
+    one, other = shape_of(last), shape_of(piece)
+    if one and other and (both := one.continued_by(other)):
+        return TaskSpace(space.count + piece.count, parts=(*earlier, both)) if earlier else both
+    return space.appended(piece)
+
+
+def run_count_of(space: TaskSpace) -> int:
+    """How many runs of frames it stores."""
+    axes = filter(None, map(frame_axis, space.parts or (space,)))
+    return sum(len(numbers_of(axis.values).runs) for axis in axes)
 
 
 class FrameSearch:
@@ -92,7 +107,7 @@ class FrameSearch:
             for run in self._tasks_in_piece(piece).runs()
         ) - (retired or IndexSet())
         self._known.clear()  # what it has learned here has not been struck off `missing`
-        for run in _frames_of(space, tasks) if missing else ():
+        for run in frames_of(space, tasks) if missing else ():
             rising = run if run.step > 0 else run[::-1]
             for wanted in self._frames.runs_in(range(rising[0], rising[-1] + 1)):
                 start, stop = bisect_left(rising, wanted.start), bisect_left(rising, wanted.stop)
@@ -150,17 +165,22 @@ class FrameSearch:
 
 def spell_frames_of(space: TaskSpace, tasks: IndexSet) -> str:
     """All frames of these tasks, such as `1-10,21-30 and more`. Empty for a step without frames."""
-    runs = list(islice(_frames_of(space, tasks), _RUNS_SPELLED + 1))
-    spelled = runs[:_RUNS_SPELLED]
+    runs = list(islice(frames_of(space, tasks), _RUNS_SPELLED + 1))
     if space.parts:  # they may interleave, and have the same frames for different cameras
         with suppress(InputError):
-            spelled = united(spelled)
-    parts = spell_numbers(spelled).split(",")
+            runs = united(frames_of(space, tasks) if len(runs) > _RUNS_SPELLED else runs)
+    return spell_runs(runs)
+
+
+def spell_runs(runs: list[range]) -> str:
+    """The first few, such as `1-10,21-30 and more`."""
+    parts = spell_numbers(runs[:_RUNS_SPELLED]).split(",")
     is_cut = len(runs) > _RUNS_SPELLED or len(parts) > _PARTS_SHOWN
     return ",".join(parts[:_PARTS_SHOWN]) + (" and more" if is_cut else "")
 
 
-def _frames_of(space: TaskSpace, tasks: IndexSet) -> Iterator[range]:
+def frames_of(space: TaskSpace, tasks: IndexSet) -> Iterator[range]:
+    """In the order of the tasks. The runs may fall, and repeat frames."""
     for _, piece, own in tasks_by_piece(space, tasks):
         if axis := frame_axis(piece):
             yield from frames_at(axis, _positions_of(axis, own))
@@ -185,8 +205,5 @@ def frames_at(axis: Axis, positions: IndexSet) -> Iterator[range]:
         for run in positions.runs():
             yield from values.between(run.start, run.stop)
     else:
-        places = range(values.numbers.count)
         for run in positions.runs():
-            start = bisect_left(places, run.start, key=values.index_at)
-            stop = bisect_right(places, run[-1], key=values.index_at)
-            yield from values.numbers.between(start, stop)
+            yield from values.numbers.between(*map(values.position_of, (run.start, run.stop)))

@@ -8,6 +8,7 @@ from msgspec import Struct
 DEFAULT_KIND = "task"
 # Each version of the scene that tasks have read is a group of this kind.
 MIXED_VERSIONS = "mixed-versions"
+SKIPPED = "skipped"
 KIND_PATTERN = r"[a-z][a-z0-9-]{0,39}"
 MAX_MESSAGE_CHARS = 1000
 

@@ -5,7 +5,7 @@ order of openjd-model 0.14, whose chunks are reproduced here without listing the
 """
 
 import json
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -112,6 +112,15 @@ class ContiguousChunks(Struct, frozen=True, dict=True, tag="contiguous_chunks"):
         share = (position - self._positions[found]) * (after - before)
         return before + share // len(self._spans[found])
 
+    def position_of(self, index: int) -> int:
+        """That of the chunk's first number. For `count`, the position after the last number."""
+        if index == self.count:
+            return self.numbers.count
+        found = bisect_right(self._offsets, index) - 1
+        before, after = self._offsets[found : found + 2]
+        share = (index - before) * len(self._spans[found])
+        return self._positions[found] + _divide_up(share, after - before)
+
     @cached_property
     def _positions(self) -> list[int]:
         return list(accumulate(map(len, self._spans), initial=0))
@@ -140,6 +149,9 @@ class NoncontiguousChunks(Struct, frozen=True, tag="noncontiguous_chunks"):
     def index_at(self, position: int) -> int:
         return position * self.count // self.numbers.count
 
+    def position_of(self, index: int) -> int:
+        return _divide_up(index * self.numbers.count, self.count)
+
 
 Values = Listed | Numbers | ContiguousChunks | NoncontiguousChunks
 
@@ -157,9 +169,7 @@ class Axis(Struct, frozen=True):
         values, position = self.values, task_index // self.stride % self.values.count
         if isinstance(values, Listed | Numbers) or values.size == 1:
             return 1
-        positions = range(values.numbers.count)
-        stop = bisect_right(positions, position, key=values.index_at)
-        return stop - bisect_left(positions, position, key=values.index_at)
+        return values.position_of(position + 1) - values.position_of(position)
 
 
 class Chunking(Struct, frozen=True):

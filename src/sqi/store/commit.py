@@ -9,6 +9,7 @@ from typing import Any, Final, get_origin, get_type_hints
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from sqi.model.frame_links import split_offsets
 from sqi.model.job_end import JobEnd
 from sqi.model.job_warnings import JobWarning
 from sqi.scheduler import effects
@@ -17,6 +18,7 @@ from sqi.store import bulk, schema
 from sqi.store.bulk import Row, Statement, execute_many
 from sqi.store.database import Database
 from sqi.store.reports import write_reports
+from sqi.store.revisions import write_revisions
 
 Writes = Iterable[tuple[Statement, Row]]
 
@@ -34,11 +36,14 @@ def commit(
     with database.writing() as connection:
         for kind in filter(by_kind.__contains__, _WRITERS):
             _write(connection, map(_WRITERS[kind], by_kind[kind]))
+        write_revisions(connection, by_kind[effects.ReviseJob])
         warnings = write_reports(
             connection,
             [change.job for change in by_kind[effects.InsertJob]],
             by_kind[effects.SaveReport],
             list(by_kind[effects.CheckOutputs]),
+            by_kind[effects.SaveSpace],
+            by_kind[effects.SaveSkips],
         )
         ends = (change.end for change in by_kind[effects.QueueWebhook])
         by_id = {job.id: its for job, its in warnings.items()}
@@ -66,6 +71,15 @@ def _insert_job(change: effects.InsertJob) -> Writes:
 
 def _save_job(change: effects.SaveJob) -> Writes:
     yield _update(schema.jobs, change.job, {"id": change.job.id}, **_option_values(change.job))
+
+
+def _save_dependencies(change: effects.SaveDependencies) -> Writes:
+    job, table = change.job, schema.job_dependencies
+    by_frame = (split_offsets(entry)[0] for entry in job.options.depends_on_frames)
+    needs = dict.fromkeys(job.awaiting, False) | dict.fromkeys(by_frame, True)
+    yield _delete(table, job_id=job.id)
+    for needed_id, is_by_frame in needs.items():
+        yield _insert(table, None, job_id=job.id, needed_id=needed_id, is_by_frame=is_by_frame)
 
 
 def _save_step(change: effects.SaveStep) -> Writes:
@@ -122,6 +136,7 @@ _WRITERS: dict[type, Callable[[Any], Writes]] = {
     effects.InsertJob: _insert_job,
     effects.InsertAttempt: _insert_attempt,
     effects.SaveJob: _save_job,
+    effects.SaveDependencies: _save_dependencies,
     effects.SaveStep: _save_step,
     effects.SaveRetryState: _save_retry_state,
     effects.SaveAttempt: _save_attempt,

@@ -22,6 +22,7 @@ MAX_GROUPS_OF_A_KIND = 10
 MAX_LISTED_RUNS = 50
 
 _MOST_FRAMES_READ = 100_000  # at a step's end, while the farm waits for the commit
+_OWN_NUMBER = 0  # of the group that has no marks; the others count from 1
 _MORE_OF_A_KIND = "there are more warnings of this kind; the tasks' logs have them all"
 _MORE = "limit", "there are more warnings; the tasks' logs have them all"
 
@@ -61,7 +62,7 @@ class WarningBook:
     def number_for(self, kind: str, message: str, *, is_unlimited: bool = False) -> int:
         """The warning's group. Past a limit, that is one which says that there are more."""
         kind, message = key = tidy(kind, message)
-        numbers = {(it.kind, it.message): it.number for it in self._groups.values()}
+        numbers = {(it.kind, it.message): it.number for it in self._groups.values() if it.number}
         if key not in numbers and not is_unlimited:
             if sum(other == kind for other, _ in numbers) >= MAX_GROUPS_OF_A_KIND:
                 key = kind, _MORE_OF_A_KIND
@@ -75,6 +76,12 @@ class WarningBook:
     def add_submitted(self, warnings: Iterable[JobWarning]) -> None:
         for warning in warnings:
             self._groups[self.number_for(warning.kind, warning.message)].is_from_submission = True
+
+    def set_own(self, kind: str, message: str, frames: IndexSet) -> None:
+        """Replace the one warning that follows from the job itself. Without frames, it goes."""
+        own = _Group(_OWN_NUMBER, *tidy(kind, message), frames, len(frames))
+        self._groups.pop(_OWN_NUMBER, None)
+        self._groups = {_OWN_NUMBER: own} | self._groups
 
     def find_marks(self, step_order: int, **wanted: Collection[int]) -> dict[Mark, int]:
         """The step's marks whose columns have one of the wanted values, with their row numbers."""

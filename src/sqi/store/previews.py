@@ -4,13 +4,13 @@ import sqlalchemy as sa
 
 from sqi.model.task_ids import TaskKey
 from sqi.store.database import Database
-from sqi.store.schema import attempts, jobs, previews
+from sqi.store.schema import attempts, previews, steps
 
 
 def save_preview(
     database: Database, task: TaskKey, task_count: int, name: str, preview_id: str
 ) -> set[str] | None:
-    """Store a preview of a range of tasks. Returns the replaced ids, or None without the job."""
+    """Store a preview of a range of tasks. Returns the ids to delete, or None without the job."""
     replaced = sa.and_(
         previews.c.job_id == task.job_id,
         previews.c.step_order == task.step_order,
@@ -18,8 +18,11 @@ def save_preview(
         sa.or_(previews.c.name == name, previews.c.id == preview_id),
     )
     with database.writing() as connection:
-        if connection.scalar(sa.select(jobs.c.id).filter_by(id=task.job_id)) is None:
+        key = {"job_id": task.job_id, "step_order": task.step_order}
+        if (retired := connection.scalar(sa.select(steps.c.retired).filter_by(**key))) is None:
             return None
+        if task.task_index in retired:
+            return {preview_id}
         old_ids = set(connection.scalars(sa.select(previews.c.id).where(replaced)))
         connection.execute(sa.delete(previews).where(replaced))
         connection.execute(sa.insert(previews), {**task._asdict(), "name": name, "id": preview_id})

@@ -15,12 +15,13 @@ from sqi.model.frame_sets import read_frames
 from sqi.model.job_warnings import JobWarning
 from sqi.model.odd_frames import odd_frames
 from sqi.model.task_report import only_frame
-from sqi.scheduler.effects import CheckOutputs, SaveReport
+from sqi.scheduler.effects import CheckOutputs, SaveReport, SaveSkips, SaveSpace
 from sqi.scheduler.entities import Attempt, Job, Step
 from sqi.store import bulk
 from sqi.store.job_warnings import Mark, WarningBook
 from sqi.store.outputs import OUTPUT_RECORDS, OutputRecord
-from sqi.store.schema import outputs, step_contents
+from sqi.store.reshaping import write_skips, write_space
+from sqi.store.schema import outputs
 
 # Comparing is part of the commit that ends the step, so the whole farm waits for it.
 MAX_COMPARED_OUTPUTS = 50_000
@@ -35,6 +36,8 @@ def write_reports(
     new_jobs: Iterable[Job],
     reports: Iterable[SaveReport],
     checks: list[CheckOutputs],
+    spaces: Iterable[SaveSpace],
+    skips: Iterable[SaveSkips],
 ) -> dict[Job, tuple[JobWarning, ...]]:
     """Returns the warnings of each job for which they may have changed."""
     books: dict[Job, WarningBook] = {}
@@ -47,6 +50,10 @@ def write_reports(
     for job in new_jobs:
         if job.warnings:
             book_of(job).add_submitted(job.warnings)
+    for space in spaces:
+        write_space(connection, book_of(space.step.job), space)
+    for skip in skips:
+        write_skips(book_of(skip.job), skip.job)
     by_step: dict[Step, list[SaveReport]] = defaultdict(list)
     for change in reports:
         by_step[change.attempt.step].append(change)
@@ -72,7 +79,7 @@ def _write_step(
 
     kept: list[OutputRecord] = []
     new: list[OutputRecord] = []
-    task_finders = [_task_finder(connection, change.attempt) for change in changes]
+    task_finders = [_task_finder(change.attempt) for change in changes]
     for change, task_of in zip(changes, task_finders, strict=True):
         earlier = (it for index in change.attempt.task_indices for it in old_outputs.get(index, ()))
         kept += _kept(earlier, change)
@@ -80,6 +87,8 @@ def _write_step(
             OutputRecord(step.order, task_of(it.frame), it.frame, it.path, it.size_bytes)
             for it in change.report.outputs
         ]
+    # A retired task reports once it has stopped, but its frames belong to other tasks by then.
+    new = [it for it in new if it.task_index not in step.retired]
     _replace_outputs(connection, step, old_outputs, kept + new)
 
     # A warning without a frame is about all that its attempt wrote.
@@ -96,6 +105,7 @@ def _write_step(
         for change, task_of in zip(changes, task_finders, strict=True)
         for warning in change.report.warnings
         for frame in warning.frames
+        if task_of(frame) not in step.retired
     )
     book.add([mark for mark in marks if mark in stale or mark not in old_marks])
 
@@ -120,12 +130,10 @@ def _replace_outputs(
         bulk.execute_many(connection, _OUTPUT_INSERTION, rows)
 
 
-def _task_finder(connection: sa.Connection, attempt: Attempt) -> Callable[[int | None], int]:
+def _task_finder(attempt: Attempt) -> Callable[[int | None], int]:
     """From a frame to its task. In an adaptive chunk, what fits no task goes to the first."""
     tasks: dict[int | None, int] = {}
-    if attempt.task_count > 1:
-        key = {"job_id": attempt.step.job.id, "step_order": attempt.step.order}
-        space = connection.execute(sa.select(step_contents.c.tasks).filter_by(**key)).scalar_one()
+    if attempt.task_count > 1 and (space := attempt.step.space):
         frames = map(partial(only_frame, space), attempt.task_indices)
         tasks = dict(zip(frames, attempt.task_indices, strict=True))
         tasks.pop(None, None)

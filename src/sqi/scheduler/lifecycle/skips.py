@@ -1,0 +1,127 @@
+"""Skipping frames: they count as done without having been rendered."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+
+from sqi.errors import InputError
+from sqi.formatting import some_of
+from sqi.model.frame_bands import Band, bands_of, tasks_in_bands
+from sqi.model.frame_runs import common, frame_count, refuse_if_scattered, united, without
+from sqi.model.frames import (
+    FrameSearch,
+    frame_ranges_of,
+    parse_frames,
+    shape_of,
+    spell_runs,
+    tasks_by_piece,
+)
+from sqi.model.ranges import IndexSet
+from sqi.model.states import JobStatus
+from sqi.scheduler import events
+from sqi.scheduler.effects import SaveSkips
+from sqi.scheduler.entities import Job, Step
+from sqi.scheduler.lifecycle import frame_dependencies
+from sqi.scheduler.lifecycle.history import record_job
+from sqi.scheduler.lifecycle.jobs import check_revivable
+from sqi.scheduler.lifecycle.reshaping import (
+    Place,
+    Reshape,
+    by_place,
+    check_reshapes,
+    reshape,
+    space_of,
+    take_out,
+)
+from sqi.scheduler.lifecycle.status import save_job
+from sqi.scheduler.state import SchedulerState
+
+_REASON = "a frame of it was skipped"
+
+
+@dataclass(frozen=True, slots=True)
+class _Skip:
+    frames: list[range]
+    whole: IndexSet  # the tasks that have no other frames
+    split: Reshape  # of the rest
+
+
+def on_frames_skipped(state: SchedulerState, event: events.FramesSkipped, now: float) -> int:
+    job = state.job(event.job_id)
+    steps = job.steps if event.step_order is None else [job.steps[event.step_order]]
+    skips = list(_plan(job, steps, parse_frames(event.frames)))
+    if not skips:
+        return 0
+    check_reshapes(job, [it.split for it in skips])
+    if job.status == JobStatus.FAILED:
+        check_revivable(state, job)
+
+    for skip in skips:
+        step = skip.split.step
+        take_out(state, step, skip.whole, _REASON)
+        step.succeeded.update(skip.whole)
+        step.skipped.update(skip.whole)
+        if skip.split.retired:
+            reshape(state, skip.split, _REASON)
+    state.effects.append(SaveSkips(job))
+    save_job(state, job, now)
+    named = [f"{spell_runs(it.frames)} of {it.split.step.name}" for it in skips[:3]]
+    frames = united(run for it in skips for run in it.frames)
+    noun = "frame" if frame_count(frames) == 1 else "frames"
+    record_job(state, job, "skipped", now, f"{noun} {some_of(named, 3, len(skips))}")
+    for skip in skips:
+        step = skip.split.step
+        if skip.split.retired:
+            frame_dependencies.follow_reshape(state, step, IndexSet(), now)
+        skipped = skip.whole | skip.split.placed[Place.SKIPPED]
+        frame_dependencies.follow_skip(state, step, skipped, now)
+    return frame_count(frames)
+
+
+def _plan(job: Job, steps: list[Step], numbers: list[int]) -> Iterator[_Skip]:
+    """A frame that is skipped in one step is left to go on in those that depend on it."""
+    search = FrameSearch(numbers)
+    found = {step: search.tasks_in(space_of(step), step.retired) for step in steps}
+    if search.missing:
+        shown = some_of(list(map(str, sorted(search.missing)[:5])), 5, len(search.missing))
+        raise InputError(f"frames: no task renders {shown}; `sqi tasks` lists what there is")
+    named = united(IndexSet.of(*sorted(numbers)).runs())
+    left: dict[int, list[range]] = {}  # of the named frames, for the dependents of each step
+    work = 0
+    for order in TopologicalSorter({it.order: it.depends_on for it in job.steps}).static_order():
+        step, frames = job.steps[order], named
+        for earlier in {id(left[it]): left[it] for it in step.depends_on}.values():
+            if earlier is not named:
+                refuse_if_scattered(work := work + len(earlier))
+                frames = earlier if frames is named else common(frames, earlier)
+        left[order] = frames
+        if tasks := found.get(step, IndexSet()) - step.succeeded:
+            refuse_if_scattered(work := work + len(frames))
+            if own := common(frame_ranges_of(space_of(step), tasks), frames):
+                left[order] = without(frames, own)
+                yield _plan_step(step, own, tasks if frames is named else None)
+
+
+def _plan_step(step: Step, frames: list[range], tasks: IndexSet | None) -> _Skip:
+    space = space_of(step)
+    if tasks is None:
+        search = FrameSearch(frame for run in frames for frame in run)
+        tasks = search.tasks_in(space, step.retired) - step.succeeded
+    split = Reshape(step, space)
+    for start, piece, _ in tasks_by_piece(space, tasks):
+        shape = shape_of(piece)  # chunks are never paired with another parameter
+        if shape is None or shape.most_frames_per_task == 1:
+            continue
+        own = IndexSet(tasks.runs_in(range(start, start + piece.count)))
+        others = without(frame_ranges_of(space, own), frames)
+        mixed = tasks_in_bands(space, [Band(shape.variants, others)], own)
+        split.retired.update(mixed)
+        skipped = (Band(it.variants, common(it.frames, frames)) for it in bands_of(space, mixed))
+        split.append_bands(shape, skipped, Place.SKIPPED)
+        for place, some in by_place(step, mixed):
+            # The skipped frame is most likely what failed the chunk, so the rest runs again.
+            if place is Place.FAILED and step.job.status != JobStatus.CANCELED:
+                place = Place.WAITING
+            rest = (Band(it.variants, without(it.frames, frames)) for it in bands_of(space, some))
+            split.append_bands(shape, rest, place)
+    return _Skip(frames, tasks - split.retired, split)

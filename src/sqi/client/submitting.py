@@ -87,9 +87,17 @@ class SubmittingCalls(Calls):
         *,
         farm: str | None = None,
         queue: str | None = None,
+        exclude: Iterable[str] = (),
+        only: Iterable[str] = (),
     ) -> Explanation:
         """How the farm's workers fit each step. Nothing is stored."""
-        query, body = {"farm_id": farm, "queue_id": queue}, _submission(template, parameters)
+        query: Query = {
+            "farm_id": farm,
+            "queue_id": queue,
+            "exclude": texts(exclude),
+            "only": texts(only),
+        }
+        body = _submission(template, parameters)
         answer = self._api.send("POST", "/jobs/check", query, body, SUBMISSION_TYPE)
         return self._api.decode(answer, Explanation)
 

@@ -18,7 +18,7 @@ def scouting_lines(job: JobDetail) -> list[str]:
             if task.task_id in shown:
                 lines += [_describe_scout(task), *(f"  {path}" for path in task.output_paths)]
         if len(tasks) > len(shown):
-            lines.append(f"and {len(tasks) - len(shown):,} more: sqi job {short_id} --json")
+            lines.append(f"and more: sqi tasks {short_id}")
         if not job.status.is_terminal:
             lines += _prediction(scouting)
         if any(task.preview_ids for task in tasks):

@@ -7,9 +7,11 @@ import click
 from sqi.cli.common.options import check_template, connect, template_options
 from sqi.cli.common.terminal import note, say, warn
 from sqi.cli.user.explanations import describe_fit, is_blocked, print_step
+from sqi.cli.user.job_options import job_option_flags
 from sqi.cli.user.scenes import chosen_job, movie_option, report_problems
 from sqi.errors import SqiError
 from sqi.formatting import counted
+from sqi.model.job_options import JobOptions
 from sqi.model.plan import TemplateText
 from sqi.protocol.api import StepExplanation
 
@@ -22,8 +24,13 @@ _SERVER_TIMEOUT_S = 3
 @click.command()
 @template_options
 @movie_option
+@job_option_flags("only", "exclude")
 def check(
-    template_path: str | None, preset: str | None, parameters: dict[str, str], movie: str | None
+    template_path: str | None,
+    preset: str | None,
+    parameters: dict[str, str],
+    movie: str | None,
+    options: JobOptions,
 ) -> None:
     """Check a scene, or a job or environment template, and count the workers that fit it.
 
@@ -64,7 +71,7 @@ def check(
     if job is None:
         note("Its steps depend on those values, so they are checked once you give them.")
         return
-    steps = _check_on_server(template, {**parameters, **placeholders})
+    steps = _check_on_server(template, {**parameters, **placeholders}, options)
     for step in steps:
         print_step(step, describe_fit(step))
     if placeholders and any(map(is_blocked, steps)):
@@ -84,9 +91,12 @@ def _check_environment(template: "Template", parameters: dict[str, str]) -> None
         warn(f"jobs that use it need {' '.join(f'-p {name}=...' for name in checked.placeholders)}")
 
 
-def _check_on_server(template: "Template", values: dict[str, str]) -> list[StepExplanation]:
+def _check_on_server(
+    template: "Template", values: dict[str, str], options: JobOptions
+) -> list[StepExplanation]:
     try:
-        return _connect_at_once().check(template, values).steps
+        client = _connect_at_once()
+        return client.check(template, values, only=options.only, exclude=options.exclude).steps
     except SqiError as error:
         note(f"Workers were not counted: {error}")
         return []

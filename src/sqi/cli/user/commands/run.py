@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.command()
 @template_options
 @movie_option
-@job_option_flags("max_attempts")
+@job_option_flags("max_attempts", "timeout_seconds", "stall_timeout_seconds")
 @log_pattern_options
 def run(
     template_path: str | None,

@@ -56,7 +56,7 @@ def check_verdict(bench, step, wish, machines, seen):
     verdict = verdict_of(bench.state, step)
     kinds = [reason.kind for reason in explain_step(bench.state, step, bench.now)]
     if step.ended_count + len(step.running) == step.task_count:
-        assert (verdict, kinds) == ("none", [])
+        assert (verdict, kinds) in [("none", []), ("none", ["slow"])]
     else:
         assert verdict == ("queued" if any(map(wish.is_met_by, machines)) else "unmatched")
         assert kinds

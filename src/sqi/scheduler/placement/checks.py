@@ -14,6 +14,7 @@ from msgspec import Struct
 from sqi.model.catalog import WorkGroup
 from sqi.scheduler.entities import Job, Step, StepClass, Worker
 from sqi.scheduler.placement.choice import is_kept_off
+from sqi.scheduler.placement.ordering import is_ranked_for_scouts
 from sqi.scheduler.placement.paths import unmapped_at, workers_for
 from sqi.scheduler.placement.pools import has_seats_in
 from sqi.scheduler.placement.queues import full_group
@@ -98,7 +99,7 @@ def first_task_for(state: SchedulerState, step: Step, worker: Worker, now: float
 
 def _in_order(step: Step) -> Iterable[int]:
     """The waiting tasks that may start, with the scouts first."""
-    if (scouts := scouts_of(step)) is None:
+    if not is_ranked_for_scouts(step) or (scouts := scouts_of(step)) is None:
         return step.waiting
     first = (index for run in scouts.runs() for part in step.waiting.runs_in(run) for index in part)
     return first if is_holding(step.job) else chain(first, step.waiting)

@@ -5,7 +5,7 @@ A class has a group of lanes for each choice of workers. The steps of a job that
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from sqi.model.worker_patterns import ANY_WORKER
 from sqi.scheduler.entities import Job, LaneGroup, Rank, Step, StepClass, Worker
@@ -20,32 +20,13 @@ def queued_rank(step: Step) -> Rank:
     return step.queued_rank
 
 
-def groups_for(step_class: StepClass, worker: Worker) -> Collection[LaneGroup]:
-    """Those whose choice allows the worker."""
-    name, groups = worker.profile.name, step_class.groups.values()
-    if len(groups) == 1 and next(iter(groups)).choice is ANY_WORKER:
-        return groups
-    if name not in step_class.groups_by_name:
-        step_class.groups_by_name[name] = [it for it in groups if it.choice.allows(name)]
-    return step_class.groups_by_name[name]
-
-
-def lanes_for(step_class: StepClass, workers: Collection[Worker]) -> Iterator[list[Step]]:
+def lanes_for(step_class: StepClass, workers: Collection[Worker]) -> Iterable[list[Step]]:
     """Sorted lists of the steps that one of these workers may take, as far as the job has a say."""
-    allowing: dict[LaneGroup, None] = {}
-    for worker in workers:
-        allowing.update(dict.fromkeys(groups_for(step_class, worker)))
-        if len(allowing) == len(step_class.groups):
-            break
-    has_aside = False
-    for group in allowing:
-        yield from group.lanes.values()
-        has_aside = has_aside or bool(group.at_limit)
-    if has_aside:
-        attempts = (it for worker in workers for it in worker.attempts.values())
-        for job in dict.fromkeys(attempt.step.job for attempt in attempts):
-            if (own := step_class.groups.get(job.choice)) and own in allowing:
-                yield sorted((it for it in job.steps if it in own.at_limit), key=queued_rank)
+    if len(step_class.groups) == 1:
+        (group,) = step_class.groups.values()
+        if group.choice is ANY_WORKER and not group.at_limit:
+            return group.lanes.values()
+    return _chosen_lanes(step_class, workers)
 
 
 def join_group(step_class: StepClass, step: Step) -> None:
@@ -84,3 +65,30 @@ def step_out(group: LaneGroup, step: Step) -> None:
     del lane[bisect_left(lane, queued_rank(step), key=queued_rank)]
     if not lane:
         del group.lanes[step.job.owner]
+
+
+def _chosen_lanes(step_class: StepClass, workers: Collection[Worker]) -> Iterator[list[Step]]:
+    allowing: dict[LaneGroup, None] = {}
+    for worker in workers:
+        allowing.update(dict.fromkeys(_groups_for(step_class, worker)))
+        if len(allowing) == len(step_class.groups):
+            break
+    has_aside = False
+    for group in allowing:
+        yield from group.lanes.values()
+        has_aside = has_aside or bool(group.at_limit)
+    if has_aside:
+        attempts = (it for worker in workers for it in worker.attempts.values())
+        for job in dict.fromkeys(attempt.step.job for attempt in attempts):
+            if (own := step_class.groups.get(job.choice)) and own in allowing:
+                yield sorted((it for it in job.steps if it in own.at_limit), key=queued_rank)
+
+
+def _groups_for(step_class: StepClass, worker: Worker) -> Collection[LaneGroup]:
+    """Those whose choice allows the worker."""
+    name, groups = worker.profile.name, step_class.groups.values()
+    if len(groups) == 1 and next(iter(groups)).choice is ANY_WORKER:
+        return groups
+    if name not in step_class.groups_by_name:
+        step_class.groups_by_name[name] = [it for it in groups if it.choice.allows(name)]
+    return step_class.groups_by_name[name]

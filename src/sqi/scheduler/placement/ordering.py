@@ -117,6 +117,11 @@ def release_hold(worker: Worker) -> None:
         worker.held_for = None
 
 
+def is_ranked_for_scouts(step: Step) -> bool:
+    """Of a queued step: whether it has a scout waiting, without looking at each again."""
+    return lanes.queued_rank(step)[-1] < 0
+
+
 def _rank(step: Step) -> Rank:
     job, order = step.job, step.order
     if job.options.scout and has_waiting_scout(step):

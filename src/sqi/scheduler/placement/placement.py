@@ -8,7 +8,7 @@ from sqi.scheduler.placement.checks import check_limits, check_step, first_task_
 from sqi.scheduler.placement.choice import may_hold, note_worker_added, wake_for_freed_jobs
 from sqi.scheduler.placement.chunks import chunk_from
 from sqi.scheduler.placement.classes import has_amounts
-from sqi.scheduler.placement.lanes import groups_for, lanes_for
+from sqi.scheduler.placement.lanes import lanes_for
 from sqi.scheduler.placement.ordering import DispatchKey, dispatch_key, hold, release_hold
 from sqi.scheduler.placement.scouts import scouts_of, startable_count
 from sqi.scheduler.state import SchedulerState
@@ -58,7 +58,7 @@ def _give_one_task(state: SchedulerState, worker: Worker, now: float, start: Sta
     fit_now: dict[StepClass, Allotment] = {}
     fit_later: list[StepClass] = []
     for step_class in worker.worker_class.step_classes:
-        if groups_for(step_class, worker) and _may_take(state, step_class, worker):
+        if _may_take(state, step_class, worker):
             if allotment := allot(step_class.requirements, offer, worker.usage):
                 fit_now[step_class] = allotment
             else:
@@ -79,7 +79,7 @@ def _give_one_task(state: SchedulerState, worker: Worker, now: float, start: Sta
     step = _first_in_order(state, fit_now, (worker,), has_task)
     if step is None:
         return False
-    ahead = _first_in_order(state, fit_later, (worker,), wants_hold)
+    ahead = _first_in_order(state, fit_later, (worker,), wants_hold) if fit_later else None
     if ahead is not None and dispatch_key(state, ahead) > dispatch_key(state, step):
         ahead = None
     # Shares shift while a worker drains, so only a higher priority may break a hold.
@@ -104,7 +104,7 @@ def _give_one_task(state: SchedulerState, worker: Worker, now: float, start: Sta
     task_index = first_task_for(state, step, worker, now)
     assert task_index is not None
     allotment = fit_now[state.step_classes[step.requirements]]
-    is_scout = task_index in (scouts_of(step) or ())
+    is_scout = step.chunking and task_index in (scouts_of(step) or ())
     tasks = range(task_index, task_index + 1) if is_scout else chunk_from(step, task_index)
     start(state, step, tasks, worker, allotment, now)
     if step.job.options.max_workers:
@@ -134,10 +134,14 @@ def _first_in_order(
     workers: Collection[Worker],
     is_eligible: Callable[[Step], bool],
 ) -> Step | None:
-    first = None
+    first, first_key = None, None
     for step_class in step_classes:
         for lane in lanes_for(step_class, workers):
-            head = next(filter(is_eligible, lane), None)
-            if head and (first is None or dispatch_key(state, head) < dispatch_key(state, first)):
-                first = head
+            for step in lane:
+                key = dispatch_key(state, step)
+                if first_key is not None and key > first_key:
+                    break
+                if is_eligible(step):
+                    first, first_key = step, key
+                    break
     return first

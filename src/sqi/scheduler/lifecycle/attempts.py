@@ -162,8 +162,8 @@ def end_attempt(
     # Frames that were written with earlier parameters are rendered again with the rest.
     if report and outcome in _RETRIED_OUTCOMES and attempt.revision == step.job.revision:
         remember_written_frames(state, attempt, report)
-    if step.retired:
-        release_successors(state, step, now)
+    if attempt.stopping and step.retired:
+        release_successors(state, attempt, now)
     update_step_status(state, step, now)
     if step.job.status.is_terminal:
         state.ended_jobs[step.job] = None

@@ -20,9 +20,10 @@ def as_flags(options):
 
 @pytest.mark.own_server
 def test_options_arrive_from_the_command_through_the_client_from_a_product_and_by_a_patch(farm):
-    template = job_template(python_step("pass"))
+    template = job_template(python_step("pass", frames="1-3"))
     path = farm.write_template(template)
-    options = replace(OTHER_OPTIONS, depends_on=(farm.submit(template),))
+    whole, by_frame = farm.submit(template), farm.submit(template)
+    options = replace(OTHER_OPTIONS, depends_on=(whole,), depends_on_frames=(f"{by_frame} -1 1",))
 
     def options_of(job_id):
         return JobOptions.from_fields(farm.get(f"/jobs/{job_id}"))
@@ -30,14 +31,18 @@ def test_options_arrive_from_the_command_through_the_client_from_a_product_and_b
     assert options_of(farm.sqi("submit", path, *as_flags(options)).stdout.strip()) == options
     with Client(farm.url, farm.admin_token) as client:
         client.products.create(ProductRequest(name="options", template=path.read_text()))
-    made = farm.api.post("/products/options/jobs", json=options.to_fields())
-    assert options_of(made.json()["id"]) == options
+    made = farm.api.post("/products/options/jobs", json=options.to_fields() | {"paused": True})
+    assert (options_of(made.json()["id"]), made.json()["status"]) == (options, "paused")
+    assert options_of(farm.sqi("resubmit", made.json()["id"]).stdout.strip()) == options
 
     job_id = farm.submit(template)
     assert options_of(job_id) == JobOptions()
     for option in OPTIONS:
         value = options.to_fields()[option.name]
         answer = farm.api.patch(f"/jobs/{job_id}", json={option.name: value})
-        assert answer.status_code == (200 if option.is_editable else 400), option.name
-    editable = {it.name: getattr(options, it.name) for it in OPTIONS if it.is_editable}
-    assert options_of(job_id) == JobOptions(**editable)
+        assert answer.status_code == 200, answer.text
+    assert options_of(job_id) == options
+    farm.api.patch(f"/jobs/{job_id}", json={"unset": [it.name for it in OPTIONS]})
+    assert options_of(job_id) == JobOptions()
+    farm.sqi("edit", job_id, *as_flags(options))
+    assert options_of(job_id) == options

@@ -16,7 +16,7 @@ _MEANINGS = {
     404: "Something that the request names does not exist",
     409: "The present state forbids this",
     413: "The body is too large",
-    422: "A template, a parameter value, a frame, a dependency or an Idempotency-Key cannot be used",
+    422: "A template, a parameter, a frame, a dependency or an Idempotency-Key cannot be used",
     429: "This address has sent too many unknown tokens, or this token too many templates at once",
     503: "The database cannot be used now; try again",
 }

@@ -142,6 +142,17 @@ def test_a_timeout_fails_the_attempt_and_kills_the_whole_tree(wine_farm):
     wait_until(lambda: not set(descendants) & set(family.descendants()), "the first tree to die")
 
 
+def test_dots_hold_off_a_stall_timeout_which_then_kills_the_whole_tree(wine_farm):
+    dots = "import time\nfor _ in range(16): print(end='.', flush=True); time.sleep(0.5)"
+    template = job_template(portable_step(dots))
+    wine_farm.wait_for_job(wine_farm.submit(template, stall_timeout_seconds=5, max_attempts=1))
+    family = Family(wine_farm)
+    change = {"stall_timeout_seconds": 2, "max_attempts": 1}
+    wine_farm.api.patch(f"/jobs/{family.job_id}", json=change).raise_for_status()
+    assert "printed nothing" in first_ending(wine_farm, family.task_id)["message"]
+    family.wait_for_death()
+
+
 @pytest.mark.process
 def test_run_as_user_is_refused(wine):
     code = "from sqi.worker.execution.task_user import find_task_user; find_task_user('render')"

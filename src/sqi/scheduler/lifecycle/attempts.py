@@ -16,6 +16,7 @@ from sqi.scheduler.lifecycle.failures import (
     park_if_past_limit,
     record_unsuccessful,
 )
+from sqi.scheduler.lifecycle.frame_dependencies import follow_success
 from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.quarantine import note_success
 from sqi.scheduler.lifecycle.reports import remember_written_frames, save_report
@@ -180,6 +181,7 @@ def _record_success(state: SchedulerState, attempt: Attempt, now: float) -> None
     for task_index in attempt.task_indices:
         step.succeeded.add(task_index)
         forget_retry_state(state, step, task_index)
+    follow_success(state, attempt, now)
 
 
 def _fail_or_wait_again(state: SchedulerState, attempt: Attempt, now: float) -> None:

@@ -13,7 +13,7 @@ from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Worker
-from sqi.scheduler.lifecycle import attempts, clock, dependencies
+from sqi.scheduler.lifecycle import attempts, clock, jobs
 from sqi.scheduler.placement import checks, classes
 from sqi.store import commit
 from sqi.store.migrate import migrate
@@ -85,7 +85,7 @@ def test_no_history_breaks_a_promise(seeds, database):
         (model_server, "follow_clock_step", lambda *_: None, "a wait has grown"),
         (clock, "shorten_retry_delays", lambda *_: None, "a wait has grown"),
         (attempts, "park_if_past_limit", lambda *_: None, "deferred without end"),
-        (dependencies, "check_revivable", lambda *_: None, "job started too early"),
+        (jobs, "check_revivable", lambda *_: None, "job started too early"),
     ],
     ids=[
         *("lost task", "amount", "pool", "unfit worker", "stuck job", "trouble ignored"),

@@ -78,6 +78,16 @@ class _Strand:
     piece: _Piece
     positions: range  # of each of `frames`
 
+    def bounds_of(self, values: range) -> tuple[int, int]:
+        """The first and last frame of these, in a strand that is the whole of its piece."""
+        if chunks := self.piece.chunks:
+            values = range(chunks.position_of(values.start), chunks.position_of(values.stop))
+        return self.frames[values.start], self.frames[values.stop - 1]
+
+    def values_between(self, low: int, stop: int) -> range:
+        within = _places(self.frames, low, stop)
+        return self._values(within) if within and self.piece.chunks else within
+
     def values_in(self, comb: Comb) -> Iterator[range]:
         starts, width = comb
         frames = self.frames
@@ -136,6 +146,10 @@ class FrameMap:
         for strand in strands:
             for place in self._stretches(strand.frames.start, strand.frames[-1]):
                 self._present[place].append(strand)
+        # The usual step: one rising range, and no other parameter. It is spared all searching.
+        self._line: _Strand | None = None
+        if len(strands) == 1 and not retired and strands[0].positions.step == 1:
+            self._line = strands[0] if strands[0].piece.value_count == space.count else None
 
     @property
     def has_frames(self) -> bool:
@@ -155,6 +169,14 @@ class FrameMap:
 
     def dependents(self, tasks: IndexSet, offsets: Offsets, target: "FrameMap") -> IndexSet:
         """The target's tasks that need any of these."""
+        if (line := self._line) and target._line:
+            first, last = offsets
+            found, final, step = [], line.frames[-1], line.frames.step
+            for low, high in map(line.bounds_of, tasks.runs()):
+                gap = step if high < final else 1
+                stop = max(high - first + 1, high + gap - last)
+                found.append(target._line.values_between(low - last, stop))
+            return IndexSet(found)
         runs = self.frames_of(tasks)
         return target._tasks_in(comb for run in runs for comb in self._needers(run, offsets))
 
@@ -162,6 +184,16 @@ class FrameMap:
         """The tasks here that any of those of the target needs."""
         runs = target.frames_of(tasks) if self.has_frames else []
         return self._tasks_in(comb for run in runs for comb in self._needs(run, offsets))
+
+    def around(self, tasks: IndexSet, offsets: Offsets, target: "FrameMap") -> IndexSet:
+        """`needed_by`, and the tasks between those where the target steps over frames."""
+        if (line := self._line) and target._line:
+            first, last = offsets
+            earliest = min(first, last - line.frames.step + 1)
+            bounds = map(target._line.bounds_of, tasks.runs())
+            return IndexSet(line.values_between(it + earliest, to + last + 1) for it, to in bounds)
+        spans = [range(it.start, it[-1] + 1) for it in target.frames_of(tasks) if self.has_frames]
+        return self._tasks_in(comb for span in spans for comb in self._needs(span, offsets))
 
     def _needers(self, frames: range, offsets: Offsets) -> Iterator[Comb]:
         """A frame serves the windows that cover it, and those in the gap after it."""

@@ -3,11 +3,25 @@
 from collections.abc import Callable, Iterable
 from typing import Any, cast
 
+from sqi.formatting import counted
+from sqi.model.states import JobStatus
 from sqi.scheduler import events
 from sqi.scheduler.effects import Effect, JobEnded, QueueWebhook
 from sqi.scheduler.entities import Job, Worker
-from sqi.scheduler.lifecycle import attempts, availability, clock, edits, jobs, records, workers
-from sqi.scheduler.lifecycle.dependencies import follow_ended_jobs
+from sqi.scheduler.lifecycle import (
+    attempts,
+    availability,
+    clock,
+    dependencies,
+    edits,
+    jobs,
+    records,
+    scouts,
+    skips,
+    time_limits,
+    workers,
+)
+from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.tasks import fire_timers
 from sqi.scheduler.placement.placement import place_work
 from sqi.scheduler.state import SchedulerState
@@ -20,6 +34,8 @@ _HANDLERS: dict[type[events.Event[Any]], Callable[[SchedulerState, Any, float], 
     events.JobDeleted: jobs.on_job_deleted,
     events.JobChanged: edits.on_job_changed,
     events.TasksRequeued: jobs.on_tasks_requeued,
+    events.RequeuePreviewed: jobs.on_requeue_previewed,
+    events.FramesSkipped: skips.on_frames_skipped,
     events.TaskCanceled: jobs.on_task_canceled,
     events.TaskRetried: jobs.on_task_retried,
     events.WorkerConnected: workers.on_worker_connected,
@@ -44,17 +60,12 @@ def restore(
     for worker in stored_workers:
         clock.shorten_quarantines(state, worker, now)
         workers.admit_worker(state, worker)
-    for job in stored_jobs:
+    # First all, since a job finds out which of its tasks must wait by looking at others.
+    loaded = {job.id: job for job in stored_jobs}
+    state.jobs |= loaded
+    for job in loaded.values():
         clock.shorten_retry_delays(state, job, now)
         jobs.admit_job(state, job, now)
-
-
-def absent_job_ids(state: SchedulerState, batch: Iterable[events.Event[object]]) -> set[str]:
-    """The jobs to load and `restore` before a batch. Repeat it to get their dependencies."""
-    named = {job_id for event in batch for job_id in event.job_ids}
-    present = filter(None, map(state.jobs.get, named))
-    awaited = {job_id for job in present for job_id in job.awaiting}
-    return {job_id for job_id in named | awaited if job_id not in state.jobs}
 
 
 def apply(
@@ -73,13 +84,23 @@ def conclude(state: SchedulerState, now: float) -> list[Effect]:
     """End a batch: place what can be placed, and return the effects."""
     state.actor = None
     fire_timers(state, now)
+    time_limits.fire(state, now)
     availability.fire_worker_timers(state, now)
-    follow_ended_jobs(state, now)
+    dependencies.follow_other_jobs(state, now)
+    if state.held_jobs:
+        scouts.pause_for_approval(state, now)
     place_work(state, now, attempts.start_attempt)
     for job in state.ended_jobs:
-        if job.status.is_terminal and not any(step.running for step in job.steps):
-            state.jobs.pop(job.id, None)
-    for end in state.job_ends.values():
+        is_done = job.status.is_terminal and not any(step.running for step in job.steps)
+        if is_done and state.jobs.get(job.id) is job:
+            dependencies.forget_job(state, job)
+    for job, end in state.job_ends.items():
+        # Whoever canceled a job is in its history already.
+        if end.status is not JobStatus.CANCELED or job.cancel_reason:
+            detail = job.cancel_reason or (
+                counted(end.failed_count, "failed task") if end.failed_count else ""
+            )
+            record_job(state, job, end.status.value, now, detail, by_farm=True)
         state.effects.append(JobEnded(end))
         if state.policy.has_webhook:
             state.effects.append(QueueWebhook(end))
@@ -92,4 +113,7 @@ def conclude(state: SchedulerState, now: float) -> list[Effect]:
 
 def next_timer_at(state: SchedulerState) -> float | None:
     """When `conclude` will have work to do even without an event."""
-    return min((heap[0][0] for heap in (state.timers, state.worker_timers) if heap), default=None)
+    moments = [heap[0][0] for heap in (state.timers, state.worker_timers) if heap]
+    if (timeout_at := time_limits.next_at(state)) is not None:
+        moments.append(timeout_at)
+    return min(moments, default=None)

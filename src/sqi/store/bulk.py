@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 Row = dict[str, Any]  # by column name
+Value = TypeVar("Value")
 
 _PLACEHOLDERS = {"qmark": "?", "pyformat": "%s"}
 _MOST_LISTED_VALUES = 5000
@@ -54,7 +55,7 @@ def execute_many(connection: sa.Connection, statement: Statement, rows: list[Row
     connection.exec_driver_sql(sql, list(zip(*columns, strict=True)))
 
 
-def in_parts(values: list[int]) -> Iterator[list[int]]:
+def in_parts(values: list[Value]) -> Iterator[list[Value]]:
     """Lists for `IN`, each well within any database's limit on parameters."""
     for start in range(0, len(values), _MOST_LISTED_VALUES):
         yield values[start : start + _MOST_LISTED_VALUES]

@@ -7,16 +7,19 @@ from typing import Any
 import sqlalchemy as sa
 
 from sqi.model.catalog import Catalog
+from sqi.model.frame_links import split_offsets
 from sqi.model.job_options import JobOptions
 from sqi.model.job_warnings import worth_showing
 from sqi.model.states import JobStatus
 from sqi.scheduler.entities import Attempt, Job, RetryState, Step, StepContent, Worker
+from sqi.store.bulk import in_parts
 from sqi.store.database import Database
 from sqi.store.job_warnings import warning_of
 from sqi.store.schema import (
     OPTION_COLUMNS,
     attempts,
     job_contents,
+    job_dependencies,
     job_warnings,
     jobs,
     records,
@@ -35,7 +38,7 @@ class StoredState:
 
 
 def load_state(database: Database) -> StoredState:
-    """The catalog, every worker, and the jobs that have something left to do."""
+    """The catalog, the workers, the jobs with work left, and those whose frames these need."""
     unended = [status for status in JobStatus if not status.is_terminal]
     active_ids = sa.union(
         sa.select(jobs.c.id).where(jobs.c.status.in_(unended)),
@@ -45,19 +48,38 @@ def load_state(database: Database) -> StoredState:
         worker_rows = _rows(connection, sa.select(workers).order_by(workers.c.registered_at))
         bodies = connection.scalars(sa.select(records.c.body))
         catalog = Catalog(sorted(bodies, key=lambda record: record.created_at))
-        return StoredState(
-            [Worker(**row) for row in worker_rows], _jobs(connection, active_ids), catalog
-        )
+        active = _jobs(connection, active_ids)
+        needed = {split_offsets(it)[0] for job in active for it in job.options.depends_on_frames}
+        for part in in_parts(sorted(needed - {job.id for job in active})):
+            active += _jobs(connection, part)
+        return StoredState([Worker(**row) for row in worker_rows], active, catalog)
 
 
-def load_jobs(database: Database, job_ids: Collection[str]) -> list[Job]:
+def load_jobs(database: Database, job_ids: list[str], *, with_spaces: bool = True) -> list[Job]:
     with database.reading() as connection:
-        return _jobs(connection, job_ids)
+        return [job for part in in_parts(job_ids) for job in _jobs(connection, part, with_spaces)]
 
 
-def load_jobs_without_steps(database: Database, job_ids: Collection[str]) -> list[Job]:
+def load_jobs_without_steps(database: Database, job_ids: list[str]) -> list[Job]:
+    queries = (sa.select(jobs).where(jobs.c.id.in_(part)) for part in in_parts(job_ids))
     with database.reading() as connection:
-        return list(map(_job, _rows(connection, sa.select(jobs).where(jobs.c.id.in_(job_ids)))))
+        return [_job(row) for query in queries for row in _rows(connection, query)]
+
+
+def find_dependent_ids(database: Database, job_ids: Collection[str]) -> set[str]:
+    """The jobs that may follow if these run again, however indirectly, ended or not."""
+    needs = job_dependencies.c
+    is_canceled_by_nobody = jobs.c.cancel_reason.is_not(None)
+    is_wanted = sa.and_(needs.is_by_frame, jobs.c.status != JobStatus.CANCELED)
+    query = sa.select(needs.job_id).join(jobs).where(is_canceled_by_nobody | is_wanted)
+    found: set[str] = set()
+    new = set(job_ids)
+    with database.reading() as connection:
+        while new:
+            queries = [query.where(needs.needed_id.in_(part)) for part in in_parts(sorted(new))]
+            new = {job_id for it in queries for job_id in connection.scalars(it)} - found
+            found |= new
+    return found
 
 
 def load_step_content(database: Database, job_id: str, step_order: int) -> StepContent | None:
@@ -89,7 +111,9 @@ def _job(row: dict[str, Any]) -> Job:
     return Job(options=options, **row)
 
 
-def _jobs(connection: sa.Connection, job_ids: Collection[str] | sa.SelectBase) -> list[Job]:
+def _jobs(
+    connection: sa.Connection, job_ids: Collection[str] | sa.SelectBase, with_spaces: bool = True
+) -> list[Job]:
     loaded = {
         row["id"]: _job(row)
         for row in _rows(connection, sa.select(jobs).where(jobs.c.id.in_(job_ids)))
@@ -98,11 +122,11 @@ def _jobs(connection: sa.Connection, job_ids: Collection[str] | sa.SelectBase) -
     for row in _rows(connection, in_order):
         job, order = loaded[row.pop("job_id")], row.pop("step_order")
         job.steps.append(Step(job=job, order=order, **row))
-    spaces = sa.select(step_contents.c.job_id, step_contents.c.step_order, step_contents.c.tasks)
-    for job_id, order, space in connection.execute(
-        spaces.where(step_contents.c.job_id.in_(job_ids))
-    ):
-        loaded[job_id].steps[order].space = space
+    if with_spaces:
+        contents = step_contents.c
+        spaces = sa.select(contents.job_id, contents.step_order, contents.tasks)
+        for job_id, order, space in connection.execute(spaces.where(contents.job_id.in_(job_ids))):
+            loaded[job_id].steps[order].space = space
     warnings = sa.select(job_warnings).where(job_warnings.c.job_id.in_(job_ids))
     for row in _rows(connection, warnings.order_by(job_warnings.c.number)):
         loaded[row["job_id"]].warnings += (warning_of(row),)

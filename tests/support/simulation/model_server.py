@@ -11,9 +11,10 @@ from sqi.scheduler import effects, events, machine
 from sqi.scheduler.lifecycle.clock import follow_clock_step
 from sqi.scheduler.lifecycle.workers import may_be_copy
 from sqi.scheduler.state import SchedulerState
+from sqi.server.runtime.recall import needs_recall, recall_jobs
 from sqi.store import schema
 from sqi.store.commit import commit
-from sqi.store.load import load_jobs, load_state
+from sqi.store.load import load_state
 from tests.support.simulation.invariants import check_after_batch, check_safety
 from tests.support.simulation.ledger import Ledger
 
@@ -132,13 +133,9 @@ class ModelServer:
     def _apply(self, now):
         requests, self.inbox = self.inbox, []
         now += self.clock_offset_s
-        tried = set()
-        while absent := sorted(machine.absent_job_ids(self.state, requests) - tried):
-            tried.update(absent)
+        if needs_recall(self.state, requests):
             self.write()
-            recalled = load_jobs(self.database, absent)
-            self.seen["recall"] += len(recalled)
-            machine.restore(self.state, [], recalled, now)
+            self.seen["recall"] += recall_jobs(self.database, self.state, requests, now)
         if step_s := self.clock_offset_s - self._known_offset_s:
             follow_clock_step(self.state, step_s)
             self._known_offset_s = self.clock_offset_s
@@ -185,6 +182,8 @@ def stored_state(state):
     for worker in state.workers.values():
         rows["worker", worker.id] = _fields(worker)
     for job in state.jobs.values():
+        if job.status.is_terminal and not any(step.running for step in job.steps):
+            continue  # loaded only because another job needs its frames
         rows["job", job.id] = _fields(job)
         for step in job.steps:
             rows["step", job.id, step.order] = _fields(step)

@@ -3,40 +3,52 @@
 from msgspec.structs import replace
 
 from sqi.errors import ConflictError, InputError
-from sqi.model.catalog import FarmRecord, Queue
+from sqi.formatting import counted
+from sqi.model.catalog import Queue
+from sqi.model.frames import spell_frames_of
+from sqi.model.job_options import JobOptions
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, TaskStatus
 from sqi.model.task_ids import TaskKey
 from sqi.scheduler import events
-from sqi.scheduler.effects import DeleteJob, InsertJob
+from sqi.scheduler.effects import DeleteJob, InsertJob, SaveDependencies
 from sqi.scheduler.entities import Job, Step, step_of
-from sqi.scheduler.lifecycle import dependencies
+from sqi.scheduler.lifecycle import dependencies, prerequisites, scouts
 from sqi.scheduler.lifecycle.attempts import reserve_resources
+from sqi.scheduler.lifecycle.frame_ties import unready_tasks
+from sqi.scheduler.lifecycle.history import record_job
+from sqi.scheduler.lifecycle.prerequisites import check_revivable
 from sqi.scheduler.lifecycle.progress import task_status
-from sqi.scheduler.lifecycle.reports import forget_written_frames
-from sqi.scheduler.lifecycle.requeue_plan import earlier_steps, later_steps, plan_requeue
-from sqi.scheduler.lifecycle.status import (
-    cancel_job,
-    save_job,
-    update_status,
-)
-from sqi.scheduler.lifecycle.tasks import cancel_tasks, revive_tasks, wait_again
+from sqi.scheduler.lifecycle.requeue_plan import Plan, plan_requeue, plan_retry
+from sqi.scheduler.lifecycle.revival import run_again
+from sqi.scheduler.lifecycle.status import cancel_job, save_job, update_status
+from sqi.scheduler.lifecycle.successors import hold_successors
+from sqi.scheduler.lifecycle.tasks import cancel_tasks, wait_again
 from sqi.scheduler.placement.ordering import update_queue_position
 from sqi.scheduler.placement.paths import paths_to_map
 from sqi.scheduler.placement.queues import follow_queue
 from sqi.scheduler.state import SchedulerState
 
+_STEPS_TOLD = 3  # in one entry of the history
+
 
 def admit_job(state: SchedulerState, job: Job, now: float) -> None:
-    """Take a new or stored job into memory, and derive what is not stored."""
+    """Take a new or stored job into memory, and derive what is not stored.
+
+    The jobs whose frames it needs must be in `state.jobs` already, if it has not ended.
+    """
     state.jobs[job.id] = job
     follow_queue(state, job)
     dependencies.watch_dependencies(state, job)
+    dependencies.renew_ties_to(state, job)
     for step in job.steps:
         for order in step.depends_on:
             job.steps[order].dependents.append(step)
-        step.waiting = step.unended() - IndexSet.of(*step.running, *step.retry_states)
+        hold_successors(step)
+        idle = step.unended() - IndexSet.of(*step.running, *step.retry_states)
+        step.blocked = idle & unready_tasks(step) if idle and step.frame_sources else IndexSet()
+        step.waiting = idle - step.blocked
         for attempt in dict.fromkeys(step.running.values()):
             reserve_resources(state, attempt)
         for task_index, retry in step.retry_states.items():
@@ -61,17 +73,29 @@ def on_job_submitted(state: SchedulerState, event: events.JobSubmitted, now: flo
         )
     if job.queue_id != DEFAULT_ID:
         state.catalog.get(Queue, job.queue_id)
-    dependencies.check_dependencies(state, job)
-    job.awaiting = dependencies.unfinished(state, job.options.depends_on)
-    if job.awaiting and job.status != JobStatus.PAUSED:
-        job.status = JobStatus.BLOCKED
     for step, content in zip(job.steps, event.content.steps, strict=True):
         step.space = content.tasks
         step.requirements = replace(step.requirements, farm_id=job.farm_id, queue_id=job.queue_id)
+    scouts.check_options(job.options)
+    prerequisites.check_options(state, job, job.options, JobOptions())
+    prerequisites.check_frame_links(job)
+    job.awaiting = prerequisites.unfinished(state, job.options.depends_on)
+    if job.awaiting and job.status != JobStatus.PAUSED:
+        job.status = JobStatus.BLOCKED
     job.paths = paths_to_map(event.content)
     state.effects.append(InsertJob(job, event.content))
+    if job.awaiting or job.options.depends_on_frames:
+        state.effects.append(SaveDependencies(job))
+    _record_submission(state, job, event.copy_of, now)
     admit_job(state, job, now)
     update_status(state, job, job.steps, now)
+
+
+def _record_submission(state: SchedulerState, job: Job, copy_of: str | None, now: float) -> None:
+    facts = [copy_of and f"a copy of {copy_of}", "paused" if job.status is JobStatus.PAUSED else ""]
+    record_job(state, job, "submitted", now, ", ".join(filter(None, facts)))
+    if copy_of and (original := state.jobs.get(copy_of)):
+        record_job(state, original, "resubmitted", now, f"as {job.id}")
 
 
 def check_is_repeat(earlier: Job, request_digest: str | None) -> None:
@@ -86,7 +110,12 @@ def on_job_canceled(state: SchedulerState, event: events.JobCanceled, now: float
     job = state.job(event.job_id)
     if job.status != JobStatus.CANCELED:
         refuse_if_ended(job, "canceled")
+        record_job(state, job, "canceled", now)
         cancel_job(state, job, "the job was canceled", now)
+    elif job.cancel_reason:  # it would have come back with the job that it depends on
+        record_job(state, job, "canceled", now, "for good")
+        job.cancel_reason = None
+        save_job(state, job, now)
 
 
 def on_job_deleted(state: SchedulerState, event: events.JobDeleted, now: float) -> None:
@@ -95,33 +124,56 @@ def on_job_deleted(state: SchedulerState, event: events.JobDeleted, now: float) 
         raise ConflictError(f"job {job.id} has been retried")
     if not job.status.is_terminal:
         cancel_job(state, job, "the job was deleted", now)
+    cause = "" if limit is None else "its retention time was over"
+    record_job(state, job, "deleted", now, cause, by_farm=limit is not None)
     state.deleted_job_ids.add(job.id)
-    del state.jobs[job.id]
+    dependencies.forget_job(state, job)
+    dependencies.follow_deletion(state, job, now)
     state.effects.append(DeleteJob(job))
 
 
 def on_job_retried(state: SchedulerState, event: events.JobRetried, now: float) -> int:
     job = state.job(event.job_id)
-    return _revive(state, job, {step: step.failed | step.canceled for step in job.steps}, now)
+    plan = plan_retry(state, job, {step: step.failed | step.canceled for step in job.steps})
+    return _run_again(state, job, plan, "retried", now)
 
 
 def on_tasks_requeued(state: SchedulerState, event: events.TasksRequeued, now: float) -> int:
-    """Run ended tasks again, even successful ones, and the steps that depend on them."""
+    """Run tasks again, even successful and running ones, and all that depends on them."""
     job = state.job(event.job_id)
     check_revivable(state, job)
-    plans = plan_requeue(job, event.tasks_by_step)
-    for step, plan in plans.items():
-        if plan.stale:
-            cancel_tasks(state, step, plan.running, "a task that it depends on is run again")
-            forget_written_frames(state, step, plan.stale)
-    return _revive(state, job, {step: plan.tasks for step, plan in plans.items()}, now)
+    return _run_again(state, job, plan_requeue(state, job, event.tasks_by_step), "requeued", now)
+
+
+def on_requeue_previewed(
+    state: SchedulerState, event: events.RequeuePreviewed, now: float
+) -> list[events.RequeuedTasks]:
+    job = state.job(event.job_id)
+    check_revivable(state, job)
+    plan = plan_requeue(state, job, event.tasks_by_step)
+    _check_plan(state, job, plan)
+    return [
+        events.RequeuedTasks(
+            job_id=step.job.id,
+            job_name=step.job.name,
+            step_name=step.name,
+            space=step.space,
+            tasks=part.tasks,
+            is_dependent=bool(part.stale),
+            running_count=len(part.running),
+        )
+        for step, part in plan.items()
+        if part.tasks and step.space
+    ]
 
 
 def on_task_canceled(state: SchedulerState, event: events.TaskCanceled, now: float) -> None:
     task, step = _find_task(state, event)
     if (status := task_status(step, task.task_index)).is_terminal:
         raise ConflictError(f"task {task} cannot be canceled: it has ended as {status}")
-    cancel_tasks(state, step, IndexSet.of(task.task_index), "the task was canceled")
+    tasks = IndexSet.of(task.task_index)
+    record_job(state, step.job, "canceled", now, _describe_tasks(step, tasks))
+    cancel_tasks(state, step, tasks, "the task was canceled")
     update_status(state, step.job, [step], now)
 
 
@@ -130,37 +182,22 @@ def on_task_retried(state: SchedulerState, event: events.TaskRetried, now: float
     status = task_status(step, task.task_index)
     if status not in (TaskStatus.FAILED, TaskStatus.CANCELED):
         raise ConflictError(f"task {task} is {status}; only failed and canceled tasks are retried")
-    revived = {step: IndexSet.of(task.task_index)}
-    # It could never run without the failed work before it.
-    steps = step.job.steps
-    for order in earlier_steps(step.job, [step.order]):
-        revived[steps[order]] = steps[order].failed | steps[order].canceled
-    for order in later_steps(step.job, [step.order]):
-        revived[steps[order]] = steps[order].abandoned.copy()
-    _revive(state, step.job, revived, now)
+    plan = plan_retry(state, step.job, {step: IndexSet.of(task.task_index)})
+    _run_again(state, step.job, plan, "retried", now)
     return task_status(step, task.task_index)
-
-
-def check_revivable(state: SchedulerState, job: Job) -> None:
-    """Refuse to run tasks again outside their queue's limits, or without what they depend on."""
-    check_queue_exists(state, job)
-    dependencies.check_revivable(state, job)
-
-
-def check_queue_exists(state: SchedulerState, job: Job) -> None:
-    for kind, record_id in ((Queue, job.queue_id), (FarmRecord, job.farm_id)):
-        if record_id != DEFAULT_ID and state.catalog.find(kind, record_id) is None:
-            raise ConflictError(
-                f"job {job.id} cannot run again, since its {kind.noun} has been deleted; "
-                "submit it again to another queue"
-            )
 
 
 def _find_task(
     state: SchedulerState, event: events.TaskCanceled | events.TaskRetried
 ) -> tuple[TaskKey, Step]:
     task = TaskKey(event.job_id, event.step_order, event.task_index)
-    return task, step_of(state.job(task.job_id), task)
+    step = step_of(state.job(task.job_id), task)
+    if task.task_index in step.retired:
+        raise ConflictError(
+            f"task {task} is no longer part of its job, since an edit dropped or regrouped its "
+            "frames; `sqi tasks` lists the present ones"
+        )
+    return task, step
 
 
 def refuse_if_ended(job: Job, action: str) -> None:
@@ -168,17 +205,24 @@ def refuse_if_ended(job: Job, action: str) -> None:
         raise ConflictError(f"job {job.id} cannot be {action}: it has ended as {job.status}")
 
 
-def _revive(
-    state: SchedulerState, job: Job, tasks_by_step: dict[Step, IndexSet], now: float
-) -> int:
-    revived = {step: tasks for step, tasks in tasks_by_step.items() if tasks}
-    if revived:
+def _run_again(state: SchedulerState, job: Job, plan: Plan, action: str, now: float) -> int:
+    _check_plan(state, job, plan)
+    if own := [(step, it.tasks) for step, it in plan.items() if step.job is job and it.tasks]:
+        told = [_describe_tasks(step, tasks) for step, tasks in own[:_STEPS_TOLD]]
+        if len(own) > _STEPS_TOLD:
+            told.append(f"and {counted(len(own) - _STEPS_TOLD, 'more step')}")
+        record_job(state, job, action, now, "; ".join(told))
+    return run_again(state, job, plan, now)
+
+
+def _check_plan(state: SchedulerState, job: Job, plan: Plan) -> None:
+    if plan:
         check_revivable(state, job)
-    if revived and job.awaiting:
-        job.awaiting = dependencies.unfinished(state, job.awaiting)
-        dependencies.watch_dependencies(state, job)
-        save_job(state, job, now)
-    for step, tasks in revived.items():
-        revive_tasks(state, step, tasks)
-    update_status(state, job, revived, now)
-    return sum(map(len, revived.values()))
+    for step, part in plan.items():
+        if step.job is job:
+            prerequisites.check_frames_will_come(step, part.tasks)
+
+
+def _describe_tasks(step: Step, tasks: IndexSet) -> str:
+    frames = spell_frames_of(step.space, tasks) if step.space else ""
+    return f"{counted(len(tasks), 'task')} of {step.name}" + (frames and f" ({frames})")

@@ -3,8 +3,9 @@
 import heapq
 
 from sqi.model.ranges import IndexSet
-from sqi.scheduler.effects import SaveAttempt, SaveRetryState, SendStop, TasksMoved
+from sqi.scheduler.effects import SaveAttempt, SaveRetryState, SaveSkips, SendStop, TasksMoved
 from sqi.scheduler.entities import Step
+from sqi.scheduler.lifecycle.frame_ties import unready_among, unready_tasks
 from sqi.scheduler.placement.ordering import mark_dirty_for, update_queue_position
 from sqi.scheduler.state import SchedulerState
 
@@ -15,6 +16,7 @@ def cancel_tasks(state: SchedulerState, step: Step, tasks: IndexSet, reason: str
     step.canceled.update(tasks)
     step.waiting.subtract(tasks)
     step.delayed.subtract(tasks)
+    step.blocked.subtract(tasks)
     for task_index in [index for index in step.retry_states if index in tasks]:
         forget_retry_state(state, step, task_index)
     for task_index, attempt in step.running.items():
@@ -27,7 +29,9 @@ def cancel_tasks(state: SchedulerState, step: Step, tasks: IndexSet, reason: str
 
 
 def revive_tasks(state: SchedulerState, step: Step, tasks: IndexSet) -> None:
-    """Make ended tasks wait again, with a fresh count of attempts."""
+    """Make ended tasks wait again, with a fresh count of attempts. Block the unready next."""
+    if step.skipped and step.skipped & tasks:
+        state.effects.append(SaveSkips(step.job))
     state.effects.append(TasksMoved(step, tasks))
     for ended in (step.succeeded, step.failed, step.canceled, step.abandoned, step.skipped):
         ended.subtract(tasks)
@@ -37,8 +41,43 @@ def revive_tasks(state: SchedulerState, step: Step, tasks: IndexSet) -> None:
     mark_dirty_for(state, step)
 
 
+def block_unready_tasks(state: SchedulerState, step: Step, now: float) -> None:
+    """Work out afresh which of the tasks that have not started lack a frame."""
+    if not (step.frame_sources or step.blocked):
+        return
+    idle = step.unended() - IndexSet.of(*step.running)
+    blocked = idle & unready_tasks(step)
+    if newly_blocked := blocked - step.blocked:
+        state.effects.append(TasksMoved(step, newly_blocked))
+    ready = (step.blocked & idle) - blocked
+    step.blocked = blocked
+    step.waiting.subtract(blocked)
+    step.delayed.subtract(blocked)
+    if ready:
+        unblock_tasks(state, step, ready, now)
+
+
+def unblock_tasks(state: SchedulerState, step: Step, tasks: IndexSet, now: float) -> None:
+    state.effects.append(TasksMoved(step, tasks))
+    step.blocked.subtract(tasks)
+    step.waiting.update(tasks)
+    if retry_states := step.retry_states:
+        for task_index in tasks if len(tasks) < len(retry_states) else list(retry_states):
+            if task_index in retry_states and task_index in tasks:
+                step.waiting.discard(task_index)
+                _wait_for_turn(state, step, task_index, now)
+    mark_dirty_for(state, step)
+
+
 def wait_again(state: SchedulerState, step: Step, task_index: int, now: float) -> None:
-    """Make a task wait, at once or when its retry delay is over."""
+    """Make a task wait: at once, or when its frames are there and its retry delay is over."""
+    if step.frame_sources and unready_among(step, IndexSet.of(task_index)):
+        step.blocked.add(task_index)
+    else:
+        _wait_for_turn(state, step, task_index, now)
+
+
+def _wait_for_turn(state: SchedulerState, step: Step, task_index: int, now: float) -> None:
     retry = step.retry_states.get(task_index)
     if retry is not None and retry.retry_at > now:
         step.delayed.add(task_index)
@@ -59,7 +98,7 @@ def fire_timers(state: SchedulerState, now: float) -> None:
         if (job := state.jobs.get(task.job_id)) and job.steps:
             step = job.steps[task.step_order]
             if task.task_index in step.delayed:
-                wait_again(state, step, task.task_index, now)
+                _wait_for_turn(state, step, task.task_index, now)
             if (backoff := step.backoff) and backoff.ends_at <= now:
                 backoff.is_over = True
             update_queue_position(state, step)

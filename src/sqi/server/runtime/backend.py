@@ -70,7 +70,7 @@ class Backend:
         self, job_id: str, step_order: int, task_indices: Collection[int]
     ) -> dict[int, list[AttemptRecord]]:
         space = (await self.contents.get(job_id, step_order)).tasks
-        reach = MAX_TASKS_PER_ATTEMPT if space.chunking else 1
+        reach = MAX_TASKS_PER_ATTEMPT if space.is_adaptive else 1
         return await self.query(list_task_attempts, job_id, step_order, task_indices, reach)
 
     async def view_farm(self, view: Callable[[SchedulerState], Result]) -> Result:
@@ -89,12 +89,17 @@ class Backend:
         return await self._in_slices(items, view_one)
 
     async def view_jobs(
-        self, job_ids: Sequence[str], view: Callable[[SchedulerState, Job], Result]
+        self,
+        job_ids: Sequence[str],
+        view: Callable[[SchedulerState, Job], Result],
+        *,
+        with_spaces: bool = False,
     ) -> list[Result]:
         """View jobs as committed: from memory while they are active, else from the database.
 
         Several are viewed in slices, as in `view_each`. The view of a large job runs in a thread.
-        What a view returns must not hold the job itself.
+        What a view returns must not hold the job itself. The steps of an ended job have their
+        `space` only if that is asked for.
         """
         views: dict[str, Result] = {}
         stored: dict[str, Job] = {}
@@ -107,7 +112,8 @@ class Backend:
         await self._in_slices(job_ids, add_view)
         ended, count = [job_id for job_id in job_ids if job_id not in views], _FEWEST_JOBS_LOADED
         while ended:
-            stored = {job.id: job for job in await self.query(load_jobs, ended[:count])}
+            jobs = await self.query(load_jobs, ended[:count], with_spaces=with_spaces)
+            stored = {job.id: job for job in jobs}
             await self._in_slices(stored, add_view)
             del ended[:count]
             count = (
@@ -118,7 +124,7 @@ class Backend:
         return [views[job_id] for job_id in job_ids if job_id in views]
 
     async def view_job(self, job_id: str, view: Callable[[SchedulerState, Job], Result]) -> Result:
-        views = await self.view_jobs([job_id], view)
+        views = await self.view_jobs([job_id], view, with_spaces=True)
         if not views:
             raise NotFoundError(f"there is no job {job_id!r}")
         return views[0]

@@ -18,6 +18,16 @@ Result = TypeVar("Result")
 # Either takes a few milliseconds, beside which the change of threads costs nothing.
 _MANY_STEPS = 50
 _MANY_RUNS = 2000
+_RUNS_PER_TIE = 20
+
+# These may reach far beyond one job, or take apart a step of any size.
+_LARGE_EVENTS = (
+    events.TasksRequeued,
+    events.RequeuePreviewed,
+    events.FramesSkipped,
+    events.RecordSaved,
+    events.RecordDeleted,
+)
 
 
 def is_large(job: Job) -> bool:
@@ -26,22 +36,29 @@ def is_large(job: Job) -> bool:
     run_count = 0
     for step in job.steps:
         run_count += step.succeeded.run_count + step.failed.run_count + step.canceled.run_count
+        run_count += step.blocked.run_count + _RUNS_PER_TIE * len(step.frame_sources)
         run_count += len(step.running) + len(step.retry_states)  # which are held one by one
     return run_count > _MANY_RUNS
 
 
 def has_large_event(state: SchedulerState, batch: Iterable[events.Event[object]]) -> bool:
     for event in batch:
-        if isinstance(event, events.LinkEvent):  # nearly all are
-            continue
-        if isinstance(event, events.TasksRequeued | events.RecordSaved | events.RecordDeleted):
+        if isinstance(event, _LARGE_EVENTS):
+            return True
+        if isinstance(event, events.JobChanged) and (event.replan or _names_frames(event)):
             return True
         job = event.job if isinstance(event, events.JobSubmitted) else None
         if isinstance(event, events.JobEvent):
             job = state.jobs.get(event.job_id)
-        if job and is_large(job):
+        if job and (
+            is_large(job) or job.options.depends_on_frames or job.id in state.dependent_jobs
+        ):
             return True
     return False
+
+
+def _names_frames(event: events.JobChanged) -> bool:
+    return "depends_on_frames" in event.patch.options
 
 
 async def in_thread(work: Callable[[], Result]) -> Result:

@@ -23,16 +23,17 @@ from sqi.model.job_warnings import JobWarning
 from sqi.scheduler import machine
 from sqi.scheduler.effects import Effect, Notice, Send, WarningsChanged
 from sqi.scheduler.entities import Job
-from sqi.scheduler.events import Event, JobEvent, Tick
+from sqi.scheduler.events import Event, LinkEvent, Tick
 from sqi.scheduler.lifecycle.clock import follow_clock_step
 from sqi.scheduler.lifecycle.records import provide_defaults
 from sqi.scheduler.state import Policy, SchedulerState
 from sqi.server.runtime.clock import ClockWatch
 from sqi.server.runtime.large_work import has_large_event
+from sqi.server.runtime.recall import needs_recall, recall_jobs
 from sqi.server.runtime.requesters import requester
 from sqi.store.commit import commit
 from sqi.store.database import Database
-from sqi.store.load import load_jobs, load_jobs_without_steps, load_state
+from sqi.store.load import load_state
 from sqi.store.trial_write import try_writing
 from sqi.throttled_log import ThrottledLog
 
@@ -170,10 +171,12 @@ class SchedulerLoop:
             self._woken.clear()
         try:
             state = self._loaded_state()
-            await self._load_ended_jobs(state, batch)
+            asked = [it.event for it in batch if not isinstance(it.event, LinkEvent)]
+            if needs_recall(state, asked):
+                await self._in_writer(recall_jobs, self._database, state, asked, time.time())
             apply = partial(_apply, state, batch, self._clock)
             # In a thread, so that heartbeats are still answered. The lock keeps readers away.
-            is_large = has_large_event(state, (it.event for it in batch))
+            is_large = has_large_event(state, asked)
             effects = await self._in_writer(apply) if is_large else apply()
             if changes := [it for it in effects if not isinstance(it, (Send, Notice))]:
                 began_s = time.perf_counter()
@@ -187,17 +190,6 @@ class SchedulerLoop:
             self._wake_at(machine.next_timer_at(state))
         except Exception as error:
             self._discard(error, batch)
-
-    async def _load_ended_jobs(self, state: SchedulerState, batch: list[_Request]) -> None:
-        tried: set[str] = set()
-        while absent := machine.absent_job_ids(state, (it.event for it in batch)) - tried:
-            tried |= absent
-            # Of a prerequisite only the status counts, and a job may have a thousand large ones.
-            changed = {it.event.job_id for it in batch if isinstance(it.event, JobEvent)} & absent
-            for load, ids in ((load_jobs, changed), (load_jobs_without_steps, absent - changed)):
-                if ids:
-                    jobs = await self._in_writer(load, self._database, list(ids))
-                    await self._in_writer(machine.restore, state, [], jobs, time.time())
 
     def _discard(self, error: Exception, batch: list[_Request]) -> None:
         self._note_fault(error)

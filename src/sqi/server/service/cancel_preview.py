@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqi.scheduler.entities import Job
+from sqi.scheduler.lifecycle.frame_ties import ties_to_other_jobs, unready_by
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, is_authorized
 
@@ -32,11 +33,16 @@ async def preview_cancel(
         frontier = list(found)
         while frontier:
             before = frontier.pop()
-            for job in state.blocked_jobs.get(before.id, ()):
-                if job not in found and not job.status.is_terminal:
+            for job in state.dependent_jobs.get(before.id, ()):
+                if job not in found and not job.status.is_terminal and _waits_for(job, before):
                     found[job] = _view(job, before.name)
                     frontier.append(job)
         return list(found.values())
+
+
+def _waits_for(job: Job, other: Job) -> bool:
+    ties = (tie for tie in ties_to_other_jobs(job) if tie.source.job is other)
+    return other.id in job.awaiting or any(tie.target.blocked & unready_by(tie) for tie in ties)
 
 
 def _view(job: Job, prerequisite: str | None) -> CanceledJob:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from typing import NamedTuple
 
 from sqi.errors import InputError, NotFoundError
 from sqi.formatting import some_of
@@ -10,14 +11,18 @@ from sqi.model.ranges import IndexSet
 from sqi.model.task_ids import parse_task_id
 from sqi.model.task_space import TaskSpace
 from sqi.protocol import api
-from sqi.scheduler.entities import Job, Step
-from sqi.scheduler.events import TasksRequeued
-from sqi.scheduler.lifecycle.jobs import check_queue_exists
-from sqi.scheduler.lifecycle.requeue_plan import StepRequeue, plan_requeue
-from sqi.scheduler.state import SchedulerState
+from sqi.scheduler.entities import Step
+from sqi.scheduler.events import RequeuedTasks, RequeuePreviewed, TasksRequeued
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
 from sqi.server.service.jobs import authorize_change
+
+
+class _Layout(NamedTuple):
+    name: str
+    task_count: int
+    space: TaskSpace
+    retired: IndexSet
 
 
 async def requeue(
@@ -33,30 +38,22 @@ async def preview_requeue(
 ) -> api.RequeuePreview:
     """What `requeue` would touch just now. It changes nothing."""
     tasks_by_step = await _named_tasks(backend, caller, job_id, request)
-
-    def make_plans(state: SchedulerState, job: Job) -> dict[Step, StepRequeue]:
-        check_queue_exists(state, job)
-        return plan_requeue(job, tasks_by_step)
-
-    plans = await backend.view_job(job_id, make_plans)
-    touched = [
-        (step.name, plan, (await backend.contents.get(job_id, step.order)).tasks)
-        for step, plan in plans.items()
-        if plan.tasks
-    ]
-    steps = await asyncio.to_thread(
-        lambda: [
-            api.RequeuedStep(
-                name=name,
-                task_count=len(plan.tasks),
-                frames=spell_frames_of(space, plan.tasks),
-                is_dependent=bool(plan.stale),
-                running_count=len(plan.running),
-            )
-            for name, plan, space in touched
-        ]
-    )
+    touched = await backend.loop.ask(RequeuePreviewed(job_id, tasks_by_step))
+    steps = await asyncio.to_thread(lambda: [_view(it, job_id) for it in touched])
     return api.RequeuePreview(task_count=sum(it.task_count for it in steps), steps=steps)
+
+
+def _view(touched: RequeuedTasks, job_id: str) -> api.RequeuedStep:
+    is_elsewhere = touched.job_id != job_id
+    return api.RequeuedStep(
+        name=touched.step_name,
+        task_count=len(touched.tasks),
+        frames=spell_frames_of(touched.space, touched.tasks),
+        is_dependent=touched.is_dependent,
+        running_count=touched.running_count,
+        job_id=touched.job_id if is_elsewhere else None,
+        job_name=touched.job_name if is_elsewhere else None,
+    )
 
 
 async def _named_tasks(
@@ -67,22 +64,21 @@ async def _named_tasks(
         raise InputError(
             "nothing is named to run again; give frames, such as 12,40-45, or task_ids"
         )
-    steps = await backend.view_job(
-        job_id, lambda _, job: [(step.name, step.task_count) for step in job.steps]
-    )
-    names = [name for name, _ in steps]
+    steps = await backend.view_job(job_id, lambda _, job: list(map(_layout_of, job.steps)))
+    names = [step.name for step in steps]
     if request.step is not None and request.step not in names:
         raise InputError(f"step: the job has no {request.step!r}; it has {some_of(names, 10)}")
-    task_counts = [count for _, count in steps]
+    task_counts = [step.task_count for step in steps]
     tasks_by_step = await asyncio.to_thread(_tasks_of_ids, job_id, task_counts, request.task_ids)
     if request.frames:
-        spaces = {
-            order: (await backend.contents.get(job_id, order)).tasks
-            for order, name in enumerate(names)
-            if request.step in (None, name)
-        }
-        await asyncio.to_thread(_add_tasks_of_frames, tasks_by_step, spaces, request.frames)
+        meant = {order: it for order, it in enumerate(steps) if request.step in (None, it.name)}
+        await asyncio.to_thread(_add_tasks_of_frames, tasks_by_step, meant, request.frames)
     return tasks_by_step
+
+
+def _layout_of(step: Step) -> _Layout:
+    assert step.space is not None
+    return _Layout(step.name, step.task_count, step.space, step.retired.copy())
 
 
 def _tasks_of_ids(job_id: str, task_counts: list[int], task_ids: list[str]) -> dict[int, IndexSet]:
@@ -97,11 +93,11 @@ def _tasks_of_ids(job_id: str, task_counts: list[int], task_ids: list[str]) -> d
 
 
 def _add_tasks_of_frames(
-    tasks_by_step: dict[int, IndexSet], spaces: dict[int, TaskSpace], frames: str
+    tasks_by_step: dict[int, IndexSet], steps: dict[int, _Layout], frames: str
 ) -> None:
     search = FrameSearch(parse_frames(frames))
-    for order, space in spaces.items():
-        if tasks := search.tasks_in(space):
+    for order, step in steps.items():
+        if tasks := search.tasks_in(step.space, step.retired):
             tasks_by_step.setdefault(order, IndexSet()).update(tasks)
     if search.missing:
         shown = some_of(list(map(str, sorted(search.missing)[:5])), 5, len(search.missing))

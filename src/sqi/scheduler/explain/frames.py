@@ -1,0 +1,30 @@
+"""Why tasks wait for frames of another step."""
+
+from collections.abc import Iterator
+
+from sqi.model.frames import spell_frames_of
+from sqi.model.ranges import IndexSet
+from sqi.scheduler.entities import FrameTie, Step
+from sqi.scheduler.explain.reasons import AwaitsFrames, FramesFailed, JobName, Reason
+from sqi.scheduler.lifecycle.frame_ties import dependents_of, needs_of, surroundings_of
+from sqi.scheduler.state import SchedulerState
+
+# For more, the frames between the needed ones are named too, which spares listing each.
+_MOST_TASKS_TRACED = 1000
+
+
+def frame_delays(state: SchedulerState, step: Step) -> Iterator[Reason]:
+    """First the frames that will not come unless somebody acts."""
+    for kind in (FramesFailed, AwaitsFrames):
+        for tie in step.frame_sources:
+            source = tie.source
+            missing = source.failed | source.canceled if kind is FramesFailed else source.unended()
+            if tasks := step.blocked & dependents_of(tie, missing):
+                job = None if source.job is step.job else JobName(source.job.id, source.job.name)
+                yield kind(len(tasks), source.name, job, _spell_needed(tie, tasks, missing))
+
+
+def _spell_needed(tie: FrameTie, tasks: IndexSet, missing: IndexSet) -> str:
+    find = needs_of if len(tasks) <= _MOST_TASKS_TRACED else surroundings_of
+    assert tie.source.space is not None
+    return spell_frames_of(tie.source.space, find(tie, tasks) & missing)

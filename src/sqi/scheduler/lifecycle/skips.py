@@ -21,9 +21,9 @@ from sqi.model.states import JobStatus
 from sqi.scheduler import events
 from sqi.scheduler.effects import SaveSkips
 from sqi.scheduler.entities import Job, Step
-from sqi.scheduler.lifecycle import frame_dependencies
+from sqi.scheduler.lifecycle.frame_dependencies import follow_changes
 from sqi.scheduler.lifecycle.history import record_job
-from sqi.scheduler.lifecycle.jobs import check_revivable
+from sqi.scheduler.lifecycle.prerequisites import check_revivable
 from sqi.scheduler.lifecycle.reshaping import (
     Place,
     Reshape,
@@ -69,12 +69,7 @@ def on_frames_skipped(state: SchedulerState, event: events.FramesSkipped, now: f
     frames = united(run for it in skips for run in it.frames)
     noun = "frame" if frame_count(frames) == 1 else "frames"
     record_job(state, job, "skipped", now, f"{noun} {some_of(named, 3, len(skips))}")
-    for skip in skips:
-        step = skip.split.step
-        if skip.split.retired:
-            frame_dependencies.follow_reshape(state, step, IndexSet(), now)
-        skipped = skip.whole | skip.split.placed[Place.SKIPPED]
-        frame_dependencies.follow_skip(state, step, skipped, now)
+    follow_changes(state, job, {it.split.step: IndexSet() for it in skips}, now)
     return frame_count(frames)
 
 

@@ -57,7 +57,6 @@ class SchedulerState:
     catalog: Catalog = field(default_factory=Catalog)
     running_by_queue: Counter[str] = field(default_factory=Counter)
     running_by_farm: Counter[str] = field(default_factory=Counter)
-    blocked_jobs: dict[str, dict[Job, None]] = field(default_factory=dict)  # by the id they await
     # The jobs in memory, by each id that they depend on, as a whole or frame by frame.
     dependent_jobs: dict[str, dict[Job, None]] = field(default_factory=dict)
     pool_uses: dict[str, PoolUse] = field(default_factory=dict)

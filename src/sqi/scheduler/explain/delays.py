@@ -14,6 +14,7 @@ from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.names import job_names, queue_name, worker_names
 from sqi.scheduler.explain.reasons import Reason, Sample
 from sqi.scheduler.explain.scouts import awaited_approval
+from sqi.scheduler.lifecycle.frame_ties import whole_dependencies
 from sqi.scheduler.placement import checks
 from sqi.scheduler.placement.lanes import lanes_for
 from sqi.scheduler.placement.ordering import QueueBlock, dispatch_key, queue_blocks
@@ -142,9 +143,9 @@ def _explain_queue_block(
         case QueueBlock.JOB_DEPENDENCY:
             return reasons.AwaitsJobs(job_names(filter(None, map(state.jobs.get, job.awaiting))))
         case QueueBlock.STEP_DEPENDENCY:
-            linked = {link.step_order for link in step.frame_links}  # `frame_delays` tells of them
-            before = (job.steps[order] for order in step.depends_on if order not in linked)
+            before = (job.steps[order] for order in whole_dependencies(step))
             unfinished = [it.name for it in before if it.status != StepStatus.COMPLETED]
+            # If there is none, all its tasks await frames, and `frame_delays` says so.
             return reasons.AwaitsSteps(Sample.of(unfinished)) if unfinished else None
         case QueueBlock.BACKOFF:
             backoff = step.backoff

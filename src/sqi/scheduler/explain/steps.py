@@ -13,8 +13,7 @@ from sqi.model.worker_patterns import ANY_WORKER, WorkerChoice
 from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.explain import choice as choices
 from sqi.scheduler.explain import delays
-
-frame_delays = lambda *_: ()  # noqa
+from sqi.scheduler.explain.frames import frame_delays
 from sqi.scheduler.explain.overdue import slow_tasks, timed_out_tasks
 from sqi.scheduler.explain.paths import is_unmapped_everywhere, unmapped_paths
 from sqi.scheduler.explain.reasons import Reason

@@ -7,6 +7,7 @@ from sqi.model.scouts import MAX_SCOUT
 from sqi.model.states import Approval, JobStatus, StepStatus
 from sqi.model.worker_patterns import check_patterns
 from sqi.scheduler.entities import Job, Step
+from sqi.scheduler.lifecycle.frame_ties import whole_dependencies
 from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.status import job_status, save_job, set_job_status
 from sqi.scheduler.placement.ordering import leave_queue, update_queue_position
@@ -94,8 +95,8 @@ def _is_scouting(job: Job) -> bool:
 
 
 def _awaits_whole_step(step: Step) -> bool:
-    whole = set(step.depends_on) - {link.step_order for link in step.frame_links}
-    return any(step.job.steps[order].status is not StepStatus.COMPLETED for order in whole)
+    before = (step.job.steps[order] for order in whole_dependencies(step))
+    return any(it.status is not StepStatus.COMPLETED for it in before)
 
 
 def _placement_options(options: JobOptions) -> object:

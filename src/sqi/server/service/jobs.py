@@ -10,7 +10,6 @@ from functools import partial
 from msgspec import structs
 
 from sqi.model.frame_links import FrameLink
-from sqi.model.job_options import JobPatch
 from sqi.model.listing import JobFilter, PageRequest
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Approval, JobStatus, TaskStatus, Verdict
@@ -74,28 +73,6 @@ async def authorize_change(backend: Backend, caller: Principal, job_id: str) -> 
     """The first thing that each change to a job or its tasks does."""
     owner = await backend.view_job(job_id, lambda _, job: job.owner)
     authorize(caller, Permission.WRITE_JOBS, owner=owner)
-
-
-async def patch_job(backend: Backend, caller: Principal, job_id: str, patch: JobPatch) -> bool:
-    """Whether that changed anything. A job that is so already is left alone."""
-    await authorize_change(backend, caller, job_id)
-    if await backend.view_job(job_id, lambda _, job: _is_patched(job, patch)):
-        return False
-    await backend.loop.ask(events.JobChanged(job_id, patch))
-    return True
-
-
-async def patch_job_strictly(
-    backend: Backend, caller: Principal, job_id: str, patch: JobPatch
-) -> None:
-    """As the API does it, where pausing a paused job is a conflict."""
-    await authorize_change(backend, caller, job_id)
-    await backend.loop.ask(events.JobChanged(job_id, patch))
-
-
-def _is_patched(job: Job, patch: JobPatch) -> bool:
-    has_pause = patch.paused in (None, job.status == JobStatus.PAUSED)
-    return has_pause and patch.apply_to(job.options) == job.options and not job.status.is_terminal
 
 
 async def cancel_job(backend: Backend, caller: Principal, job_id: str) -> bool:

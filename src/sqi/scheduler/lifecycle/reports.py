@@ -42,9 +42,8 @@ def remember_written_frames(state: SchedulerState, attempt: Attempt, report: Tas
             state.effects.append(SaveRetryState(attempt.step, task_index))
 
 
-def forget_earlier_work(state: SchedulerState, step: Step, tasks: IndexSet) -> None:
-    """What these tasks have written, or a lost worker may still bring, has outdated inputs."""
+def forget_written_frames(state: SchedulerState, step: Step, tasks: IndexSet) -> None:
     for task_index, retry in step.retry_states.items():
-        if (retry.written_frames or retry.lost_attempt) and task_index in tasks:
-            retry.written_frames, retry.lost_attempt = "", None
+        if retry.written_frames and task_index in tasks:
+            retry.written_frames = ""
             state.effects.append(SaveRetryState(step, task_index))

@@ -8,7 +8,7 @@ from sqi.scheduler.entities import Job, RetryState, Step
 from sqi.scheduler.lifecycle.frame_ties import in_order, source_jobs
 from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.prerequisites import describe_job, unfinished
-from sqi.scheduler.lifecycle.reports import forget_earlier_work
+from sqi.scheduler.lifecycle.reports import forget_written_frames
 from sqi.scheduler.lifecycle.requeue_plan import Plan, StepRequeue
 from sqi.scheduler.lifecycle.status import save_job, update_status
 from sqi.scheduler.lifecycle.tasks import block_unready_tasks, cancel_tasks, revive_tasks
@@ -47,7 +47,11 @@ def _requeue(state: SchedulerState, step: Step, part: StepRequeue, now: float) -
             step.retry_states[task_index] = RetryState(retry_at=now, failed_on=(worker_id,))
             state.effects.append(SaveRetryState(step, task_index))
     if part.stale:
-        forget_earlier_work(state, step, part.stale)
+        forget_written_frames(state, step, part.stale)
+        for task_index, retry in step.retry_states.items():
+            if retry.lost_attempt and task_index in part.stale:  # it began with outdated inputs
+                retry.lost_attempt = None
+                state.effects.append(SaveRetryState(step, task_index))
     if part.tasks:
         revive_tasks(state, step, part.tasks)
 

@@ -34,7 +34,7 @@ def check_safety(state):
     for job in state.jobs.values():
         for step in job.steps:
             check_no_task_is_lost(state, step)
-        ended = all(step.ended_count == step.task_count for step in job.steps)
+        ended = all(not step.unended_count for step in job.steps)
         assert job.status.is_terminal == ended
         assert all(running <= cap for running, cap in caps_over(state, job))
     for worker in state.workers.values():
@@ -43,8 +43,15 @@ def check_safety(state):
 
 
 def check_no_task_is_lost(state, step):
-    running = [index for index in step.running if index not in step.canceled]
-    places = [step.succeeded, step.failed, step.canceled, step.waiting, step.delayed]
+    # A task that is being stopped may be in one of these already.
+    left = [step.canceled, step.retired, step.skipped, step.blocked]
+    running = [
+        index
+        for index, attempt in step.running.items()
+        if not (attempt.stopping and any(index in place for place in left))
+    ]
+    places = [step.succeeded, step.failed, step.canceled, step.retired]
+    places += [step.waiting, step.delayed, step.blocked]
     runs = [run for place in places if place for run in place.runs()]
     runs += [range(index, index + 1) for index in running]
     runs.sort(key=attrgetter("start"))
@@ -71,7 +78,8 @@ def check_waits_are_bounded(state, step, now):
 
 
 def unmet(step):
-    return [it for it in step.depends_on if step.job.steps[it].status != StepStatus.COMPLETED]
+    whole = set(step.depends_on) - {link.step_order for link in step.frame_links}
+    return [it for it in whole if step.job.steps[it].status != StepStatus.COMPLETED]
 
 
 def check_not_oversubscribed(offer, allotments):

@@ -14,7 +14,7 @@ from sqi.model.history import shortened
 from sqi.model.job_options import OPTIONS, JobOptions
 from sqi.model.states import Approval, JobStatus
 from sqi.scheduler import events
-from sqi.scheduler.effects import ReviseJob, SaveStep
+from sqi.scheduler.effects import ReviseJob, SaveRetryState, SaveStep
 from sqi.scheduler.entities import Job, JobContent, StepContent
 from sqi.scheduler.lifecycle import dependencies, scouts, time_limits
 from sqi.scheduler.lifecycle.clock import shorten_retry_delays
@@ -23,7 +23,6 @@ from sqi.scheduler.lifecycle.frame_ties import frame_source_ids
 from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.jobs import refuse_if_ended
 from sqi.scheduler.lifecycle.prerequisites import check_revivable
-from sqi.scheduler.lifecycle.reports import forget_earlier_work
 from sqi.scheduler.lifecycle.reshaping import (
     Reshape,
     check_reshapes,
@@ -166,7 +165,10 @@ def _revise(state: SchedulerState, job: Job, replan: events.Replan) -> None:
     contents = {}
     for step, wanted in zip(job.steps, replan.steps, strict=True):
         contents[step.order] = StepContent(space_of(step), wanted.content.plan)
-        forget_earlier_work(state, step, step.all_tasks())  # they have the earlier values
+        for task_index, retry in step.retry_states.items():
+            if retry.written_frames:  # with the earlier values, so a retry renders them again
+                retry.written_frames = ""
+                state.effects.append(SaveRetryState(step, task_index))
         state.effects.append(SaveStep(step))
     job.paths = paths_to_map(JobContent("", replan.parameters, tuple(contents.values())))
     job.unmapped.clear()

@@ -10,8 +10,8 @@ from sqi.scheduler.entities import Job, Worker
 from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.names import worker_names
 from sqi.scheduler.explain.reasons import Sample
-from sqi.scheduler.explain.survey import cached_by_classes, survey_workers
-from sqi.scheduler.placement.classes import fitting_workers
+from sqi.scheduler.explain.survey import survey_workers
+from sqi.scheduler.placement.classes import cached_by_classes, fitting_workers
 from sqi.scheduler.placement.lanes import is_at_limit
 from sqi.scheduler.state import SchedulerState
 

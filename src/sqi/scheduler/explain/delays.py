@@ -108,7 +108,8 @@ def queue_delays(
         jobs = _by_name(held_for_others.values())
         yield reasons.HeldForOther(worker_names(held_for_others), jobs)
     if failed_there:
-        yield reasons.OtherWorkerFirst(worker_names(failed_there))
+        has_failed = bool(step.streaks) or any(it.failures for it in step.retry_states.values())
+        yield reasons.OtherWorkerFirst(worker_names(failed_there), has_failed)
     if busy or held_for_others or failed_there:
         yield from _work_ahead(state, step, [*busy, *held_for_others, *failed_there])
 

@@ -7,7 +7,8 @@ from sqi.model.paths import Place, UnmappedPath
 from sqi.model.worker_patterns import ANY_WORKER
 from sqi.scheduler.entities import Step
 from sqi.scheduler.explain import reasons
-from sqi.scheduler.explain.survey import cached_by_classes, survey_workers
+from sqi.scheduler.explain.survey import survey_workers
+from sqi.scheduler.placement.classes import cached_by_classes
 from sqi.scheduler.placement.paths import unmapped_at
 from sqi.scheduler.state import SchedulerState
 

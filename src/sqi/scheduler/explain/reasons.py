@@ -345,6 +345,7 @@ class HeldForOther(_Delay, frozen=True):
 class OtherWorkerFirst(_Delay, frozen=True):
     kind = "other_worker_first"
     workers: Sample[str]
+    has_failed: bool  # if not, its tasks were deferred there, or somebody moved them
 
 
 class WorkAhead(_Delay, frozen=True):

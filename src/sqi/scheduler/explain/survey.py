@@ -1,24 +1,16 @@
 """The matcher's answers for every known worker, summed up."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import wraps
-from typing import TypeVar, cast
 
 from sqi.model.matching.matching import amount_mismatches, attribute_mismatches
 from sqi.model.matching.mismatch import Mismatch, TooLittle, WrongValue, WrongVersion
 from sqi.model.matching.requirements import Need, Requirements
 from sqi.model.versions import Parts, is_range, parse_range
 from sqi.scheduler.entities import Worker
+from sqi.scheduler.placement.classes import cached_by_classes
 from sqi.scheduler.placement.queues import serves
 from sqi.scheduler.state import SchedulerState
-
-_MAX_CACHED = 512
-
-Key = TypeVar("Key")
-Result = TypeVar("Result")
-_Work = Callable[[SchedulerState, Key], Result]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,22 +36,6 @@ class Survey:
     @property
     def unmet(self) -> list[Need]:
         return [need for need, count in self.ruled_out.items() if count == self.worker_count]
-
-
-def cached_by_classes(work: _Work[Key, Result]) -> _Work[Key, Result]:
-    """Keep the result until a worker class changes."""
-
-    @wraps(work)
-    def cached(state: SchedulerState, subject: Key) -> Result:
-        cache, key = state.class_cache, (work, subject)
-        if key not in cache:
-            result = work(state, subject)
-            if len(cache) >= _MAX_CACHED:
-                del cache[next(iter(cache))]
-            cache[key] = result
-        return cast("Result", cache[key])
-
-    return cached
 
 
 @cached_by_classes

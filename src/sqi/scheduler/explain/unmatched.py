@@ -20,7 +20,8 @@ from sqi.model.versions import numeric_parts
 from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.names import queue_name, worker_names
 from sqi.scheduler.explain.reasons import Reason, Sample
-from sqi.scheduler.explain.survey import Miss, Survey, cached_by_classes, survey_workers
+from sqi.scheduler.explain.survey import Miss, Survey, survey_workers
+from sqi.scheduler.placement.classes import cached_by_classes
 from sqi.scheduler.state import SchedulerState
 
 _STANDARD_NAMES = (

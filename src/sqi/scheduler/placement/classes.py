@@ -3,8 +3,10 @@
 A step class that fits no worker class is linked to nothing, so placement never meets it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import wraps
 from itertools import zip_longest
+from typing import TypeVar, cast
 
 from sqi.model.matching.capacity import pool_seats
 from sqi.model.matching.matching import amount_mismatches, attribute_mismatches
@@ -14,6 +16,28 @@ from sqi.model.profile import Gpu
 from sqi.scheduler.entities import StepClass, Worker, WorkerClass
 from sqi.scheduler.placement.queues import serves
 from sqi.scheduler.state import PoolUse, SchedulerState
+
+_MAX_CACHED = 512
+
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+_Work = Callable[[SchedulerState, Key], Result]
+
+
+def cached_by_classes(work: _Work[Key, Result]) -> _Work[Key, Result]:
+    """Keep the result until a worker class changes."""
+
+    @wraps(work)
+    def cached(state: SchedulerState, subject: Key) -> Result:
+        cache, key = state.class_cache, (work, subject)
+        if key not in cache:
+            result = work(state, subject)
+            if len(cache) >= _MAX_CACHED:
+                del cache[next(iter(cache))]
+            cache[key] = result
+        return cast("Result", cache[key])
+
+    return cached
 
 
 def join_class(state: SchedulerState, worker: Worker) -> None:
@@ -53,8 +77,8 @@ def open_step_class(state: SchedulerState, requirements: Requirements) -> StepCl
         state.step_classes[requirements] = step_class
         for name in step_class.pool_seats:
             state.pool_uses.setdefault(name, PoolUse()).step_classes[step_class] = None
-        for worker_class in state.worker_classes.values():
-            _link_if_it_may_fit(state, step_class, worker_class)
+        for worker_class in _classes_that_may_fit(state, requirements):
+            _link(step_class, worker_class)
     return state.step_classes[requirements]
 
 
@@ -111,10 +135,20 @@ def _link_if_it_may_fit(
     state: SchedulerState, step_class: StepClass, worker_class: WorkerClass
 ) -> None:
     if _may_fit(state, step_class.requirements, worker_class):
-        if len(worker_class.candidates) < len(worker_class.open_members):
-            worker_class.candidates = worker_class.open_members.copy()
-        step_class.worker_classes[worker_class] = None
-        worker_class.step_classes[step_class] = None
+        _link(step_class, worker_class)
+
+
+@cached_by_classes
+def _classes_that_may_fit(state: SchedulerState, requirements: Requirements) -> list[WorkerClass]:
+    """Kept, since a step that follows another frame by frame opens its class for each task."""
+    return [it for it in state.worker_classes.values() if _may_fit(state, requirements, it)]
+
+
+def _link(step_class: StepClass, worker_class: WorkerClass) -> None:
+    if len(worker_class.candidates) < len(worker_class.open_members):
+        worker_class.candidates = worker_class.open_members.copy()
+    step_class.worker_classes[worker_class] = None
+    worker_class.step_classes[step_class] = None
 
 
 def _higher(first: Offer, second: Offer) -> Offer:

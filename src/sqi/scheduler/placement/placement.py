@@ -1,6 +1,7 @@
 """Giving waiting tasks to workers that have room."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import filterfalse, islice
 
 from sqi.model.matching.capacity import Allotment, Usage, allot
 from sqi.scheduler.entities import Step, StepClass, Worker, WorkerClass
@@ -31,10 +32,7 @@ def _place_on_dirty_workers(state: SchedulerState, now: float, start: StartAttem
         # The class with the most urgent step first, since classes may compete for one pool.
         first_keys = {it: key for it in worker_classes if (key := _first_key(state, it))}
         for worker_class in sorted(first_keys, key=first_keys.__getitem__):
-            members = worker_class.candidates
-            # One that has just ended a task has its session open, and the scene in its cache.
-            first = [worker for worker in workers if worker in members]
-            for worker in dict.fromkeys([*first, *members]):
+            for worker in _in_turn(worker_class.candidates, workers):
                 workers.pop(worker, None)
                 if _give_one_task(state, worker, now, start) and not _first_key(
                     state, worker_class
@@ -43,6 +41,17 @@ def _place_on_dirty_workers(state: SchedulerState, now: float, start: StartAttem
         for worker in workers:
             if worker in worker.worker_class.candidates:
                 _give_one_task(state, worker, now, start)
+
+
+def _in_turn(members: dict[Worker, None], dirty_workers: Iterable[Worker]) -> Iterator[Worker]:
+    """Each once. They are copied a few at a time, since the first mostly takes all there is."""
+    # One that has just ended a task has its session open, and the scene in its cache.
+    first = [worker for worker in dirty_workers if worker in members]
+    yield from first
+    seen = set(first)
+    while more := list(islice(filterfalse(seen.__contains__, members), len(seen) + 1)):
+        seen.update(more)
+        yield from more
 
 
 def _first_key(state: SchedulerState, worker_class: WorkerClass) -> DispatchKey | None:

@@ -188,8 +188,9 @@ def _describe_wait(reason: reasons.WaitReason) -> str:
             return f"fitting, but busy{scarce}: {_listed(workers)}"
         case reasons.HeldForOther(workers, jobs):
             return f"held for a larger task of {_listed_jobs(jobs)}: {_listed(workers)}"
-        case reasons.OtherWorkerFirst(workers):
-            return f"it has failed on {_listed(workers)}, and so tries another worker first"
+        case reasons.OtherWorkerFirst(workers, has_failed):
+            ending = "has failed" if has_failed else "last ran"
+            return f"it {ending} on {_listed(workers)}, and so tries another worker first"
         case reasons.WorkAhead(task_count, jobs):
             return f"ahead in the queue: {counted(task_count, 'task')} of {_listed_jobs(jobs)}"
         case reasons.FairShare(owners):

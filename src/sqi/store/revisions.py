@@ -52,5 +52,5 @@ def load_parameters_at(
     return found
 
 
-def _present_parameters(job_id: str) -> sa.Select[tuple[dict[str, str]]]:
+def _present_parameters(job_id: str) -> sa.Select[dict[str, str]]:
     return sa.select(job_contents.c.parameters).filter_by(job_id=job_id)

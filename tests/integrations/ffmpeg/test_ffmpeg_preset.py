@@ -8,6 +8,9 @@ import OpenEXR
 import pytest
 from PIL import Image
 
+from sqi.documents import parse_document
+from sqi.integrations.presets import read_preset
+from tests.support.farm import python_step
 from tests.support.preset_rig import AWKWARD, failure_of_preset, run_preset
 from tests.support.programs import require_program
 
@@ -49,6 +52,21 @@ def test_frames_with_gaps_and_odd_sizes_become_a_movie_in_order(farm, tmp_path):
     assert (stream["width"], stream["height"], stream["r_frame_rate"]) == (34, 18, "24000/1001")
     assert greys_of(movie) == pytest.approx([40, 90, 200], abs=4)
     assert list(movie.parent.iterdir()) == [movie]
+
+
+def test_a_skipped_frame_shows_the_image_before_it(farm, tmp_path):
+    write_greys(tmp_path, {"2.png": 40, "3.png": 90, "4.png": 200})
+    template = parse_document(read_preset(PRESET), PRESET).plain()
+    template["steps"][0]["dependencies"] = [{"dependsOn": "Work"}]
+    template["steps"].append(python_step("pass", frames="1-4"))
+    values = {"Images": tmp_path / "#.png", "Frames": "1-4", "MovieFile": tmp_path / "a.mp4"}
+    query = {f"param.{name}": str(it) for name, it in values.items()}
+    job_id = farm.submit(template, paused=True, **query)
+    farm.api.post(f"/jobs/{job_id}/skip", json={"frames": "1,3"}).raise_for_status()
+    farm.api.patch(f"/jobs/{job_id}", json={"action": "resume"}).raise_for_status()
+    kinds = sorted(it["kind"] for it in farm.wait_for_job(job_id)["warnings"])
+    assert kinds == ["held-frames", "skipped"]
+    assert greys_of(tmp_path / "a.mp4") == pytest.approx([40, 40, 40, 200], abs=4)
 
 
 @pytest.mark.parametrize("layer", ["", "View Layer.Combined."])

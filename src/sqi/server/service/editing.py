@@ -20,8 +20,6 @@ from sqi.server.service.submitting.stored_scenes import refit_edit
 from sqi.server.service.submitting.submit import check_name, prepare
 from sqi.templates.prepare import PreparedJob
 
-MAX_REVISIONS = 1000
-
 # By job id. Edits that read the template take turns, so that each builds on the one before.
 _turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -99,11 +97,6 @@ async def _replan(
     is_same = (prepared.parameters, wanted.inputs()) == (earlier.parameters, earlier.inputs())
     if is_same and not _has_other_environments(job):
         return None
-    if job.revision >= MAX_REVISIONS:
-        raise ConflictError(
-            f"the parameters or frames of job {job.id} have been changed {MAX_REVISIONS:,} times; "
-            "resubmit it to go on"
-        )
     _check_steps(job, prepared)
     await refuse_lost_outputs(wanted, prepared, earlier.parameters)
     return Replan(

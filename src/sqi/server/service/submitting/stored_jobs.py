@@ -162,7 +162,7 @@ async def _values_in(queue: Queue, earlier: Queue | None, request: Submission) -
     """The job's values, less those that only its earlier queue defined, or gave as a default."""
     own = _own_templates(request)
     wanted = _defaults(await merged_parameters([*queue.environments, *own]))
-    given = {}
+    given: Mapping[str, str | None] = {}
     if earlier and earlier.id != queue.id:
         given = _defaults(await merged_parameters([*earlier.environments, *own]))
     return {

@@ -93,4 +93,7 @@ async def _refit(
 
 
 def _cannot_read(error: NoReaderError) -> ConflictError:
-    return ConflictError(f"this change needs the scene to be read again, but {error.cause}")
+    return ConflictError(
+        f"this change needs the scene to be read again, but {error.cause}, or submit the scene as "
+        "a new job"
+    )

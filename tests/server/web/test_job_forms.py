@@ -14,6 +14,7 @@ PARAMETERS = [
     {"name": "Frames", "type": "STRING", "default": "1-3"},
     {"name": "Samples", "type": "INT", "default": 4, "maxValue": 64},
     {"name": "Look", "type": "STRING", "default": "day"},
+    {"name": "Out", "type": "PATH", "dataFlow": "OUT"},
 ]
 STEP = python_step("print({{Param.Samples}})", frames="{{Param.Frames}}")
 
@@ -35,7 +36,7 @@ def web(farm):
 def job_id(farm):
     template = job_template(STEP, parameterDefinitions=PARAMETERS)
     options = {"project": "ads", "timeout_seconds": 3601, "only": ["Ann's PC", "gpu-*"]}
-    return farm.submit(template, **options, **{"param.Samples": 8})
+    return farm.submit(template, **options, **{"param.Samples": 8, "param.Out": "/renders"})
 
 
 def form_at(web, path):
@@ -72,16 +73,15 @@ def test_each_option_has_a_field_and_comes_back_from_it_unchanged(farm, web):
         form = form_at(web, "/submit?product=form")
         assert typed.keys() <= form.keys()
         job = made_job(farm, web.client.post("/submit", data=form | typed | {"paused": "yes"}))
-    assert (JobOptions.from_fields(job), job["status"]) == (meant, "paused")
+        assert (JobOptions.from_fields(job), job["status"]) == (meant, "paused")
+        # Without its record of what it showed, the form sets every field.
+        shown = form_at(web, f"/jobs/{job['id']}/edit")
+        fields = {name: text for name, text in shown.items() if not name.startswith("was.")}
+        edited = web.client.post(f"/jobs/{submit_waiting(farm, 'Plain')}/edit", data=fields)
+        assert JobOptions.from_fields(made_job(farm, edited)) == meant
     summary = web.words(f"/jobs/{job['id']}", "summary")
     for text in ("Time limit 1h 30m", "Most workers 4", "Ann's PC, gpu-?", "Render (offsets -1 1)"):
         assert text in summary
-
-    # Without its record of what it showed, the form sets every field.
-    shown = form_at(web, f"/jobs/{job['id']}/edit")
-    path = f"/jobs/{submit_waiting(farm, 'Plain')}/edit"
-    fields = {name: text for name, text in shown.items() if not name.startswith("was.")}
-    assert JobOptions.from_fields(made_job(farm, web.client.post(path, data=fields))) == meant
 
 
 def test_an_edit_saves_only_what_was_changed_and_unsets_what_was_emptied(farm, web, job_id):
@@ -106,6 +106,7 @@ def test_an_edit_saves_only_what_was_changed_and_unsets_what_was_emptied(farm, w
     ("name", "value", "at", "advice"),
     [
         ("param.Samples", "65", "param.Samples", "64"),
+        ("param.Out", "renders", "param.Out", "not a full path"),
         ("add_frames", "abc", "add_frames", "no frame or range"),
         ("name", " ", "name", "Write a name"),
         ("name", "x" * 600, "name", "keep to"),
@@ -142,7 +143,7 @@ def test_resubmitting_makes_one_copy_of_what_the_form_shows(farm, web, job_id):
     copy, again = (made_job(farm, web.client.post(path, data=form)) for _ in range(2))
     assert job_id != copy["id"] == again["id"]
     assert (copy["priority"], copy["project"], copy["status"]) == (50, None, "paused")
-    assert copy["parameters"] == {"Frames": "5-6", "Samples": "8", "Look": "day"}
+    assert copy["parameters"] == {"Frames": "5-6", "Samples": "8", "Look": "day", "Out": "/renders"}
 
     form["param.Look"] = "night"
     told = part_of(web.client.post(path, data=form), "problems")
@@ -152,7 +153,7 @@ def test_resubmitting_makes_one_copy_of_what_the_form_shows(farm, web, job_id):
 
 def test_the_grid_pages_over_the_tasks_that_an_edit_has_left(farm, web):
     template = job_template(STEP, parameterDefinitions=PARAMETERS)
-    job_id = farm.submit(template, **{"param.Frames": "1-1000"})
+    job_id = farm.submit(template, **{"param.Frames": "1-1000", "param.Out": "/renders"})
     frames = {"parameters": {"Frames": "101-150,801-1000,2001-2010"}}
     farm.api.patch(f"/jobs/{job_id}", json=frames).raise_for_status()
 

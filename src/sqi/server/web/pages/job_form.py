@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqi.errors import SqiError
+from sqi.errors import BadRequestError, SqiError
 from sqi.model.job_options import OPTIONS, JobOptions, JobPatch
 from sqi.model.parameter_errors import ParameterError
 from sqi.protocol import api
@@ -17,7 +17,7 @@ from sqi.server.web.forms import Form
 from sqi.server.web.pages.jobs import queue_names
 from sqi.server.web.pages.option_fields import advice_at_own_field, option_texts, read_options
 from sqi.server.web.pages.parameter_fields import ParameterField, as_posted, in_groups
-from sqi.server.web.pages.submit_form import queue_fields
+from sqi.server.web.pages.submit_form import output_paths, queue_fields, refuse_relative_outputs
 
 _INPUTS_BY_API_NAME = {"name": "name", "queue_id": "queue", "add_frames": "add_frames"}
 
@@ -58,10 +58,13 @@ class JobForm:
         self, backend: BackendDep, posted: Form, earlier: Mapping[str, str]
     ) -> JobPatch:
         """Only the fields whose texts differ from `earlier`. An emptied option is unset."""
+        typed = posted.starting_with("")
+        if typed.keys().isdisjoint([*self.present_texts(), "add_frames"]):
+            raise BadRequestError("the form has none of the job's fields; reload the page")
         changed = {
             name: text
-            for name, text in posted.starting_with("").items()
-            if name not in earlier or not _is_same(text, earlier[name])
+            for name, text in typed.items()
+            if name not in earlier or not _is_same(name, text, earlier[name])
         }
         if "name" in changed and not posted.text("name"):
             raise FieldError({"name": "write a name"})
@@ -69,16 +72,15 @@ class JobForm:
             raise FieldError({"queue": "this queue no longer exists; choose another"})
         names = [it.name for it in OPTIONS if it.name in changed]
         options = await read_options(backend, posted, names, self._options)
+        fields = [it for it in self._fields_in(posted) if it.input_name in changed]
+        values = {it.parameter.name: _value_of(it, changed[it.input_name]) for it in fields}
+        refuse_relative_outputs(output_paths(fields, values))
         return JobPatch(
             options=options,
             unset=tuple(it for it in names if it not in options),
             name=posted.text("name") if "name" in changed else None,
             queue_id=posted.text("queue") if "queue" in changed else None,
-            parameters={
-                it.parameter.name: _value_of(it, changed[it.input_name])
-                for it in self._fields_in(posted)
-                if it.input_name in changed
-            },
+            parameters=values,
             add_frames=posted.text("add_frames") or None,
         )
 
@@ -116,6 +118,7 @@ def _value_of(field: ParameterField, posted: str) -> str:
     return (field.parameter.default or "") if value is None else value
 
 
-def _is_same(posted: str, shown: str) -> bool:
-    """A field of one line drops the line breaks of the text that it is given."""
-    return as_posted(posted) in (as_posted(shown), as_posted(shown).replace("\n", ""))
+def _is_same(name: str, posted: str, shown: str) -> bool:
+    """Only a parameter's field can have several lines. Any other drops the breaks it is given."""
+    shown = as_posted(shown)
+    return as_posted(posted) == (shown if "." in name else shown.replace("\n", ""))

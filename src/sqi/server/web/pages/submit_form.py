@@ -1,6 +1,6 @@
 """Reading the Submit form, and finding the fields that a refusal is about."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqi.errors import NotFoundError, SqiError
@@ -45,6 +45,30 @@ async def queue_fields(queue: Queue, shown: Iterable[ParameterField]) -> list[Pa
     ]
 
 
+def output_paths(fields: Iterable[ParameterField], values: Mapping[str, str]) -> dict[str, str]:
+    """By the names of their inputs."""
+    return {
+        field.input_name: values.get(it.name, it.default or "")
+        for field in fields
+        if (it := field.parameter).type == "PATH" and is_output(it.name, it.data_flow)
+        # The user cannot mend a path that is not typed, so the job gets a warning instead.
+        if field.control in ("line", "lines")
+    }
+
+
+def refuse_relative_outputs(paths: Mapping[str, str], *, is_scene: bool = False) -> None:
+    beside = ", or start it with // for the scene's folder" if is_scene else ""
+    advice = {
+        name: f"{path[:300]!r} is not a full path, so the results would be removed with the "
+        "task's own folder. Write it from the root of shared storage, such as "
+        rf"/mnt/renders or Z:\renders{beside}"
+        for name, path in paths.items()
+        if is_relative(path)
+    }
+    if advice:
+        raise FieldError(advice)
+
+
 @dataclass(frozen=True)
 class SubmitForm:
     posted: Form
@@ -83,24 +107,9 @@ class SubmitForm:
 
     def refuse_relative_outputs(self, wanted: Submission) -> None:
         values = {**wanted.parameters, **wanted.queue_parameters}
-        paths = {
-            field.input_name: values.get(it.name, it.default or "")
-            for field in (*self.fields, *self.queue_fields)
-            if (it := field.parameter).type == "PATH" and is_output(it.name, it.data_flow)
-            # The user cannot mend a path that is not typed, so the job gets a warning instead.
-            if field.control in ("line", "lines")
-        } | {"movie": wanted.movie or ""}
+        paths = output_paths((*self.fields, *self.queue_fields), values)
         is_scene = scenes.takes_scene(wanted.template)
-        beside = ", or start it with // for the scene's folder" if is_scene else ""
-        advice = {
-            name: f"{path[:300]!r} is not a full path, so the results would be removed with the "
-            "task's own folder. Write it from the root of shared storage, such as "
-            rf"/mnt/renders or Z:\renders{beside}"
-            for name, path in paths.items()
-            if is_relative(path)
-        }
-        if advice:
-            raise FieldError(advice)
+        refuse_relative_outputs(paths | {"movie": wanted.movie or ""}, is_scene=is_scene)
 
     def advice_by_input(self, error: SqiError) -> dict[str, str]:
         """Empty unless all that is wrong can be mended in this form."""

@@ -56,6 +56,10 @@ class HistoryFilter:
     before_id: int | None = None
     with_tokens: bool = True
 
+    @property
+    def has_subject(self) -> bool:
+        return bool(self.subject_id or self.subject)
+
 
 def name_key_of(name: str) -> str:
     """What a name is looked up by. SQLite itself knows the case of ASCII letters only."""

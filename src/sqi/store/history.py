@@ -38,7 +38,9 @@ def list_entries(
     database: Database, wanted: HistoryFilter, paging: PageRequest
 ) -> tuple[list[StoredEntry], int]:
     """One page in the order of writing, and how many entries match in all."""
-    order = history.c.sequence.desc() if paging.descending else history.c.sequence.asc()
+    # The sum keeps PostgreSQL from walking the whole history in search of a subject's few entries.
+    key = history.c.sequence + 0 if wanted.has_subject else history.c.sequence
+    order = key.desc() if paging.descending else key.asc()
     with database.reading() as connection:
         conditions = _conditions(connection, wanted)
         # Only the page's own rows are read; those before it are skipped in an index.
@@ -53,9 +55,8 @@ def list_entries(
 
 
 def _conditions(connection: sa.Connection, wanted: HistoryFilter) -> list[Condition]:
-    has_subject = bool(wanted.subject_id or wanted.subject)
-    kind = _KIND_UNINDEXED if has_subject else history.c.subject_kind
-    actor = _ACTOR_UNINDEXED if has_subject else history.c.actor
+    kind = _KIND_UNINDEXED if wanted.has_subject else history.c.subject_kind
+    actor = _ACTOR_UNINDEXED if wanted.has_subject else history.c.actor
     conditions: list[Condition] = []
     if wanted.subject_kind:
         conditions.append(kind == wanted.subject_kind.value)

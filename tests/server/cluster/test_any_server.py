@@ -61,6 +61,12 @@ def test_a_follower_serves_everything_over_tls_and_keeps_sign_ins_when_it_takes_
                 [events.recv(TIMEOUT_S) for _ in range(100)]
             assert "rendered" in browser.get(f"/tasks/{job_id}.0.0").text
         follower.wait_for_job(follower.submit(TEMPLATE))
+        history = follower.get(f"/jobs/{job_id}/history")["items"]
+        caller = follower.get("/auth/me")["display_name"]
+        assert [(it["actor"], it["action"]) for it in history] == [
+            (caller, "submitted"),
+            ("farm", "completed"),
+        ]
         assert "Traceback" not in leader.output("server") + follower.output("server")
 
 

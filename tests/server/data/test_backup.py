@@ -61,6 +61,8 @@ def test_backup_of_a_busy_farm_is_restored_under_its_old_workers(farm):
     farm.start_server()
     assert farm.admin_token == admin_token
     assert farm.get(f"/jobs/{done_id}") == done
+    history = farm.get(f"/jobs/{done_id}/history")["items"]
+    assert [it["action"] for it in history] == ["submitted", "completed"]
     assert farm.log(farm.tasks(done_id)[0]["id"]) == "done\n"
     restored = {job["id"] for job in farm.get("/jobs", limit=1000)["items"]}
     restored -= {done_id, spanning.job_id, forgotten.job_id}

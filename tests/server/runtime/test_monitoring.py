@@ -105,6 +105,6 @@ def test_the_webhook_is_signed_and_repeated_even_across_a_crash(idle_farm, recei
     [body] = {call.body for call in receiver.calls}
     job = json.loads(body)["job"]
     assert (job["id"], job["name"], job["status"]) == (job_id, "Shot", "canceled")
-    assert job["task_counts"] == {"succeeded": 0, "failed": 0, "canceled": 3}
+    assert job["task_counts"] == {"succeeded": 0, "failed": 0, "canceled": 3, "skipped": 0}
     assert "it answered 500" in farm.output("server")
     assert SECRET not in farm.output("server")

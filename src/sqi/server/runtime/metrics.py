@@ -12,11 +12,10 @@ from prometheus_client.registry import Collector
 
 from sqi.errors import UnavailableError
 from sqi.model.catalog import UsagePool
-from sqi.model.matching.requirements import Requirements
 from sqi.model.states import JobStatus, Outcome, Verdict, WorkerStatus
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Attempt
-from sqi.scheduler.explain.steps import verdict_of
+from sqi.scheduler.explain.steps import Fit, verdict_of
 from sqi.scheduler.placement.pools import seats_in_use
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.feed import Feed
@@ -102,7 +101,7 @@ class Metrics(Collector, Listener):
 def _work_gauges(state: SchedulerState) -> Iterator[Metric]:
     jobs = {status: 0 for status in JobStatus if not status.is_terminal}
     waiting = {Verdict.QUEUED: 0, Verdict.UNMATCHED: 0}
-    verdicts: dict[Requirements, Verdict] = {}
+    verdicts: dict[Fit, Verdict] = {}
     running_count = 0
     for job in state.jobs.values():
         if job.status in jobs:
@@ -110,9 +109,7 @@ def _work_gauges(state: SchedulerState) -> Iterator[Metric]:
         for step in job.steps:
             running_count += len(step.running)
             if count := len(step.waiting) + len(step.delayed) + len(step.blocked):
-                if step.requirements not in verdicts:
-                    verdicts[step.requirements] = verdict_of(state, step)
-                waiting[verdicts[step.requirements]] += count
+                waiting[verdict_of(state, step, verdicts)] += count
     yield _gauges("jobs", "Jobs that have not ended", "status", jobs.items())
     yield _gauges("tasks_waiting", "Tasks that wait", "verdict", waiting.items())
     yield _gauge("tasks_running", "Tasks on workers", running_count)

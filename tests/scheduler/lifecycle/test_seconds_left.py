@@ -39,9 +39,10 @@ def test_the_slowest_running_step_decides():
     assert seconds_left(job, bench.now) == about(50)
 
 
-def test_an_overdue_job_has_no_time_left_and_an_ended_one_no_estimate():
+def test_an_overdue_job_has_no_time_left_and_a_hung_or_ended_one_no_estimate():
     bench, job = after_first_tasks((2, needs()), workers=["a"])
-    assert seconds_left(job, bench.now + 1000) == 0
+    assert seconds_left(job, bench.now + 30) == 0
+    assert seconds_left(job, bench.now + 1000) is None
     bench.finish(*bench.running())
     assert seconds_left(job, bench.now) is None
 

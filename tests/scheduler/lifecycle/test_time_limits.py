@@ -1,7 +1,7 @@
 import pytest
 
 from sqi.model.states import JobStatus, Outcome, TaskStatus
-from sqi.model.task_space import Chunking
+from sqi.model.task_space import Chunking, TaskSpace
 from sqi.model.time_limits import spell_limit
 from sqi.scheduler import effects, events, machine
 from sqi.scheduler.lifecycle.clock import follow_clock_step
@@ -15,6 +15,7 @@ def started(task_count=1, workers="a", **fields):
     for name in workers:
         bench.join(name, cpu_count=1)
     job = bench.submit("job", (task_count, needs()), **fields)
+    job.steps[0].space = TaskSpace(task_count)
     return bench, job, bench.running()[0]
 
 

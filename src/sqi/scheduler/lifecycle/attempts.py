@@ -181,7 +181,8 @@ def _record_success(state: SchedulerState, attempt: Attempt, now: float) -> None
     for task_index in attempt.task_indices:
         step.succeeded.add(task_index)
         forget_retry_state(state, step, task_index)
-    follow_success(state, attempt, now)
+    if step.frame_targets:
+        follow_success(state, attempt, now)
 
 
 def _fail_or_wait_again(state: SchedulerState, attempt: Attempt, now: float) -> None:
@@ -197,7 +198,7 @@ def _fail_or_wait_again(state: SchedulerState, attempt: Attempt, now: float) -> 
         ):
             step.failed.add(task_index)
             forget_retry_state(state, step, task_index)
-        elif task_index not in step.blocked:
+        else:
             wait_again(state, step, task_index, now)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
+from itertools import chain
 from operator import attrgetter
 
 from sqi.model.matching.requirements import Requirements
@@ -64,12 +65,13 @@ def slow_attempts(state: SchedulerState, step: Step, now: float) -> list[Attempt
     measured_count = len(step.succeeded) - len(step.skipped)
     if measured_count < min(SLOW_AFTER_TASKS, other_count) or any(limits_of(state, step.job)):
         return []
+    slow = (it for it in _going(step) if _is_far_overdue(it, now))
+    return sorted(slow, key=attrgetter("started_at"))
 
-    def is_slow(attempt: Attempt) -> bool:
-        usual_s = step.seconds_per_task * attempt.task_count
-        return now - attempt.started_at > max(SLOW_FACTOR * usual_s, usual_s + SLOW_MARGIN_S)
 
-    return sorted(filter(is_slow, _going(step)), key=attrgetter("started_at"))
+def _is_far_overdue(attempt: Attempt, now: float) -> bool:
+    usual_s = attempt.step.seconds_per_task * attempt.task_count
+    return now - attempt.started_at > max(SLOW_FACTOR * usual_s, usual_s + SLOW_MARGIN_S)
 
 
 def seconds_left(job: Job, now: float) -> float | None:
@@ -96,7 +98,10 @@ def seconds_left(job: Job, now: float) -> float | None:
             shared_s[step.requirements] += work_s / place_count
             own_s = max(work_s / place_count, longest_s)
         ends_in_s[order] = _end_after_dependencies(step, own_s, ends_in_s)
-    return max([*ends_in_s.values(), *shared_s.values()])
+    left_s = max([*ends_in_s.values(), *shared_s.values()])
+    if not left_s and any(_is_far_overdue(it, now) for it in chain(*going.values())):
+        return None  # it waits only for tasks of which the usual time says nothing
+    return left_s
 
 
 def _going(step: Step) -> list[Attempt]:

@@ -86,7 +86,7 @@ def submission(job_id, *steps, now=0.0, chunking=None, **fields):
         for order, (task_count, requirements, *depends_on) in enumerate(steps)
     ]
     plan = StepPlan(job_name=job_id, step_name="Step", script={}, symbols="")
-    contents = tuple(StepContent(TaskSpace(), plan) for _ in steps)
+    contents = tuple(StepContent(TaskSpace(it.task_count), plan) for it in job.steps)
     return events.JobSubmitted(job, JobContent("text", {"Name": "value"}, contents))
 
 

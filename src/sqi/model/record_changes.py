@@ -1,19 +1,16 @@
 """What an admin has set or changed in a catalog record, in words for the history."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import NODEFAULT, structs
 
 from sqi.model.catalog import Catalog, FarmRecord, Queue, Record
-from sqi.model.history import shortened
+from sqi.model.history import spell_change, spell_value
 from sqi.model.matching.requirements import DEFAULT_ID
 
-_LONGEST_VALUE_CHARS = 120
 _UNTOLD_FIELDS = ("id", "created_at", "updated_at")
 # These are long, and templates may hold passwords, so only the fact of a change is told.
 _UNQUOTED_FIELDS = ("template", "readme")
-_URL_USER = re.compile(r"://[^@\s]+@")
 
 
 def full_name(catalog: Catalog, record: Record) -> str:
@@ -26,7 +23,7 @@ def full_name(catalog: Catalog, record: Record) -> str:
 def describe_new_record(record: Record) -> str:
     """The settings that are not at their defaults."""
     told = (
-        f"{it.name}: {_spell(value)}"
+        f"{it.name}: {spell_value(_plain(value))}"
         for it in structs.fields(record)
         if it.name not in (*_UNTOLD_FIELDS, *_UNQUOTED_FIELDS, "name", "farm_id")
         and (value := getattr(record, it.name))
@@ -46,33 +43,23 @@ def _changes(catalog: Catalog, earlier: Record, record: Record) -> Iterator[str]
         if old == new or name in _UNTOLD_FIELDS:
             continue
         if name in _UNQUOTED_FIELDS:
-            yield f"{name}: new text"
+            yield f"{name}: a new value"
         elif name == "farm_id":
             yield f"farm: {_farm_name(catalog, old)} -> {_farm_name(catalog, new)}"
         elif name == "roots":
             for place in old | new:
                 if old.get(place) != new.get(place):
-                    yield _change(f"root at {place}", old.get(place), new.get(place))
+                    yield spell_change(f"root at {place}", old.get(place), new.get(place))
         else:
-            yield _change(name, old, new)
+            yield spell_change(name, _plain(old), _plain(new))
 
 
-def _change(name: str, old: object, new: object) -> str:
-    before, after = _spell(old), _spell(new)
-    return f"{name}: new text" if before == after else f"{name}: {before} -> {after}"
-
-
-def _spell(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, dict):
-        value = ", ".join(f"{place}={root}" for place, root in value.items())
-    elif isinstance(value, tuple):  # a queue's environments
-        value = ", ".join(it.source for it in value)
-    if value is None:
-        return "unset"
-    text = _URL_USER.sub("://***@", shortened(str(value)))
-    return shortened(text, _LONGEST_VALUE_CHARS) or "empty"
+def _plain(value: object) -> object:
+    if isinstance(value, dict):  # a location's roots
+        return tuple(f"{place}={root}" for place, root in value.items())
+    if isinstance(value, tuple):  # a queue's environments
+        return tuple(it.source for it in value)
+    return value
 
 
 def _farm_name(catalog: Catalog, farm_id: str) -> str:

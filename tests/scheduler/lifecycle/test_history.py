@@ -168,9 +168,9 @@ def test_templates_and_passwords_stay_out():
         "format: yaml",
         "environments: licence.yaml",
         "roots: sky=s3://***@bucket",
-        "template: new text",
-        "environments: new text",
-        "root at sky: new text",
+        "template: a new value",
+        "environments: a new value",
+        "root at sky: a new value",
     ]
 
 

@@ -66,11 +66,11 @@ def record_attempts(
         if not attempt.stopping and state.jobs.get(step.job.id) is step.job:
             by_job[step.job][step].append(attempt.task_indices)
     for job, by_step in by_job.items():
-        work = [_describe_tasks(step, IndexSet(runs)) for step, runs in by_step.items()]
+        work = [describe_tasks(step, IndexSet(runs)) for step, runs in by_step.items()]
         record_job(state, job, action, now, f"{some_of(work)}: {cause}", by_farm=True)
 
 
-def _describe_tasks(step: Step, tasks: IndexSet) -> str:
+def describe_tasks(step: Step, tasks: IndexSet) -> str:
     if frames := spell_frames_of(step.space, tasks):
         return f"{'frame' if frames.lstrip('-').isdigit() else 'frames'} {frames} of {step.name}"
     return f"{counted(len(tasks), 'task')} of {step.name}"

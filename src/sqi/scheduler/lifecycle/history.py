@@ -9,6 +9,7 @@ from sqi.model.frames import spell_frames_of
 from sqi.model.history import HistoryEntry, SubjectKind, shortened
 from sqi.model.ranges import IndexSet
 from sqi.model.record_changes import full_name
+from sqi.model.states import JobStatus
 from sqi.scheduler.effects import AddHistory
 from sqi.scheduler.entities import Attempt, Job, Step, Worker
 from sqi.scheduler.state import SchedulerState
@@ -68,6 +69,23 @@ def record_attempts(
     for job, by_step in by_job.items():
         work = [describe_tasks(step, IndexSet(runs)) for step, runs in by_step.items()]
         record_job(state, job, action, now, f"{some_of(work)}: {cause}", by_farm=True)
+
+
+def record_ends(state: SchedulerState, now: float) -> None:
+    """Of the jobs that have ended in this batch, but for those that somebody has just canceled."""
+    if not state.job_ends:
+        return
+    entries = (it.entry for it in state.effects if type(it) is AddHistory)
+    told_ids = {it.subject_id for it in entries if it.action in ("canceled", "deleted")}
+    for job, end in state.job_ends.items():
+        if job.cancel_reason:
+            detail = job.cancel_reason
+        elif end.status is JobStatus.CANCELED and job.id in told_ids:
+            continue
+        else:
+            counts = {"failed": end.failed_count, "canceled": end.canceled_count}
+            detail = ", ".join(counted(it, f"{how} task") for how, it in counts.items() if it)
+        record_job(state, job, end.status.value, now, detail, by_farm=True)
 
 
 def describe_tasks(step: Step, tasks: IndexSet) -> str:

@@ -80,7 +80,8 @@ def explain_step(state: SchedulerState, step: Step, now: float) -> Iterator[Reas
     else:
         yield from timed_out_tasks(step)
     yield from slow_tasks(state, step, now)
-    if step.unended_count:
+    is_chosen = step.unended_count and step.job.choice is not ANY_WORKER
+    if is_chosen and verdict_of(state, step) is not Verdict.UNMATCHED:
         yield from choices.unknown_workers(state, step.job.choice)
 
 
@@ -117,6 +118,8 @@ def _waits(step: Step) -> bool:
 def _explain_wait(state: SchedulerState, step: Step, now: float) -> Iterator[Reason]:
     requirements, choice = fit_of(step)
     yield from obstacles(state, requirements, choice)
+    if choice is not ANY_WORKER and verdict_of(state, step) is Verdict.UNMATCHED:
+        yield from choices.unknown_workers(state, choice)  # the likely cause
     if is_unmapped := is_unmapped_everywhere(state, step):
         yield from unmapped_paths(state, step)
     is_queued = step.queued_rank is not None

@@ -23,7 +23,7 @@ def check_options(options: JobOptions) -> None:
     if options.hold and not options.scout:
         raise InputError(
             "hold: it pauses a job after its scout frames, and this one has none; "
-            "add --scout 3, or use --paused to submit a job paused"
+            "add --scout 3, drop it with --no-hold, or use --paused to submit a job paused"
         )
     check_patterns("only", options.only)
     check_patterns("exclude", options.exclude)

@@ -202,7 +202,7 @@ def _describe_steering(reason: reasons.SteeringReason) -> str:
         case reasons.NoneAllowed(only, exclude, workers):
             return (
                 f"every worker that fits is ruled out by {_spell_choice(only, exclude)}: "
-                f"{_listed(workers)}; change that with `sqi edit`"
+                f"{_listed(workers)}; allow one of them"
             )
         case reasons.UnknownWorker(option, patterns, suggestion):
             fix = f"did you mean {suggestion}?" if suggestion else "`sqi workers` lists their names"
@@ -217,7 +217,7 @@ def _describe_steering(reason: reasons.SteeringReason) -> str:
             ends += f", {failed_count:,} failed" if failed_count else ""
             return (
                 f"the job is paused for approval after its scout frames ({ends}); "
-                "look at them with `sqi job`, then `sqi resume` it"
+                "look at them, then `sqi resume` it"
             )
         case reasons.Scouting(task_count, scout_count):
             left = f" ({counted(scout_count, 'task')} left)" if scout_count else ""

@@ -10,7 +10,7 @@ from sqi.model.states import JobStatus, Outcome
 from sqi.model.task_ids import TaskKey
 from sqi.model.task_space import Axis, Listed, TaskSpace
 from sqi.scheduler import events
-from sqi.scheduler.lifecycle import edits, reshaping
+from sqi.scheduler.lifecycle import edits, reshaping, skips
 from sqi.store.previews import list_job_previews, save_preview
 from tests.support.builders import needs
 from tests.support.edit_bench import EditBench, frames
@@ -215,3 +215,11 @@ def test_a_frame_that_is_done_in_one_step_is_skipped_in_the_next(bench):
     assert bench.skip("1-2") == 2
     assert [list(step.skipped) for step in bench.job.steps] == [[1], [0]]
     assert bench.skip("1") == 0
+
+
+def test_a_skip_that_is_scattered_over_many_steps_is_refused(bench, monkeypatch):
+    monkeypatch.setattr(skips, "_MOST_RUNS_WORKED", 100)
+    bench.start(*[frames("1-100", 10)] * 3)
+    with pytest.raises(InputError, match="name fewer frames at a time, or one step"):
+        bench.skip("1-100:2")
+    assert bench.skip("1-100:2", step_order=0) == 50

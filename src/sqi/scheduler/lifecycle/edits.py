@@ -25,10 +25,10 @@ from sqi.scheduler.lifecycle.jobs import refuse_if_ended
 from sqi.scheduler.lifecycle.prerequisites import check_revivable
 from sqi.scheduler.lifecycle.reshaping import (
     Reshape,
-    check_reshapes,
     plan_reshape,
     reshape,
     space_of,
+    within_limits,
 )
 from sqi.scheduler.lifecycle.status import job_status, save_job, set_job_status
 from sqi.scheduler.lifecycle.tasks import wait_again
@@ -114,9 +114,8 @@ def _checked_reshapes(job: Job, replan: events.Replan) -> list[Reshape]:
             "resubmit it with the change instead"
         )
     wanted = zip(job.steps, replan.steps, strict=True)
-    plans = [plan for step, it in wanted if (plan := plan_reshape(step, it.content.tasks))]
-    check_reshapes(job, plans)
-    return plans
+    plans = (plan_reshape(step, it.content.tasks) for step, it in wanted)
+    return within_limits(job, filter(None, plans))
 
 
 def _apply(state: SchedulerState, job: Job, edit: _Edit, now: float) -> None:

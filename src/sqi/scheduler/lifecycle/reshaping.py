@@ -96,13 +96,16 @@ def plan_reshape(step: Step, wanted: TaskSpace) -> Reshape | None:
     return None if newest == wanted else _with_other_tasks(step, wanted)
 
 
-def check_reshapes(job: Job, plans: Iterable[Reshape]) -> None:
-    counts = {step: step.task_count for step in job.steps}
+def within_limits(job: Job, plans: Iterable[Reshape]) -> list[Reshape]:
+    """Each plan is checked before the next is made, so that a refusal comes quickly."""
+    checked = []
+    counts, run_count = {step: step.task_count for step in job.steps}, 0
     for plan in plans:
+        checked.append(plan)
         step, space = plan.step, plan.space
         counts[step] = space.count
         if space is not step.space:
-            refuse_if_scattered(run_count_of(space))
+            refuse_if_scattered(run_count := run_count + run_count_of(space))
         retired = step.retired | plan.retired
         if writers := IndexSet.of(*sorted(step.running)) & retired:
             live = IndexSet([range(space.count)]) - retired
@@ -116,6 +119,7 @@ def check_reshapes(job: Job, plans: Iterable[Reshape]) -> None:
             f"the job would have more than {MAX_TASKS_EVER:,} tasks, with those that edits "
             "have replaced; use larger chunks, or submit another job"
         )
+    return checked
 
 
 def reshape(state: SchedulerState, plan: Reshape, reason: str) -> None:

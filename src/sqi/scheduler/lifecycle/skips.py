@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 from sqi.errors import InputError
 from sqi.formatting import some_of
 from sqi.model.frame_bands import Band, bands_of, tasks_in_bands
-from sqi.model.frame_runs import common, frame_count, refuse_if_scattered, united, without
+from sqi.model.frame_runs import common, frame_count, united, without
 from sqi.model.frames import (
     FrameSearch,
     frame_ranges_of,
@@ -28,14 +28,15 @@ from sqi.scheduler.lifecycle.reshaping import (
     Place,
     Reshape,
     by_place,
-    check_reshapes,
     reshape,
     space_of,
     take_out,
+    within_limits,
 )
 from sqi.scheduler.lifecycle.status import save_job
 from sqi.scheduler.state import SchedulerState
 
+_MOST_RUNS_WORKED = 300_000  # in all steps together
 _REASON = "a frame of it was skipped"
 
 
@@ -52,7 +53,7 @@ def on_frames_skipped(state: SchedulerState, event: events.FramesSkipped, now: f
     skips = list(_plan(job, steps, parse_frames(event.frames)))
     if not skips:
         return 0
-    check_reshapes(job, [it.split for it in skips])
+    within_limits(job, [it.split for it in skips])
     if job.status == JobStatus.FAILED:
         check_revivable(state, job)
 
@@ -87,14 +88,24 @@ def _plan(job: Job, steps: list[Step], numbers: list[int]) -> Iterator[_Skip]:
         step, frames = job.steps[order], named
         for earlier in {id(left[it]): left[it] for it in step.depends_on}.values():
             if earlier is not named:
-                refuse_if_scattered(work := work + len(earlier))
+                _refuse_past_limit(work := work + len(earlier))
                 frames = earlier if frames is named else common(frames, earlier)
         left[order] = frames
         if tasks := found.get(step, IndexSet()) - step.succeeded:
-            refuse_if_scattered(work := work + len(frames))
+            _refuse_past_limit(work := work + len(frames))
             if own := common(frame_ranges_of(space_of(step), tasks), frames):
+                work += sum(len(run) if run.step > 1 else 1 for run in own)
+                _refuse_past_limit(work)
                 left[order] = without(frames, own)
                 yield _plan_step(step, own, tasks if frames is named else None)
+
+
+def _refuse_past_limit(run_count: int) -> None:
+    if run_count > _MOST_RUNS_WORKED:
+        raise InputError(
+            f"frames: in all steps together they lie in more than {_MOST_RUNS_WORKED:,} separate "
+            "runs; name fewer frames at a time, or one step"
+        )
 
 
 def _plan_step(step: Step, frames: list[range], tasks: IndexSet | None) -> _Skip:

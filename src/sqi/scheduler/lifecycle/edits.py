@@ -10,7 +10,7 @@ from sqi.errors import ConflictError, InputError
 from sqi.formatting import some_of
 from sqi.model.catalog import Queue
 from sqi.model.frames import spell_runs
-from sqi.model.history import shortened
+from sqi.model.history import spell_change
 from sqi.model.job_options import OPTIONS, JobOptions
 from sqi.model.states import Approval, JobStatus
 from sqi.scheduler import events
@@ -38,8 +38,6 @@ from sqi.scheduler.placement.queues import count_running, follow_queue
 from sqi.scheduler.state import SchedulerState
 
 MAX_REVISIONS = 10_000
-
-_LONGEST_VALUE_CHARS = 80  # in the history
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -209,7 +207,7 @@ def _describe(state: SchedulerState, job: Job, edit: _Edit) -> Iterator[str]:
     if replan := edit.replan:
         earlier_values = replan.earlier_parameters
         pairs += [(name, earlier_values.get(name), it) for name, it in replan.parameters.items()]
-    yield from (f"{name}: {_shown(old)} -> {_shown(new)}" for name, old, new in pairs if old != new)
+    yield from (spell_change(name, old, new) for name, old, new in pairs if old != new)
     for verb, changed in (
         ("added", [(it.step, it.new_frames) for it in edit.reshapes if it.new_frames]),
         ("dropped", [(it.step, it.dropped_frames) for it in edit.reshapes if it.dropped_frames]),
@@ -217,10 +215,3 @@ def _describe(state: SchedulerState, job: Job, edit: _Edit) -> Iterator[str]:
         if changed:
             named = [f"{spell_runs(frames)} of {step.name}" for step, frames in changed[:3]]
             yield f"{verb} frames {some_of(named, 3, len(changed))}"
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    text = ", ".join(value) if isinstance(value, tuple) else "" if value is None else str(value)
-    return shortened(text, _LONGEST_VALUE_CHARS) or "unset"

@@ -54,7 +54,7 @@ def edit(selection: Selection, changes: JobChanges, as_json: bool) -> None:
         edited.append(after)
         if not as_json:
             _say_differences(client, before, after)
-        _advise(client, before, after)
+        _advise(client, changes, before, after)
 
     action = JobAction(
         f"Edit {{jobs}}: {'; '.join(phrases)}?",
@@ -115,12 +115,12 @@ def _queue_name(client: "Client", job: JobDetail) -> str:
     return "a deleted queue"
 
 
-def _advise(client: "Client", before: JobDetail, after: JobDetail) -> None:
+def _advise(client: "Client", changes: JobChanges, before: JobDetail, after: JobDetail) -> None:
     """What the edit does not do by itself."""
     short_id, counts = wording.short_id(after.id), before.task_counts
     is_revised = before.revision != after.revision
     started = counts.succeeded - counts.skipped + counts.running + counts.assigned
-    if is_revised and started and before.parameters != after.parameters:
+    if is_revised and started and (changes.parameters or changes.value_files):
         note(
             f"The old values stay in {counted(started, 'task')} that had started. "
             f"`sqi requeue {short_id} --frames FRAMES` renders frames again."

@@ -5,9 +5,10 @@ falls into a gap between two of them, it needs the earlier. The work follows the
 the question and in its answer, never the number of frames.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from math import gcd, lcm
 from operator import attrgetter
 
@@ -51,8 +52,10 @@ class _Piece:
             first, last = (run.start - start) // self.stride, (run[-1] - start) // self.stride
             low = first % count
             high = low + min(last - first + 1, count)
-            runs += [range(low, min(high, count)), range(high - count)]  # the second wraps around
-        for run in _as_set(runs).runs():
+            runs.append(range(low, min(high, count)))
+            if high > count:  # it wraps around
+                runs.append(range(high - count))
+        for run in _joined(runs):
             if self.chunks:
                 run = range(self.chunks.position_of(run.start), self.chunks.position_of(run.stop))
             yield run
@@ -60,13 +63,13 @@ class _Piece:
     def value_at(self, position: int) -> int:
         return self.chunks.index_at(position) if self.chunks else position
 
-    def tasks_at(self, values: IndexSet) -> Iterable[range]:
-        if len(values) == self.value_count:
+    def tasks_at(self, values: list[range]) -> Iterable[range]:
+        if values == [range(self.value_count)]:
             return [self.tasks]
         return (
             range(start + run.start * self.stride, start + run.stop * self.stride)
             for start in self.repeats
-            for run in values.runs()
+            for run in values
         )
 
 
@@ -199,7 +202,7 @@ class FrameMap:
         """A frame serves the windows that cover it, and those in the gap after it."""
         first, last = offsets
         for place, run in self._cut(frames):
-            count = self._repeat_count(place, run)
+            count = self._repeat_count(place, run) if len(run) > 1 else 0
             repeating = run[:-1]  # the gap after the last may reach into the next stretch
             for alike in (
                 *(repeating[at::count] for at in range(min(count, len(repeating)))),
@@ -231,22 +234,17 @@ class FrameMap:
         for comb in combs:
             starts, width = comb
             places = self._stretches(starts.start, starts[-1] + width - 1)
-            for strand in dict.fromkeys(it for place in places for it in self._present[place]):
+            present = self._present[places.start : places.stop]
+            for strand in present[0] if len(present) == 1 else dict.fromkeys(chain(*present)):
                 values.setdefault(strand.piece, []).extend(strand.values_in(comb))
-        tasks = _as_set(
-            run for piece, runs in values.items() for run in piece.tasks_at(_as_set(runs))
-        )
-        return tasks - self.retired if self.retired else tasks
+        runs = [run for piece, its in values.items() for run in piece.tasks_at(_joined(its))]
+        tasks = IndexSet(_joined(runs))
+        if self.retired:  # one may hold a frame that another task of its piece still has
+            tasks.subtract(IndexSet(it for run in tasks.runs() for it in self.retired.runs_in(run)))
+        return tasks
 
     def _strands_of(self, tasks: IndexSet) -> Iterator[_Strand]:
-        places = IndexSet(
-            range(
-                bisect_right(self._piece_stops, run.start),
-                bisect_left(self._piece_stops, run.stop) + 1,
-            )
-            for run in tasks.runs()
-        )
-        for piece in (self._pieces[place] for place in places if place < len(self._pieces)):
+        for piece in self._pieces_of(tasks):
             for run in piece.positions_of(tasks):
                 position = run.start
                 for frames in piece.numbers.between(run.start, run.stop):
@@ -254,6 +252,14 @@ class FrameMap:
                     if frames.step < 0:
                         frames, positions = frames[::-1], positions[::-1]
                     yield _Strand(frames, piece, positions)
+
+    def _pieces_of(self, tasks: IndexSet) -> Iterator[_Piece]:
+        place, stops = 0, self._piece_stops
+        for run in tasks.runs():
+            place = max(place, bisect_right(stops, run.start))
+            while place < len(stops) and self._pieces[place].tasks.start < run.stop:
+                yield self._pieces[place]
+                place += 1
 
     def _stretches(self, low: int, high: int) -> range:
         """Those that have any frame from `low` to `high`, each by the place of its first edge."""
@@ -306,5 +312,14 @@ def _moved(run: range, by: int) -> range:
     return range(run.start + by, run.stop + by, run.step)
 
 
-def _as_set(runs: Iterable[range]) -> IndexSet:
-    return IndexSet(sorted(runs, key=_START))
+def _joined(runs: list[range]) -> list[range]:
+    """In order, and with no two that touch."""
+    if len(runs) < 2:
+        return runs
+    joined: list[range] = []
+    for run in sorted(runs, key=_START):
+        if joined and run.start <= joined[-1].stop:
+            joined[-1] = range(joined[-1].start, max(run.stop, joined[-1].stop))
+        else:
+            joined.append(run)
+    return joined

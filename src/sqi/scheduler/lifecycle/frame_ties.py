@@ -6,6 +6,7 @@ the tie holds stays true until the job is loaded again, and then the tie is rene
 
 from collections.abc import Collection, Iterable, Iterator
 from graphlib import TopologicalSorter
+from itertools import chain
 
 from sqi.model.frame_links import split_offsets
 from sqi.model.frame_map import FrameMap
@@ -126,8 +127,4 @@ def unready_among(step: Step, tasks: IndexSet) -> IndexSet:
 
 def near(many: IndexSet, few: IndexSet) -> IndexSet:
     """`many & few`, at a cost that the first one's other runs do not add to."""
-    found = IndexSet()
-    for wanted in few.runs():
-        if many.first_in(wanted) is not None:
-            found.update(IndexSet(many.runs_in(wanted)))
-    return found
+    return IndexSet(chain.from_iterable(map(many.runs_in, few.runs())))

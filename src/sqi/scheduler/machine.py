@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable
 from typing import Any, cast
 
-from sqi.formatting import counted
-from sqi.model.states import JobStatus
 from sqi.scheduler import events
 from sqi.scheduler.effects import Effect, JobEnded, QueueWebhook
 from sqi.scheduler.entities import Job, Worker
@@ -14,6 +12,7 @@ from sqi.scheduler.lifecycle import (
     clock,
     dependencies,
     edits,
+    history,
     jobs,
     records,
     scouts,
@@ -21,7 +20,6 @@ from sqi.scheduler.lifecycle import (
     time_limits,
     workers,
 )
-from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.tasks import fire_timers
 from sqi.scheduler.placement.placement import place_work
 from sqi.scheduler.state import SchedulerState
@@ -94,13 +92,8 @@ def conclude(state: SchedulerState, now: float) -> list[Effect]:
         is_done = job.status.is_terminal and not any(step.running for step in job.steps)
         if is_done and state.jobs.get(job.id) is job:
             dependencies.forget_job(state, job)
-    for job, end in state.job_ends.items():
-        # Whoever canceled a job is in its history already.
-        if end.status is not JobStatus.CANCELED or job.cancel_reason:
-            detail = job.cancel_reason or (
-                counted(end.failed_count, "failed task") if end.failed_count else ""
-            )
-            record_job(state, job, end.status.value, now, detail, by_farm=True)
+    history.record_ends(state, now)
+    for end in state.job_ends.values():
         state.effects.append(JobEnded(end))
         if state.policy.has_webhook:
             state.effects.append(QueueWebhook(end))

@@ -5,7 +5,6 @@ from msgspec.structs import replace
 from sqi.errors import ConflictError, InputError
 from sqi.formatting import counted
 from sqi.model.catalog import Queue
-from sqi.model.frames import spell_frames_of
 from sqi.model.job_options import JobOptions
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.ranges import IndexSet
@@ -17,7 +16,7 @@ from sqi.scheduler.entities import Job, Step, step_of
 from sqi.scheduler.lifecycle import dependencies, prerequisites, scouts
 from sqi.scheduler.lifecycle.attempts import reserve_resources
 from sqi.scheduler.lifecycle.frame_ties import unready_tasks
-from sqi.scheduler.lifecycle.history import record_job
+from sqi.scheduler.lifecycle.history import describe_tasks, record_job
 from sqi.scheduler.lifecycle.prerequisites import check_revivable
 from sqi.scheduler.lifecycle.progress import task_status
 from sqi.scheduler.lifecycle.requeue_plan import Plan, plan_requeue, plan_retry
@@ -172,7 +171,7 @@ def on_task_canceled(state: SchedulerState, event: events.TaskCanceled, now: flo
     if (status := task_status(step, task.task_index)).is_terminal:
         raise ConflictError(f"task {task} cannot be canceled: it has ended as {status}")
     tasks = IndexSet.of(task.task_index)
-    record_job(state, step.job, "canceled", now, _describe_tasks(step, tasks))
+    record_job(state, step.job, "canceled", now, describe_tasks(step, tasks))
     cancel_tasks(state, step, tasks, "the task was canceled")
     update_status(state, step.job, [step], now)
 
@@ -208,7 +207,7 @@ def refuse_if_ended(job: Job, action: str) -> None:
 def _run_again(state: SchedulerState, job: Job, plan: Plan, action: str, now: float) -> int:
     _check_plan(state, job, plan)
     if own := [(step, it.tasks) for step, it in plan.items() if step.job is job and it.tasks]:
-        told = [_describe_tasks(step, tasks) for step, tasks in own[:_STEPS_TOLD]]
+        told = [describe_tasks(step, tasks) for step, tasks in own[:_STEPS_TOLD]]
         if len(own) > _STEPS_TOLD:
             told.append(f"and {counted(len(own) - _STEPS_TOLD, 'more step')}")
         record_job(state, job, action, now, "; ".join(told))
@@ -221,8 +220,3 @@ def _check_plan(state: SchedulerState, job: Job, plan: Plan) -> None:
     for step, part in plan.items():
         if step.job is job:
             prerequisites.check_frames_will_come(step, part.tasks)
-
-
-def _describe_tasks(step: Step, tasks: IndexSet) -> str:
-    frames = spell_frames_of(step.space, tasks) if step.space else ""
-    return f"{counted(len(tasks), 'task')} of {step.name}" + (frames and f" ({frames})")

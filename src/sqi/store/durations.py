@@ -4,7 +4,7 @@ The database sorts, since a sort in Python would hold every other thread up for 
 """
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -66,7 +66,7 @@ def rank_by_duration(
     return Ranking(array("q", latest), untimed)
 
 
-def _begun_tasks(rising: sa.Result[tuple[int, int, int]]) -> dict[int, IndexSet]:
+def _begun_tasks(rising: Iterable[Sequence[int]]) -> dict[int, IndexSet]:
     begun: dict[int, IndexSet] = {}
     for order, first, count in rising:
         if order not in begun:

@@ -82,8 +82,8 @@ async def _ranking(
         return {step.order: it.copy() for step, it in _groups_in_order(job, status, "duration")}
 
     question = job_id, status, descending
-    kept: dict[object, Ranking]
-    stale_at_s, kept = backend.summaries.get(Ranking, (0.0, {}))
+    latest: tuple[float, dict[object, Ranking]] = backend.summaries.get(Ranking, (0.0, {}))
+    stale_at_s, kept = latest
     if question in kept and time.monotonic() < stale_at_s:
         return kept[question]
     wanted = await backend.view_job(job_id, view)

@@ -14,6 +14,8 @@ from sqi.store.load import load_state
 from sqi.store.tokens import TokenRecord, load_tokens, save_token
 from sqi.store.transfer import copy_farm
 from tests.support.builders import Bench
+from tests.support.frame_bench import FrameBench
+from tests.support.listed_frames import frame_space
 
 DAY_S = 24 * 3600
 
@@ -114,6 +116,14 @@ def test_a_restart_does_not_forget_which_workers_are_away(database):
     bench.do(events.WorkerLost("oak"))
     commit(database, bench.sent(effects.SaveWorker))
     assert {it.id: it.is_away for it in load_state(database).workers} == {"oak": True, "elm": False}
+
+
+def test_workers_that_reconnect_after_a_restart_add_nothing(database):
+    bench = FrameBench(database, worker_count=5)
+    bench.start("job", frame_space(range(3)))
+    before = actions(database)
+    bench.restart()
+    assert actions(database) == before
 
 
 def test_a_copied_farm_goes_on_with_its_history(sqlite_database, postgres_database):

@@ -174,6 +174,22 @@ def test_templates_and_passwords_stay_out():
     ]
 
 
+def test_the_end_of_a_canceled_job_is_told_once():
+    bench = Recorded()
+    bench.join("oak")
+    bench.submit("whole", (1, needs("absent")))
+    bench.submit("part", (2, needs()))
+    bench.news()
+    bench.by("ann", events.JobCanceled("whole"))
+    bench.by("ann", events.TaskCanceled("part", 0, 1))
+    bench.finish(bench.started[0])
+    assert bench.news() == [
+        ("ann", "canceled", "whole", ""),
+        ("ann", "canceled", "part", "1 task of Step0"),
+        (None, "canceled", "part", "1 canceled task"),
+    ]
+
+
 def test_a_long_detail_is_cut():
     bench = Recorded()
     record_job(bench.state, bench.submit("job", (1, needs())), "edited", bench.now, "x" * 5000)

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from sqi.errors import InputError
+from sqi.model.frame_links import FrameLink
 from sqi.scheduler import effects, events
 from sqi.server.config import ServerConfig, load_server_config
 from sqi.server.runtime import feed, webhook
@@ -17,6 +18,8 @@ from sqi.store.commit import commit
 from sqi.store.migrate import migrate
 from sqi.store.sqlite import SqliteDatabase
 from tests.support.builders import Bench, needs
+from tests.support.frame_bench import FrameBench
+from tests.support.listed_frames import frame_space
 
 
 @pytest.fixture
@@ -66,6 +69,26 @@ def test_tasks_that_move_without_an_attempt_are_told(database):
         (1, 0, "ready"),
         (1, 0, "canceled"),
     ]
+
+
+def test_tasks_that_move_together_are_counted_by_their_own_status(database):
+    def counts():
+        watched = Watched(database)
+        asyncio.run(watched.feed.committed(bench.effects))
+        channel = watched.feed.watch(feed.tasks_subject("job"), asyncio.Event())
+        return {(it.step_order, it.status): it.task_count for _, _, it in channel.entries}
+
+    bench, frames = FrameBench(database, worker_count=0), frame_space(range(1, 1001))
+    bench.start("job", frames, (frames, FrameLink(0)))
+    bench.do(events.FramesSkipped("job", "1-300"))
+    assert counts() == {(0, "succeeded"): 300, (1, "ready"): 300, (1, "pending"): 700}
+    bench.edit("job", *[frame_space(range(1, 601), range(2001, 2501))] * 2)
+    assert counts() == {
+        (0, "canceled"): 400,
+        (0, "ready"): 500,
+        (1, "canceled"): 400,
+        (1, "pending"): 500,
+    }
 
 
 def test_seqs_rise_on_a_server_whose_clock_is_behind(database, monkeypatch):

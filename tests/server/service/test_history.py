@@ -47,7 +47,7 @@ def test_a_token_named_farm_is_not_the_farm(farm):
     assert told(farm, actor="farm", subject_kind="pool") == []
     assert "farm (token)" in farm.sqi("history", "--pool", "MARI").stdout
     with closing(PageReader(farm)) as pages:
-        assert "farm (token) created pool mari" in pages.words("/history?subject=mari")
+        assert "mari created max_concurrent: 1 farm (token)" in pages.words("/history?subject=mari")
 
 
 def test_a_page_acts_as_its_cookie_and_a_worker_as_the_farm(farm):

@@ -89,7 +89,7 @@ def record_ends(state: SchedulerState, now: float) -> None:
 
 
 def describe_tasks(step: Step, tasks: IndexSet) -> str:
-    if frames := spell_frames_of(step.space, tasks):
+    if step.space and (frames := spell_frames_of(step.space, tasks)):
         return f"{'frame' if frames.lstrip('-').isdigit() else 'frames'} {frames} of {step.name}"
     return f"{counted(len(tasks), 'task')} of {step.name}"
 

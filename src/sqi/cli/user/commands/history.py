@@ -139,16 +139,16 @@ def _print_entries(entries: list[HistoryEntry], *, with_subjects: bool) -> None:
     columns = [
         Column("TIME"),
         Column("WHO", shrinks=True),
-        Column("ACTION"),
         Column("SUBJECT", shrinks=True),
+        Column("ACTION"),
         Column("DETAIL"),  # never cut: it may be the only record of an earlier value
     ]
     rows = [
         (
             wording.local_time(it.at),
             actor_label(it.actor, by_farm=it.by_farm),
-            it.action,
             _subject_of(it) if with_subjects else None,
+            it.action,
             it.detail,
         )
         for it in entries

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import filterfalse, islice
 
 from sqi.model.matching.capacity import Allotment, Usage, allot
+from sqi.model.worker_patterns import ANY_WORKER
 from sqi.scheduler.entities import Step, StepClass, Worker, WorkerClass
 from sqi.scheduler.placement.checks import check_limits, check_step, first_task_for
 from sqi.scheduler.placement.choice import may_hold, note_worker_added, wake_for_freed_jobs
@@ -30,8 +31,9 @@ def _place_on_dirty_workers(state: SchedulerState, now: float, start: StartAttem
         workers, state.dirty_workers = state.dirty_workers, {}
         worker_classes, state.dirty_classes = state.dirty_classes, {}
         # The class with the most urgent step first, since classes may compete for one pool.
-        first_keys = {it: key for it in worker_classes if (key := _first_key(state, it))}
-        for worker_class in sorted(first_keys, key=first_keys.__getitem__):
+        for worker_class in _by_urgency(state, worker_classes):
+            if not worker_class.step_classes:  # a class before it has taken all there was
+                continue
             for worker in _in_turn(worker_class.candidates, workers):
                 workers.pop(worker, None)
                 if _give_one_task(state, worker, now, start) and not _first_key(
@@ -41,6 +43,27 @@ def _place_on_dirty_workers(state: SchedulerState, now: float, start: StartAttem
         for worker in workers:
             if worker in worker.worker_class.candidates:
                 _give_one_task(state, worker, now, start)
+
+
+def _by_urgency(state: SchedulerState, worker_classes: Iterable[WorkerClass]) -> list[WorkerClass]:
+    """Those that may find a task. Classes that fit the same steps share one search."""
+    keys: dict[WorkerClass, DispatchKey] = {}
+    shared: dict[tuple[StepClass, ...], DispatchKey | None] = {}
+    for worker_class in (it for it in worker_classes if it.candidates):
+        step_classes = tuple(worker_class.step_classes)
+        if step_classes in shared:
+            key = shared[step_classes]
+        else:
+            key = _first_key(state, worker_class)
+            if all(map(_is_alike_to_all, step_classes)):
+                shared[step_classes] = key
+        if key:
+            keys[worker_class] = key
+    return sorted(keys, key=keys.__getitem__)
+
+
+def _is_alike_to_all(step_class: StepClass) -> bool:
+    return all(it.choice is ANY_WORKER and not it.at_limit for it in step_class.groups.values())
 
 
 def _in_turn(members: dict[Worker, None], dirty_workers: Iterable[Worker]) -> Iterator[Worker]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sqi.errors import InputError
 from sqi.formatting import some_of
-from sqi.model.frame_links import FrameLink
+from sqi.model.frame_links import LARGEST_OFFSET, FrameLink
 from sqi.model.frames import frame_axis
 from sqi.model.task_space import TaskSpace
 from sqi.templates.parts import Part
@@ -18,7 +18,6 @@ from sqi.templates.scope import Scope
 
 VARIABLE = "SQI_FRAME_DEPENDENCIES"
 MAX_FRAME_LINKS = 50  # of one step
-LARGEST_OFFSET = 1_000_000
 
 _OFFSET = re.compile(r"[-+]?[0-9]{1,18}")
 _NEEDS_FRAMES = "give it an integer task parameter named Frame, or remove this line"

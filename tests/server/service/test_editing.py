@@ -96,6 +96,7 @@ def test_a_change_that_cannot_apply_is_refused_whole(farm):
         (400, "did you mean 'scout'", {"unset": ["scot"]}),
         (400, "also given a value", {"unset": ["priority"]}),
         (400, "name: it is empty", {"name": " "}),
+        (400, "control character", {"name": "a\nb"}),
         (400, "keep to 128", {"name": "x" * 129}),
     ]:
         assert cause in edit(farm, job_id, status, priority=90, **change)

@@ -8,7 +8,7 @@ from msgspec import structs
 from sqi.errors import InputError
 from sqi.formatting import some_of
 from sqi.model.frame_ranges import read_ranges
-from sqi.model.frame_runs import united, without
+from sqi.model.frame_runs import refuse_if_scattered, united, without
 from sqi.model.frames import frame_axis, frame_ranges_of, with_more_frames
 from sqi.model.task_space import spell_numbers
 from sqi.server.service.submitting.submission import Submission
@@ -44,19 +44,26 @@ def _add_frames(request: Submission, job: PreparedJob, more: list[range]) -> Sub
     axes = _frame_axes(job)
     sources = read_frame_sources(request.template, request.source, axes)
     values, added = dict(request.parameters), dict(request.added_frames)
+    widened: set[str] = set()
+    used = {name for source in sources for name in source.in_step}
+    run_count = 0
     for order, (step, source) in enumerate(zip(job.steps, sources, strict=True)):
-        if axes[order] is None:
+        if axes[order] is None or source.whole in widened:
             continue
         present = frame_ranges_of(step.tasks)
+        run_count += len(present) + len(more)
+        refuse_if_scattered(run_count)
         if not (new := without(more, present)):
             continue
         wanted = united([*present, *new])
         if source.whole and step.plan.job_parameters[source.whole].type in ("STRING", "RANGE_EXPR"):
             values[source.whole] = spell_numbers(wanted)
+            widened.add(source.whole)
         elif order not in added and (ends := _as_ends(source, present, wanted)):
             values |= ends
         else:
-            _check_unused(job, sources, order)
+            if source.in_range & used:
+                raise _missed(job, sources, source)
             earlier = read_ranges(added[order]) if order in added else []
             added[order] = spell_numbers(united([*earlier, *new]))
     return replace(request, parameters=values, added_frames=added)
@@ -86,11 +93,11 @@ def _as_ends(source: FrameSource, present: list[range], wanted: list[range]) -> 
     return {name: str(new) for name, new in moved if name}
 
 
-def _check_unused(job: PreparedJob, sources: list[FrameSource], order: int) -> None:
+def _missed(job: PreparedJob, sources: list[FrameSource], source: FrameSource) -> InputError:
     """A step that goes by the parameters, as one that makes a movie does, would miss the frames."""
-    for step, other in zip(job.steps, sources, strict=True):
-        if shared := sorted(sources[order].in_range & other.in_step):
-            raise InputError(
-                f"step {step.name!r} goes by {some_of(shared)}, which cannot hold these frames; "
-                "change the frames with -p instead"
-            )
+    order = next(order for order, it in enumerate(sources) if source.in_range & it.in_step)
+    shared = sorted(source.in_range & sources[order].in_step)
+    return InputError(
+        f"step {job.steps[order].name!r} goes by {some_of(shared)}, which cannot hold these "
+        "frames; change the frames with -p instead"
+    )

@@ -1,5 +1,6 @@
 """What can be said of a change to a job without looking at the job."""
 
+import re
 from dataclasses import replace
 
 from sqi.documents.values import suggest
@@ -21,6 +22,8 @@ def checked(patch: JobPatch) -> JobPatch:
     name = None if patch.name is None else patch.name.strip()
     if name == "":
         raise BadRequestError("name: it is empty; write one, or leave it out")
+    if name and re.search(r"[\x00-\x1f\x7f-\x9f]", name):
+        raise BadRequestError("name: it has a line break or another control character; remove it")
     return replace(patch, options=without_repeats(patch.options), unset=unset, name=name)
 
 

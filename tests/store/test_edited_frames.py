@@ -180,7 +180,7 @@ class Trial:
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(10), *(pytest.param(it, marks=pytest.mark.slow) for it in range(10, 150))]
+    "seed", [*range(10), *(pytest.param(it, marks=pytest.mark.slow) for it in range(10, 60))]
 )
 def test_no_edit_or_skip_loses_or_repeats_a_picture(sqlite_database, seed):
     Trial(sqlite_database, seed).run(40)

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 
 import pytest
 
@@ -50,7 +49,11 @@ def test_farm_comes_back_as_it_was(bench, database):
 def test_every_option_is_stored_and_so_is_a_change_to_it(bench, database):
     bench.submit("job", (1, needs()))
     assert load_jobs(database, ["job"])[0].options == JobOptions()
-    bench.do(change("job", **asdict(OTHER_OPTIONS)))
+    bench.do(change("job", priority=7))
+    assert load_jobs(database, ["job"])[0].options == JobOptions(priority=7)
+    job = bench.state.jobs["job"]
+    job.options = OTHER_OPTIONS  # an edit would refuse dependencies on jobs that do not exist
+    commit(database, [effects.SaveJob(job)])
     assert load_jobs(database, ["job"])[0].options == OTHER_OPTIONS
 
 

@@ -114,7 +114,7 @@ def test_paused_job_finishes_what_runs_and_starts_nothing():
     "request_",
     [
         events.JobCanceled("job"),
-        change("job", priority=1),
+        change("job", paused=True),
         events.TaskCanceled("job", 0, 0),
         events.TaskRetried("job", 0, 0),
     ],

@@ -217,6 +217,16 @@ def test_a_frame_that_is_done_in_one_step_is_skipped_in_the_next(bench):
     assert bench.skip("1") == 0
 
 
+def test_a_repeated_skip_reaches_a_later_step_only_once_the_frame_has_failed_there(bench):
+    bench.start(frames("1"), (frames("1"), 0), (frames("1"), 1))
+    assert [bench.skip("1"), bench.skip("1")] == [1, 0]
+    bench.join("a")
+    while running := bench.running():
+        bench.end(running[0], Outcome.FAILED)
+    assert [bench.skip("1"), bench.skip("1")] == [1, 0]
+    assert [len(step.skipped) for step in bench.job.steps] == [1, 1, 0]
+
+
 def test_a_skip_that_is_scattered_over_many_steps_is_refused(bench, monkeypatch):
     monkeypatch.setattr(skips, "_MOST_RUNS_WORKED", 100)
     bench.start(*[frames("1-100", 10)] * 3)

@@ -75,7 +75,10 @@ def on_frames_skipped(state: SchedulerState, event: events.FramesSkipped, now: f
 
 
 def _plan(job: Job, steps: list[Step], numbers: list[int]) -> Iterator[_Skip]:
-    """A frame that is skipped in one step is left to go on in those that depend on it."""
+    """A frame that is skipped in one step is left to go on in those that depend on it.
+
+    So is one that was skipped there before, unless it has failed since: a repeat changes nothing.
+    """
     search = FrameSearch(numbers)
     found = {step: search.tasks_in(space_of(step), step.retired) for step in steps}
     if search.missing:
@@ -83,6 +86,7 @@ def _plan(job: Job, steps: list[Step], numbers: list[int]) -> Iterator[_Skip]:
         raise InputError(f"frames: no task renders {shown}; `sqi tasks` lists what there is")
     named = united(IndexSet.of(*sorted(numbers)).runs())
     left: dict[int, list[range]] = {}  # of the named frames, for the dependents of each step
+    skipped_before: dict[int, list[range]] = {}  # in each step or those that it depends on
     work = 0
     for order in TopologicalSorter({it.order: it.depends_on for it in job.steps}).static_order():
         step, frames = job.steps[order], named
@@ -91,12 +95,18 @@ def _plan(job: Job, steps: list[Step], numbers: list[int]) -> Iterator[_Skip]:
                 _refuse_past_limit(work := work + len(earlier))
                 frames = earlier if frames is named else common(frames, earlier)
         left[order] = frames
-        if tasks := found.get(step, IndexSet()) - step.succeeded:
+        tasks, space = found.get(step, IndexSet()), space_of(step)
+        spared = united(run for it in step.depends_on for run in skipped_before[it])
+        skipped_before[order] = united([*spared, *frame_ranges_of(space, tasks & step.skipped)])
+        _refuse_past_limit(work := work + len(skipped_before[order]))
+        if tasks := tasks - step.succeeded:
             _refuse_past_limit(work := work + len(frames))
-            if own := common(frame_ranges_of(space_of(step), tasks), frames):
+            if spared := without(spared, frame_ranges_of(space, tasks & step.failed)):
+                frames = without(frames, spared)
+            if own := common(frame_ranges_of(space, tasks), frames):
                 work += sum(len(run) if run.step > 1 else 1 for run in own)
                 _refuse_past_limit(work)
-                left[order] = without(frames, own)
+                left[order] = without(left[order], own)
                 yield _plan_step(step, own, tasks if frames is named else None)
 
 

@@ -60,7 +60,7 @@ def of_deleting_queue(name: str, ended_job_count: int, worker_count: int) -> lis
     lines = []
     if ended_job_count:
         jobs = counted(ended_job_count, "ended job")
-        lines.append(f"{jobs} of queue {name} will stay, but can never be retried or requeued.")
+        lines.append(f"{jobs} of queue {name} will stay, but can run again only in another queue.")
     if worker_count:
         workers = counted(worker_count, "worker")
         lines.append(f"{workers} that can serve only queue {name} will get no work.")

@@ -208,7 +208,7 @@ def test_a_queues_notices_say_what_happened(farm, pages, workers):
     farm.api.post(f"/jobs/{job_id}/cancel").raise_for_status()
     asked = pages.question(QUEUES, **queue, do="delete")
     for told in (asked, farm.sqi("queues", "remove", "night").stderr):
-        assert "1 ended job of queue night will stay, but can never be retried" in told
+        assert "1 ended job of queue night will stay, but can run again only in" in told
         assert "1 worker that can serve only queue night" in told
 
 

@@ -184,9 +184,10 @@ def _follow_retry_delay(state: SchedulerState, job: Job, now: float) -> None:
 
 
 def _set_paused(state: SchedulerState, job: Job, paused: bool, now: float) -> None:
-    record_job(state, job, "paused" if paused else "resumed", now)
+    is_approval = not paused and job.approval is Approval.AWAITED
+    if not is_approval:
+        record_job(state, job, "paused" if paused else "resumed", now)
     if not paused:
-        is_approval = job.approval is Approval.AWAITED
         scouts.on_resumed(state, job, now)
         if job.park_reason and not is_approval:
             job.failed_attempts = 0

@@ -19,6 +19,8 @@ from sqi.scheduler.lifecycle.frame_ties import (
 )
 from sqi.scheduler.state import SchedulerState
 
+_WAIT_FOR_ALL = "use --depends-on to wait for the whole job"
+
 
 def describe_job(job: Job) -> str:
     return f"job {job.name} ({job.id[:8]})"
@@ -33,10 +35,20 @@ def unfinished(state: SchedulerState, job_ids: tuple[str, ...]) -> tuple[str, ..
     return tuple(other.id for other in others if other.status != JobStatus.COMPLETED)
 
 
+def check_entries(options: JobOptions) -> None:
+    """What can be refused without loading any job."""
+    if len(options.depends_on_frames) > MAX_FRAME_JOBS:
+        raise InputError(
+            f"depends_on_frames: that is more than {MAX_FRAME_JOBS} jobs; {_WAIT_FOR_ALL}"
+        )
+    frame_source_ids(options)
+
+
 def check_options(
     state: SchedulerState, job: Job, options: JobOptions, earlier: JobOptions
 ) -> None:
     """Refuse new dependencies that cannot be met. Those that the job had may be gone by now."""
+    check_entries(options)
     for job_id in (it for it in options.depends_on if it not in earlier.depends_on):
         other = _find(state, job, "depends_on", job_id)
         if other.status in (JobStatus.FAILED, JobStatus.CANCELED):
@@ -56,8 +68,8 @@ def check_no_cycle(state: SchedulerState, job: Job, options: JobOptions) -> None
             if (job_id := frontier.pop()) == job.id:
                 cause = "it is this job" if first_id == job.id else "it depends on this job itself"
                 raise InputError(
-                    f"{option}: {describe_job(state.jobs[first_id])} would never let the job "
-                    f"start, since {cause}; name another"
+                    f"{option}: {describe_job(state.jobs[first_id])} would close a cycle, "
+                    f"since {cause}; name another"
                 )
             if job_id not in seen and job_id in state.jobs:
                 seen.add(job_id)
@@ -130,7 +142,7 @@ def _missing_groups(state: SchedulerState, job: Job) -> Iterator[str]:
         if record_id != DEFAULT_ID and state.catalog.find(kind, record_id) is None:
             yield (
                 f"job {job.id} cannot run again, since its {kind.noun} has been deleted; "
-                "submit it again to another queue"
+                "move it with `sqi edit --queue`, or submit it again to another queue"
             )
 
 
@@ -146,9 +158,7 @@ def _find(state: SchedulerState, job: Job, option: str, job_id: str) -> Job:
 def _check_frame_sources(
     state: SchedulerState, job: Job, options: JobOptions, earlier_ids: set[str]
 ) -> None:
-    option, instead = "depends_on_frames", "use --depends-on to wait for the whole job"
-    if len(options.depends_on_frames) > MAX_FRAME_JOBS:
-        raise InputError(f"{option}: that is more than {MAX_FRAME_JOBS} jobs; {instead}")
+    option, instead = "depends_on_frames", _WAIT_FOR_ALL
     if not (targets := steps_with_frames(job)):
         raise InputError(f"{option}: no step of this job has frames; {instead}")
     known, sources = source_jobs(job), []

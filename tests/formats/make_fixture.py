@@ -22,7 +22,7 @@ sys.path.insert(0, str(FORMATS_DIR.parents[1]))
 
 from sqi.store.migrate import known_formats  # noqa: E402
 from tests.support.farm import Farm, job_template, kill_tree, wait_until  # noqa: E402
-from tests.support.farm_contents import read_contents, read_reports  # noqa: E402
+from tests.support.farm_contents import read_contents, read_reports, read_steering  # noqa: E402
 
 WORKER = "render-01"
 WORKER_CONFIG = """
@@ -36,6 +36,34 @@ ANNOUNCING = "echo 'sqi_output: /bin/sh'; echo 'sqi_warning: [blank-frame] all b
 def shell_step(script, name="Work", **more):
     action = {"command": "sh", "args": ["-c", script]}
     return {"name": name, "script": {"actions": {"onRun": action}}, **more}
+
+
+def add_steered_jobs(farm):
+    """One that has been edited and awaits approval, and one that follows its frames."""
+    chunks = {"defaultTaskCount": "{{Param.Chunk}}", "rangeConstraint": "CONTIGUOUS"}
+    frame = {"name": "Frame", "type": "CHUNK[INT]", "range": "{{Param.Frames}}", "chunks": chunks}
+    render = shell_step(
+        "echo {{Task.Param.Frame}}", parameterSpace={"taskParameterDefinitions": [frame]}
+    )
+    link = {"name": "Link", "variables": {"SQI_FRAME_DEPENDENCIES": "Work -1 0"}}
+    comp = render | {"name": "Comp", "dependencies": [{"dependsOn": "Work"}]}
+    more = {
+        "extensions": ["TASK_CHUNKING"],
+        "parameterDefinitions": [
+            {"name": "Frames", "type": "STRING", "default": "1-4"},
+            {"name": "Chunk", "type": "INT", "default": 1},
+        ],
+    }
+    options = {"timeout_seconds": 600, "stall_timeout_seconds": 60, "max_workers": 2}
+    options |= {"scout": 1, "hold": True, "only": ["render-*", "worker"], "exclude": "desk"}
+    template = job_template(render, comp | {"stepEnvironments": [link]}, name="Held", **more)
+    held_id = farm.submit(template, **options)
+    wait_until(lambda: farm.get(f"/jobs/{held_id}")["awaits_approval"], "the scouts")
+    edit = {"parameters": {"Chunk": "3"}, "add_frames": "5-6"}
+    farm.api.patch(f"/jobs/{held_id}", json=edit).raise_for_status()
+    farm.api.post(f"/jobs/{held_id}/skip", json={"frames": "3"}).raise_for_status()
+    follower = job_template(render, name="Follower", **more)
+    return held_id, farm.submit(follower, depends_on_frames=f"{held_id} 0 1")
 
 
 def fill(farm):
@@ -68,6 +96,8 @@ def fill(farm):
     paused_id = submit("Paused", waiting)
     farm.api.patch(f"/jobs/{paused_id}", json={"action": "pause"}).raise_for_status()
     waiting_id = submit("Waiting", waiting, encode)
+    steered_ids = add_steered_jobs(farm)
+    steering = {job_id: read_steering(farm, job_id) for job_id in steered_ids}
     contents = read_contents(farm)
     reports = {job_id: read_reports(farm, job_id) for job_id in contents["jobs"]}
 
@@ -82,6 +112,7 @@ def fill(farm):
     return {
         "contents": contents,
         "reports": reports,
+        "steering": steering,
         "waiting_job_id": waiting_id,
         "unreported_job_id": unreported_id,
         "viewer_token": viewer["token"],

@@ -15,7 +15,7 @@ from sqi.store.migrate import known_formats, migrate
 from sqi.store.schema import metadata
 from sqi.store.sqlite import SqliteDatabase
 from tests.support.farm import TIMEOUT_S
-from tests.support.farm_contents import read_contents, read_reports
+from tests.support.farm_contents import read_contents, read_reports, read_steering
 
 FORMATS_DIR = Path(__file__).parent
 FIXTURES = sorted(path.parent.name for path in FORMATS_DIR.glob("*/expected.json"))
@@ -54,6 +54,8 @@ def test_fixture_opens_whole_and_its_work_goes_on(idle_farm, name):
     for job_id in contents["jobs"]:
         reports = expected.get("reports", {}).get(job_id, {"outputs": [], "warnings": []})
         assert read_reports(farm, job_id) == reports
+    steered = expected.get("steering", {})
+    assert {job_id: read_steering(farm, job_id) for job_id in steered} == steered
     assert farm.client(expected["viewer_token"]).get("/jobs").status_code == 200
     assert farm.client(expected["revoked_token"]).get("/jobs").status_code == 401
 
@@ -66,6 +68,16 @@ def test_fixture_opens_whole_and_its_work_goes_on(idle_farm, name):
     farm.wait_for_job(expected["waiting_job_id"])
     logs = [farm.log(task["id"]) for task in farm.tasks(expected["waiting_job_id"])]
     assert logs == ["frame 1\n", "frame 2\n", "é\n"]
+    for job_id, job in steered.items():
+        if job["awaits_approval"]:
+            farm.api.patch(f"/jobs/{job_id}", json={"action": "resume"}).raise_for_status()
+        farm.wait_for_job(job_id)
+
+    farm.api.patch(f"/jobs/{expected['waiting_job_id']}", json={"add_frames": "3"})
+    farm.wait_for_job(expected["waiting_job_id"])
+    tasks = farm.tasks(expected["waiting_job_id"])
+    assert [farm.log(it["id"]) for it in tasks] == ["frame 1\n", "frame 2\n", "frame 3\n", "é\n"]
+    assert [len(farm.attempts(it["id"])) for it in tasks] == [1, 1, 1, 2]
 
 
 def test_newer_directories_are_refused_untouched(idle_farm):

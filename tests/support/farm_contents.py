@@ -17,6 +17,20 @@ def read_reports(farm, job_id):
     return {"outputs": outputs, "warnings": farm.get(f"/jobs/{job_id}")["warnings"]}
 
 
+def read_steering(farm, job_id):
+    """What options, edits and skips have left on a job."""
+    job = farm.get(f"/jobs/{job_id}")
+    options = "timeout_seconds stall_timeout_seconds scout hold max_workers exclude only"
+    return _pick(job, f"{options} depends_on_frames awaits_approval revision parameters") | {
+        "links": [step["depends_on_frames"] for step in job["steps"]],
+        "history": _by_id(farm.get(f"/jobs/{job_id}/history"), "at actor action detail"),
+        "tasks": {
+            task["id"]: [task["is_skipped"], _by_id(farm.attempts(task["id"]), "parameters")]
+            for task in farm.tasks(job_id)
+        },
+    }
+
+
 def _read_job(farm, job_id):
     job = _pick(farm.get(f"/jobs/{job_id}"), "name status owner priority created_at")
     job["tasks"] = _by_id(farm.tasks(job_id), "name status parameters")
@@ -29,7 +43,7 @@ def _read_job(farm, job_id):
 
 def _by_id(answer, fields):
     items = answer["items"] if isinstance(answer, dict) else answer
-    return {item["id"]: _pick(item, fields) for item in items}
+    return {str(item["id"]): _pick(item, fields) for item in items}
 
 
 def _pick(item, fields):

@@ -5,14 +5,17 @@ import json
 from websockets.sync.client import connect
 
 from benchmarks import largest
+from benchmarks.frames import linked_job
 from benchmarks.rig import command_job
 from sqi.model.profile import MAX_CAPABILITIES, MAX_TEXT_LENGTH
+from sqi.model.scouts import MAX_SCOUT
 from sqi.model.states import Outcome
 from sqi.model.task_report import MAX_OUTPUTS, ReportedOutput, TaskReport
 from sqi.protocol import link as wire
 from sqi.protocol.api import MAX_PAGE_ITEMS, MAX_TASK_IDS
 from sqi.server.api.event_socket import MAX_SUBSCRIPTIONS
 from sqi.server.http.bodies import MAX_JSON_BYTES
+from sqi.server.service.submitting.added_frames import MAX_ADDED_RANGES
 from sqi.store.reports import MAX_COMPARED_OUTPUTS
 from tests.support.builders import profile
 from tests.support.raw_link import enroll, hello, open_link
@@ -70,8 +73,26 @@ def frames_1_to_100000_on_50_steps(session, _stored):
     ask(f"DELETE {_JOB}", job)
 
 
+def scattered_edits_of_a_million_linked_frames(session, _stored):
+    ask = session.ask
+    job = ask("POST /api/v1/jobs", json=linked_job(), params={"param.Chunk": 10}).json()["id"]
+    later = ask("POST /api/v1/jobs", json=linked_job(), params={"depends_on_frames": job})
+    ask(f"POST {_JOB}/skip", job, json={"frames": "1-99999:2"})
+    _read_job(ask, job)
+    added = ",".join(str(2 * 10**6 + number**2) for number in range(MAX_ADDED_RANGES))
+    for change in ({"parameters": {"Chunk": "7"}}, {"add_frames": added}):
+        ask(f"PATCH {_JOB}", job, json=change, expect=(200, 422))
+    ask("POST /jobs/{job_id}/edit", job, data={"add_frames": "1000001-1000100"})
+    ask("POST /jobs/{job_id}/resubmit", job, data={"key": "copy"})
+    _requeue(ask, job, frames="1-99999:2")
+    for each in (later.json()["id"], job):
+        ask(f"DELETE {_JOB}", each)
+
+
 def a_chain_of_2000_steps(session, _stored):
     job = _submit_and_read(session.ask, json=largest.chained())
+    session.ask(f"PATCH {_JOB}", job, json={"add_frames": "501-600"})
+    session.ask(f"POST {_JOB}/skip", job, json={"frames": "2-100:2"})
     session.ask(f"POST {_JOB}/cancel", job)
     _read_job(session.ask, job)
     _requeue(session.ask, job, frames="1-100:2")
@@ -98,6 +119,8 @@ def lists_of_jobs_with_200_steps(session, stored):
     ask("GET /api/v1/jobs", params={"search": "x" * 1000, "sort_by": "name"})
     for action in ("pause", "resume", "cancel", "retry"):
         ask("POST /jobs", data={"do": action, "job": stored.waiting})
+    ask("GET /api/v1/history", params=_FULL_PAGE)
+    ask("GET /history")
     query = {"depends_on": stored.ended}
     ask("POST /api/v1/jobs", json=command_job(1), params=query)
 
@@ -245,6 +268,7 @@ GROUPS = [
     a_million_finished_tasks,
     a_requeue_of_100000_scattered_tasks,
     frames_1_to_100000_on_50_steps,
+    scattered_edits_of_a_million_linked_frames,
     a_chain_of_2000_steps,
     steps_with_2000_different_requirements,
     a_template_of_8_mib,
@@ -265,6 +289,12 @@ def _submit_and_read(ask, **body):
     for change in ({"action": "pause"}, {"action": "resume", "priority": 60}):
         ask(f"PATCH {_JOB}", job, json=change)
     _cancel_and_retry(ask, job)
+    ask(f"GET {_JOB}/parameters", job)
+    for form in ("edit", "resubmit"):
+        ask(f"GET /jobs/{{job_id}}/{form}", job)
+    copy = ask(f"POST {_JOB}/resubmit", job, json={"scout": MAX_SCOUT, "hold": True}).json()["id"]
+    _read_job(ask, copy)
+    ask(f"DELETE {_JOB}", copy)
     return job
 
 
@@ -274,7 +304,9 @@ def _read_job(ask, job):
     last_page = {**_FULL_PAGE, "offset": max(0, total - MAX_PAGE_ITEMS)}
     for part in ("tasks", "attempts", "outputs", "previews"):
         ask(f"GET {_JOB}/{part}", job, params=last_page)
-    for order in ("status", "name"):
+    ask(f"GET {_JOB}/history", job, params=_FULL_PAGE)
+    ask("GET /jobs/{job_id}/tasks", job)
+    for order in ("status", "name", "duration"):
         ask(f"GET {_JOB}/tasks", job, params={**last_page, "sort_by": order}, expect=(200, 422))
     ask("GET /jobs/{job_id}", job)
     ask("GET /jobs/{job_id}/flip-book", job)

@@ -4,7 +4,6 @@ import re
 import statistics
 import time
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from benchmarks import history, plot
 from benchmarks.rig import (
@@ -16,26 +15,20 @@ from benchmarks.rig import (
     temporary_farm,
     xargs_rate,
 )
-from benchmarks.simulated_workers import CLASS_COUNT, Fleet
+from benchmarks.simulated_workers import CLASS_COUNT, Fleet, measure_pace
 from tests.support.farm import wait_until
 from tests.support.postgres import Postgres
 
 _SIZES = (100, 1000, 10_000)
 _WAITING_TASK_COUNT = 1_000_000
-_SAMPLE_COUNT = 20_000  # assignments in one run
 _WORKER_TIMEOUT_S = 90  # the default
-
-
-class Pace(NamedTuple):
-    rate: float
-    cost_s: float  # of the server's processor, for each assignment
 
 
 def measure():
     costs_s = {}
     for size in _SIZES:
         with _busy_farm(size) as (farm, fleet):
-            paces = [_pace(farm, fleet) for _ in range(RUN_COUNT)]
+            paces = [measure_pace(farm, fleet) for _ in range(RUN_COUNT)]
             costs_s[size] = statistics.median(pace.cost_s for pace in paces)
             if size == _SIZES[-1]:
                 yield from _rows_of_the_largest(farm, fleet, costs_s)
@@ -43,7 +36,8 @@ def measure():
 
     with _busy_farm(100) as plain, _busy_farm(100, unfit_job_count=10_000) as clogged:
         runs = [
-            (xargs_rate(), _pace(*plain).rate, _pace(*clogged).rate) for _ in range(RUN_COUNT + 2)
+            (xargs_rate(), measure_pace(*plain).rate, measure_pace(*clogged).rate)
+            for _ in range(RUN_COUNT + 2)
         ]
     rate = statistics.median(run[1] for run in runs)
     times = statistics.median(run[1] / run[0] for run in runs)
@@ -62,7 +56,7 @@ def measure():
     )
 
     with Postgres() as postgres, _busy_farm(100, database_url=postgres.create_database()) as busy:
-        runs = [(xargs_rate(), _pace(*busy).rate) for _ in range(RUN_COUNT)]
+        runs = [(xargs_rate(), measure_pace(*busy).rate) for _ in range(RUN_COUNT)]
     rate, times = (statistics.median(it) for it in zip(*((b, b / a) for a, b in runs), strict=True))
     yield Row("The same on PostgreSQL", f"{rate:,.0f} a second, {times:.1f} times xargs", "", None)
 
@@ -130,20 +124,3 @@ def _busy_farm(worker_count, unfit_job_count=0, database_url=""):
             assert len(set(fleet.task_ids)) == len(fleet.task_ids), "a task was assigned twice"
             [(recorded,)] = farm.sql("SELECT count(*) FROM attempts WHERE outcome = 'succeeded'")
             assert recorded == fleet.acknowledged_count == len(fleet.task_ids) - worker_count
-
-
-def _pace(farm, fleet):
-    """Let the workers run free for a while, and wait until each holds a task again."""
-    before, started_s, used_s = (
-        fleet.acknowledged_count,
-        time.perf_counter(),
-        cpu_seconds(farm.server),
-    )
-    fleet.stop_holding()
-    wait_until(lambda: fleet.acknowledged_count >= before + _SAMPLE_COUNT, "assignments")
-    fleet.is_holding = True
-    wait_until(fleet.is_at_rest, "the last results")
-    count = fleet.acknowledged_count - before
-    return Pace(
-        count / (time.perf_counter() - started_s), (cpu_seconds(farm.server) - used_s) / count
-    )

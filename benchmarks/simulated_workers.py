@@ -4,7 +4,9 @@ import asyncio
 import resource
 import secrets
 import threading
+import time
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 from websockets.client import ClientProtocol
@@ -12,13 +14,16 @@ from websockets.frames import Frame, Opcode
 from websockets.protocol import State
 from websockets.uri import parse_uri
 
+from benchmarks.rig import cpu_seconds
 from sqi.model.profile import Tag, WorkerProfile
 from sqi.model.states import Outcome
 from sqi.protocol import link as wire
 from sqi.worker.servers import retry_pause_s
+from tests.support.farm import wait_until
 
 CLASS_COUNT = 50
 
+_SAMPLE_COUNT = 20_000  # assignments in one run
 _OUTPUT = b"Fra:12 Mem:512.25M (Peak 640.00M) | Time:00:03.21 | Rendering 41 / 64 samples\n" * 50
 
 
@@ -198,3 +203,25 @@ class Fleet:
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
+
+
+class Pace(NamedTuple):
+    rate: float
+    cost_s: float  # of the server's processor, for each assignment
+
+
+def measure_pace(farm, fleet):
+    """Let the workers run free for a while, and wait until each holds a task again."""
+    before, started_s, used_s = (
+        fleet.acknowledged_count,
+        time.perf_counter(),
+        cpu_seconds(farm.server),
+    )
+    fleet.stop_holding()
+    wait_until(lambda: fleet.acknowledged_count >= before + _SAMPLE_COUNT, "assignments")
+    fleet.is_holding = True
+    wait_until(fleet.is_at_rest, "the last results")
+    count = fleet.acknowledged_count - before
+    return Pace(
+        count / (time.perf_counter() - started_s), (cpu_seconds(farm.server) - used_s) / count
+    )

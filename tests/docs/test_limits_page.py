@@ -7,20 +7,33 @@ import pytest
 
 from sqi.documents import parsing, text
 from sqi.errors import InputError
-from sqi.model import frames, job_options, profile
+from sqi.model import (
+    frame_links,
+    frame_runs,
+    frames,
+    history,
+    job_options,
+    profile,
+    scouts,
+    worker_patterns,
+)
 from sqi.protocol import api, link
+from sqi.scheduler.lifecycle import edits, reshaping
 from sqi.scheduler.placement.paths import MAX_JOB_PATHS
 from sqi.scheduler.state import Policy
 from sqi.server.http import bodies
 from sqi.server.security import auth
-from sqi.server.service import template_reader, tokens
+from sqi.server.service import scouting, skipping, template_reader, tokens
 from sqi.server.service.results import log_search
+from sqi.server.service.submitting.added_frames import MAX_ADDED_RANGES
 from sqi.server.service.tasks import MAX_TASKS_TO_SORT
+from sqi.server.web.pages.job_actions import MAX_MATCHING_JOBS
 from sqi.store import write_ahead_log
 from sqi.templates import (
     building,
     confinement,
     decode,
+    frame_dependencies,
     log_patterns,
     requirements,
     scope,
@@ -58,6 +71,31 @@ CONSTANTS = {
         log_patterns.MAX_PATTERNS,
         log_patterns.MAX_PATTERN_LENGTH,
     ],
+    "Edits of a job's parameters or frames": [edits.MAX_REVISIONS],
+    "Parts of a step's tasks": [reshaping.MAX_PARTS],
+    "Tasks of a job, with those that edits have replaced": [reshaping.MAX_TASKS_EVER],
+    "Ranges in one `--add-frames`": [MAX_ADDED_RANGES],
+    "Runs of evenly spaced frames that one edit or skip changes": [frame_runs.MAX_FRAME_RUNS],
+    "Frames in one skip": [frames.MAX_FRAMES, skipping.LONGEST_FRAMES],
+    "Jobs that one press on the Jobs page changes": [MAX_MATCHING_JOBS],
+    "Scout frames in a step": [scouts.MAX_SCOUT],
+    "Runs of scout tasks in a job": [scouts.MAX_SCOUT_RUNS],
+    "Scout tasks that a job lists and predicts from": [scouting.MAX_SCOUTS_SHOWN],
+    "Names in `--only`, and in `--exclude`": [
+        worker_patterns.MAX_PATTERNS,
+        worker_patterns.MAX_WILDCARD_PATTERNS,
+    ],
+    "One such name": [worker_patterns.MAX_PATTERN_LENGTH, worker_patterns.MAX_WILDCARDS],
+    "Steps in one `SQI_FRAME_DEPENDENCIES`": [frame_dependencies.MAX_FRAME_LINKS],
+    "Jobs whose frames a job depends on": [frame_links.MAX_FRAME_JOBS],
+    "Pairs of its steps and theirs, counting those with frames": [frame_links.MAX_FRAME_TIES],
+    "Offset of a frame dependency": [frame_links.LARGEST_OFFSET],
+    "Passes of such a step through its frames, for other parameters": [
+        frame_links.MAX_RUNS_PER_FRAME
+    ],
+    "Age of an entry of [history](../guide/history.md)": [history.KEPT_DAYS],
+    "Entries by people, and as many by the farm": [history.KEPT_PER_SUBJECT, history.KEPT_PER_KIND],
+    "Characters in an entry's detail": [history.MAX_DETAIL_CHARS],
     "Size of a posted template": [bodies.MAX_TEMPLATE_BYTES],
     "Size of any other request body": [bodies.MAX_JSON_BYTES],
     "Size of a requeue's body": [bodies.MAX_REQUEUE_BYTES],

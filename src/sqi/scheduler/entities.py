@@ -54,6 +54,7 @@ class Job:
     status: JobStatus = JobStatus.PENDING
     park_reason: str | None = None  # why the job paused itself
     cancel_reason: str | None = None  # set if it was canceled with a job that it depends on
+    was_paused: bool = False  # by somebody, when it ended
     approval: Approval = Approval.NOT_ASKED
     revision: int = 0  # of its parameters and plans; an edit that changes them adds one
     failed_attempts: int = 0

@@ -59,6 +59,7 @@ jobs = Table(
     _required("status", Choice(JobStatus)),
     Column("park_reason", Text),
     Column("cancel_reason", Text),
+    Column("was_paused", Boolean, nullable=False, server_default=sa.false()),
     _required("failed_attempts", Integer),
     _required("created_at", Double),
     _required("updated_at", Double),

@@ -57,6 +57,7 @@ def upgrade() -> None:
 
 def _add_job_dependencies() -> None:
     _add("jobs", "lacking", sa.Text(), "[]")
+    _add("jobs", "was_paused", sa.Boolean(), sa.false())
     table = op.create_table(
         "job_dependencies",
         sa.Column("job_id", sa.Text(), nullable=False),

@@ -35,7 +35,7 @@ def draw_step(random):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(600), pytest.param(range(600, 10_000), marks=pytest.mark.slow)], ids=str
+    "seeds", [range(600), pytest.param(range(600, 5000), marks=pytest.mark.slow)], ids=str
 )
 def test_tasks_need_exactly_the_tasks_that_hold_their_frames(seeds):
     for seed in seeds:

@@ -5,7 +5,7 @@ import pytest
 from sqi.errors import ConflictError, InputError
 from sqi.model.frame_links import MAX_FRAME_JOBS, MAX_RUNS_PER_FRAME, FrameLink
 from sqi.model.ranges import IndexSet
-from sqi.model.states import Outcome
+from sqi.model.states import JobStatus, Outcome
 from sqi.model.task_space import TaskSpace
 from sqi.scheduler import events
 from tests.store.conftest import database, postgres_database, sqlite_database  # noqa: F401
@@ -207,6 +207,26 @@ def test_a_job_comes_back_only_once_all_that_it_waits_for_run_again(bench):
     assert bench.drain() == ["b.0", "last.0"]
 
 
+@pytest.mark.parametrize("option", ["depends_on", "depends_on_frames"])
+def test_a_paused_job_comes_back_paused(bench, option):
+    bench.start("render", THREE)
+    bench.start("comp", THREE, status=JobStatus.PAUSED, **{option: ("render",)})
+    bench.do(events.JobCanceled("render"))
+    assert bench.statuses("comp") == ["canceled"]
+    bench.do(events.JobRetried("render"))
+    assert len(bench.drain()) == 3
+    assert bench.statuses("comp") == ["paused"]
+
+
+def test_scattered_frames_are_explained_from_the_first_few(bench):
+    space = frame_space(range(1, 4001))
+    bench.start("job", space, (space, FrameLink(0)))
+    bench.do(events.FramesSkipped("job", "2-4000:2", 0))
+    reason = bench.why(bench.job("job"), 1)["frame_dependency"]
+    assert reason.startswith("2,000 tasks wait for frames 1-")
+    assert "and more" in reason
+
+
 def test_new_frames_run_the_movie_again_and_what_had_not_waited_for_them(bench):
     bench.start("render", THREE, (THREE, 0), (MOVIE, 1))
     comp_of(bench, "render 0 1")
@@ -235,7 +255,7 @@ def test_a_cycle_is_refused_even_through_ended_jobs(bench, option, named):
     comp_of(bench, "a", "b")
     bench.start("c", THREE, depends_on=("b",))
     bench.drain()
-    with pytest.raises(InputError, match=f"^{option}: job {named} .* would never let the job"):
+    with pytest.raises(InputError, match=f"^{option}: job {named} .* would close a cycle"):
         bench.edit("a", **{option: (named,)})
 
 

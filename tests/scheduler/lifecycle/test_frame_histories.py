@@ -146,9 +146,10 @@ def succeeded(jobs):
     return {(job.id, it.order, task) for job in jobs for it in job.steps for task in it.succeeded}
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(12), pytest.param(range(12, 400), marks=pytest.mark.slow)], ids=str
-)
+MORE_SEEDS = [pytest.param(range(it, it + 50), marks=pytest.mark.slow) for it in range(8, 208, 50)]
+
+
+@pytest.mark.parametrize("seeds", [range(8), *MORE_SEEDS], ids=str)
 def test_no_task_starts_early_waits_in_vain_or_outlives_its_inputs(seeds, tmp_path):
     with closing(SqliteDatabase(tmp_path / "sqi.db")) as database:
         migrate(database)

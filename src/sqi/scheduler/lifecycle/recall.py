@@ -6,7 +6,7 @@ from sqi.errors import InputError
 from sqi.model.job_options import JobOptions
 from sqi.scheduler import events
 from sqi.scheduler.lifecycle.frame_ties import frame_source_ids, source_jobs
-from sqi.scheduler.lifecycle.prerequisites import needed_ids
+from sqi.scheduler.lifecycle.prerequisites import check_entries, needed_ids
 from sqi.scheduler.state import SchedulerState
 
 Batch = Collection[events.Event[object]]
@@ -75,7 +75,7 @@ def _new_options(event: events.Event[object]) -> JobOptions | None:
     else:
         return None
     try:
-        frame_source_ids(options)
+        check_entries(options)
     except InputError:
         return None
     return options

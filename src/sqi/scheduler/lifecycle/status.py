@@ -48,7 +48,9 @@ def update_status(
 
 
 def refresh_job_status(state: SchedulerState, job: Job, now: float) -> None:
-    set_job_status(state, job, job_status(job, paused=job.status == JobStatus.PAUSED), now)
+    # One that the farm has canceled comes back as it was.
+    paused = job.status is JobStatus.PAUSED or (job.was_paused and job.cancel_reason is not None)
+    set_job_status(state, job, job_status(job, paused=paused), now)
 
 
 def update_step_status(state: SchedulerState, step: Step, now: float) -> None:
@@ -141,6 +143,8 @@ def set_job_status(state: SchedulerState, job: Job, status: JobStatus, now: floa
         job.uncounted_s += now - job.completed_at
     if job.status in (JobStatus.FAILED, JobStatus.CANCELED) and status is not JobStatus.CANCELED:
         state.reopened_jobs[job] = None
+    if not job.status.is_terminal:
+        job.was_paused = job.status is JobStatus.PAUSED and not job.park_reason
     job.status, job.park_reason, job.cancel_reason = status, None, None
     job.completed_at = now if status.is_terminal else None
     if status.is_terminal:

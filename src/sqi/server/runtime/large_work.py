@@ -36,7 +36,9 @@ def is_large(job: Job) -> bool:
     run_count = 0
     for step in job.steps:
         run_count += step.succeeded.run_count + step.failed.run_count + step.canceled.run_count
-        run_count += step.blocked.run_count + _RUNS_PER_TIE * len(step.frame_sources)
+        run_count += step.blocked.run_count
+        for source in (tie.source for tie in step.frame_sources):
+            run_count += _RUNS_PER_TIE + source.succeeded.run_count + source.failed.run_count
         run_count += len(step.running) + len(step.retry_states)  # which are held one by one
     return run_count > _MANY_RUNS
 

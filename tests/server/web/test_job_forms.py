@@ -92,12 +92,12 @@ def test_an_edit_saves_only_what_was_changed_and_unsets_what_was_emptied(farm, w
 
     meanwhile = {"priority": 90, "name": "Theirs", "parameters": {"Look": "night"}}
     farm.api.patch(f"/jobs/{job_id}", json=meanwhile).raise_for_status()
-    changes = {"param.Samples": "16", "timeout_seconds": "", "project": " ", "add_frames": "7-8"}
+    changes = {"param.Samples": "16", "timeout_seconds": "", "project": " ", "add_frames": "0,8"}
     job = made_job(farm, web.client.post(path, data=form | changes))
     assert (job["priority"], job["name"], job["only"]) == (90, "Theirs", ["Ann's PC", "gpu-*"])
     assert (job["parameters"]["Look"], job["parameters"]["Samples"]) == ("night", "16")
     assert (job["timeout_seconds"], job["project"], job["task_counts"]["total"]) == (None, None, 5)
-    assert web.words(f"/jobs/{job_id}", "grid-0").split()[1::2] == ["1", "2", "3", "7", "8"]
+    assert web.words(f"/jobs/{job_id}", "grid-0").split()[1::2] == ["0", "1", "2", "3", "8"]
     assert "edited" in web.words(f"/jobs/{job_id}", "history")
 
 

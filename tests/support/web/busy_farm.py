@@ -154,6 +154,7 @@ class BusyFarm:
         }
         return {
             "work": self.work(),
+            "entries of history": self.farm.get(f"/jobs/{self.job_id}/history")["total"],
             "jobs": {
                 it["id"]: (it["priority"], it["status"] == "paused") for it in self._items("/jobs")
             },

@@ -1,6 +1,7 @@
 """A step's tasks at a glance."""
 
 import math
+import re
 import time
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -66,7 +67,9 @@ async def get_frame_page(backend: Backend, first: TaskKey, size: int) -> FramePa
     indices = tasks.window(earlier_count, size)
     history = await backend.task_attempts(first.job_id, first.step_order, indices)
     frames = []
-    for index, label in zip(indices, _labels(space, indices), strict=True):
+    # The tasks that edits and skips have added come last in a step, whatever their frames.
+    shown = sorted(indices, key=lambda it: _first_frame(space, it)) if space.parts else indices
+    for index, label in zip(shown, _labels(space, shown), strict=True):
         seconds = None
         status = next(it for it in _BY_INTEREST if index in by_status[it])
         if (attempts := history[index]) and (last := attempts[-1]).outcome == Outcome.SUCCEEDED:
@@ -109,9 +112,9 @@ def _count_before(tasks: IndexSet, index: int) -> int:
 
 def _labels(space: TaskSpace, indices: Sequence[int]) -> list[str]:
     rows = []
-    for piece, index in map(space.locate, indices):
-        axis = frame_axis(piece)
-        texts = {name: parameter_text(value) for name, value in piece.parameters(index).items()}
+    for index in indices:
+        axis = frame_axis(space.locate(index)[0])
+        texts = {name: parameter_text(value) for name, value in space.parameters(index).items()}
         if axis and len(ends := texts[axis.name].split("-")) == 2 and ends[0] == ends[1]:
             texts[axis.name] = ends[0]
         rows.append(list(texts.values()) or ["task"])
@@ -135,6 +138,12 @@ def shortened(values: Sequence[str]) -> list[str]:
 def _shared_length(texts: Sequence[str]) -> int:
     first, last = min(texts), max(texts)
     return next((place for place, it in enumerate(first) if it != last[place]), len(first))
+
+
+def _first_frame(space: TaskSpace, index: int) -> int:
+    axis = frame_axis(space.locate(index)[0])
+    text = parameter_text(space.parameters(index)[axis.name]) if axis else ""
+    return int(found[0]) if (found := re.match(r"-?[0-9]+", text)) else 0
 
 
 def _count_frames(space: TaskSpace, index: int) -> int:

@@ -155,8 +155,8 @@ def _about_canceling(canceled: list[CanceledJob]) -> tuple[str, str, list[str]]:
 def _chosen_change(form: Form) -> _Change:
     match form.text("do"):
         case "pause":
-            statuses = [it for it in _UNENDED if it != JobStatus.PAUSED]
-            return _Change(_patching(paused=True), "Pause {}", "paused", statuses=statuses)
+            unpaused = [it for it in _UNENDED if it != JobStatus.PAUSED]
+            return _Change(_patching(paused=True), "Pause {}", "paused", statuses=unpaused)
         case "resume":
             why_not = "was not paused", "were not paused"
             resume = _patching(paused=False)

@@ -97,7 +97,7 @@ async function send(form, button) {
   const body = new URLSearchParams(new FormData(form, button));
   const [url, isSlow] = [form.getAttribute("action"), form.hasAttribute("data-slow")];
   const problems = isSlow && document.getElementById("problems");
-  if (problems) problems.replaceChildren(noticeOf("Submitting…", "neutral"));
+  if (problems) problems.replaceChildren(noticeOf(form.dataset.slow || "Submitting…", "neutral"));
   body.set("confirmed", "no");
   const response = await post(url, body, isSlow);
   if (problems) problems.replaceChildren();
@@ -106,7 +106,7 @@ async function send(form, button) {
   if (!(await isConfirmed(question, button))) return undefined;
   for (const { name, value } of question.querySelectorAll("input")) body.set(name, value);
   body.set("confirmed", "yes");
-  return post(url, body, isSlow);
+  return post(url, body, isSlow || body.has("matched")); // that may be a thousand jobs
 }
 
 function showAnswer(form, response, sentValues) {

@@ -150,6 +150,16 @@ def test_frames_of_a_canceled_job_are_given_up_and_come_back_with_it(bench):
     assert bench.statuses("comp", "grade") == ["completed"] * 2
 
 
+def test_skipping_frames_of_a_job_that_stays_canceled_revives_what_needed_them(bench):
+    bench.start("render", THREE)
+    comp_of(bench)
+    bench.do(events.JobCanceled("render"))
+    bench.drain()
+    bench.do(events.FramesSkipped("render", "2"))
+    assert bench.drain() == ["comp.0:2"]
+    assert bench.statuses("render", "comp") == ["canceled"] * 2
+
+
 @pytest.mark.parametrize("has_failed", [False, True])
 def test_frames_of_a_deleted_job_are_never_taken_for_rendered(bench, has_failed):
     bench.start("render", THREE)

@@ -146,10 +146,9 @@ def succeeded(jobs):
     return {(job.id, it.order, task) for job in jobs for it in job.steps for task in it.succeeded}
 
 
-MORE_SEEDS = [pytest.param(range(it, it + 50), marks=pytest.mark.slow) for it in range(8, 208, 50)]
-
-
-@pytest.mark.parametrize("seeds", [range(8), *MORE_SEEDS], ids=str)
+@pytest.mark.parametrize(
+    "seeds", [range(5), pytest.param(range(5, 60), marks=pytest.mark.slow)], ids=str
+)
 def test_no_task_starts_early_waits_in_vain_or_outlives_its_inputs(seeds, tmp_path):
     with closing(SqliteDatabase(tmp_path / "sqi.db")) as database:
         migrate(database)

@@ -108,7 +108,8 @@ def follow_other_jobs(state: SchedulerState, now: float) -> None:
 def _revive(state: SchedulerState, job: Job, other: Job, now: float) -> None:
     if prerequisites.follows_others(state, job) and (plan := plan_revival(state, job)):
         count = run_again(state, job, plan, now)
-        detail = f"{counted(count, 'task')}, since {describe_job(other)} runs again"
+        news = "has been mended" if other.status.is_terminal else "runs again"
+        detail = f"{counted(count, 'task')}, since {describe_job(other)} {news}"
         record_job(state, job, "revived", now, detail, by_farm=True)
 
 

@@ -44,3 +44,5 @@ def follow_changes(
     """
     targets = (tie.target for step in added for tie in step.frame_targets)
     run_again(state, job, plan_new_frames(state, job, added), now, [*added, *targets])
+    if job.status is JobStatus.CANCELED:  # it stays so, but others may no longer lack its frames
+        state.reopened_jobs[job] = None

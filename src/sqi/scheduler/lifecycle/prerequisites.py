@@ -82,11 +82,6 @@ def check_frame_links(job: Job) -> None:
             _check_layout("SQI_FRAME_DEPENDENCIES", tied)
 
 
-def check_queue_exists(state: SchedulerState, job: Job) -> None:
-    for refusal in _missing_groups(state, job):
-        raise ConflictError(refusal)
-
-
 def check_revivable(state: SchedulerState, job: Job) -> None:
     """Refuse to run tasks again outside their queue's limits, or without what they depend on."""
     for refusal in _obstacles(state, job):

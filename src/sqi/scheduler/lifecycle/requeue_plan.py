@@ -72,17 +72,6 @@ def plan_revival(state: SchedulerState, job: Job) -> Plan:
     return _with_abandoned(state, job, defaultdict(StepRequeue))
 
 
-def later_steps(job: Job, orders: Iterable[int]) -> list[int]:
-    """The orders of the steps that depend on these, however indirectly."""
-    found: set[int] = set()
-    frontier = list(orders)
-    while frontier:
-        new = {step.order for step in job.steps[frontier.pop()].dependents} - found
-        found |= new
-        frontier += new
-    return sorted(found)
-
-
 def _whole_attempts(step: Step, tasks: IndexSet) -> IndexSet:
     """An adaptive chunk is stopped as a whole, so it moves as a whole."""
     attempts = {it for index, it in step.running.items() if index in tasks and not it.stopping}

@@ -41,6 +41,21 @@ def test_a_failing_task_is_retried_and_fails_the_command(idle_farm):
     assert "1 failed" in result.stderr
 
 
+def test_a_failed_frame_holds_back_only_the_frame_that_needs_it(idle_farm):
+    code = "import time; assert {{Task.Param.Frame}} > 1; time.sleep(1.5)"
+    comp = python_step(
+        "print('comp {{Task.Param.Frame}}')",
+        "Comp",
+        frames="1-2",
+        dependencies=[{"dependsOn": "Render"}],
+        stepEnvironments=[{"name": "Links", "variables": {"SQI_FRAME_DEPENDENCIES": "Render"}}],
+    )
+    idle_farm.write_template(job_template(python_step(code, "Render", frames="1-2"), comp))
+    result = idle_farm.sqi("run", "job.json", "--max-attempts=1", expect=1)
+    assert [it for it in result.stdout.splitlines() if it.startswith("comp")] == ["comp 2"]
+    assert "2/4 done, 1 failed, 1 canceled" in result.stderr
+
+
 def test_a_later_step_that_cannot_run_here_ends_the_command_at_once(idle_farm, scratch):
     slow = python_step("import time; time.sleep(200)", "Slow")
     unfit = python_step(

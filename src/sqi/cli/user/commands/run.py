@@ -88,7 +88,10 @@ def run(
 
 def _check_that_it_can_run(client: "Client", job_id: str) -> None:
     """No worker will ever join this farm, nor anybody define a pool on it."""
-    steps = list(filter(is_blocked, client.why(job_id).steps))
+    steps = client.why(job_id).steps
+    for step in steps:  # the other frames go on, and then the job ends by itself
+        step.reasons = [it for it in step.reasons if it.kind != "failed_frames"]
+    steps = list(filter(is_blocked, steps))
     lines = []
     for step in steps:
         lines.append(f"step {step.name} cannot run on this machine:")

@@ -130,3 +130,19 @@ def test_requeue_names_the_running_frames_and_the_other_jobs(farm, sqi):
             assert "and 1 other job" in said
             assert f"Render of job {comp[:8]} (Comp): 1 task, frames 1" in said
             assert "stopped first" in said
+
+
+def test_why_tells_of_timeouts_skips_and_cancels_in_jobs_that_have_ended(farm, sqi):
+    render = submit(farm, sqi, "-p", "Frames=1-2", "--max-attempts", 1)
+    movie = submit(farm, sqi, "--depends-on", render)
+    sqi("skip", render, "--frames", 2)
+    with ScriptedWorkers(farm) as workers:
+        oak = workers.join("oak")
+        oak.finish(oak.next(wire.Assign), Outcome.FAILED, "timed out")
+        farm.wait_for_job(movie, "canceled")
+    said = sqi("why", render).stdout
+    assert "Cause of failure: timed out\n" in said
+    assert "were skipped, and have not been rendered (frame 2)" in said
+    assert (
+        f"because it depends on job Moth ({render[:8]}), which failed" in sqi("why", movie).stdout
+    )

@@ -168,9 +168,7 @@ def report_result(job: JobDetail, advice_on_failure: Iterable[str] = ()) -> None
     for warning in job.warnings:
         warn(wording.warning_line(warning))
     if job.status is JobStatus.FAILED:
-        if job.failure_summary and job.failure_summary.dominant_reason:
-            others = job.failure_summary.distinct_reasons - 1
-            more = f" (and {counted(others, 'other cause')})" if others > 0 else ""
-            note(f"Cause: {job.failure_summary.dominant_reason}{more}")
+        if cause := wording.failure_cause(job):
+            note(f"Cause: {cause}")
         for line in advice_on_failure:
             note(line)

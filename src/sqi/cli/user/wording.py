@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from sqi.formatting import duration, rough_duration
+from sqi.formatting import counted, duration, rough_duration
 from sqi.model.warning_wording import status_with_warnings, where_warned
-from sqi.protocol.api import Job, JobWarning, Task, TaskCounts
+from sqi.protocol.api import Job, JobDetail, JobWarning, Task, TaskCounts
 from sqi.protocol.catalog import Farm, Queue
 
 _SHORT_ID_CHARACTERS = 8
@@ -79,6 +79,14 @@ def task_summary(counts: TaskCounts) -> str:
     parts = [f"{number:,} {state}" for state, number in others.items() if number]
     skipped = f" ({counts.skipped:,} skipped)" if counts.skipped else ""
     return ", ".join([f"{tasks_done(counts)} done{skipped}", *parts])
+
+
+def failure_cause(job: JobDetail) -> str | None:
+    if not (job.failure_summary and job.failure_summary.dominant_reason):
+        return None
+    others = job.failure_summary.distinct_reasons - 1
+    more = f" (and {counted(others, 'other cause')})" if others > 0 else ""
+    return f"{job.failure_summary.dominant_reason}{more}"
 
 
 def warning_line(warning: JobWarning) -> str:

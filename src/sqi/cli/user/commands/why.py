@@ -1,5 +1,7 @@
 """`sqi why` and `sqi demand`."""
 
+from collections.abc import Iterator
+
 import click
 
 from sqi.cli.common.options import connect, json_option
@@ -8,7 +10,7 @@ from sqi.cli.user import wording
 from sqi.cli.user.explanations import print_waiting_steps
 from sqi.cli.user.scouting import scouting_lines
 from sqi.model.states import Verdict
-from sqi.protocol.api import Backlog, Shortage
+from sqi.protocol.api import Backlog, JobDetail, Shortage
 
 
 @click.command()
@@ -32,6 +34,8 @@ def why(job_id: str, as_json: bool) -> None:
         return
     status = "paused and awaits approval" if job.awaits_approval else job.status
     say(f"Job {wording.title(job)} is {status}: {wording.task_summary(job.task_counts)}.")
+    for line in _causes(job):
+        say(line)
     print_waiting_steps(explanation.steps, with_funnel=True)
     if all(step.verdict is Verdict.NONE and not step.reasons for step in explanation.steps):
         say("No task waits.")
@@ -41,6 +45,15 @@ def why(job_id: str, as_json: bool) -> None:
             say(line)
     if job.task_counts.failed:
         note(f"`sqi job {wording.short_id(job.id)}` shows why tasks failed.")
+
+
+def _causes(job: JobDetail) -> Iterator[str]:
+    """Of the tasks that neither wait nor have been rendered."""
+    if job.cancel_reason:
+        yield f"It was canceled because {job.cancel_reason}."
+    if cause := wording.failure_cause(job):
+        yield f"Cause of failure: {cause}"
+    yield from (wording.warning_line(it) for it in job.warnings if it.kind == "skipped")
 
 
 @click.command()

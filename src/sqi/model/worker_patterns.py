@@ -13,6 +13,8 @@ MAX_PATTERN_LENGTH = 255
 MAX_WILDCARDS = 10  # in one pattern
 
 _QUOTES = "\"'\u201c\u201d"
+# Not [01-10]: whoever writes that means ten numbers, and a set would match others in silence.
+_SET = re.compile(r"\[(?![^][]*(?:[0-9]{2}-|-[0-9]{2}))[^][]+\]")
 
 
 def split_patterns(entries: tuple[str, ...]) -> list[str]:
@@ -33,26 +35,22 @@ def check_patterns(option: str, entries: tuple[str, ...]) -> None:
         if len(pattern) > MAX_PATTERN_LENGTH or _wildcard_count(pattern) > MAX_WILDCARDS:
             raise InputError(
                 f"{option}: {pattern[:40]!r} has more than {MAX_PATTERN_LENGTH} characters, or "
-                f"more than {MAX_WILDCARDS} of * and ?; shorten it"
+                f"more than {MAX_WILDCARDS} of *, ? and []; shorten it"
             )
     if sum(_wildcard_count(it) > 0 for it in patterns) > MAX_WILDCARD_PATTERNS:
         raise InputError(
-            f"{option}: more than {MAX_WILDCARD_PATTERNS} patterns have * or ?; "
+            f"{option}: more than {MAX_WILDCARD_PATTERNS} patterns have *, ? or []; "
             "use wider ones, or plain names"
         )
 
 
 class NamePatterns:
-    """`*` is any text and `?` any character. Case does not count."""
+    """`*` is any text, `?` any character and `[1-4]` one of a set. Case does not count."""
 
     def __init__(self, entries: tuple[str, ...]) -> None:
         self.patterns = split_patterns(entries)
         self._names = {it.casefold() for it in self.patterns}
-        self._expressions = {
-            it: re.compile(fnmatch.translate(it.casefold().replace("[", "[[]")))
-            for it in self.patterns
-            if _wildcard_count(it)
-        }
+        self._expressions = {it: _compile(it) for it in self.patterns if _wildcard_count(it)}
 
     def matches(self, folded_name: str) -> bool:
         return folded_name in self._names or any(
@@ -97,5 +95,14 @@ def worker_choice(only: tuple[str, ...], exclude: tuple[str, ...]) -> WorkerChoi
     return WorkerChoice(only, exclude) if only or exclude else ANY_WORKER
 
 
+def _compile(pattern: str) -> re.Pattern[str]:
+    """A name may have brackets of its own, so they also stand for themselves."""
+    folded = pattern.casefold()
+    readings = [folded.replace("[", "[[]")]
+    if 0 < len(_SET.findall(folded)) == folded.count("["):
+        readings.append(folded.replace("[^", "[!"))
+    return re.compile("|".join(map(fnmatch.translate, readings)))
+
+
 def _wildcard_count(pattern: str) -> int:
-    return pattern.count("*") + pattern.count("?")
+    return pattern.count("*") + pattern.count("?") + len(_SET.findall(pattern))

@@ -206,6 +206,8 @@ def _describe_steering(reason: reasons.SteeringReason) -> str:
             )
         case reasons.UnknownWorker(option, patterns, suggestion):
             fix = f"did you mean {suggestion}?" if suggestion else "`sqi workers` lists their names"
+            if any("[" in it for it in patterns.first):
+                fix = f"brackets stand for one character, as in render0[1-4]; {fix}"
             return f"--{option} {_listed(patterns)} matches no known worker; {fix}"
         case reasons.RuledOut(only, exclude, workers):
             return f"ruled out by {_spell_choice(only, exclude)}, but would fit: {_listed(workers)}"

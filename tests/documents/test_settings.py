@@ -43,7 +43,10 @@ def test_values_take_their_fields_type(load, private_home):
 
 @pytest.mark.parametrize(
     ("typed", "seconds"),
-    [("0s", 0), ("0", 0), ("500ms", 0.5), ("1.5m", 90), ("1h30m", 5400), ("30d", 2_592_000)],
+    [
+        *[("0s", 0), ("0", 0), ("500ms", 0.5), ("1.5m", 90), ("1h30m", 5400), ("30d", 2_592_000)],
+        *[("1H30M", 5400), ("30 Min", 1800), ("2 hours 5 secs", 7205), ("\"'20m'\"", 1200)],
+    ],
 )
 def test_durations(load, typed, seconds):
     assert load(f"timeout: {typed}").timeout.total_seconds() == seconds
@@ -54,6 +57,8 @@ def test_durations(load, typed, seconds):
     [
         ("timout: 5s", "unknown key 'timout'; did you mean 'timeout'?"),
         ("timeout: 90", "'90' is not a duration"),
+        ("timeout: 6M", "'6M' is not a duration"),  # minutes or months
+        ("timeout: 2 months", "'2 months' is not a duration"),
         ("timeout: -5s", "'-5s' is not a duration"),
         ("timeout: 99999999999d", "too long"),
         ("attempts: 0", "attempts: 0 is out of range; write a whole number >= 1"),

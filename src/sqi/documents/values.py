@@ -14,7 +14,11 @@ _BOOLEANS = {
     **dict.fromkeys(("false", "no", "off", "0"), False),
 }
 _UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-_DURATION_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]+)?) *(ms|[dhms]) *")
+_DURATION_PART = re.compile(
+    r"([0-9]{1,12}(?:\.[0-9]+)?) *"
+    r"(ms|d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z]) *"
+)
+_MAYBE_MONTHS = re.compile(r"[0-9.]+ *M(?![A-Za-z])")
 _LONGEST_DURATION = timedelta(days=36500)
 
 
@@ -122,12 +126,14 @@ def as_path(node: Node, what: str) -> Path:
 
 def as_duration(node: Node, what: str) -> timedelta:
     text = as_text(node, what).strip()
-    if text != "0" and not re.fullmatch(f"(?:{_DURATION_PART.pattern})+", text):
+    bare = text.strip("\"'")
+    is_known = bare == "0" or re.fullmatch(f"(?:{_DURATION_PART.pattern})+", bare.lower())
+    if not is_known or _MAYBE_MONTHS.match(bare):
         raise node.error(
             f"{what}: {text!r} is not a duration; write one such as 500ms, 90s, 5m, 2h or 30d"
         )
-    parts = _DURATION_PART.findall(text)
-    seconds = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)
+    parts = _DURATION_PART.findall(bare.lower())
+    seconds = sum(float(n) * _UNIT_SECONDS[unit if unit == "ms" else unit[0]] for n, unit in parts)
     if seconds > _LONGEST_DURATION.total_seconds():
         raise node.error(f"{what}: {text!r} is too long; write at most {_LONGEST_DURATION.days}d")
     return timedelta(seconds=seconds)

@@ -11,10 +11,23 @@ import pytest
 
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome
+from sqi.model.worker_patterns import ANY_WORKER
 from sqi.scheduler import effects
-from sqi.scheduler.entities import Worker
-from sqi.scheduler.lifecycle import attempts, clock, jobs
-from sqi.scheduler.placement import checks, classes
+from sqi.scheduler.entities import Job, Worker
+from sqi.scheduler.explain import steps
+from sqi.scheduler.lifecycle import (
+    attempts,
+    clock,
+    dependencies,
+    edits,
+    frame_dependencies,
+    frame_ties,
+    jobs,
+    requeue_plan,
+    reshaping,
+    time_limits,
+)
+from sqi.scheduler.placement import checks, classes, scouts
 from sqi.store import commit
 from sqi.store.migrate import migrate
 from sqi.store.sqlite import SqliteDatabase
@@ -33,11 +46,87 @@ MUST_HAPPEN = {
     *("WorkerLost", "WorkerSwitched", "WorkerDeleted", "WorkerDraining"),
     *("trouble", "WorkerProblemChanged", "worker backoff", "freeze", "clock", "parked", "blocked"),
     *("copy refused", "copy waits"),
+    *("awaits frames", "adaptive chunk", "frames added", "frames skipped", "frames redone"),
+    *("other job's frames redone", "revived", "scout", "approved", "at max_workers"),
+    *("hang", "timeout", "stall", "SendStallLimit", "edited", "requeued", "recovered"),
 }
 
+NO_WORKERS_COUNTED = property(lambda _: Counter(), lambda *_: None)
 NO_SESSION_END = SimpleNamespace(
     **vars(effects) | {"SendSessionEnd": lambda connection, _: effects.Send(connection)}
 )
+
+
+def revise_nothing(state, job, replan, revise=edits._revise):
+    revise(state, job, replan)
+    job.revision -= 1
+
+
+def record_as_farm(*facts, record=edits.record_job):
+    record(*facts, by_farm=True)
+
+
+def check_too_late(state, job, event, check=edits._checked):
+    earlier, job.options = job.options, event.patch.apply_to(job.options)
+    check(state, job, event)
+    job.options = earlier
+    return check(state, job, event)
+
+
+def keep_retired_tasks(state, plan, reason, reshape=edits.reshape):
+    plan.retired = IndexSet()
+    reshape(state, plan, reason)
+
+
+def requeue_everything(state, job, tasks_by_step, plan=jobs.plan_requeue):
+    return plan(state, job, {step.order: step.all_tasks() for step in job.steps})
+
+
+def cancel_as_if_by_farm(state, job, reason, now, cancel=jobs.cancel_job):
+    for step in job.steps:
+        step.abandoned.update(step.unended())
+    cancel(state, job, reason, now)
+    job.cancel_reason = reason
+
+
+STEERING_MUTANTS = {
+    "frames not awaited": (
+        frame_dependencies,
+        "unready_among",
+        lambda *_: IndexSet(),
+        "too early|other frames",
+    ),
+    "frames never ready": (
+        attempts,
+        "follow_success",
+        lambda *_: None,
+        "other frames|not ended|committed",
+    ),
+    "offsets ignored": (
+        frame_ties,
+        "split_offsets",
+        lambda it: (it.split()[0], 0, 0),
+        "other frames",
+    ),
+    "frame lost": (reshaping, "common", lambda *_: [], "frame is in no task"),
+    "frame doubled": (edits, "reshape", keep_retired_tasks, "in two tasks|nobody wants"),
+    "two writers": (reshaping, "hold_successors", lambda _: None, "two writers|committed"),
+    "too much requeued": (jobs, "plan_requeue", requeue_everything, "rendered again"),
+    "stale frame": (requeue_plan, "_stale_after", lambda *_: {}, "older than|outdated"),
+    "old revision": (edits, "_revise", revise_nothing, "outdated parameters|not stored"),
+    "max_workers": (Job, "attempts_by_worker", NO_WORKERS_COUNTED, "more than its max_workers"),
+    "only": (Job, "choice", ANY_WORKER, "rules out"),
+    "hold": (scouts, "is_holding", lambda _: False, "before the approval"),
+    "cap": (checks, "full_group", lambda *_: None, "passed its cap"),
+    "timeout": (time_limits, "watch", lambda *_: None, "overdue attempt"),
+    "stall limit": (time_limits, "follow_edit", lambda *_: None, "stall limit is not told"),
+    "cancel forgotten": (jobs, "cancel_job", cancel_as_if_by_farm, "person canceled has come back"),
+    "no revival": (dependencies, "_revive", lambda *_: None, "stays given up"),
+    "no history": (edits, "record_job", lambda *_: None, "left no history"),
+    "wrong actor": (edits, "record_job", record_as_farm, "wrong actor"),
+    "half refused": (edits, "_checked", check_too_late, "refused request has changed"),
+    "no reason": (steps, "frame_delays", lambda *_: (), "gives no reason"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -86,11 +175,13 @@ def test_no_history_breaks_a_promise(seeds, database):
         (clock, "shorten_retry_delays", lambda *_: None, "a wait has grown"),
         (attempts, "park_if_past_limit", lambda *_: None, "deferred without end"),
         (jobs, "check_revivable", lambda *_: None, "job started too early"),
+        *STEERING_MUTANTS.values(),
     ],
     ids=[
         *("lost task", "amount", "pool", "unfit worker", "stuck job", "trouble ignored"),
         *("trouble charged", "copy let in", "clock set", "clock set while down", "deferrals"),
         "deleted prerequisite",
+        *STEERING_MUTANTS,
     ],
 )
 def test_a_broken_scheduler_is_caught(module, name, mutant, message, database, monkeypatch):
@@ -100,7 +191,11 @@ def test_a_broken_scheduler_is_caught(module, name, mutant, message, database, m
     assert "SQI_SIMULATION_SEEDS=" in caught.value.__notes__[0]
 
 
-def test_a_change_that_is_not_stored_is_caught(database, monkeypatch):
-    monkeypatch.setitem(commit._WRITERS, effects.SaveRetryState, lambda _: ())
-    with pytest.raises(AssertionError, match="not the committed one"):
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [(effects.SaveRetryState, "not the committed one"), (effects.AddHistory, "another history")],
+)
+def test_a_change_that_is_not_stored_is_caught(change, message, database, monkeypatch):
+    monkeypatch.setitem(commit._WRITERS, change, lambda _: ())
+    with pytest.raises(AssertionError, match=message):
         play(range(1000), database)  # it stops at the first that catches it

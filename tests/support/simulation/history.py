@@ -3,20 +3,25 @@
 import itertools
 from random import Random
 
-from sqi.model.states import JobStatus, Outcome, StepStatus
+from sqi.model.catalog import FarmRecord
+from sqi.model.states import JobStatus, Outcome
 from sqi.scheduler import effects, events
+from sqi.scheduler.lifecycle.time_limits import limits_of
 from sqi.scheduler.state import Policy
-from tests.support.builders import change, submission, usage_pool
+from tests.support.builders import change, usage_pool
+from tests.support.simulation.calm import Calm
 from tests.support.simulation.model_server import ModelServer
 from tests.support.simulation.model_worker import ModelWorker
 from tests.support.simulation.network import arrivals
-from tests.support.simulation.random_farms import Wish
+from tests.support.simulation.random_jobs import QUEUE_CAPS, Requester
 
 FAULTY_TURNS = 40
 MOST_CALM_TURNS = 300
+REQUEST_CHANCES = [0.12, 0.2, 0.2, 0.4]  # of one more in a turn
 SOUND = [Outcome.SUCCEEDED] * 9 + [Outcome.FAILED, Outcome.DEFERRED, Outcome.LOST]
 BROKEN = [Outcome.FAILED]
-FAULTS = ["cut"] * 3 + ["reset"] * 2 + ["kill", "drain", "trouble", "freeze", "copy", "clock"]
+FAULTS = ["cut"] * 3 + ["reset"] * 2
+FAULTS += ["kill", "drain", "trouble", "freeze", "hang", "copy", "clock"]
 
 
 class History:
@@ -38,7 +43,9 @@ class History:
             for number in range(random.randint(1, 4))
         ]
         self.links = []
-        self.steps = {}  # the task count and wish of each, by job id
+        self.ledger = self.server.ledger
+        self.requester = Requester(random, self.workers, self.ledger)
+        self.calm = Calm(self.ledger.books, self.requester.steps, self.workers)
         self.now = 1000.0
         self.is_faulty = True
         self._numbers = itertools.count(1)
@@ -46,65 +53,25 @@ class History:
     def play(self):
         random, server = self.random, self.server
         pools = usage_pool("floating", random.randint(1, 2)), usage_pool("node-locked", 1, "host")
-        server.inbox += [events.RecordSaved(pool, is_new=True) for pool in pools]
-        server.inbox += [self._submission(), self._submission()]
+        farm = FarmRecord(id="default", name="default", created_at=0, updated_at=0)
+        server.inbox += [events.RecordSaved(it, is_new=True) for it in (*pools, farm)]
+        server.inbox += [self.requester.queue(name, is_new=True) for name in QUEUE_CAPS]
+        server.inbox += [self.requester.submission(self.now) for _ in range(2)]
         server.run_batch(self.now)
+        request_chance = random.choice(REQUEST_CHANCES)
         for _ in range(FAULTY_TURNS):
             self.now += random.choice([0.1, 1, 1, 4, 12, 35])
             if random.random() < 0.45:
                 self._disturb(random.choice(self.workers))
-            while random.random() < 0.22:
-                server.inbox.append(self._request())
+            while random.random() < request_chance:
+                server.inbox.append(self.requester.request(self.now))
             self._turn()
         self._calm_down()
         server.write()
-        server.ledger.check_stored(server.database)
+        self.calm.check_unended(server.state, self.now + server.clock_offset_s)
+        self.calm.check_revived(self.ledger.check_stored(server.database))
         really_succeeded = set().union(*(it.succeeded_ids for it in self.workers))
-        assert really_succeeded.issuperset(server.ledger.successes.values())
-
-    def _submission(self):
-        random, job_id = self.random, f"job{next(self._numbers)}"
-        awaited = (random.choice([*self.steps]),) if self.steps and random.random() < 0.25 else ()
-        steps = self.steps[job_id] = [
-            (random.randint(1, 6), self._wish()) for _ in range(random.choice([1, 1, 2, 3]))
-        ]
-        planned = [
-            (count, wish.requirements(), *(it for it in range(order) if random.random() < 0.6))
-            for order, (count, wish) in enumerate(steps)
-        ]
-        fields = {"owner": random.choice("ab"), "priority": random.choice([50, 50, 70])}
-        return submission(job_id, *planned, now=self.now, depends_on=awaited, **fields)
-
-    def _wish(self):
-        """Mostly one that can be met, since little can go wrong with the others."""
-        for _ in range(4):
-            wish = Wish.draw(self.random)
-            if any(wish.is_met_by(it.machine) for it in self.workers):
-                break
-        return wish
-
-    def _request(self):
-        random = self.random
-        if random.random() < 0.25:
-            return self._submission()
-        job_id, name = random.choice([*self.steps]), random.choice(self.workers).name
-        order = random.randrange(len(self.steps[job_id]))
-        task = job_id, order, random.randrange(self.steps[job_id][order][0])
-        return random.choice(
-            [
-                events.JobCanceled(job_id),
-                events.JobRetried(job_id),
-                events.JobRetried(job_id),
-                events.JobDeleted(job_id),
-                change(job_id, paused=random.random() < 0.6),
-                change(job_id, priority=random.choice([30, 50, 70])),
-                events.TaskCanceled(*task),
-                events.TaskRetried(*task),
-                events.WorkerSwitched(name, disabled=random.random() < 0.5),
-                events.WorkerReleased(name),
-                events.WorkerDeleted(name),
-            ]
-        )
+        assert really_succeeded.issuperset(self.ledger.successes)
 
     def _disturb(self, worker):
         random = self.random
@@ -120,6 +87,8 @@ class History:
             worker.set_trouble(is_troubled=True, is_told=random.random() < 0.7)
         elif fault == "freeze":
             worker.freeze_runners()
+        elif fault == "hang":
+            worker.hang_runners()
         elif fault == "copy":
             self.workers.append(worker.copy(next(self._numbers)))
         elif fault == "clock":
@@ -159,7 +128,15 @@ class History:
                 self.links.append(worker.connect(next(self._numbers)))
             elif worker.is_cut and self.random.random() < 0.3:
                 worker.link = None  # its heartbeats found no answer
-            worker.work(is_faulty=self.is_faulty)
+            if not self.is_faulty:
+                worker.end_hangs(self._has_no_time_limit)
+            worker.work(self.now, is_faulty=self.is_faulty)
+
+    def _has_no_time_limit(self, job_id):
+        limits, book = self.ledger.limits, self.ledger.books[job_id]
+        return not any(
+            limits.limit_s(book, it) for it in ("timeout_seconds", "stall_timeout_seconds")
+        )
 
     def _carry(self, link):
         worker, server = link.worker, self.server
@@ -196,35 +173,46 @@ class History:
         for message in server.run_batch(self.now):
             if link := links.get(message.connection):
                 link.down.append(message)
+            if link and isinstance(message, effects.SendAssignment | effects.SendStallLimit):
+                attempt = message.attempt
+                _, link.stall_limits_s[attempt.id] = limits_of(server.state, attempt.step.job)
             if isinstance(message, effects.SendAssignment):
                 self._check_fit(message.attempt.step, link.machine)
                 assert not link.problem, "a worker that has said it is in trouble got a task"
                 self._check_runs_once(message.attempt)
             self.seen[type(message).__name__] += 1
         for worker in server.state.workers.values():
+            if link := links.get(worker.connection):
+                self._check_stall_limits(worker, link)
             self.seen["quarantine"] += len(worker.quarantines)
             self.seen["stray attempt"] += len(worker.stray_attempt_ids)
             self.seen["worker backoff"] += worker.backoff_count > 1
         for job in server.state.jobs.values():
             failure_count = sum(it.failure_counts[job.id] for it in self.workers)
+            failure_count += self.ledger.limits.timeout_counts[job.id]
             assert job.failed_attempts <= failure_count, "a task paid for its worker's trouble"
             self.seen["parked"] += bool(job.park_reason)
             self.seen["blocked"] += bool(job.awaiting)
+            self.seen["awaits frames"] += any(step.blocked for step in job.steps)
         return None
 
-    def _check_runs_once(self, attempt):
-        for worker in self.workers:
-            for other_id, task in worker.running_tasks().items():
-                if task == attempt.task_key:
-                    assert other_id in self.server.ledger.given_up_ids, "a task runs twice at once"
+    def _check_stall_limits(self, worker, link):
+        for attempt in worker.attempts.values():
+            if not (attempt.stopping or attempt.is_timed_out):
+                book = self.ledger.books[attempt.step.job.id]
+                limit_s = self.ledger.limits.limit_s(book, "stall_timeout_seconds")
+                assert link.stall_limits_s.get(attempt.id) == limit_s, "a stall limit is not told"
 
-    def _wish_of(self, step):
-        return self.steps[step.job.id][step.order][1]
+    def _check_runs_once(self, attempt):
+        run = self.ledger.runs[attempt.id]
+        for other_id in (it for worker in self.workers for it in worker.running_ids()):
+            other = self.ledger.runs[other_id]
+            if other.step is run.step and other.pictures & run.pictures:
+                assert other_id in self.ledger.given_up_ids, "a task runs twice at once"
 
     def _check_fit(self, step, machine):
-        assert self._wish_of(step).is_met_by(machine), "a task is on an unfit worker"
-        before = (step.job.steps[order] for order in step.depends_on)
-        assert all(len(it.succeeded) == it.task_count for it in before), "a task started too early"
+        wish = self.requester.steps[step.job.id][step.order].wish
+        assert wish.is_met_by(machine), "a task is on an unfit worker"
 
     def _calm_down(self):
         self.is_faulty, server = False, self.server
@@ -247,14 +235,5 @@ class History:
             it.attempts for it in state.workers.values()
         ):
             return False
-        return not any(self._can_run(step) for job in state.jobs.values() for step in job.steps)
-
-    def _can_run(self, step):
-        wish, before = self._wish_of(step), [step.job.steps[it] for it in step.depends_on]
-        return (
-            step.ended_count < step.task_count
-            and all(it.status == StepStatus.COMPLETED for it in before)
-            and not step.job.awaiting
-            and "undefined" not in wish.pools
-            and any(wish.is_met_by(it.machine) for it in self.workers if not it.is_retired)
-        )
+        is_paused = any(it.status == JobStatus.PAUSED for it in state.jobs.values())
+        return not (is_paused or any(map(self.calm.can_run, state.jobs.values())))

@@ -1,6 +1,5 @@
 """What must hold of a farm after every batch, worked out again from first principles."""
 
-from fnmatch import fnmatchcase
 from operator import attrgetter
 
 from sqi.model.catalog import FarmRecord, Queue, StorageLocation, UsagePool
@@ -10,6 +9,7 @@ from sqi.model.states import Approval, JobStatus, StepStatus
 from sqi.scheduler.explain.steps import explain_step
 from sqi.scheduler.lifecycle.failures import retry_policy
 from sqi.scheduler.placement.scouts import scouts_of
+from tests.support.simulation.limit_audit import allows
 
 
 def check_invariants(state, now):
@@ -29,14 +29,15 @@ def check_after_batch(state, now):
         check_not_idle_without_reason(state, worker, now)
 
 
-def check_safety(state):
-    """What holds even between the events of a batch."""
+def check_safety(state, moved_ids=()):
+    """What holds even between the events of a batch. Moved attempts began in another queue."""
     for job in state.jobs.values():
         for step in job.steps:
             check_no_task_is_lost(state, step)
         ended = all(not step.unended_count for step in job.steps)
         assert job.status.is_terminal == ended
-        assert all(running <= cap for running, cap in caps_over(state, job))
+        for running, cap in caps_over(state, job, moved_ids):
+            assert running <= cap, "a queue or farm has passed its cap"
     for worker in state.workers.values():
         check_not_oversubscribed(worker.offer, [it.allotment for it in worker.attempts.values()])
     check_pools(state)
@@ -107,12 +108,13 @@ def check_pools(state):
         assert in_use <= pool.max_concurrent, f"the pool {pool.name} is oversubscribed"
 
 
-def caps_over(state, job):
+def caps_over(state, job, moved_ids=()):
     """How many attempts run in the job's queue and farm, each with its cap."""
-    running = [it.step.job for worker in state.workers.values() for it in worker.attempts.values()]
     for kind, field in ((Queue, "queue_id"), (FarmRecord, "farm_id")):
         group = state.catalog.find(kind, getattr(job, field))
         if group and group.max_concurrent_tasks:
+            attempts = (it for worker in state.workers.values() for it in worker.attempts.values())
+            running = [it.step.job for it in attempts if it.id not in moved_ids]
             yield sum(getattr(it, field) == group.id for it in running), group.max_concurrent_tasks
 
 
@@ -123,10 +125,7 @@ def serves(worker, job):
 
 
 def is_chosen(worker, job):
-    def is_named(patterns):
-        return any(fnmatchcase(worker.profile.name.lower(), it.lower()) for it in patterns)
-
-    return not is_named(job.options.exclude) and is_named(job.options.only or ["*"])
+    return allows(job.options, worker.profile.name)
 
 
 def workers_of(job):
@@ -154,7 +153,9 @@ def grounds_to_idle(state, step, worker, now):
     if options.max_workers and len(workers_of(step.job)) >= options.max_workers:
         yield "worker_limit"
     is_holding = options.hold and step.job.approval != Approval.GIVEN
-    if is_holding and (scouts := scouts_of(step)) is not None and not scouts & step.waiting:
+    scouts = scouts_of(step) if is_holding else None
+    startable = step.waiting if scouts is None else scouts & step.waiting
+    if not startable:
         yield "scouting"
     if step.job.awaiting:
         yield "job_dependency"
@@ -184,7 +185,7 @@ def grounds_to_idle(state, step, worker, now):
                 yield "seats_held"
     has_failed_each = all(
         index in step.retry_states and worker.id in step.retry_states[index].failed_on
-        for index in step.waiting
+        for index in startable
     )
     others = (it for it in state.workers.values() if it is not worker and it.takes_work)
     others = (it for it in others if is_chosen(it, step.job))

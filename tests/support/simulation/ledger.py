@@ -1,74 +1,206 @@
 """What the server has promised, kept apart from it and never lost in a crash."""
 
+from dataclasses import dataclass
+
 import sqlalchemy as sa
 
-from sqi.model.states import JobStatus, Outcome
+from sqi.model.states import Approval, JobStatus, Outcome
 from sqi.model.task_ids import TaskKey
 from sqi.scheduler import effects, events
 from sqi.store import schema
+from sqi.store.load import load_jobs
+from tests.support.simulation.books import JobBook, StepBook, pictures_of
+from tests.support.simulation.frame_audit import MENDS, audit_request
+from tests.support.simulation.limit_audit import LimitAudit
+
+JOB_REQUESTS = events.JobEvent | events.JobSubmitted
+
+
+@dataclass(eq=False)
+class Run:
+    """An attempt."""
+
+    step: StepBook
+    pictures: set
+    worker_name: str
+    is_going: bool = True  # it runs, and is still wanted
+    is_stale: bool = False  # what it was started from has been taken back since
 
 
 class Ledger:
-    def __init__(self):
-        self.job_ids = set()
-        self.canceled_job_ids = set()
-        self.attempt_ids = set()
+    def __init__(self, seen):
+        self.seen = seen
+        self.books = {}  # by job id, deleted jobs too
+        self.runs = {}  # by attempt id, ended attempts too
+        self.limits = LimitAudit(seen)
         self.acknowledged_ids = set()
-        self.successes = {}  # the attempt's id, by task
-        self.completed_job_ids = set()
+        self.successes = {}  # the first task, by the attempt's id
+        self.history = []
         # A worker may still run these, while their tasks run elsewhere.
         self.given_up_ids = set()
+        self._running = {}
 
-    def note_granted(self, event):
-        match event:
-            case events.JobSubmitted():
-                self.job_ids.add(event.job.id)
-            case events.JobCanceled():
-                self.canceled_job_ids.add(event.job_id)
-            case events.JobRetried() | events.TaskRetried():
-                self.canceled_job_ids.discard(event.job_id)
-            case events.JobDeleted():
-                self.job_ids.remove(event.job_id)
+    def note_granted(self, event, actor, answer, its_effects, state):
+        is_change = self._follow_request(event, answer)
+        for attempt in (it.attempt for it in its_effects if isinstance(it, effects.SaveAttempt)):
+            if attempt.outcome == Outcome.SUCCEEDED:
+                self._note_success(attempt)
+        if isinstance(event, JOB_REQUESTS):
+            audit_request(event, self.books, state, self.runs.values(), self.seen)
+            self._check_told(event, actor, its_effects, is_change=is_change)
+        else:
+            entries = (it.entry for it in its_effects if isinstance(it, effects.AddHistory))
+            assert all(it.actor in (None, actor) for it in entries), "history has the wrong actor"
+        self._follow_jobs(state, event)
+        self._follow_attempts(state)
 
-    def note_committed(self, batch, state):
-        ends = (it.end for it in batch if isinstance(it, effects.JobEnded))
-        self.completed_job_ids |= {it.job_id for it in ends if it.status == JobStatus.COMPLETED}
+    def note_committed(self, batch, state, now):
+        for job in dict.fromkeys(it.job for it in batch if isinstance(it, effects.SaveJob)):
+            if not self.books[job.id].is_deleted:
+                self._follow_job(job, None)
         for effect in batch:
             match effect:
                 case effects.InsertAttempt(attempt=attempt):
-                    assert attempt.id not in self.attempt_ids, "an attempt id was reused"
-                    assert attempt.task_key not in self.successes, "a finished task was run again"
-                    assert attempt.step.job.id in self.job_ids - self.canceled_job_ids
-                    awaited = attempt.step.job.options.depends_on
-                    assert self.completed_job_ids.issuperset(awaited), "a job started too early"
-                    self.attempt_ids.add(attempt.id)
-                case effects.SaveAttempt(attempt=attempt) if attempt.outcome == Outcome.SUCCEEDED:
-                    first_id = self.successes.setdefault(attempt.task_key, attempt.id)
-                    assert first_id == attempt.id, "a task has two results"
+                    self._note_start(attempt)
                 case effects.SendAcknowledgement():
                     self.acknowledged_ids.add(effect.attempt_id)
+                case effects.AddHistory(entry=entry):
+                    self.history.append((entry.actor, entry.subject_id, entry.action))
+                    self.seen[entry.action] += 1
+        self._follow_attempts(state)
+        self.limits.check_timeouts(state, batch, self.runs, now)
         for worker in state.workers.values():
             assert self.acknowledged_ids.isdisjoint(worker.attempts), "an answered attempt runs"
 
     def check_stored(self, database):
-        jobs, steps, attempts = schema.jobs.c, schema.steps.c, schema.attempts.c
+        """Returns the stored jobs."""
+        attempts, history = schema.attempts.c, schema.history.c
         with database.reading() as connection:
-            statuses = dict(connection.execute(sa.select(jobs.id, jobs.status)).all())
-            step_rows = connection.execute(
-                sa.select(steps.job_id, steps.step_order, steps.succeeded)
-            ).all()
+            job_ids = connection.scalars(sa.select(schema.jobs.c.id)).all()
             attempt_rows = connection.execute(
                 sa.select(
                     attempts.id, attempts.job_id, attempts.step_order, attempts.task_index
                 ).where(attempts.outcome == Outcome.SUCCEEDED)
             ).all()
-        assert set(statuses) == self.job_ids, "the store has other jobs than were acknowledged"
-        assert all(
-            statuses[it] == JobStatus.CANCELED for it in self.canceled_job_ids & self.job_ids
-        )
-        kept = {task: it for task, it in self.successes.items() if task.job_id in self.job_ids}
+            told = sa.select(history.actor, history.subject_id, history.action)
+            entries = connection.execute(told.order_by(*schema.history.primary_key)).all()
+        books = {it.id: it for it in self.books.values() if not it.is_deleted}
+        assert set(job_ids) == set(books), "the store has other jobs than were acknowledged"
         assert {row.id: TaskKey(*row[1:]) for row in attempt_rows} == {
-            attempt_id: task for task, attempt_id in kept.items()
+            attempt_id: task for attempt_id, task in self.successes.items() if task.job_id in books
         }, "the store has other results than were acknowledged"
-        stored = {TaskKey(job, order, it) for job, order, tasks in step_rows for it in tasks}
-        assert stored == set(kept), "the store has other results than were acknowledged"
+        assert entries == self.history, "the store has another history than was committed"
+        jobs = load_jobs(database, job_ids)
+        for job in jobs:
+            book = books[job.id]
+            assert job.status == JobStatus.CANCELED or not book.is_canceled
+            asked = book.options, book.queue_id, book.revision
+            assert (job.options, job.queue_id, job.revision) == asked, "an edit was not stored"
+            for step, own in zip(job.steps, book.steps, strict=True):
+                assert pictures_of(step.space, step.all_tasks()) == own.pictures
+                done = pictures_of(step.space, step.succeeded)
+                assert done == own.done, "the store has other results than were acknowledged"
+        return jobs
+
+    def _follow_request(self, event, answer):
+        """Returns whether it has changed its job."""
+        if isinstance(event, events.RecordSaved):
+            self.limits.note_record(event.record)
+        elif isinstance(event, events.JobSubmitted):
+            self.books[event.job.id] = JobBook(self.books, event)
+        if not isinstance(event, events.JobEvent):
+            return True
+        book = self.books[event.job_id]
+        match event:
+            case events.JobCanceled():
+                book.is_canceled = True
+                return book.status != JobStatus.CANCELED or bool(book.cancel_reason)
+            case events.JobDeleted():
+                book.delete()
+            case events.JobChanged(patch=patch):
+                before = book.options, book.queue_id, book.revision
+                book.edit(patch, event.replan)
+                after = book.options, book.queue_id, book.revision
+                return after != before or patch.paused is not None
+            case events.TasksRequeued() | events.JobRetried() | events.FramesSkipped():
+                return bool(answer)
+        return True
+
+    def _check_told(self, event, actor, its_effects, *, is_change):
+        job_id = event.job.id if isinstance(event, events.JobSubmitted) else event.job_id
+        entries = [it.entry for it in its_effects if isinstance(it, effects.AddHistory)]
+        own = [it for it in entries if it.subject_id == job_id]
+        assert own or not is_change, "a change has left no history"
+        assert is_change or not entries, "history tells of what changed nothing"
+        for entry in entries:
+            expected = actor if entry in own else None
+            assert entry.actor == expected, "history has the wrong actor"
+
+    def _follow_jobs(self, state, event):
+        for job in state.jobs.values():
+            if job.status != self.books[job.id].status or isinstance(event, JOB_REQUESTS):
+                self._follow_job(job, event)
+
+    def _follow_job(self, job, event):
+        book = self.books[job.id]
+        if book.is_canceled and job.status != JobStatus.CANCELED:
+            has_new_frames = getattr(event, "replan", None) and any(
+                it.pictures - it.done - it.canceled for it in book.steps
+            )
+            is_asked = (isinstance(event, MENDS) or has_new_frames) and event.job_id == job.id
+            assert is_asked, "a job that a person canceled has come back"
+            book.is_canceled = False
+        book.status, book.cancel_reason = job.status, job.cancel_reason
+        book.awaits_approval = job.approval == Approval.AWAITED
+        book.is_left_ended &= job.status.is_terminal
+        if job.status == JobStatus.COMPLETED:
+            assert all(it.done == it.pictures for it in book.steps), "a job completed too early"
+            for other in self.books.values():
+                other.awaited_ids.discard(job.id)
+
+    def _note_start(self, attempt):
+        assert attempt.id not in self.runs, "an attempt id was reused"
+        job = self.books[attempt.step.job.id]
+        step = job.steps[attempt.step.order]
+        asked = step.tasks.keys() >= set(attempt.task_indices)
+        assert asked, "a task runs that is no longer part of its job"
+        made = pictures_of(attempt.step.space, attempt.task_indices)
+        self.runs[attempt.id] = Run(step, made, attempt.worker_name)
+        assert not job.is_deleted
+        assert not job.is_canceled
+        assert not job.awaited_ids, "a job started too early"
+        assert attempt.revision == job.revision, "an attempt has outdated parameters"
+        self.limits.check_hold(attempt, step)
+        self.seen["adaptive chunk"] += attempt.task_count > 1
+
+    def _follow_attempts(self, state):
+        attempts = [it for worker in state.workers.values() for it in worker.attempts.values()]
+        earlier, self._running = self._running, {it.id: self.runs[it.id] for it in attempts}
+        for attempt_id in earlier.keys() - self._running.keys():
+            earlier[attempt_id].is_going = False
+        for attempt in attempts:
+            run = self._running[attempt.id]
+            run.is_going = not attempt.stopping
+            assert not (run.is_going and run.is_stale), "a task runs on frames that are outdated"
+            if attempt.id not in earlier:
+                self._check_start(run)
+
+    def _check_start(self, run):
+        """Also of a lost attempt that is taken up again."""
+        step = run.step
+        assert not run.pictures & step.done, "a finished task was run again"
+        assert not run.pictures & step.canceled, "a frame that a person canceled has come back"
+        is_early = step.lacking_sources(run.pictures)
+        assert not is_early, "a task started too early"
+        assert not step.job.lacks_deleted_frames(step, run.pictures), "a task started too early"
+        others = (it for it in self._running.values() if it.step is step and it is not run)
+        assert not any(it.pictures & run.pictures for it in others), "a frame has two writers"
+        self.limits.check_start(run, self._running.values())
+
+    def _note_success(self, attempt):
+        if attempt.id not in self.successes:
+            run = self.runs[attempt.id]
+            assert not run.pictures & run.step.done, "a task has two results"
+            assert not run.is_stale, "a frame is older than one that it needs"
+            run.step.done |= run.pictures
+            self.successes[attempt.id] = attempt.task_key

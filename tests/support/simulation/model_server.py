@@ -6,7 +6,7 @@ import math
 from functools import cache
 
 from sqi.errors import SqiError
-from sqi.model.catalog import UsagePool
+from sqi.model.catalog import Queue, UsagePool
 from sqi.scheduler import effects, events, machine
 from sqi.scheduler.lifecycle.clock import follow_clock_step
 from sqi.scheduler.lifecycle.workers import may_be_copy
@@ -19,6 +19,7 @@ from tests.support.simulation.invariants import check_after_batch, check_safety
 from tests.support.simulation.ledger import Ledger
 
 LEASE_S = 30.0
+FARM_EVENTS = events.LinkEvent | events.WorkerConnected | events.WorkerLost
 
 
 class ModelServer:
@@ -30,16 +31,17 @@ class ModelServer:
     def __init__(self, database, policy, seen):
         self.database, self.policy, self.seen = database, policy, seen
         self.state = SchedulerState(policy, "load0")
-        self.ledger = Ledger()
+        self.ledger = Ledger(seen)
         self.inbox = []
         self.links = {}  # by worker id
         self.heard_at = {}
         self.clock_offset_s = self._known_offset_s = 1e6
         self._latest_hellos = {}  # the link's number, by worker id
+        self._moved_ids = set()  # of attempts that ran when their job changed its queue
         self._unwritten = []
         self._load_count = 0
         with database.writing() as connection:
-            for table in (schema.jobs, schema.workers, schema.records):
+            for table in (schema.jobs, schema.workers, schema.records, schema.history):
                 connection.execute(table.delete())
 
     def receive(self, link, event):
@@ -105,17 +107,14 @@ class ModelServer:
 
     def run_batch(self, now):
         """Apply and commit the inbox, and return the messages to send."""
-        granted, batch = self._apply(now)
+        batch = self._apply(now, will_commit=True)
         self._unwritten += [it for it in batch if isinstance(it, effects.Change)]
-        for event in granted:
-            self.ledger.note_granted(event)
-        self.ledger.note_committed(batch, self.state)
         return [it for it in batch if isinstance(it, effects.Send)]
 
     def crash_before_commit(self, now):
         self.write()
         committed = stored_state(self.state)
-        self._apply(now)
+        self._apply(now, will_commit=False)
         self._restart(committed, now)
 
     def crash_before_speaking(self, now):
@@ -127,10 +126,11 @@ class ModelServer:
 
     def write(self):
         if self._unwritten:
-            commit(self.database, self._unwritten)
+            for job, warnings in commit(self.database, self._unwritten).items():
+                job.warnings = warnings
             self._unwritten = []
 
-    def _apply(self, now):
+    def _apply(self, now, *, will_commit):
         requests, self.inbox = self.inbox, []
         now += self.clock_offset_s
         if needs_recall(self.state, requests):
@@ -139,22 +139,38 @@ class ModelServer:
         if step_s := self.clock_offset_s - self._known_offset_s:
             follow_clock_step(self.state, step_s)
             self._known_offset_s = self.clock_offset_s
-        granted = []
-        for event in requests:
+        for number, event in enumerate(requests):
             if isinstance(event, events.WorkerLost | events.WorkerDeleted):
                 self._give_up(event.worker_id)
+            actor = None if isinstance(event, FARM_EVENTS) else f"person{number}"
+            job = self.state.jobs.get(event.job_id) if isinstance(event, events.JobEvent) else None
+            queue_id, effect_count = job and job.queue_id, len(self.state.effects)
+            before = job and _job_rows(job)
             try:
-                machine.apply(self.state, event, now)
+                answer = machine.apply(self.state, event, now, actor)
             except SqiError:
                 self.seen["refusal"] += 1
+                is_same = len(self.state.effects) == effect_count and before == (
+                    job and _job_rows(job)
+                )
+                assert is_same, "a refused request has changed something"
             else:
-                granted.append(event)
                 self.seen[type(event).__name__] += 1
-            check_safety(self.state)
+                self.seen["stall"] += getattr(event, "is_stalled", False)
+                if job and job.queue_id != queue_id:
+                    self._moved_ids.update(
+                        it.id for step in job.steps for it in step.running.values()
+                    )
+                if will_commit:
+                    its_effects = self.state.effects[effect_count:]
+                    self.ledger.note_granted(event, actor, answer, its_effects, self.state)
+            check_safety(self.state, self._moved_ids)
         batch = machine.conclude(self.state, now)
-        check_safety(self.state)
+        check_safety(self.state, self._moved_ids)
+        if will_commit:
+            self.ledger.note_committed(batch, self.state, now)
         check_after_batch(self.state, now)
-        return granted, batch
+        return batch
 
     def _restart(self, committed, now):
         for link in self.links.values():
@@ -178,21 +194,27 @@ class ModelServer:
 
 def stored_state(state):
     """A copy of all that a restart must keep."""
-    rows = {("pool", it.id): it for it in state.catalog.all(UsagePool)}
+    rows = {(kind, it.id): it for kind in (UsagePool, Queue) for it in state.catalog.all(kind)}
     for worker in state.workers.values():
         rows["worker", worker.id] = _fields(worker)
     for job in state.jobs.values():
-        if job.status.is_terminal and not any(step.running for step in job.steps):
-            continue  # loaded only because another job needs its frames
-        rows["job", job.id] = _fields(job)
-        for step in job.steps:
-            rows["step", job.id, step.order] = _fields(step)
-            rows["waiting", job.id, step.order] = step.waiting | step.delayed
-            for attempt in step.running.values():
-                rows["attempt", attempt.id] = _fields(attempt)
-            for index, retry in step.retry_states.items():
-                lost = retry.lost_attempt and _fields(retry.lost_attempt)
-                rows["retry", step.task_key(index)] = _fields(retry), lost
+        # Otherwise it is loaded only because another job needs its frames.
+        if not job.status.is_terminal or any(step.running for step in job.steps):
+            rows |= _job_rows(job)
+    return rows
+
+
+def _job_rows(job):
+    rows = {("job", job.id): _fields(job)}
+    for step in job.steps:
+        rows["step", job.id, step.order] = _fields(step)
+        rows["waiting", job.id, step.order] = step.waiting | step.delayed
+        rows["tasks", job.id, step.order] = step.space, step.blocked.copy(), set(step.running)
+        for attempt in step.running.values():
+            rows["attempt", attempt.id] = _fields(attempt)
+        for index, retry in step.retry_states.items():
+            lost = retry.lost_attempt and _fields(retry.lost_attempt)
+            rows["retry", step.task_key(index)] = _fields(retry), lost
     return rows
 
 

@@ -21,6 +21,10 @@ class Entry:
     session_is_open: bool = False
     must_stop: bool = False
     frozen_turns: int = 0  # until the agent's deadline, when it kills a runner that does not answer
+    is_hung: bool = False  # it prints nothing and never ends, but it can be stopped
+    silent_since: float | None = None
+    stall_limit_s: int = 0
+    is_stalled: bool = False
 
 
 class ModelWorker:
@@ -69,21 +73,27 @@ class ModelWorker:
         self.is_troubled = is_troubled
         self.problem = "the disk is full" if is_troubled and is_told else ""
         self._send(events.WorkerProblemChanged, self.problem)
-        for attempt_id in self._running() if is_troubled else ():
+        for attempt_id in self.running_ids() if is_troubled else ():
             if self.random.random() < 0.5:
                 self._end(attempt_id, Outcome.RETURNED)
 
     def freeze_runners(self):
-        for attempt_id in self._running():
+        for attempt_id in self.running_ids():
             self.journal[attempt_id].frozen_turns = self.random.randint(2, 8)
 
-    def running_tasks(self):
-        return {attempt_id: self.journal[attempt_id].task for attempt_id in self._running()}
+    def hang_runners(self):
+        for attempt_id in self.running_ids():
+            self.journal[attempt_id].is_hung = True
+
+    def end_hangs(self, is_chosen):
+        """In the jobs for whose ids it is true."""
+        for entry in self.journal.values():
+            entry.is_hung = entry.is_hung and not is_chosen(entry.task.job_id)
 
     def drain(self):
         """The first signal lets tasks finish, and the second hands them back."""
         if self.is_draining:
-            for attempt_id in self._running():
+            for attempt_id in self.running_ids():
                 self._end(attempt_id, Outcome.RETURNED)
         self.is_draining = True
         self._send(events.WorkerDraining)
@@ -103,7 +113,7 @@ class ModelWorker:
         self.link.up.append(hello)
         return self.link
 
-    def work(self, *, is_faulty):
+    def work(self, now, *, is_faulty):
         """It renders whether or not it has a link."""
         for attempt_id, entry in self.journal.items():
             if is_faulty and self.random.random() < 0.55:
@@ -112,6 +122,11 @@ class ModelWorker:
                 entry.frozen_turns -= 1
                 if not entry.frozen_turns:  # the deadline of its stop, or of its timeout
                     self._end(attempt_id, Outcome.CANCELED if entry.must_stop else Outcome.FAILED)
+            elif entry.outcome is None and entry.is_hung:
+                entry.silent_since = entry.silent_since or now
+                entry.is_stalled = 0 < entry.stall_limit_s < now - entry.silent_since
+                if entry.is_stalled or entry.must_stop:
+                    self._end(attempt_id, Outcome.FAILED if entry.is_stalled else Outcome.CANCELED)
             elif entry.outcome is None:
                 outcome = self.random.choice(self.outcomes) if is_faulty else Outcome.SUCCEEDED
                 # A task may end by itself just before its notice.
@@ -135,10 +150,13 @@ class ModelWorker:
             case effects.SendAssignment(attempt=attempt) if attempt.id not in self.journal:
                 outcome = Outcome.RETURNED if self.is_draining or self.is_troubled else None
                 self.journal[attempt.id] = Entry(attempt.task_key, attempt.allotment, outcome)
+                self.journal[attempt.id].stall_limit_s = self.link.stall_limits_s[attempt.id]
                 self._report(attempt.id)
                 # Of the machine itself, which also runs what the server has given up.
-                in_use = [self.journal[it].allotment for it in self._running()]
+                in_use = [self.journal[it].allotment for it in self.running_ids()]
                 check_not_oversubscribed(self.offer, in_use)
+            case effects.SendStallLimit(attempt=attempt) if attempt.id in self.journal:
+                self.journal[attempt.id].stall_limit_s = self.link.stall_limits_s[attempt.id]
             case effects.SendStop() if message.attempt_id not in self.journal:
                 self._send(events.AttemptFinished, message.attempt_id, Outcome.CANCELED)
             case effects.SendStop() | effects.SendSessionEnd():
@@ -148,7 +166,7 @@ class ModelWorker:
                 entry = self.journal.pop(message.attempt_id, None)
                 assert entry is None or entry.outcome, "a running attempt was acknowledged"
 
-    def _running(self):
+    def running_ids(self):
         return [attempt_id for attempt_id, entry in self.journal.items() if not entry.outcome]
 
     def _end(self, attempt_id, outcome):
@@ -163,9 +181,8 @@ class ModelWorker:
     def _report(self, attempt_id):
         entry = self.journal[attempt_id]
         if entry.outcome:
-            self._send(
-                events.AttemptFinished, attempt_id, entry.outcome, 0, "", entry.session_is_open
-            )
+            facts = entry.outcome, 0, "", entry.session_is_open, None, entry.is_stalled
+            self._send(events.AttemptFinished, attempt_id, *facts)
         elif self.random.random() < 0.2:
             self._send(events.AttemptProgressed, attempt_id)
 

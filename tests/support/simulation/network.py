@@ -13,6 +13,7 @@ class Link:
     down: deque = field(default_factory=deque)  # its Send effects
     is_closed_by_server: bool = False
     problem: str = ""  # the last that has arrived
+    stall_limits_s: dict = field(default_factory=dict)  # as last sent, by attempt id
 
     @property
     def is_abandoned(self):

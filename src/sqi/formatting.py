@@ -13,6 +13,11 @@ def some_of(words: Sequence[str], shown: int = 3, total: int | None = None) -> s
     return ", ".join(words[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
+def frame_noun(frames: str) -> str:
+    """For frames as they are spelled, such as `-3` or `1-10`."""
+    return "frame" if frames.removeprefix("-").isdigit() else "frames"
+
+
 def duration(seconds: float, *, compact: bool = False) -> str:
     """The two largest units: `1 h 5 min`, or `1h 05m` for a terminal's narrow columns."""
     minutes, rest_s = divmod(max(0, round(seconds)), 60)

@@ -11,7 +11,7 @@ MAX_FRAME_JOBS = 100  # whose frames one job needs
 MAX_FRAME_TIES = 1000  # pairs of one of its steps and one of theirs
 MAX_RUNS_PER_FRAME = 1000  # separate runs of tasks that share a frame, in a step with such a tie
 
-_OFFSET = re.compile(r"[-+]?[0-9]{1,18}")
+OFFSET_PATTERN = re.compile(r"[-+]?[0-9]{1,18}")
 
 
 class FrameLink(Struct, frozen=True):
@@ -25,7 +25,7 @@ class FrameLink(Struct, frozen=True):
 def split_offsets(text: str) -> tuple[str, int, int]:
     """An entry of `depends_on_frames`, such as `3f9a -1 1`, as its job and its two offsets."""
     job_id, *offsets = text.strip().strip("\"'").split(maxsplit=3) or [""]
-    if len(offsets) > 2 or not all(map(_OFFSET.fullmatch, offsets)):
+    if len(offsets) > 2 or not all(map(OFFSET_PATTERN.fullmatch, offsets)):
         raise InputError(f"depends_on_frames: write {text[:80]!r} like 'JOB' or 'JOB -1 1'")
     numbers = list(map(int, offsets)) or [0]
     if max(map(abs, numbers)) > LARGEST_OFFSET:

@@ -25,7 +25,7 @@ from sqi.model.task_space import (
 )
 
 Offsets = tuple[int, int]
-Comb = tuple[range, int]  # stretches of frames: where each starts, ascending, and their length
+Windows = tuple[range, int]  # where each starts, ascending, and their width in frames
 
 _START = attrgetter("start")
 
@@ -74,7 +74,7 @@ class _Piece:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Strand:
+class _Segment:
     """Evenly spaced frames at neighbouring positions of one piece."""
 
     frames: range  # ascending
@@ -82,7 +82,7 @@ class _Strand:
     positions: range  # of each of `frames`
 
     def bounds_of(self, values: range) -> tuple[int, int]:
-        """The first and last frame of these, in a strand that is the whole of its piece."""
+        """The first and last frame of these, in a segment that is the whole of its piece."""
         if chunks := self.piece.chunks:
             values = range(chunks.position_of(values.start), chunks.position_of(values.stop))
         return self.frames[values.start], self.frames[values.stop - 1]
@@ -91,8 +91,8 @@ class _Strand:
         within = _places(self.frames, low, stop)
         return self._values(within) if within and self.piece.chunks else within
 
-    def values_in(self, comb: Comb) -> Iterator[range]:
-        starts, width = comb
+    def values_in(self, windows: Windows) -> Iterator[range]:
+        starts, width = windows
         frames = self.frames
         within = _places(frames, starts.start, starts[-1] + width)
         if not within:
@@ -102,12 +102,12 @@ class _Strand:
             return
         # Hits and misses repeat after this many frames.
         period = starts.step // gcd(starts.step, frames.step)
-        teeth = _places(starts, frames[within[0]] - width + 1, frames[within[-1]] + 1)
+        touching = _places(starts, frames[within[0]] - width + 1, frames[within[-1]] + 1)
 
         def is_hit(place: int) -> bool:
             return (frames[place] - starts.start) % starts.step < width
 
-        if period < len(teeth):
+        if period < len(touching):
             hits = list(filter(is_hit, within[:period]))
             if not hits:
                 return
@@ -115,10 +115,10 @@ class _Strand:
             if len(hits) == min(period, len(within)) or is_in_every_chunk:
                 yield self._values(range(hits[0], next(filter(is_hit, reversed(within))) + 1))
                 return
-        if len(within) < len(teeth):
+        if len(within) < len(touching):
             found = (range(place, place + 1) for place in filter(is_hit, within))
         else:
-            found = (_places(frames, starts[tooth], starts[tooth] + width) for tooth in teeth)
+            found = (_places(frames, starts[at], starts[at] + width) for at in touching)
         yield from map(self._values, filter(None, found))
 
     def _values(self, places: range) -> range:
@@ -139,20 +139,20 @@ class FrameMap:
             if (axis := frame_axis(piece))
         ]
         self._piece_stops = [piece.tasks.stop for piece in self._pieces]
-        strands = list(self._strands_of(IndexSet([range(space.count)]) - retired))
-        strands.sort(key=lambda strand: strand.frames.start)
-        self._firsts = [strand.frames.start for strand in strands]
-        self._lasts = sorted(strand.frames[-1] for strand in strands)
-        # Between two edges the same strands are present. Several may interleave.
+        segments = list(self._segments_of(IndexSet([range(space.count)]) - retired))
+        segments.sort(key=lambda segment: segment.frames.start)
+        self._firsts = [segment.frames.start for segment in segments]
+        self._lasts = sorted(segment.frames[-1] for segment in segments)
+        # Between two edges the same segments are present. Several may interleave.
         self._edges = sorted({*self._firsts, *(last + 1 for last in self._lasts)})
-        self._present: list[list[_Strand]] = [[] for _ in self._edges]
-        for strand in strands:
-            for place in self._stretches(strand.frames.start, strand.frames[-1]):
-                self._present[place].append(strand)
+        self._present: list[list[_Segment]] = [[] for _ in self._edges]
+        for segment in segments:
+            for place in self._stretches(segment.frames.start, segment.frames[-1]):
+                self._present[place].append(segment)
         # The usual step: one rising range, and no other parameter. It is spared all searching.
-        self._line: _Strand | None = None
-        if len(strands) == 1 and not retired and strands[0].positions.step == 1:
-            self._line = strands[0] if strands[0].piece.value_count == space.count else None
+        self._sole: _Segment | None = None
+        if len(segments) == 1 and not retired and segments[0].positions.step == 1:
+            self._sole = segments[0] if segments[0].piece.value_count == space.count else None
 
     @property
     def has_frames(self) -> bool:
@@ -164,7 +164,7 @@ class FrameMap:
         return max((len(piece.repeats) for piece in self._pieces), default=0)
 
     def frames_of(self, tasks: IndexSet) -> list[range]:
-        return [strand.frames for strand in self._strands_of(tasks)]
+        return [segment.frames for segment in self._segments_of(tasks)]
 
     def tasks_holding(self, frames: Iterable[range]) -> IndexSet:
         """`frames` must ascend."""
@@ -172,33 +172,33 @@ class FrameMap:
 
     def dependents(self, tasks: IndexSet, offsets: Offsets, target: "FrameMap") -> IndexSet:
         """The target's tasks that need any of these."""
-        if (line := self._line) and target._line:
+        if (sole := self._sole) and target._sole:
             first, last = offsets
-            found, final, step = [], line.frames[-1], line.frames.step
-            for low, high in map(line.bounds_of, tasks.runs()):
+            found, final, step = [], sole.frames[-1], sole.frames.step
+            for low, high in map(sole.bounds_of, tasks.runs()):
                 gap = step if high < final else 1
                 stop = max(high - first + 1, high + gap - last)
-                found.append(target._line.values_between(low - last, stop))
+                found.append(target._sole.values_between(low - last, stop))
             return IndexSet(found)
         runs = self.frames_of(tasks)
-        return target._tasks_in(comb for run in runs for comb in self._needers(run, offsets))
+        return target._tasks_in(it for run in runs for it in self._served_by(run, offsets))
 
     def needed_by(self, tasks: IndexSet, offsets: Offsets, target: "FrameMap") -> IndexSet:
         """The tasks here that any of those of the target needs."""
         runs = target.frames_of(tasks) if self.has_frames else []
-        return self._tasks_in(comb for run in runs for comb in self._needs(run, offsets))
+        return self._tasks_in(windows for run in runs for windows in self._needs(run, offsets))
 
     def around(self, tasks: IndexSet, offsets: Offsets, target: "FrameMap") -> IndexSet:
         """`needed_by`, and the tasks between those where the target steps over frames."""
-        if (line := self._line) and target._line:
+        if (sole := self._sole) and target._sole:
             first, last = offsets
-            earliest = min(first, last - line.frames.step + 1)
-            bounds = map(target._line.bounds_of, tasks.runs())
-            return IndexSet(line.values_between(it + earliest, to + last + 1) for it, to in bounds)
+            earliest = min(first, last - sole.frames.step + 1)
+            bounds = map(target._sole.bounds_of, tasks.runs())
+            return IndexSet(sole.values_between(it + earliest, to + last + 1) for it, to in bounds)
         spans = [range(it.start, it[-1] + 1) for it in target.frames_of(tasks) if self.has_frames]
-        return self._tasks_in(comb for span in spans for comb in self._needs(span, offsets))
+        return self._tasks_in(windows for span in spans for windows in self._needs(span, offsets))
 
-    def _needers(self, frames: range, offsets: Offsets) -> Iterator[Comb]:
+    def _served_by(self, frames: range, offsets: Offsets) -> Iterator[Windows]:
         """A frame serves the windows that cover it, and those in the gap after it."""
         first, last = offsets
         for place, run in self._cut(frames):
@@ -211,12 +211,12 @@ class FrameMap:
                 width = max(last - first + 1, self._after(alike.start) - alike.start)
                 yield _moved(alike, -last), width
 
-    def _needs(self, frames: range, offsets: Offsets) -> Iterator[Comb]:
+    def _needs(self, frames: range, offsets: Offsets) -> Iterator[Windows]:
         """Each window, and the latest frame up to its end, which lies in it unless it is empty."""
         first, last = offsets
         yield _moved(frames, first), last - first + 1
         for place, ends in self._cut(_moved(frames, last)):
-            steps = {strand.frames.step for strand in self._present[place]}
+            steps = {segment.frames.step for segment in self._present[place]}
             if 1 in steps:
                 continue
             if ends.step == 1 or not steps or ends.step <= self._only_step(place):
@@ -229,21 +229,21 @@ class FrameMap:
                 for alike in filter(None, (ends[at : at + 1], ends[at + count :: count])):
                     yield _moved(alike, self._up_to(alike.start) - alike.start), 1
 
-    def _tasks_in(self, combs: Iterable[Comb]) -> IndexSet:
+    def _tasks_in(self, wanted: Iterable[Windows]) -> IndexSet:
         values: dict[_Piece, list[range]] = {}
-        for comb in combs:
-            starts, width = comb
+        for windows in wanted:
+            starts, width = windows
             places = self._stretches(starts.start, starts[-1] + width - 1)
             present = self._present[places.start : places.stop]
-            for strand in present[0] if len(present) == 1 else dict.fromkeys(chain(*present)):
-                values.setdefault(strand.piece, []).extend(strand.values_in(comb))
+            for segment in present[0] if len(present) == 1 else dict.fromkeys(chain(*present)):
+                values.setdefault(segment.piece, []).extend(segment.values_in(windows))
         runs = [run for piece, its in values.items() for run in piece.tasks_at(_joined(its))]
         tasks = IndexSet(_joined(runs))
         if self.retired:  # one may hold a frame that another task of its piece still has
             tasks.subtract(IndexSet(it for run in tasks.runs() for it in self.retired.runs_in(run)))
         return tasks
 
-    def _strands_of(self, tasks: IndexSet) -> Iterator[_Strand]:
+    def _segments_of(self, tasks: IndexSet) -> Iterator[_Segment]:
         for piece in self._pieces_of(tasks):
             for run in piece.positions_of(tasks):
                 position = run.start
@@ -251,7 +251,7 @@ class FrameMap:
                     positions = range(position, position := position + len(frames))
                     if frames.step < 0:
                         frames, positions = frames[::-1], positions[::-1]
-                    yield _Strand(frames, piece, positions)
+                    yield _Segment(frames, piece, positions)
 
     def _pieces_of(self, tasks: IndexSet) -> Iterator[_Piece]:
         place, stops = 0, self._piece_stops
@@ -275,11 +275,11 @@ class FrameMap:
 
     def _repeat_count(self, place: int, run: range) -> int:
         """After how many of the run's members the frames around them look the same again."""
-        steps = {strand.frames.step for strand in self._present[place]}
+        steps = {segment.frames.step for segment in self._present[place]}
         return 1 if 1 in steps else lcm(run.step, *steps) // run.step
 
     def _only_step(self, place: int) -> int:
-        """0 if several strands are present."""
+        """0 if several segments are present."""
         present = self._present[place]
         return present[0].frames.step if len(present) == 1 else 0
 
@@ -287,8 +287,8 @@ class FrameMap:
         """The next frame of the step. After its last frame, the next integer."""
         place = bisect_right(self._firsts, frame)
         found = self._firsts[place : place + 1]
-        for strand in self._present[bisect_right(self._edges, frame) - 1]:
-            run = strand.frames
+        for segment in self._present[bisect_right(self._edges, frame) - 1]:
+            run = segment.frames
             if frame < run[-1]:
                 found.append(frame + run.step - (frame - run.start) % run.step)
         return min(found, default=frame + 1)
@@ -297,8 +297,8 @@ class FrameMap:
         """The step's latest frame that is not after this one, which is not before its first."""
         place = bisect_right(self._lasts, frame)
         found = self._lasts[max(place - 1, 0) : place]
-        for strand in self._present[bisect_right(self._edges, frame) - 1]:
-            found.append(frame - (frame - strand.frames.start) % strand.frames.step)
+        for segment in self._present[bisect_right(self._edges, frame) - 1]:
+            found.append(frame - (frame - segment.frames.start) % segment.frames.step)
         return max(found)
 
 

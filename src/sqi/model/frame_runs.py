@@ -1,6 +1,6 @@
 """Sets of frames as evenly spaced runs, so that a million frames on twos are still one run.
 
-What these functions return is ordered: each run rises, and ends before the next one starts.
+A list that is returned here is ordered: each run rises, and ends before the next one starts.
 """
 
 import heapq
@@ -22,11 +22,11 @@ def united(runs: Iterable[range]) -> list[range]:
     if all(earlier[-1] < later[0] for earlier, later in pairwise(rest)):
         return _joined(rest)
     # The widest steps first: two runs on fours make one on twos, which then meets its like.
-    woven: list[range] = []
+    merged: list[range] = []
     for step in sorted({run.step for run in rest if len(run) > 2}, reverse=True)[:_MOST_ROUNDS]:
-        woven = _joined(_woven([*woven, *(run for run in rest if run.step == step)]))
+        merged = _joined(_merged([*merged, *(run for run in rest if run.step == step)]))
         rest = [run for run in rest if run.step != step]
-    return _joined(_woven([*woven, *rest])) if rest else woven
+    return _joined(_merged([*merged, *rest])) if rest else merged
 
 
 def common(one: Sequence[range], other: Sequence[range]) -> list[range]:
@@ -51,6 +51,15 @@ def shared_with(run: range, ordered: Sequence[range]) -> Iterator[range]:
 
 def frame_count(runs: Iterable[range]) -> int:
     return sum(map(len, runs))
+
+
+def contiguous(runs: Iterable[range]) -> Iterator[range]:
+    """The same frames in runs with a step of 1, in the same order. There may be very many."""
+    for run in runs:
+        if run.step == 1:
+            yield run
+        else:
+            yield from (range(frame, frame + 1) for frame in run)
 
 
 def refuse_if_scattered(run_count: int) -> None:
@@ -100,7 +109,8 @@ def _rest_of(run: range, removed: Sequence[range]) -> Iterator[range]:
     yield rest
 
 
-def _woven(runs: list[range]) -> Iterator[range]:
+def _merged(runs: list[range]) -> Iterator[range]:
+    """Rising runs, cut where they overlap or interleave, in order."""
     heap = [(run.start, run.step, run.stop) for run in runs]
     heapq.heapify(heap)
 

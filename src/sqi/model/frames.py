@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from sqi.errors import InputError
+from sqi.formatting import some_of
 from sqi.model.frame_ranges import read_ranges
 from sqi.model.frame_runs import united, without
 from sqi.model.frame_shapes import FrameShape, numbers_of
@@ -114,6 +115,12 @@ class FrameSearch:
                 missing.difference_update(rising[start:stop])
         self.missing = missing
         return tasks
+
+    def refuse_missing(self) -> None:
+        """Raises if none of the steps so far has one of the frames."""
+        if self.missing:
+            shown = some_of(list(map(str, sorted(self.missing)[:5])), 5, len(self.missing))
+            raise InputError(f"frames: no task renders {shown}; `sqi tasks` lists what there is")
 
     def _tasks_in_piece(self, space: TaskSpace) -> IndexSet:
         if (axis := frame_axis(space)) is None:

@@ -1,11 +1,11 @@
 """Storing what an edit or a skip has done to a step's tasks."""
 
-from collections.abc import Iterable
 from itertools import chain, islice
 
 import sqlalchemy as sa
 
 from sqi.formatting import some_of
+from sqi.model.frame_runs import contiguous
 from sqi.model.frames import frames_of
 from sqi.model.job_warnings import SKIPPED
 from sqi.model.ranges import IndexSet
@@ -42,14 +42,6 @@ def write_space(connection: sa.Connection, book: WarningBook, change: SaveSpace)
 def write_skips(book: WarningBook, job: Job) -> None:
     steps = [step for step in job.steps if step.skipped]
     runs = chain.from_iterable(frames_of(it.space, it.skipped) for it in steps if it.space)
-    frames = IndexSet(sorted(islice(_unbroken(runs), _MOST_RUNS_LISTED), key=lambda it: it.start))
+    frames = IndexSet(sorted(islice(contiguous(runs), _MOST_RUNS_LISTED), key=lambda it: it.start))
     names = some_of([step.name for step in steps])
     book.set_own(SKIPPED, f"frames of {names} were skipped, and have not been rendered", frames)
-
-
-def _unbroken(runs: Iterable[range]) -> Iterable[range]:
-    for run in runs:
-        if run.step == 1:
-            yield run
-        else:
-            yield from (range(frame, frame + 1) for frame in run)

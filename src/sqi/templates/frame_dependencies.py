@@ -3,14 +3,13 @@
 A template says it in a variable of the step's environment, which keeps it legal OpenJD.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
 from sqi.errors import InputError
 from sqi.formatting import some_of
-from sqi.model.frame_links import LARGEST_OFFSET, FrameLink
+from sqi.model.frame_links import LARGEST_OFFSET, OFFSET_PATTERN, FrameLink
 from sqi.model.frames import frame_axis
 from sqi.model.task_space import TaskSpace
 from sqi.templates.parts import Part
@@ -19,7 +18,6 @@ from sqi.templates.scope import Scope
 VARIABLE = "SQI_FRAME_DEPENDENCIES"
 MAX_FRAME_LINKS = 50  # of one step
 
-_OFFSET = re.compile(r"[-+]?[0-9]{1,18}")
 _NEEDS_FRAMES = "give it an integer task parameter named Frame, or remove this line"
 
 
@@ -77,7 +75,7 @@ def _split(line: str, names: list[str]) -> tuple[str, list[int]]:
     """A name may end in a number, so the longest one that fits is meant."""
     for offset_count in range(3):
         typed, *offsets = line.rsplit(None, offset_count)
-        if not all(map(_OFFSET.fullmatch, offsets)):
+        if not all(map(OFFSET_PATTERN.fullmatch, offsets)):
             break
         if name := _find(typed, names):
             return name, list(map(int, offsets))

@@ -205,7 +205,10 @@ def test_a_skip_names_frames_and_perhaps_a_step(farm):
         return answer(farm.api.post(f"/jobs/{job_id}/skip", json=body), status)
 
     assert "it has Render" in skip(422, frames="1", step="Comp")
+    assert "it has Render" in skip(422, frames="1", step="")  # as from an unset shell variable
     assert "none are named" in skip(422, frames=" ")
     assert "name fewer" in skip(422, frames="1," * 5001)
     assert skip(422, frames="9").startswith("frames: ")
     assert [skip(200, frames="1 2", step="render")["skipped"] for _ in "12"] == [2, 0]
+    again = farm.api.post(f"/jobs/{job_id}/requeue", json={"frames": "1", "step": "render"})
+    assert answer(again, 200)["retried"] == 1

@@ -1,7 +1,7 @@
 """A job's scout frames, what they predict, and how to approve them."""
 
 from sqi.cli.user import wording
-from sqi.formatting import counted, some_of
+from sqi.formatting import counted, frame_noun, some_of
 from sqi.model.states import TaskStatus
 from sqi.protocol.api import JobDetail, Scouting, ScoutTask
 
@@ -32,7 +32,7 @@ def scouting_lines(job: JobDetail) -> list[str]:
 
 
 def _describe_scout(task: ScoutTask) -> str:
-    noun = "frame" if task.frames.lstrip("-").isdigit() else "frames"
+    noun = frame_noun(task.frames)
     what = f"{noun} {task.frames}" if task.frames else f"task {wording.short_id(task.task_id)}"
     took = "" if task.seconds is None else f" in {wording.span(task.seconds)}"
     log = f"; `sqi logs {wording.short_id(task.task_id)}` says why"

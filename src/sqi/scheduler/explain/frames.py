@@ -8,7 +8,6 @@ from sqi.model.ranges import IndexSet
 from sqi.scheduler.entities import FrameTie, Step
 from sqi.scheduler.explain.reasons import AwaitsFrames, FramesFailed, JobName, Reason
 from sqi.scheduler.lifecycle.frame_ties import dependents_of, needs_of, surroundings_of
-from sqi.scheduler.state import SchedulerState
 
 # For more, the frames between the needed ones are named too, which spares listing each.
 _MOST_TASKS_TRACED = 1000
@@ -16,7 +15,7 @@ _MOST_TASKS_TRACED = 1000
 _MOST_RUNS_TRACED = 500
 
 
-def frame_delays(state: SchedulerState, step: Step) -> Iterator[Reason]:
+def frame_delays(step: Step) -> Iterator[Reason]:
     """First the frames that will not come unless somebody acts."""
     for kind in (FramesFailed, AwaitsFrames):
         for tie in step.frame_sources:

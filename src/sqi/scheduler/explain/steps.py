@@ -128,7 +128,7 @@ def _explain_wait(state: SchedulerState, step: Step, now: float) -> Iterator[Rea
     yield from delays.own_delays(state, step, now)
     if is_paused:
         yield from timed_out_tasks(step)
-    frames = list(frame_delays(state, step)) if step.blocked else []
+    frames = list(frame_delays(step)) if step.blocked else []
     yield from (it for it in frames if it.needs_action)
     held_back = chain((it for it in frames if not it.needs_action), scouting([step]))
     if not is_queued:
@@ -150,7 +150,7 @@ def _explain_running_job(
     state: SchedulerState, job: Job, waiting: list[Step], now: float
 ) -> Iterator[Reason]:
     for step in (it for it in waiting if it.blocked):
-        yield from (it for it in frame_delays(state, step) if it.needs_action)
+        yield from (it for it in frame_delays(step) if it.needs_action)
     for step in job.steps:
         yield from slow_tasks(state, step, now)
     for step in (it for it in job.steps if it.retry_states):

@@ -139,7 +139,7 @@ def _apply(state: SchedulerState, job: Job, edit: _Edit, now: float) -> None:
     if edit.reshapes:
         follow_changes(state, job, {plan.step: plan.added for plan in edit.reshapes}, now)
     scouts.follow_edit(state, job, earlier_options, now)
-    time_limits.follow_edit(state, job, now)
+    time_limits.follow_edit(state, job)
     for step in job.steps:
         update_queue_position(state, step)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from sqi.formatting import counted, some_of
+from sqi.formatting import counted, frame_noun, some_of
 from sqi.model import catalog
 from sqi.model.frames import spell_frames_of
 from sqi.model.history import HistoryEntry, SubjectKind, shortened
@@ -90,7 +90,7 @@ def record_ends(state: SchedulerState, now: float) -> None:
 
 def describe_tasks(step: Step, tasks: IndexSet) -> str:
     if step.space and (frames := spell_frames_of(step.space, tasks)):
-        return f"{'frame' if frames.lstrip('-').isdigit() else 'frames'} {frames} of {step.name}"
+        return f"{frame_noun(frames)} {frames} of {step.name}"
     return f"{counted(len(tasks), 'task')} of {step.name}"
 
 

@@ -53,7 +53,7 @@ def on_record_saved(state: SchedulerState, event: events.RecordSaved[Record], no
             for step in job.steps:
                 update_queue_position(state, step)
     if isinstance(record, WorkGroup):
-        time_limits.on_group_saved(state, record, now)
+        time_limits.on_group_saved(state, record)
     mark_all_dirty(state)
     return record
 

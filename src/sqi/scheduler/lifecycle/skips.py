@@ -81,9 +81,7 @@ def _plan(job: Job, steps: list[Step], numbers: list[int]) -> Iterator[_Skip]:
     """
     search = FrameSearch(numbers)
     found = {step: search.tasks_in(space_of(step), step.retired) for step in steps}
-    if search.missing:
-        shown = some_of(list(map(str, sorted(search.missing)[:5])), 5, len(search.missing))
-        raise InputError(f"frames: no task renders {shown}; `sqi tasks` lists what there is")
+    search.refuse_missing()
     named = united(IndexSet.of(*sorted(numbers)).runs())
     left: dict[int, list[range]] = {}  # of the named frames, for the dependents of each step
     skipped_before: dict[int, list[range]] = {}  # in each step or those that it depends on

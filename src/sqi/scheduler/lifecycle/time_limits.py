@@ -35,7 +35,7 @@ def watch(state: SchedulerState, attempt: Attempt) -> None:
         _check_by(state, _due_at(attempt, timeout_s))
 
 
-def remind(state: SchedulerState, attempt: Attempt, now: float) -> None:
+def remind(state: SchedulerState, attempt: Attempt) -> None:
     """Tell the attempt's worker where its limits stand. They have changed, or it has been away."""
     connection = state.workers[attempt.worker_id].connection
     if connection is None or attempt.stopping:
@@ -47,16 +47,16 @@ def remind(state: SchedulerState, attempt: Attempt, now: float) -> None:
         watch(state, attempt)
 
 
-def follow_edit(state: SchedulerState, job: Job, now: float) -> None:
+def follow_edit(state: SchedulerState, job: Job) -> None:
     for step in job.steps:
         for attempt in dict.fromkeys(step.running.values()):
-            remind(state, attempt, now)
+            remind(state, attempt)
 
 
-def on_group_saved(state: SchedulerState, group: WorkGroup, now: float) -> None:
+def on_group_saved(state: SchedulerState, group: WorkGroup) -> None:
     for _, attempt in _within_reach(state):
         if group.id in (attempt.step.job.queue_id, attempt.step.job.farm_id):
-            remind(state, attempt, now)
+            remind(state, attempt)
 
 
 def next_at(state: SchedulerState) -> float | None:

@@ -207,10 +207,10 @@ def _reconcile(
             if running.stopping:
                 state.effects.append(SendStop(event.connection, attempt_id, running.message))
             else:
-                time_limits.remind(state, running, now)
+                time_limits.remind(state, running)
         elif (lost := worker.lost_attempts.get(attempt_id)) and can_resume(state, lost):
             resume_attempt(state, lost, now)
-            time_limits.remind(state, lost, now)
+            time_limits.remind(state, lost)
             resumed.append(lost)
         else:
             worker.stray_attempt_ids.add(attempt_id)

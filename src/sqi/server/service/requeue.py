@@ -5,7 +5,6 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from sqi.errors import InputError, NotFoundError
-from sqi.formatting import some_of
 from sqi.model.frames import FrameSearch, parse_frames, spell_frames_of
 from sqi.model.ranges import IndexSet
 from sqi.model.task_ids import parse_task_id
@@ -16,6 +15,7 @@ from sqi.scheduler.events import RequeuedTasks, RequeuePreviewed, TasksRequeued
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
 from sqi.server.service.jobs import authorize_change
+from sqi.server.service.step_names import order_of_step
 
 
 class _Layout(NamedTuple):
@@ -65,13 +65,13 @@ async def _named_tasks(
             "nothing is named to run again; give frames, such as 12,40-45, or task_ids"
         )
     steps = await backend.view_job(job_id, lambda _, job: list(map(_layout_of, job.steps)))
-    names = [step.name for step in steps]
-    if request.step is not None and request.step not in names:
-        raise InputError(f"step: the job has no {request.step!r}; it has {some_of(names, 10)}")
+    meant = dict(enumerate(steps))
+    if request.step is not None:
+        order = order_of_step(request.step, [step.name for step in steps])
+        meant = {order: steps[order]}
     task_counts = [step.task_count for step in steps]
     tasks_by_step = await asyncio.to_thread(_tasks_of_ids, job_id, task_counts, request.task_ids)
     if request.frames:
-        meant = {order: it for order, it in enumerate(steps) if request.step in (None, it.name)}
         await asyncio.to_thread(_add_tasks_of_frames, tasks_by_step, meant, request.frames)
     return tasks_by_step
 
@@ -99,6 +99,4 @@ def _add_tasks_of_frames(
     for order, step in steps.items():
         if tasks := search.tasks_in(step.space, step.retired):
             tasks_by_step.setdefault(order, IndexSet()).update(tasks)
-    if search.missing:
-        shown = some_of(list(map(str, sorted(search.missing)[:5])), 5, len(search.missing))
-        raise InputError(f"frames: no task renders {shown}; `sqi tasks` lists what there is")
+    search.refuse_missing()

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqi.errors import InputError
-from sqi.formatting import some_of
 from sqi.model.frames import FrameSearch, frame_ranges_of, parse_frames, spell_frames_of
 from sqi.model.ranges import IndexSet
 from sqi.model.task_ids import parse_task_id
@@ -42,8 +41,10 @@ async def preview_skip(
     backend: Backend, job_id: str, step_order: int, request: api.SkipRequest
 ) -> SkipPreview:
     """It changes nothing."""
+    retired = await backend.view_job(job_id, lambda _, job: job.steps[step_order].retired.copy())
+    # Read last, since an edit only adds to it.
     space = (await backend.contents.get(job_id, step_order)).tasks
-    named = await asyncio.to_thread(_tasks_of, space, request.frames)
+    named = await asyncio.to_thread(_tasks_of, space, retired, request.frames)
 
     def view(_state: SchedulerState, job: Job) -> tuple[IndexSet, int, int]:
         step = job.steps[step_order]
@@ -60,10 +61,8 @@ async def preview_skip(
     )
 
 
-def _tasks_of(space: TaskSpace, frames: str) -> IndexSet:
+def _tasks_of(space: TaskSpace, retired: IndexSet, frames: str) -> IndexSet:
     search = FrameSearch(parse_frames(frames))
-    tasks = search.tasks_in(space)
-    if search.missing:
-        shown = some_of(list(map(str, sorted(search.missing)[:5])), 5, len(search.missing))
-        raise InputError(f"frames: no task of this step renders {shown}")
+    tasks = search.tasks_in(space, retired)
+    search.refuse_missing()
     return tasks

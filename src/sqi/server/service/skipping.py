@@ -1,12 +1,12 @@
 """Skipping frames: they count as done without being rendered."""
 
 from sqi.errors import InputError
-from sqi.formatting import some_of
 from sqi.protocol import api
 from sqi.scheduler.events import FramesSkipped
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
 from sqi.server.service.jobs import authorize_change
+from sqi.server.service.step_names import order_of_step
 
 LONGEST_FRAMES = 10_000  # characters; the scheduler reads them between two assignments
 
@@ -22,17 +22,8 @@ async def skip_frames(
     if not request.frames.strip():
         raise InputError("frames: none are named; write them like 12,40-45")
     order = None
-    if request.step:
+    if request.step is not None:
         names = await backend.view_job(job_id, lambda _, job: [it.name for it in job.steps])
-        order = _order_of(request.step, names)
+        order = order_of_step(request.step, names)
     skipped = await backend.loop.ask(FramesSkipped(job_id, request.frames, order))
     return api.FramesSkipped(job_id=job_id, skipped=skipped)
-
-
-def _order_of(typed: str, names: list[str]) -> int:
-    if typed in names:
-        return names.index(typed)
-    alike = [order for order, it in enumerate(names) if it.casefold() == typed.strip().casefold()]
-    if len(alike) != 1:
-        raise InputError(f"step: the job has no {typed[:80]!r}; it has {some_of(names, 10)}")
-    return alike[0]

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from sqi.model.frame_runs import contiguous
 from sqi.model.frame_sets import spell_frames
 from sqi.model.frames import frame_ranges_of
 from sqi.model.paths import PathRule, place_of
@@ -317,9 +318,8 @@ def _one_line(problem: str) -> str:
 def _written_frames(attempt: Attempt, space: TaskSpace) -> str:
     if not (written := written_frames(attempt)):
         return ""
-    if space.locate(attempt.task_index)[
-        0
-    ].chunking:  # the chunk that failed may have been a larger one
+    piece, _ = space.locate(attempt.task_index)
+    if piece.chunking:  # the chunk that failed may have been a larger one
         own = [only_frame(space, index) for index in attempt.task_indices]
         written = IndexSet.of(*(it for it in own if it is not None and it in written))
     return spell_frames(written, MAX_WRITTEN_RUNS)
@@ -331,10 +331,7 @@ def _skipped_frames(step: Step) -> str:
     for earlier in map(step.job.steps.__getitem__, step.depends_on):
         if earlier.skipped and earlier.space:
             tasks = IndexSet(itertools.islice(earlier.skipped.runs(), MAX_WRITTEN_RUNS))
-            runs = itertools.chain.from_iterable(
-                [it] if it.step == 1 else (range(frame, frame + 1) for frame in it)
-                for it in frame_ranges_of(earlier.space, tasks)
-            )
+            runs = contiguous(frame_ranges_of(earlier.space, tasks))
             frames.update(IndexSet(itertools.islice(runs, MAX_WRITTEN_RUNS)))
     return spell_frames(frames, MAX_WRITTEN_RUNS)
 

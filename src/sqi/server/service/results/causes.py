@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import islice
 
-from sqi.formatting import counted, some_of
+from sqi.formatting import counted, frame_noun, some_of
 from sqi.model.frames import spell_frames_of
 from sqi.model.ranges import IndexSet
 from sqi.scheduler.entities import Job
@@ -131,5 +131,5 @@ async def _describe(backend: Backend, group: _Group, steps: dict[int, _StepNow])
 
 def name_tasks(frames: str, task_count: int, step_name: str) -> str:
     """Such as `2 tasks of Render (frames 1-20)`."""
-    noun = "frame" if frames.removeprefix("-").isdigit() else "frames"
-    return f"{counted(task_count, 'task')} of {step_name}" + (frames and f" ({noun} {frames})")
+    which = frames and f" ({frame_noun(frames)} {frames})"
+    return f"{counted(task_count, 'task')} of {step_name}{which}"

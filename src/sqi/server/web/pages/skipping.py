@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fastapi import Request, Response
 
-from sqi.formatting import counted, some_of
+from sqi.formatting import counted, frame_noun, some_of
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Principal
@@ -40,7 +40,7 @@ async def skip_or_ask(
 
 
 def _ask(request: Request, frames: str, step_name: str, preview: SkipPreview) -> Response:
-    noun = "frame" if frames.removeprefix("-").isdigit() else "frames"
+    noun = frame_noun(frames)
     details = [f"This touches {name_tasks(preview.task_frames, preview.task_count, step_name)}."]
     if preview.running_count:
         details.append(f"{counted(preview.running_count, 'running task')} will be stopped.")

@@ -1,5 +1,7 @@
 """Which previews each task has."""
 
+from collections.abc import Sequence
+
 import sqlalchemy as sa
 
 from sqi.model.task_ids import TaskKey
@@ -43,9 +45,12 @@ def list_job_previews(
 
 
 def list_previews(
-    database: Database, job_id: str, step_order: int, tasks: range, limit: int
+    database: Database, job_id: str, step_order: int, tasks: Sequence[int], limit: int
 ) -> list[tuple[int, str, str, str]]:
-    """The task's index, the name and the id of each, and the id of its task's last attempt."""
+    """The task's index, the name and the id of each, and the id of its task's last attempt.
+
+    They come in the order of `tasks`.
+    """
     last_attempt = (
         sa.select(attempts.c.id)
         .where(*(attempts.c[name] == previews.c[name] for name in TaskKey._fields))
@@ -54,11 +59,16 @@ def list_previews(
         .limit(1)
         .scalar_subquery()
     )
-    query = (
-        sa.select(previews.c.task_index, previews.c.name, previews.c.id, last_attempt)
-        .where(previews.c.job_id == job_id, previews.c.step_order == step_order)
-        .where(previews.c.task_index >= tasks.start, previews.c.task_index < tasks.stop)
-        .order_by(previews.c.task_index, previews.c.name)
+    query = sa.select(previews.c.task_index, previews.c.name, previews.c.id, last_attempt).where(
+        previews.c.job_id == job_id, previews.c.step_order == step_order
     )
+    index = previews.c.task_index
+    if isinstance(tasks, range):
+        query = query.where(index >= tasks.start, index < tasks.stop).order_by(index)
+    elif tasks:
+        places = {it: place for place, it in enumerate(tasks)}
+        query = query.where(index.in_(tasks)).order_by(sa.case(places, value=index))
+    else:
+        return []
     with database.reading() as connection:
-        return list(connection.execute(query.limit(limit)).tuples())
+        return list(connection.execute(query.order_by(previews.c.name).limit(limit)).tuples())

@@ -1,5 +1,6 @@
 """A job's options in the forms that submit, edit and resubmit it."""
 
+import re
 from contextlib import closing
 
 import pytest
@@ -165,6 +166,20 @@ def test_the_grid_pages_over_the_tasks_that_an_edit_has_left(farm, web):
     assert 'first=950">Next' in web.part(f"/jobs/{job_id}", "frames")
     assert ends(950) == ("951", "2010", 60)
     assert "Previous Tasks 201\u2013260 of 260" in web.words(f"/jobs/{job_id}?first=950", "frames")
+
+
+def test_added_frames_stand_on_the_sheet_where_they_belong(farm, web):
+    job_id = farm.submit(job_template(python_step("pass", frames="101-699:2")))
+    path = f"/jobs/{job_id}"
+    farm.api.patch(path, json={"add_frames": "1-700"}).raise_for_status()
+
+    def frames_at(query):
+        return [int(it) for it in web.words(path + query, "grid-0").split()[1::2]]
+
+    assert frames_at("") == list(range(1, 201))
+    assert frames_at("?first=299") == list(range(601, 701))  # the task of frame 699
+    spans = re.findall(r'title="(\d+) to (\d+)', web.part(path, "strip"))
+    assert spans == [("1", "200"), ("201", "400"), ("401", "600"), ("601", "700")]
 
 
 def test_all_that_match_are_counted_first_and_no_later_job_is_touched(farm, web):

@@ -8,7 +8,9 @@ from PIL import Image
 
 from tests.support.farm import job_template, python_step, wait_until
 from tests.support.gates import waiting_for
-from tests.support.web.page_reader import PageReader
+from tests.support.web.form_products import product_with
+from tests.support.web.page_reader import PageReader, fields_of
+from tests.support.web.tabs import submit_waiting
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +42,11 @@ def test_scouts_are_shown_and_approved_and_each_attempt_keeps_its_values(farm, w
         "for approval.* Work 3 .*1 task Predicted time .* on 1 worker Core-hours .* Approve",
         web.words(path, "scouts"),
     )
+    assert "earlier values" not in web.words(path, "scouts")
     farm.api.patch(path, json={"parameters": {"Samples": "64"}}).raise_for_status()
+    assert web.words(path, "scouts").count("earlier values") == 2
+    assert "has changed Samples since" in web.words(path, "scouts")
+    assert "then press Approve" in web.words("/jobs")
     assert web.answer("/jobs", **approve) == ("done", "1 job approved.")
     assert web.answer("/jobs", **approve)[0] == "neutral"
     farm.wait_for_job(job_id)
@@ -51,6 +57,32 @@ def test_scouts_are_shown_and_approved_and_each_attempt_keeps_its_values(farm, w
     assert "Samples 64" in later
     assert "≠" not in later
     assert len(re.findall(r"succeeded [\d.]+ s", web.words(f"{path}/tasks", "tasks"))) == 3
+
+
+@pytest.mark.parametrize("action", ["edit", "resubmit", "submit"])
+def test_a_misspelt_worker_is_asked_about_before_anything_changes(farm, web, action):
+    job_id = submit_waiting(farm, "Plain")
+    path = "/submit" if action == "submit" else f"/jobs/{job_id}/{action}"
+    with product_with(farm, steps=[python_step("pass")]):
+        form = fields_of(web.part(f"{path}?product=form", "job-form"))
+        count = farm.get("/jobs")["total"]
+        asked = web.question(path, **form | {"exclude": "wroker"})
+        assert "“Never these workers” wroker matches no known worker; did you mean worker?" in asked
+        assert (farm.get("/jobs")["total"], farm.get(f"/jobs/{job_id}")["exclude"]) == (count, [])
+        for name, confirmed in (("wroker", "yes"), ("WORK*", "no")):
+            fields = form | {"exclude": name, "confirmed": confirmed, "key": action + confirmed}
+            assert web.client.post(path, data=fields).status_code == 303
+
+
+def test_pictures_stand_in_frame_order_after_an_edit(farm, web, tmp_path):
+    for frame in range(1, 4):
+        Image.new("RGB", (8, 8)).save(tmp_path / f"{frame}.png")
+    code = f"print('sqi_preview: {tmp_path}/{{{{Task.Param.Frame}}}}.png')"
+    job_id = farm.submit(job_template(python_step(code, frames="1,3")))
+    path = f"/jobs/{job_id}"
+    farm.api.patch(path, json={"add_frames": "2"}).raise_for_status()
+    wait_until(lambda: web.part(path, "pictures").count("<img") == 3, "the pictures")
+    assert re.findall(r"(\d)\.png", web.words(path, "pictures")) == ["1", "2", "3"]
 
 
 def test_skipping_asks_first_and_requeueing_names_other_jobs(farm, web, tmp_path):

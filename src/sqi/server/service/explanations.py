@@ -5,16 +5,17 @@ from collections.abc import Iterable
 
 import msgspec
 
+from sqi.model.job_options import JobOptions
 from sqi.model.matching import requirements as names
 from sqi.model.matching.origins import find_origins
 from sqi.model.matching.requirements import Need, Requirements
 from sqi.model.matching.wording import describe_need
 from sqi.model.plan import StepPlan
 from sqi.model.states import StepStatus, Verdict
-from sqi.model.worker_patterns import ANY_WORKER, WorkerChoice
+from sqi.model.worker_patterns import ANY_WORKER, WorkerChoice, check_patterns, worker_choice
 from sqi.protocol import api
 from sqi.scheduler.entities import Step
-from sqi.scheduler.explain.choice import allowed_workers
+from sqi.scheduler.explain.choice import allowed_workers, unknown_workers
 from sqi.scheduler.explain.demand import queued_demand, unmet_demand
 from sqi.scheduler.explain.names import queue_name
 from sqi.scheduler.explain.reasons import Origin, Reason
@@ -62,6 +63,15 @@ async def explain_one_step(backend: Backend, job_id: str, step_order: int) -> ap
     if view.verdict is not Verdict.NONE:
         add_origins(view, requirements, (await backend.contents.get(job_id, step_order)).plan)
     return view
+
+
+async def find_unknown_workers(backend: Backend, options: JobOptions) -> list[api.Reason]:
+    """The entries of `only` and `exclude` that match no worker."""
+    check_patterns("only", options.only)
+    check_patterns("exclude", options.exclude)
+    choice = worker_choice(options.only, options.exclude)
+    async with backend.loop.reading() as state:
+        return [view_reason(it) for it in unknown_workers(state, choice)]
 
 
 async def get_demand(backend: Backend) -> api.Demand:

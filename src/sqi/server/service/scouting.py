@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import groupby
 
 from sqi.model.frames import spell_frames_of
 from sqi.model.ranges import IndexSet
 from sqi.model.scouts import rough_frame_count, spread
 from sqi.model.states import TaskStatus
+from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
 from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.explain.capacity import Capacity, capacity_for
@@ -15,6 +17,7 @@ from sqi.scheduler.lifecycle.progress import task_status
 from sqi.scheduler.placement.scouts import scouts_of
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
+from sqi.store.revisions import load_parameters_at
 from sqi.store.scouts import ScoutRecord, read_scouts
 
 MAX_SCOUTS_SHOWN = 200
@@ -60,6 +63,25 @@ async def scouting_of(backend: Backend, job_id: str) -> api.Scouting | None:
             view.preview_ids, view.output_paths = record.preview_ids, record.output_paths
         _add_prediction(scouting, step, own)
     return scouting
+
+
+async def changed_since_scouts(backend: Backend, job: api.JobDetail) -> dict[str, list[str]]:
+    """By task id, the parameters that have changed since a scout's latest attempt began."""
+    present = await backend.view_job(job.id, lambda _, it: it.revision)
+    if not (present and job.scouting):
+        return {}
+    keys = [parse_task_id(it.task_id) for it in job.scouting.tasks]
+    revisions: dict[str, int] = {}
+    for order, own in groupby(keys, key=lambda it: it.step_order):
+        by_index = {it.task_index: str(it) for it in own}
+        tried = await backend.task_attempts(job.id, order, list(by_index))
+        revisions |= {key: tried[it][-1].revision for it, key in by_index.items() if tried[it]}
+    values = await backend.query(load_parameters_at, job.id, set(revisions.values()) - {present})
+    changed = {
+        revision: [name for name, value in job.parameters.items() if earlier.get(name) != value]
+        for revision, earlier in values.items()
+    }
+    return {key: changed[it] for key, it in revisions.items() if changed.get(it)}
 
 
 def _add_prediction(

@@ -19,6 +19,7 @@ from sqi.model.warning_wording import status_with_warnings, where_warned
 from sqi.server.http.problems import describe_error
 from sqi.server.http.requests import bearer_token
 from sqi.server.web import wording
+from sqi.server.web.controls import with_controls
 from sqi.server.web.durations import spell_duration
 from sqi.server.web.field_errors import FieldError, advice_for
 
@@ -54,6 +55,7 @@ _templates.filters |= {
     "memory": wording.memory,
     "sentence": wording.sentence,
     "prose": wording.prose,
+    "with_controls": with_controls,
     "spell_duration": spell_duration,
 }
 _templates.globals["option_labels"] = wording.OPTION_LABELS

@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from sqi.formatting import duration, rough_duration
 from sqi.protocol import api
+from sqi.server.web.controls import with_controls
 
 OPTION_LABELS = {
     "priority": "Priority",
@@ -78,12 +79,13 @@ def memory(mebibytes: float) -> str:
 
 
 def sentence(text: str) -> Markup:
+    text = with_controls(text)
     return prose(text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else "."))
 
 
 def prose(text: str) -> Markup:
-    """A message that was written for a terminal, with what it has in backticks set as code."""
+    """A message that was written for a terminal. Commands that no control replaces are code."""
     return Markup().join(
         Markup("<code>{}</code>").format(part) if number % 2 else part
-        for number, part in enumerate(re.split(r"`([^`\n]+)`", text))
+        for number, part in enumerate(re.split(r"`([^`\n]+)`", with_controls(text)))
     )

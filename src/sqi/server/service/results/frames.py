@@ -1,12 +1,11 @@
 """A step's tasks at a glance."""
 
 import math
-import re
 import time
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, zip_longest
+from functools import partial
+from itertools import zip_longest
 
 from sqi.model.frames import frame_axis
 from sqi.model.ranges import IndexSet
@@ -17,6 +16,8 @@ from sqi.scheduler.entities import Job, Step, step_of
 from sqi.scheduler.lifecycle.progress import slow_attempts, tasks_by_status
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
+from sqi.server.runtime.large_work import in_thread
+from sqi.server.service.results.frame_order import FrameOrder, first_frame
 
 _MAX_SPANS = 100
 _LONGEST_VALUE_CHARS = 32
@@ -47,29 +48,34 @@ class FramePage:
     frames: list[Frame]
     spans: list[TaskSpan]  # the whole step, when it does not fit on one sheet
     has_frames: bool
-    indices: range  # from its first task to its last; retired ones may lie between
+    indices: list[int]  # of `frames`
+    lowest_index: int  # of its tasks and those of later sheets
     earlier_count: int  # tasks before its first
     previous_index: int | None  # where the sheets beside it start
     next_index: int | None
 
 
-async def get_frame_page(backend: Backend, first: TaskKey, size: int) -> FramePage:
+async def get_frame_page(
+    backend: Backend, job_id: str, step_order: int, task_index: int | None, size: int
+) -> FramePage:
+    """The sheet that has this task, or else the first."""
+    first = TaskKey(job_id, step_order, 0)
+
     def view(state: SchedulerState, job: Job) -> tuple[IndexSet, dict[str, IndexSet]]:
         step = step_of(job, first)
         return step.all_tasks(), _tasks_by_shown_status(state, step)
 
-    tasks, by_status = await backend.view_job(first.job_id, view)
+    tasks, by_status = await backend.view_job(job_id, view)
     # Read last, since an edit only adds to it.
-    space = (await backend.contents.get(first.job_id, first.step_order)).tasks
-    earlier_count = _count_before(tasks, first.task_index)
-    if earlier_count == len(tasks):  # an edit has retired all from there on
-        earlier_count = max(0, earlier_count - 1) // size * size
-    indices = tasks.window(earlier_count, size)
-    history = await backend.task_attempts(first.job_id, first.step_order, indices)
+    space = (await backend.contents.get(job_id, step_order)).tasks
+    order = await in_thread(partial(FrameOrder, space, tasks))
+    start = 0 if task_index is None else order.place_of(task_index) // size * size
+    indices = [order.index_at(place) for place in range(start, min(start + size, len(tasks)))]
+    if space.parts:  # for the steps that FrameOrder leaves as they are
+        indices.sort(key=partial(first_frame, space))
+    history = await backend.task_attempts(job_id, step_order, sorted(indices))
     frames = []
-    # The tasks that edits and skips have added come last in a step, whatever their frames.
-    shown = sorted(indices, key=lambda it: _first_frame(space, it)) if space.parts else indices
-    for index, label in zip(shown, _labels(space, shown), strict=True):
+    for index, label in zip(indices, _labels(space, indices), strict=True):
         seconds = None
         status = next(it for it in _BY_INTEREST if index in by_status[it])
         if (attempts := history[index]) and (last := attempts[-1]).outcome == Outcome.SUCCEEDED:
@@ -78,12 +84,13 @@ async def get_frame_page(backend: Backend, first: TaskKey, size: int) -> FramePa
         frames.append(Frame(str(first._replace(task_index=index)), label, status, seconds))
     return FramePage(
         frames=frames,
-        spans=_spans(space, tasks, by_status, size) if len(tasks) > len(indices) else [],
+        spans=_spans(space, order, len(tasks), by_status, size) if len(tasks) > size else [],
         has_frames=_has_frames(space),
-        indices=range(indices[0], indices[-1] + 1) if indices else range(0),
-        earlier_count=earlier_count,
-        previous_index=tasks.window(max(0, earlier_count - size), 1)[0] if earlier_count else None,
-        next_index=next(iter(tasks.window(earlier_count + size, 1)), None),
+        indices=indices,
+        lowest_index=min((it[0] for it in order.indices_at(range(start, len(tasks)))), default=0),
+        earlier_count=start,
+        previous_index=order.index_at(start - size) if start else None,
+        next_index=order.index_at(start + size) if start + size < len(tasks) else None,
     )
 
 
@@ -104,10 +111,6 @@ def _tasks_by_shown_status(state: SchedulerState, step: Step) -> dict[str, Index
         "skipped": step.skipped.copy(),
         "succeeded": step.succeeded - step.skipped,
     }
-
-
-def _count_before(tasks: IndexSet, index: int) -> int:
-    return sum(map(len, tasks.runs_in(range(index))))
 
 
 def _labels(space: TaskSpace, indices: Sequence[int]) -> list[str]:
@@ -140,12 +143,6 @@ def _shared_length(texts: Sequence[str]) -> int:
     return next((place for place, it in enumerate(first) if it != last[place]), len(first))
 
 
-def _first_frame(space: TaskSpace, index: int) -> int:
-    axis = frame_axis(space.locate(index)[0])
-    text = parameter_text(space.parameters(index)[axis.name]) if axis else ""
-    return int(found[0]) if (found := re.match(r"-?[0-9]+", text)) else 0
-
-
 def _count_frames(space: TaskSpace, index: int) -> int:
     piece, index = space.locate(index)
     axis = frame_axis(piece)
@@ -153,33 +150,20 @@ def _count_frames(space: TaskSpace, index: int) -> int:
 
 
 def _spans(
-    space: TaskSpace, tasks: IndexSet, by_status: dict[str, IndexSet], size: int
+    space: TaskSpace, order: FrameOrder, count: int, by_status: dict[str, IndexSet], size: int
 ) -> list[TaskSpan]:
-    """Each opens at a whole number of sheets from the step's first task."""
-    ranks = _Ranks(tasks)
-    length = size * math.ceil(len(tasks) / size / _MAX_SPANS)
+    """Each opens at the sheet of its most telling task."""
+    length = size * math.ceil(count / size / _MAX_SPANS)
+    statuses = [it for it in _BY_INTEREST if by_status[it]]
     spans = []
-    for start in range(0, len(tasks), length):
-        ends = ranks.index_at(start), ranks.index_at(min(start + length, len(tasks)) - 1)
-        for status in _BY_INTEREST:
-            if (found := by_status[status].first_in(range(ends[0], ends[1] + 1))) is not None:
-                first_index = ranks.index_at(ranks.rank_of(found) // size * size)
-                spans.append(TaskSpan(first_index, " to ".join(_labels(space, ends)), status))
+    for start in range(0, count, length):
+        places = range(start, min(start + length, count))
+        runs = list(order.indices_at(places))
+        label = " to ".join(_labels(space, (runs[0][0], runs[-1][-1])))
+        firsts = ((by_status[status].first_in(run), status) for status in statuses for run in runs)
+        for found, status in firsts:
+            if found is not None:
+                first_index = order.index_at(order.place_of(found) // size * size)
+                spans.append(TaskSpan(first_index, label, status))
                 break
     return spans
-
-
-class _Ranks:
-    """Between a task's index and its place among those that are not retired."""
-
-    def __init__(self, tasks: IndexSet) -> None:
-        self._starts = [run.start for run in tasks.runs()]
-        self._counts_before = list(accumulate(map(len, tasks.runs()), initial=0))
-
-    def index_at(self, rank: int) -> int:
-        run = bisect_right(self._counts_before, rank) - 1
-        return self._starts[run] + rank - self._counts_before[run]
-
-    def rank_of(self, index: int) -> int:
-        run = bisect_right(self._starts, index) - 1
-        return self._counts_before[run] + index - self._starts[run]

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -52,7 +53,7 @@ async def list_job_previews(
 
 
 async def list_previews(
-    backend: Backend, job_id: str, step_order: int, tasks: range, limit: int
+    backend: Backend, job_id: str, step_order: int, tasks: Sequence[int], limit: int
 ) -> list[Picture]:
     rows = await backend.query(previews.list_previews, job_id, step_order, tasks, limit)
     return [

@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from sqi.errors import ConflictError, InputError, NotFoundError
-from sqi.model.job_options import JobPatch
+from sqi.model.job_options import JobOptions, JobPatch
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
 from sqi.server.service import editing, jobs
@@ -18,6 +18,7 @@ from sqi.server.web.pages.job_form import JobForm
 from sqi.server.web.pages.short_ids import redirect_if_short
 from sqi.server.web.pages.submit import find_made_job
 from sqi.server.web.pages.submit_form import idempotency_key_of
+from sqi.server.web.pages.unknown_workers import ask_about_unknown_workers
 from sqi.server.web.rendering import notice, page_router, render
 from sqi.server.web.users import CurrentUser, JobWriter
 
@@ -43,6 +44,9 @@ async def edit(
     form = await JobForm.load(backend, job_id)
     patch = await form.read_changes(backend, posted, posted.starting_with("was."))
     try:
+        changed = patch.apply_to(JobOptions())
+        if asked := await ask_about_unknown_workers(request, backend, posted, changed, "Save"):
+            return asked
         has_changed = patch != JobPatch() and await editing.edit_job(backend, caller, job_id, patch)
     except (InputError, NotFoundError, ConflictError) as error:
         if advice := form.advice_by_input(posted, error):
@@ -71,6 +75,9 @@ async def submit_copy(
     form, key = await JobForm.load(backend, job_id), idempotency_key_of(posted)
     patch = await form.read_changes(backend, posted, form.present_texts())
     try:
+        changed = patch.apply_to(JobOptions())
+        if asked := await ask_about_unknown_workers(request, backend, posted, changed, "Submit"):
+            return asked
         copy = await resubmit.resubmit_job(
             backend, caller, job_id, patch, paused=bool(posted.text("paused")), idempotency_key=key
         )

@@ -11,10 +11,9 @@ from sqi.formatting import counted
 from sqi.model.history import SubjectKind
 from sqi.model.listing import PageRequest
 from sqi.model.states import StepStatus, TaskStatus
-from sqi.model.task_ids import TaskKey
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
-from sqi.server.service import explanations, history, jobs, requeue, tasks
+from sqi.server.service import explanations, history, jobs, requeue, scouting, tasks
 from sqi.server.service.results import causes, frames, outputs, previews
 from sqi.server.web.field_errors import FieldError
 from sqi.server.web.forms import PostedForm
@@ -26,10 +25,10 @@ from sqi.server.web.pages.skipping import skip_or_ask
 from sqi.server.web.rendering import page_router, render
 from sqi.server.web.users import CurrentUser, JobWriter
 
-FRAMES_PER_PAGE = 200
 OUTPUTS_SHOWN = 100
 LATEST_HISTORY = PageRequest(limit=10, descending=True)
 
+_FRAMES_PER_PAGE = 200
 _STEPS_PER_PAGE = 25
 _PICTURES_SHOWN = 200
 _PREREQUISITES_SHOWN = 10
@@ -47,7 +46,7 @@ async def show_job(
     user: CurrentUser,
     job_id: str,
     step: Index | None = None,
-    first: Index = 0,
+    first: Index | None = None,
 ) -> Response:
     if redirect := await redirect_if_short(request, backend, job_id):
         return redirect
@@ -61,7 +60,7 @@ async def show_job(
     entries = (it[:_PREREQUISITES_SHOWN] for it in (job.depends_on, job.depends_on_frames))
     prerequisite_ids = list({it.partition(" ")[0] for it in chain(*entries)})
     names = {it.id: it.name for it in await jobs.view_jobs(backend, prerequisite_ids)}
-    sheet = await frames.get_frame_page(backend, TaskKey(job.id, step, first), FRAMES_PER_PAGE)
+    sheet = await frames.get_frame_page(backend, job.id, step, first, _FRAMES_PER_PAGE)
     first_step = step - step % _STEPS_PER_PAGE
     return render(
         request,
@@ -73,7 +72,7 @@ async def show_job(
         step=job.steps[step],
         steps=job.steps[first_step : first_step + _STEPS_PER_PAGE],
         sheet=sheet,
-        first=first,
+        changed_since_scouts=await scouting.changed_since_scouts(backend, job),
         why=await explanations.explain_one_step(backend, job.id, step),
         causes=await causes.list_causes(backend, job.id),
         failures_read=causes.FAILURES_READ,

@@ -29,6 +29,7 @@ from sqi.server.web.pages.submit_form import (
     product_fields,
     queue_fields,
 )
+from sqi.server.web.pages.unknown_workers import ask_about_unknown_workers
 from sqi.server.web.rendering import page_router, problem, render
 from sqi.server.web.users import CurrentUser, JobWriter
 
@@ -78,6 +79,9 @@ async def submit(
     try:
         wanted = await form.submission(backend)
         form.refuse_relative_outputs(wanted)
+        options = wanted.options
+        if asked := await ask_about_unknown_workers(request, backend, posted, options, "Submit"):
+            return asked
         plan = await scenes.make_plan(backend, caller, wanted)
         is_new = bool(plan.problems) and posted.text("seen") != _mark(plan.problems)
         if is_new or any(it.is_failure for it in plan.problems):

@@ -14,7 +14,6 @@ from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
 from sqi.server.service import jobs, requeue, tasks
 from sqi.server.service.results import attempts, frames, log_search, log_views, previews
 from sqi.server.web.forms import PostedForm
-from sqi.server.web.pages.job import FRAMES_PER_PAGE
 from sqi.server.web.pages.requeueing import ask_to_requeue, requeue_and_tell
 from sqi.server.web.pages.short_ids import redirect_if_short
 from sqi.server.web.pages.skipping import skip_or_ask
@@ -58,7 +57,6 @@ async def show_task(
         pictures=pictures,
         most_pictures=_PICTURES_SHOWN,
         task=task,
-        sheet_size=FRAMES_PER_PAGE,
         job=await jobs.get_job(backend, task.job_id),
         has_frames=await frames.has_frames(backend, key),
         attempts=history[-_ATTEMPTS_SHOWN:],

@@ -97,16 +97,19 @@ async function send(form, button) {
   const body = new URLSearchParams(new FormData(form, button));
   const [url, isSlow] = [form.getAttribute("action"), form.hasAttribute("data-slow")];
   const problems = isSlow && document.getElementById("problems");
-  if (problems) problems.replaceChildren(noticeOf(form.dataset.slow || "Submitting…", "neutral"));
-  body.set("confirmed", "no");
-  const response = await post(url, body, isSlow);
-  if (problems) problems.replaceChildren();
+  async function postAs(confirmed) {
+    if (problems) problems.replaceChildren(noticeOf(form.dataset.slow || "Submitting…", "neutral"));
+    body.set("confirmed", confirmed);
+    const answer = await post(url, body, isSlow || body.has("matched")); // that may be a thousand jobs
+    if (problems) problems.replaceChildren();
+    return answer;
+  }
+  const response = await postAs("no");
   const question = partOf(response, "question");
   if (!question) return response;
   if (!(await isConfirmed(question, button))) return undefined;
   for (const { name, value } of question.querySelectorAll("input")) body.set(name, value);
-  body.set("confirmed", "yes");
-  return post(url, body, isSlow || body.has("matched")); // that may be a thousand jobs
+  return postAs("yes");
 }
 
 function showAnswer(form, response, sentValues) {

@@ -4,6 +4,7 @@ import pytest
 
 from sqi.errors import ConflictError, InputError
 from sqi.model.frame_links import MAX_FRAME_JOBS, MAX_RUNS_PER_FRAME, FrameLink
+from sqi.model.job_options import JobPatch
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, Outcome
 from sqi.model.task_space import TaskSpace
@@ -174,6 +175,28 @@ def test_frames_of_a_deleted_job_are_never_taken_for_rendered(bench, has_failed)
     bench.edit("comp", depends_on_frames=())
     bench.do(events.JobRetried("comp"))
     assert bench.drain()[-1] == "comp.0:3"
+
+
+def test_a_task_that_is_being_stopped_does_not_outlive_the_frames_of_a_deleted_job(bench):
+    one = frame_space(range(1, 2))
+    bench.start("render", one)
+    bench.drain()
+    comp_of(bench, space=one)
+    requeue(bench, "render", 0)
+    bench.do(events.JobDeleted("render"))
+    assert bench.drain() == []
+    assert bench.job("comp").cancel_reason.endswith("(render), which was deleted")
+
+
+def test_a_canceled_task_is_not_retried_without_the_frames_of_a_deleted_job(bench):
+    bench.start("render", THREE)
+    comp_of(bench)
+    bench.do(events.JobChanged("comp", JobPatch(paused=True)))
+    bench.do(events.TaskCanceled("comp", 0, 2))
+    bench.drain("render.0:3")
+    bench.do(events.JobDeleted("render"))
+    with pytest.raises(ConflictError, match="has been deleted; remove that dependency"):
+        bench.do(events.JobRetried("comp"))
 
 
 def test_deleting_a_completed_job_takes_nothing_from_its_dependents(bench):

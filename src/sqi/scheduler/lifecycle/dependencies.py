@@ -1,16 +1,20 @@
 """Jobs that wait for other jobs, as a whole or frame by frame."""
 
+from collections import defaultdict
+
 from sqi.formatting import counted
 from sqi.model.job_options import JobOptions
+from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus
 from sqi.scheduler.effects import SaveDependencies
-from sqi.scheduler.entities import Job
+from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.lifecycle import prerequisites
 from sqi.scheduler.lifecycle.frame_ties import (
     frame_source_ids,
     source_jobs,
     tie_job,
     ties_to_other_jobs,
+    unready_by,
     untie_job,
 )
 from sqi.scheduler.lifecycle.history import record_job
@@ -24,6 +28,7 @@ from sqi.scheduler.lifecycle.status import (
     save_job,
     update_status,
 )
+from sqi.scheduler.lifecycle.tasks import cancel_tasks
 from sqi.scheduler.placement.ordering import update_queue_position
 from sqi.scheduler.state import SchedulerState
 
@@ -82,7 +87,7 @@ def follow_deletion(state: SchedulerState, deleted: Job, now: float) -> None:
     """At once, since a later event of the batch could take its frames for rendered."""
     for job in list(state.dependent_jobs.get(deleted.id, ())):
         if job.options.depends_on_frames:
-            _give_up_frames(state, job, deleted, now)
+            _give_up_deleted_frames(state, job, deleted, now)
             sources = source_jobs(job)
             sources.pop(deleted.id, None)
             tie_job(job, sources)
@@ -135,6 +140,23 @@ def _give_up_frames(state: SchedulerState, job: Job, other: Job, now: float) -> 
     tied = (tie.target for tie in ties_to_other_jobs(job) if tie.source.job.id == other.id)
     if steps := [step for step in dict.fromkeys(tied) if step.blocked]:
         update_status(state, job, steps, now)
+
+
+def _give_up_deleted_frames(state: SchedulerState, job: Job, deleted: Job, now: float) -> None:
+    """Also for tasks that run or have ended, since no tie will be left to hold them back."""
+    steps: dict[Step, IndexSet] = defaultdict(IndexSet)
+    for tie in (it for it in ties_to_other_jobs(job) if it.source.job.id == deleted.id):
+        if tasks := unready_by(tie) - tie.target.succeeded:
+            steps[tie.target].update(tasks)
+    if not steps:
+        return
+    job.lacking = tuple(dict.fromkeys([*job.lacking, deleted.id]))
+    save_job(state, job, now)
+    for step, tasks in steps.items():
+        unended = tasks & step.unended()
+        step.abandoned.update(unended)
+        cancel_tasks(state, step, unended, "a frame that it needs will not be rendered")
+    update_status(state, job, steps, now)
 
 
 def _tie(state: SchedulerState, job: Job) -> None:

@@ -17,6 +17,7 @@ from sqi.server.runtime.feed import Feed
 from sqi.server.runtime.large_work import in_thread, is_large
 from sqi.server.runtime.loop import SchedulerLoop
 from sqi.server.runtime.metrics import Metrics
+from sqi.server.runtime.rankings import Rankings
 from sqi.server.runtime.requesters import require_client
 from sqi.server.runtime.webhook import Webhook
 from sqi.server.security.auth import Tokens
@@ -56,6 +57,7 @@ class Backend:
             self.metrics,
         ]
         self.summaries: dict[object, tuple[float, Any]] = {}  # each with the time when it is stale
+        self.rankings = Rankings()
         self._database = database
 
     async def query(

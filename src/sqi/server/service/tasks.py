@@ -19,6 +19,7 @@ from sqi.scheduler.explain.steps import Fit, fit_of, obstacles
 from sqi.scheduler.lifecycle.progress import slow_attempts, task_status, tasks_by_status
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
+from sqi.server.runtime.rankings import RankingKey
 from sqi.server.security.principal import Principal
 from sqi.server.service.jobs import authorize_change
 from sqi.server.service.paging import page_of, slice_page
@@ -27,8 +28,6 @@ from sqi.store.durations import Ranking, rank_by_duration
 from sqi.store.queries import AttemptRecord
 
 MAX_TASKS_TO_SORT = 10_000
-# An order by duration of more tasks than that is kept for this long, for its following pages.
-_RANKING_REUSE_S = 30.0
 
 # Each with what it asks of a worker, if it waits.
 PartialTasks = dict[TaskKey, tuple[api.Task, Fit | None]]
@@ -81,16 +80,15 @@ async def _ranking(
     def view(_state: SchedulerState, job: Job) -> dict[int, IndexSet]:
         return {step.order: it.copy() for step, it in _groups_in_order(job, status, "duration")}
 
-    question = job_id, status, descending
-    latest: tuple[float, dict[object, Ranking]] = backend.summaries.get(Ranking, (0.0, {}))
-    stale_at_s, kept = latest
-    if question in kept and time.monotonic() < stale_at_s:
-        return kept[question]
-    wanted = await backend.view_job(job_id, view)
-    ranking = await backend.query(rank_by_duration, job_id, wanted, time.time(), descending)
-    if len(ranking.timed) > MAX_TASKS_TO_SORT:
-        backend.summaries[Ranking] = time.monotonic() + _RANKING_REUSE_S, {question: ranking}
-    return ranking
+    def layout(_state: SchedulerState, job: Job) -> tuple[int, int]:
+        return sum(it.task_count for it in job.steps), sum(len(it.retired) for it in job.steps)
+
+    async def rank() -> Ranking:
+        wanted = await backend.view_job(job_id, view)
+        return await backend.query(rank_by_duration, job_id, wanted, time.time(), descending)
+
+    key = RankingKey(job_id, await backend.view_job(job_id, layout), status, descending)
+    return await backend.rankings.get(key, rank, keep_above=MAX_TASKS_TO_SORT)
 
 
 async def get_task(backend: Backend, task_id: str) -> api.Task:

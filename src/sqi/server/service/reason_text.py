@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from sqi.formatting import counted, duration, some_of
+from sqi.formatting import counted, duration, frame_noun, some_of
 from sqi.integrations.applications import BUILTIN_APPLICATIONS
 from sqi.model import paths
 from sqi.model.matching import requirements as names
@@ -259,7 +259,7 @@ def _needed_frames(reason: reasons.AwaitsFrames | reasons.FramesFailed) -> str:
 
 
 def _name_frames(frames: str) -> str:
-    return f"frame {frames}" if frames.removeprefix("-").isdigit() else f"frames {frames}".strip()
+    return f"{frame_noun(frames)} {frames}".strip()
 
 
 def _describe_version(reason: reasons.OtherVersion) -> str:

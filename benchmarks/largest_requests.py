@@ -83,7 +83,7 @@ def scattered_edits_of_a_million_linked_frames(session, _stored):
     for change in ({"parameters": {"Chunk": "7"}}, {"add_frames": added}):
         ask(f"PATCH {_JOB}", job, json=change, expect=(200, 422))
     ask("POST /jobs/{job_id}/edit", job, data={"add_frames": "1000001-1000100"})
-    ask("POST /jobs/{job_id}/resubmit", job, data={"key": "copy"})
+    ask("POST /jobs/{job_id}/resubmit", job, data={"name": "Copy"})
     _requeue(ask, job, frames="1-99999:2")
     for each in (later.json()["id"], job):
         ask(f"DELETE {_JOB}", each)

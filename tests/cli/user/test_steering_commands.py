@@ -70,6 +70,12 @@ def test_paths_start_where_they_do_for_submit(farm, sqi):
     assert f"sqi resume {copy['id'][:8]}" in made.stderr
 
 
+def test_repeated_frame_flags_add_up(farm, sqi):
+    job_id = submit(farm, sqi)
+    assert "1-5 -> 1-7" in sqi("edit", job_id, "--add-frames", 6, "--add-frames", 7).stdout
+    assert "Skipped 3 frames" in sqi("skip", "--frames", 1, "--frames", "6-7", job_id).stdout
+
+
 def test_each_attempt_shows_its_values(farm, sqi):
     job_id = submit(farm, sqi, "-p", "Frames=1", "--retry-delay", "0s")
     assert "no attempt" in sqi("tasks", f"{job_id[:6]}.0.0").stdout

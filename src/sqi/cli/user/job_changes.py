@@ -11,6 +11,7 @@ from sqi.cli.common.options import chosen_value_files, parameter_options
 from sqi.cli.user.job_options import (
     check_frames,
     flag_name,
+    frames_flag,
     option_flag,
     spell_value,
     with_whole_ids,
@@ -87,7 +88,7 @@ class JobChanges:
 
 _FLAGS = (
     parameter_options,
-    click.option("--add-frames", metavar="FRAMES", help="Also render these, such as 101-120."),
+    frames_flag("--add-frames", "Also render these, such as 101-120."),
     click.option("--name", metavar="NAME", help="The job's name."),
     click.option("--set-queue", metavar="[FARM/]NAME", help="Put it in this queue of its farm."),
     click.option("--set-project", metavar="NAME", help="Give it this project."),

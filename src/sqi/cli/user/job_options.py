@@ -1,7 +1,7 @@
 """A flag for each job option."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -20,20 +20,62 @@ if TYPE_CHECKING:
 _Function = Callable[..., None]
 
 _OFFSET = re.compile(r"[-+][0-9]+|[0-9]{1,2}")
+_FRAME_NUMBER = re.compile(r"[0-9]{1,7}")  # ids are shown with eight characters
+_FLAGS_WITH_FRAMES = ("--frames", "--add-frames", "-p", "--param")
 _STATED_DEFAULT = re.compile(r" Default: .*")
 
 
-class TakesJobOptions(click.Command):
+class TakesLists(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """In `--frames 3, 4` the 4 would name a job to change: whichever id starts with it."""
+        followers = list(_words_after_values(args))
+        rest = super().parse_args(ctx, args)
+        named = () if ctx.resilient_parsing else ctx.params.get("named", ())
+        for flag, word in followers if len(named) > 1 else ():
+            if flag in _FLAGS_WITH_FRAMES and _FRAME_NUMBER.fullmatch(word):
+                doubt, fix = "a frame", "Write frames without spaces, as in 12,40-45"
+            elif flag in ("--depends-on", "--depends-on-frames") and word in named:
+                doubt, fix = "a dependency", f"Repeat {flag} for each"
+            else:
+                continue
+            raise click.UsageError(
+                f"{word} after {flag} may be {doubt} or a job to act on. "
+                f"{fix}, and name the jobs first.",
+                ctx,
+            )
+        return rest
+
+
+class TakesJobOptions(TakesLists):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """An offset outside the quotes would be read as a flag, or as the start of a job's id."""
-        for index, word in enumerate(args):
-            flag, equals, _ = word.partition("=")
-            after = "".join(args[index + (1 if equals else 2) :][:1])
+        for flag, after in _words_after_values(args):
             if flag == "--depends-on-frames" and _OFFSET.fullmatch(after):
                 raise click.UsageError(
                     f"Put the job and its offsets in quotes, as in {flag} '3f9a -1 1'.", ctx
                 )
         return super().parse_args(ctx, args)
+
+
+def _words_after_values(args: list[str]) -> Iterator[tuple[str, str]]:
+    """Each word as a flag, with the word that follows its value."""
+    for index, word in enumerate(args):
+        flag, equals, _ = word.partition("=")
+        yield flag, "".join(args[index + (1 if equals else 2) :][:1])
+
+
+def frames_flag(
+    flag: str, text: str, *, required: bool = False
+) -> Callable[[_Function], _Function]:
+    """Repeats add up, where click would keep only the last."""
+    return click.option(
+        flag,
+        metavar="FRAMES",
+        required=required,
+        multiple=True,
+        callback=lambda _context, _option, ranges: ",".join(ranges) if ranges else None,
+        help=f"{text} Repeatable.",
+    )
 
 
 def job_option_flags(*only: str) -> Callable[[_Function], _Function]:

@@ -10,7 +10,7 @@ import click
 from sqi.cli.common.options import connect
 from sqi.cli.common.terminal import note, say
 from sqi.cli.user import wording
-from sqi.cli.user.job_options import check_frames
+from sqi.cli.user.job_options import TakesLists, check_frames, frames_flag
 from sqi.cli.user.selection import JobAction, Selection, selects_jobs
 from sqi.formatting import counted
 from sqi.protocol.api import Job, RequeuedStep
@@ -18,10 +18,10 @@ from sqi.protocol.api import Job, RequeuedStep
 if TYPE_CHECKING:
     from sqi.client import Client
 
-_frames_option = click.option("--frames", required=True, metavar="FRAMES", help="Such as 12,40-45.")
+_frames_option = frames_flag("--frames", "Such as 12,40-45.", required=True)
 
 
-@click.command()
+@click.command(cls=TakesLists)
 @_frames_option
 @click.option("--step", metavar="NAME", help="Only this step's frames. Default: every step's.")
 @click.option("--dry-run", is_flag=True, help="Only say what would run again.")
@@ -52,7 +52,7 @@ def requeue(selection: Selection, frames: str, step: str | None, dry_run: bool) 
     )
 
 
-@click.command()
+@click.command(cls=TakesLists)
 @_frames_option
 @click.option(
     "--step",

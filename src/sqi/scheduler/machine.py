@@ -75,7 +75,10 @@ def apply(
         if worker is None or worker.connection != event.connection:
             return cast("events.Answer", None)
     state.actor = actor
-    return cast("events.Answer", _HANDLERS[type(event)](state, event, now))
+    answer = _HANDLERS[type(event)](state, event, now)
+    if state.reopened_jobs:
+        dependencies.follow_reopened_jobs(state, now)
+    return cast("events.Answer", answer)
 
 
 def conclude(state: SchedulerState, now: float) -> list[Effect]:
@@ -84,7 +87,7 @@ def conclude(state: SchedulerState, now: float) -> list[Effect]:
     fire_timers(state, now)
     time_limits.fire(state, now)
     availability.fire_worker_timers(state, now)
-    dependencies.follow_other_jobs(state, now)
+    dependencies.follow_ended_jobs(state, now)
     if state.held_jobs:
         scouts.pause_for_approval(state, now)
     place_work(state, now, attempts.start_attempt)

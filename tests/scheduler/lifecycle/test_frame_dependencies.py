@@ -8,7 +8,8 @@ from sqi.model.job_options import JobPatch
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, Outcome
 from sqi.model.task_space import TaskSpace
-from sqi.scheduler import events
+from sqi.scheduler import events, machine
+from sqi.server.runtime.recall import recall_jobs
 from tests.store.conftest import database, postgres_database, sqlite_database  # noqa: F401
 from tests.support.frame_bench import FrameBench, label
 from tests.support.listed_frames import frame_space
@@ -197,6 +198,19 @@ def test_a_canceled_task_is_not_retried_without_the_frames_of_a_deleted_job(benc
     bench.do(events.JobDeleted("render"))
     with pytest.raises(ConflictError, match="has been deleted; remove that dependency"):
         bench.do(events.JobRetried("comp"))
+
+
+def test_a_job_comes_back_though_its_last_task_ends_in_the_batch_of_the_retry(bench):
+    bench.start("render", THREE, only=("nobody",))
+    bench.start("comp", THREE, MOVIE, depends_on_frames=("render",))
+    bench.do(events.JobCanceled("render"))
+    retry = events.JobRetried("render")
+    recall_jobs(bench.database, bench.state, [retry], bench.now)
+    machine.apply(bench.state, retry, bench.now)
+    bench.drain()
+    bench.edit("render", only=())
+    bench.drain()
+    assert bench.statuses("render", "comp") == ["completed", "completed"]
 
 
 def test_deleting_a_completed_job_takes_nothing_from_its_dependents(bench):

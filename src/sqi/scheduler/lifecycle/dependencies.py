@@ -93,12 +93,16 @@ def follow_deletion(state: SchedulerState, deleted: Job, now: float) -> None:
             tie_job(job, sources)
 
 
-def follow_other_jobs(state: SchedulerState, now: float) -> None:
-    """Revive, start or cancel the jobs that wait for those which have just reopened or ended."""
+def follow_reopened_jobs(state: SchedulerState, now: float) -> None:
+    """After each event, since a later one could end a job whose tasks have yet to come back."""
     while state.reopened_jobs:
         other, _ = state.reopened_jobs.popitem()
         for job in list(state.dependent_jobs.get(other.id, ())):
             _revive(state, job, other, now)
+
+
+def follow_ended_jobs(state: SchedulerState, now: float) -> None:
+    """Start or cancel the jobs that wait for those which have just ended."""
     ended = [job for job in state.ended_jobs if job.status.is_terminal]
     while ended:
         other = ended.pop()

@@ -27,6 +27,7 @@ from sqi.scheduler.lifecycle import (
     reshaping,
     time_limits,
 )
+from sqi.scheduler.lifecycle import scouts as scout_lifecycle
 from sqi.scheduler.placement import checks, classes, scouts
 from sqi.store import commit
 from sqi.store.migrate import migrate
@@ -117,9 +118,10 @@ STEERING_MUTANTS = {
     "max_workers": (Job, "attempts_by_worker", NO_WORKERS_COUNTED, "more than its max_workers"),
     "only": (Job, "choice", ANY_WORKER, "rules out"),
     "hold": (scouts, "is_holding", lambda _: False, "before the approval"),
+    "early approval": (scout_lifecycle, "_is_scouting", lambda _: False, "before the scouts"),
     "cap": (checks, "full_group", lambda *_: None, "passed its cap"),
     "timeout": (time_limits, "watch", lambda *_: None, "overdue attempt"),
-    "stall limit": (time_limits, "follow_edit", lambda *_: None, "stall limit is not told"),
+    "stall limit": (time_limits, "SendStallLimit", lambda at, _: effects.Send(at), "is not told"),
     "cancel forgotten": (jobs, "cancel_job", cancel_as_if_by_farm, "person canceled has come back"),
     "no revival": (dependencies, "_revive", lambda *_: None, "stays given up"),
     "no history": (edits, "record_job", lambda *_: None, "left no history"),

@@ -87,6 +87,7 @@ class JobBook:
         self.books, self.id, self.queue_id = books, job.id, job.queue_id
         self.options, self.revision = job.options, 0
         self.is_deleted = self.is_approved = self.is_canceled = False
+        self.is_paused = job.status == "paused"  # by a person
         self.is_left_ended = False  # an edit of it, which revives nothing, came after its end
         # As the scheduler last had them.
         self.status, self.awaits_approval, self.cancel_reason = job.status, False, None
@@ -113,6 +114,8 @@ class JobBook:
         self.awaited_ids |= self._uncompleted(set(options.depends_on) - set(earlier.depends_on))
         kept_ids = {entry.split()[0] for entry in options.depends_on_frames}
         self.lost_inputs = {key: it for key, it in self.lost_inputs.items() if key in kept_ids}
+        if patch.paused is not None:
+            self.is_paused = patch.paused
         if options.hold and not earlier.hold:
             self.is_approved = False
         elif patch.paused is False and self.awaits_approval:

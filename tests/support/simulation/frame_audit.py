@@ -44,6 +44,9 @@ def audit_request(event, books, state, runs, seen):
             assert book.job.id == job_id, "a frame was skipped in another job"
             assert frames_in(skipped) <= asked, "a frame was skipped that nobody named"
             seen["frames skipped"] += 1
+        if isinstance(event, events.FramesSkipped) and book.job.id == job_id:
+            left = frames_in(book.pictures - done) if book.order == event.step_order else ()
+            assert not any(str(it) in event.frames.split(",") for it in left), "a skip did nothing"
         book.done = done
         _follow_cancels(event, book, step, is_own=book.job.id == job_id)
     if gone:

@@ -68,6 +68,11 @@ class Ledger:
                     self.history.append((entry.actor, entry.subject_id, entry.action))
                     self.seen[entry.action] += 1
         self._follow_attempts(state)
+        for book in (it for it in self.books.values() if not it.is_deleted):
+            if book.awaits_approval:
+                self.limits.check_approval_is_due(book, state.jobs[book.id])
+            if book.cancel_reason:
+                self._check_stays_canceled_for_cause(book)
         self.limits.check_timeouts(state, batch, self.runs, now)
         for worker in state.workers.values():
             assert self.acknowledged_ids.isdisjoint(worker.attempts), "an answered attempt runs"
@@ -136,6 +141,16 @@ class Ledger:
             expected = actor if entry in own else None
             assert entry.actor == expected, "history has the wrong actor"
 
+    def _check_stays_canceled_for_cause(self, book):
+        if book.is_left_ended or book.lost_inputs or any(it.canceled for it in book.steps):
+            return
+        needed = [self.books[it] for it in book.awaited_ids]
+        needed += [source.job for step in book.steps for source, _ in step.sources()]
+        has_cause = any(
+            it.is_deleted or it.status in ("failed", "canceled") for it in needed if it is not book
+        )
+        assert has_cause, "a job stays given up, though what it needs runs again"
+
     def _follow_jobs(self, state, event):
         for job in state.jobs.values():
             if job.status != self.books[job.id].status or isinstance(event, JOB_REQUESTS):
@@ -144,14 +159,18 @@ class Ledger:
     def _follow_job(self, job, event):
         book = self.books[job.id]
         if book.is_canceled and job.status != JobStatus.CANCELED:
-            has_new_frames = getattr(event, "replan", None) and any(
-                it.pictures - it.done - it.canceled for it in book.steps
+            # An edit may add frames, or drop all that were canceled.
+            is_reshaped = getattr(event, "replan", None) and (
+                job.status.is_terminal
+                or any(it.pictures - it.done - it.canceled for it in book.steps)
             )
-            is_asked = (isinstance(event, MENDS) or has_new_frames) and event.job_id == job.id
+            is_asked = (isinstance(event, MENDS) or is_reshaped) and event.job_id == job.id
             assert is_asked, "a job that a person canceled has come back"
             book.is_canceled = False
         book.status, book.cancel_reason = job.status, job.cancel_reason
         book.awaits_approval = job.approval == Approval.AWAITED
+        book.is_paused &= not job.status.is_terminal
+        assert job.status == JobStatus.PAUSED or not book.is_paused, "a pause has ended by itself"
         book.is_left_ended &= job.status.is_terminal
         if job.status == JobStatus.COMPLETED:
             assert all(it.done == it.pictures for it in book.steps), "a job completed too early"
@@ -168,6 +187,7 @@ class Ledger:
         self.runs[attempt.id] = Run(step, made, attempt.worker_name)
         assert not job.is_deleted
         assert not job.is_canceled
+        assert job.status != JobStatus.PAUSED, "a task started in a paused job"
         assert not job.awaited_ids, "a job started too early"
         assert attempt.revision == job.revision, "an attempt has outdated parameters"
         self.limits.check_hold(attempt, step)

@@ -50,6 +50,11 @@ class LimitAudit:
             assert scouts.issuperset(attempt.task_indices), "a task started before the approval"
             self.seen["scout"] += 1
 
+    def check_approval_is_due(self, book, job):
+        for step, own in zip(job.steps, book.steps, strict=True):
+            for index in (it for it in step.unended() if it in (own.scouts() or ())):
+                assert own.lacking_sources(own.tasks[index]), "approval is asked before the scouts"
+
     def check_timeouts(self, state, batch, runs, now):
         stops = (it for it in batch if isinstance(it, effects.SendStop))
         self._stops.update((it.attempt_id, it.connection) for it in stops)

@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from sqi.server.web.pages.flip_book import MAX_PICTURES
-from tests.support.farm import job_template, python_step
+from tests.support.farm import job_template, python_step, wait_until
 from tests.support.gates import waiting_for
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -79,9 +79,9 @@ def test_it_plays_in_frame_order_and_keeps_its_place_as_pictures_arrive(tab, pag
 
 @pytest.mark.slow
 def test_a_huge_job_loads_a_part_and_says_so(page, farm, tmp_path):
-    step = python_step(announcing(tmp_path, [1], ["f"]))
-    job_id = farm.submit(job_template(step))
-    farm.wait_for_job(job_id)
+    step = python_step(announcing(tmp_path, [1], ["f"]), frames=f"0-{MAX_PICTURES + 1}")
+    job_id = farm.submit(job_template(step), scout=1, hold=True)
+    wait_until(lambda: farm.get(f"/jobs/{job_id}")["awaits_approval"], "the first frame")
     # Decoding so many would take a minute, so the one preview is copied.
     (jpeg,) = (it for it in farm.server_dir.rglob("*.jpg") if job_id in it.parts)
     rows = []

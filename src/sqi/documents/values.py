@@ -15,7 +15,7 @@ _BOOLEANS = {
 }
 _UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _DURATION_PART = re.compile(
-    r"([0-9]{1,12}(?:\.[0-9]+)?) *"
+    r"([0-9]{1,12}(?:\.[0-9]+|,[0-9]{1,2})?) *"  # 1,500 may be thousands
     r"(ms|d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z]) *"
 )
 _MAYBE_MONTHS = re.compile(r"[0-9.]+ *M(?![A-Za-z])")
@@ -124,16 +124,22 @@ def as_path(node: Node, what: str) -> Path:
         raise node.error(f"{what}: {text!r} has no home folder; write the full path") from None
 
 
-def as_duration(node: Node, what: str) -> timedelta:
-    text = as_text(node, what).strip()
-    bare = text.strip("\"'")
+def seconds_in(text: str) -> float | None:
+    """Of a duration such as `1h 30m`. None if the text is none."""
+    bare = text.strip().strip("\"'")
     is_known = bare == "0" or re.fullmatch(f"(?:{_DURATION_PART.pattern})+", bare.lower())
     if not is_known or _MAYBE_MONTHS.match(bare):
+        return None
+    parts = _DURATION_PART.findall(bare.lower().replace(",", "."))
+    return sum(float(n) * _UNIT_SECONDS[unit if unit == "ms" else unit[0]] for n, unit in parts)
+
+
+def as_duration(node: Node, what: str) -> timedelta:
+    text = as_text(node, what).strip()
+    if (seconds := seconds_in(text)) is None:
         raise node.error(
             f"{what}: {text!r} is not a duration; write one such as 500ms, 90s, 5m, 2h or 30d"
         )
-    parts = _DURATION_PART.findall(bare.lower())
-    seconds = sum(float(n) * _UNIT_SECONDS[unit if unit == "ms" else unit[0]] for n, unit in parts)
     if seconds > _LONGEST_DURATION.total_seconds():
         raise node.error(f"{what}: {text!r} is too long; write at most {_LONGEST_DURATION.days}d")
     return timedelta(seconds=seconds)

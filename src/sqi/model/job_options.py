@@ -94,6 +94,12 @@ OPTIONS = tuple(
 )
 
 
+def option_named(typed: str) -> Option | None:
+    """By its field's name or its flag."""
+    wanted = typed.strip().lstrip("-").lower().replace("-", "_").removesuffix("_seconds")
+    return next((it for it in OPTIONS if it.name.removesuffix("_seconds") == wanted), None)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class JobPatch:
     """A change to a job that has been submitted. What it leaves out stays as it is."""

@@ -17,7 +17,7 @@ from sqi.cli.user.job_options import (
     with_whole_ids,
 )
 from sqi.cli.user.selection import selects_jobs
-from sqi.model.job_options import OPTIONS
+from sqi.model.job_options import OPTIONS, option_named
 
 if TYPE_CHECKING:
     from sqi.client import Client
@@ -111,7 +111,7 @@ def changes_jobs(command: _Function) -> _Function:
         given["project"] = arguments.pop("set_project")
         changes = JobChanges(
             options={name: value for name, value in given.items() if value not in (None, ())},
-            unset=tuple(map(_option_named, arguments.pop("unset"))),
+            unset=tuple(map(_option_name, arguments.pop("unset"))),
             name=arguments.pop("name"),
             queue=arguments.pop("set_queue"),
             add_frames=arguments.pop("add_frames"),
@@ -127,15 +127,13 @@ def changes_jobs(command: _Function) -> _Function:
     return selects_jobs(sets_on_named=("project", "queue"))(decorated)
 
 
-def _option_named(typed: str) -> str:
-    """By its flag or its field's name."""
-    known = {flag_name(it): it.name for it in OPTIONS}
-    wanted = typed.strip().lower().replace("_", "-").lstrip("-").removesuffix("-seconds")
-    if wanted not in known:
+def _option_name(typed: str) -> str:
+    if (option := option_named(typed)) is None:
         from sqi.documents.values import suggest
 
-        raise click.UsageError(f"--unset: {typed!r} is no job option; {suggest(wanted, known)}")
-    return known[wanted]
+        advice = suggest(typed, list(map(flag_name, OPTIONS)))
+        raise click.UsageError(f"--unset: {typed!r} is no job option; {advice}")
+    return option.name
 
 
 def _check(changes: JobChanges) -> None:

@@ -1,16 +1,12 @@
 """Lengths of time in a form's fields."""
 
 import math
-import re
 
+from sqi.documents.values import seconds_in
 from sqi.protocol import api
 from sqi.server.web.field_errors import FieldError
 
 _UNITS_S = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_PART = re.compile(
-    r"([0-9]+(?:[.,][0-9]+)?|\.[0-9]+)\s*"
-    r"(d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])\s*"
-)
 _LONGEST_CHARS = 60
 
 
@@ -28,13 +24,11 @@ def spell_duration(seconds: int | None) -> str:
 
 def read_duration(field: str, text: str) -> int | None:
     """In seconds; None if empty. A bare `30` is refused: it may mean minutes as well."""
-    text = text.strip().strip("\"'").strip().lower()
-    if text in ("", "0"):
-        return 0 if text else None
-    if len(text) > _LONGEST_CHARS or _PART.sub("", text):
+    if not text.strip("\"' "):
+        return None
+    # In these fields, 5ms is a slip for 5m.
+    if len(text) > _LONGEST_CHARS or "ms" in text or (seconds := seconds_in(text)) is None:
         raise FieldError({field: "write a time with its unit, such as 90s, 20m or 1h 30m"})
-    parts = _PART.findall(text)
-    seconds = sum(float(count.replace(",", ".")) * _UNITS_S[unit[0]] for count, unit in parts)
     if seconds > api.LARGEST_INTEGER:
         raise FieldError({field: f"write at most {api.LARGEST_INTEGER // _UNITS_S['d']}d"})
     return math.ceil(round(seconds, 6))

@@ -5,13 +5,8 @@ from dataclasses import replace
 
 from sqi.documents.values import suggest
 from sqi.errors import BadRequestError
-from sqi.model.job_options import OPTIONS, JobPatch
+from sqi.model.job_options import OPTIONS, JobPatch, option_named
 from sqi.server.service.submitting.submit import without_repeats
-
-# Also by their flags.
-_OPTION_NAMES = {
-    spelling: it.name for it in OPTIONS for spelling in (it.name, it.name.removesuffix("_seconds"))
-}
 
 
 def checked(patch: JobPatch) -> JobPatch:
@@ -28,8 +23,7 @@ def checked(patch: JobPatch) -> JobPatch:
 
 
 def _option_name(typed: str) -> str:
-    spelling = typed.strip().lstrip("-").lower().replace("-", "_")
-    if spelling not in _OPTION_NAMES:
-        advice = suggest(spelling, [it.name for it in OPTIONS])
+    if (option := option_named(typed)) is None:
+        advice = suggest(typed, [it.name for it in OPTIONS])
         raise BadRequestError(f"unset: there is no option {typed[:80]!r}; {advice}")
-    return _OPTION_NAMES[spelling]
+    return option.name

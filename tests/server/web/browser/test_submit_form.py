@@ -190,7 +190,9 @@ def test_a_viewer_is_told_why_not_and_can_submit_after_signing_in_as_another(str
         page.request.post("/sign-in", form={"token": viewer["token"]})
         page.goto(FORM)
         expect(page.locator("#send p")).to_contain_text("Only a submitter can do this")
-        field(page, "Shot").fill("a")
+        # Or the next sign-in could end this one while the request is under way.
+        with page.expect_response(lambda it: "Shot=a" in (it.request.post_data or "")):
+            field(page, "Shot").fill("a")
         expect(page.locator("#fit")).to_contain_text("0 of 1 worker")
 
         page.request.post("/sign-in", form={"token": farm.admin_token})

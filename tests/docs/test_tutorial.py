@@ -170,7 +170,7 @@ def test_the_tutorial_renders_on_three_machines(tmp_path):
 
         assert len(studio.shown("^Render: can run here")) == len(MACHINES)
         assert studio.shown(r"^(\w+) +online +\d") == MACHINES
-        assert set(studio.shown(r"Render Frame=\d +succeeded +(\w+)")) == set(MACHINES)
+        assert set(studio.shown(r"Render Frame=\d +succeeded +\d.*s +(\w+)")) == set(MACHINES)
         assert studio.shown(rf"Job {job} completed after .*: 3/3 done\.")
 
         running = [terminal for terminal in studio.terminals if terminal.is_busy]

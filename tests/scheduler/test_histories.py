@@ -83,11 +83,10 @@ def requeue_everything(state, job, tasks_by_step, plan=jobs.plan_requeue):
     return plan(state, job, {step.order: step.all_tasks() for step in job.steps})
 
 
-def cancel_as_if_by_farm(state, job, reason, now, cancel=jobs.cancel_job):
-    for step in job.steps:
-        step.abandoned.update(step.unended())
-    cancel(state, job, reason, now)
-    job.cancel_reason = reason
+def retry_at_each_edit(state, job, earlier_options, now, follow=dependencies.follow_edit):
+    follow(state, job, earlier_options, now)
+    canceled = {step: step.canceled.copy() for step in job.steps}
+    jobs.run_again(state, job, jobs.plan_retry(state, job, canceled), now)
 
 
 STEERING_MUTANTS = {
@@ -122,12 +121,32 @@ STEERING_MUTANTS = {
     "cap": (checks, "full_group", lambda *_: None, "passed its cap"),
     "timeout": (time_limits, "watch", lambda *_: None, "overdue attempt"),
     "stall limit": (time_limits, "SendStallLimit", lambda at, _: effects.Send(at), "is not told"),
-    "cancel forgotten": (jobs, "cancel_job", cancel_as_if_by_farm, "person canceled has come back"),
+    "cancel forgotten": (
+        dependencies,
+        "follow_edit",
+        retry_at_each_edit,
+        "person canceled has come back",
+    ),
     "no revival": (dependencies, "_revive", lambda *_: None, "stays given up"),
     "no history": (edits, "record_job", lambda *_: None, "left no history"),
     "wrong actor": (edits, "record_job", record_as_farm, "wrong actor"),
     "half refused": (edits, "_checked", check_too_late, "refused request has changed"),
     "no reason": (steps, "frame_delays", lambda *_: (), "gives no reason"),
+}
+# Where the search starts for mutants that few histories catch. An outdated one only costs time.
+FIRST_SEEDS = {
+    "copy let in": 36,
+    "clock set while down": 29,
+    "deleted prerequisite": 27,
+    "frames not awaited": 22,
+    "offsets ignored": 23,
+    "two writers": 72,
+    "stale frame": 13,
+    "max_workers": 19,
+    "hold": 17,
+    "no revival": 12,
+    "half refused": 43,
+    "no reason": 12,
 }
 
 
@@ -186,10 +205,13 @@ def test_no_history_breaks_a_promise(seeds, database):
         *STEERING_MUTANTS,
     ],
 )
-def test_a_broken_scheduler_is_caught(module, name, mutant, message, database, monkeypatch):
+def test_a_broken_scheduler_is_caught(
+    module, name, mutant, message, database, monkeypatch, request
+):
     monkeypatch.setattr(module, name, mutant)
+    first = FIRST_SEEDS.get(request.node.callspec.id, 0)
     with pytest.raises(AssertionError, match=message) as caught:
-        play(range(1000), database)  # it stops at the first that catches it
+        play(range(first, first + 1000), database)  # it stops at the first that catches it
     assert "SQI_SIMULATION_SEEDS=" in caught.value.__notes__[0]
 
 

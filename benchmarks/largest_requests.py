@@ -7,8 +7,8 @@ from websockets.sync.client import connect
 from benchmarks import largest
 from benchmarks.frames import linked_job
 from benchmarks.rig import command_job
+from sqi.model.frames.scouts import MAX_SCOUT
 from sqi.model.profile import MAX_CAPABILITIES, MAX_TEXT_LENGTH
-from sqi.model.scouts import MAX_SCOUT
 from sqi.model.states import Outcome
 from sqi.model.task_report import MAX_OUTPUTS, ReportedOutput, TaskReport
 from sqi.protocol import link as wire

@@ -7,24 +7,17 @@ import pytest
 
 from sqi.documents import parsing, text
 from sqi.errors import InputError
-from sqi.model import (
-    frame_links,
-    frame_runs,
-    frames,
-    history,
-    job_options,
-    profile,
-    scouts,
-    worker_patterns,
-)
+from sqi.model import history, job_options, profile, worker_patterns
+from sqi.model.frames import frame_links, frame_runs, frames, scouts
 from sqi.protocol import api, link
-from sqi.scheduler.lifecycle import edits, reshaping
+from sqi.scheduler.editing import edits, reshaping
 from sqi.scheduler.placement.paths import MAX_JOB_PATHS
 from sqi.scheduler.state import Policy
 from sqi.server.http import bodies
 from sqi.server.security import auth
-from sqi.server.service import scouting, skipping, template_reader, tokens
+from sqi.server.service import scouting, template_reader, tokens
 from sqi.server.service.results import log_search
+from sqi.server.service.steering import skipping
 from sqi.server.service.submitting.added_frames import MAX_ADDED_RANGES
 from sqi.server.service.tasks import MAX_TASKS_TO_SORT
 from sqi.server.web.pages.job_actions import MAX_MATCHING_JOBS

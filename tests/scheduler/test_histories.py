@@ -13,18 +13,16 @@ from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome
 from sqi.model.worker_patterns import ANY_WORKER
 from sqi.scheduler import effects
+from sqi.scheduler.editing import edits, reshaping
 from sqi.scheduler.entities import Job, Worker
 from sqi.scheduler.explain import steps
+from sqi.scheduler.graph import frame_ties, requeue_plan
 from sqi.scheduler.lifecycle import (
     attempts,
     clock,
     dependencies,
-    edits,
     frame_dependencies,
-    frame_ties,
     jobs,
-    requeue_plan,
-    reshaping,
     time_limits,
 )
 from sqi.scheduler.lifecycle import scouts as scout_lifecycle

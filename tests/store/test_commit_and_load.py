@@ -1,4 +1,3 @@
-
 import pytest
 
 from sqi.errors import UnavailableError

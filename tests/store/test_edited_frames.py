@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from sqi.errors import InputError
-from sqi.model.frame_sets import read_frames
-from sqi.model.frames import frame_ranges_of, parse_frames
+from sqi.model.frames.frame_sets import read_frames
+from sqi.model.frames.frames import frame_ranges_of, parse_frames
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, Outcome
 from sqi.model.task_space import ContiguousChunks, Listed, NoncontiguousChunks

@@ -4,13 +4,13 @@ import pytest
 from msgspec.structs import replace
 
 from sqi.errors import ConflictError, InputError
-from sqi.model.frames import with_more_frames
+from sqi.model.frames.frames import with_more_frames
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, Outcome
 from sqi.model.task_ids import TaskKey
 from sqi.model.task_space import Axis, Listed, TaskSpace
 from sqi.scheduler import events
-from sqi.scheduler.lifecycle import edits, reshaping, skips
+from sqi.scheduler.editing import edits, reshaping, skips
 from sqi.store.previews import list_job_previews, save_preview
 from tests.support.builders import needs
 from tests.support.edit_bench import EditBench, frames

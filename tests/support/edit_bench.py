@@ -4,8 +4,8 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from sqi.model.frame_ranges import read_ranges
-from sqi.model.frame_runs import united
+from sqi.model.frames.frame_ranges import read_ranges
+from sqi.model.frames.frame_runs import united
 from sqi.model.job_options import JobPatch
 from sqi.model.listing import PageRequest
 from sqi.model.states import Outcome

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sqi.model.frame_links import FrameLink
+from sqi.model.frames.frame_links import FrameLink
 from sqi.model.job_options import JobPatch
 from sqi.model.states import Outcome
 from sqi.scheduler import effects, events, machine

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from sqi.errors import InputError
-from sqi.model.frame_links import FrameLink
+from sqi.model.frames.frame_links import FrameLink
 from sqi.templates.checking import check_job
 from sqi.templates.frame_dependencies import MAX_FRAME_LINKS, VARIABLE
 from sqi.templates.prepare import prepare_job

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from sqi.model.frame_sets import read_frames
-from sqi.model.frames import frame_axis
+from sqi.model.frames.frame_sets import read_frames
+from sqi.model.frames.frames import frame_axis
 from sqi.model.ranges import IndexSet
 from sqi.model.task_space import TaskSpace
 

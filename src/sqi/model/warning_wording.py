@@ -1,7 +1,7 @@
 """A job's warnings in the words that commands and pages share."""
 
 from sqi.formatting import counted
-from sqi.model.frame_sets import read_frames
+from sqi.model.frames.frame_sets import read_frames
 from sqi.model.states import JobStatus
 
 

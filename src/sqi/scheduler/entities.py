@@ -15,8 +15,8 @@ from typing import Final
 from msgspec import Struct
 
 from sqi.errors import NotFoundError
-from sqi.model.frame_links import FrameLink
-from sqi.model.frame_map import FrameMap
+from sqi.model.frames.frame_links import FrameLink
+from sqi.model.frames.frame_map import FrameMap
 from sqi.model.job_inputs import JobInputs
 from sqi.model.job_options import JobOptions
 from sqi.model.job_warnings import JobWarning

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, cast
 
 from sqi.scheduler import events
+from sqi.scheduler.editing import edits, skips
 from sqi.scheduler.effects import Effect, JobEnded, QueueWebhook
 from sqi.scheduler.entities import Job, Worker
 from sqi.scheduler.lifecycle import (
@@ -11,12 +12,10 @@ from sqi.scheduler.lifecycle import (
     availability,
     clock,
     dependencies,
-    edits,
     history,
     jobs,
     records,
     scouts,
-    skips,
     time_limits,
     workers,
 )

@@ -9,7 +9,7 @@ from typing import Any, Final, get_origin, get_type_hints
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from sqi.model.frame_links import split_offsets
+from sqi.model.frames.frame_links import split_offsets
 from sqi.model.job_end import JobEnd
 from sqi.model.job_warnings import JobWarning
 from sqi.scheduler import effects

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from sqi.model.frame_sets import read_frames, spell_frames
+from sqi.model.frames.frame_sets import read_frames, spell_frames
 from sqi.model.job_warnings import JobWarning, tidy, worth_showing
 from sqi.model.ranges import IndexSet
 from sqi.store import bulk

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from sqi.model.catalog import Catalog
-from sqi.model.frame_links import split_offsets
+from sqi.model.frames.frame_links import split_offsets
 from sqi.model.job_options import JobOptions
 from sqi.model.job_warnings import worth_showing
 from sqi.model.states import JobStatus

@@ -11,9 +11,9 @@ from functools import cache, partial
 
 import sqlalchemy as sa
 
-from sqi.model.frame_sets import read_frames
+from sqi.model.frames.frame_sets import read_frames
+from sqi.model.frames.odd_frames import odd_frames
 from sqi.model.job_warnings import JobWarning
-from sqi.model.odd_frames import odd_frames
 from sqi.model.task_report import only_frame
 from sqi.scheduler.effects import CheckOutputs, SaveReport, SaveSkips, SaveSpace
 from sqi.scheduler.entities import Attempt, Job, Step

@@ -5,8 +5,8 @@ from itertools import chain, islice
 import sqlalchemy as sa
 
 from sqi.formatting import some_of
-from sqi.model.frame_runs import contiguous
-from sqi.model.frames import frames_of
+from sqi.model.frames.frame_runs import contiguous
+from sqi.model.frames.frames import frames_of
 from sqi.model.job_warnings import SKIPPED
 from sqi.model.ranges import IndexSet
 from sqi.scheduler.effects import SaveSpace

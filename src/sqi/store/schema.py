@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Table
 
 from sqi.model.catalog import AnyRecord
-from sqi.model.frame_links import FrameLink
+from sqi.model.frames.frame_links import FrameLink
 from sqi.model.history import SubjectKind
 from sqi.model.job_end import JobEnd
 from sqi.model.job_inputs import JobInputs

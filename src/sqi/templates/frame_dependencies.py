@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from sqi.errors import InputError
 from sqi.formatting import some_of
-from sqi.model.frame_links import LARGEST_OFFSET, OFFSET_PATTERN, FrameLink
-from sqi.model.frames import frame_axis
+from sqi.model.frames.frame_links import LARGEST_OFFSET, OFFSET_PATTERN, FrameLink
+from sqi.model.frames.frames import frame_axis
 from sqi.model.task_space import TaskSpace
 from sqi.templates.parts import Part
 from sqi.templates.scope import Scope

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from sqi.errors import InputError
-from sqi.model.frame_ranges import range_expression
+from sqi.model.frames.frame_ranges import range_expression
 from sqi.templates.library import model
 from sqi.templates.parameters import definitions
 from sqi.templates.parts import Part

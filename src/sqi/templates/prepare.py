@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from sqi.model.frame_links import FrameLink
+from sqi.model.frames.frame_links import FrameLink
 from sqi.model.matching.requirements import Requirements
 from sqi.model.plan import StepPlan, TemplateText
 from sqi.model.task_space import TaskSpace

@@ -3,7 +3,7 @@
 import pytest
 
 from sqi.errors import ConflictError, InputError
-from sqi.model.frame_links import MAX_FRAME_JOBS, MAX_RUNS_PER_FRAME, FrameLink
+from sqi.model.frames.frame_links import MAX_FRAME_JOBS, MAX_RUNS_PER_FRAME, FrameLink
 from sqi.model.job_options import JobPatch
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, Outcome

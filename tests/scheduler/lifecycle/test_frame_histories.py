@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from sqi.errors import SqiError
-from sqi.model.frame_links import FrameLink, split_offsets
+from sqi.model.frames.frame_links import FrameLink, split_offsets
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome
 from sqi.scheduler import events

@@ -1,6 +1,6 @@
 import pytest
 
-from sqi.model.frame_links import FrameLink
+from sqi.model.frames.frame_links import FrameLink
 from sqi.scheduler.lifecycle.progress import seconds_left
 from tests.support.builders import Bench, change, needs
 

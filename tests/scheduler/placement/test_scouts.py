@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from sqi.errors import InputError
-from sqi.model.frame_links import FrameLink
-from sqi.model.frames import spell_frames_of
+from sqi.model.frames.frame_links import FrameLink
+from sqi.model.frames.frames import spell_frames_of
+from sqi.model.frames.scouts import scout_tasks, spread
 from sqi.model.ranges import IndexSet
-from sqi.model.scouts import scout_tasks, spread
 from sqi.model.states import Outcome
 from sqi.model.task_space import (
     Axis,

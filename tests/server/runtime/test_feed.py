@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from sqi.errors import InputError
-from sqi.model.frame_links import FrameLink
+from sqi.model.frames.frame_links import FrameLink
 from sqi.scheduler import effects, events
 from sqi.server.config import ServerConfig, load_server_config
 from sqi.server.runtime import feed, webhook

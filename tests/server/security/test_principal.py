@@ -8,7 +8,7 @@ from sqi.errors import ForbiddenError
 from sqi.model.states import Role
 from sqi.protocol.api import RequeueRequest
 from sqi.server.security.principal import Permission, Principal, authorize, is_authorized
-from sqi.server.service import requeue
+from sqi.server.service.steering import requeue
 from sqi.server.service.submitting import products, submit
 from sqi.server.service.submitting.submission import Submission
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from msgspec.structs import replace as with_fields
 
 from sqi.model.catalog import Queue
-from sqi.model.frame_links import FrameLink
+from sqi.model.frames.frame_links import FrameLink
 from sqi.model.job_options import JobPatch
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus

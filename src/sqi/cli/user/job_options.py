@@ -11,7 +11,7 @@ from sqi.cli.common.options import whole_seconds
 from sqi.cli.user import wording
 from sqi.errors import InputError
 from sqi.formatting import duration
-from sqi.model.frame_ranges import read_ranges
+from sqi.model.frames.frame_ranges import read_ranges
 from sqi.model.job_options import OPTIONS, JobOptions, Option
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from types import ModuleType
 
 from sqi.errors import InputError
 from sqi.integrations.blender.report import SceneReport
-from sqi.model.frame_ranges import read_ranges
+from sqi.model.frames.frame_ranges import read_ranges
 from sqi.model.parameter_errors import ParameterError
 from sqi.model.versions import numeric_parts
 

@@ -14,7 +14,7 @@ from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.names import job_names, queue_name, worker_names
 from sqi.scheduler.explain.reasons import Reason, Sample
 from sqi.scheduler.explain.scouts import awaited_approval
-from sqi.scheduler.lifecycle.frame_ties import whole_dependencies
+from sqi.scheduler.graph.frame_ties import whole_dependencies
 from sqi.scheduler.placement import checks
 from sqi.scheduler.placement.lanes import lanes_for
 from sqi.scheduler.placement.ordering import QueueBlock, dispatch_key, queue_blocks

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from sqi.model.frames import spell_frames_of
+from sqi.model.frames.frames import spell_frames_of
 from sqi.model.ranges import IndexSet
 from sqi.scheduler.entities import FrameTie, Step
 from sqi.scheduler.explain.reasons import AwaitsFrames, FramesFailed, JobName, Reason
-from sqi.scheduler.lifecycle.frame_ties import dependents_of, needs_of, surroundings_of
+from sqi.scheduler.graph.frame_ties import dependents_of, needs_of, surroundings_of
 
 # For more, the frames between the needed ones are named too, which spares listing each.
 _MOST_TASKS_TRACED = 1000

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from operator import attrgetter
 
-from sqi.model.frames import spell_frames_of
+from sqi.model.frames.frames import spell_frames_of
 from sqi.model.ranges import IndexSet
 from sqi.model.time_limits import cause_of_timeout
 from sqi.scheduler.entities import Step

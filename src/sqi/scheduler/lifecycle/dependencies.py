@@ -8,8 +8,8 @@ from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus
 from sqi.scheduler.effects import SaveDependencies
 from sqi.scheduler.entities import Job, Step
-from sqi.scheduler.lifecycle import prerequisites
-from sqi.scheduler.lifecycle.frame_ties import (
+from sqi.scheduler.graph import prerequisites
+from sqi.scheduler.graph.frame_ties import (
     frame_source_ids,
     source_jobs,
     tie_job,
@@ -17,9 +17,9 @@ from sqi.scheduler.lifecycle.frame_ties import (
     unready_by,
     untie_job,
 )
+from sqi.scheduler.graph.prerequisites import describe_job, needed_ids, unfinished
+from sqi.scheduler.graph.requeue_plan import plan_revival
 from sqi.scheduler.lifecycle.history import record_job
-from sqi.scheduler.lifecycle.prerequisites import describe_job, needed_ids, unfinished
-from sqi.scheduler.lifecycle.requeue_plan import plan_revival
 from sqi.scheduler.lifecycle.revival import run_again
 from sqi.scheduler.lifecycle.status import (
     cancel_job,

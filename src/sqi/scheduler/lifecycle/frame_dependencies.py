@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, StepStatus
 from sqi.scheduler.entities import Attempt, Job, Step
-from sqi.scheduler.lifecycle.frame_ties import dependents_of, near, unready_among
-from sqi.scheduler.lifecycle.requeue_plan import plan_new_frames
+from sqi.scheduler.graph.frame_ties import dependents_of, near, unready_among
+from sqi.scheduler.graph.requeue_plan import plan_new_frames
 from sqi.scheduler.lifecycle.revival import run_again
 from sqi.scheduler.lifecycle.status import update_status
 from sqi.scheduler.lifecycle.tasks import unblock_tasks

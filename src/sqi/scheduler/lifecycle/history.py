@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sqi.formatting import counted, frame_noun, some_of
 from sqi.model import catalog
-from sqi.model.frames import spell_frames_of
+from sqi.model.frames.frames import spell_frames_of
 from sqi.model.history import HistoryEntry, SubjectKind, shortened
 from sqi.model.ranges import IndexSet
 from sqi.model.record_changes import full_name

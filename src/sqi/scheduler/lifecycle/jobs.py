@@ -13,13 +13,14 @@ from sqi.model.task_ids import TaskKey
 from sqi.scheduler import events
 from sqi.scheduler.effects import DeleteJob, InsertJob, SaveDependencies
 from sqi.scheduler.entities import Job, Step, step_of
-from sqi.scheduler.lifecycle import dependencies, prerequisites, scouts
+from sqi.scheduler.graph import prerequisites
+from sqi.scheduler.graph.frame_ties import unready_tasks
+from sqi.scheduler.graph.prerequisites import check_revivable
+from sqi.scheduler.graph.requeue_plan import Plan, plan_requeue, plan_retry
+from sqi.scheduler.lifecycle import dependencies, scouts
 from sqi.scheduler.lifecycle.attempts import reserve_resources
-from sqi.scheduler.lifecycle.frame_ties import unready_tasks
 from sqi.scheduler.lifecycle.history import describe_tasks, record_job
-from sqi.scheduler.lifecycle.prerequisites import check_revivable
 from sqi.scheduler.lifecycle.progress import task_status
-from sqi.scheduler.lifecycle.requeue_plan import Plan, plan_requeue, plan_retry
 from sqi.scheduler.lifecycle.revival import run_again
 from sqi.scheduler.lifecycle.status import cancel_job, save_job, update_status
 from sqi.scheduler.lifecycle.successors import hold_successors

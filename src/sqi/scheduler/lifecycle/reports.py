@@ -1,6 +1,6 @@
 """What an attempt has announced, and which frames its retry need not render again."""
 
-from sqi.model.frame_sets import read_frames, spell_frames
+from sqi.model.frames.frame_sets import read_frames, spell_frames
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome
 from sqi.model.task_report import MAX_WRITTEN_RUNS, TaskReport

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from sqi.formatting import counted
 from sqi.scheduler.effects import SaveRetryState
 from sqi.scheduler.entities import Job, RetryState, Step
-from sqi.scheduler.lifecycle.frame_ties import in_order, source_jobs
+from sqi.scheduler.graph.frame_ties import in_order, source_jobs
+from sqi.scheduler.graph.prerequisites import describe_job, unfinished
+from sqi.scheduler.graph.requeue_plan import Plan, StepRequeue
 from sqi.scheduler.lifecycle.history import record_job
-from sqi.scheduler.lifecycle.prerequisites import describe_job, unfinished
 from sqi.scheduler.lifecycle.reports import forget_written_frames
-from sqi.scheduler.lifecycle.requeue_plan import Plan, StepRequeue
 from sqi.scheduler.lifecycle.status import save_job, update_status
 from sqi.scheduler.lifecycle.tasks import block_unready_tasks, cancel_tasks, revive_tasks
 from sqi.scheduler.state import SchedulerState

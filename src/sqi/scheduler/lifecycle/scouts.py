@@ -1,13 +1,13 @@
 """Holding a job for approval after its scout frames, and following edits of where it may run."""
 
 from sqi.errors import InputError
+from sqi.model.frames.scouts import MAX_SCOUT
 from sqi.model.job_options import JobOptions
 from sqi.model.ranges import IndexSet
-from sqi.model.scouts import MAX_SCOUT
 from sqi.model.states import Approval, JobStatus, StepStatus
 from sqi.model.worker_patterns import check_patterns
 from sqi.scheduler.entities import Job, Step
-from sqi.scheduler.lifecycle.frame_ties import whole_dependencies
+from sqi.scheduler.graph.frame_ties import whole_dependencies
 from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.status import job_status, save_job, set_job_status
 from sqi.scheduler.placement.ordering import leave_queue, update_queue_position

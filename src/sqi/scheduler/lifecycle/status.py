@@ -8,14 +8,14 @@ from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, StepStatus
 from sqi.scheduler.effects import CheckOutputs, SaveJob, SaveStep, TasksMoved
 from sqi.scheduler.entities import Job, Step
-from sqi.scheduler.lifecycle.frame_ties import (
+from sqi.scheduler.graph.frame_ties import (
     dependents_of,
     source_jobs,
     ties_to_other_jobs,
     unready_by,
     whole_dependencies,
 )
-from sqi.scheduler.lifecycle.prerequisites import describe_job
+from sqi.scheduler.graph.prerequisites import describe_job
 from sqi.scheduler.lifecycle.tasks import cancel_tasks
 from sqi.scheduler.placement.ordering import update_queue_position
 from sqi.scheduler.state import SchedulerState

@@ -6,7 +6,7 @@ before it has stopped. So it waits nowhere, and no frame has two writers. This i
 
 from collections import defaultdict
 
-from sqi.model.frame_bands import bands_of, tasks_in_bands
+from sqi.model.frames.frame_bands import bands_of, tasks_in_bands
 from sqi.model.ranges import IndexSet
 from sqi.scheduler.entities import Attempt, Step
 from sqi.scheduler.lifecycle.tasks import wait_again

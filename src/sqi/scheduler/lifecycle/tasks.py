@@ -5,7 +5,7 @@ import heapq
 from sqi.model.ranges import IndexSet
 from sqi.scheduler.effects import SaveAttempt, SaveRetryState, SaveSkips, SendStop, TasksMoved
 from sqi.scheduler.entities import Step
-from sqi.scheduler.lifecycle.frame_ties import unready_among, unready_tasks
+from sqi.scheduler.graph.frame_ties import unready_among, unready_tasks
 from sqi.scheduler.placement.ordering import mark_dirty_for, update_queue_position
 from sqi.scheduler.state import SchedulerState
 

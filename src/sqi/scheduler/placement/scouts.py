@@ -1,7 +1,7 @@
 """A job's scout tasks go first. With `hold`, they are all that may start until it is approved."""
 
+from sqi.model.frames.scouts import MAX_SCOUT_RUNS, has_frames, scout_tasks
 from sqi.model.ranges import IndexSet
-from sqi.model.scouts import MAX_SCOUT_RUNS, has_frames, scout_tasks
 from sqi.model.states import Approval
 from sqi.scheduler.entities import Job, Step
 

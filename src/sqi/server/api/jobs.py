@@ -18,8 +18,9 @@ from sqi.server.api.job_options import JobChange, Resubmission
 from sqi.server.http.bodies import MAX_REQUEUE_BYTES, BoundedRoute, json_list_answer, read_body
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
-from sqi.server.service import editing, explanations, jobs, requeue, skipping, tasks
+from sqi.server.service import explanations, jobs, tasks
 from sqi.server.service.results import attempts, outputs
+from sqi.server.service.steering import editing, requeue, skipping
 from sqi.server.service.submitting import resubmit
 
 

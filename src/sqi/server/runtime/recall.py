@@ -1,7 +1,7 @@
 """Bringing the ended jobs that a batch needs back into memory, before it is applied."""
 
 from sqi.scheduler import machine
-from sqi.scheduler.lifecycle.recall import (
+from sqi.scheduler.graph.recall import (
     Batch,
     absent_other_jobs,
     absent_whole_jobs,

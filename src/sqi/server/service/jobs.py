@@ -9,7 +9,7 @@ from functools import partial
 
 from msgspec import structs
 
-from sqi.model.frame_links import FrameLink
+from sqi.model.frames.frame_links import FrameLink
 from sqi.model.listing import JobFilter, PageRequest
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Approval, JobStatus, TaskStatus, Verdict

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
 
-from sqi.model.frames import spell_frames_of
+from sqi.model.frames.frames import spell_frames_of
+from sqi.model.frames.scouts import rough_frame_count, spread
 from sqi.model.ranges import IndexSet
-from sqi.model.scouts import rough_frame_count, spread
 from sqi.model.states import TaskStatus
 from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api

@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from sqi.model.frame_runs import contiguous
-from sqi.model.frame_sets import spell_frames
-from sqi.model.frames import frame_ranges_of
+from sqi.model.frames.frame_runs import contiguous
+from sqi.model.frames.frame_sets import spell_frames
+from sqi.model.frames.frames import frame_ranges_of
 from sqi.model.paths import PathRule, place_of
 from sqi.model.profile import find_excess
 from sqi.model.ranges import IndexSet

@@ -19,7 +19,7 @@ from sqi.cli.user.job_options import spell_value
 from sqi.cli.user.scouting import scouting_lines
 from sqi.cli.user.tables import print_tasks
 from sqi.errors import NotFoundError
-from sqi.model.frame_links import split_offsets
+from sqi.model.frames.frame_links import split_offsets
 from sqi.model.job_options import OPTIONS
 from sqi.protocol.api import JobDetail
 

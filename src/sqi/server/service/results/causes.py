@@ -7,7 +7,7 @@ from enum import IntEnum
 from itertools import islice
 
 from sqi.formatting import counted, frame_noun, some_of
-from sqi.model.frames import spell_frames_of
+from sqi.model.frames.frames import spell_frames_of
 from sqi.model.ranges import IndexSet
 from sqi.scheduler.entities import Job
 from sqi.scheduler.state import SchedulerState

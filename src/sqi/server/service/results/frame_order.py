@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
-from sqi.model.frames import frame_axis
+from sqi.model.frames.frames import frame_axis
 from sqi.model.ranges import IndexSet
 from sqi.model.task_space import TaskSpace, parameter_text
 

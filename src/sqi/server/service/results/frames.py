@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
 
-from sqi.model.frames import frame_axis
+from sqi.model.frames.frames import frame_axis
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome
 from sqi.model.task_ids import TaskKey

@@ -7,9 +7,9 @@ from msgspec import structs
 
 from sqi.errors import InputError
 from sqi.formatting import some_of
-from sqi.model.frame_ranges import read_ranges
-from sqi.model.frame_runs import refuse_if_scattered, united, without
-from sqi.model.frames import frame_axis, frame_ranges_of, with_more_frames
+from sqi.model.frames.frame_ranges import read_ranges
+from sqi.model.frames.frame_runs import refuse_if_scattered, united, without
+from sqi.model.frames.frames import frame_axis, frame_ranges_of, with_more_frames
 from sqi.model.task_space import spell_numbers
 from sqi.server.service.submitting.submission import Submission
 from sqi.templates.frame_sources import FrameSource, read_frame_sources

@@ -8,7 +8,7 @@ from sqi.documents.values import suggest
 from sqi.errors import ConflictError, InputError, NotFoundError
 from sqi.integrations import scenes
 from sqi.model.catalog import Catalog, Queue
-from sqi.model.frame_links import FrameLink
+from sqi.model.frames.frame_links import FrameLink
 from sqi.model.job_inputs import JobInputs
 from sqi.model.job_options import JobOptions, JobPatch
 from sqi.model.plan import StepPlan, TemplateText

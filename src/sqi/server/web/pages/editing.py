@@ -10,7 +10,8 @@ from sqi.errors import ConflictError, InputError, NotFoundError
 from sqi.model.job_options import JobOptions, JobPatch
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
-from sqi.server.service import editing, jobs
+from sqi.server.service import jobs
+from sqi.server.service.steering import editing
 from sqi.server.service.submitting import resubmit
 from sqi.server.web.field_errors import FieldError
 from sqi.server.web.forms import PostedForm

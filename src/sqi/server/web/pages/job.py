@@ -13,8 +13,9 @@ from sqi.model.listing import PageRequest
 from sqi.model.states import StepStatus, TaskStatus
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
-from sqi.server.service import explanations, history, jobs, requeue, scouting, tasks
+from sqi.server.service import explanations, history, jobs, scouting, tasks
 from sqi.server.service.results import causes, frames, outputs, previews
+from sqi.server.service.steering import requeue
 from sqi.server.web.field_errors import FieldError
 from sqi.server.web.forms import PostedForm
 from sqi.server.web.pages import flip_book

@@ -15,9 +15,9 @@ from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Principal
 from sqi.server.service import jobs
-from sqi.server.service.cancel_preview import CanceledJob, preview_cancel
-from sqi.server.service.editing import edit_job
-from sqi.server.service.job_selection import select_jobs
+from sqi.server.service.steering.cancel_preview import CanceledJob, preview_cancel
+from sqi.server.service.steering.editing import edit_job
+from sqi.server.service.steering.job_selection import select_jobs
 from sqi.server.web.forms import Form, PostedForm
 from sqi.server.web.pages.jobs import job_filter
 from sqi.server.web.rendering import notice, page_router, question

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from sqi.errors import InputError, NotFoundError, SqiError
-from sqi.model.frame_links import split_offsets
+from sqi.model.frames.frame_links import split_offsets
 from sqi.model.job_options import MAX_LIST_ITEMS, OPTIONS, JobOptions, Option
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep

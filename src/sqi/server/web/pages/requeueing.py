@@ -7,8 +7,8 @@ from sqi.formatting import counted
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Principal
-from sqi.server.service import requeue
 from sqi.server.service.results.causes import name_tasks
+from sqi.server.service.steering import requeue
 from sqi.server.web.rendering import notice, question
 
 

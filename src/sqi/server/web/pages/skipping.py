@@ -8,9 +8,9 @@ from sqi.formatting import counted, frame_noun, some_of
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Principal
-from sqi.server.service import skipping
 from sqi.server.service.results.causes import name_tasks
-from sqi.server.service.skip_preview import SkipPreview, name_frames, preview_skip
+from sqi.server.service.steering import skipping
+from sqi.server.service.steering.skip_preview import SkipPreview, name_frames, preview_skip
 from sqi.server.web.forms import Form
 from sqi.server.web.rendering import notice, question
 

@@ -11,8 +11,9 @@ from sqi.model.states import TaskStatus
 from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
 from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
-from sqi.server.service import jobs, requeue, tasks
+from sqi.server.service import jobs, tasks
 from sqi.server.service.results import attempts, frames, log_search, log_views, previews
+from sqi.server.service.steering import requeue
 from sqi.server.web.forms import PostedForm
 from sqi.server.web.pages.requeueing import ask_to_requeue, requeue_and_tell
 from sqi.server.web.pages.short_ids import redirect_if_short

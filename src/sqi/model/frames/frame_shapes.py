@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqi.model.frame_runs import frame_count, shared_with, united
+from sqi.model.frames.frame_runs import frame_count, shared_with, united
 from sqi.model.task_space import (
     Axis,
     Chunking,

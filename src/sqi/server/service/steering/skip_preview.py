@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqi.errors import InputError
-from sqi.model.frames import FrameSearch, frame_ranges_of, parse_frames, spell_frames_of
+from sqi.model.frames.frames import FrameSearch, frame_ranges_of, parse_frames, spell_frames_of
 from sqi.model.ranges import IndexSet
 from sqi.model.task_ids import parse_task_id
 from sqi.model.task_space import TaskSpace, spell_numbers

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from sqi.errors import ConflictError, InputError
-from sqi.model.frame_bands import Band, bands_of, joined_bands, tasks_in_bands
-from sqi.model.frame_runs import common, frame_count, refuse_if_scattered, without
-from sqi.model.frame_shapes import FrameShape
-from sqi.model.frames import extended, frame_ranges_of, run_count_of, shape_of
+from sqi.model.frames.frame_bands import Band, bands_of, joined_bands, tasks_in_bands
+from sqi.model.frames.frame_runs import common, frame_count, refuse_if_scattered, without
+from sqi.model.frames.frame_shapes import FrameShape
+from sqi.model.frames.frames import extended, frame_ranges_of, run_count_of, shape_of
 from sqi.model.ranges import IndexSet
 from sqi.model.task_space import TaskSpace
 from sqi.scheduler.effects import SaveSkips, SaveSpace, TasksMoved

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqi.scheduler.entities import Job
-from sqi.scheduler.lifecycle.frame_ties import ties_to_other_jobs, unready_by
+from sqi.scheduler.graph.frame_ties import ties_to_other_jobs, unready_by
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, is_authorized
 

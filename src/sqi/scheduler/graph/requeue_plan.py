@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus
 from sqi.scheduler.entities import Job, Step
-from sqi.scheduler.lifecycle.frame_ties import (
+from sqi.scheduler.graph.frame_ties import (
     dependents_of,
     frame_map_of,
     in_order,
@@ -15,7 +15,7 @@ from sqi.scheduler.lifecycle.frame_ties import (
     unready_by,
     whole_dependencies,
 )
-from sqi.scheduler.lifecycle.prerequisites import follows_others, is_revivable
+from sqi.scheduler.graph.prerequisites import follows_others, is_revivable
 from sqi.scheduler.state import SchedulerState
 
 Tasks = Mapping[Step, IndexSet]

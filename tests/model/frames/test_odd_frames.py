@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from sqi.model.odd_frames import odd_frames
+from sqi.model.frames.odd_frames import odd_frames
 
 
 def frames_of(*kilobytes: float, first: int = 1, step: int = 1) -> dict[int, int]:

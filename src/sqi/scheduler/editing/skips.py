@@ -6,9 +6,9 @@ from graphlib import TopologicalSorter
 
 from sqi.errors import InputError
 from sqi.formatting import some_of
-from sqi.model.frame_bands import Band, bands_of, tasks_in_bands
-from sqi.model.frame_runs import common, frame_count, united, without
-from sqi.model.frames import (
+from sqi.model.frames.frame_bands import Band, bands_of, tasks_in_bands
+from sqi.model.frames.frame_runs import common, frame_count, united, without
+from sqi.model.frames.frames import (
     FrameSearch,
     frame_ranges_of,
     parse_frames,
@@ -19,12 +19,7 @@ from sqi.model.frames import (
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus
 from sqi.scheduler import events
-from sqi.scheduler.effects import SaveSkips
-from sqi.scheduler.entities import Job, Step
-from sqi.scheduler.lifecycle.frame_dependencies import follow_changes
-from sqi.scheduler.lifecycle.history import record_job
-from sqi.scheduler.lifecycle.prerequisites import check_revivable
-from sqi.scheduler.lifecycle.reshaping import (
+from sqi.scheduler.editing.reshaping import (
     Place,
     Reshape,
     by_place,
@@ -33,6 +28,11 @@ from sqi.scheduler.lifecycle.reshaping import (
     take_out,
     within_limits,
 )
+from sqi.scheduler.effects import SaveSkips
+from sqi.scheduler.entities import Job, Step
+from sqi.scheduler.graph.prerequisites import check_revivable
+from sqi.scheduler.lifecycle.frame_dependencies import follow_changes
+from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.status import save_job
 from sqi.scheduler.state import SchedulerState
 

@@ -6,9 +6,9 @@ from random import Random
 import pytest
 
 from sqi.errors import InputError
-from sqi.model import frame_map
-from sqi.model.frame_links import split_offsets
-from sqi.model.frame_map import FrameMap
+from sqi.model.frames import frame_map
+from sqi.model.frames.frame_links import split_offsets
+from sqi.model.frames.frame_map import FrameMap
 from sqi.model.ranges import IndexSet
 from tests.support.listed_frames import (
     draw_offsets,

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from sqi.errors import InputError
 from sqi.model.job_options import JobOptions
 from sqi.scheduler import events
-from sqi.scheduler.lifecycle.frame_ties import frame_source_ids, source_jobs
-from sqi.scheduler.lifecycle.prerequisites import check_entries, needed_ids
+from sqi.scheduler.graph.frame_ties import frame_source_ids, source_jobs
+from sqi.scheduler.graph.prerequisites import check_entries, needed_ids
 from sqi.scheduler.state import SchedulerState
 
 Batch = Collection[events.Event[object]]

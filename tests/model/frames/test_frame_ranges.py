@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from sqi.errors import InputError
 from sqi.integrations.presets import read_preset
-from sqi.model.frame_ranges import range_expression
+from sqi.model.frames.frame_ranges import range_expression
 from sqi.templates.library import model
 from sqi.templates.prepare import prepare_job
 

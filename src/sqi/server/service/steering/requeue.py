@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from sqi.errors import InputError, NotFoundError
-from sqi.model.frames import FrameSearch, parse_frames, spell_frames_of
+from sqi.model.frames.frames import FrameSearch, parse_frames, spell_frames_of
 from sqi.model.ranges import IndexSet
 from sqi.model.task_ids import parse_task_id
 from sqi.model.task_space import TaskSpace
@@ -15,7 +15,7 @@ from sqi.scheduler.events import RequeuedTasks, RequeuePreviewed, TasksRequeued
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
 from sqi.server.service.jobs import authorize_change
-from sqi.server.service.step_names import order_of_step
+from sqi.server.service.steering.step_names import order_of_step
 
 
 class _Layout(NamedTuple):

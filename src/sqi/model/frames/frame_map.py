@@ -12,7 +12,7 @@ from itertools import chain
 from math import gcd, lcm
 from operator import attrgetter
 
-from sqi.model.frames import frame_axis
+from sqi.model.frames.frames import frame_axis
 from sqi.model.ranges import IndexSet
 from sqi.model.task_space import (
     Axis,

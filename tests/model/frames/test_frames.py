@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sqi.errors import InputError
-from sqi.model.frames import FrameSearch, parse_frames, spell_frames_of
+from sqi.model.frames.frames import FrameSearch, parse_frames, spell_frames_of
 from sqi.model.ranges import IndexSet
 from sqi.model.task_space import (
     Axis,

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from sqi.model.frame_runs import refuse_if_scattered, shared_with, united
-from sqi.model.frames import frames_at, shape_of, tasks_by_piece
+from sqi.model.frames.frame_runs import refuse_if_scattered, shared_with, united
+from sqi.model.frames.frames import frames_at, shape_of, tasks_by_piece
 from sqi.model.ranges import IndexSet
 from sqi.model.task_space import Listed, Numbers, TaskSpace, Values
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from sqi.errors import ConflictError, InputError
 from sqi.model.catalog import FarmRecord, Queue
-from sqi.model.frame_links import MAX_FRAME_JOBS, MAX_FRAME_TIES, MAX_RUNS_PER_FRAME
+from sqi.model.frames.frame_links import MAX_FRAME_JOBS, MAX_FRAME_TIES, MAX_RUNS_PER_FRAME
 from sqi.model.job_options import JobOptions
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus
 from sqi.scheduler.entities import Job, Step
-from sqi.scheduler.lifecycle.frame_ties import (
+from sqi.scheduler.graph.frame_ties import (
     frame_map_of,
     frame_source_ids,
     source_jobs,

@@ -6,7 +6,7 @@ from sqi.scheduler.events import FramesSkipped
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
 from sqi.server.service.jobs import authorize_change
-from sqi.server.service.step_names import order_of_step
+from sqi.server.service.steering.step_names import order_of_step
 
 LONGEST_FRAMES = 10_000  # characters; the scheduler reads them between two assignments
 

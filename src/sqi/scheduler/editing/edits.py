@@ -9,27 +9,27 @@ from msgspec.structs import replace
 from sqi.errors import ConflictError, InputError
 from sqi.formatting import some_of
 from sqi.model.catalog import Queue
-from sqi.model.frames import spell_runs
+from sqi.model.frames.frames import spell_runs
 from sqi.model.history import spell_change
 from sqi.model.job_options import OPTIONS, JobOptions
 from sqi.model.states import Approval, JobStatus
 from sqi.scheduler import events
-from sqi.scheduler.effects import ReviseJob, SaveRetryState, SaveStep
-from sqi.scheduler.entities import Job, JobContent, StepContent
-from sqi.scheduler.lifecycle import dependencies, scouts, time_limits
-from sqi.scheduler.lifecycle.clock import shorten_retry_delays
-from sqi.scheduler.lifecycle.frame_dependencies import follow_changes
-from sqi.scheduler.lifecycle.frame_ties import frame_source_ids
-from sqi.scheduler.lifecycle.history import record_job
-from sqi.scheduler.lifecycle.jobs import refuse_if_ended
-from sqi.scheduler.lifecycle.prerequisites import check_revivable
-from sqi.scheduler.lifecycle.reshaping import (
+from sqi.scheduler.editing.reshaping import (
     Reshape,
     plan_reshape,
     reshape,
     space_of,
     within_limits,
 )
+from sqi.scheduler.effects import ReviseJob, SaveRetryState, SaveStep
+from sqi.scheduler.entities import Job, JobContent, StepContent
+from sqi.scheduler.graph.frame_ties import frame_source_ids
+from sqi.scheduler.graph.prerequisites import check_revivable
+from sqi.scheduler.lifecycle import dependencies, scouts, time_limits
+from sqi.scheduler.lifecycle.clock import shorten_retry_delays
+from sqi.scheduler.lifecycle.frame_dependencies import follow_changes
+from sqi.scheduler.lifecycle.history import record_job
+from sqi.scheduler.lifecycle.jobs import refuse_if_ended
 from sqi.scheduler.lifecycle.status import job_status, save_job, set_job_status
 from sqi.scheduler.lifecycle.tasks import wait_again
 from sqi.scheduler.placement.ordering import leave_queue, mark_all_dirty, update_queue_position

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterable, Iterator
 from graphlib import TopologicalSorter
 from itertools import chain
 
-from sqi.model.frame_links import split_offsets
-from sqi.model.frame_map import FrameMap
-from sqi.model.frames import frame_axis
+from sqi.model.frames.frame_links import split_offsets
+from sqi.model.frames.frame_map import FrameMap
+from sqi.model.frames.frames import frame_axis
 from sqi.model.job_options import JobOptions
 from sqi.model.ranges import IndexSet
 from sqi.scheduler.entities import FrameTie, Job, Step

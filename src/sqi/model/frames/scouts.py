@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from sqi.model.frames import FrameSearch, frame_axis, frame_ranges_of, tasks_by_piece
+from sqi.model.frames.frames import FrameSearch, frame_axis, frame_ranges_of, tasks_by_piece
 from sqi.model.ranges import IndexSet
 from sqi.model.task_space import Listed, Numbers, TaskSpace
 

@@ -7,9 +7,9 @@ from itertools import chain, islice
 
 from sqi.errors import InputError
 from sqi.formatting import some_of
-from sqi.model.frame_ranges import read_ranges
-from sqi.model.frame_runs import united, without
-from sqi.model.frame_shapes import FrameShape, numbers_of
+from sqi.model.frames.frame_ranges import read_ranges
+from sqi.model.frames.frame_runs import united, without
+from sqi.model.frames.frame_shapes import FrameShape, numbers_of
 from sqi.model.ranges import IndexSet
 from sqi.model.task_space import Axis, Listed, Numbers, TaskSpace, spell_numbers
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sqi.errors import InputError
-from sqi.model.frame_runs import common, united, without
+from sqi.model.frames.frame_runs import common, united, without
 
 runs = st.lists(
     st.builds(

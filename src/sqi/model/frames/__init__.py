@@ -1,0 +1,1 @@
+"""Frames, and the tasks that render them, by arithmetic on runs."""

@@ -1,0 +1,1 @@
+"""Changing a job after submission: its options, its tasks, and skipped frames."""

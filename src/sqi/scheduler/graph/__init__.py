@@ -1,0 +1,1 @@
+"""Which jobs, steps and frames need which. Nothing here changes a task."""

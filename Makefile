@@ -37,10 +37,9 @@ demo: .venv/has-runtime
 test: .venv/has-dev
 	$(PYTEST) -m "not slow" $(PYTEST_ARGS)
 
-# The simulation plays an eighth of its histories here, and all of them in `make test`.
 test-quick: TESTS_PER_CORE := 1
 test-quick: .venv/has-dev
-	SQI_SIMULATION_SEEDS=0-124 $(PYTEST) -m "not slow and not process" $(PYTEST_ARGS)
+	$(PYTEST) -m "not slow and not process" $(PYTEST_ARGS)
 
 # Status 69 means that a program is missing; the tests that need it then skip.
 # One test to a core: a server that waits for the processor would lose its three-second lease.

@@ -167,7 +167,11 @@ def play(seeds, database):
     return seen
 
 
-@pytest.mark.parametrize("seeds", PARTS, ids=lambda seeds: f"{seeds[0]}-{seeds[-1]}")
+@pytest.mark.parametrize(
+    "seeds",
+    [*PARTS[:1], *(pytest.param(it, marks=pytest.mark.slow) for it in PARTS[1:])],
+    ids=lambda seeds: f"{seeds[0]}-{seeds[-1]}",
+)
 def test_no_history_breaks_a_promise(seeds, database):
     seen = play(seeds, database)
     if len(seeds) == SEEDS_PER_TEST:

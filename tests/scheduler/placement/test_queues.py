@@ -215,7 +215,7 @@ def test_a_job_says_with_which_other_it_was_canceled(bench, ending, words):
     ("deletion", "message"),
     [
         (events.JobDeleted("first"), "job first, which has been deleted; submit it again"),
-        (events.RecordDeleted(Queue, "night"), "its queue has been deleted; submit it again"),
+        (events.RecordDeleted(Queue, "night"), "its queue has been deleted; move it"),
     ],
 )
 def test_a_job_is_not_run_again_without_its_queue_or_prerequisite(

@@ -196,6 +196,7 @@ def settings_and_tokens(session, _stored):
     ask("POST /api/v1/auth/links")
     ask("GET /settings")
     ask("POST /settings/queues", data={"name": "queue"})
+    ask("POST /settings/farms", data={"id": "default", "timeout_seconds": "0"})
     ask("POST /settings/pools", data={"name": "pool", "seats": 1})
     ask("POST /settings/tokens", data={"role": "viewer"})
     ask("GET /sign-in")

@@ -23,7 +23,10 @@ def capacity_for(state: SchedulerState, job: Job, requirements: Requirements) ->
     """Workers that are away count only if all are. With no room at all, one task is assumed."""
     allowed = allowed_workers(state, requirements, job.choice)
     workers = [it for it in allowed if it.is_available_for(requirements)] or allowed
-    rooms = sorted((_room(it, requirements) for it in workers), reverse=True)
+    sizes = [(*it.offer.amounts.items(), it.offer.gpus) for it in workers]
+    samples = dict(zip(sizes, workers, strict=True))  # a large farm has few sizes of machine
+    room_by_size = {size: _room(worker, requirements) for size, worker in samples.items()}
+    rooms = sorted((room_by_size[size] for size in sizes), reverse=True)
     rooms = rooms[: job.options.max_workers or None]
     most_tasks = [
         it.max_concurrent_tasks for it in groups_of(state, job) if it.max_concurrent_tasks

@@ -37,7 +37,7 @@ class _StepFacts:
     task_count: int  # that have not ended
     frame_count: float  # of those
     seconds_per_task: float
-    capacity: Capacity
+    capacity: Capacity | None  # None until a task has succeeded; it takes a look at every worker
 
 
 async def scouting_of(backend: Backend, job_id: str) -> api.Scouting | None:
@@ -93,11 +93,11 @@ def _add_prediction(
         for index, scout in step.scouts.items()
         if scout.view.seconds is not None
     ]
-    if measured:
+    if step.capacity and measured:
         scale = step.frame_count / sum(frame_count for _, _, frame_count in measured)
         work_s = scale * sum(seconds for seconds, _, _ in measured)
         core_s = scale * sum(seconds * vcpu for seconds, vcpu, _ in measured)
-    elif step.seconds_per_task and step.task_count:
+    elif step.capacity and step.seconds_per_task and step.task_count:
         work_s = step.task_count * step.seconds_per_task
         core_s = work_s * step.capacity.vcpu_per_task
     else:
@@ -123,6 +123,7 @@ def _view_steps(state: SchedulerState, job: Job) -> list[_StepFacts]:
         own = places.runs_in(range(before, before + len(tasks)))
         shown = [tasks.window(place - before, 1)[0] for run in own for place in run]
         before += len(tasks)
+        is_measured = step.succeeded or step.seconds_per_task
         facts.append(
             _StepFacts(
                 name=step.name,
@@ -130,7 +131,7 @@ def _view_steps(state: SchedulerState, job: Job) -> list[_StepFacts]:
                 task_count=step.unended_count,
                 frame_count=_frame_count(step, step.unended()),
                 seconds_per_task=step.seconds_per_task,
-                capacity=capacity(step.requirements),
+                capacity=capacity(step.requirements) if is_measured else None,
             )
         )
     return facts

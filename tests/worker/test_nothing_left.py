@@ -11,7 +11,10 @@ import pytest
 from tests.support.farm import TIMEOUT_S, job_template, wait_until
 from tests.support.supervisor_bench import environment, living, shell_step
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="checks Linux's process trees")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="checks Linux's process trees"),
+]
 
 DETACH = "(env -i setsid sleep 600 >/dev/null 2>&1 & echo $!)"
 # Only its first run litters and waits, so that the job can end after a loss.

@@ -22,7 +22,10 @@ from tests.support.farm import TIMEOUT_S, job_template, wait_until
 from tests.support.supervisor_bench import assignment, shell_step
 from tests.support.task_user import start_worker_for_nobody
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's mounts and limits")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's mounts and limits"),
+]
 
 DISK_BYTES = 4 * 2**20
 

@@ -34,6 +34,7 @@ def test_output_goes_to_stdout_and_the_users_server_settings_are_ignored(idle_fa
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.slow
 def test_a_failing_task_is_retried_and_fails_the_command(idle_farm):
     idle_farm.write_template(job_template(python_step("print('trying'); raise SystemExit(7)")))
     result = idle_farm.sqi("run", "job.json", expect=1)
@@ -41,6 +42,7 @@ def test_a_failing_task_is_retried_and_fails_the_command(idle_farm):
     assert "1 failed" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_failed_frame_holds_back_only_the_frame_that_needs_it(idle_farm):
     code = "import time; assert {{Task.Param.Frame}} > 1; time.sleep(1.5)"
     comp = python_step(
@@ -56,6 +58,7 @@ def test_a_failed_frame_holds_back_only_the_frame_that_needs_it(idle_farm):
     assert "2/4 done, 1 failed, 1 canceled" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_later_step_that_cannot_run_here_ends_the_command_at_once(idle_farm, scratch):
     slow = python_step("import time; time.sleep(200)", "Slow")
     unfit = python_step(
@@ -71,6 +74,7 @@ def test_a_later_step_that_cannot_run_here_ends_the_command_at_once(idle_farm, s
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.slow
 def test_a_bad_template_or_worker_configuration_is_bad_input(idle_farm, scratch):
     idle_farm.write_template(job_template(python_step("{{Param.Unknown}}")), "bad.json")
     assert "bad.json" in idle_farm.sqi("run", "bad.json", expect=2).stderr
@@ -91,6 +95,7 @@ def is_alive(process):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_an_interrupted_run_leaves_nothing_behind(idle_farm, scratch, number):
     step = python_step("import time; print('rendering'); time.sleep(200)")
     command = idle_farm.spawn("run", "sqi", "run", idle_farm.write_template(job_template(step)))
@@ -106,6 +111,7 @@ def test_an_interrupted_run_leaves_nothing_behind(idle_farm, scratch, number):
     assert "Traceback" not in idle_farm.output("run")
 
 
+@pytest.mark.slow
 def test_a_usage_pool_ends_the_command_at_once(idle_farm):
     step = python_step("pass", amounts={"amount.worker.usagepool.arnold": 1})
     result = idle_farm.sqi("run", idle_farm.write_template(job_template(step)), expect=1)
@@ -113,6 +119,7 @@ def test_a_usage_pool_ends_the_command_at_once(idle_farm):
     assert "`sqi submit` does" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_fail_pattern_fails_a_task_and_its_last_line_is_ended(idle_farm):
     idle_farm.write_template(job_template(python_step("print('CUDA error', end='')")))
     result = idle_farm.sqi(

@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 from tests.support.blender_scenes import SIZE, are_all_different, make_scene, read_images
 
 
@@ -57,6 +59,7 @@ def test_blender_runs_where_it_is_detected_and_maya_waits_for_a_worker_that_has_
     assert f"Render got: {arguments}" in farm.log(task["id"])
 
 
+@pytest.mark.slow
 def test_a_scene_that_is_saved_over_during_a_job_says_which_frames_come_from_which(farm, tmp_path):
     scene = make_scene(tmp_path / "shot.blend")
     os.utime(scene, (0, 10**9))

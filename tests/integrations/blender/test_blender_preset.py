@@ -27,6 +27,8 @@ from tests.support.preset_rig import (
 )
 from tests.support.programs import require_program
 
+pytestmark = pytest.mark.slow
+
 PRESET = "blender-batch-render"
 
 MORE_SCENES = f"""
@@ -176,14 +178,12 @@ def test_a_value_that_every_task_would_fail_on_is_refused_at_submission(values, 
         prepare_job(read_preset(PRESET), usual | values)
 
 
-@pytest.mark.slow
 def test_frames_that_go_into_the_tasks_own_folder_get_a_warning(farm, scene):
     job_id = submit_preset(farm, PRESET, SceneFile=scene, Frames="1", OutputPath="frames/f_####")
     farm.wait_for_job(job_id)
     assert any("frames/f_####" in it["message"] for it in farm.get(f"/jobs/{job_id}")["warnings"])
 
 
-@pytest.mark.slow
 def test_a_retry_after_a_crash_renders_only_the_frame_that_is_missing(farm, tmp_path):
     script = (
         "import bpy, os\n"
@@ -204,7 +204,6 @@ def test_a_retry_after_a_crash_renders_only_the_frame_that_is_missing(farm, tmp_
     assert sorted(output["frame"] for output in outputs) == [1, 2, 3, 4]
 
 
-@pytest.mark.slow
 def test_a_file_too_new_to_open_fails_naming_both_versions(farm, tmp_path):
     banner = subprocess.run(["blender", "--version"], capture_output=True, text=True).stdout
     running = re.search(r"Blender (\d+\.\d+)", banner)[1]

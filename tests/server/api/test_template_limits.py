@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.farm import job_template, wait_until
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = {"actions": {"onRun": {"command": "echo"}}}
 EXTENSIONS = ["EXPR", "TASK_CHUNKING", "FEATURE_BUNDLE_1"]
 REFUSAL_CPU_S = 2

@@ -14,6 +14,7 @@ from tests.support.gates import GatedTask
 
 resource = pytest.importorskip("resource")
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.own_server,
     pytest.mark.skipif(sys.platform != "linux", reason="needs tmpfs or prlimit"),
     pytest.mark.sqlite_only,
@@ -103,7 +104,6 @@ def test_full_disk_refuses_writes_serves_reads_and_heals(idle_farm, small_disk, 
     assert "Traceback" not in farm.output("server")
 
 
-@pytest.mark.slow
 def test_server_on_a_full_disk_starts_if_it_can_and_else_says_what_is_full(idle_farm, small_disk):
     if not small_disk:
         pytest.skip("it may not mount a tmpfs")

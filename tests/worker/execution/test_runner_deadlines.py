@@ -10,6 +10,7 @@ from sqi.worker.execution.watchdog import Patience
 from tests.support.supervisor_bench import Bench, environment, living, shell_step
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.process,
     pytest.mark.skipif(sys.platform != "linux", reason="the tasks freeze their runners"),
 ]
@@ -57,7 +58,6 @@ def test_silence_loses_a_task_that_has_no_timeout(tmp_path):
     assert not living(attempt.pids)
 
 
-@pytest.mark.slow
 def test_runner_that_answers_gets_a_grace_period_longer_than_the_deadline(tmp_path):
     script = "trap 'sleep 7; echo saved; exit' TERM; echo up; sleep 600 & wait"
     with Bench(tmp_path, patience=Patience(answer_s=6)) as bench:

@@ -9,7 +9,7 @@ from tests.support.farm import job_template, kill_tree, python_step
 from tests.support.gates import waiting_for
 from tests.support.web.tabs import fill_number, submit_waiting
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 
 
 def test_a_refresh_keeps_scroll_ticks_focus_typed_text_and_selected_text(page, farm):

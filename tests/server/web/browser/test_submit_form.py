@@ -190,13 +190,12 @@ def test_a_viewer_is_told_why_not_and_can_submit_after_signing_in_as_another(str
         page.request.post("/sign-in", form={"token": viewer["token"]})
         page.goto(FORM)
         expect(page.locator("#send p")).to_contain_text("Only a submitter can do this")
-        # Or the next sign-in could end this one while the request is under way.
-        with page.expect_response(lambda it: "Shot=a" in (it.request.post_data or "")):
-            field(page, "Shot").fill("a")
+        field(page, "Shot").fill("a")
         expect(page.locator("#fit")).to_contain_text("0 of 1 worker")
 
+        # The page keeps asking, so a request may be under way when this ends its sign-in.
+        stranger.expected_errors = ["status of 401", "status of 403"]
         page.request.post("/sign-in", form={"token": farm.admin_token})
-        stranger.expected_errors = ["status of 403"]
         field(page, "Shot").fill("b")
         assert submitted(page, farm)["parameters"] == {"Shot": "b"}
     farm.api.delete(f"/tokens/{viewer['id']}")

@@ -67,8 +67,7 @@ async def scouting_of(backend: Backend, job_id: str) -> api.Scouting | None:
 
 async def changed_since_scouts(backend: Backend, job: api.JobDetail) -> dict[str, list[str]]:
     """By task id, the parameters that have changed since a scout's latest attempt began."""
-    present = await backend.view_job(job.id, lambda _, it: it.revision)
-    if not (present and job.scouting):
+    if not (job.revision and job.scouting):
         return {}
     keys = [parse_task_id(it.task_id) for it in job.scouting.tasks]
     revisions: dict[str, int] = {}
@@ -76,7 +75,9 @@ async def changed_since_scouts(backend: Backend, job: api.JobDetail) -> dict[str
         by_index = {it.task_index: str(it) for it in own}
         tried = await backend.task_attempts(job.id, order, list(by_index))
         revisions |= {key: tried[it][-1].revision for it, key in by_index.items() if tried[it]}
-    values = await backend.query(load_parameters_at, job.id, set(revisions.values()) - {present})
+    values = await backend.query(
+        load_parameters_at, job.id, set(revisions.values()) - {job.revision}
+    )
     changed = {
         revision: [name for name, value in job.parameters.items() if earlier.get(name) != value]
         for revision, earlier in values.items()

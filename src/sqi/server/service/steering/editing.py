@@ -27,11 +27,7 @@ _turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 async def edit_job(backend: Backend, caller: Principal, job_id: str, patch: JobPatch) -> bool:
     """Whether that changed anything. A job that is so already is left alone."""
     await authorize_change(backend, caller, job_id)
-    patch = checked(patch)
-    if not (patch.parameters or patch.queue_id or patch.add_frames is not None):
-        return await _edit(backend, caller, job_id, patch)
-    async with _turns.setdefault(job_id, asyncio.Lock()):
-        return await _edit(backend, caller, job_id, patch)
+    return await _edit_in_turn(backend, caller, job_id, patch)
 
 
 async def edit_job_strictly(
@@ -44,7 +40,15 @@ async def edit_job_strictly(
         raise ConflictError(f"job {job_id} cannot be changed: it has ended as {status}")
     if not status.is_terminal and patch.paused == (status is JobStatus.PAUSED):
         raise ConflictError(f"job {job_id} is {'already' if patch.paused else 'not'} paused")
-    await edit_job(backend, caller, job_id, patch)
+    await _edit_in_turn(backend, caller, job_id, patch)
+
+
+async def _edit_in_turn(backend: Backend, caller: Principal, job_id: str, patch: JobPatch) -> bool:
+    patch = checked(patch)
+    if not (patch.parameters or patch.queue_id or patch.add_frames is not None):
+        return await _edit(backend, caller, job_id, patch)
+    async with _turns.setdefault(job_id, asyncio.Lock()):
+        return await _edit(backend, caller, job_id, patch)
 
 
 async def _edit(backend: Backend, caller: Principal, job_id: str, patch: JobPatch) -> bool:

@@ -18,6 +18,16 @@ def frame_noun(frames: str) -> str:
     return "frame" if frames.removeprefix("-").isdigit() else "frames"
 
 
+def exact_parts(seconds: int, units: str) -> list[str]:
+    """Such as `1h` and `30m`. `units` are some of `dhms`, the largest first."""
+    parts = []
+    for unit in units:
+        count, seconds = divmod(seconds, {"d": 86400, "h": 3600, "m": 60, "s": 1}[unit])
+        if count:
+            parts.append(f"{count}{unit}")
+    return parts
+
+
 def duration(seconds: float, *, compact: bool = False) -> str:
     """The two largest units: `1 h 5 min`, or `1h 05m` for a terminal's narrow columns."""
     minutes, rest_s = divmod(max(0, round(seconds)), 60)

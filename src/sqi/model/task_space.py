@@ -269,6 +269,15 @@ def parameter_text(parameter: Parameter) -> str:
     return json.dumps(parameter.value, ensure_ascii=False)
 
 
+def parameter_texts(space: TaskSpace, index: int, task_count: int = 1) -> dict[str, str]:
+    return {name: parameter_text(it) for name, it in space.parameters(index, task_count).items()}
+
+
+def task_name(step_name: str, space: TaskSpace, index: int, task_count: int = 1) -> str:
+    texts = parameter_texts(space, index, task_count)
+    return " ".join([step_name, *(f"{name}={text}" for name, text in texts.items())])
+
+
 def _divide_up(dividend: int, divisor: int) -> int:
     return -(-dividend // divisor)
 

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from sqi.formatting import exact_parts
+
 _TIMED_OUT = "timed out: "
-_UNITS = (("h", 3600), ("m", 60), ("s", 1))
 
 
 class TaskLimits(NamedTuple):
@@ -15,12 +16,7 @@ class TaskLimits(NamedTuple):
 
 def spell_limit(seconds: int) -> str:
     """Exactly, and as a flag takes it: `1h30m`."""
-    parts = []
-    for unit, unit_s in _UNITS:
-        count, seconds = divmod(seconds, unit_s)
-        if count:
-            parts.append(f"{count}{unit}")
-    return "".join(parts) or "0s"
+    return "".join(exact_parts(seconds, "hms")) or "0s"
 
 
 def timeout_message(timeout_s: int, task_count: int) -> str:

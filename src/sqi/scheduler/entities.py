@@ -152,6 +152,10 @@ class Step:
     def unended(self) -> IndexSet:
         return self.all_tasks() - self.succeeded - self.failed - self.canceled
 
+    def going(self) -> IndexSet:
+        """The tasks that run and are not being stopped."""
+        return IndexSet.of(*sorted(index for index, it in self.running.items() if not it.stopping))
+
     def task_key(self, task_index: int) -> TaskKey:
         return TaskKey(self.job.id, self.order, task_index)
 

@@ -12,6 +12,7 @@ from sqi.model import history as limits
 from sqi.model.history import HistoryEntry, HistoryFilter, SubjectKind, name_key_of
 from sqi.model.listing import PageRequest
 from sqi.store.database import Database
+from sqi.store.queries import count_rows
 from sqi.store.schema import history
 
 Condition = sa.ColumnElement[bool]
@@ -51,7 +52,7 @@ def list_entries(
             StoredEntry(row.sequence, HistoryEntry(**{it.name: row._mapping[it] for it in _FIELDS}))
             for row in connection.execute(rows.order_by(order))
         ]
-        return entries, _count(connection, *conditions)
+        return entries, count_rows(connection, history, *conditions)
 
 
 def _conditions(connection: sa.Connection, wanted: HistoryFilter) -> list[Condition]:
@@ -149,8 +150,3 @@ def _delete(database: Database, sequences: list[int]) -> int:
     with database.writing() as connection:
         connection.execute(sa.delete(history).where(history.c.sequence.in_(sequences)))
     return len(sequences)
-
-
-def _count(connection: sa.Connection, *conditions: Condition) -> int:
-    counting = sa.select(sa.func.count()).select_from(history).where(*conditions)
-    return connection.execute(counting).scalar_one()

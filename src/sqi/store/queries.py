@@ -58,7 +58,7 @@ def list_job_ids(
                 conditions.append(column.in_(_spellings(connection, column, text)))
         page = sa.select(jobs.c.id).where(*conditions).order_by(*order)
         job_ids = list(connection.scalars(page.limit(paging.limit).offset(paging.offset)))
-        return job_ids, _count(connection, jobs, *conditions)
+        return job_ids, count_rows(connection, jobs, *conditions)
 
 
 def _contains(column: sa.ColumnElement[str], text: str) -> sa.ColumnElement[bool]:
@@ -115,7 +115,7 @@ def list_job_attempts(
     page = _ATTEMPTS.where(of_job).order_by(attempts.c.sequence)
     with database.reading() as connection:
         records = _attempts(connection, page.limit(paging.limit).offset(paging.offset))
-        return records, _count(connection, attempts, of_job)
+        return records, count_rows(connection, attempts, of_job)
 
 
 def list_latest_unsuccessful(database: Database, job_id: str, limit: int) -> list[AttemptRecord]:
@@ -172,6 +172,8 @@ def _attempts(connection: sa.Connection, query: sa.Executable) -> list[AttemptRe
     return records
 
 
-def _count(connection: sa.Connection, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> int:
+def count_rows(
+    connection: sa.Connection, table: sa.Table, *conditions: sa.ColumnElement[bool]
+) -> int:
     query = sa.select(sa.func.count()).select_from(table).where(*conditions)
     return connection.execute(query).scalar_one()

@@ -12,15 +12,13 @@ from itertools import chain
 from math import gcd, lcm
 from operator import attrgetter
 
+from sqi.model.frames.frame_shapes import numbers_of
 from sqi.model.frames.frames import frame_axis
 from sqi.model.ranges import IndexSet
 from sqi.model.task_space import (
     Axis,
-    ContiguousChunks,
     Listed,
-    NoncontiguousChunks,
     Numbers,
-    Run,
     TaskSpace,
 )
 
@@ -38,13 +36,8 @@ class _Piece:
         self.tasks = range(start, start + count)
         self.stride, self.value_count = axis.stride, values.count
         self.repeats = self.tasks[:: self.stride * self.value_count]  # for the slower axes
-        self.chunks: ContiguousChunks | NoncontiguousChunks | None = None
-        if isinstance(values, Listed):
-            self.numbers = Numbers(tuple(Run(int(item), 1) for item in values.items))
-        elif isinstance(values, Numbers):
-            self.numbers = values
-        else:
-            self.numbers, self.chunks = values.numbers, values if values.size > 1 else None
+        self.numbers = numbers_of(values)
+        self.chunks = None if isinstance(values, Listed | Numbers) or values.size == 1 else values
 
     def positions_of(self, tasks: IndexSet) -> Iterator[range]:
         count, start, runs = self.value_count, self.tasks.start, []

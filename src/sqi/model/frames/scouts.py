@@ -14,17 +14,13 @@ MAX_SCOUT = 1000
 MAX_SCOUT_RUNS = 10_000  # of neighbouring tasks, in all steps of a job together
 
 
-def has_frames(space: TaskSpace) -> bool:
-    return any(frame_axis(piece) for _, piece in space.pieces())
-
-
 def scout_tasks(space: TaskSpace, tasks: IndexSet, count: int, most_runs: int) -> IndexSet:
     """Those of `tasks` that hold `count` frames spread evenly, or that are spread so themselves.
 
     A frame has a task for each value of the other axes. Past `most_runs` the rest are left out.
     """
     count = min(count, most_runs)
-    if not has_frames(space):
+    if frame_axis(space) is None:
         return IndexSet.of(*spread(list(tasks.runs()), count))
     frames = spread(frame_ranges_of(space, tasks), count)
     rounds = max(1, most_runs // max(1, len(frames)))

@@ -162,8 +162,7 @@ def take_out(state: SchedulerState, step: Step, tasks: IndexSet, reason: str) ->
 def _with_other_frames(step: Step, shape: FrameShape, present: FrameShape) -> Reshape:
     space, live = space_of(step), step.all_tasks()
     plan, wanted = Reshape(step, space), frame_ranges_of(shape.source)
-    going = IndexSet.of(*sorted(index for index, it in step.running.items() if not it.stopping))
-    movable = live - step.succeeded - going
+    movable = live - step.succeeded - step.going()
     bands = bands_of(space, live, shape.all_variants)
     refuse_if_scattered(len(bands) * len(wanted))
 

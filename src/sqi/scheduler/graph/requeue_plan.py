@@ -79,9 +79,8 @@ def _whole_attempts(step: Step, tasks: IndexSet) -> IndexSet:
 
 
 def _void(part: StepRequeue, step: Step, stale: IndexSet, ended: IndexSet) -> None:
-    going = (index for index, attempt in step.running.items() if not attempt.stopping)
     part.stale = stale
-    part.running.update(IndexSet.of(*going) & stale)
+    part.running.update(step.going() & stale)
     part.tasks.update((stale & ended) | part.running)
 
 

@@ -4,7 +4,7 @@ from sqi.model.matching.capacity import Allotment, Usage
 from sqi.model.matching.requirements import VCPU
 from sqi.model.states import JobStatus, Outcome, StepStatus
 from sqi.model.task_report import TaskReport
-from sqi.model.task_space import parameter_text
+from sqi.model.task_space import task_name
 from sqi.model.time_limits import cause_of_timeout
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Attempt, Step, Worker
@@ -204,10 +204,11 @@ def _fail_or_wait_again(state: SchedulerState, attempt: Attempt, now: float) -> 
 
 def _describe_timeout(attempt: Attempt) -> str:
     step = attempt.step
-    parameters = step.space.parameters(attempt.task_index, attempt.task_count) if step.space else {}
-    values = (f"{name}={parameter_text(value)}" for name, value in parameters.items())
-    task = " ".join([step.name, *values])[:_LONGEST_TASK_NAME]
-    return f"{task} on {attempt.worker_name}: {cause_of_timeout(attempt.message)}"
+    assert step.space is not None
+    task = task_name(step.name, step.space, attempt.task_index, attempt.task_count)
+    return (
+        f"{task[:_LONGEST_TASK_NAME]} on {attempt.worker_name}: {cause_of_timeout(attempt.message)}"
+    )
 
 
 def _run(state: SchedulerState, attempt: Attempt, now: float) -> None:

@@ -1,6 +1,7 @@
 """A job's scout tasks go first. With `hold`, they are all that may start until it is approved."""
 
-from sqi.model.frames.scouts import MAX_SCOUT_RUNS, has_frames, scout_tasks
+from sqi.model.frames.frames import frame_axis
+from sqi.model.frames.scouts import MAX_SCOUT_RUNS, scout_tasks
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Approval
 from sqi.scheduler.entities import Job, Step
@@ -41,7 +42,7 @@ def _origin(step: Step) -> object:
 
 def _find_scouts(job: Job) -> None:
     spaces = {step: step.space for step in job.steps if step.space is not None}
-    with_frames = {step: space for step, space in spaces.items() if has_frames(space)}
+    with_frames = {step: space for step, space in spaces.items() if frame_axis(space)}
     scouted = with_frames or spaces
     most_runs = MAX_SCOUT_RUNS // max(1, len(scouted))
     known: dict[object, IndexSet] = {}  # most steps of a job have the same frames

@@ -10,12 +10,12 @@ from msgspec import structs
 
 from sqi.errors import BadRequestError, NotFoundError, ThrottledError
 from sqi.model.task_ids import TaskKey, parse_task_id, step_id
+from sqi.model.task_space import task_name
 from sqi.protocol.api import to_datetime
 from sqi.server.runtime import feed
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, authorize
 from sqi.server.service.results import attempts
-from sqi.server.service.tasks import task_name
 
 Payload = dict[str, object]
 Push = tuple[int, Payload]

@@ -10,7 +10,7 @@ from sqi.model.listing import PageRequest
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome, TaskStatus
 from sqi.model.task_ids import TaskKey, parse_task_id, step_id
-from sqi.model.task_space import TaskSpace, parameter_text
+from sqi.model.task_space import parameter_texts, task_name
 from sqi.protocol import api
 from sqi.protocol.api import to_datetime
 from sqi.scheduler import events
@@ -114,15 +114,6 @@ async def retry_task(backend: Backend, caller: Principal, task_id: str) -> api.T
     return api.TaskChanged(task_id=task_id, status=status)
 
 
-def task_name(step_name: str, tasks: TaskSpace, task_index: int) -> str:
-    values = (f"{name}={text}" for name, text in _parameter_texts(tasks, task_index).items())
-    return " ".join([step_name, *values])
-
-
-def _parameter_texts(tasks: TaskSpace, task_index: int) -> dict[str, str]:
-    return {name: parameter_text(value) for name, value in tasks.parameters(task_index).items()}
-
-
 def _groups_in_order(
     job: Job, wanted: TaskStatus | None, sort_by: str
 ) -> Iterator[tuple[Step, IndexSet]]:
@@ -201,7 +192,7 @@ async def _complete(backend: Backend, partial_tasks: PartialTasks) -> list[api.T
             task, fit = partial_tasks[key]
             task.unschedulable_reason = reasons[fit]
             task.name = task_name(task.name, space, key.task_index)
-            task.parameters = _parameter_texts(space, key.task_index)
+            task.parameters = parameter_texts(space, key.task_index)
             if attempts := history[key.task_index]:
                 _add_history(task, attempts)
     return [task for task, _ in partial_tasks.values()]

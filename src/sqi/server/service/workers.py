@@ -12,6 +12,7 @@ from sqi.model.matching.requirements import DEFAULT_ID, TAG_PREFIX
 from sqi.model.matching.wording import describe_work
 from sqi.model.profile import Gpu
 from sqi.model.states import WorkerStatus
+from sqi.model.task_space import task_name
 from sqi.protocol import api
 from sqi.protocol.api import to_datetime
 from sqi.scheduler import events
@@ -21,7 +22,6 @@ from sqi.scheduler.placement.queues import is_bound_to
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.service.paging import page_of, slice_page
-from sqi.server.service.tasks import task_name
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -3,10 +3,11 @@
 import math
 
 from sqi.documents.values import seconds_in
+from sqi.formatting import exact_parts
 from sqi.protocol import api
 from sqi.server.web.field_errors import FieldError
 
-_UNITS_S = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_DAY_S = 86400
 _LONGEST_CHARS = 60
 
 
@@ -14,12 +15,7 @@ def spell_duration(seconds: int | None) -> str:
     """Exact, such as `1h 30m`, so that it is read back as the same number."""
     if not seconds:
         return "" if seconds is None else "0"
-    parts = []
-    for unit, unit_s in _UNITS_S.items():
-        count, seconds = divmod(seconds, unit_s)
-        if count:
-            parts.append(f"{count}{unit}")
-    return " ".join(parts)
+    return " ".join(exact_parts(seconds, "dhms"))
 
 
 def read_duration(field: str, text: str) -> int | None:
@@ -30,5 +26,5 @@ def read_duration(field: str, text: str) -> int | None:
     if len(text) > _LONGEST_CHARS or "ms" in text or (seconds := seconds_in(text)) is None:
         raise FieldError({field: "write a time with its unit, such as 90s, 20m or 1h 30m"})
     if seconds > api.LARGEST_INTEGER:
-        raise FieldError({field: f"write at most {api.LARGEST_INTEGER // _UNITS_S['d']}d"})
+        raise FieldError({field: f"write at most {api.LARGEST_INTEGER // _DAY_S}d"})
     return math.ceil(round(seconds, 6))

@@ -11,7 +11,7 @@ from sqi.model.frames.frames import frame_axis
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome
 from sqi.model.task_ids import TaskKey
-from sqi.model.task_space import TaskSpace, parameter_text
+from sqi.model.task_space import TaskSpace, parameter_texts
 from sqi.scheduler.entities import Job, Step, step_of
 from sqi.scheduler.lifecycle.progress import slow_attempts, tasks_by_status
 from sqi.scheduler.state import SchedulerState
@@ -85,7 +85,7 @@ async def get_frame_page(
     return FramePage(
         frames=frames,
         spans=_spans(space, order, len(tasks), by_status, size) if len(tasks) > size else [],
-        has_frames=_has_frames(space),
+        has_frames=frame_axis(space) is not None,
         indices=indices,
         lowest_index=min((it[0] for it in order.indices_at(range(start, len(tasks)))), default=0),
         earlier_count=start,
@@ -95,11 +95,7 @@ async def get_frame_page(
 
 
 async def has_frames(backend: Backend, task: TaskKey) -> bool:
-    return _has_frames((await backend.contents.get(task.job_id, task.step_order)).tasks)
-
-
-def _has_frames(space: TaskSpace) -> bool:
-    return frame_axis(space.locate(space.count - 1)[0]) is not None
+    return frame_axis((await backend.contents.get(task.job_id, task.step_order)).tasks) is not None
 
 
 def _tasks_by_shown_status(state: SchedulerState, step: Step) -> dict[str, IndexSet]:
@@ -117,7 +113,7 @@ def _labels(space: TaskSpace, indices: Sequence[int]) -> list[str]:
     rows = []
     for index in indices:
         axis = frame_axis(space.locate(index)[0])
-        texts = {name: parameter_text(value) for name, value in space.parameters(index).items()}
+        texts = parameter_texts(space, index)
         if axis and len(ends := texts[axis.name].split("-")) == 2 and ends[0] == ends[1]:
             texts[axis.name] = ends[0]
         rows.append(list(texts.values()) or ["task"])

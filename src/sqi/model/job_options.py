@@ -63,6 +63,12 @@ class JobOptions:
     max_workers: int | None = _option(
         int, None, "Run on at most this many workers at a time; 0 for no limit."
     )
+    tasks_per_worker: str | None = _option(
+        str,
+        None,
+        "Share a worker among this many tasks that would each take all of it, or 'auto'.",
+        metavar="N|auto",
+    )
     exclude: tuple[str, ...] = _option(
         tuple, (), "Never run on a worker of this name, in which * is any text.", metavar="WORKER"
     )

@@ -180,6 +180,7 @@ class Job:
     scout: int | None = None
     hold: bool = False
     max_workers: int | None = None
+    tasks_per_worker: str | None = None
     exclude: list[str] = field(default_factory=list)
     only: list[str] = field(default_factory=list)
     awaits_approval: bool = False  # it has paused after its scout frames
@@ -299,6 +300,11 @@ class Attempt:
     started_at: datetime
     ended_at: datetime | None
     revision: int = 0  # of the job, when this began
+    # Of its whole process tree. None until it has ended, or if its worker did not measure them.
+    cpu_seconds: float | None = None
+    peak_memory_mb: int | None = None
+    peak_gpu_memory_mb: int | None = None
+    is_out_of_memory: bool = False
     # The job's values that it ran with. Empty in the list of a whole job's attempts.
     parameters: dict[str, str] = field(default_factory=dict)
 

@@ -12,6 +12,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Struct
 
+from sqi.model.attempt_usage import AttemptUsage
 from sqi.model.matching.capacity import Allotment
 from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import PathRule
@@ -68,6 +69,7 @@ class Hello(Message, frozen=True):
     # The same each time that a worker starts on this data directory, and another for a copy of it.
     data_dir_id: str = ""
     knows_stall_limits: bool = False  # an earlier worker could not decode a StallLimit
+    holds_next_attempts: bool = False  # it knows `Assign.follows_id` and Withdraw
 
 
 class ProfileChanged(Message, frozen=True):
@@ -98,6 +100,9 @@ class Finished(Message, frozen=True):
     session_is_open: bool = False
     report: TaskReport | None = None  # None if the task announced nothing
     is_stalled: bool = False  # it failed because it printed nothing for its stall timeout
+    usage: AttemptUsage | None = None  # None if nothing ran, or the worker is too old to measure
+    is_out_of_memory: bool = False  # why it failed
+    was_only_held: bool = False  # it is RETURNED, and never started; see `Assign.follows_id`
 
 
 class LogPiece(Message, frozen=True):
@@ -158,6 +163,18 @@ class Assign(Message, frozen=True):
     written_frames: str = ""  # by earlier attempts that failed, such as 1-3,7
     skipped_frames: str = ""  # in the steps that this one depends on; written likewise
     stall_timeout_s: int = 0  # 0 for none
+    job_name: str = ""  # the present one; the plan has that of the submission
+    job_owner: str = ""
+    job_project: str = ""
+    attempt_number: int = 1
+    # If set, the worker holds this attempt, and starts it when that one has succeeded.
+    follows_id: str = ""
+
+
+class Withdraw(Message, frozen=True):
+    """Hand this attempt back if it is still held. One that has started goes on."""
+
+    attempt_id: str
 
 
 class StallLimit(Message, frozen=True):
@@ -199,6 +216,7 @@ ServerMessage = (
     | Heartbeat
     | Probe
     | Assign
+    | Withdraw
     | StallLimit
     | Stop
     | EndSession

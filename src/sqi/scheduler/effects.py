@@ -163,6 +163,10 @@ class SendStop(Send, frozen=True):
     reason: str
 
 
+class SendWithdrawal(Send, frozen=True):
+    attempt_id: str
+
+
 class SendStallLimit(Send, frozen=True):
     """The attempt's stall timeout may no longer be the one that it was assigned with."""
 

@@ -30,6 +30,7 @@ from sqi.model.profile_changes import ProfileChange
 from sqi.model.quarantine import Failure, Quarantine, WorkKind, kind_of
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Approval, JobStatus, Outcome, StepStatus, WorkerStatus
+from sqi.model.step_usage import StepUsage
 from sqi.model.task_ids import TaskKey
 from sqi.model.task_space import Chunking, TaskSpace
 from sqi.model.worker_patterns import WorkerChoice, worker_choice
@@ -118,6 +119,7 @@ class Step:
     seconds_per_task: float = 0.0  # a moving average; 0 until a task has succeeded
     has_reports: bool = False  # whether any attempt has announced an output or a warning
     backoff_count: int = 0  # since its last success
+    measured: StepUsage = field(default_factory=StepUsage)
     updated_at: float
     # Derived
     space: TaskSpace | None = field(default=None, repr=False)  # None only in a job loaded to view
@@ -178,6 +180,7 @@ class RetryState:
     retry_at: float = 0.0
     failed_on: tuple[str, ...] = ()  # ids of workers to avoid, whether or not it was charged
     written_frames: str = ""  # those whose outputs its failed attempts announced
+    exhausted_memory_mb: int = 0  # the most that has proved too little for it
     # Its worker may yet return with it, until the task is given to another.
     lost_attempt: Attempt | None = None
 
@@ -231,6 +234,13 @@ class Attempt:
     exit_code: int | None = None
     message: str = ""
     ended_at: float | None = None
+    follows_id: str | None = None  # set while its worker holds it behind that attempt
+    # These four are None unless its worker measured them.
+    run_seconds: float | None = None
+    cpu_seconds: float | None = None
+    peak_memory_mb: int | None = None
+    peak_gpu_memory_mb: int | None = None
+    is_out_of_memory: bool = False
     # Derived
     has_reported: bool = False
     progress_percent: float | None = None
@@ -274,6 +284,7 @@ class Worker:
     worker_class: WorkerClass = field(init=False, repr=False)
     connection: int | None = None
     draining: bool = False
+    holds_next_attempts: bool = False
     reported_problem: str = ""
     backoff: Backoff | None = None  # after it handed tasks back
     backoff_count: int = 0  # since it last ran a task to its end

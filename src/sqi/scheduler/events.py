@@ -4,6 +4,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from sqi.model.attempt_usage import AttemptUsage
 from sqi.model.catalog import Kind, Record
 from sqi.model.job_inputs import JobInputs
 from sqi.model.job_options import JobPatch
@@ -136,6 +137,7 @@ class WorkerConnected(Event[None], frozen=True, kw_only=True):
     version: str = ""
     ip_address: str = ""
     data_dir_id: str = ""
+    holds_next_attempts: bool = False
     problem: str = ""
 
 
@@ -176,6 +178,9 @@ class AttemptFinished(LinkEvent, frozen=True):
     session_is_open: bool = False
     report: TaskReport | None = None
     is_stalled: bool = False  # the worker ended it at its stall timeout
+    usage: AttemptUsage | None = None
+    is_out_of_memory: bool = False
+    was_only_held: bool = False
 
 
 class WorkerLost(Event[None], frozen=True):

@@ -18,6 +18,7 @@ from sqi.model.profile import WorkerProfile
 from sqi.model.profile_changes import ProfileChange
 from sqi.model.quarantine import Failure, Quarantine
 from sqi.model.states import Approval, JobStatus, Outcome, Role, StepStatus
+from sqi.model.step_usage import StepUsage
 from sqi.model.task_space import Chunking, TaskSpace
 from sqi.store.column_types import Choice, Indices, Json, Text
 
@@ -133,6 +134,7 @@ steps = Table(
     _required("canceled", Indices),
     Column("has_reports", Boolean, nullable=False, server_default=sa.false()),
     Column("backoff_count", Integer, nullable=False, server_default="0"),
+    Column("measured", Json(StepUsage), nullable=False, server_default="{}"),
     _required("updated_at", Double),
 )
 
@@ -148,6 +150,7 @@ retry_states = Table(
     _required("failed_on", Json(tuple[str, ...])),
     Column("lost_attempt_id", Text),
     Column("written_frames", Text, nullable=False, server_default=""),
+    Column("exhausted_memory_mb", Integer, nullable=False, server_default="0"),
 )
 
 # Nobody looks successes up by their outcome, and leaving them out spares each commit many pages.
@@ -174,6 +177,12 @@ attempts = Table(
     _required("message", Text),
     _required("started_at", Double),
     Column("ended_at", Double),
+    Column("follows_id", Text),
+    Column("run_seconds", Double),
+    Column("cpu_seconds", Double),
+    Column("peak_memory_mb", Integer),
+    Column("peak_gpu_memory_mb", Integer),
+    Column("is_out_of_memory", Boolean, nullable=False, server_default=sa.false()),
     Index("attempts_by_id", "id", unique=True),
     Index("attempts_by_job", "job_id", "sequence"),
     Index("attempts_by_task", "job_id", "step_order", "task_index"),

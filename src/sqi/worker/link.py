@@ -31,6 +31,7 @@ from sqi.protocol.link import (
     StallLimit,
     Stop,
     Welcome,
+    Withdraw,
     WorkerMessage,
     decode_server_frame,
     encode_frame,
@@ -46,7 +47,7 @@ _MAX_LEASE_MARGIN_S = 2.0  # time to kill the tasks before the server reassigns 
 # With texts and log pieces of bounded length, that stays under the server's limit.
 _MAX_MESSAGES_PER_FRAME = 64
 
-AttemptMessage = Assign | StallLimit | Stop | EndSession | Acknowledge | LogWanted
+AttemptMessage = Assign | Withdraw | StallLimit | Stop | EndSession | Acknowledge | LogWanted
 
 
 class Listener(Protocol):

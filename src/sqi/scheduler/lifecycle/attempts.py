@@ -119,6 +119,11 @@ def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: floa
     state.effects.append(effects.SendAcknowledgement(event.connection, event.attempt_id))
     if attempt:
         attempt.exit_code = event.exit_code
+        attempt.is_out_of_memory = event.is_out_of_memory and event.outcome == Outcome.FAILED
+        if usage := event.usage:
+            attempt.run_seconds, attempt.cpu_seconds = usage.run_seconds, usage.cpu_seconds
+            attempt.peak_memory_mb = usage.peak_memory_mb
+            attempt.peak_gpu_memory_mb = usage.peak_gpu_memory_mb
         end_attempt(
             state, attempt, event.outcome, event.message, now, event.report, event.is_stalled
         )

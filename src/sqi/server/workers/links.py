@@ -253,6 +253,8 @@ class Links:
                 return await self._assignment(effect.attempt)
             case effects.SendAcknowledgement():
                 return wire.Acknowledge(effect.attempt_id)
+            case effects.SendWithdrawal():
+                return wire.Withdraw(effect.attempt_id)
             case effects.SendSessionEnd():
                 return wire.EndSession(effect.attempt_id)
             case effects.SendStop():
@@ -285,6 +287,10 @@ class Links:
             written_frames=_written_frames(attempt, content.tasks),
             skipped_frames=_skipped_frames(attempt.step),
             stall_timeout_s=limits_of(self._state, attempt.step.job).stall_s,
+            job_name=attempt.step.job.name,
+            job_owner=attempt.step.job.owner,
+            job_project=attempt.step.job.options.project or "",
+            follows_id=attempt.follows_id or "",
         )
 
 
@@ -308,6 +314,7 @@ def _connected(
         ip_address=ip_address,
         data_dir_id=hello.data_dir_id[:100],
         problem=_one_line(hello.problem),
+        holds_next_attempts=hello.holds_next_attempts,
     )
 
 
@@ -353,6 +360,9 @@ def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | No
                 message.session_is_open,
                 message.report,
                 message.is_stalled,
+                message.usage,
+                message.is_out_of_memory,
+                message.was_only_held,
             )
         case wire.ProfileChanged():
             return events.WorkerChanged(*origin, message.profile)

@@ -17,6 +17,8 @@ class RunAttempt(Struct, frozen=True, tag=True):
     variables: dict[str, str]
     log_path: str
     note: str = ""  # the first line of the log
+    # Unlike `variables`, these may differ between the tasks of one session.
+    task_variables: dict[str, str] = {}
 
 
 class CancelAttempt(Struct, frozen=True, tag=True):

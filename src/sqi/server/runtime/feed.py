@@ -6,12 +6,9 @@ own payloads, so none has a queue and none can hold the loop up. Logs are read f
 
 import asyncio
 import time
-from bisect import bisect_right
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqi.errors import UnavailableError
@@ -22,6 +19,7 @@ from sqi.model.task_ids import TaskKey
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Job, Step, Worker
 from sqi.scheduler.lifecycle.progress import task_status
+from sqi.server.runtime.channel import Channel
 from sqi.server.runtime.loop import Listener
 from sqi.store.database import Database
 from sqi.store.shared_values import reserve_numbers
@@ -65,24 +63,6 @@ class WorkerUpdate(NamedTuple):
     name: str
     hostname: str
     farm_id: str
-
-
-Entry = tuple[int, float, Any]  # seq, time, and the subject's update
-
-
-@dataclass(eq=False, slots=True)
-class Channel:
-    forgotten_seq: int  # entries up to this one may be gone
-    entries: list[Entry] = field(default_factory=list)
-    wakers: set[asyncio.Event] = field(default_factory=set)
-
-    def after(self, seq: int, limit: int) -> list[Entry]:
-        start = bisect_right(self.entries, seq, key=itemgetter(0))
-        return self.entries[start : start + limit]
-
-    def wake(self) -> None:
-        for waker in self.wakers:
-            waker.set()
 
 
 def tasks_subject(job_id: str) -> str:
@@ -177,25 +157,22 @@ class Feed(Listener):
 
     def _publish(self, subject: str, now: float, updates: Iterable[object]) -> None:
         channel = self._watched.get(subject) or self._take_idle(subject)
-        entries = channel.entries
-        entries.extend((seq, now, it) for seq, it in enumerate(updates, self.last_seq + 1))
-        self.last_seq = entries[-1][0]
-        if len(entries) > 2 * KEPT_PER_SUBJECT:
-            channel.forgotten_seq = entries[-KEPT_PER_SUBJECT - 1][0]
-            del entries[:-KEPT_PER_SUBJECT]
+        entries = ((seq, now, it) for seq, it in enumerate(updates, self.last_seq + 1))
+        channel.extend(entries, KEPT_PER_SUBJECT)
+        self.last_seq = channel.entries[-1][0]
         channel.wake()
         if subject not in self._watched:
             self._put_idle(subject, channel)
 
     def _take_idle(self, subject: str) -> Channel:
         channel = self._idle.pop(subject, None) or Channel(self._forgotten_seq)
-        self._idle_entry_count -= len(channel.entries)
+        self._idle_entry_count -= channel.count
         return channel
 
     def _put_idle(self, subject: str, channel: Channel) -> None:
         if channel.entries:
             self._idle[subject] = channel
-            self._idle_entry_count += len(channel.entries)
+            self._idle_entry_count += channel.count
         while len(self._idle) > MAX_IDLE_SUBJECTS or self._idle_entry_count > MAX_IDLE_ENTRIES:
             last_seq = self._take_idle(next(iter(self._idle))).entries[-1][0]
             self._forgotten_seq = max(self._forgotten_seq, last_seq)

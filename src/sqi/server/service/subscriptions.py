@@ -14,6 +14,7 @@ from sqi.model.task_space import task_name
 from sqi.protocol.api import to_datetime
 from sqi.server.runtime import feed
 from sqi.server.runtime.backend import Backend
+from sqi.server.runtime.channel import REPLAYED_TO_NEWCOMERS
 from sqi.server.security.principal import Permission, Principal, authorize
 from sqi.server.service.results import attempts
 
@@ -21,7 +22,6 @@ Payload = dict[str, object]
 Push = tuple[int, Payload]
 
 _MAX_SOCKETS_PER_TOKEN = 256
-_REPLAYED_TO_NEWCOMERS = 256
 _PUSHES_PER_TURN = 64
 _LOG_CHUNKS_PER_TURN = 4
 
@@ -45,8 +45,8 @@ class Subscription:
         is_known = channel.forgotten_seq <= seq <= self._backend.feed.last_seq
         self.has_missed = seq > 0 and not is_known
         self._seq = seq if is_known else channel.forgotten_seq
-        if seq == 0 and len(channel.entries) > _REPLAYED_TO_NEWCOMERS:
-            self._seq = channel.entries[-_REPLAYED_TO_NEWCOMERS - 1][0]
+        if seq == 0 and len(channel.entries) > REPLAYED_TO_NEWCOMERS:
+            self._seq = channel.entries[-REPLAYED_TO_NEWCOMERS - 1][0]
 
     async def next_pushes(self) -> list[Push]:
         if self._seq < self._channel.forgotten_seq:

@@ -4,10 +4,10 @@ SQLAlchemy's own way converts each row apart, which took a quarter of a busy ser
 statements are the same SQL in both databases, so they are written out for the driver.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, partial
-from operator import itemgetter
+from functools import cache
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -45,14 +45,25 @@ def deletion(table: sa.Table, key: tuple[str, ...], condition: str = "") -> Stat
 
 
 def execute_many(connection: sa.Connection, statement: Statement, rows: list[Row]) -> None:
-    dialect, columns = connection.dialect, []
-    for name in statement.parameters:
-        values = map(itemgetter(name), rows)
-        if isinstance(kind := statement.table.c[name].type, sa.TypeDecorator):
-            values = map(partial(kind.process_bind_param, dialect=dialect), values)
-        columns.append(values)
+    """Raises the driver's own errors, which `Database` reports like SQLAlchemy's."""
+    dialect, names, converters = connection.dialect, statement.parameters, _converters(statement)
+    converted = [[row[name] for name in names] for row in rows]
+    for values in converted:
+        for position, convert in converters:
+            values[position] = convert(values[position], dialect)
     sql = statement.sql.replace("?", _PLACEHOLDERS[dialect.paramstyle])
-    connection.exec_driver_sql(sql, list(zip(*columns, strict=True)))
+    with closing(connection.connection.cursor()) as cursor:
+        cursor.executemany(sql, converted)
+
+
+@cache
+def _converters(statement: Statement) -> list[tuple[int, Callable[[Any, sa.Dialect], Any]]]:
+    kinds = (statement.table.c[name].type for name in statement.parameters)
+    return [
+        (position, kind.process_bind_param)
+        for position, kind in enumerate(kinds)
+        if isinstance(kind, sa.TypeDecorator)
+    ]
 
 
 def in_parts(values: list[Value]) -> Iterator[list[Value]]:

@@ -14,6 +14,7 @@ class Database(ABC):
         self.name = name  # for messages, so without any password
         self._reader = reader
         self._writer = writer
+        self._driver_error: type[Exception] = writer.dialect.loaded_dbapi.Error
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -41,6 +42,6 @@ class Database(ABC):
     def _reporting_faults(self) -> Iterator[None]:
         try:
             yield
-        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, self._driver_error) as error:
             cause = self._describe(getattr(error, "orig", error))
             raise UnavailableError(f"the database {self.name} failed: {cause}") from error

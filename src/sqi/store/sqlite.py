@@ -78,4 +78,5 @@ def _configure(connection: sqlite3.Connection, _record: object) -> None:
 
 def _begin(connection: sa.Connection) -> None:
     # Left alone, Python's driver would begin no transaction for reads or schema changes.
-    connection.exec_driver_sql(connection.get_execution_options().get(_BEGIN_OPTION, "BEGIN"))
+    begin = connection.get_execution_options().get(_BEGIN_OPTION, "BEGIN")
+    connection.connection.cursor().execute(begin)

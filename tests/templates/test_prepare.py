@@ -195,3 +195,13 @@ def test_a_timeout_with_a_unit_is_not_blamed_on_an_extension():
     script = {"actions": {"onRun": {"command": "echo", "timeout": "5m"}}}
     with pytest.raises(InputError, match="timeout: '5m' is not a whole number"):
         prepared(job_document({"script": script}))
+
+
+def test_a_template_that_was_read_before_keeps_nothing_of_that_job():
+    text = read_preset("blender-batch-render")
+    first = {"SceneFile": "/a.blend", "Frames": "1-10", "ChunkSize": "5", "Version": "4.2"}
+    second = {"SceneFile": "/b.blend", "Frames": "3"}
+    prepare_job(text, first)
+    with pytest.raises(InputError, match="Resolution"):
+        prepare_job(text, second | {"Resolution": "large"})
+    assert prepare_job(text, second) == prepare_job(text + "\n", second)

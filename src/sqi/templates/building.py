@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
+from cachetools import LRUCache
 from openjd.expr import SerializedSymbolTable
 
 from sqi.model.plan import Environment, Parameter, StepPlan, TemplateText
@@ -32,6 +33,12 @@ from sqi.templates.value_errors import error_in_use
 MAX_STEP_PLAN_BYTES = 16 * 2**20
 MAX_JOB_PLAN_BYTES = 64 * 2**20
 
+# Most jobs are one of a few presets or products with other values. Only small ones are kept,
+# so that they take little of the memory that the next template is allowed.
+_decoded: LRUCache[tuple[str, str], tuple[Part, spec.JobTemplate]] = LRUCache(8)
+_MOST_KEPT_VALUES = 2000
+_LONGEST_KEPT_TEXT = 512 * 1024
+
 
 def build_job(
     text: str,
@@ -42,11 +49,14 @@ def build_job(
     retry_on: Sequence[str] = (),
 ) -> PreparedJob:
     patterns = LogPatterns.submitted(fail_on, retry_on)
-    root = parse_template(text, source)
-    allow_time_for(root.node)
+    root, template = _decoded.get((text, source)) or (parse_template(text, source), None)
+    value_count = allow_time_for(root.node)
     files = read_environments(environments)
     with translating_errors(root, values):
-        template = decode_job_template(root)
+        if template is None:
+            template = decode_job_template(root)
+            if value_count <= _MOST_KEPT_VALUES and len(text) <= _LONGEST_KEPT_TEXT:
+                _decoded[text, source] = root, template
         values = with_openjd_frames(root, values)
         parameters = effective_values(root, declarations(root, template, files), values)
         try:

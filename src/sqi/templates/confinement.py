@@ -158,9 +158,14 @@ def run_confined(function: str, text: str, source: str, *arguments: object) -> A
     return result
 
 
-def allow_time_for(document: Node) -> None:
-    """Called by confined work, since aliases make a document larger than its text."""
-    _timer.extend(_count_values(document) / VALUES_PER_EXTRA_CPU_S)
+def allow_time_for(document: Node) -> int:
+    """Called by confined work, since aliases make a document larger than its text.
+
+    Returns the number of its values.
+    """
+    value_count = _count_values(document)
+    _timer.extend(value_count / VALUES_PER_EXTRA_CPU_S)
+    return value_count
 
 
 def _count_values(node: Node) -> int:

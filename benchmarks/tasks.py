@@ -3,7 +3,6 @@
 import json
 import statistics
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -29,11 +28,9 @@ def measure():
     yield Row(
         "2,000 `/bin/true` tasks",
         f"{it['rate']:.0f} a second, {it['share']:.2f} of xargs; {shares}",
-        "at least both peers",
-        all(it["share"] >= it[f"{name} share"] for name in _PEERS),
+        "0.5, and ahead of both peers",
+        it["share"] >= max(0.5, *(it[f"{name} share"] for name in _PEERS)),
     )
-    alone = f"{it['alone rate']:.0f} a second, {it['alone share']:.2f} of xargs"
-    yield Row("The same in openjd-sessions alone, with no farm or log", alone, "", None)
     printing = f"{it['printing rate']:.0f} a second"
     yield Row("2,000 tasks that each print a line", printing, "", None)
     yield Row("`xargs -P2 -n1 /bin/true`", f"{it['reference']:,.0f} a second", "", None)
@@ -45,9 +42,11 @@ def measure():
     yield Row(
         "One task, from submission to recorded result",
         f"{1000 * it['latency_s']:.1f} ms; {times}",
-        "at most 3 times Dask",
-        it["latency_s"] <= 3 * it["dask latency_s"],
+        "below Dask",
+        it["latency_s"] < it["dask latency_s"],
     )
+    unseen = f"{1000 * it['unseen latency_s']:.1f} ms"
+    yield Row("The same with a template that the server has never seen", unseen, "", None)
     sizes = (
         f"Dask's worker {it['dask idle_mb']:.0f} MB, "
         f"the wheel with its server {it['hyperqueue idle_mb']:.0f} MB"
@@ -57,9 +56,6 @@ def measure():
 
 def _run_once():
     run = _run_farm()
-    reference = xargs_rate()
-    alone = subprocess.check_output([sys.executable, "-m", "benchmarks.library_alone"], timeout=120)
-    run |= {"alone rate": float(alone), "alone share": float(alone) / reference}
     for name in _PEERS:
         reference = xargs_rate()
         python, script = (
@@ -84,9 +80,9 @@ def _run_farm():
         with connect(url, additional_headers={"Authorization": bearer}, proxy=None) as events:
             events.send(json.dumps({"type": "subscribe", "subject": "jobs"}))
 
-            def time_job(task_count, *command):
+            def time_job(task_count, *command, name="Job"):
                 started_s = time.perf_counter()
-                job_id = farm.submit(command_job(task_count, *command))
+                job_id = farm.submit(command_job(task_count, *command) | {"name": name})
                 _wait_for_end(events, job_id)
                 seconds = time.perf_counter() - started_s
                 check_recorded(farm, job_id, task_count)
@@ -96,6 +92,7 @@ def _run_farm():
 
             time_job(20)
             latency_s = statistics.median(time_job(1) for _ in range(15))
+            unseen_s = statistics.median(time_job(1, name=f"Job {it}") for it in range(15))
             reference, rate = xargs_rate(), _TASK_COUNT / time_job(_TASK_COUNT)
             printing_rate = _TASK_COUNT / time_job(_TASK_COUNT, "/bin/echo", "done")
             slow_reference = xargs_rate(_SECOND_TASK_COUNT, "/bin/sleep", "1")
@@ -107,6 +104,7 @@ def _run_farm():
         "printing rate": printing_rate,
         "second share": slow_rate / slow_reference,
         "latency_s": latency_s,
+        "unseen latency_s": unseen_s,
     }
 
 

@@ -21,7 +21,7 @@ class _Mount(NamedTuple):
 
 def cpu_limits(host: Host) -> Iterator[Reading[int]]:
     """Each quota from this process's group up, in whole CPUs and at least 1."""
-    for folder, unified in _group_folders(host, "cpu"):
+    for folder, unified in group_folders(host, "cpu"):
         source = posixpath.join(folder, "cpu.max" if unified else "cpu.cfs_quota_us")
         numbers = _read_numbers(host, source)
         if not unified:
@@ -33,7 +33,7 @@ def cpu_limits(host: Host) -> Iterator[Reading[int]]:
 def memory_limits_mb(host: Host) -> list[Reading[int]]:
     """Each cap from this process's group up. Version 1 writes "none" as a huge number."""
     readings: list[Reading[int]] = []
-    for folder, unified in _group_folders(host, "memory"):
+    for folder, unified in group_folders(host, "memory"):
         source = posixpath.join(folder, "memory.max" if unified else "memory.limit_in_bytes")
         limits = [(limit_bytes, source) for limit_bytes in _read_numbers(host, source)]
         if not unified:
@@ -46,10 +46,10 @@ def memory_limits_mb(host: Host) -> list[Reading[int]]:
     return sorted(readings, key=lambda reading: reading.source.endswith("memory.stat"))
 
 
-def _group_folders(host: Host, controller: str) -> Iterator[tuple[str, bool]]:
+def group_folders(host: Host, controller: str, pid: str = "self") -> Iterator[tuple[str, bool]]:
     """The folders of the process's group and its visible ancestors, and whether they are v2."""
     groups = {}
-    for line in read_or_empty(host, "/proc/self/cgroup").splitlines():
+    for line in read_or_empty(host, f"/proc/{pid}/cgroup").splitlines():
         if len(fields := line.split(":", 2)) == 3:
             groups.update(dict.fromkeys(fields[1].split(","), fields[2]))
     # A hybrid host has both versions, and each controller belongs to one of them.

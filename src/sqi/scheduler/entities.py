@@ -33,6 +33,7 @@ from sqi.model.states import Approval, JobStatus, Outcome, StepStatus, WorkerSta
 from sqi.model.step_usage import StepUsage
 from sqi.model.task_ids import TaskKey
 from sqi.model.task_space import Chunking, TaskSpace
+from sqi.model.usage.entries import UsageEntry
 from sqi.model.worker_patterns import WorkerChoice, worker_choice
 
 Priority = tuple[int, int]  # the queue's, then the job's; the highest goes first
@@ -241,6 +242,8 @@ class Attempt:
     peak_memory_mb: int | None = None
     peak_gpu_memory_mb: int | None = None
     is_out_of_memory: bool = False
+    # What the usage totals hold for it, while it may yet be resumed or go on.
+    provisional_usage: UsageEntry | None = None
     # Derived
     has_reported: bool = False
     progress_percent: float | None = None

@@ -20,6 +20,7 @@ from sqi.model.quarantine import Failure, Quarantine
 from sqi.model.states import Approval, JobStatus, Outcome, Role, StepStatus
 from sqi.model.step_usage import StepUsage
 from sqi.model.task_space import Chunking, TaskSpace
+from sqi.model.usage.entries import UsageEntry, UsageNames
 from sqi.store.column_types import Choice, Indices, Json, Text
 
 # The column of each job option. One is older than the option's present name.
@@ -183,6 +184,7 @@ attempts = Table(
     Column("peak_memory_mb", Integer),
     Column("peak_gpu_memory_mb", Integer),
     Column("is_out_of_memory", Boolean, nullable=False, server_default=sa.false()),
+    Column("provisional_usage", Json(UsageEntry | None), nullable=False, server_default="null"),
     Index("attempts_by_id", "id", unique=True),
     Index("attempts_by_job", "job_id", "sequence"),
     Index("attempts_by_task", "job_id", "step_order", "task_index"),
@@ -286,6 +288,29 @@ history = Table(
     Index("history_by_kind", "subject_kind", "sequence", "actor"),
     Index("history_by_actor", "actor", "sequence", "subject_kind"),
     Index("history_by_name", "name_key", "subject_kind", "subject_id"),
+)
+
+USAGE_FIGURES = (
+    "attempts",
+    "failed_attempts",
+    "cpu_seconds",
+    "reserved_core_seconds",
+    "unmeasured_core_seconds",
+    "lost_core_seconds",
+    "gpu_seconds",
+)
+
+# Sums by period and names. Floating point, so that no worker's figure can overflow one.
+usage_totals = Table(
+    "usage_totals",
+    metadata,
+    Column("level", Integer, primary_key=True),
+    Column("day", Text, primary_key=True),
+    Column("second", Integer, primary_key=True),
+    Column("names_hash", sa.BigInteger, primary_key=True),
+    *(Column(name, Text) for name in UsageNames._fields),
+    *(_required(name, Double) for name in USAGE_FIGURES),
+    sqlite_with_rowid=False,  # one tree to write, and not two
 )
 
 # Job ends that the webhook's receiver has yet to accept. They outlive a deleted job.

@@ -67,7 +67,8 @@ class SchedulerState:
     workers: dict[str, Worker] = field(default_factory=dict)
     worker_classes: dict[object, WorkerClass] = field(default_factory=dict)
     step_classes: dict[Requirements, StepClass] = field(default_factory=dict)
-    shares: dict[str, OwnerShare] = field(default_factory=dict)
+    shares: dict[str, OwnerShare] = field(default_factory=dict)  # see `share_to_change`
+    moved_owners: dict[str, None] = field(default_factory=dict)  # placement must sort them again
     timers: list[tuple[float, TaskKey]] = field(default_factory=list)  # a heap
     worker_timers: list[tuple[float, str]] = field(default_factory=list)  # a heap
     timeout_check_at: float | None = None  # no running attempt passes its timeout before this
@@ -82,6 +83,13 @@ class SchedulerState:
     held_jobs: dict[Job, None] = field(default_factory=dict)  # with `hold`, changed in this batch
     actor: str | None = None  # who sent the event that is being applied; None for the farm itself
     effects: list[Effect] = field(default_factory=list)
+
+    def share_to_change(self, owner: str) -> OwnerShare:
+        """The only way to change a share, since placement keeps the owners in their order."""
+        self.moved_owners[owner] = None
+        if owner not in self.shares:
+            self.shares[owner] = OwnerShare()
+        return self.shares[owner]
 
     def job(self, job_id: str) -> Job:
         if job_id not in self.jobs:

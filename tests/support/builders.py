@@ -31,6 +31,7 @@ OTHER_OPTIONS = JobOptions(
         it.name: {bool: True, int: 60 + place, str: f"text{place}", tuple: ("a", "b")}[it.kind]
         for place, it in enumerate(OPTIONS)
     }
+    | {"tasks_per_worker": "auto"}
 )
 
 

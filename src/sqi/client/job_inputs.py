@@ -33,6 +33,7 @@ class OptionValues(TypedDict, total=False):
     scout: int | None
     hold: bool | None
     max_workers: int | None
+    tasks_per_worker: int | str | None  # a number, or "auto"
     exclude: Iterable[str] | None
     only: Iterable[str] | None
 

@@ -35,6 +35,7 @@ class SubmittingCalls(Calls):
         scout: int | None = None,
         hold: bool = False,
         max_workers: int | None = None,
+        tasks_per_worker: int | str | None = None,
         exclude: Iterable[str] = (),
         only: Iterable[str] = (),
         paused: bool = False,
@@ -61,6 +62,7 @@ class SubmittingCalls(Calls):
                 "scout": scout,
                 "hold": hold,
                 "max_workers": max_workers,
+                "tasks_per_worker": tasks_per_worker,
                 "exclude": texts(exclude),
                 "only": texts(only),
             }

@@ -4,11 +4,16 @@ The flags of `sqi submit`, the REST API's inputs, the form's reader and the stor
 made from `OPTIONS`.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self
 
+from sqi.errors import InputError
+
 MAX_LIST_ITEMS = 1000
+MAX_TASKS_PER_WORKER = 256
+AUTO = "auto"
 
 
 class Option(NamedTuple):
@@ -19,11 +24,42 @@ class Option(NamedTuple):
     help: str
     metavar: str
     least: int  # of an int
+    # Of a text with rules of its own. It gives the usual spelling, or a ValueError with the fix.
+    read: Callable[[object], str] | None
+
+    def checked(self, value: Any) -> Any:
+        """A value as `JobOptions` holds it."""
+        if self.read is None:
+            return tuple(value) if self.kind is tuple else value
+        try:
+            return self.read(value)
+        except ValueError as error:
+            raise InputError(f"{self.name}: {error}") from None
 
 
-def _option(kind: type, default: Any, help: str, *, metavar: str = "N", least: int = 0) -> Any:
-    facts = {"kind": kind, "help": help, "metavar": metavar, "least": least}
+def _option(
+    kind: type,
+    default: Any,
+    help: str,
+    *,
+    metavar: str = "N",
+    least: int = 0,
+    read: Callable[[object], str] | None = None,
+) -> Any:
+    facts = {"kind": kind, "help": help, "metavar": metavar, "least": least, "read": read}
     return field(default=default, metadata=facts)
+
+
+def _read_tasks_per_worker(value: object) -> str:
+    text = str(value).strip().lower()
+    if text == AUTO:
+        return text
+    if re.fullmatch("[0-9]{1,9}", text) and 1 <= int(text) <= MAX_TASKS_PER_WORKER:
+        return str(int(text))
+    raise ValueError(
+        f"{str(value)[:40]!r} will not do; "
+        f"write a whole number from 1 to {MAX_TASKS_PER_WORKER}, or {AUTO}"
+    )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -66,8 +102,10 @@ class JobOptions:
     tasks_per_worker: str | None = _option(
         str,
         None,
-        "Share a worker among this many tasks that would each take all of it, or 'auto'.",
+        "Share a worker among this many tasks that would each take all of it. "
+        "'auto' chooses from the CPU and memory that they are measured to use.",
         metavar="N|auto",
+        read=_read_tasks_per_worker,
     )
     exclude: tuple[str, ...] = _option(
         tuple, (), "Never run on a worker of this name, in which * is any text.", metavar="WORKER"
@@ -149,8 +187,5 @@ class JobPatch:
 
 
 def _option_values(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        it.name: tuple(value) if it.kind is tuple else value
-        for it in OPTIONS
-        if (value := values.get(it.name)) is not None
-    }
+    given = ((it, values.get(it.name)) for it in OPTIONS)
+    return {it.name: it.checked(value) for it, value in given if value is not None}

@@ -22,7 +22,7 @@ from sqi.model.job_options import JobOptions
 from sqi.model.job_warnings import JobWarning
 from sqi.model.matching.capacity import Allotment, Usage
 from sqi.model.matching.offer import Offer, make_offer
-from sqi.model.matching.requirements import Requirements
+from sqi.model.matching.requirements import MEMORY_MIB, Requirements
 from sqi.model.paths import Place, UnmappedPath, known_place_of
 from sqi.model.plan import StepPlan
 from sqi.model.profile import WorkerProfile
@@ -140,6 +140,7 @@ class Step:
     streaks: dict[str, FailureStreak] = field(default_factory=dict)  # by worker id
     backoff: Backoff | None = None
     chunk_size: int = 0  # what the last adaptive chunk suggests; 0 until one has succeeded
+    warm_worker_ids: frozenset[str] = frozenset()  # for `auto`: they have run one of its tasks
 
     @property
     def ended_count(self) -> int:
@@ -291,6 +292,7 @@ class Worker:
     reported_problem: str = ""
     backoff: Backoff | None = None  # after it handed tasks back
     backoff_count: int = 0  # since it last ran a task to its end
+    last_attempt_ended_at: float = 0.0
     is_deleted: bool = False
     attempts: dict[str, Attempt] = field(default_factory=dict, repr=False)
     usage: Usage = field(default_factory=Usage)
@@ -308,6 +310,11 @@ class Worker:
     def set_profile(self, profile: WorkerProfile) -> None:
         self.profile, self.offer = profile, make_offer(profile)
         self.known_place = known_place_of(profile)
+
+    @property
+    def memory_mb(self) -> int:
+        """0 if it does not say."""
+        return int(self.offer.amounts.get(MEMORY_MIB, 0))
 
     @property
     def problem(self) -> str | None:

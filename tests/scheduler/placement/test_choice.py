@@ -81,7 +81,7 @@ def test_a_typo_leaves_a_job_unmatched_and_its_like_untouched():
     kinds = [headline(bench.state, it, bench.now, headlines).kind for it in jobs]
     assert kinds == ["busy", "none_allowed"]
     assert bench.why(jobs[1])["unknown_worker"].endswith("did you mean render01?")
-    assert list(queued_demand(bench.state).values()) == [jobs[0].steps]
+    assert list(map(list, queued_demand(bench.state).values())) == [jobs[0].steps]
     (shortage,) = unmet_demand(bench.state)
     assert describe_shortage(shortage) == "any worker that --only rendr01 allows"
     bench.join("rendr01")

@@ -103,6 +103,8 @@ def option_flag(option: Option, *, is_change: bool = False) -> Callable[[_Functi
     flag = f"--{flag_name(option)}"
     if option.name.endswith("_seconds"):
         settings |= {"metavar": "DURATION", "callback": whole_seconds}
+    elif option.read:
+        settings["type"] = option.read  # click tells a ValueError as bad usage
     elif option.kind is int:
         settings["type"] = click.IntRange(min=option.least)
     elif option.kind is tuple:

@@ -57,6 +57,18 @@ class AmountNeed(Struct, frozen=True):
     name: str
     minimum: float = 0.0
     maximum: float | None = None
+    is_measured: bool = False  # by the farm; a worker must have it, but it is not reserved
+
+
+class Sharing(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a step's tasks share a worker. 0 stands for no say."""
+
+    # One of these two is set, unless the step states its vCPUs.
+    task_count: int = 0
+    core_count: int = 0  # of each task
+    memory_mb: int = 0  # the least of a share, on a worker that has so much
+    gpu_memory_mb: int = 0  # likewise
+    tasks_per_gpu: int = 0  # the most
 
 
 Need = AttributeNeed | AmountNeed
@@ -68,14 +80,20 @@ class Requirements(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     # The job's. The scheduler judges these, since only it knows which workers serve them.
     farm_id: str = DEFAULT_ID
     queue_id: str = DEFAULT_ID
+    sharing: Sharing | None = None
 
     @property
     def needs(self) -> tuple[Need, ...]:
         return (*self.attributes, *self.amounts)
 
+    @property
+    def measured_need(self) -> AmountNeed | None:
+        return next((need for need in self.amounts if need.is_measured), None)
+
     def amount(self, name: str) -> AmountNeed | None:
+        """As the template states it."""
         for need in self.amounts:
-            if need.name == name:
+            if need.name == name and not need.is_measured:
                 return need
         return None
 

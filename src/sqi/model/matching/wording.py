@@ -22,7 +22,8 @@ def describe_need(need: Need) -> str:
     if isinstance(need, AmountNeed):
         if need.minimum <= 0 and need.maximum is not None:
             return f"{need.name} max {quantity(need.name, need.maximum)}"
-        return f"{need.name} min {quantity(need.name, need.minimum)}"
+        source = " (measured)" if need.is_measured else ""
+        return f"{need.name} min {quantity(need.name, need.minimum)}{source}"
     lists = (("anyOf", need.any_of), ("allOf", need.all_of))
     return " ".join([need.name, *(f"{key} [{quoted(values)}]" for key, values in lists if values)])
 

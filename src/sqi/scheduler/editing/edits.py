@@ -25,7 +25,7 @@ from sqi.scheduler.effects import ReviseJob, SaveRetryState, SaveStep
 from sqi.scheduler.entities import Job, JobContent, StepContent
 from sqi.scheduler.graph.frame_ties import frame_source_ids
 from sqi.scheduler.graph.prerequisites import check_revivable
-from sqi.scheduler.lifecycle import dependencies, scouts, time_limits
+from sqi.scheduler.lifecycle import dependencies, measuring, scouts, time_limits
 from sqi.scheduler.lifecycle.clock import shorten_retry_delays
 from sqi.scheduler.lifecycle.frame_dependencies import follow_changes
 from sqi.scheduler.lifecycle.history import record_job
@@ -49,6 +49,7 @@ class _Edit:
     queue: Queue | None  # if the job moves
     replan: events.Replan | None
     reshapes: list[Reshape]
+    has_new_values: bool  # which may need other amounts, as more frames alone do not
 
 
 def on_job_changed(state: SchedulerState, event: events.JobChanged, now: float) -> bool:
@@ -82,7 +83,14 @@ def _checked(state: SchedulerState, job: Job, event: events.JobChanged) -> _Edit
     if patch.paused == (job.status == JobStatus.PAUSED):
         raise ConflictError(f"job {job.id} is {'already' if patch.paused else 'not'} paused")
     name = job.name if patch.name is None else patch.name
-    return _Edit(options=options, name=name, queue=queue, replan=replan, reshapes=reshapes)
+    return _Edit(
+        options=options,
+        name=name,
+        queue=queue,
+        replan=replan,
+        reshapes=reshapes,
+        has_new_values=replan is not None and bool(patch.parameters or not patch.add_frames),
+    )
 
 
 def _as_edited(job: Job, options: JobOptions, queue: Queue | None) -> Job:
@@ -129,6 +137,7 @@ def _apply(state: SchedulerState, job: Job, edit: _Edit, now: float) -> None:
             step.requirements = replace(
                 wanted.requirements, farm_id=job.farm_id, queue_id=job.queue_id
             )
+    measuring.follow_edit(state, job, has_new_values=edit.has_new_values)
     _follow_retry_delay(state, job, now)
     save_job(state, job, now)
     dependencies.follow_edit(state, job, earlier_options, now)

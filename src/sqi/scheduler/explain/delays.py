@@ -85,6 +85,8 @@ def queue_delays(
                 pass  # `worker_limit` says so, also while no other worker is available
             case checks.CannotMap():
                 pass  # `unmapped_paths` says so, also of workers that are not available
+            case checks.TooLittleMemory():
+                pass  # `memory_delays` or `lacking_memory` says so, also of a step that is paused
             case checks.SeatsHeld(job):
                 seat_rivals.append(job)
             case checks.FailedThere():
@@ -188,5 +190,6 @@ def _used_up(step: Step, worker: Worker) -> tuple[str, ...]:
         need.name
         for need in step.requirements.amounts
         if need.name in worker.usage.reserved
+        and not need.is_measured
         and not worker.usage.has_room(worker.offer, need.name, need.minimum)
     )

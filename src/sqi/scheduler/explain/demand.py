@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import cache, partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sqi.model.matching import requirements as names
 from sqi.model.matching.capacity import pool_seats
@@ -13,6 +14,7 @@ from sqi.model.worker_patterns import ANY_WORKER, WorkerChoice
 from sqi.scheduler.entities import Step
 from sqi.scheduler.explain.choice import has_allowed_worker
 from sqi.scheduler.explain.delays import unusable_pools
+from sqi.scheduler.explain.memory import need_of, stranded_tasks
 from sqi.scheduler.explain.names import queue_name
 from sqi.scheduler.explain.paths import is_unmapped_everywhere
 from sqi.scheduler.explain.reasons import QueueName
@@ -20,6 +22,7 @@ from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.placement.checks import check_limits
 from sqi.scheduler.placement.classes import fitting_workers
 from sqi.scheduler.placement.ordering import QueueBlock, queue_blocks
+from sqi.scheduler.placement.scouts import startable_count
 from sqi.scheduler.state import SchedulerState
 
 
@@ -31,8 +34,11 @@ class Shortage(Struct, frozen=True):
     choice: WorkerChoice = ANY_WORKER  # set where it rules out every worker that meets the needs
 
 
-def unmet_demand(state: SchedulerState) -> dict[Shortage, list[Step]]:
-    """The steps that wait on each thing that the farm lacks, and on no person or other work."""
+def unmet_demand(state: SchedulerState) -> dict[Shortage, dict[Step, int]]:
+    """The steps that wait on each thing that the farm lacks, and on no person or other work.
+
+    Each comes with the number of its tasks that do.
+    """
 
     @cache
     def is_offered(need: Need) -> bool:
@@ -59,16 +65,19 @@ def unmet_demand(state: SchedulerState) -> dict[Shortage, list[Step]]:
         where = queue_name(state, requirements) if survey.other_queue_workers else None
         return [Shortage(together, where), *of_pools]
 
-    steps_by_shortage: dict[Shortage, list[Step]] = defaultdict(list)
+    steps_by_shortage: dict[Shortage, dict[Step, int]] = defaultdict(dict)
     for job in state.jobs.values():
         for step in job.steps:
             if (step.waiting or step.delayed) and set(queue_blocks(step)) <= {QueueBlock.BACKOFF}:
                 for shortage in shortages(step.requirements, job.choice):
-                    steps_by_shortage[shortage].append(step)
+                    steps_by_shortage[shortage][step] = _waiting_count(step)
+                stranded = step.retry_states and stranded_tasks(state, step)
+                if stranded and has_allowed_worker(state, step.requirements, job.choice):
+                    steps_by_shortage[Shortage((need_of(stranded),))][step] = len(stranded)
     return steps_by_shortage
 
 
-def queued_demand(state: SchedulerState) -> dict[Requirements, list[Step]]:
+def queued_demand(state: SchedulerState) -> dict[Requirements, dict[Step, int]]:
     """The steps in the queue that a known worker fits, and that more workers would help."""
     demand, is_allowed = {}, partial(has_allowed_worker, state)
     for requirements, step_class in state.step_classes.items():
@@ -77,11 +86,18 @@ def queued_demand(state: SchedulerState) -> dict[Requirements, list[Step]]:
                 it for it in step_class.groups.values() if is_allowed(requirements, it.choice)
             )
             queued = (step for it in groups for lane in it.lanes.values() for step in lane)
-            if steps := [it for it in queued if not is_unmapped_everywhere(state, it)]:
+            mapped = (it for it in queued if not is_unmapped_everywhere(state, it))
+            counts = ((it, _waiting_count(it) - len(stranded_tasks(state, it))) for it in mapped)
+            if steps := {step: count for step, count in counts if count > 0}:
                 demand[requirements] = steps
     return demand
 
 
+def _waiting_count(step: Step) -> int:
+    """Of the tasks that wait for nothing but a worker."""
+    return startable_count(step) + len(step.delayed)
+
+
 def _without_maximum(need: Need) -> Need:
     """A maximum excludes no worker, so steps that differ only in it lack the same thing."""
-    return AmountNeed(need.name, need.minimum) if isinstance(need, AmountNeed) else need
+    return replace(need, maximum=None) if isinstance(need, AmountNeed) else need

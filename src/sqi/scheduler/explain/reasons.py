@@ -359,6 +359,30 @@ class FairShare(_Delay, frozen=True):
     owners: Sample[str]
 
 
+# Tasks need more memory
+
+
+class NoneHasMore(_Obstacle, frozen=True):
+    kind = "needs_more_memory"
+    task_count: int
+    frames: str
+    had_mb: int  # the most that has proved too little
+    needed_mb: int  # by a worker that is to take them all
+
+
+class OutOfMemory(_Delay, frozen=True):
+    kind = "out_of_memory"
+    task_count: int
+    frames: str
+    had_mb: int
+
+
+class TooSmall(_Delay, frozen=True):
+    kind = "measured_memory"
+    needed_mb: int
+    workers: Sample[str]
+
+
 # Tasks take too long
 
 
@@ -394,4 +418,5 @@ SteeringReason = (
     NoneAllowed | UnknownWorker | RuledOut | WorkerLimit | AwaitsApproval | Scouting
     | AwaitsFrames | FramesFailed | SlowTasks | TimedOut
 )  # fmt: skip
-Reason = MatchReason | WaitReason | SteeringReason
+MemoryReason = NoneHasMore | OutOfMemory | TooSmall
+Reason = MatchReason | WaitReason | SteeringReason | MemoryReason

@@ -14,6 +14,7 @@ from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.explain import choice as choices
 from sqi.scheduler.explain import delays
 from sqi.scheduler.explain.frames import frame_delays
+from sqi.scheduler.explain.memory import lacking_memory, large_enough, memory_delays, stranded_tasks
 from sqi.scheduler.explain.overdue import slow_tasks, timed_out_tasks
 from sqi.scheduler.explain.paths import is_unmapped_everywhere, unmapped_paths
 from sqi.scheduler.explain.reasons import Reason
@@ -37,6 +38,8 @@ def verdict_of(
     """`known` lets several steps share the work of looking at every worker."""
     if not _waits(step):
         return Verdict.NONE
+    if step.retry_states and _is_stranded(state, step):
+        return Verdict.UNMATCHED
     known, fit = {} if known is None else known, fit_of(step)
     if fit not in known:
         known[fit] = verdict_for(state, *fit)
@@ -94,6 +97,9 @@ def headline(
     """
     known = {} if known is None else known
     waiting = list(filter(_waits, job.steps))
+    for step in (it for it in waiting if it.retry_states):
+        for lack in lacking_memory(state, step):
+            return lack
     for requirements in dict.fromkeys(step.requirements for step in waiting):
         for reason in obstacles(state, requirements, job.choice):
             return reason
@@ -115,8 +121,13 @@ def _waits(step: Step) -> bool:
     return bool(step.waiting or step.delayed or step.blocked)
 
 
+def _is_stranded(state: SchedulerState, step: Step) -> bool:
+    return len(stranded_tasks(state, step)) >= len(step.waiting) + len(step.delayed) > 0
+
+
 def _explain_wait(state: SchedulerState, step: Step, now: float) -> Iterator[Reason]:
     requirements, choice = fit_of(step)
+    yield from lacking_memory(state, step)
     yield from obstacles(state, requirements, choice)
     if choice is not ANY_WORKER and verdict_of(state, step) is Verdict.UNMATCHED:
         yield from choices.unknown_workers(state, choice)  # the likely cause
@@ -133,12 +144,13 @@ def _explain_wait(state: SchedulerState, step: Step, now: float) -> Iterator[Rea
     held_back = chain((it for it in frames if not it.needs_action), scouting([step]))
     if not is_queued:
         yield from held_back
-    allowed = choices.allowed_workers(state, requirements, choice)
+    allowed = large_enough(step, choices.allowed_workers(state, requirements, choice))
     if is_queued:
         yield from choices.worker_limit(state, step.job)
         if available := [it for it in allowed if it.is_available_for(requirements)]:
             yield from delays.queue_delays(state, step, available, now)
     yield from delays.absent_workers(requirements, allowed, now)
+    yield from memory_delays(state, step)
     if not is_unmapped:
         yield from unmapped_paths(state, step)
     yield from choices.ruled_out(state, requirements, choice)

@@ -99,7 +99,7 @@ def _advise(state: SchedulerState, miss: Miss) -> Reason:
 def _advise_on_amount(mismatch: TooLittle, worker: str, *, meets_the_rest: bool) -> Reason:
     need, offered = mismatch.need, mismatch.offered
     is_memory = need.name in (names.MEMORY_MIB, names.GPU_MEMORY_MIB)
-    if is_memory and offered >= _JUST_UNDER * need.minimum:
+    if is_memory and not need.is_measured and offered >= _JUST_UNDER * need.minimum:
         return reasons.JustUnder(need, worker, offered)
     return reasons.NoneLargeEnough(need, worker, offered, meets_the_rest)
 

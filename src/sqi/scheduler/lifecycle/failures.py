@@ -13,6 +13,7 @@ from sqi.model.states import JobStatus, Outcome
 from sqi.scheduler.effects import SaveRetryState
 from sqi.scheduler.entities import Attempt, Backoff, Job, RetryState, Step
 from sqi.scheduler.lifecycle.history import record_job
+from sqi.scheduler.lifecycle.measuring import learn_from_exhaustion
 from sqi.scheduler.lifecycle.quarantine import note_failure
 from sqi.scheduler.lifecycle.status import save_job, set_job_status
 from sqi.scheduler.lifecycle.time_limits import limits_of
@@ -35,6 +36,9 @@ def record_unsuccessful(
         return retry.loss_count < state.policy.max_lost_attempts
     policy = retry_policy(state, step.job)
     retry.retry_at = now + policy.retry_delay_s
+    if attempt.is_out_of_memory and attempt.outcome == Outcome.FAILED:
+        _record_exhaustion(state, attempt, task_index, now)
+        return len(retry.failures) < policy.max_attempts
     if attempt.worker_id not in retry.failed_on:
         retry.failed_on += (attempt.worker_id,)
     if attempt.outcome == Outcome.DEFERRED:
@@ -74,6 +78,24 @@ def park_if_past_limit(state: SchedulerState, step: Step, now: float) -> None:
     set_job_status(state, job, JobStatus.PAUSED, now)
     job.park_reason = reason
     record_job(state, job, "paused", now, reason, by_farm=True)
+
+
+def _record_exhaustion(
+    state: SchedulerState, attempt: Attempt, task_index: int, now: float
+) -> None:
+    """The task ran out of memory, which says nothing against the worker."""
+    step, retry = attempt.step, attempt.step.retry_states[task_index]
+    is_first = task_index == attempt.task_index
+    had_mb = learn_from_exhaustion(state, attempt) if is_first else 0
+    # Of a chunk, nobody knows which task is the heavy one, until each has run alone.
+    if attempt.task_count == 1:
+        retry.exhausted_memory_mb = max(retry.exhausted_memory_mb, had_mb)
+        if 0 < had_mb < state.workers[attempt.worker_id].memory_mb:
+            return  # the farm gave it too small a share, so that costs no attempt
+    retry.failures += (Failure(attempt.worker_id, now, attempt.message, is_counted=False),)
+    if is_first:
+        step.job.failed_attempts += 1
+        save_job(state, step.job, now)
 
 
 def _back_off(state: SchedulerState, attempt: Attempt, first_length_s: float, now: float) -> None:

@@ -12,7 +12,8 @@ from itertools import chain
 from msgspec import Struct
 
 from sqi.model.catalog import WorkGroup
-from sqi.scheduler.entities import Job, Step, StepClass, Worker
+from sqi.model.step_usage import more_than
+from sqi.scheduler.entities import Job, RetryState, Step, StepClass, Worker
 from sqi.scheduler.placement.choice import is_kept_off
 from sqi.scheduler.placement.ordering import is_ranked_for_scouts
 from sqi.scheduler.placement.paths import unmapped_at, workers_for
@@ -47,8 +48,12 @@ class FailedThere(Struct, frozen=True):
     """Every waiting task tries another worker first."""
 
 
+class TooLittleMemory(Struct, frozen=True):
+    """Every waiting task has run out of as much memory as the worker has."""
+
+
 LimitBlock = AtCap | NoSeat
-StepBlock = AtWorkerLimit | CannotMap | SeatsHeld | FailedThere
+StepBlock = AtWorkerLimit | CannotMap | SeatsHeld | FailedThere | TooLittleMemory
 
 
 def check_limits(
@@ -72,7 +77,8 @@ def check_step(state: SchedulerState, step: Step, worker: Worker, now: float) ->
     if rival := seats_held_for(state, step, worker):
         return SeatsHeld(rival.job)
     if (step.retry_states or step.streaks) and first_task_for(state, step, worker, now) is None:
-        return FailedThere()
+        is_too_small = (_is_too_small(worker, step.retry_states.get(it)) for it in _in_order(step))
+        return TooLittleMemory() if all(is_too_small) else FailedThere()
     return None
 
 
@@ -80,19 +86,25 @@ def first_task_for(state: SchedulerState, step: Step, worker: Worker, now: float
     """The step's first waiting task, passing over those that wait for another worker."""
     if _is_excluded(state, step, worker, now):
         return None
-    has_other_worker: dict[tuple[str, ...], bool] = {}
+    has_other_worker: dict[tuple[tuple[str, ...], int], bool] = {}
     for task_index in _in_order(step):
         retry = step.retry_states.get(task_index)
-        if retry is None or worker.id not in retry.failed_on:
+        if retry is None:
+            return task_index
+        if _is_too_small(worker, retry):
+            continue
+        if worker.id not in retry.failed_on:
             return task_index
         if now >= retry.retry_at + state.policy.other_worker_wait_s:
             return task_index
-        if retry.failed_on not in has_other_worker:
-            has_other_worker[retry.failed_on] = any(
-                other.id not in retry.failed_on and not _is_excluded(state, step, other, now)
+        if (history := (retry.failed_on, retry.exhausted_memory_mb)) not in has_other_worker:
+            has_other_worker[history] = any(
+                other.id not in retry.failed_on
+                and not _is_too_small(other, retry)
+                and not _is_excluded(state, step, other, now)
                 for other in workers_for(state, step)
             )
-        if not has_other_worker[retry.failed_on]:
+        if not has_other_worker[history]:
             return task_index
     return None
 
@@ -103,6 +115,11 @@ def _in_order(step: Step) -> Iterable[int]:
         return step.waiting
     first = (index for run in scouts.runs() for part in step.waiting.runs_in(run) for index in part)
     return first if is_holding(step.job) else chain(first, step.waiting)
+
+
+def _is_too_small(worker: Worker, retry: RetryState | None) -> bool:
+    had_mb = retry.exhausted_memory_mb if retry else 0
+    return had_mb > 0 and worker.memory_mb < more_than(had_mb)
 
 
 def _is_excluded(state: SchedulerState, step: Step, worker: Worker, now: float) -> bool:

@@ -4,7 +4,7 @@ from inspect import Parameter, Signature
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query
-from pydantic import Field, create_model
+from pydantic import Field, StrictInt, create_model
 
 from sqi.model.job_options import MAX_LIST_ITEMS, OPTIONS, JobOptions, Option
 from sqi.protocol.api import LARGEST_INTEGER, LONGEST_NAME
@@ -20,12 +20,17 @@ def _rules(option: Option) -> dict[str, Any]:
         str: {"max_length": LONGEST_NAME},
         tuple: {"max_length": MAX_LIST_ITEMS},
     }
-    return {"description": option.help, **bounds.get(option.kind, {})}
+    return {"description": option.help, **({} if option.read else bounds.get(option.kind, {}))}
 
 
 def _body_fields() -> dict[str, Any]:
     """In a body, null means the same as leaving the field out."""
-    return {it.name: (it.annotation | None, Field(None, **_rules(it))) for it in OPTIONS}
+    return {it.name: (_body_type(it), Field(None, **_rules(it))) for it in OPTIONS}
+
+
+def _body_type(option: Option) -> Any:
+    """A text that may hold a number may be given as one."""
+    return StrictInt | option.annotation if option.read else option.annotation | None
 
 
 async def _read_query(**values: Any) -> JobOptions:

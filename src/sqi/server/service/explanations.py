@@ -23,7 +23,6 @@ from sqi.scheduler.explain.steps import explain_step, verdict_of
 from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.placement.classes import available_workers
 from sqi.scheduler.placement.queues import serves
-from sqi.scheduler.placement.scouts import startable_count
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.service.reason_text import (
@@ -83,7 +82,7 @@ def _view_demand(state: SchedulerState) -> api.Demand:
         api.Shortage(
             requirement=describe_shortage(shortage),
             needs=[_view_need(need) for need in shortage.needs],
-            task_count=_waiting_count(steps),
+            task_count=sum(steps.values()),
             job_count=len(job_ids := list(dict.fromkeys(step.job.id for step in steps))),
             job_ids=job_ids[:_JOB_IDS_SHOWN],
         )
@@ -95,7 +94,7 @@ def _view_demand(state: SchedulerState) -> api.Demand:
             needs=[_view_need(need) for need in requirements.needs],
             farm_id=requirements.farm_id,
             queue_id=requirements.queue_id,
-            task_count=_waiting_count(steps),
+            task_count=sum(steps.values()),
             job_count=len({step.job for step in steps}),
             available_worker_count=_available_count(state, requirements, steps),
         )
@@ -120,12 +119,9 @@ def _view_need(need: Need) -> api.Need:
     return msgspec.convert(need, api.Need, from_attributes=True)
 
 
-def _waiting_count(steps: Iterable[Step]) -> int:
-    """Of the tasks that wait for nothing but a worker."""
-    return sum(startable_count(step) + len(step.delayed) for step in steps)
-
-
-def _available_count(state: SchedulerState, requirements: Requirements, steps: list[Step]) -> int:
+def _available_count(
+    state: SchedulerState, requirements: Requirements, steps: Iterable[Step]
+) -> int:
     choices = {step.job.choice for step in steps}
     names = (worker.profile.name for worker in available_workers(state, requirements))
     return sum(ANY_WORKER in choices or any(it.allows(name) for it in choices) for name in names)

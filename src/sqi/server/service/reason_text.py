@@ -20,6 +20,11 @@ from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.demand import Shortage
 from sqi.scheduler.explain.reasons import JobName, QueueName, Reason, Sample
 
+_MEMORY_FIX = (
+    "add a larger worker, or make the job lighter and `sqi retry` it, "
+    "which forgets what was measured"
+)
+
 
 def view_reason(reason: Reason) -> api.Reason:
     return api.Reason(
@@ -35,6 +40,8 @@ def describe_reason(reason: Reason) -> str:
         return _describe_unmatched(reason)
     if isinstance(reason, reasons.SteeringReason):
         return _describe_steering(reason)
+    if isinstance(reason, reasons.MemoryReason):
+        return _describe_memory(reason)
     return _describe_wait(reason)
 
 
@@ -87,9 +94,10 @@ def _describe_unmatched(reason: reasons.MatchReason) -> str:
             return f"the nearest is {worker}, which {' and '.join(lacks)}"
         case reasons.NoneLargeEnough(need, worker, offered, meets_the_rest):
             nobody = "no worker that meets the rest" if meets_the_rest else "no worker"
+            fix = _MEMORY_FIX if need.is_measured else "ask for less, or add a larger worker"
             return (
                 f"{nobody} meets {describe_need(need)}; the most is "
-                f"{quantity(need.name, offered)}, on {worker}: ask for less, or add a larger worker"
+                f"{quantity(need.name, offered)}, on {worker}: {fix}"
             )
         case reasons.JustUnder(need, worker, offered):
             return (
@@ -246,6 +254,25 @@ def _describe_steering(reason: reasons.SteeringReason) -> str:
             tasks = counted(task_count, "task") + (f" ({_name_frames(frames)})" if frames else "")
             verb = "is" if task_count == 1 else "are"
             return f"{tasks} {verb} tried again after a timeout: {last_failure}"
+
+
+def _describe_memory(reason: reasons.MemoryReason) -> str:
+    if isinstance(reason, reasons.TooSmall):
+        return (
+            f"too small, since its tasks were measured to need {reason.needed_mb} MiB of memory: "
+            f"{_listed(reason.workers)}"
+        )
+    frames = f" ({_name_frames(reason.frames)})" if reason.frames else ""
+    lead = (
+        f"{counted(reason.task_count, 'task')}{frames} ran out of memory with {reason.had_mb} MiB"
+    )
+    if isinstance(reason, reasons.OutOfMemory):
+        verb = "runs" if reason.task_count == 1 else "run"
+        return f"{lead}, as measured, and {verb} again only where there is more"
+    return (
+        f"{lead}, so the measured need is at least {reason.needed_mb} MiB, "
+        f"which no worker that fits has; {_MEMORY_FIX}"
+    )
 
 
 def _spell_choice(only: Sample[str], exclude: Sample[str]) -> str:

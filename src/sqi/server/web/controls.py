@@ -7,6 +7,7 @@ _CONTROLS_BY_PHRASE = {
     "mend the cause, then `sqi resume` it": "mend the cause, then press Resume",
     "look at them, then `sqi resume` it": "look at them, then press Approve on its page",
     "`sqi retry` or `sqi skip` there": "press Retry or Skip there",
+    "make the job lighter and `sqi retry` it": "make the job lighter and press Retry",
     "`sqi requeue` moves it": "Render again moves it",
     "`sqi edit --timeout` sets a limit": "Edit sets a time limit",
     "`sqi edit JOB --timeout DURATION` changes that": "Edit changes the job's time limit",

@@ -17,6 +17,7 @@ OPTION_LABELS = {
     "timeout_seconds": "Time limit",
     "stall_timeout_seconds": "Silence limit",
     "max_workers": "Most workers",
+    "tasks_per_worker": "Tasks per worker",
     "only": "Only these workers",
     "exclude": "Never these workers",
     "depends_on": "After jobs",

@@ -65,6 +65,11 @@ async def _read(backend: BackendDep, form: Form, option: Option, present: JobOpt
         return read_duration(name, text)
     if option.kind is int:
         return form.number(name, option.least)
+    if option.read:
+        try:
+            return option.read(text)
+        except ValueError as error:
+            raise FieldError({name: str(error)}) from None
     items = [text] if option.kind is str else _split(name, text)
     if len(items) > MAX_LIST_ITEMS:
         raise FieldError({name: f"keep to {MAX_LIST_ITEMS:,} entries"})

@@ -70,6 +70,7 @@ class Hello(Message, frozen=True):
     data_dir_id: str = ""
     knows_stall_limits: bool = False  # an earlier worker could not decode a StallLimit
     holds_next_attempts: bool = False  # it knows `Assign.follows_id` and Withdraw
+    remembers_plans: bool = False  # an Assign may leave out its plan; see `plan_memory`
 
 
 class ProfileChanged(Message, frozen=True):

@@ -11,6 +11,7 @@ from sqi.model.job_end import JobEnd
 from sqi.model.job_inputs import JobInputs
 from sqi.model.ranges import IndexSet
 from sqi.model.task_report import TaskReport
+from sqi.model.usage.entries import UsageEntry
 from sqi.scheduler.entities import Attempt, Job, JobContent, Step, StepContent, Worker
 
 
@@ -109,6 +110,13 @@ class AddHistory(Struct, eq=False, frozen=True):
     entry: HistoryEntry
 
 
+class CountUsage(Struct, eq=False, frozen=True):
+    """Add to the usage totals, or take back what was added."""
+
+    entry: UsageEntry
+    sign: int = 1
+
+
 class QueueWebhook(Struct, frozen=True):
     end: JobEnd
 
@@ -198,6 +206,7 @@ Change = (
     | SaveWorker
     | SaveRecord
     | AddHistory
+    | CountUsage
     | QueueWebhook
 )
 Effect = Change | Send | Notice

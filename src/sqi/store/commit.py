@@ -19,6 +19,7 @@ from sqi.store.bulk import Row, Statement, execute_many
 from sqi.store.database import Database
 from sqi.store.reports import write_reports
 from sqi.store.revisions import write_revisions
+from sqi.store.usage.totals import write_usage
 
 Writes = Iterable[tuple[Statement, Row]]
 
@@ -37,6 +38,7 @@ def commit(
         for kind in filter(by_kind.__contains__, _WRITERS):
             _write(connection, map(_WRITERS[kind], by_kind[kind]))
         write_revisions(connection, by_kind[effects.ReviseJob])
+        write_usage(connection, by_kind[effects.CountUsage])
         warnings = write_reports(
             connection,
             [change.job for change in by_kind[effects.InsertJob]],

@@ -87,8 +87,9 @@ def check_not_oversubscribed(offer, allotments):
     for name in {name for it in allotments for name in it.reserved}:
         total = sum(it.reserved.get(name, 0) for it in allotments)
         assert total <= offer.amounts[name] + 1e-6, f"{name} is oversubscribed"
-    gpu_ids = [gpu_id for it in allotments for gpu_id in it.gpu_ids]
-    assert len(gpu_ids) == len(set(gpu_ids)), "a GPU is oversubscribed"
+    for gpu_id in {gpu_id for it in allotments for gpu_id in it.gpu_ids}:
+        shares = (it.gpu_share for it in allotments if gpu_id in it.gpu_ids)
+        assert sum(shares) <= 1 + 1e-6, "a GPU is oversubscribed"
 
 
 def seats_by_worker(state, pool):
@@ -183,6 +184,11 @@ def grounds_to_idle(state, step, worker, now):
                 yield "small_pool" if need.minimum > pool.max_concurrent else "pool"
             elif any(is_starved_of(other, need, step) for other in queued_steps(state)):
                 yield "seats_held"
+    retries = (step.retry_states[it] for it in startable if it in step.retry_states)
+    exhausted_mb = [it.exhausted_memory_mb for it in retries]
+    is_too_small = any(it and worker.memory_mb < 1.2 * it for it in exhausted_mb)
+    if is_too_small and len(exhausted_mb) == len(startable):
+        yield from ("out_of_memory", "needs_more_memory")
     has_failed_each = all(
         index in step.retry_states and worker.id in step.retry_states[index].failed_on
         for index in startable

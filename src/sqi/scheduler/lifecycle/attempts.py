@@ -18,17 +18,19 @@ from sqi.scheduler.lifecycle.failures import (
 )
 from sqi.scheduler.lifecycle.frame_dependencies import follow_success
 from sqi.scheduler.lifecycle.history import record_job
+from sqi.scheduler.lifecycle.measuring import learn_from
 from sqi.scheduler.lifecycle.quarantine import note_success
 from sqi.scheduler.lifecycle.reports import remember_written_frames, save_report
 from sqi.scheduler.lifecycle.status import set_job_status, update_step_status
 from sqi.scheduler.lifecycle.successors import release_successors
 from sqi.scheduler.lifecycle.tasks import forget_retry_state, wait_again
+from sqi.scheduler.lifecycle.usage import count_usage, retract_usage
 from sqi.scheduler.placement.choice import may_use, note_worker_added, note_worker_freed
 from sqi.scheduler.placement.chunks import learn_from_success
 from sqi.scheduler.placement.ordering import mark_all_dirty, mark_dirty, mark_dirty_for
 from sqi.scheduler.placement.pools import free_seats, has_seats, take_seats
 from sqi.scheduler.placement.queues import count_running, full_group
-from sqi.scheduler.state import OwnerShare, SchedulerState
+from sqi.scheduler.state import SchedulerState
 
 _RETRIED_OUTCOMES = (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED)
 _LONGEST_TASK_NAME = 200
@@ -61,7 +63,7 @@ def start_attempt(
         step.job.started_at = now
         set_job_status(state, step.job, JobStatus.RUNNING, now)
     _run(state, attempt, now)
-    state.shares[step.job.owner].last_dispatch = state.attempt_count
+    state.share_to_change(step.job.owner).last_dispatch = state.attempt_count
 
 
 def can_resume(state: SchedulerState, attempt: Attempt) -> bool:
@@ -80,6 +82,7 @@ def can_resume(state: SchedulerState, attempt: Attempt) -> bool:
 
 
 def resume_attempt(state: SchedulerState, attempt: Attempt, now: float) -> None:
+    retract_usage(state, attempt)
     attempt.outcome, attempt.ended_at, attempt.message = None, None, ""
     for task_index in attempt.task_indices:
         attempt.step.retry_states[task_index].loss_count -= 1
@@ -95,7 +98,7 @@ def reserve_resources(state: SchedulerState, attempt: Attempt) -> None:
     take_seats(state, attempt)
     count_running(state, attempt.step.job, 1)
     attempt.step.job.attempts_by_worker[worker.id] += 1
-    share = state.shares.setdefault(attempt.step.job.owner, OwnerShare())
+    share = state.share_to_change(attempt.step.job.owner)
     share.vcpu = round(share.vcpu + attempt.allotment.reserved[VCPU], 6)
     time_limits.watch(state, attempt)
     mark_dirty(state, worker)
@@ -157,6 +160,7 @@ def end_attempt(
         outcome = Outcome.RETURNED  # only the server cancels tasks
     attempt.is_timed_out = outcome == Outcome.FAILED and (was_stopped_at_timeout or is_stalled)
     attempt.outcome, attempt.message, attempt.ended_at = outcome, message, now
+    count_usage(state, attempt, now)
     if state.jobs.get(step.job.id) is not step.job:
         return  # deleted while this attempt was being stopped
     state.effects.append(effects.SaveAttempt(attempt))
@@ -165,6 +169,7 @@ def end_attempt(
         _record_success(state, attempt, now)
     else:
         _fail_or_wait_again(state, attempt, now)
+    learn_from(state, attempt, now)
     # Frames that were written with earlier parameters are rendered again with the rest.
     if report and outcome in _RETRIED_OUTCOMES and attempt.revision == step.job.revision:
         remember_written_frames(state, attempt, report)
@@ -193,7 +198,11 @@ def _record_success(state: SchedulerState, attempt: Attempt, now: float) -> None
 def _fail_or_wait_again(state: SchedulerState, attempt: Attempt, now: float) -> None:
     step = attempt.step
     if attempt.is_timed_out:
-        record_job(state, step.job, "timed-out", now, _describe_timeout(attempt), by_farm=True)
+        detail = _describe(attempt, cause_of_timeout(attempt.message))
+        record_job(state, step.job, "timed-out", now, detail, by_farm=True)
+    elif attempt.is_out_of_memory and attempt.outcome == Outcome.FAILED:
+        detail = _describe(attempt, attempt.message)
+        record_job(state, step.job, "out-of-memory", now, detail, by_farm=True)
     settled = (step.succeeded, step.failed, step.canceled, step.retired)
     for task_index in attempt.task_indices:
         if any(task_index in tasks for tasks in settled):
@@ -207,13 +216,11 @@ def _fail_or_wait_again(state: SchedulerState, attempt: Attempt, now: float) -> 
             wait_again(state, step, task_index, now)
 
 
-def _describe_timeout(attempt: Attempt) -> str:
+def _describe(attempt: Attempt, cause: str) -> str:
     step = attempt.step
     assert step.space is not None
     task = task_name(step.name, step.space, attempt.task_index, attempt.task_count)
-    return (
-        f"{task[:_LONGEST_TASK_NAME]} on {attempt.worker_name}: {cause_of_timeout(attempt.message)}"
-    )
+    return f"{task[:_LONGEST_TASK_NAME]} on {attempt.worker_name}: {cause}"
 
 
 def _run(state: SchedulerState, attempt: Attempt, now: float) -> None:
@@ -246,6 +253,6 @@ def _release_resources(state: SchedulerState, attempt: Attempt) -> None:
         note_worker_freed(state, attempt.step.job)
     free_seats(state, attempt)
     worker.usage = Usage.of(other.allotment for other in worker.attempts.values())
-    share = state.shares[attempt.step.job.owner]
+    share = state.share_to_change(attempt.step.job.owner)
     share.vcpu = round(share.vcpu - attempt.allotment.reserved[VCPU], 6)
     mark_dirty(state, worker)

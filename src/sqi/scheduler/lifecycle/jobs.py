@@ -17,7 +17,7 @@ from sqi.scheduler.graph import prerequisites
 from sqi.scheduler.graph.frame_ties import unready_tasks
 from sqi.scheduler.graph.prerequisites import check_revivable
 from sqi.scheduler.graph.requeue_plan import Plan, plan_requeue, plan_retry
-from sqi.scheduler.lifecycle import dependencies, scouts
+from sqi.scheduler.lifecycle import dependencies, measuring, scouts
 from sqi.scheduler.lifecycle.attempts import reserve_resources
 from sqi.scheduler.lifecycle.history import describe_tasks, record_job
 from sqi.scheduler.lifecycle.progress import task_status
@@ -25,6 +25,7 @@ from sqi.scheduler.lifecycle.revival import run_again
 from sqi.scheduler.lifecycle.status import cancel_job, save_job, update_status
 from sqi.scheduler.lifecycle.successors import hold_successors
 from sqi.scheduler.lifecycle.tasks import cancel_tasks, wait_again
+from sqi.scheduler.lifecycle.usage import count_usage_so_far
 from sqi.scheduler.placement.ordering import update_queue_position
 from sqi.scheduler.placement.paths import paths_to_map
 from sqi.scheduler.placement.queues import follow_queue
@@ -76,6 +77,7 @@ def on_job_submitted(state: SchedulerState, event: events.JobSubmitted, now: flo
     for step, content in zip(job.steps, event.content.steps, strict=True):
         step.space = content.tasks
         step.requirements = replace(step.requirements, farm_id=job.farm_id, queue_id=job.queue_id)
+        step.requirements = measuring.requirements_of(step)
     scouts.check_options(job.options)
     prerequisites.check_options(state, job, job.options, JobOptions())
     prerequisites.check_frame_links(job)
@@ -126,6 +128,7 @@ def on_job_deleted(state: SchedulerState, event: events.JobDeleted, now: float) 
         cancel_job(state, job, "the job was deleted", now)
     cause = "" if limit is None else "its retention time was over"
     record_job(state, job, "deleted", now, cause, by_farm=limit is not None)
+    count_usage_so_far(state, job, now)
     state.deleted_job_ids.add(job.id)
     dependencies.forget_job(state, job)
     dependencies.follow_deletion(state, job, now)
@@ -135,7 +138,10 @@ def on_job_deleted(state: SchedulerState, event: events.JobDeleted, now: float) 
 def on_job_retried(state: SchedulerState, event: events.JobRetried, now: float) -> int:
     job = state.job(event.job_id)
     plan = plan_retry(state, job, {step: step.failed | step.canceled for step in job.steps})
-    return _run_again(state, job, plan, "retried", now)
+    count = _run_again(state, job, plan, "retried", now)
+    if (freed := measuring.forget_memory_needs(state, job)) and not count:
+        record_job(state, job, "retried", now, f"{counted(freed, 'task')} that lacked memory")
+    return count + freed
 
 
 def on_tasks_requeued(state: SchedulerState, event: events.TasksRequeued, now: float) -> int:
@@ -180,6 +186,12 @@ def on_task_canceled(state: SchedulerState, event: events.TaskCanceled, now: flo
 def on_task_retried(state: SchedulerState, event: events.TaskRetried, now: float) -> TaskStatus:
     task, step = _find_task(state, event)
     status = task_status(step, task.task_index)
+    retry = step.retry_states.get(task.task_index)
+    if retry and retry.exhausted_memory_mb and task.task_index not in step.running:
+        detail = describe_tasks(step, IndexSet.of(task.task_index))
+        record_job(state, step.job, "retried", now, detail)
+        measuring.forget_memory_needs(state, step.job)
+        return status
     if status not in (TaskStatus.FAILED, TaskStatus.CANCELED):
         raise ConflictError(f"task {task} is {status}; only failed and canceled tasks are retried")
     plan = plan_retry(state, step.job, {step: IndexSet.of(task.task_index)})

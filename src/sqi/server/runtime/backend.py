@@ -42,7 +42,7 @@ class Backend:
         self.loop = SchedulerLoop(database, config.policy)
         self.contents = StepContents(database)
         self.tokens = Tokens(database)
-        self.links = Links(config, self.loop, self.contents.get, self.tokens)
+        self.links = Links(config, self.loop, self.contents.get, self.task_attempts, self.tokens)
         self.logs = LogFiles(config.log_dir or config.data_dir / LOG_FOLDER)
         self.feed = Feed(database)
         self.log_intake = LogIntake(self.logs, self.links, self.feed.note_log)

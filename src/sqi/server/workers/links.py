@@ -9,25 +9,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from sqi.model.frames.frame_runs import contiguous
-from sqi.model.frames.frame_sets import spell_frames
-from sqi.model.frames.frames import frame_ranges_of
-from sqi.model.paths import PathRule, place_of
 from sqi.model.profile import find_excess
-from sqi.model.ranges import IndexSet
-from sqi.model.task_ids import step_id
-from sqi.model.task_report import MAX_WRITTEN_RUNS, only_frame
-from sqi.model.task_space import TaskSpace
 from sqi.protocol import link as wire
+from sqi.protocol.plan_memory import PlanMemory
 from sqi.scheduler import effects, events
-from sqi.scheduler.entities import Attempt, Step, StepContent, Worker
-from sqi.scheduler.lifecycle.reports import written_frames
+from sqi.scheduler.entities import StepContent, Worker
 from sqi.scheduler.lifecycle.time_limits import limits_of
 from sqi.scheduler.lifecycle.workers import may_be_copy
-from sqi.scheduler.placement.paths import rules_at
 from sqi.scheduler.state import SchedulerState
 from sqi.server.config import ServerConfig
 from sqi.server.security.auth import Tokens
+from sqi.server.workers.assignments import assignment_of
+from sqi.server.workers.attempt_numbers import AttemptNumbers, ListAttempts
 from sqi.server.workers.leases import Leases
 
 logger = logging.getLogger(__name__)
@@ -64,6 +57,7 @@ class Link:
     has_messages: asyncio.Event = field(default_factory=asyncio.Event)
     is_closing: bool = False
     probe: asyncio.Event | None = None  # set when it is echoed, or the link closes
+    plans: PlanMemory = field(default_factory=PlanMemory)
 
     def send(self, message: wire.ServerMessage) -> None:
         self.outbox.append(message)
@@ -82,12 +76,15 @@ class Links:
         config: ServerConfig,
         loop: EventSink,
         load_content: Callable[[str, int], Awaitable[StepContent]],
+        list_attempts: ListAttempts,
         tokens: Tokens,
     ) -> None:
         timeout_s = config.worker_timeout.total_seconds()
         self.last_heard_at: dict[str, float] = {}
         self._loop = loop
         self._load_content = load_content
+        self._list_attempts = list_attempts
+        self._numbers = AttemptNumbers(list_attempts)
         self._tokens = tokens
         self._leases = Leases(timeout_s)
         self._welcome = wire.Welcome(config.heartbeat_interval_s, timeout_s, config.silence_limit_s)
@@ -206,6 +203,10 @@ class Links:
 
     def state_loaded(self, state: SchedulerState) -> None:
         self._state = state
+        self._numbers = AttemptNumbers(self._list_attempts)
+        for job in state.jobs.values():
+            if job.started_at is None and job.completed_at is None:
+                self._numbers.note_unstarted(job.id)
         for worker in state.workers.values():
             if worker.attempts or worker.profile.is_short_lived:
                 self._leases.renew(worker.id)
@@ -217,12 +218,20 @@ class Links:
 
     async def committed(self, batch: list[effects.Effect]) -> None:
         for effect in batch:
-            if isinstance(effect, effects.Send):
+            if type(effect) is effects.SendAssignment:
+                await self._assign(effect)
+            elif isinstance(effect, effects.Send):
                 link = self._by_connection.get(effect.connection)
-                if link and (message := await self._message_for(effect, link)):
+                if link and (message := self._message_for(effect, link)):
                     link.send(message)
             elif type(effect) is effects.SaveWorker and effect.worker.is_deleted:
                 self._forget(effect.worker)
+            elif type(effect) is effects.InsertJob:
+                self._numbers.note_unstarted(effect.job.id)
+            elif type(effect) is effects.JobEnded:
+                self._numbers.forget(effect.end.job_id)
+            elif type(effect) is effects.DeleteJob:
+                self._numbers.forget(effect.job.id)
 
     def _forget(self, worker: Worker) -> None:
         self.last_heard_at.pop(worker.id, None)
@@ -230,9 +239,6 @@ class Links:
             self._tokens.forget_credential(worker.id)
             if link := self._by_worker.get(worker.id):  # it came back just too late
                 self.close(link)
-
-    def _path_rules(self, worker_id: str) -> tuple[PathRule, ...]:
-        return rules_at(self._state, place_of(self._state.workers[worker_id].profile))
 
     def _renew_lease(self, worker_id: str) -> None:
         self._leases.renew(worker_id)
@@ -247,10 +253,16 @@ class Links:
         if worker and worker.profile.is_short_lived and worker.attempts:
             self._leases.renew(worker_id)  # it is forgotten when this one runs out too
 
-    async def _message_for(self, effect: effects.Send, link: Link) -> wire.ServerMessage | None:
+    async def _assign(self, effect: effects.SendAssignment) -> None:
+        attempt = effect.attempt
+        number = await self._numbers.number_of(attempt)
+        if link := self._by_connection.get(effect.connection):
+            content = await self._load_content(attempt.step.job.id, attempt.step.order)
+            assign = assignment_of(self._state, attempt, content, number)
+            link.send(link.plans.abridge(assign) if link.hello.remembers_plans else assign)
+
+    def _message_for(self, effect: effects.Send, link: Link) -> wire.ServerMessage | None:
         match effect:
-            case effects.SendAssignment():
-                return await self._assignment(effect.attempt)
             case effects.SendAcknowledgement():
                 return wire.Acknowledge(effect.attempt_id)
             case effects.SendWithdrawal():
@@ -269,35 +281,6 @@ class Links:
                 return wire.StallLimit(effect.attempt.id, stall_s)
         assert isinstance(effect, effects.SendWelcome)
         return self._welcome
-
-    async def _assignment(self, attempt: Attempt) -> wire.Assign:
-        task = attempt.task_key
-        content = await self._load_content(task.job_id, task.step_order)
-        return wire.Assign(
-            attempt_id=attempt.id,
-            job_id=task.job_id,
-            step_id=_session_identity(attempt),
-            task_id=str(task),
-            plan=content.plan,
-            task_parameters=content.tasks.parameters(task.task_index, attempt.task_count),
-            allotment=attempt.allotment,
-            requirements=attempt.step.requirements,
-            path_rules=self._path_rules(attempt.worker_id),
-            frame=only_frame(content.tasks, task.task_index) if attempt.task_count == 1 else None,
-            written_frames=_written_frames(attempt, content.tasks),
-            skipped_frames=_skipped_frames(attempt.step),
-            stall_timeout_s=limits_of(self._state, attempt.step.job).stall_s,
-            job_name=attempt.step.job.name,
-            job_owner=attempt.step.job.owner,
-            job_project=attempt.step.job.options.project or "",
-            follows_id=attempt.follows_id or "",
-        )
-
-
-def _session_identity(attempt: Attempt) -> str:
-    """A session keeps the script and the parameters that it began with, so an edit must end it."""
-    step = step_id(attempt.step.job.id, attempt.step.order)
-    return f"{step}@{attempt.revision}" if attempt.revision else step
 
 
 def _connected(
@@ -320,27 +303,6 @@ def _connected(
 
 def _one_line(problem: str) -> str:
     return "".join(it if it.isprintable() else " " for it in problem[: wire.MAX_PROBLEM_CHARS])
-
-
-def _written_frames(attempt: Attempt, space: TaskSpace) -> str:
-    if not (written := written_frames(attempt)):
-        return ""
-    piece, _ = space.locate(attempt.task_index)
-    if piece.chunking:  # the chunk that failed may have been a larger one
-        own = [only_frame(space, index) for index in attempt.task_indices]
-        written = IndexSet.of(*(it for it in own if it is not None and it in written))
-    return spell_frames(written, MAX_WRITTEN_RUNS)
-
-
-def _skipped_frames(step: Step) -> str:
-    """So that a movie can do without their images."""
-    frames = IndexSet()
-    for earlier in map(step.job.steps.__getitem__, step.depends_on):
-        if earlier.skipped and earlier.space:
-            tasks = IndexSet(itertools.islice(earlier.skipped.runs(), MAX_WRITTEN_RUNS))
-            runs = contiguous(frame_ranges_of(earlier.space, tasks))
-            frames.update(IndexSet(itertools.islice(runs, MAX_WRITTEN_RUNS)))
-    return spell_frames(frames, MAX_WRITTEN_RUNS)
 
 
 def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | None:

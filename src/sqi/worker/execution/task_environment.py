@@ -6,7 +6,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sqi.capabilities.probes.gpu_device import GpuDevice
@@ -19,6 +19,7 @@ from sqi.protocol.link import Assign
 _SECRETS = ("SQI_TOKEN", "SQI_API_KEY", "SQI_WORKER_JOIN_TOKEN")
 _WRITTEN_FRAMES = "SQI_WRITTEN_FRAMES"
 _SKIPPED_FRAMES = "SQI_SKIPPED_FRAMES"
+_SHARES_WORKER = "SQI_SHARES_WORKER"
 _MIN_TOKEN_CHARS = 16  # anything shorter is no token, and could be part of any value
 
 
@@ -38,7 +39,7 @@ def inherited_variables(shim_dir: Path, tokens: Collection[str] = ()) -> dict[st
         for name, value in os.environ.items()
         if not _is_secret(name) and not any(token in value for token in known)
     }
-    for name in (_WRITTEN_FRAMES, _SKIPPED_FRAMES):
+    for name in (_WRITTEN_FRAMES, _SKIPPED_FRAMES, _SHARES_WORKER):
         variables.pop(name, None)  # of a task that has started this worker
     folders = os.get_exec_path() if variables.get("PATH") != "" else []
     # The `python` in WindowsApps only opens the Microsoft Store.
@@ -57,6 +58,8 @@ class TaskSetup:
     variables: dict[str, str]
     program_dirs: tuple[str, ...] = ()
     note: str = ""  # for the log: which installs were chosen
+    # These differ between the tasks that one session runs.
+    task_variables: dict[str, str] = field(default_factory=dict)
 
     def variables_over(self, inherited_path: str) -> dict[str, str]:
         if not self.program_dirs:
@@ -73,10 +76,8 @@ def set_up_task(assign: Assign, profile: WorkerProfile, gpus: Sequence[GpuDevice
         "SQI_RAM_MB": str(assign.allotment.ram_mb),
         **_gpu_variables(assign.allotment, profile, gpus),
     }
-    if assign.written_frames:
-        variables[_WRITTEN_FRAMES] = assign.written_frames
-    if assign.skipped_frames:
-        variables[_SKIPPED_FRAMES] = assign.skipped_frames
+    if not assign.allotment.whole_worker:
+        variables[_SHARES_WORKER] = "1"
     chosen = choose_installs(assign.requirements, profile)
     for tag, install in chosen.items():
         variables |= _install_variables(tag, install)
@@ -91,7 +92,24 @@ def set_up_task(assign: Assign, profile: WorkerProfile, gpus: Sequence[GpuDevice
         variables,
         tuple(install.program_dir for install in applications.values() if install.program_dir),
         f"using {', '.join(choices)}" if choices else "",
+        _task_variables(assign),
     )
+
+
+def _task_variables(assign: Assign) -> dict[str, str]:
+    variables = {
+        "SQI_JOB_ID": assign.job_id,
+        "SQI_JOB_NAME": assign.job_name or assign.plan.job_name,  # an earlier server sends none
+        "SQI_JOB_OWNER": assign.job_owner,
+        "SQI_JOB_PROJECT": assign.job_project,
+        "SQI_TASK_ID": assign.task_id,
+        "SQI_ATTEMPT": str(assign.attempt_number),
+    }
+    if assign.written_frames:
+        variables[_WRITTEN_FRAMES] = assign.written_frames
+    if assign.skipped_frames:
+        variables[_SKIPPED_FRAMES] = assign.skipped_frames
+    return variables
 
 
 def _install_variables(tag: str, install: Install) -> dict[str, str]:

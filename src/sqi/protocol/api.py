@@ -301,6 +301,7 @@ class Attempt:
     ended_at: datetime | None
     revision: int = 0  # of the job, when this began
     # Of its whole process tree. None until it has ended, or if its worker did not measure them.
+    run_seconds: float | None = None  # on the worker's clock, so without the time its report took
     cpu_seconds: float | None = None
     peak_memory_mb: int | None = None
     peak_gpu_memory_mb: int | None = None

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from sqi.model.ranges import IndexSet
 from sqi.store.database import Database
+from sqi.store.queries import HAS_STARTED
 from sqi.store.schema import attempts
 
 _INDEX_BITS = 32  # of a task's number in a ranking; its step's order comes above them
@@ -43,10 +44,13 @@ def rank_by_duration(
 ) -> Ranking:
     """`wanted` has the tasks to rank, by step order. An adaptive chunk's tasks share its time."""
     place = attempts.c.step_order, attempts.c.task_index
-    of_job = sa.select(*place, attempts.c.task_count).where(attempts.c.job_id == job_id)
+    of_job = sa.select(*place, attempts.c.task_count).where(
+        attempts.c.job_id == job_id, HAS_STARTED
+    )
     of_job = of_job.execution_options(yield_per=_ROWS_AT_A_TIME)
     ended_at = sa.func.coalesce(attempts.c.ended_at, now)
-    duration = (ended_at - attempts.c.started_at) / attempts.c.task_count
+    seconds = sa.func.coalesce(attempts.c.run_seconds, ended_at - attempts.c.started_at)
+    duration = seconds / attempts.c.task_count
     by_duration = of_job.add_columns(attempts.c.sequence).order_by(
         duration.desc() if descending else duration, *place
     )

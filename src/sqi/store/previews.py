@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from sqi.model.task_ids import TaskKey
 from sqi.store.database import Database
+from sqi.store.queries import HAS_STARTED
 from sqi.store.schema import attempts, previews, steps
 
 
@@ -54,6 +55,7 @@ def list_previews(
     last_attempt = (
         sa.select(attempts.c.id)
         .where(*(attempts.c[name] == previews.c[name] for name in TaskKey._fields))
+        .where(HAS_STARTED)
         # The sum keeps SQLite from walking the whole job by its sequence index.
         .order_by((attempts.c.sequence + 0).desc())
         .limit(1)

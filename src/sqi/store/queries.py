@@ -29,6 +29,21 @@ class AttemptRecord:
     started_at: float
     ended_at: float | None
     revision: int
+    run_seconds: float | None
+    cpu_seconds: float | None
+    peak_memory_mb: int | None
+    peak_gpu_memory_mb: int | None
+    is_out_of_memory: bool
+
+    def seconds_by(self, now: float) -> float:
+        """How long it has run. The worker's figure leaves out the time that its report took."""
+        if self.run_seconds is not None:
+            return self.run_seconds
+        return max(0.0, (now if self.ended_at is None else self.ended_at) - self.started_at)
+
+
+# One that a worker only holds, behind another, is no attempt yet as far as users can tell.
+HAS_STARTED = attempts.c.follows_id.is_(None)
 
 
 def list_job_ids(
@@ -96,7 +111,7 @@ def list_task_attempts(
         if len(runs := list(near.runs())) <= 100:
             is_near = sa.or_(*(attempts.c.task_index.between(it[0], it[-1]) for it in runs))
     query = _ATTEMPTS.where(
-        attempts.c.job_id == job_id, attempts.c.step_order == step_order, is_near
+        attempts.c.job_id == job_id, attempts.c.step_order == step_order, is_near, HAS_STARTED
     )
     found: dict[int, list[AttemptRecord]] = {index: [] for index in task_indices}
     with database.reading() as connection:
@@ -111,7 +126,7 @@ def list_task_attempts(
 def list_job_attempts(
     database: Database, job_id: str, paging: PageRequest
 ) -> tuple[list[AttemptRecord], int]:
-    of_job = attempts.c.job_id == job_id
+    of_job = sa.and_(attempts.c.job_id == job_id, HAS_STARTED)
     page = _ATTEMPTS.where(of_job).order_by(attempts.c.sequence)
     with database.reading() as connection:
         records = _attempts(connection, page.limit(paging.limit).offset(paging.offset))

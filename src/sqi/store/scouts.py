@@ -36,7 +36,8 @@ def read_scouts(
             # The sum keeps SQLite from walking the whole job by its sequence index.
             for row in connection.execute(successes.order_by(attempts.c.sequence + 0)):
                 record = records[order, row.task_index]
-                record.seconds = max(0.0, row.ended_at - row.started_at) / row.task_count
+                seconds = row.run_seconds or max(0.0, row.ended_at - row.started_at)
+                record.seconds = seconds / row.task_count
                 record.vcpu = row.allotment.reserved[VCPU]
             pictures = _rows_of(previews, job_id, order, tasks)
             for row in connection.execute(_first_few(pictures, "name")):

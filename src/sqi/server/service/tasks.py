@@ -202,8 +202,7 @@ def _add_history(task: api.Task, attempts: list[AttemptRecord]) -> None:
     latest = attempts[-1]
     task.failed_attempts = sum(attempt.outcome == Outcome.FAILED for attempt in attempts)
     task.updated_at = to_datetime(latest.ended_at or latest.started_at)
-    ended_at = time.time() if latest.ended_at is None else latest.ended_at
-    task.duration_seconds = round(max(0.0, ended_at - latest.started_at) / latest.task_count, 3)
+    task.duration_seconds = round(latest.seconds_by(time.time()) / latest.task_count, 3)
     if task.status not in (TaskStatus.PENDING, TaskStatus.READY):
         task.assigned_worker_id, task.assigned_at = latest.worker_id, to_datetime(latest.started_at)
     if latest.outcome in (Outcome.FAILED, Outcome.LOST) and not task.is_skipped:

@@ -9,6 +9,7 @@ from sqi.cli.common.options import connect, json_option, limit_option
 from sqi.cli.common.terminal import note, print_fields, print_heading, print_json, say
 from sqi.cli.user import wording
 from sqi.cli.user.tables import print_tasks, up_to
+from sqi.formatting import duration
 from sqi.model.states import TaskStatus
 from sqi.protocol.api import Attempt, Task
 
@@ -33,8 +34,8 @@ def tasks(
 ) -> None:
     """List the tasks of a job, or show one task's attempts.
 
-    DURATION is that of a task's latest attempt. Each attempt is shown with the parameter values
-    that it ran with.
+    DURATION is that of a task's latest attempt. Each attempt is shown with the CPU time and
+    memory that it used, and the parameter values that it ran with.
 
     \b
     Examples:
@@ -79,7 +80,14 @@ def _print_attempt(attempt: Attempt, earlier: Attempt | None) -> None:
     print_heading(f"Attempt {attempt.attempt_number}: {result} on {attempt.worker_name}")
     fields = [
         ("Started", wording.local_time(attempt.started_at)),
-        ("Duration", wording.since(attempt.started_at, attempt.ended_at)),
+        (
+            "Duration",
+            wording.span(attempt.run_seconds)
+            or wording.since(attempt.started_at, attempt.ended_at),
+        ),
+        ("CPU time", _cpu_time(attempt)),
+        ("Peak memory", _size(attempt.peak_memory_mb)),
+        ("GPU memory", _size(attempt.peak_gpu_memory_mb)),
         ("Exit code", attempt.exit_code),
         ("Message", attempt.message or None),
     ]
@@ -88,3 +96,16 @@ def _print_attempt(attempt: Attempt, earlier: Attempt | None) -> None:
         change = f"  (was {old[name]})" if old.get(name, value) != value else ""
         fields.append(("" if number else "Parameters", f"{name}={value}{change}"))
     print_fields(fields, indent="  ")
+
+
+def _cpu_time(attempt: Attempt) -> str | None:
+    if attempt.cpu_seconds is None:
+        return None
+    spent = duration(attempt.cpu_seconds, compact=True)
+    if not attempt.run_seconds:
+        return spent
+    return f"{spent} ({attempt.cpu_seconds / attempt.run_seconds:.1f} cores)"
+
+
+def _size(mebibytes: int | None) -> str | None:
+    return None if mebibytes is None else f"{mebibytes:,} MiB"

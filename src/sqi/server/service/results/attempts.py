@@ -158,4 +158,9 @@ def _view(record: AttemptRecord) -> api.Attempt:
         started_at=to_datetime(record.started_at),
         ended_at=to_datetime(record.ended_at),
         revision=record.revision,
+        run_seconds=record.run_seconds,
+        cpu_seconds=record.cpu_seconds,
+        peak_memory_mb=record.peak_memory_mb,
+        peak_gpu_memory_mb=record.peak_gpu_memory_mb,
+        is_out_of_memory=record.is_out_of_memory,
     )

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 
@@ -18,6 +18,7 @@ from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.runtime.large_work import in_thread
 from sqi.server.service.results.frame_order import FrameOrder, first_frame
+from sqi.store.queries import AttemptRecord
 
 _MAX_SPANS = 100
 _LONGEST_VALUE_CHARS = 32
@@ -33,7 +34,12 @@ class Frame:
     task_id: str
     label: str
     status: str  # a task's, or else slow, blocked or skipped
-    seconds: float | None  # for each frame, in its last attempt, if that succeeded
+    # These are of its last attempt, if that succeeded. Times are for each of its frames.
+    seconds: float | None = None
+    cpu_seconds: float | None = None
+    peak_memory_mb: int | None = None  # also if it ran out of memory
+    peak_gpu_memory_mb: int | None = None
+    is_out_of_memory: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,12 +82,11 @@ async def get_frame_page(
     history = await backend.task_attempts(job_id, step_order, sorted(indices))
     frames = []
     for index, label in zip(indices, _labels(space, indices), strict=True):
-        seconds = None
         status = next(it for it in _BY_INTEREST if index in by_status[it])
-        if (attempts := history[index]) and (last := attempts[-1]).outcome == Outcome.SUCCEEDED:
-            frame_count = last.task_count * _count_frames(space, index)
-            seconds = ((last.ended_at or last.started_at) - last.started_at) / frame_count
-        frames.append(Frame(str(first._replace(task_index=index)), label, status, seconds))
+        frame = Frame(str(first._replace(task_index=index)), label, status)
+        if attempts := history[index]:
+            frame = _with_usage(frame, attempts[-1], _count_frames(space, index))
+        frames.append(frame)
     return FramePage(
         frames=frames,
         spans=_spans(space, order, len(tasks), by_status, size) if len(tasks) > size else [],
@@ -91,6 +96,21 @@ async def get_frame_page(
         earlier_count=start,
         previous_index=order.index_at(start - size) if start else None,
         next_index=order.index_at(start + size) if start + size < len(tasks) else None,
+    )
+
+
+def _with_usage(frame: Frame, attempt: AttemptRecord, frames_per_task: int) -> Frame:
+    if attempt.is_out_of_memory:
+        return replace(frame, peak_memory_mb=attempt.peak_memory_mb, is_out_of_memory=True)
+    if attempt.outcome != Outcome.SUCCEEDED:
+        return frame
+    count = attempt.task_count * frames_per_task
+    return replace(
+        frame,
+        seconds=attempt.seconds_by(attempt.started_at) / count,
+        cpu_seconds=None if attempt.cpu_seconds is None else attempt.cpu_seconds / count,
+        peak_memory_mb=attempt.peak_memory_mb,
+        peak_gpu_memory_mb=attempt.peak_gpu_memory_mb,
     )
 
 

@@ -16,6 +16,7 @@ from sqi.server.http.requests import BackendDep
 from sqi.server.service import explanations, history, jobs, scouting, tasks
 from sqi.server.service.results import causes, frames, outputs, previews
 from sqi.server.service.steering import requeue
+from sqi.server.web.charts import charts_of
 from sqi.server.web.field_errors import FieldError
 from sqi.server.web.forms import PostedForm
 from sqi.server.web.pages import flip_book
@@ -73,6 +74,7 @@ async def show_job(
         step=job.steps[step],
         steps=job.steps[first_step : first_step + _STEPS_PER_PAGE],
         sheet=sheet,
+        charts=charts_of(sheet.frames),
         changed_since_scouts=await scouting.changed_since_scouts(backend, job),
         why=await explanations.explain_one_step(backend, job.id, step),
         causes=await causes.list_causes(backend, job.id),

@@ -1,12 +1,16 @@
 """NVIDIA's management library. The names are those of nvml.h."""
 
 import ctypes
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 _NO_PERMISSION = 4
 _NOT_FOUND = 6
+_INSUFFICIENT_SIZE = 7
 _FUNCTION_NOT_FOUND = 13
+_VALUE_NOT_AVAILABLE = 2**64 - 1
 _MIG_ENABLED = 1
 _TEXT_BYTES = 96
 
@@ -20,6 +24,14 @@ class _PciInfo(ctypes.Structure):  # nvmlPciInfo_t
         ("ids", ctypes.c_uint * 2),
         ("bus_id", ctypes.c_char * 32),
     )
+
+
+class _OldProcessInfo(ctypes.Structure):  # nvmlProcessInfo_v1_t
+    _fields_ = (("pid", ctypes.c_uint), ("used_bytes", ctypes.c_ulonglong))
+
+
+class _ProcessInfo(ctypes.Structure):  # nvmlProcessInfo_v2_t
+    _fields_ = (*_OldProcessInfo._fields_, ("instance_ids", ctypes.c_uint * 2))
 
 
 class _NvmlError(Exception):
@@ -114,6 +126,11 @@ def _memory(nvml: _Nvml, device: ctypes.c_void_p) -> dict[str, Any]:
 
 def _slices(nvml: _Nvml, device: ctypes.c_void_p) -> list[dict[str, Any]] | None:
     """The card's MIG devices, or None if it is whole."""
+    parts = _slice_handles(nvml, device)
+    return None if parts is None else [_identity(nvml, it) | _memory(nvml, it) for it in parts]
+
+
+def _slice_handles(nvml: _Nvml, device: ctypes.c_void_p) -> list[ctypes.c_void_p] | None:
     mode, pending_mode = ctypes.c_uint(), ctypes.c_uint()
     with suppress(_NvmlError):
         nvml.call("nvmlDeviceGetMigMode", device, ctypes.byref(mode), ctypes.byref(pending_mode))
@@ -127,5 +144,41 @@ def _slices(nvml: _Nvml, device: ctypes.c_void_p) -> list[dict[str, Any]] | None
             if error.code in (_NOT_FOUND, _NO_PERMISSION):
                 continue
             raise
-        slices.append(_identity(nvml, part) | _memory(nvml, part))
+        slices.append(part)
     return slices
+
+
+def watch(library_path: str) -> Callable[[], dict[int, int]]:
+    """Gives a function that tells the bytes of GPU memory of each process, over all cards."""
+    nvml = _Nvml(ctypes.CDLL(library_path))
+    nvml.call("nvmlInit_v2")
+    devices = []
+    for index in range(nvml.number("nvmlDeviceGetCount_v2")):
+        with suppress(_NvmlError):
+            device = nvml.handle("nvmlDeviceGetHandleByIndex_v2", index)
+            devices += _slice_handles(nvml, device) or [device]
+
+    def look() -> dict[int, int]:
+        used: Counter[int] = Counter()
+        for device in devices:
+            # A process that both computes and draws is in each list with all that it has.
+            used += _processes(nvml, device, "Compute") | _processes(nvml, device, "Graphics")
+        return used
+
+    return look
+
+
+def _processes(nvml: _Nvml, device: ctypes.c_void_p, kind: str) -> Counter[int]:
+    name = f"nvmlDeviceGet{kind}RunningProcesses"
+    for function, entry in ((f"{name}_v2", _ProcessInfo), (name, _OldProcessInfo)):
+        for room in (64, 4096):
+            count, entries = ctypes.c_uint(room), (entry * room)()
+            try:
+                nvml.call(function, device, ctypes.byref(count), entries)
+            except _NvmlError as error:
+                if error.code == _INSUFFICIENT_SIZE:
+                    continue
+                break
+            told = [it for it in entries[: count.value] if it.used_bytes != _VALUE_NOT_AVAILABLE]
+            return Counter({it.pid: it.used_bytes for it in told})
+    return Counter()

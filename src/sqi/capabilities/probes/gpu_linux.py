@@ -69,7 +69,7 @@ def find_gpus(host: Host, report: GpuReport) -> None:
         Card(each.address, _model(host, each), minor=index, source=each.folder)
         for index, each in enumerate(adapters[NVIDIA])
     ]
-    add_nvidia(host, report, _nvml_path(host, bool(cards)), cards)
+    add_nvidia(host, report, nvml_path(host, bool(cards)), cards)
 
     amd = [_amd_gpu(host, report, each) for each in adapters[AMD]]
     uuids = {gpu.id: "GPU-" + read_or_empty(host, f"{gpu.source}/unique_id") for gpu in amd}
@@ -156,7 +156,7 @@ def _driver_cards(host: Host, report: GpuReport) -> Iterator[Card]:
         )
 
 
-def _nvml_path(host: Host, has_cards: bool) -> str:
+def nvml_path(host: Host, has_cards: bool) -> str:
     """Empty where there is no sign of NVML, so that no process is started to find that out."""
     if not host.is_running:
         return ""

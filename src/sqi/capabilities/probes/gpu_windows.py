@@ -61,7 +61,7 @@ def find_gpus(host: Host, report: GpuReport) -> None:
             gpus[vendor][name] = _gpu(name, vendor, adapter)
             if vendor == NVIDIA:
                 cards.append(_card(adapter))
-    add_nvidia(host, report, _nvml_path(host), cards)
+    add_nvidia(host, report, nvml_path(host), cards)
     report.devices += visible_amd(host, report, list(gpus[AMD].values()), {})
     report.devices += visible_intel(host, report, list(gpus[INTEL].values()))
 
@@ -121,7 +121,7 @@ def _registry_adapters(host: Host, report: GpuReport) -> Iterator[Adapter]:
         )
 
 
-def _nvml_path(host: Host) -> str:
+def nvml_path(host: Host) -> str:
     system = host.getenv("SystemRoot") or r"C:\Windows"
     programs = host.getenv("ProgramW6432") or r"C:\Program Files"
     paths = (rf"{system}\System32\nvml.dll", rf"{programs}\NVIDIA Corporation\NVSMI\nvml.dll")

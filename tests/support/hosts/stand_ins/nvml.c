@@ -5,6 +5,8 @@
  *   s  MIG is on, with two 10 GiB slices             e  MIG is on, with no slice
  *   f  forbidden to this process                     l  fallen off the bus
  * Each start appends its process id to the file that STAND_IN_NVML_LOG names.
+ * The processes are the lines "CARD KIND PID MIB" of the file that STAND_IN_NVML_PROCESSES names.
+ * KIND is c for compute or g for graphics, and -1 MiB is a size that the driver does not tell.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -12,7 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { OK = 0, NO_PERMISSION = 4, NOT_FOUND = 6, LOST = 15, MISMATCH = 18, UNKNOWN = 999 };
+enum { OK = 0, NO_PERMISSION = 4, NOT_FOUND = 6, TOO_SMALL = 7, LOST = 15, MISMATCH = 18, UNKNOWN = 999 };
 
 typedef struct { int card, slice; } Device; /* slice is -1 for a whole card */
 typedef struct { char old_id[16]; unsigned domain, bus, device, ids[2]; char id[32]; } Pci;
@@ -75,6 +77,31 @@ int nvmlDeviceGetPciInfo_v3(Device *device, Pci *pci) {
 }
 
 int nvmlDeviceGetMinorNumber(Device *device, unsigned *minor) { *minor = device->card; return OK; }
+
+#ifdef OLD_DRIVER
+typedef struct { unsigned pid; unsigned long long bytes; } Process;
+#define PROCESSES(kind) nvmlDeviceGet##kind##RunningProcesses
+#else
+typedef struct { unsigned pid; unsigned long long bytes; unsigned instances[2]; } Process;
+#define PROCESSES(kind) nvmlDeviceGet##kind##RunningProcesses_v2
+#endif
+
+static int list(Device *device, char wanted, unsigned *count, Process *found) {
+    FILE *file = fopen(getenv("STAND_IN_NVML_PROCESSES"), "r");
+    unsigned room = *count, pid;
+    int card, mib;
+    char kind;
+    *count = 0;
+    while (file && fscanf(file, "%d %c %u %d", &card, &kind, &pid, &mib) == 4)
+        if (card == device->card && kind == wanted && device->slice <= 0 && (*count)++ < room)
+            found[*count - 1] = (Process){pid, mib < 0 ? -1ULL : (unsigned long long)mib << 20};
+    if (file) fclose(file);
+    return device->slice < 0 && has_mig(device) ? NO_PERMISSION : *count > room ? TOO_SMALL : OK;
+}
+
+int PROCESSES(Compute)(Device *it, unsigned *count, Process *to) { return list(it, 'c', count, to); }
+
+int PROCESSES(Graphics)(Device *it, unsigned *count, Process *to) { return list(it, 'g', count, to); }
 
 #ifndef OLD_DRIVER
 int nvmlDeviceGetMigMode(Device *device, unsigned *mode, unsigned *pending) {

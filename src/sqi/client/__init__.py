@@ -63,6 +63,7 @@ from sqi.protocol.catalog import (
     UsagePoolRequest,
 )
 from sqi.protocol.joining import FarmAddress
+from sqi.protocol.usage import UsageReport, UsageRow
 
 __all__ = [
     "Attempt",
@@ -116,6 +117,8 @@ __all__ = [
     "UnavailableError",
     "UsagePool",
     "UsagePoolRequest",
+    "UsageReport",
+    "UsageRow",
     "Verdict",
     "Worker",
     "WorkerDetail",

@@ -14,6 +14,7 @@ from sqi.client.submitting import SubmittingCalls
 from sqi.client.tasks import TaskCalls
 from sqi.client.tokens import TokenCalls
 from sqi.client.transport import Transport, segment
+from sqi.client.usage import UsageCalls
 from sqi.client.workers import WorkerCalls
 from sqi.connect import pinning
 from sqi.errors import InputError, UnavailableError
@@ -22,7 +23,7 @@ from sqi.protocol.api import MAX_PAGE_ITEMS, HistoryEntry, Page, Principal, Sign
 from sqi.protocol.joining import FarmAddress
 
 
-class Client(SubmittingCalls, SteeringCalls, TaskCalls, WorkerCalls, TokenCalls):
+class Client(SubmittingCalls, SteeringCalls, TaskCalls, WorkerCalls, TokenCalls, UsageCalls):
     """A connection to a farm. Every failure is an `SqiError`.
 
     What is not given comes from SQI_SERVER_URL, SQI_TOKEN and SQI_SERVER_PIN, then from

@@ -18,6 +18,7 @@ from sqi.server.api import (
     scenes,
     submissions,
     tasks,
+    usage,
     worker_link,
     workers,
 )
@@ -59,7 +60,7 @@ def create_app(server_address: ServerAddress | None = None) -> FastAPI:
     app.state.server_address = server_address
     answer_failures_as_problems(app)
     of_jobs = (submissions, scenes, jobs, tasks, previews)
-    for part in (*of_jobs, workers, catalog, products, access, history):
+    for part in (*of_jobs, workers, catalog, products, access, history, usage):
         app.include_router(part.router, prefix=API_PREFIX)
     app.include_router(worker_link.router)
     app.include_router(monitoring.router)

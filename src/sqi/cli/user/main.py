@@ -30,6 +30,7 @@ from sqi.cli.user.commands import (
     tasks,
     tokens,
     ui,
+    usage,
     why,
     workers,
 )
@@ -63,6 +64,7 @@ class _Commands(click.Group):
         logs.logs,
         outputs.outputs,
         history.history,
+        usage.usage,
         ui.ui,
         control.cancel,
         control.retry,

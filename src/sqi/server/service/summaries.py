@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -59,20 +59,24 @@ class Matrix:
 
 
 async def get_overview(backend: Backend) -> Overview:
-    return await _reused(backend, _overview)
+    return await reused(backend, "overview", _overview)
 
 
 async def get_matrix(backend: Backend) -> Matrix:
-    return await _reused(backend, _matrix)
+    return await reused(backend, "matrix", _matrix)
 
 
-async def _reused(backend: Backend, work: Callable[[Backend], Awaitable[Result]]) -> Result:
-    kept: tuple[float, Any] | None = backend.summaries.get(work)
+async def reused(
+    backend: Backend, key: Hashable, work: Callable[[Backend], Awaitable[Result]]
+) -> Result:
+    kept: tuple[float, Any] | None = backend.summaries.get(key)
     if kept is None or kept[0] <= time.monotonic():
         started_s = time.process_time()
         result = await work(backend)
         reuse_s = min(_LONGEST_REUSE_S, _REUSE_FACTOR * (time.process_time() - started_s))
-        kept = backend.summaries[work] = time.monotonic() + reuse_s, result
+        now_s = time.monotonic()
+        backend.summaries = {name: it for name, it in backend.summaries.items() if it[0] > now_s}
+        kept = backend.summaries[key] = now_s + reuse_s, result
     return cast("Result", kept[1])
 
 

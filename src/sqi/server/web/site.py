@@ -21,6 +21,7 @@ from sqi.server.web.pages import (
     sign_in,
     submit,
     task,
+    usage,
     workers,
 )
 from sqi.server.web.rendering import SECURITY_HEADERS, page_router, problem
@@ -45,7 +46,7 @@ async def get_file(name: str) -> Response:
 ROUTERS = [
     _router,
     *(it.router for it in (farm, jobs, job_actions, job, editing, task, submit)),
-    *(it.router for it in (workers, history, settings, sign_in)),
+    *(it.router for it in (workers, history, usage, settings, sign_in)),
 ]
 
 

@@ -74,6 +74,7 @@ CONSTANTS = {
     "Scout frames in a step": [scouts.MAX_SCOUT],
     "Runs of scout tasks in a job": [scouts.MAX_SCOUT_RUNS],
     "Scout tasks that a job lists and predicts from": [scouting.MAX_SCOUTS_SHOWN],
+    "`--tasks-per-worker`": [job_options.MAX_TASKS_PER_WORKER],
     "Names in `--only`, and in `--exclude`": [
         worker_patterns.MAX_PATTERNS,
         worker_patterns.MAX_WILDCARD_PATTERNS,

@@ -64,6 +64,7 @@ def test_each_option_has_a_field_and_comes_back_from_it_unchanged(farm, web):
         "scout": ("3", 3),
         "hold": ("yes", True),
         "max_workers": ("4", 4),
+        "tasks_per_worker": (" Auto", "auto"),
         "exclude": ("old-* node7; node7", ("old-*", "node7")),
         "only": ('"Ann\'s PC", gpu-?', ("Ann's PC", "gpu-?")),
     }
@@ -114,6 +115,7 @@ def test_an_edit_saves_only_what_was_changed_and_unsets_what_was_emptied(farm, w
         ("queue", "gone", "queue", "no longer exists"),
         ("timeout_seconds", "30", "timeout_seconds", "with its unit"),
         ("priority", "high", "priority", "whole number"),
+        ("tasks_per_worker", "0", "tasks_per_worker", "from 1 to 256, or auto"),
         ("hold", "yes", "scout", "how many frames"),
         ("depends_on", "ffffffffff", "depends_on", "No job's id starts"),
         ("depends_on_frames", "3f9a 7b2c", "depends_on_frames", "put commas"),

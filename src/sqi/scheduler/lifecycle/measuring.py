@@ -72,10 +72,8 @@ def learn_from_exhaustion(state: SchedulerState, attempt: Attempt) -> int:
     if had_mb >= worker.memory_mb:
         memory = replace(memory, exhausted_mb=max(memory.exhausted_mb, had_mb))
         raised = _with_sample(memory, needed_mb)
-        is_alike = len(raised.recent_mb) == _RECENT_COUNT and not memory.may_vary
-        has_worker = any(it.memory_mb >= raised.least_mb for it in workers_for(state, step))
-        # With no worker to go to, the other tasks would wait although they may be lighter.
-        memory = raised if has_worker or is_alike else replace(raised, least_mb=memory.least_mb)
+        is_due = _may_hold_the_rest_back(state, step, raised)
+        memory = raised if is_due else replace(raised, least_mb=memory.least_mb)
     _set_measured(state, step, replace(step.measured, memory=memory))
     return had_mb
 
@@ -107,6 +105,14 @@ def follow_edit(state: SchedulerState, job: Job, *, has_new_values: bool) -> Non
         _set_measured(state, step, StepUsage() if has_new_values else step.measured)
         if (step.measured, step.requirements) != before:
             state.effects.append(SaveStep(step))
+
+
+def _may_hold_the_rest_back(state: SchedulerState, step: Step, memory: MemoryNeed) -> bool:
+    """The other tasks may be lighter. The less is known of them, the shorter their wait must be."""
+    larger = (it for it in workers_for(state, step) if it.memory_mb >= memory.least_mb)
+    if len(memory.recent_mb) == 1:
+        return any(not it.attempts or it.id in step.job.attempts_by_worker for it in larger)
+    return any(larger) or (len(memory.recent_mb) == _RECENT_COUNT and not memory.may_vary)
 
 
 def _memory_at_disposal(attempt: Attempt, worker: Worker) -> int:

@@ -41,8 +41,8 @@ def cancel(selection: Selection) -> None:
 def retry(selection: Selection) -> None:
     """Run failed and canceled tasks again.
 
-    Tasks that succeeded are kept. In place of names, filters select jobs; it then lists them and
-    asks first.
+    Tasks that succeeded are kept. Those that wait for more memory may try any worker again. In
+    place of names, filters select jobs; it then lists them and asks first.
 
     \b
     Examples:

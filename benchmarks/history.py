@@ -4,18 +4,23 @@ import json
 import time
 import uuid
 from contextlib import closing, contextmanager
+from datetime import date, timedelta
 
 import sqlalchemy as sa
 
 from sqi.model.matching.capacity import Allotment
 from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, Outcome, StepStatus
+from sqi.model.usage.entries import UsageNames
+from sqi.model.usage.periods import Place
 from sqi.scheduler.effects import InsertAttempt, InsertJob
 from sqi.scheduler.entities import Attempt, Job, JobContent, Step, StepContent
 from sqi.store import schema
 from sqi.store.commit import commit
 from sqi.store.migrate import migrate
 from sqi.store.sqlite import DATABASE_FILE, SqliteDatabase
+from sqi.store.usage.roll_up import to_days
+from sqi.store.usage.totals import Tally
 from sqi.templates.prepare import prepare_job
 
 
@@ -65,6 +70,19 @@ def add_finished_jobs(database, template, count):
         for insertion in insertions:
             _copy_first_attempt(connection, insertion.job)
     return [insertion.job.id for insertion in insertions]
+
+
+def add_usage(database, worker_count, day_count):
+    """A row for each worker on each of some days that are long past, as a roll-up leaves them."""
+    tally, figures = Tally(), [1.0] * len(schema.USAGE_FIGURES)
+    for days_ago in range(7, 7 + day_count):
+        day = Place((date.today() - timedelta(days=days_ago)).isoformat(), 0)
+        for number in range(worker_count):
+            names = UsageNames(f"project{number % 50}", "benchmark", "default", f"worker{number}")
+            for target in to_days(day, names):
+                tally.add(*target, figures)
+    with database.writing() as connection:
+        tally.write(connection)
 
 
 def _new_job(prepared, step_status):

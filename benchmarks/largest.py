@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 from benchmarks import history
 from benchmarks.rig import command_job
+from sqi.model.usage.query import MOST_ROWS
 from sqi.protocol.link import MAX_LOG_BYTES
 from sqi.server.http.bodies import MAX_JSON_BYTES, MAX_TEMPLATE_BYTES
 from sqi.templates.decode import MAX_STEPS
@@ -75,6 +76,7 @@ def fill_database(farm):
         history.add_waiting_jobs(database, command_job(100, tag="absent"), 5000)
         history.add_waiting_jobs(database, command_job(100), 5000)
         waiting = history.add_waiting_jobs(database, steps(200, "1-100"), 50)
+        history.add_usage(database, WORKER_COUNT, MOST_ROWS // WORKER_COUNT)
     log = farm.server_dir / "logs" / million[:2] / million / f"{million}-0.log"
     log.parent.mkdir(parents=True)
     log.write_bytes(_LOG_LINE * (MAX_LOG_BYTES // len(_LOG_LINE)))

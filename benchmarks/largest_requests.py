@@ -11,6 +11,7 @@ from sqi.model.frames.scouts import MAX_SCOUT
 from sqi.model.profile import MAX_CAPABILITIES, MAX_TEXT_LENGTH
 from sqi.model.states import Outcome
 from sqi.model.task_report import MAX_OUTPUTS, ReportedOutput, TaskReport
+from sqi.model.usage.query import MOST_ROWS
 from sqi.protocol import link as wire
 from sqi.protocol.api import MAX_PAGE_ITEMS, MAX_TASK_IDS
 from sqi.server.api.event_socket import MAX_SUBSCRIPTIONS
@@ -176,6 +177,13 @@ def a_thousand_workers(session, _stored):
     ask(f"DELETE {path}", worker, expect=(204, 409))
 
 
+def a_usage_report_of_100000_rows(session, _stored):
+    query = {"since": "all", "until": "2d", "by": "project,owner,queue,worker,day"}
+    assert len(session.ask("GET /api/v1/usage", params=query).json()["items"]) == MOST_ROWS
+    for path in ("/api/v1/usage.csv", "/usage", "/usage.csv"):
+        session.ask(f"GET {path}", params=query)
+
+
 def settings_and_tokens(session, _stored):
     ask, template = session.ask, {"template": "#" * (MAX_JSON_BYTES - 1000) + "\n" + _ENVIRONMENT}
     for kind, fields in {
@@ -276,6 +284,7 @@ GROUPS = [
     lists_of_jobs_with_200_steps,
     outputs_and_previews_of_50000_frames,
     a_thousand_workers,
+    a_usage_report_of_100000_rows,
     settings_and_tokens,
     a_product_of_2000_steps,
     the_largest_bodies_that_are_refused,

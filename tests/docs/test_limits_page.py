@@ -9,6 +9,7 @@ from sqi.documents import parsing, text
 from sqi.errors import InputError
 from sqi.model import history, job_options, profile, worker_patterns
 from sqi.model.frames import frame_links, frame_runs, frames, scouts
+from sqi.model.usage import query as usage_query
 from sqi.protocol import api, link
 from sqi.scheduler.editing import edits, reshaping
 from sqi.scheduler.placement.paths import MAX_JOB_PATHS
@@ -22,6 +23,7 @@ from sqi.server.service.submitting.added_frames import MAX_ADDED_RANGES
 from sqi.server.service.tasks import MAX_TASKS_TO_SORT
 from sqi.server.web.pages.job_actions import MAX_MATCHING_JOBS
 from sqi.store import write_ahead_log
+from sqi.store.usage import roll_up
 from sqi.templates import (
     building,
     confinement,
@@ -90,6 +92,11 @@ CONSTANTS = {
     "Age of an entry of [history](../guide/history.md)": [history.KEPT_DAYS],
     "Entries by people, and as many by the farm": [history.KEPT_PER_SUBJECT, history.KEPT_PER_KIND],
     "Characters in an entry's detail": [history.MAX_DETAIL_CHARS],
+    "Rows of [usage](../guide/usage.md) that name workers, of each of two kinds": [
+        roll_up.MOST_ROWS_WITH_WORKERS
+    ],
+    "Rows in a usage report": [usage_query.MOST_ROWS],
+    "Characters in its `since` or `until`": [usage_query.LONGEST_TEXT],
     "Size of a posted template": [bodies.MAX_TEMPLATE_BYTES],
     "Size of any other request body": [bodies.MAX_JSON_BYTES],
     "Size of a requeue's body": [bodies.MAX_REQUEUE_BYTES],

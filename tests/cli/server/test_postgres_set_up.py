@@ -59,7 +59,9 @@ def test_a_busy_farm_moves_whole_and_its_source_stays_untouched(farm, postgres):
 
     def history():
         paths = (f"/jobs/{done}", f"/jobs/{done}/attempts", "/usage-pools", "/queues", "/tokens")
-        return [*map(farm.get, paths), farm.log(f"{done}.0.2")]
+        usage = farm.get("/usage", since="all", by="project,worker")["items"]
+        assert [(it["project"], it["attempts"]) for it in usage] == [("Ünï", 3)]
+        return [*map(farm.get, paths), usage, farm.log(f"{done}.0.2")]
 
     def source():
         return {path.name: path.read_bytes() for path in farm.server_dir.glob("sqi.db*")}

@@ -63,6 +63,7 @@ def test_backup_of_a_busy_farm_is_restored_under_its_old_workers(farm):
     assert farm.get(f"/jobs/{done_id}") == done
     history = farm.get(f"/jobs/{done_id}/history")["items"]
     assert [it["action"] for it in history] == ["submitted", "completed"]
+    assert farm.get("/usage")["total"]["attempts"] == 1, "only that job had ended at the backup"
     assert farm.log(farm.tasks(done_id)[0]["id"]) == "done\n"
     restored = {job["id"] for job in farm.get("/jobs", limit=1000)["items"]}
     restored -= {done_id, spanning.job_id, forgotten.job_id}

@@ -114,6 +114,7 @@ class BusyFarm:
             "resubmit": f"/jobs/{self.job_id}/resubmit",
             "tasks": f"/jobs/{self.job_id}/tasks",
             "history": "/history",
+            "usage": "/usage",
             "task": f"/tasks/{self.job_id}.0.2",
             "workers": "/workers",
             "worker": self._worker_path,

@@ -7,7 +7,14 @@ from types import SimpleNamespace
 from tests.support.web.tabs import fill_number
 
 _PROBE = Path(__file__).with_name("page_probe.js").read_text(encoding="utf-8")
-_GOOD_TEXT_BY_NAME = {"frames": "5", "param.Frames": "1-2", "q": "shot", "owner": "admin"}
+_GOOD_TEXT_BY_NAME = {
+    "since": "36h",
+    "until": "2999-01-01",
+    "frames": "5",
+    "param.Frames": "1-2",
+    "q": "shot",
+    "owner": "admin",
+}
 _GOOD_TEXT_BY_NAME |= {"add_frames": "41", "only": "shot-*", "subject": "shot", "actor": "admin"}
 _GOOD_TEXT_BY_NAME["exclude"] = "shot-node"  # the page asks about an unknown name
 _numbers = itertools.count()

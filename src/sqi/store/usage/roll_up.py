@@ -26,7 +26,7 @@ def roll_up_usage(database: Database, now: float) -> Iterator[int]:
     """Each step is one short transaction, and gives its count of rows. No sum changes."""
     for level, length_s, targets in (
         (Level.MINUTES, SHORTEST_S, _to_hours),
-        (Level.HOURS, HOUR_S, _to_days),
+        (Level.HOURS, HOUR_S, to_days),
     ):
         end = place_of(period_start(now - KEPT_FOR_S[length_s] - _MARGIN_S, length_s))
         yield from _move(database, level, end, targets)
@@ -50,7 +50,7 @@ def _to_hours(place: Place, names: UsageNames) -> Iterator[tuple[Level, Place, U
     yield Level.HOURS, Place(place.day, place.second - place.second % HOUR_S), names
 
 
-def _to_days(place: Place, names: UsageNames) -> Iterator[tuple[Level, Place, UsageNames]]:
+def to_days(place: Place, names: UsageNames) -> Iterator[tuple[Level, Place, UsageNames]]:
     day = Place(place.day, 0)
     yield Level.DAYS, day, names
     yield Level.DAYS_OF_WORKERS, day, UsageNames(None, None, None, names.worker)

@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 JOB_FORMS = ["submit", "edit", "resubmit"]
 PAGES_THAT_POST = ["jobs", "job", "held job", "task", "worker", *JOB_FORMS, "settings"]
-PAGES = [*PAGES_THAT_POST, "farm", "workers", "products", "tasks", "history"]
+PAGES = [*PAGES_THAT_POST, "farm", "workers", "products", "tasks", "history", "usage"]
 ROUTES_WITHOUT_A_WALK = {
     # test_signing_in.py has these.
     "GET /sign-in",
@@ -28,6 +28,7 @@ ROUTES_WITHOUT_A_WALK = {
     "GET /jobs/{job_id}/previews/{preview_id}",
     "GET /sign-in/state",
     "GET /static/{name}",
+    "GET /usage.csv",
     "POST /submit/fit",
 }
 NEVER_USABLE_HERE = {"/workers/ID Release"}  # a quarantine takes a second worker

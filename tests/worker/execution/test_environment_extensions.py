@@ -1,22 +1,17 @@
-from unittest.mock import MagicMock
+from sqi.model.plan import Parameter, StepPlan
+from sqi.worker.execution.runner.scripts.expressions import FormatString
+from sqi.worker.execution.runner.scripts.path_mapping import PathMapping
+from sqi.worker.execution.runner.scripts.symbols import Symbols
 
-from sqi.model.plan import Environment, StepPlan
-from sqi.worker.execution.runner import session
 
-
-def test_an_environment_without_extensions_does_not_get_the_jobs(monkeypatch, tmp_path):
-    parse = MagicMock(wraps=session._environment)
-    monkeypatch.setattr(session, "_environment", parse)
-    monkeypatch.setattr(session, "Session", MagicMock())
-    definition = {"name": "E", "variables": {"A": "b"}}
-    order = MagicMock()
-    order.command.assign.plan = StepPlan(
+def test_an_environment_without_extensions_does_not_get_the_jobs():
+    plan = StepPlan(
         job_name="job",
         step_name="step",
         extensions=("EXPR",),
-        environments=(Environment(definition, ""),),
-        script={"actions": {"onRun": {"command": "true"}}},
+        job_parameters={"Take": Parameter("INT", "007")},
+        script={},
         symbols="",
     )
-    session.StepSession(order, MagicMock(tree=MagicMock(sessions_dir=tmp_path)), tmp_path)
-    parse.assert_called_once_with(definition, ())
+    scopes = [Symbols(plan, "", its, PathMapping(()), {}).scope for its in ((), plan.extensions)]
+    assert [FormatString("{{Param.Take}}").text(scope) for scope in scopes] == ["007", "7"]

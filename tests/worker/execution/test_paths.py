@@ -11,6 +11,7 @@ from sqi.model.paths import (
     rules_for,
 )
 from sqi.model.plan import Parameter
+from sqi.worker.execution.runner.scripts.path_mapping import PathMapping
 
 LINUX, WINDOWS = Place("", "linux"), Place("", "windows")
 
@@ -21,7 +22,7 @@ def rules(place, **roots):
 
 
 def mapped(path, rules):
-    """By the library that the runner gives the rules to."""
+    """By openjd-sessions, with which the runner must agree."""
     for rule in rules:
         fields = ("source_path_format", "source_path", "destination_path")
         values = (rule.source_form, rule.source, rule.destination)
@@ -29,7 +30,9 @@ def mapped(path, rules):
         is_changed, result = theirs.apply(path=path)
         assert is_changed == rule.covers(path)
         if is_changed:
+            assert PathMapping(rules).apply(path) == result
             return result
+    assert PathMapping(rules).apply(path) == path
     return None
 
 

@@ -1,12 +1,11 @@
-import logging
 import sys
 
 import pytest
-from openjd.sessions import LOG, LogContent
 
 from sqi.model.states import Outcome
-from sqi.worker.execution.runner.output import SessionOutput
+from sqi.worker.execution.runner.output import SessionOutput, Stream
 from sqi.worker.execution.runner.patterns import PatternWatch
+from sqi.worker.execution.runner.task_log import TaskLog
 from tests.support.supervisor_bench import Bench, environment, shell_step
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the tasks are shell scripts")
@@ -90,11 +89,11 @@ def test_malformed_pattern_is_named(bench):
 
 
 def test_lines_past_the_log_limit_count_and_our_own_do_not(tmp_path):
-    output = SessionOutput(max_log_bytes=4)
+    log = TaskLog(lambda: (tmp_path / "log").open("ab"), max_bytes=4)
+    output = SessionOutput(log)
     output.fail_watch = PatternWatch(["limit"])
-    printed = {"openjd_log_content": LogContent.COMMAND_OUTPUT}
-    with output.spooling_to(tmp_path / "log"):
-        LOG.log(logging.WARNING, "the library's limit", extra=printed)
-        LOG.info("over the limit at last", extra=printed)
+    Stream(output).feed(b"openjd_progress: 1000\nover the limit at last\n")
+    log.close()
+    assert "sqi: the log reached its limit" in (tmp_path / "log").read_text()
     assert "at last" not in (tmp_path / "log").read_text()
     assert output.fail_watch.line == "over the limit at last"

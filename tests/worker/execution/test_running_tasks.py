@@ -3,7 +3,6 @@
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -99,16 +98,3 @@ def test_worker_follows_its_parent_promptly_even_without_a_server(farm):
         finally:
             worker.kill()
     assert not task.living()
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has timer slack")
-def test_tasks_do_not_inherit_the_slack_that_slows_the_librarys_polling(farm):
-    farm.start_worker()
-    step = python_step(
-        "import time; time.sleep(0.1); print(open('/proc/self/timerslack_ns').read(), end='')",
-        frames="1-2",
-    )
-    job_id = farm.submit(job_template(step))
-    farm.wait_for_job(job_id)
-    own = Path("/proc/self/timerslack_ns").read_text()
-    assert [farm.log(task["id"]) for task in farm.tasks(job_id)] == [own, own]

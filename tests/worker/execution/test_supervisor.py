@@ -26,29 +26,11 @@ print(os.getpid())
 subprocess.run([os.sys.executable, "-c", detach])
 """
 
-WAIT_FOR_EVER = """
-import sys
-if "sqi.worker.execution.runner" in sys.orig_argv:
-    from openjd.sessions import _subprocess
-    _subprocess.STDOUT_END_GRACETIME_SECONDS *= float("inf")
-    open(__file__ + ".applied", "w").close()
-"""
-
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
     with Bench(tmp_path_factory.mktemp("worker")) as bench:
         yield bench
-
-
-@pytest.fixture
-def bench_without_fallback(tmp_path, monkeypatch):
-    """openjd-sessions waits 6 s for an open stdout. Here it waits for ever, so a delay hangs."""
-    (tmp_path / "sitecustomize.py").write_text(WAIT_FOR_EVER)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    with Bench(tmp_path) as bench:
-        yield bench
-    assert (tmp_path / "sitecustomize.py.applied").exists()
 
 
 def test_log_is_the_output_of_the_task_and_its_environments_in_order(bench):
@@ -164,8 +146,8 @@ def test_cancel_gives_notice_then_grace_then_kills_the_whole_tree(bench):
     assert not living(attempt.pids)
 
 
-def test_child_that_holds_stdout_is_killed_and_does_not_delay_the_end(bench_without_fallback):
-    attempt = bench_without_fallback.start(python_step(FAMILY + "print('bye')")).wait_for("bye")
+def test_child_that_holds_stdout_is_killed_and_does_not_delay_the_end(bench):
+    attempt = bench.start(python_step(FAMILY + "print('bye')")).wait_for("bye")
     assert attempt.finish().result.outcome is Outcome.SUCCEEDED
     assert len(attempt.pids) == 2
     assert not living(attempt.pids)
@@ -181,10 +163,7 @@ def test_daemon_of_an_environment_lives_until_the_session_ends(bench):
     assert not living(attempt.pids)
 
 
-def test_daemon_that_holds_stdout_does_not_delay_the_entry_and_may_go_on_printing(
-    bench_without_fallback,
-):
-    bench = bench_without_fallback
+def test_daemon_that_holds_stdout_does_not_delay_the_entry_and_may_go_on_printing(bench):
     start = "while echo tick; do sleep 0.02; done & echo openjd_env: DAEMON=$!"
     step = shell_step("echo began; sleep 0.3; kill -0 $DAEMON")
     attempt = bench.start(step, jobEnvironments=[environment("Daemon", start)]).wait_for("tick")

@@ -100,12 +100,64 @@ def kill_all(find: Callable[[], Collection[psutil.Process]]) -> None:
         time.sleep(0.005)
 
 
+class _Descendants:
+    """Those of a Linux subreaper, which never leave it, so each process is looked at only once.
+
+    psutil would read the status of every process on the machine each time.
+    """
+
+    def __init__(self) -> None:
+        # By the name and inode in /proc: a pid that is used again has another inode.
+        self._known: dict[tuple[str, int], psutil.Process | None] = {}
+
+    def find(self) -> set[psutil.Process]:
+        with os.scandir("/proc") as entries:
+            present = [(entry.name, entry.inode()) for entry in entries if entry.name.isdigit()]
+        known = {key: self._known[key] for key in present if key in self._known}
+        if len(known) < len(present):
+            verdicts = {int(name): bool(process) for (name, _), process in known.items()}
+            for key in set(present).difference(known):
+                with suppress(OSError, psutil.Error):  # it has ended, or is hidden from this user
+                    pid = int(key[0])
+                    known[key] = psutil.Process(pid) if self._is_ours(pid, verdicts) else None
+        self._known = known
+        return set(filter(None, known.values()))
+
+    def _is_ours(self, pid: int, verdicts: dict[int, bool]) -> bool:
+        line, own_pid = [pid], os.getpid()
+        while line[-1] not in verdicts:
+            try:
+                parent = _parent_of(line[-1])
+            except OSError:
+                if len(line) == 1:
+                    raise
+                lost = line.pop()
+                if _parent_of(line[-1]) == lost:  # it has not ended, so it is another user's
+                    verdicts[line[-1]] = False
+                continue
+            if parent in (0, own_pid):
+                verdicts[line[-1]] = parent == own_pid
+            else:
+                line.append(parent)
+        verdicts.update(dict.fromkeys(line, verdicts[line[-1]]))
+        return verdicts[pid]
+
+
+def _parent_of(pid: int) -> int:
+    with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+        fields = file.read(1024).rpartition(b")")[2].split(maxsplit=2)
+    if not fields:
+        raise ProcessLookupError(pid)
+    return int(fields[1])
+
+
 class ProcessTree:
     """Everything that this process starts from now on. A runner makes exactly one."""
 
     def __init__(self, sessions_dir: Path) -> None:
         self.sessions_dir = sessions_dir
         self.root = psutil.Process()
+        self._descendants = _Descendants()
         adopt_orphans()
         if sys.platform == "linux":
             # This limit is inherited like any other, but Linux has not enforced it since 2.4.
@@ -117,14 +169,14 @@ class ProcessTree:
             import win32job
 
             # Ours is the only handle, so the job closes with this process.
-            self._job = win32job.CreateJobObject(None, "")
+            self.job = win32job.CreateJobObject(None, "")
             kind = win32job.JobObjectExtendedLimitInformation
-            limits = win32job.QueryInformationJobObject(self._job, kind)
+            limits = win32job.QueryInformationJobObject(self.job, kind)
             limits["BasicLimitInformation"]["LimitFlags"] |= (
                 win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
             )
-            win32job.SetInformationJobObject(self._job, kind, limits)
-            win32job.AssignProcessToJobObject(self._job, win32api.GetCurrentProcess())
+            win32job.SetInformationJobObject(self.job, kind, limits)
+            win32job.AssignProcessToJobObject(self.job, win32api.GetCurrentProcess())
 
     def members(self) -> set[psutil.Process]:
         if sys.platform == "win32":
@@ -132,7 +184,7 @@ class ProcessTree:
 
             found = set()
             kind = win32job.JobObjectBasicProcessIdList
-            for pid in win32job.QueryInformationJobObject(self._job, kind):
+            for pid in win32job.QueryInformationJobObject(self.job, kind):
                 with suppress(psutil.Error):
                     found.add(psutil.Process(pid))
             return found - {self.root}
@@ -141,18 +193,17 @@ class ProcessTree:
                 os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
             except ChildProcessError:
                 return set()  # the usual answer, without reading all of /proc
-            return set(self.root.children(recursive=True))
+            return self._descendants.find()
         else:
             return set(self.root.children(recursive=True)) | started_under(self.sessions_dir)
 
-    def kill(self, spare: Collection[psutil.Process] = ()) -> None:
-        kill_all(lambda: self.members() - with_descendants(spare))
+    def kill(self, spare: Collection[psutil.Process] = ()) -> bool:
+        """Spares these processes and their descendants. Returns whether there was any other."""
 
-    def reap(self, except_pid: int | None = None) -> None:
-        """Collect dead orphans. The exit status of `except_pid` is left for its owner."""
-        if sys.platform == "linux":
-            with suppress(ChildProcessError):
-                while dead := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-                    if dead.si_pid == except_pid:
-                        return
-                    os.waitpid(dead.si_pid, os.WNOHANG)
+        def find() -> set[psutil.Process]:
+            others = self.members().difference(spare)
+            return others - with_descendants(spare) if others else others
+
+        if has_others := bool(find()):
+            kill_all(find)
+        return has_others

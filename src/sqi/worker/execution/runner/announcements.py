@@ -60,7 +60,7 @@ class Announcements:
     def report(self) -> TaskReport | None:
         """Measure the files. Call it when the task has ended, and before its folder is removed."""
         outputs = []
-        for frame, path in list(self._paths):
+        for frame, path in self._paths:
             size = _size_of(path)
             if isinstance(size, int):
                 outputs.append(ReportedOutput(frame, path, size))
@@ -71,8 +71,7 @@ class Announcements:
             message = f"the scene changed during the job; these frames are of {self._scene_version}"
             for output in outputs:
                 self._warn(MIXED_VERSIONS, message, output.frame)
-        # A daemon's line may arrive meanwhile, in another thread.
-        warnings = [ReportedWarning(*key, tuple(it)) for key, it in list(self._warnings.items())]
+        warnings = [ReportedWarning(*key, tuple(it)) for key, it in self._warnings.items()]
         return TaskReport(tuple(outputs), tuple(warnings)) if outputs or warnings else None
 
     def _set_frame(self, text: str) -> None:

@@ -7,7 +7,6 @@ worker that it reaches.
 
 import errno
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,22 +14,19 @@ from sqi.formatting import file_size
 from sqi.model.states import Outcome
 from sqi.worker.disks import Disk
 
-# The library passes on only the text of an error.
-_SHORTAGE = re.compile(
-    "|".join(
-        [
-            "can't start new thread",
-            *(
-                rf"\[Errno {getattr(errno, name)}\]"
-                for name in ("ENOSPC", "EDQUOT", "EROFS", "EMFILE", "ENFILE", "EAGAIN", "ENOMEM")
-            ),
-        ]
-    )
-)
+_SHORTAGES = {
+    getattr(errno, name)
+    for name in ("ENOSPC", "EDQUOT", "EROFS", "EMFILE", "ENFILE", "EAGAIN", "ENOMEM")
+}
 
 
-def is_shortage(error_text: str) -> bool:
-    return bool(_SHORTAGE.search(error_text))
+def shortage_of(error: Exception) -> str:
+    """What the worker lacks, if that is why an action could not start."""
+    number = getattr(error, "errno", None)
+    if number == errno.EAGAIN:
+        return f"{error}; raise the limit on processes (ulimit -u)"
+    # Python raises the latter for a thread that cannot start.
+    return str(error) if number in _SHORTAGES or isinstance(error, RuntimeError) else ""
 
 
 class Blame:

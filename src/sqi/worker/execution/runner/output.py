@@ -1,181 +1,99 @@
-"""Turns the library's log records into a task's log: its output and errors, and nothing else."""
+"""Reads what a session's processes print: into lines, past the watchers, and to the log."""
 
-import logging
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import BinaryIO
+import codecs
+import io
 
-from openjd.sessions import LOG, LogContent
-
-from sqi.protocol.link import MAX_LOG_BYTES
 from sqi.worker.execution.runner.announcements import Announcements
-from sqi.worker.execution.runner.library_logger import LibraryLogger
+from sqi.worker.execution.runner.openjd_lines import ActionState, OpenjdLines
 from sqi.worker.execution.runner.patterns import PatternWatch
-from sqi.worker.execution.runner.redaction import Secrets
+from sqi.worker.execution.runner.redaction import MASK, Secrets
+from sqi.worker.execution.runner.task_log import TaskLog
 
-_STARTED = re.compile(r"Command started as pid: (\d+)")
-_GAVE_UP = "Error running subprocess: "
-# On Windows a helper program gives the notice, and the library logs what it prints as the task's.
-_SENDING_NOTICE = "INTERRUPT: Sending CTRL_BREAK_EVENT"
-_NOTICE_FAILED = "Failed to send signal 'CTRL_BREAK_EVENT'"
+PIECE_CHARS = 64_000  # a longer line is passed on in pieces
+_Utf8Decoder = codecs.getincrementaldecoder("utf-8")
 
 
-_UNWANTED_CONTENT = {
-    None,
-    LogContent.BANNER,
-    LogContent.BANNER | LogContent.COMMAND_OUTPUT,
-    LogContent.PARAMETER_INFO,
-    LogContent.FILE_PATH | LogContent.PROCESS_CONTROL,
-}
+class SessionOutput:
+    """Where lines go. `log` and `announcements` are the attempt's, and `state` the action's."""
 
-
-def _is_wanted(content: LogContent | None) -> bool:
-    return content not in _UNWANTED_CONTENT or LOG.level == logging.DEBUG
-
-
-class SessionOutput(logging.Handler):
-    """Records arrive here redacted by the session's filter, and `secrets` hides what it missed."""
-
-    def __init__(
-        self,
-        max_log_bytes: int = MAX_LOG_BYTES,
-        open_spool: Callable[[Path], BinaryIO] = lambda path: path.open("ab"),
-    ) -> None:
-        super().__init__()
-        self.write_error: OSError | None = None  # the first for this spool
-        self.written_bytes = 0  # to this spool
-        self.line_count = 0
-        self.read_count = 0  # from the actions' pipes, whether or not a line was completed
-        self.last_line = ""
-        self.last_error = ""
-        self.library_error = ""  # with which the library gave up an action that had started
-        self.action_pid: int | None = None  # the library reveals it only in a log record
-        self.on_started: Callable[[int], None] = lambda _pid: None  # in the library's thread
-        self.on_next_line: Callable[[], None] | None = None
+    def __init__(self, log: TaskLog, sets_secrets: bool = False) -> None:
+        self.log = log
+        self.announcements = Announcements()
         self.fail_watch = PatternWatch()
         self.retry_watch = PatternWatch()
-        self.announcements = Announcements()
+        self.state = ActionState()
         self.secrets = Secrets()
-        LOG.addFilter(self.secrets)
-        if isinstance(LOG, LibraryLogger):
-            LOG.is_wanted = _is_wanted
-        self._max_log_bytes = max_log_bytes
-        self._open_spool = open_spool
-        self._notice_threads: set[int | None] = set()
+        self._openjd_lines = OpenjdLines(self.secrets, sets_secrets)
+
+    def needs_lines(self, text: str) -> bool:
+        """Most output is of interest to nothing but the log, and goes there in blocks."""
+        return (
+            self.secrets.longest_chars > 0
+            or self.fail_watch.is_searching
+            or self.retry_watch.is_searching
+            or ("_" in text and ("sqi_" in text or "openjd_" in text.lower()))
+        )
+
+    def read(self, piece: str, *, is_start: bool, is_cut: bool, is_daemon: bool) -> None:
+        problem = self._openjd_lines.read(piece, self.state, is_daemon) if is_start else ""
+        text = self.secrets.hide(piece)
+        self.fail_watch.read(text, is_cut)
+        self.retry_watch.read(text, is_cut)
+        if is_start and text.startswith("sqi_"):
+            self.announcements.read(text)
+        self.log.add(text + "\n")
+        if problem:
+            self.log.add(f"sqi: {problem}\n")  # within the limit, since each line may have one
+
+
+class Stream:
+    """The output of one action, and later of the daemons that it has left."""
+
+    def __init__(self, output: SessionOutput) -> None:
+        self.read_count = 0  # whether or not a line was completed
+        self.is_daemon = False
+        self._output = output
+        self._decoder: io.IncrementalNewlineDecoder | None = None
+        self._rest = ""
         self._is_mid_line = False
-        self._remaining_bytes = 0
-        self._spool: BinaryIO | None = None
+        self._is_in_secret = False
 
-    @contextmanager
-    def spooling_to(self, path: Path) -> Iterator[None]:
-        self.write_error, self.written_bytes = None, 0
-        try:
-            self._spool = self._open_spool(path)
-        except OSError as error:
-            self.write_error = error
-        self._remaining_bytes = self._max_log_bytes
-        if LOG.level != logging.INFO:  # setting it clears every logger's cache
-            LOG.setLevel(logging.INFO)
-        LOG.propagate = False
-        LOG.addHandler(self)
-        try:
-            yield
-        finally:
-            LOG.removeHandler(self)
-            spool, self._spool = self._spool, None
-            if spool:
-                with suppress(OSError):
-                    spool.close()
-
-    def begin_action(self) -> None:
-        self.action_pid = None
-        self._notice_threads.clear()
-        self.last_line = self.last_error = self.library_error = ""
-        self.fail_watch.forget()
-        self.retry_watch.end_line()
-        self._is_mid_line = False
-
-    def on_read(self) -> None:
+    def feed(self, content: bytes) -> None:
+        """b"" ends the last line."""
+        if self._decoder is None:
+            if not content:
+                return
+            self._decoder = io.IncrementalNewlineDecoder(_Utf8Decoder("backslashreplace"), True)
         self.read_count += 1
+        text = self._rest + self._decoder.decode(content, not content)
+        if not content and (text or self._is_mid_line) and not text.endswith("\n"):
+            text += "\n"
+        lines, line_end, rest = text.rpartition("\n")
+        if line_end:
+            if self._is_mid_line or len(lines) > PIECE_CHARS or self._output.needs_lines(lines):
+                for line in lines.split("\n"):
+                    if (last := self._pass_pieces(line, 0)) or not self._is_mid_line:
+                        self._pass_on(last, is_cut=False)
+                    self._is_mid_line = self._is_in_secret = False
+            else:
+                self._output.log.add(lines + line_end)
+        # Enough is held back to see a whole secret that begins just before a cut.
+        self._rest = self._pass_pieces(rest, self._output.secrets.longest_chars)
 
-    def emit(self, record: logging.LogRecord) -> None:
-        content = getattr(record, "openjd_log_content", None) or LogContent(0)
-        text = record.getMessage()
-        started = _STARTED.fullmatch(text) if content is not LogContent.COMMAND_OUTPUT else None
-        text = self.secrets.hide(text)
-        if LOG.level > logging.INFO:
-            # openjd_session_runtime_loglevel would otherwise silence the task's own output.
-            LOG.setLevel(logging.INFO)
-        if content is LogContent.PROCESS_CONTROL and text.startswith(_SENDING_NOTICE):
-            self._notice_threads.add(record.thread)
-        if record.thread in self._notice_threads:
-            if content is LogContent.COMMAND_OUTPUT:
-                return
-            if text.startswith(_NOTICE_FAILED):
-                self.note("the system refused to send the task its notice (Ctrl-Break)")
-                return
-        if content is LogContent.COMMAND_OUTPUT:
-            self.line_count += 1
-            if wake := self.on_next_line:
-                self.on_next_line = None
-                wake()
-            self.last_line = text
-            if record.levelno == logging.INFO:  # higher levels are the library's own messages
-                is_cut = getattr(record, "is_cut", False)
-                self.fail_watch.read(text, is_cut)
-                self.retry_watch.read(text, is_cut)
-                if text.startswith("sqi_") and not self._is_mid_line:
-                    self.announcements.read(text)
-                self._is_mid_line = is_cut
-        elif self.action_pid is None and started:
-            self.action_pid = int(started[1])
-            self.on_started(self.action_pid)
-            return
-        elif LogContent.EXCEPTION_INFO in content or record.levelno >= logging.ERROR:
-            self.last_error = text.removeprefix("openjd_fail: ")
-            if text.startswith(_GAVE_UP):
-                self.library_error = text.removeprefix(_GAVE_UP)
-        elif LOG.level != logging.DEBUG:
-            return
-        if self.write_error:  # rather a log that ends early than one with a gap
-            return
-        line = f"{text}\n".encode(errors="backslashreplace")
-        if len(line) <= self._remaining_bytes:
-            self._remaining_bytes -= len(line)
-            self._write(line)
-        elif self._remaining_bytes >= 0:
-            self._remaining_bytes = -1
-            self.note(
-                f"the log reached its limit of {self._max_log_bytes / 2**20:g} MiB; "
-                "the task goes on, but further output is dropped"
-            )
+    def _pass_pieces(self, text: str, margin_chars: int) -> str:
+        """Returns the end, which is short enough."""
+        while len(text) > PIECE_CHARS + margin_chars:
+            cut = self._output.secrets.safe_cut(text, PIECE_CHARS)
+            piece, text = text[:cut], text[cut:]
+            self._pass_on(piece, is_cut=bool(text))
+            self._is_in_secret |= "openjd_redacted_env" in piece
+            self._is_mid_line = True
+        return text
 
-    def note(self, text: str) -> None:
-        """Add a line of our own, even past the limit."""
-        self._write(f"sqi: {text}\n".encode(errors="backslashreplace"))
-
-    def redact(self, text: str, session_id: str) -> str:
-        """Hide secrets in text that reached us by the session's callback, which is not redacted."""
-        # The prefix keeps the filter from taking the text for a command.
-        record = logging.makeLogRecord({"msg": f"> {text}", "session_id": session_id})
-        LOG.filter(record)
-        return self.secrets.hide(record.getMessage().removeprefix("> "))
-
-    def flush(self) -> None:
-        if spool := self._spool:
-            self._try(spool.flush)
-
-    def _write(self, line: bytes) -> None:
-        if spool := self._spool:
-            self.written_bytes += len(line)
-            self._try(spool.write, line)
-
-    def _try(self, operation: Callable[..., object], *arguments: bytes) -> None:
-        try:
-            operation(*arguments)
-        except OSError as error:
-            self.write_error = self.write_error or error
-        except ValueError:  # another thread has just closed the spool
-            return
+    def _pass_on(self, piece: str, is_cut: bool) -> None:
+        self._output.read(
+            MASK if self._is_in_secret else piece,
+            is_start=not self._is_mid_line,
+            is_cut=is_cut,
+            is_daemon=self.is_daemon,
+        )

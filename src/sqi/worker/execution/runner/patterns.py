@@ -23,9 +23,13 @@ class PatternWatch:
         self.end_line()
         return self._line
 
+    @property
+    def is_searching(self) -> bool:
+        return self._line is None and bool(self._regexes)
+
     def read(self, text: str, is_cut: bool = False) -> None:
         """`is_cut` says that the line goes on in the next call."""
-        if self._line is None and self._regexes:
+        if self.is_searching:
             self._pieces.append(text)
             if not is_cut:
                 self.end_line()

@@ -1,76 +1,63 @@
-"""Hides the forms of a session's secrets that openjd-sessions lets through.
-
-The library hides a value as it was declared. It misses a declaration that is malformed or that a
-shell traces, a quoted value, a value's inner lines, and a value that it cuts in two itself.
-"""
+"""Hides a session's secrets: as declared, quoted, line by line, and in a faulty declaration."""
 
 import json
-import logging
 import re
-from contextlib import suppress
-
-from openjd.sessions import LogContent
 
 MASK = "********"
-_COMMAND = "openjd_redacted_env: "
 _DECLARATION = re.compile(
-    r"""(openjd_redacted_env(?:\s*:|\s+(?=\w+=))[\s'"]*(?:\w+=)?).*?(?= -- ERROR: |$)""",
-    re.IGNORECASE | re.DOTALL,
+    r"""(openjd_redacted_env(?:\s*:|\s+(?=\w+=))[\s'"]*(?:\w+=)?).*""", re.IGNORECASE | re.DOTALL
 )
-_CUT_LINE_CHARS = 64_000  # the library passes on a longer line in pieces of this length
 _SHORTEST_INNER_LINE = 4  # or a secret in JSON would hide every brace
 
 
-class Secrets(logging.Filter):
-    """Must come before the session's own filter, to see each line as it was printed."""
-
+class Secrets:
     def __init__(self) -> None:
-        super().__init__()
-        self._forms: list[str] = []  # the longest first
-        self._cut_end = ""
+        self.longest_chars = 0  # 0 if there is none
+        self._forms: set[str] = set()
+        self._whole_lines: set[str] = set()
 
-    def forget(self) -> None:
-        self._forms, self._cut_end = [], ""
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        if getattr(record, "openjd_log_content", None) is LogContent.COMMAND_OUTPUT:
-            line = record.getMessage()
-            # Whether the next record goes on with this line. Redaction changes the length.
-            record.is_cut = len(line) >= _CUT_LINE_CHARS
-            if line.startswith(_COMMAND):
-                self._learn(line.removeprefix(_COMMAND).lstrip())
-            elif self._forms and (self._cut_end or len(line) >= _CUT_LINE_CHARS):
-                record.msg, record.args = self._hide_halves(line), ()
-        return True
+    def learn(self, value: str) -> None:
+        lines = value.split("\n")
+        self._whole_lines.update(filter(None, lines))
+        stripped = (line.strip() for line in value.splitlines())
+        forms = {value, value.strip(), lines[0], lines[-1]}
+        forms |= {line for line in stripped if len(line) >= _SHORTEST_INNER_LINE}
+        for form in list(forms):
+            forms |= {json.dumps(form, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False)}
+            forms |= {form.replace("'", quote) for quote in ("'\"'\"'", "'\\''")}
+            forms.add(repr(form)[1:-1])
+        self._forms |= forms - {""}
+        self.longest_chars = max(map(len, self._forms), default=0)
 
     def hide(self, text: str) -> str:
-        for form in self._forms:
-            text = text.replace(form, MASK)
+        if text in self._whole_lines:
+            return MASK
+        pieces, shown_from = [], 0
+        for start, end in self._spans(text):
+            pieces += [text[shown_from:start], MASK]
+            shown_from = end
+        text = "".join(pieces) + text[shown_from:]
         if "openjd_redacted_env" in text.lower():
             text = _DECLARATION.sub(rf"\1{MASK}", text)
         return text
 
-    def _learn(self, assignment: str) -> None:
-        if assignment.startswith('"'):
-            with suppress(ValueError):
-                assignment = json.loads(assignment)
-        value = assignment.partition("=")[2]
-        lines = (line.strip() for line in value.splitlines())
-        forms = {value.strip(), *(line for line in lines if len(line) >= _SHORTEST_INNER_LINE)}
-        for form in list(forms):
-            forms |= {json.dumps(form)[1:-1], repr(form)[1:-1]}
-            forms |= {form.replace("'", quote) for quote in ("'\"'\"'", "'\\''")}
-        self._forms = sorted(forms.union(self._forms) - {""}, key=len, reverse=True)
+    def safe_cut(self, text: str, position: int) -> int:
+        """The first place from `position` on that is not inside a secret."""
+        nearby = text[: position + self.longest_chars]
+        return next((end for start, end in self._spans(nearby) if start < position < end), position)
 
-    def _hide_halves(self, line: str) -> str:
-        before, self._cut_end = self._cut_end, ""
-        start, stop = 0, len(line)
+    def _spans(self, text: str) -> list[tuple[int, int]]:
+        """Where secrets are, in order. Those that overlap or touch make one span."""
+        found = []
         for form in self._forms:
-            for cut in range(1, len(form)):
-                if before.endswith(form[:cut]) and line.startswith(form[cut:]):
-                    start = max(start, len(form) - cut)
-                if len(line) >= _CUT_LINE_CHARS and line.endswith(form[:cut]):
-                    stop = min(stop, len(line) - cut)
-        if stop < len(line):
-            self._cut_end = line[stop:]
-        return MASK * (start > 0) + line[start:stop] + MASK * (stop < len(line))
+            start = text.find(form)
+            while start >= 0:
+                found.append((start, start + len(form)))
+                start = text.find(form, start + 1)
+        spans: list[tuple[int, int]] = []
+        for start, end in sorted(found):
+            if spans and start <= spans[-1][1]:
+                spans[-1] = spans[-1][0], max(end, spans[-1][1])
+            else:
+                spans.append((start, end))
+        return spans

@@ -2,11 +2,8 @@
 
 import importlib
 import os
-import pkgutil
 import pwd
 import sys
-import time
-from contextlib import suppress
 
 assert sys.platform != "win32"
 
@@ -14,23 +11,14 @@ assert sys.platform != "win32"
 _LOGIN_PREFIXES = ("XDG_", "SUDO_", "SSH_", "DBUS_SESSION_")
 _LOGIN_NAMES = ("MAIL", "XAUTHORITY", "KRB5CCNAME", "CREDENTIALS_DIRECTORY", "OLDPWD")
 
-_UNUSED_MODULES = ("pydantic.experimental", "pydantic.mypy", "pydantic.v1")
-_LAZY_MODULES = (
-    "concurrent.futures.thread",
-    "encodings.ascii",
-    "encodings.latin_1",
-    "encodings.unicode_escape",
-    "openjd.expr",
-    "openjd.model",
-    "openjd.sessions",
-    "pydantic",
-    "unicodedata",
-)
+# The user may be unable to read this installation, so what is loaded late must be loaded first.
+_LAZY_MODULES = ("decimal", "encodings.unicode_escape", "encodings.utf_8_sig", "re2", "unicodedata")
 
 
 def become(name: str) -> None:
     """Switch user permanently. The user's other processes still cannot read this one's memory."""
-    _preload_modules()
+    for module in _LAZY_MODULES:
+        importlib.import_module(module)
     switch_to(name)
 
 
@@ -47,18 +35,3 @@ def switch_to(name: str) -> None:
         os.environ.pop("TMPDIR", None)
     # Only now: with this HOME, Python would have run the user's site packages as root.
     os.environ.update(HOME=entry.pw_dir, USER=name, LOGNAME=name, SHELL=entry.pw_shell)
-
-
-def _preload_modules() -> None:
-    """The user may be unable to read this installation, so load what libraries load late."""
-    time.strptime("2000", "%Y")  # the first call loads its parser
-    for name in _LAZY_MODULES:
-        _import_tree(name)
-
-
-def _import_tree(name: str) -> None:
-    if name not in _UNUSED_MODULES:
-        with suppress(ImportError, AssertionError):  # it is for another system
-            folders = getattr(importlib.import_module(name), "__path__", [])
-            for module in pkgutil.iter_modules(folders, f"{name}."):
-                _import_tree(module.name)

@@ -1,0 +1,1 @@
+"""Starting an action's process, and waiting for it, its output and the agent at once."""

@@ -1,0 +1,1 @@
+"""Turns a plan's scripts into commands. The server has validated them with openjd-model."""

@@ -73,6 +73,20 @@ class InsertAttempt(Struct, frozen=True):
     attempt: Attempt
 
 
+class InsertHeldAttempt(Struct, frozen=True):
+    attempt: Attempt
+
+
+class StartHeldAttempt(Struct, frozen=True):
+    attempt: Attempt
+
+
+class DeleteAttempt(Struct, frozen=True):
+    """It was held, and never started."""
+
+    attempt: Attempt
+
+
 class SaveAttempt(Struct, frozen=True):
     attempt: Attempt
 
@@ -200,6 +214,9 @@ Change = (
     | SaveSkips
     | SaveRetryState
     | InsertAttempt
+    | InsertHeldAttempt
+    | StartHeldAttempt
+    | DeleteAttempt
     | SaveAttempt
     | SaveReport
     | CheckOutputs

@@ -97,7 +97,8 @@ class Step:
     waiting.
 
     A task that is canceled, skipped or retired also stays in `running` until it has stopped.
-    So do the tasks that have taken over the frames of a retired one, under its attempt.
+    So do the tasks that have taken over the frames of a retired one, under its attempt. A task
+    that a worker holds for later is there too, although to users it still waits.
     """
 
     job: Final[Job] = field(repr=False)
@@ -150,6 +151,20 @@ class Step:
     def unended_count(self) -> int:
         return self.task_count - len(self.retired) - self.ended_count
 
+    @property
+    def running_count(self) -> int:
+        return sum(not it.is_held for it in self.running.values())
+
+    @property
+    def waiting_count(self) -> int:
+        """Of the tasks that have not started and lack no frame."""
+        held_count = sum(it.is_held and not it.stopping for it in self.running.values())
+        return len(self.waiting) + len(self.delayed) + held_count
+
+    def is_settled(self, task_index: int) -> bool:
+        places = self.succeeded, self.failed, self.canceled, self.retired
+        return any(task_index in tasks for tasks in places)
+
     def all_tasks(self) -> IndexSet:
         return IndexSet([range(self.task_count)]) - self.retired
 
@@ -158,7 +173,7 @@ class Step:
 
     def going(self) -> IndexSet:
         """The tasks that run and are not being stopped."""
-        return IndexSet.of(*sorted(index for index, it in self.running.items() if not it.stopping))
+        return IndexSet.of(*sorted(index for index, it in self.running.items() if it.is_going))
 
     def task_key(self, task_index: int) -> TaskKey:
         return TaskKey(self.job.id, self.order, task_index)
@@ -229,7 +244,7 @@ class Attempt:
     worker_name: Final[str]
     allotment: Final[Allotment]
     revision: Final[int] = 0  # the job's, when it started
-    started_at: float
+    started_at: float  # while it is held: when it was given out
     stopping: bool = False
     is_timed_out: bool = False  # `stopping` is only for one that is no longer wanted
     outcome: Outcome | None = None
@@ -249,6 +264,17 @@ class Attempt:
     has_reported: bool = False
     progress_percent: float | None = None
     progress_status: str = ""
+    # Of a running attempt: those that its worker holds behind it, in their order.
+    followers: tuple[Attempt, ...] = field(default=(), repr=False)
+
+    @property
+    def is_held(self) -> bool:
+        return self.follows_id is not None
+
+    @property
+    def is_going(self) -> bool:
+        """Of one that has not ended: it has started, and is still wanted."""
+        return not self.stopping and self.follows_id is None
 
     @property
     def task_key(self) -> TaskKey:

@@ -25,6 +25,7 @@ Writes = Iterable[tuple[Statement, Row]]
 
 # A revoked one stays, or its worker would take it for unknown and enrol again.
 _UNREVOKED_CREDENTIAL_DELETION = bulk.deletion(schema.tokens, ("id",), "revoked_at IS NULL")
+_HELD_START = bulk.update(schema.attempts, ("follows_id", "started_at"), ("id",))
 
 
 def commit(
@@ -96,12 +97,22 @@ def _save_retry_state(change: effects.SaveRetryState) -> Writes:
         yield _insert(schema.retry_states, retry, lost_attempt_id=lost_attempt_id, **key)
 
 
-def _insert_attempt(change: effects.InsertAttempt) -> Writes:
+def _insert_attempt(change: effects.InsertAttempt | effects.InsertHeldAttempt) -> Writes:
     yield _insert(schema.attempts, change.attempt, **_step_key(change.attempt.step))
 
 
 def _save_attempt(change: effects.SaveAttempt) -> Writes:
     yield _update(schema.attempts, change.attempt, {"id": change.attempt.id})
+
+
+def _start_held_attempt(change: effects.StartHeldAttempt) -> Writes:
+    attempt = change.attempt
+    if attempt.outcome is None:  # else its end is saved with this batch too
+        yield _HELD_START, {"id": attempt.id, "follows_id": None, "started_at": attempt.started_at}
+
+
+def _delete_attempt(change: effects.DeleteAttempt) -> Writes:
+    yield _delete(schema.attempts, id=change.attempt.id)
 
 
 def _save_worker(change: effects.SaveWorker) -> Writes:
@@ -137,11 +148,14 @@ def _delete_job(change: effects.DeleteJob) -> Writes:
 _WRITERS: dict[type, Callable[[Any], Writes]] = {
     effects.InsertJob: _insert_job,
     effects.InsertAttempt: _insert_attempt,
+    effects.InsertHeldAttempt: _insert_attempt,
     effects.SaveJob: _save_job,
     effects.SaveDependencies: _save_dependencies,
     effects.SaveStep: _save_step,
     effects.SaveRetryState: _save_retry_state,
+    effects.StartHeldAttempt: _start_held_attempt,
     effects.SaveAttempt: _save_attempt,
+    effects.DeleteAttempt: _delete_attempt,
     effects.SaveWorker: _save_worker,
     effects.SaveRecord: _save_record,
     effects.AddHistory: _add_history,

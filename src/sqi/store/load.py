@@ -147,6 +147,7 @@ def _jobs(
     running = read_attempts(attempts.c.outcome.is_(None), attempts.c.job_id.in_(job_ids))
     for attempt in running.values():
         attempt.step.running |= dict.fromkeys(attempt.task_indices, attempt)
+    _link_followers(running.values())
     of_these_jobs = retry_states.c.job_id.in_(job_ids)
     lost_ids = sa.select(retry_states.c.lost_attempt_id).where(of_these_jobs)
     lost = read_attempts(attempts.c.id.in_(lost_ids))
@@ -155,3 +156,12 @@ def _jobs(
         lost_attempt = lost.get(row.pop("lost_attempt_id"))
         step.retry_states[task_index] = RetryState(lost_attempt=lost_attempt, **row)
     return list(loaded.values())
+
+
+def _link_followers(unended: Collection[Attempt]) -> None:
+    behind = {it.follows_id: it for it in unended if it.is_held}
+    for leader in (it for it in unended if not it.is_held):
+        last = leader
+        while last.id in behind:
+            last = behind[last.id]
+            leader.followers += (last,)

@@ -74,7 +74,7 @@ def plan_revival(state: SchedulerState, job: Job) -> Plan:
 
 def _whole_attempts(step: Step, tasks: IndexSet) -> IndexSet:
     """An adaptive chunk is stopped as a whole, so it moves as a whole."""
-    attempts = {it for index, it in step.running.items() if index in tasks and not it.stopping}
+    attempts = {it for index, it in step.running.items() if index in tasks and it.is_going}
     return IndexSet(attempt.task_indices for attempt in attempts)
 
 

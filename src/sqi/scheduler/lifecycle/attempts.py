@@ -2,6 +2,7 @@
 
 from sqi.model.matching.capacity import Allotment, Usage
 from sqi.model.matching.requirements import VCPU
+from sqi.model.ranges import IndexSet
 from sqi.model.states import JobStatus, Outcome, StepStatus
 from sqi.model.task_report import TaskReport
 from sqi.model.task_space import task_name
@@ -17,6 +18,13 @@ from sqi.scheduler.lifecycle.failures import (
     record_unsuccessful,
 )
 from sqi.scheduler.lifecycle.frame_dependencies import follow_success
+from sqi.scheduler.lifecycle.held_attempts import (
+    drop_followers,
+    drop_held,
+    erase,
+    find_held,
+    stop_watching,
+)
 from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.measuring import learn_from
 from sqi.scheduler.lifecycle.quarantine import note_success
@@ -36,17 +44,16 @@ _RETRIED_OUTCOMES = (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED)
 _LONGEST_TASK_NAME = 200
 
 
-def start_attempt(
+def new_attempt(
     state: SchedulerState,
     step: Step,
     tasks: range,
     worker: Worker,
     allotment: Allotment,
     now: float,
-) -> None:
-    assert worker.connection is not None
+) -> Attempt:
     state.attempt_count += 1
-    attempt = Attempt(
+    return Attempt(
         id=f"{state.attempt_id_prefix}-{state.attempt_count}",
         step=step,
         task_index=tasks.start,
@@ -57,6 +64,18 @@ def start_attempt(
         revision=step.job.revision,
         started_at=now,
     )
+
+
+def start_attempt(
+    state: SchedulerState,
+    step: Step,
+    tasks: range,
+    worker: Worker,
+    allotment: Allotment,
+    now: float,
+) -> None:
+    assert worker.connection is not None
+    attempt = new_attempt(state, step, tasks, worker, allotment, now)
     state.effects.append(effects.InsertAttempt(attempt))
     state.effects.append(effects.SendAssignment(worker.connection, attempt))
     if step.job.started_at is None:
@@ -64,6 +83,8 @@ def start_attempt(
         set_job_status(state, step.job, JobStatus.RUNNING, now)
     _run(state, attempt, now)
     state.share_to_change(step.job.owner).last_dispatch = state.attempt_count
+    if worker.holds_next_attempts and step.seconds_per_task:
+        state.started_attempts[attempt] = None
 
 
 def can_resume(state: SchedulerState, attempt: Attempt) -> bool:
@@ -115,12 +136,15 @@ def on_attempt_progressed(state: SchedulerState, event: AttemptProgressed, now: 
 def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: float) -> None:
     worker = state.workers[event.worker_id]
     attempt = worker.attempts.get(event.attempt_id)
-    if attempt and event.session_is_open and (attempt.step.queued_rank is None or worker.disabled):
+    if attempt and event.session_is_open and _is_last_of_session(attempt, worker):
+        # PENDING
         state.effects.append(effects.SendSessionEnd(event.connection, attempt.id))
         return
     # Workers resend until acknowledged, so a stale report needs its answer too.
     state.effects.append(effects.SendAcknowledgement(event.connection, event.attempt_id))
-    if attempt:
+    if attempt and event.was_only_held:
+        _take_back_start(state, attempt, now)
+    elif attempt:
         attempt.exit_code = event.exit_code
         attempt.is_out_of_memory = event.is_out_of_memory and event.outcome == Outcome.FAILED
         if usage := event.usage:
@@ -137,6 +161,23 @@ def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: floa
     elif event.attempt_id in worker.stray_attempt_ids:
         worker.stray_attempt_ids.remove(event.attempt_id)
         mark_dirty(state, worker)
+    elif held := find_held(worker, event.attempt_id):
+        # One that ran is reported out of turn only by a worker that has restarted. It runs again.
+        drop_held(state, held, now)
+
+
+def _is_last_of_session(attempt: Attempt, worker: Worker) -> bool:
+    """A follower has taken the session over already, even one that is no longer wanted."""
+    return not attempt.followers and (attempt.step.queued_rank is None or worker.disabled)
+
+
+def _take_back_start(state: SchedulerState, attempt: Attempt, now: float) -> None:
+    """Its worker has handed it back, though the one before it succeeded."""
+    drop_followers(state, attempt, now)
+    _release_resources(state, attempt)
+    retract_usage(state, attempt)
+    state.effects.append(effects.TasksMoved(attempt.step, IndexSet([attempt.task_indices])))
+    erase(state, attempt, now)
 
 
 def end_attempt(
@@ -149,7 +190,13 @@ def end_attempt(
     is_stalled: bool = False,
 ) -> None:
     step = attempt.step
-    _release_resources(state, attempt)
+    # The worker goes by its own outcome, whatever that is recorded as below.
+    if attempt.followers and outcome == Outcome.SUCCEEDED:
+        _hand_over(state, attempt, now)
+    else:
+        if attempt.followers:
+            drop_followers(state, attempt, now)
+        _release_resources(state, attempt)
     # Only if the stop is what ended it. One that ended by itself first, or was lost, stays so.
     was_stopped_at_timeout = attempt.is_timed_out and outcome == Outcome.CANCELED
     if attempt.stopping:
@@ -203,9 +250,8 @@ def _fail_or_wait_again(state: SchedulerState, attempt: Attempt, now: float) -> 
     elif attempt.is_out_of_memory and attempt.outcome == Outcome.FAILED:
         detail = _describe(attempt, attempt.message)
         record_job(state, step.job, "out-of-memory", now, detail, by_farm=True)
-    settled = (step.succeeded, step.failed, step.canceled, step.retired)
     for task_index in attempt.task_indices:
-        if any(task_index in tasks for tasks in settled):
+        if step.is_settled(task_index):
             continue  # canceled, skipped or retired while it ran
         if attempt.outcome in _RETRIED_OUTCOMES and not record_unsuccessful(
             state, attempt, task_index, now
@@ -236,6 +282,23 @@ def _run(state: SchedulerState, attempt: Attempt, now: float) -> None:
     update_step_status(state, step, now)
     if attempt.worker_id in step.streaks:
         mark_dirty_for(state, step)  # others may have been leaving the step to this worker
+
+
+def _hand_over(state: SchedulerState, ended: Attempt, now: float) -> None:
+    """The first follower has started in the same room, so nothing that is counted changes."""
+    worker, step, held = state.workers[ended.worker_id], ended.step, ended.followers[0]
+    held.followers, ended.followers = ended.followers[1:], ()
+    held.follows_id, held.started_at = None, now
+    stop_watching(state, held)
+    del worker.attempts[ended.id]
+    worker.attempts[held.id] = held
+    for task_index in ended.task_indices:
+        del step.running[task_index]
+    state.attempt_count += 1
+    state.share_to_change(step.job.owner).last_dispatch = state.attempt_count
+    state.started_attempts[held] = None
+    state.effects.append(effects.StartHeldAttempt(held))
+    time_limits.watch(state, held)
 
 
 def _release_resources(state: SchedulerState, attempt: Attempt) -> None:

@@ -51,7 +51,8 @@ def admit_job(state: SchedulerState, job: Job, now: float) -> None:
         step.blocked = idle & unready_tasks(step) if idle and step.frame_sources else IndexSet()
         step.waiting = idle - step.blocked
         for attempt in dict.fromkeys(step.running.values()):
-            reserve_resources(state, attempt)
+            if not attempt.is_held:
+                reserve_resources(state, attempt)
         for task_index, retry in step.retry_states.items():
             if task_index not in step.running:
                 wait_again(state, step, task_index, now)

@@ -19,7 +19,7 @@ SLOW_AFTER_TASKS = 3  # successes that show the usual time; in a smaller step, a
 
 def task_status(step: Step, task_index: int) -> TaskStatus:
     attempt = step.running.get(task_index)
-    if attempt is not None and not attempt.stopping:
+    if attempt is not None and attempt.is_going:
         return running_status(attempt)
     for status, tasks in _ended_tasks(step).items():
         if task_index in tasks:
@@ -32,7 +32,7 @@ def task_status(step: Step, task_index: int) -> TaskStatus:
 def tasks_by_status(step: Step) -> dict[TaskStatus, IndexSet]:
     sets = {status: IndexSet() for status in TaskStatus} | _ended_tasks(step)
     for task_index, attempt in step.running.items():
-        if not attempt.stopping:
+        if attempt.is_going:
             sets[running_status(attempt)].add(task_index)
     placed = sets[TaskStatus.ASSIGNED] | sets[TaskStatus.RUNNING]
     sets[_waiting_status(step)] = step.unended() - placed - step.blocked
@@ -105,7 +105,7 @@ def seconds_left(job: Job, now: float) -> float | None:
 
 
 def _going(step: Step) -> list[Attempt]:
-    return [it for it in dict.fromkeys(step.running.values()) if not it.stopping]
+    return [it for it in dict.fromkeys(step.running.values()) if it.is_going]
 
 
 def _work_left(step: Step, going: list[Attempt], now: float) -> tuple[float, float]:

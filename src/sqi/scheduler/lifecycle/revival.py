@@ -8,11 +8,14 @@ from sqi.scheduler.entities import Job, RetryState, Step
 from sqi.scheduler.graph.frame_ties import in_order, source_jobs
 from sqi.scheduler.graph.prerequisites import describe_job, unfinished
 from sqi.scheduler.graph.requeue_plan import Plan, StepRequeue
+from sqi.scheduler.lifecycle.held_attempts import stop_held
 from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.reports import forget_written_frames
 from sqi.scheduler.lifecycle.status import save_job, update_status
 from sqi.scheduler.lifecycle.tasks import block_unready_tasks, cancel_tasks, revive_tasks
 from sqi.scheduler.state import SchedulerState
+
+_STALE = "a task that it depends on is run again"
 
 
 def run_again(
@@ -37,9 +40,7 @@ def run_again(
 
 def _requeue(state: SchedulerState, step: Step, part: StepRequeue, now: float) -> None:
     if part.running:
-        cancel_tasks(
-            state, step, part.running & part.stale, "a task that it depends on is run again"
-        )
+        cancel_tasks(state, step, part.running & part.stale, _STALE)
         moved = part.running - part.stale
         cancel_tasks(state, step, moved, "the task was requeued")
         for task_index in moved:
@@ -47,6 +48,7 @@ def _requeue(state: SchedulerState, step: Step, part: StepRequeue, now: float) -
             step.retry_states[task_index] = RetryState(retry_at=now, failed_on=(worker_id,))
             state.effects.append(SaveRetryState(step, task_index))
     if part.stale:
+        stop_held(state, step, part.stale, _STALE)
         forget_written_frames(state, step, part.stale)
         for task_index, retry in step.retry_states.items():
             if retry.lost_attempt and task_index in part.stale:  # it began with outdated inputs

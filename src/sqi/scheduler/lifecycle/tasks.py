@@ -4,7 +4,7 @@ import heapq
 
 from sqi.model.ranges import IndexSet
 from sqi.scheduler.effects import SaveAttempt, SaveRetryState, SaveSkips, SendStop, TasksMoved
-from sqi.scheduler.entities import Step
+from sqi.scheduler.entities import Attempt, Step
 from sqi.scheduler.graph.frame_ties import unready_among, unready_tasks
 from sqi.scheduler.placement.ordering import mark_dirty_for, update_queue_position
 from sqi.scheduler.state import SchedulerState
@@ -20,12 +20,18 @@ def cancel_tasks(state: SchedulerState, step: Step, tasks: IndexSet, reason: str
     for task_index in [index for index in step.retry_states if index in tasks]:
         forget_retry_state(state, step, task_index)
     for task_index, attempt in step.running.items():
-        if task_index in tasks and not attempt.stopping:
-            attempt.stopping, attempt.message = True, reason
-            state.effects.append(SaveAttempt(attempt))
-            connection = state.workers[attempt.worker_id].connection
-            if connection is not None:
-                state.effects.append(SendStop(connection, attempt.id, reason))
+        if task_index in tasks:
+            stop_attempt(state, attempt, reason)
+
+
+def stop_attempt(state: SchedulerState, attempt: Attempt, reason: str) -> None:
+    """Whatever its worker reports, it will have no result."""
+    if not attempt.stopping:
+        attempt.stopping, attempt.message = True, reason
+        state.effects.append(SaveAttempt(attempt))
+        connection = state.workers[attempt.worker_id].connection
+        if connection is not None:
+            state.effects.append(SendStop(connection, attempt.id, reason))
 
 
 def revive_tasks(state: SchedulerState, step: Step, tasks: IndexSet) -> None:

@@ -56,7 +56,8 @@ def follow_edit(state: SchedulerState, job: Job) -> None:
 def on_group_saved(state: SchedulerState, group: WorkGroup) -> None:
     for _, attempt in _within_reach(state):
         if group.id in (attempt.step.job.queue_id, attempt.step.job.farm_id):
-            remind(state, attempt)
+            for each in (attempt, *attempt.followers):
+                remind(state, each)
 
 
 def next_at(state: SchedulerState) -> float | None:

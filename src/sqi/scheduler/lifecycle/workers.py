@@ -6,11 +6,19 @@ from sqi.model.profile import WorkerProfile
 from sqi.model.profile_changes import KEPT_CHANGES, ProfileChange, describe_change
 from sqi.model.states import Outcome
 from sqi.scheduler import events
-from sqi.scheduler.effects import SaveRetryState, SaveWorker, SendStop, SendWelcome, WorkerLeft
-from sqi.scheduler.entities import Worker
+from sqi.scheduler.effects import (
+    SaveRetryState,
+    SaveWorker,
+    SendStop,
+    SendWelcome,
+    SendWithdrawal,
+    WorkerLeft,
+)
+from sqi.scheduler.entities import Attempt, Worker
 from sqi.scheduler.lifecycle import time_limits
 from sqi.scheduler.lifecycle.attempts import can_resume, end_attempt, resume_attempt
 from sqi.scheduler.lifecycle.availability import on_availability_changed
+from sqi.scheduler.lifecycle.held_attempts import drop_held, held_on, stop_watching
 from sqi.scheduler.lifecycle.history import record_attempts, record_worker
 from sqi.scheduler.lifecycle.quarantine import end_quarantines, schedule_releases
 from sqi.scheduler.placement.classes import join_class, leave_class
@@ -52,7 +60,7 @@ def on_worker_connected(state: SchedulerState, event: events.WorkerConnected, no
     has_restarted = worker.incarnation != event.incarnation
     worker.connection, worker.incarnation = event.connection, event.incarnation
     worker.version, worker.ip_address = event.version, event.ip_address
-    worker.data_dir_id = event.data_dir_id
+    worker.data_dir_id, worker.holds_next_attempts = event.data_dir_id, False
     worker.draining, worker.reported_problem = event.draining, event.problem
     if has_restarted:
         worker.backoff, worker.backoff_count = None, 0
@@ -200,14 +208,15 @@ def _reconcile(
             end_attempt(state, attempt, Outcome.LOST, "the worker was restarted", now)
         else:
             end_attempt(state, attempt, Outcome.RETURNED, "it never reached the worker", now)
+    for attempt in reversed(held_on(worker)):
+        if attempt.id not in reported:
+            drop_held(state, attempt, now)
+    held = {it.id: it for it in held_on(worker)}
     worker.stray_attempt_ids.clear()
     resumed = []
     for attempt_id in reported:
-        if running := worker.attempts.get(attempt_id):
-            if running.stopping:
-                state.effects.append(SendStop(event.connection, attempt_id, running.message))
-            else:
-                time_limits.remind(state, running)
+        if known := worker.attempts.get(attempt_id) or held.get(attempt_id):
+            _remind_of(state, known, event.connection)
         elif (lost := worker.lost_attempts.get(attempt_id)) and can_resume(state, lost):
             resume_attempt(state, lost, now)
             time_limits.remind(state, lost)
@@ -218,6 +227,17 @@ def _reconcile(
             state.effects.append(SendStop(event.connection, attempt_id, reason))
     record_attempts(state, resumed, "recovered", now, f"{subject} came back with the work")
     _give_up_lost_attempts(state, worker)
+
+
+def _remind_of(state: SchedulerState, attempt: Attempt, connection: int) -> None:
+    """What was sent on an earlier link may never have arrived."""
+    if attempt.stopping:
+        state.effects.append(SendStop(connection, attempt.id, attempt.message))
+        return
+    time_limits.remind(state, attempt)
+    if attempt.is_held:
+        stop_watching(state, attempt)
+        state.effects.append(SendWithdrawal(connection, attempt.id))
 
 
 def _give_up_lost_attempts(state: SchedulerState, worker: Worker) -> None:

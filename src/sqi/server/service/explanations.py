@@ -131,7 +131,7 @@ def _view_step(state: SchedulerState, step: Step) -> api.StepExplanation:
     reasons = explain_step(state, step, time.time())
     verdict = verdict_of(state, step)
     view = view_explanation(state, step.name, step.requirements, verdict, reasons, step.job.choice)
-    view.waiting_task_count = len(step.waiting) + len(step.delayed) + len(step.blocked)
+    view.waiting_task_count = step.waiting_count + len(step.blocked)
     return view
 
 

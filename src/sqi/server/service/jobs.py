@@ -116,7 +116,7 @@ def _count_tasks(state: SchedulerState, steps: Iterable[Step], known: _Known) ->
         counts.succeeded += len(step.succeeded)
         counts.failed += len(step.failed)
         counts.canceled += len(step.canceled)
-        going = [running_status(it) for it in step.running.values() if not it.stopping]
+        going = [running_status(it) for it in step.running.values() if it.is_going]
         for status in going:
             by_status[status] += 1
         counts.skipped += len(step.skipped)
@@ -132,7 +132,7 @@ def _count_tasks(state: SchedulerState, steps: Iterable[Step], known: _Known) ->
 
 def _summary(state: SchedulerState, job: Job, known: _Known) -> api.Job:
     counts = _count_tasks(state, job.steps, known)
-    going = (it for step in job.steps for it in step.running.values() if not it.stopping)
+    going = (it for step in job.steps for it in step.running.values() if it.is_going)
     done_tasks = counts.succeeded + counts.failed + counts.canceled
     done_percent = 100 * done_tasks + sum(it.progress_percent or 0 for it in going)
     now = time.time()

@@ -114,10 +114,10 @@ def _count_jobs(state: SchedulerState, overview: Overview) -> None:
     for job in state.jobs.values():
         if job.status.is_terminal:
             continue
-        running = sum(len(step.running) for step in job.steps)
+        running = sum(step.running_count for step in job.steps)
         overview.tasks["running"] += running
         overview.tasks["failed"] += sum(len(step.failed) for step in job.steps)
-        overview.tasks["waiting"] += sum(len(it.waiting) + len(it.delayed) for it in job.steps)
+        overview.tasks["waiting"] += sum(it.waiting_count for it in job.steps)
         groups["busy" if running else "waiting"].append(job)
         if job.park_reason or any(it.failed or it.delayed for it in job.steps):
             groups["failing"].append(job)

@@ -12,6 +12,7 @@ from sqi.model.task_ids import TaskKey
 from sqi.protocol import link as wire
 from sqi.protocol.api import LogReceipt
 from sqi.scheduler.effects import Effect
+from sqi.scheduler.lifecycle.held_attempts import find_held
 from sqi.scheduler.state import SchedulerState
 from sqi.server.workers.links import Link, Links
 from sqi.server.workers.logs import LogFiles
@@ -61,7 +62,10 @@ class LogIntake:
     def take_piece(self, link: Link, piece: wire.LogPiece) -> None:
         """Store a piece of log in the background, so that a slow disk delays no heartbeat."""
         worker = self._state.workers.get(link.worker_id) if self._state else None
-        attempt = worker.attempts.get(piece.attempt_id) if worker else None
+        # A held attempt may have started, and printed, before the result that lets it is known.
+        attempt = worker and (
+            worker.attempts.get(piece.attempt_id) or find_held(worker, piece.attempt_id)
+        )
         # One that is being stopped may belong to a job that is deleted.
         if attempt is None or attempt.stopping or attempt.id in self._storing:
             link.send(wire.LogStored(piece.attempt_id))

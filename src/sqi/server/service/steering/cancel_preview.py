@@ -46,6 +46,6 @@ def _waits_for(job: Job, other: Job) -> bool:
 
 
 def _view(job: Job, prerequisite: str | None) -> CanceledJob:
-    running = sum(not it.stopping for step in job.steps for it in step.running.values())
+    running = sum(it.is_going for step in job.steps for it in step.running.values())
     unended = sum(step.unended_count for step in job.steps)
     return CanceledJob(job.id, job.name, running, unended - running, prerequisite)

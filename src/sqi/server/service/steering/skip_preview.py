@@ -49,7 +49,7 @@ async def preview_skip(
     def view(_state: SchedulerState, job: Job) -> tuple[IndexSet, int, int]:
         step = job.steps[step_order]
         unfinished = named - step.retired - step.succeeded
-        running = sum(index in named and not it.stopping for index, it in step.running.items())
+        running = sum(index in named and it.is_going for index, it in step.running.items())
         return unfinished, running, len(named & step.succeeded)
 
     unfinished, running_count, done_count = await backend.view_job(job_id, view)

@@ -11,7 +11,7 @@ from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import PathRule, Place
 from sqi.model.task_ids import TaskKey
 from sqi.scheduler.effects import Effect
-from sqi.scheduler.entities import Job, StepClass, Worker, WorkerClass
+from sqi.scheduler.entities import Attempt, Job, Step, StepClass, Worker, WorkerClass
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +76,10 @@ class SchedulerState:
     dirty_workers: dict[Worker, None] = field(default_factory=dict)
     dirty_classes: dict[WorkerClass, None] = field(default_factory=dict)
     freed_jobs: dict[Job, None] = field(default_factory=dict)  # they fell below max_workers
+    # Held attempts that have not been withdrawn, the oldest first.
+    held_attempts: dict[Step, dict[Attempt, None]] = field(default_factory=dict)
+    started_attempts: dict[Attempt, None] = field(default_factory=dict)  # in this batch
+    newly_queued: dict[Step, None] = field(default_factory=dict)  # in this batch
     ended_jobs: dict[Job, None] = field(default_factory=dict)
     reopened_jobs: dict[Job, None] = field(default_factory=dict)  # failed or canceled before
     deleted_job_ids: set[str] = field(default_factory=set)  # in this batch

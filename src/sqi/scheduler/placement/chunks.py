@@ -13,7 +13,9 @@ def chunk_from(step: Step, task_index: int) -> range:
 
     def is_joinable(index: int) -> bool:
         retry = step.retry_states.get(index)
-        return index in step.waiting and not (retry and retry.failures)
+        return index in step.waiting and not (
+            retry and (retry.failures or retry.exhausted_memory_mb)
+        )
 
     stop = task_index + 1
     chunking, own_index = _chunking_at(step, task_index)
@@ -26,7 +28,9 @@ def chunk_from(step: Step, task_index: int) -> range:
 
 def learn_from_success(attempt: Attempt, now: float) -> None:
     step = attempt.step
-    latest_s = max(now - attempt.started_at, 1e-3) / attempt.task_count
+    # The worker's own figure where there is one, since the reports of short tasks come together.
+    seconds = now - attempt.started_at if attempt.run_seconds is None else attempt.run_seconds
+    latest_s = max(seconds, 1e-3) / attempt.task_count
     step.seconds_per_task += (latest_s - step.seconds_per_task) * (
         _WEIGHT if step.seconds_per_task else 1
     )

@@ -65,6 +65,8 @@ def update_queue_position(state: SchedulerState, step: Step) -> None:
         if rank is not None:
             lanes.join_group(open_step_class(state, step.requirements), step)
             mark_dirty_for(state, step)
+            if state.held_attempts:
+                state.newly_queued[step] = None
     elif rank is not None and step.job.options.max_workers:
         _follow_worker_limit(state, step)
     if step.held_workers:

@@ -5,13 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from openjd.sessions import LOG, LogContent
 
 from sqi.errors import InputError
 from sqi.model.states import Outcome
 from sqi.protocol.api import Enrollment
 from sqi.protocol.link import Finished
-from sqi.worker.execution.runner.output import SessionOutput
 from sqi.worker.execution.task_environment import inherited_variables
 from sqi.worker.identity import Identity
 from sqi.worker.journal import Journal
@@ -28,12 +26,13 @@ def test_journal_recovers_results_and_unfinished_attempts(tmp_path):
         journal.add_note(attempt_id, "output")
     journal.record_result(result)
     journal.forget("acknowledged")
-    with (tmp_path / "attempts" / "torn.journal").open("ab") as file:
-        file.write(b'\n{"result":{"type":"Fini')
+    journal.close()
+    with (tmp_path / "attempts" / "1.journal").open("ab") as file:
+        file.write(b'\n{"format":2,"attempt_id":"torn","result":{"type":"Fini')
     journal.add_note("stray", "output")
 
     assert Journal(tmp_path).recover() == {"ended.1": result, "../running": None, "torn": None}
-    assert len(list((tmp_path / "attempts").iterdir())) == 6
+    assert len(list((tmp_path / "attempts").iterdir())) == 4
 
 
 @posix_only
@@ -86,19 +85,6 @@ def test_python_resolves_where_the_interpreter_has_another_name(tmp_path, monkey
     command = ["python", "-c", "import sys; print(sys.executable)"]
     output = subprocess.check_output(command, env=inherited_variables(tmp_path / "bin"), text=True)
     assert output == f"{interpreter}\n"
-
-
-def test_log_stops_at_its_limit_and_says_so_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(LOG, "propagate", True)
-    output = SessionOutput(max_log_bytes=2**20)
-    with output.spooling_to(tmp_path / "log"):
-        for _ in range(2000):
-            LOG.info("x" * 1023, extra={"openjd_log_content": LogContent.COMMAND_OUTPUT})
-        output.note("timed out")
-    *kept, limit, last = (tmp_path / "log").read_text().splitlines()
-    assert kept == ["x" * 1023] * 1024
-    assert limit.startswith("sqi: the log reached its limit of 1 MiB")
-    assert last == "sqi: timed out"
 
 
 @pytest.mark.process

@@ -111,15 +111,17 @@ class _Agent:
         self._refused_task_ids: set[str] = set()  # on this link, for the present problem
         self._drains_for_problem = False
         user_name = supervisor.user.name if supervisor.user else ""
+        self._previewer = Previewer(servers, self._link.is_up, supervisor.variables, user_name)
+        supervisor.is_server_in_touch = self._link.is_up.is_set
         self._attempts = Attempts(
             data_dir.journal,
             self._supervisor,
             inventory,
             self._health,
             LogUploader(servers, self._link),
-            Previewer(servers, self._link.is_up, supervisor.variables, user_name),
-            self._link.send,
-            self._changed.set,
+            self._previewer,
+            self._link,
+            self._on_attempts_change,
         )
 
     def hello(self) -> Hello:
@@ -135,6 +137,8 @@ class _Agent:
             problem=self._hello_problem,
             data_dir_id=self._data_dir.id,
             knows_stall_limits=True,
+            holds_next_attempts=True,
+            remembers_plans=True,
         )
 
     def on_welcome(self) -> None:
@@ -154,7 +158,7 @@ class _Agent:
         self._link.send(ProfileChanged(self._inventory.profile))
 
     def on_message(self, message: AttemptMessage) -> None:
-        if isinstance(message, Assign) and self._health.problem:
+        if self._health.problem and isinstance(message, Assign) and not message.follows_id:
             # A server too old to read `problem` sends a returned task straight back. It does know
             # Draining, which lasts for as long as the link.
             if message.task_id in self._refused_task_ids and not self._drains_for_problem:
@@ -165,12 +169,22 @@ class _Agent:
 
     def _on_health_change(self) -> None:
         self._link.announce(self._health.problem)
-        if not self._health.problem:
+        if self._health.problem:
+            self._attempts.return_held(self._health.problem)
+        else:
             self._refused_task_ids.clear()
             if self._drains_for_problem:
                 self._link.reconnect()
 
+    def _on_attempts_change(self) -> None:
+        if self._attempts.is_draining or not self._attempts.count:  # nothing waits for less
+            self._changed.set()
+
+    def on_link_lost(self) -> None:
+        self._attempts.return_held()
+
     def on_lease_end(self) -> None:
+        self._attempts.return_held()
         if self._stops_on_disconnect:
             self._attempts.kill_all(
                 "the worker lost touch with the server, and worker.stop_on_disconnect is set"
@@ -198,6 +212,7 @@ class _Agent:
             for task in background_tasks:
                 task.cancel()
             await self._supervisor.close()
+            await self._previewer.decoders.close()
             await asyncio.wait(background_tasks)
 
     def _on_signal(self) -> None:

@@ -4,15 +4,15 @@ An attempt is journalled, run, journalled again, its log uploaded to the end, an
 reported. It is reported again on every new link, and forgotten only when acknowledged. After a
 success the session may stay open; the attempt is then kept until the session has gone to another
 task or has ended, because the environments' exit belongs in its log.
+
+An attempt that follows another is held, in memory only, until that one has succeeded, and then
+starts at once. Whatever else happens, it is handed back, and so are those behind it.
 """
 
-import asyncio
 import logging
-import os
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -27,44 +27,26 @@ from sqi.protocol.link import (
     Progress,
     StallLimit,
     Stop,
-    WorkerMessage,
+    Withdraw,
 )
-from sqi.worker.execution.supervisor import Execution, Supervisor
+from sqi.worker.attempt import Attempt
+from sqi.worker.deadline import Deadline
+from sqi.worker.delivery import Delivery, has_given_way
+from sqi.worker.execution.execution import Execution
+from sqi.worker.execution.supervisor import Supervisor
 from sqi.worker.health import Health
 from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
-from sqi.worker.link import AttemptMessage
+from sqi.worker.link import AttemptMessage, Link
 from sqi.worker.logs import LogUploader
-from sqi.worker.preview_upload import Previewer, PreviewWatch
-from sqi.worker.previews.limits import MAX_DELAY_S
+from sqi.worker.preview_upload import Previewer
 
 logger = logging.getLogger(__name__)
 
 _HANDED_BACK = "the worker was stopped"
-_LOG_DELETED = "the end of its log may be missing: the worker's copy was deleted while it ran"
-_INTERRUPTED_PREVIEW_TIMEOUT_S = 1.0
-
-
-@dataclass
-class _Attempt:
-    id: str
-    progress: Progress
-    label: str
-    result: Finished | None = None
-    has_ended: asyncio.Event = field(default_factory=asyncio.Event)
-    has_left_session: asyncio.Event = field(default_factory=asyncio.Event)
-    is_log_wanted: asyncio.Event = field(default_factory=asyncio.Event)
-    earlier_incident_count: int = 0  # of the worker's, when the attempt began
-    session_error: str = ""
-    delivery: asyncio.Task[None] | None = None
-    is_reported: bool = False
-    is_acknowledged: bool = False
-    interruption: tuple[Outcome, str] | None = None  # what to report if we cut it short
-    is_timed_out: bool = False  # the interruption is the server's, at the timeout
-
-    @property
-    def is_settled(self) -> bool:
-        return self.is_acknowledged and self.result is not None
+_NO_LINK = "the worker lost touch with the server"
+# Until it has run for this long, an attempt costs no upload, and one that was held no message.
+_BRIEF_S = 0.02
 
 
 class Attempts:
@@ -76,7 +58,7 @@ class Attempts:
         health: Health,
         uploader: LogUploader,
         previewer: Previewer,
-        send: Callable[[WorkerMessage], None],
+        link: Link,
         on_change: Callable[[], None],
     ) -> None:
         self.is_draining = False
@@ -85,21 +67,13 @@ class Attempts:
         self._supervisor = supervisor
         self._inventory = inventory
         self._health = health
-        self._uploader = uploader
-        self._previewer = previewer
-        self._send = send
+        self._link = link
+        self._delivery = Delivery(journal, uploader, previewer, link.send, self._forget_if_done)
         self._on_change = on_change
-        self._attempts: dict[str, _Attempt] = {}
-        for attempt_id, result in journal.recover().items():
-            attempt = self._add(attempt_id, f"attempt {attempt_id}")
-            if result:
-                attempt.result = result
-                attempt.has_ended.set()
-                attempt.has_left_session.set()
-            else:
-                self._end_without_running(
-                    attempt, Outcome.LOST, "the worker stopped while the task ran"
-                )
+        self._attempts: dict[str, Attempt] = {}  # each after the one that it follows
+        self._new: dict[Attempt, float] = {}  # running, and still brief; with their starts
+        self._end_of_brief = Deadline()
+        self._recover()
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -117,110 +91,209 @@ class Attempts:
     def drain(self) -> None:
         """Take no more tasks, and so keep no session for them."""
         self.is_draining = True
+        self.return_held(_HANDED_BACK)
         for attempt_id in self._attempts:
             self._supervisor.end_session(attempt_id)
 
     def report_all(self) -> None:
         for attempt in self._attempts.values():
-            if attempt.result is None:
-                self._send(attempt.progress)
-            elif attempt.is_reported and not attempt.is_settled:
-                self._send(attempt.result)
+            self._delivery.tell(attempt)
 
     def on_message(self, message: AttemptMessage) -> None:
         attempt = self._attempts.get(message.attempt_id)
         match message:
             case Assign() if attempt is None:
-                self._start(message)
+                self._receive(message)
+            case Acknowledge() if attempt:
+                self._on_acknowledged(attempt)
+            case Withdraw() if attempt is None:
+                self._link.send(Finished(message.attempt_id, Outcome.RETURNED, was_only_held=True))
+            case Withdraw() if attempt:
+                self._return(attempt, "the server took it back")
             case Stop() if attempt is None:
-                self._send(Finished(message.attempt_id, Outcome.CANCELED, message=message.reason))
-            case StallLimit():
-                self._supervisor.limit_stall(message)
+                reason = message.reason
+                self._link.send(Finished(message.attempt_id, Outcome.CANCELED, message=reason))
             case Stop() if attempt:
                 if attempt.interruption is None:
                     attempt.is_timed_out = message.is_timeout
                 self._interrupt(attempt, Outcome.CANCELED, message.reason)
+            case StallLimit() if attempt and attempt.is_held and attempt.assign:
+                attempt.assign = replace(attempt.assign, stall_timeout_s=message.stall_timeout_s)
+            case StallLimit():
+                self._supervisor.limit_stall(message)
             case EndSession() if attempt:
                 self._supervisor.end_session(attempt.id)
             case LogWanted() if attempt:
                 attempt.is_log_wanted.set()
-            case Acknowledge() if attempt:
-                attempt.is_acknowledged = True
-                if attempt.result:
-                    self._supervisor.release_session(attempt.id)
-                    self._forget_if_done(attempt)
-                else:
-                    self._interrupt(attempt, Outcome.CANCELED, "the server has no use for it")
+
+    def return_held(self, reason: str = _NO_LINK) -> None:
+        for attempt in list(self._attempts.values()):
+            self._return(attempt, reason)
 
     def hand_back(self, max_grace_s: float) -> None:
-        for attempt in self._attempts.values():
+        for attempt in list(self._attempts.values()):
             self._interrupt(attempt, Outcome.RETURNED, _HANDED_BACK, max_grace_s)
 
     def kill_all(self, reason: str) -> None:
         """With no notice or grace period, since another worker may soon write the same files."""
-        for attempt in self._attempts.values():
+        self.return_held(reason)
+        for attempt in list(self._attempts.values()):
             if attempt.result is None:
                 attempt.interruption = attempt.interruption or (Outcome.LOST, reason)
                 self._supervisor.kill(attempt.id)
 
-    def _add(self, attempt_id: str, label: str) -> _Attempt:
-        attempt = self._attempts[attempt_id] = _Attempt(attempt_id, Progress(attempt_id), label)
-        attempt.delivery = asyncio.create_task(self._deliver(attempt))
+    def _recover(self) -> None:
+        for attempt_id, result in self._journal.recover().items():
+            attempt = self._add(attempt_id)
+            followed = self._attempts.get(self._journal.follows_id_of(attempt_id))
+            if followed:
+                followed.follower, attempt.is_muted = attempt, True
+            if result:
+                attempt.result = result
+                attempt.has_left_session.set()
+                self._delivery.follow(attempt)
+                attempt.has_ended.set()
+            else:
+                message = "the worker stopped while the task ran"
+                self._end_without_running(attempt, Outcome.LOST, message)
+
+    def _add(self, attempt_id: str, assign: Assign | None = None) -> Attempt:
+        attempt = Attempt(attempt_id, self._journal.log_path(attempt_id), assign)
+        self._attempts[attempt_id] = attempt
         return attempt
 
-    def _start(self, assign: Assign) -> None:
+    def _receive(self, assign: Assign) -> None:
         self.received_count += 1
-        plan = assign.plan
-        label = f"task {assign.task_id} of {plan.job_name!r}, step {plan.step_name!r}"
-        attempt = self._add(assign.attempt_id, label)
+        attempt = self._add(assign.attempt_id, assign)
+        if not assign.follows_id:
+            self._start(attempt, None)
+            return
+        attempt.is_held = True
+        followed = self._attempts.get(assign.follows_id)
         if self.is_draining:
-            self._end_without_running(attempt, Outcome.RETURNED, _HANDED_BACK)
+            self._return(attempt, _HANDED_BACK)
+        elif followed is None or followed.interruption or _has_follower(followed):
+            self._return(attempt, "the attempt that it follows does not go on")
+        else:
+            followed.follower = attempt
+            if followed.result:
+                self._pass_on(followed)
+
+    def _pass_on(self, attempt: Attempt) -> None:
+        """The attempt has a result, which decides what becomes of the one held behind it."""
+        assert attempt.result is not None
+        if not (follower := attempt.follower) or not follower.is_held:
             return
+        if attempt.result.outcome is not Outcome.SUCCEEDED:
+            self._return(follower, "the attempt that it follows did not succeed")
+        elif not self._link.has_lease:  # an agent that was frozen may not have noticed yet
+            self._return(follower, _NO_LINK)
+        else:
+            self._start(follower, attempt)
+
+    def _return(self, attempt: Attempt | None, reason: str) -> None:
+        """Hand back the attempt if it is held, and those behind it."""
+        while attempt and attempt.is_held:
+            attempt.is_held = False
+            logger.debug("%s is not started: %s", attempt.label, reason)
+            attempt.result = Finished(
+                attempt.id, Outcome.RETURNED, None, reason, was_only_held=True
+            )
+            self._journal.record_result(attempt.result)
+            self._delivery.finish(attempt)
+            self._on_session_left(attempt, "")
+            attempt = attempt.follower
+
+    def _start(self, attempt: Attempt, followed: Attempt | None) -> None:
+        assign = attempt.assign
+        assert assign is not None
+        if obstacle := self._prepare(assign):
+            if attempt.is_held:
+                self._return(attempt, obstacle)
+            else:
+                self._end_without_running(attempt, Outcome.RETURNED, obstacle)
+            return
+        attempt.is_held = False
+        attempt.is_muted = followed is not None and not has_given_way(followed)
+        attempt.earlier_incident_count = self._health.incident_count
+        self._new[attempt] = time.monotonic()
+        if not self._end_of_brief.is_set:
+            self._end_of_brief.set(_BRIEF_S, self._follow_lasting)
+        self._supervisor.start(
+            assign,
+            self._inventory.set_up(assign),
+            attempt.spool,
+            partial(self._on_progress, attempt),
+            partial(self._on_result, attempt),
+            partial(self._on_session_left, attempt),
+        )
+        if followed is None:
+            self._announce(attempt)
+
+    def _prepare(self, assign: Assign) -> str:
+        """Journal the start, or say why there can be none."""
+        if self.is_draining:
+            return _HANDED_BACK
         if missing := self._inventory.missing_for(assign):
-            self._send(ProfileChanged(self._inventory.profile))
-            message = f"the worker no longer offers what the task needs: {', '.join(missing)}"
-            self._end_without_running(attempt, Outcome.RETURNED, message)
-            return
-        self._health.check()
+            self._link.send(ProfileChanged(self._inventory.profile))
+            return f"the worker no longer offers what the task needs: {', '.join(missing)}"
+        self._health.check(unless_within_s=_BRIEF_S if assign.follows_id else 0)
         try:
             if not self._health.problem:
-                self._journal.record_start(attempt.id)
+                self._journal.record_start(assign.attempt_id, assign.follows_id)
         except OSError as error:
             self._health.report(f"the worker cannot write to its data directory: {error.strerror}")
-        if self._health.problem:
-            self._end_without_running(attempt, Outcome.RETURNED, self._health.problem)
-            return
-        attempt.earlier_incident_count = self._health.incident_count
+        return self._health.problem
 
-        def on_progress(progress: Progress) -> None:
-            attempt.progress = progress
-            self._send(progress)
+    def _follow_lasting(self) -> None:
+        now = time.monotonic()
+        for attempt, started_at in list(self._new.items()):
+            if now - started_at < _BRIEF_S:
+                self._end_of_brief.set(started_at + _BRIEF_S - now, self._follow_lasting)
+                return
+            del self._new[attempt]
+            self._announce(attempt)
+            self._delivery.follow(attempt)
 
-        logger.info("started %s", label)
-        setup, spool = self._inventory.set_up(assign), self._journal.log_path(attempt.id)
-        execution = self._supervisor.start(assign, setup, spool, on_progress)
-        execution.result.add_done_callback(lambda _: self._on_result(attempt, execution))
-        execution.session_left.add_done_callback(
-            lambda done: self._on_session_left(attempt, done.result())
-        )
-        self._send(attempt.progress)
+    def _announce(self, attempt: Attempt) -> None:
+        if not attempt.is_announced:
+            attempt.is_announced = True
+            logger.info("started %s", attempt.label)
+            if attempt.progress is None:
+                self._on_progress(attempt, Progress(attempt.id))
+
+    def _on_progress(self, attempt: Attempt, progress: Progress) -> None:
+        attempt.progress = progress
+        self._delivery.tell(attempt)
+
+    def _on_acknowledged(self, attempt: Attempt) -> None:
+        attempt.is_acknowledged = True
+        if attempt.result:
+            self._delivery.report(attempt)
+            self._supervisor.release_session(attempt.id)
+            self._forget_if_done(attempt)
+        else:
+            self._interrupt(attempt, Outcome.CANCELED, "the server has no use for it")
 
     def _interrupt(
-        self, attempt: _Attempt, outcome: Outcome, reason: str, max_grace_s: float | None = None
+        self, attempt: Attempt, outcome: Outcome, reason: str, max_grace_s: float | None = None
     ) -> None:
-        if attempt.result is None:
+        if attempt.is_held:
+            self._return(attempt, reason)
+        elif attempt.result is None:
             attempt.interruption = attempt.interruption or (outcome, reason)
+            self._return(attempt.follower, reason)
             self._supervisor.cancel(attempt.id, max_grace_s)
         else:
             self._supervisor.end_session(attempt.id)
 
-    def _judge(self, attempt: _Attempt, execution: Execution) -> Finished:
+    def _judge(self, attempt: Attempt, execution: Execution) -> Finished:
         """The result, given what happened to the worker while the task ran."""
         health, result = self._health, execution.result.result()
         if result.outcome is Outcome.SUCCEEDED:
             health.on_success()
-            if not os.path.exists(execution.command.log_path):
-                return replace(result, message=_LOG_DELETED)
+            if result.message:  # perhaps of a deleted log, whose folder the next task needs
+                health.check()
         elif execution.is_hindered and result.outcome is not Outcome.FAILED:
             health.report(result.message)
         elif result.outcome is Outcome.FAILED and not execution.is_hindered:
@@ -230,7 +303,8 @@ class Attempts:
                 return replace(result, outcome=Outcome.LOST, message=message)
         return result
 
-    def _on_result(self, attempt: _Attempt, execution: Execution) -> None:
+    def _on_result(self, attempt: Attempt, execution: Execution) -> None:
+        self._new.pop(attempt, None)
         result = self._judge(attempt, execution)
         # A task that ended by itself just before it was interrupted keeps its true result.
         if attempt.interruption and result.outcome in (Outcome.CANCELED, Outcome.LOST):
@@ -245,70 +319,42 @@ class Attempts:
             self._supervisor.release_session(attempt.id)
         self._end(attempt, result)
 
-    def _on_session_left(self, attempt: _Attempt, error: str) -> None:
+    def _on_session_left(self, attempt: Attempt, error: str) -> None:
         attempt.session_error = error
         attempt.has_left_session.set()
         self._forget_if_done(attempt)
         self._on_change()
 
-    def _end_without_running(self, attempt: _Attempt, outcome: Outcome, message: str) -> None:
+    def _end_without_running(self, attempt: Attempt, outcome: Outcome, message: str) -> None:
         self._journal.add_note(attempt.id, message)
         self._end(attempt, Finished(attempt.id, outcome, message=message))
         self._on_session_left(attempt, "")
 
-    def _end(self, attempt: _Attempt, result: Finished) -> None:
-        cause = f" ({result.message})" if result.message else ""
-        logger.info("%s: %s%s", attempt.label, result.outcome, cause)
+    def _end(self, attempt: Attempt, result: Finished) -> None:
         self._journal.record_result(result)
         attempt.result = result
-        attempt.has_ended.set()
+        self._pass_on(attempt)  # first, since the slot is empty until then
+        if result.session_is_open and attempt.has_left_session.is_set():
+            attempt.result = replace(result, session_is_open=False)
+        self._delivery.finish(attempt)
+        is_routine = result.outcome is Outcome.SUCCEEDED and not attempt.is_announced
+        level = logging.DEBUG if is_routine and not result.message else logging.INFO
+        if logger.isEnabledFor(level):
+            cause = f" ({result.message})" if result.message else ""
+            logger.log(level, "%s: %s%s", attempt.label, result.outcome, cause)
 
-    async def _upload_output(self, attempt: _Attempt, spool: Path) -> int | None:
-        """Upload the log and previews until the task ends. Returns as `LogUploader.upload`."""
-        previews = PreviewWatch(self._previewer, attempt.id, spool)
-        upload = partial(
-            self._uploader.upload, attempt.id, spool, attempt.has_ended, attempt.is_log_wanted
-        )
-        try:
-            offset = await upload(on_read=previews.read_to)
-            await attempt.has_ended.wait()
-            timeout_s = _INTERRUPTED_PREVIEW_TIMEOUT_S if attempt.interruption else MAX_DELAY_S
-            if offset is not None and (note := await previews.finish(timeout_s)):
-                self._journal.add_note(attempt.id, note)
-                offset = await upload(offset)
-            return offset
-        finally:
-            previews.cancel()
-
-    async def _deliver(self, attempt: _Attempt) -> None:
-        spool = self._journal.log_path(attempt.id)
-        offset = await self._upload_output(attempt, spool)
-        assert attempt.result is not None
-        attempt.is_reported = True
-        self._send(attempt.result)
-        if not attempt.result.session_is_open:
-            return
-        if offset is not None:
-            await self._uploader.upload(
-                attempt.id, spool, attempt.has_left_session, attempt.is_log_wanted, offset
-            )
-        await attempt.has_left_session.wait()
-        error = attempt.session_error
-        message = error or attempt.result.message
-        attempt.result = replace(attempt.result, session_is_open=False, message=message)
-        if error:
-            logger.warning("%s: %s", attempt.label, error)
-            self._journal.record_result(attempt.result)
-        if not attempt.is_acknowledged:
-            self._send(attempt.result)
-        self._forget_if_done(attempt)
-
-    def _forget_if_done(self, attempt: _Attempt) -> None:
+    def _forget_if_done(self, attempt: Attempt) -> None:
         log_may_grow = attempt.result is None or attempt.result.session_is_open
         if log_may_grow or not attempt.is_acknowledged or not attempt.has_left_session.is_set():
             return
-        if attempt.delivery:
-            attempt.delivery.cancel()
-        del self._attempts[attempt.id]
-        self._journal.forget(attempt.id)
-        self._on_change()
+        if attempt.upload:
+            attempt.upload.cancel()
+        if self._attempts.pop(attempt.id, None):
+            self._journal.forget(attempt.id)
+            self._on_change()
+
+
+def _has_follower(attempt: Attempt) -> bool:
+    """One that was handed back leaves its place to another."""
+    follower = attempt.follower
+    return follower is not None and not (follower.result and follower.result.was_only_held)

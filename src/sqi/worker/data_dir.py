@@ -29,6 +29,7 @@ class DataDir:
         self.work_dir = prepare_work_dir(path, user)
         self.identity = Identity(path)
         self.journal = Journal(path)
+        locks.callback(self.journal.close)
         self.written_folders = (self.journal.folder, self.work_dir / "sessions")
         self._make_work_dir()
 

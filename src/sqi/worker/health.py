@@ -6,6 +6,7 @@ import logging
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -35,14 +36,19 @@ class Health:
         self.incident_count = 0  # with those that were mended at once
         self.last_incident = ""
         self._data_dir = data_dir
-        self._temporary_root = temporary_root
         self._on_change = on_change
         self._has_problem = asyncio.Event()
+        self._checked_at = 0.0
+        self._disk_folders = tuple(
+            dict.fromkeys([data_dir.path, data_dir.work_dir, temporary_root])
+        )
         self._pause_count = 0  # since a task last succeeded
 
-    def check(self, *, is_thorough: bool = False) -> None:
+    def check(self, *, is_thorough: bool = False, unless_within_s: float = 0) -> None:
         """Cheap enough for every task, unless it is thorough. Only `watch` clears a problem."""
-        if not self.problem:
+        now = time.monotonic()
+        if not self.problem and now - self._checked_at >= unless_within_s:
+            self._checked_at = now
             self._set_problem(self._find_problem(is_thorough))
 
     def report(self, cause: str) -> None:
@@ -91,7 +97,7 @@ class Health:
             if self._data_dir.restore():
                 logger.warning("folders in %s were deleted; made them again", path)
                 self._note_incident(f"the worker's folders in {path} were deleted")
-            for folder in dict.fromkeys([path, self._data_dir.work_dir, self._temporary_root]):
+            for folder in self._disk_folders:
                 if (disk := Disk(folder)).is_full:
                     return disk.complaint
             if is_thorough:

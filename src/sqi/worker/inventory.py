@@ -32,15 +32,22 @@ class Inventory:
         if excess := find_excess(self.profile):
             raise InputError(excess)
         self._offer = make_offer(self.profile)
+        self._last_met: tuple[object, ...] = ()
         _log_new_warnings(self.scan, None)
 
     def missing_for(self, assign: Assign) -> list[str]:
         """What the task needs and this worker has lost since the server last heard of it."""
+        question = (self.profile, assign.requirements, assign.allotment.gpu_ids)
+        if question == self._last_met:
+            return []
         gpu_ids = {gpu.id for gpu in self.profile.gpus}
-        return [
+        missing = [
             *(mismatch.need.name for mismatch in find_mismatches(assign.requirements, self._offer)),
             *(f"GPU {gpu_id}" for gpu_id in assign.allotment.gpu_ids if gpu_id not in gpu_ids),
         ]
+        if not missing:
+            self._last_met = question
+        return missing
 
     def set_up(self, assign: Assign) -> TaskSetup:
         return set_up_task(assign, self.profile, self.scan.hardware.gpus.value)

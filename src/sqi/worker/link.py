@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from collections import deque
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from typing import NoReturn, Protocol
 
 import httpx
@@ -36,6 +37,8 @@ from sqi.protocol.link import (
     decode_server_frame,
     encode_frame,
 )
+from sqi.protocol.plan_memory import PlanMemory
+from sqi.worker.deadline import Deadline
 from sqi.worker.servers import Servers, retry_pause_s
 
 logger = logging.getLogger(__name__)
@@ -57,6 +60,8 @@ class Listener(Protocol):
 
     def on_message(self, message: AttemptMessage) -> None: ...
 
+    def on_link_lost(self) -> None: ...
+
     def on_lease_end(self) -> None:
         """The server may be about to give this worker's tasks to others."""
 
@@ -69,6 +74,7 @@ def _lease_s(welcome: Welcome) -> float:
 class Link:
     def __init__(self, servers: Servers) -> None:
         self.is_up = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
         self._servers = servers
         self._problem = ""
         self._must_reconnect = False
@@ -82,6 +88,12 @@ class Link:
         self._lease_s = 0.0
         self._lease_end: asyncio.TimerHandle | None = None
 
+    @property
+    def has_lease(self) -> bool:
+        """Whether the link is up, and the server cannot have given this worker's tasks away."""
+        end = self._lease_end
+        return self.is_up.is_set() and end is not None and self._loop.time() < end.when()
+
     def send(self, message: WorkerMessage) -> None:
         """Dropped while the link is down: `on_welcome` sends the current state again."""
         if not self.is_up.is_set():
@@ -90,9 +102,7 @@ class Link:
         if not isinstance(message, Progress):
             self._should_flush.set()
         elif self._flush_timer is None:  # a very short task's result may share the frame
-            self._flush_timer = asyncio.get_running_loop().call_later(
-                _PROGRESS_DELAY_S, self._on_flush_timer
-            )
+            self._flush_timer = self._loop.call_later(_PROGRESS_DELAY_S, self._on_flush_timer)
 
     def announce(self, problem: str) -> None:
         """Put this in every heartbeat, and send one now."""
@@ -106,14 +116,14 @@ class Link:
             self._should_flush.set()
 
     def _send_heartbeat(self) -> None:
-        self._unanswered_at.append(asyncio.get_running_loop().time())
+        self._unanswered_at.append(self._loop.time())
         self.send(Heartbeat(self._problem))
 
     async def store_log(self, piece: LogPiece) -> LogStored:
         """The answer has no size if the link is down, or breaks."""
         if not self.is_up.is_set():
             return LogStored(piece.attempt_id)
-        self._log_answers[piece.attempt_id] = asyncio.get_running_loop().create_future()
+        self._log_answers[piece.attempt_id] = self._loop.create_future()
         self.send(piece)
         return await self._log_answers[piece.attempt_id]
 
@@ -169,10 +179,11 @@ class Link:
             close_timeout=0.5,
             max_size=MAX_SERVER_FRAME_BYTES,
         ) as socket:
-            self._unanswered_at = deque([asyncio.get_running_loop().time()])
+            self._unanswered_at = deque([self._loop.time()])
             with suppress(ConnectionClosed):  # a quick server's refusal is still there to be read
                 await socket.send(encode_frame([listener.hello()]))
-            refusal = await self._receive_loop(socket, listener)
+            async with asyncio.timeout(None) as limit:
+                refusal = await self._receive_loop(socket, listener, lambda: limit.reschedule(0))
         if refusal.kind is not RefusalKind.UNKNOWN_CREDENTIAL:
             raise SqiError(f"{url} refused this worker: {refusal.message}")
         self._servers.require_enrollment()
@@ -180,13 +191,15 @@ class Link:
             raise UnavailableError(f"{url} no longer knows this worker; enrolling again")
         logger.info("%s does not know this worker; enrolling again", url)
 
-    async def _receive_loop(self, socket: ClientConnection, listener: Listener) -> Refusal:
-        sender = None
+    async def _receive_loop(
+        self, socket: ClientConnection, listener: Listener, time_out: Callable[[], None]
+    ) -> Refusal:
+        sender, silence, plans = None, Deadline(), PlanMemory()
         silence_limit_s = _WELCOME_TIMEOUT_S
         try:
             while True:
-                async with asyncio.timeout(silence_limit_s):
-                    frame = await socket.recv(decode=False)
+                silence.set(silence_limit_s, time_out)
+                frame = await socket.recv(decode=False)
                 try:
                     messages = decode_server_frame(frame)
                 except msgspec.DecodeError as error:
@@ -195,9 +208,11 @@ class Link:
                         "Install the same version of sqi-farm here as on the server."
                     ) from None
                 for message in messages:
-                    if isinstance(message, Refusal):
+                    if isinstance(message, Assign):
+                        listener.on_message(plans.restore(message))
+                    elif isinstance(message, Refusal):
                         return message
-                    if isinstance(message, Welcome):
+                    elif isinstance(message, Welcome):
                         silence_limit_s = message.silence_limit_s or message.worker_timeout_s
                         sender = sender or asyncio.create_task(
                             self._send_loop(socket, message.heartbeat_interval_s)
@@ -214,6 +229,7 @@ class Link:
                     else:
                         listener.on_message(message)
         finally:
+            silence.close()
             self.is_up.clear()
             self._must_reconnect = False
             self._outbox.clear()
@@ -221,13 +237,14 @@ class Link:
                 self._on_log_stored(LogStored(attempt_id))
             if sender:
                 sender.cancel()
+                listener.on_link_lost()
 
     def _renew_lease(self, listener: Listener) -> None:
         """Counted from when the answered message was sent, the earliest that it can arrive."""
         if self._unanswered_at:
             if self._lease_end:
                 self._lease_end.cancel()
-            self._lease_end = asyncio.get_running_loop().call_at(
+            self._lease_end = self._loop.call_at(
                 self._unanswered_at.popleft() + self._lease_s, listener.on_lease_end
             )
 
@@ -239,16 +256,18 @@ class Link:
         listener.on_welcome()
 
     async def _send_loop(self, socket: ClientConnection, heartbeat_interval_s: float) -> None:
-        now = asyncio.get_running_loop().time
-        heartbeat_at = now() + heartbeat_interval_s
-        with suppress(ConnectionClosed):  # the receive loop sees it too, and handles it
+        next_heartbeat = Deadline()
+
+        def beat() -> None:
+            next_heartbeat.set(heartbeat_interval_s, beat)
+            if self.is_up.is_set():
+                self._send_heartbeat()
+
+        next_heartbeat.set(heartbeat_interval_s, beat)
+        # The receive loop sees a closed connection too, and handles it.
+        with suppress(ConnectionClosed), closing(next_heartbeat):
             while True:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout_at(heartbeat_at):
-                        await self._should_flush.wait()
-                if now() >= heartbeat_at:
-                    heartbeat_at = now() + heartbeat_interval_s
-                    self._send_heartbeat()
+                await self._should_flush.wait()
                 self._should_flush.clear()
                 while batch := self._outbox[:_MAX_MESSAGES_PER_FRAME]:
                     del self._outbox[: len(batch)]

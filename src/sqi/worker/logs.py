@@ -3,10 +3,10 @@
 import asyncio
 import errno
 import logging
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import quote
 
 import httpx
@@ -35,7 +35,7 @@ class LogUploader:
     async def upload(
         self,
         attempt_id: str,
-        spool: Path,
+        spool: str,
         complete: asyncio.Event,
         wanted: asyncio.Event,
         offset: int = 0,
@@ -78,9 +78,7 @@ class LogUploader:
             elif is_complete:
                 return offset
             if not has_backlog:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(SHORTEST_LOG_PAUSE_S):
-                        await complete.wait()
+                await wait_at_most(complete, SHORTEST_LOG_PAUSE_S)
 
     async def _send(self, attempt_id: str, offset: int, chunk: bytes) -> LogReceipt | None:
         """None if the server will take no more."""
@@ -105,12 +103,19 @@ class LogUploader:
         return msgspec.json.decode(response.content, type=LogReceipt)
 
 
-def read_chunk(spool: Path, offset: int, is_complete: bool) -> bytes | None:
+async def wait_at_most(event: asyncio.Event, timeout_s: float) -> None:
+    if not event.is_set():
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                await event.wait()
+
+
+def read_chunk(spool: str, offset: int, is_complete: bool) -> bytes | None:
     """The next whole lines, so that a reader never meets half a character. None means later."""
     try:
-        if spool.stat().st_size <= offset:
+        if os.stat(spool).st_size <= offset:
             return b""
-        with spool.open("rb") as file:
+        with open(spool, "rb") as file:
             file.seek(offset)
             chunk = file.read(MAX_LOG_UPLOAD_BYTES)
     except OSError as error:

@@ -4,14 +4,14 @@ import asyncio
 import os
 import re
 from collections import deque
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from urllib.parse import quote
 
 import httpx
 
 from sqi.protocol.link import MAX_PREVIEW_NAME_CHARS, MAX_PREVIEWS, PREVIEW_PATH
 from sqi.worker.logs import read_chunk
-from sqi.worker.previews.decoder import Decoder, PreviewError
+from sqi.worker.previews.decoder import Decoders, PreviewError
 from sqi.worker.servers import Servers, is_transient, problem_detail, retry_pause_s
 
 _ANNOUNCEMENT = re.compile(rb"\nsqi_preview:([^\n]*)")
@@ -27,13 +27,10 @@ class Previewer:
         self, servers: Servers, link_is_up: asyncio.Event, variables: dict[str, str], user: str
     ) -> None:
         self.link_is_up = link_is_up
-        self.decoder_slots = asyncio.Semaphore(max(2, (os.cpu_count() or 1) // _CORES_PER_DECODER))
+        self.decoders = Decoders(
+            variables, user, max(2, (os.cpu_count() or 1) // _CORES_PER_DECODER)
+        )
         self._servers = servers
-        self._variables = variables
-        self._user = user
-
-    def new_decoder(self) -> Decoder:
-        return Decoder(self._variables, self._user)
 
     async def upload(self, attempt_id: str, number: int, name: str, jpeg: bytes) -> None:
         path = PREVIEW_PATH.format(attempt_id=quote(attempt_id, safe=""), number=number)
@@ -57,7 +54,7 @@ class Previewer:
 class PreviewWatch:
     """The previews of one attempt. Nothing runs until an image is announced."""
 
-    def __init__(self, previewer: Previewer, attempt_id: str, spool: Path) -> None:
+    def __init__(self, previewer: Previewer, attempt_id: str, spool: str) -> None:
         self._previewer = previewer
         self._attempt_id = attempt_id
         self._spool = spool
@@ -103,21 +100,15 @@ class PreviewWatch:
             making.cancel()
 
     async def _make_all(self) -> None:
-        while self._waiting:  # more may come while the decoder closes
-            decoder = self._previewer.new_decoder()
-            try:
-                while self._waiting:
-                    await self._make(decoder, *self._waiting[0])
-                    self._waiting.popleft()
-            finally:
-                await decoder.close()
+        while self._waiting:
+            await self._make(*self._waiting[0])
+            self._waiting.popleft()
 
-    async def _make(self, decoder: Decoder, number: int, path: str) -> None:
+    async def _make(self, number: int, path: str) -> None:
         try:
             if not os.path.isabs(path):
                 raise PreviewError("the path is not absolute")
-            async with self._previewer.decoder_slots:
-                jpeg = await decoder.make_preview(path)
+            jpeg = await self._previewer.decoders.make_preview(path)
             await self._previewer.upload(self._attempt_id, number, self._name_of(path), jpeg)
             self._made_count += 1
         except PreviewError as error:

@@ -1,6 +1,5 @@
 """Sessions between tasks, with the test in the server's place."""
 
-import asyncio
 import sys
 
 import psutil
@@ -10,12 +9,9 @@ from msgspec.structs import replace
 from sqi.model.matching.requirements import AttributeNeed, Requirements
 from sqi.model.states import Outcome
 from sqi.protocol.link import Acknowledge, EndSession, Finished, ProfileChanged, Stop
-from sqi.worker.attempts import Attempts
-from sqi.worker.config import WorkerConfig, WorkerSection
 from sqi.worker.data_dir import hold_data_dir
-from sqi.worker.health import Health
-from sqi.worker.inventory import Inventory
-from sqi.worker.preview_upload import Previewer
+from sqi.worker.journal import Journal
+from tests.support.stand_in_server import Server
 from tests.support.supervisor_bench import Bench, assignment, environment, living, shell_step
 
 pytestmark = [
@@ -85,48 +81,6 @@ def test_session_does_not_wait_long_for_a_silent_server(tmp_path):
         assert attempt.log == "in\ntask\nout\n"
 
 
-class Server:
-    """Takes the messages and logs of real Attempts."""
-
-    def __init__(self, bench, data_dir):
-        self.bench = bench
-        self.logs = {}
-        self.heard = []
-        self.journal = data_dir.journal
-        health = Health(data_dir, data_dir.path, lambda: None)
-        config = WorkerConfig(worker=WorkerSection(data_dir=data_dir.path))
-        inventory = Inventory(config, lambda: config)
-        previewer = Previewer(None, asyncio.Event(), {}, "")  # these tasks announce no image
-        self.attempts = Attempts(
-            self.journal,
-            bench.supervisor,
-            inventory,
-            health,
-            self,
-            previewer,
-            self.hear,
-            lambda: None,
-        )
-
-    async def upload(self, attempt_id, spool, complete, wanted, offset=0, on_read=None):
-        await complete.wait()
-        await asyncio.sleep(0.01)
-        self.logs[attempt_id] = self.logs.get(attempt_id, "") + spool.read_text()[offset:]
-        return len(self.logs[attempt_id])
-
-    def hear(self, message):
-        if isinstance(message, Finished | ProfileChanged):
-            self.heard.append(message)
-
-    def say(self, *frame):
-        self.bench.call(lambda: [self.attempts.on_message(message) for message in frame])
-
-    def ask(self, *frame):
-        self.say(*frame)
-        self.bench.until(lambda: self.heard)
-        return self.heard.pop(0)
-
-
 @pytest.fixture
 def server(bench, tmp_path):
     with hold_data_dir(tmp_path, None) as data_dir:
@@ -140,13 +94,13 @@ def server(bench, tmp_path):
 @pytest.mark.parametrize("ending", [EndSession("b"), Stop("b", "canceled"), "drain"])
 def test_last_task_is_reported_again_once_the_exit_is_in_its_log(server, ending):
     assert server.ask(assignment("a", TASK, **LICENCE)).session_is_open
-    assert not server.journal.recover()["a"].session_is_open
+    assert not Journal(server.journal.folder.parent).recover()["a"].session_is_open
     assert server.ask(Acknowledge("a"), assignment("b", TASK, **LICENCE)).session_is_open
     if ending == "drain":
         server.attempts.drain()
     else:
         server.say(ending)
-    assert server.ask() == Finished("b", Outcome.SUCCEEDED, 0)
+    assert replace(server.ask(), usage=None) == Finished("b", Outcome.SUCCEEDED, 0)
     assert server.logs == {"a": "in\ntask\n", "b": "task\nout\n"}
     server.say(Acknowledge("b"))
 

@@ -9,22 +9,26 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import cast
 
 import psutil
 
-from sqi.protocol.link import MAX_WORKER_FRAME_BYTES, Progress
+from sqi.protocol.link import Progress
+from sqi.worker.deadline import Deadline
 from sqi.worker.execution.runner.messages import (
     NO_THREAD_STATUS,
     Alive,
     CancelAttempt,
     CloseSession,
     Command,
+    CommandEncoder,
     Report,
     RunAttempt,
     decode_report,
-    encode_line,
 )
+from sqi.worker.execution.runner_pipes import RunnerPipes
 from sqi.worker.execution.spools import send_spool
 from sqi.worker.execution.task_user import TaskUser, make_work_dir
 from sqi.worker.execution.watchdog import Patience, Watchdog
@@ -35,24 +39,25 @@ _KILL_TIMEOUT_S = 5.0  # a process stuck on a dead mount cannot die, and must no
 class RunnerProcess:
     def __init__(
         self,
-        process: asyncio.subprocess.Process,
+        process: asyncio.SubprocessTransport,
+        pipes: RunnerPipes,
         sessions_dir: Path,
         spools: socket.socket | None,
         patience: Patience,
     ) -> None:
-        assert process.stdin is not None
-        assert process.stdout is not None
-        self.process = process
+        self.pid = process.get_pid()
         self.sessions_dir = sessions_dir
         self.watchdog = Watchdog(patience, self.kill)
         self.has_taken_order = False  # the latest; if not, it has done nothing about it
         self.has_ever_answered = False
-        self._commands = process.stdin
-        self._reports = process.stdout
+        self._process = process
+        self._pipes = pipes
+        self._commands = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
+        self._encoder = CommandEncoder()
         self._spools = spools
         self._is_killed = asyncio.Event()
         self._log_path = ""
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer = Deadline()
 
     @classmethod
     async def spawn(
@@ -78,14 +83,15 @@ class RunnerProcess:
                 os.chown(sessions_dir, user.uid, user.gid)
                 ours, theirs = socket.socketpair()
                 ours.setblocking(False)
-            process = await asyncio.create_subprocess_exec(
+            process, pipes = await asyncio.get_running_loop().subprocess_exec(
+                RunnerPipes,
                 *(sys.executable, "-P", "-m", "sqi.worker.execution.runner"),
                 *(str(sessions_dir), str(temporary_root)),
                 *((user.name, str(theirs.fileno())) if user and theirs else ()),
                 pass_fds=[theirs.fileno()] if theirs else (),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                limit=MAX_WORKER_FRAME_BYTES,  # a result's line lists its outputs
+                stderr=None,
                 env=variables,
                 # Out of reach of the terminal's Ctrl-C, which is for the agent to act on.
                 start_new_session=True,
@@ -99,7 +105,11 @@ class RunnerProcess:
         finally:
             if theirs:
                 theirs.close()
-        return cls(process, sessions_dir, ours, patience)
+        return cls(process, pipes, sessions_dir, ours, patience)
+
+    @property
+    def exit_status(self) -> int | None:
+        return self._process.get_returncode()
 
     def send(self, command: Command) -> None:
         """Never blocks. A runner that does not read is killed at the order's deadline."""
@@ -116,7 +126,7 @@ class RunnerProcess:
             self.watchdog.on_order()
             if self._spools:
                 send_spool(self._spools, self._log_path)
-        self._commands.write(encode_line(command))
+        self._commands.write(self._encoder.encode(command))
 
     def shut_down(self) -> None:
         """The runner kills whatever it has started, and exits."""
@@ -138,12 +148,15 @@ class RunnerProcess:
         finally:
             for task in tasks:
                 task.cancel()
-            self.stop_timer()
+            self._pipes.output_end.cancel()
+            self._timer.close()
             self._commands.close()
             self.watchdog.close()
+            if self.exit_status is not None:
+                self._process.close()
             if self._spools:
                 self._spools.close()
-        status = self.process.returncode
+        status = self.exit_status
         if status is None or self.watchdog.has_fired:
             return "stopped answering"
         if status == NO_THREAD_STATUS:
@@ -153,71 +166,41 @@ class RunnerProcess:
     @property
     def is_usable(self) -> bool:
         is_ending = self._commands.is_closing() or self._is_killed.is_set()
-        return not is_ending and self.sessions_dir.is_dir()
+        return not is_ending and os.path.isdir(self.sessions_dir)
 
     async def _read(self, on_report: Callable[[Report], None]) -> None:
-        while (line := await self._reports.readline()).endswith(b"\n"):
-            report = decode_report(line)
-            if isinstance(report, Alive):
-                self.has_taken_order = self.has_ever_answered = True
-                self.watchdog.on_alive(report)
-                continue
-            if not isinstance(report, Progress):
-                self.watchdog.on_done()
-            on_report(report)
+        self._pipes.listen(self._process, partial(self._on_line, on_report))
+        await self._pipes.output_end
         self.shut_down()
-        await self.process.wait()
+        await self._pipes.has_exited.wait()
+
+    def _on_line(self, on_report: Callable[[Report], None], line: bytes) -> None:
+        report = decode_report(line)
+        if isinstance(report, Alive):
+            self.has_taken_order = self.has_ever_answered = True
+            self.watchdog.on_alive(report)
+            return
+        if not isinstance(report, Progress):
+            self.watchdog.on_done()
+        on_report(report)
 
     def set_timer(self, delay_s: float, callback: Callable[[], None]) -> None:
         """Call `callback` after the delay. A runner has one timer, so this replaces any other."""
-        self.stop_timer()
-        self._timer = asyncio.get_running_loop().call_later(delay_s, callback)
+        self._timer.set(delay_s, callback)
 
     def stop_timer(self) -> None:
-        if self._timer:
-            self._timer.cancel()
+        self._timer.clear()
 
     def kill(self) -> None:
         self._is_killed.set()
-        if self.process.returncode is None:
+        if self.exit_status is None:
             tasks = []
             with suppress(psutil.Error, OSError):
                 # Listed first: on macOS the tasks cannot be found once their runner is gone.
-                tasks = psutil.Process(self.process.pid).children(recursive=True)
+                tasks = psutil.Process(self.pid).children(recursive=True)
             with suppress(OSError):
                 # Not `process.kill`, which could take the exit status from the event loop.
-                os.kill(self.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+                os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
             for task in tasks:
                 with suppress(psutil.Error, OSError):
                     task.kill()
-
-
-class KeptSession:
-    """A session between two tasks. It belongs to the last attempt until it is released."""
-
-    def __init__(
-        self, runner: RunnerProcess, last_command: RunAttempt, session_left: asyncio.Future[str]
-    ) -> None:
-        self.runner = runner
-        self.last_command = last_command
-        self.session_left = session_left
-        self.is_released = False
-        self.is_ending = False
-
-    def can_take(self, command: RunAttempt) -> bool:
-        last, wanted = self.last_command.assign, command.assign
-        return (
-            self.is_released
-            and not self.is_ending
-            and (wanted.job_id, wanted.step_id) == (last.job_id, last.step_id)
-            and wanted.plan == last.plan
-            and wanted.path_rules == last.path_rules
-            and command.variables == self.last_command.variables
-            and self.runner.is_usable
-        )
-
-    def end(self) -> None:
-        if not self.is_ending:
-            self.is_ending = True
-            self.runner.stop_timer()
-            self.runner.send(CloseSession())

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,8 @@ from msgspec.structs import replace
 
 from sqi.model.states import Outcome
 from sqi.protocol.link import Assign, Finished, Progress, StallLimit
+from sqi.worker.execution.execution import Execution, KeptSession
+from sqi.worker.execution.gpu_memory import GpuMeter
 from sqi.worker.execution.processes import (
     adopted_orphans,
     kill_all,
@@ -28,7 +30,7 @@ from sqi.worker.execution.runner.messages import (
     SessionClosed,
     SessionKept,
 )
-from sqi.worker.execution.runner_process import KeptSession, RunnerProcess
+from sqi.worker.execution.runner_process import RunnerProcess
 from sqi.worker.execution.task_environment import TaskSetup, inherited_variables
 from sqi.worker.execution.task_user import TaskUser
 from sqi.worker.execution.temporary_folders import find_temporary_root, remove_runner_folders
@@ -39,37 +41,9 @@ logger = logging.getLogger(__name__)
 IDLE_RUNNER_TIMEOUT_S = 120.0  # a new runner costs half a second, and an idle one some 50 MB
 # How long a session, with whatever licence it holds, waits for the server and for a next task.
 ANSWER_TIMEOUT_S = 10.0
+_ANSWER_TIMEOUT_COUNT = 12  # for a server that is slow, but in touch
 NEXT_TASK_TIMEOUT_S = 1.0
 _CLOSE_TIMEOUT_S = 2.0
-
-
-class Execution:
-    """One attempt, from `Supervisor.start` until it has a result."""
-
-    def __init__(self, command: RunAttempt, on_progress: Callable[[Progress], None]) -> None:
-        loop = asyncio.get_running_loop()
-        # Set once the task's output is in the log, and its processes are gone.
-        self.result: asyncio.Future[Finished] = loop.create_future()
-        # Set, never before `result`, once the session has ended or gone to another task, so the
-        # log is complete. Its value is the error from ending the session, or "".
-        self.session_left: asyncio.Future[str] = loop.create_future()
-        self.command = command
-        self.on_progress = on_progress
-        self.runner: RunnerProcess | None = None
-        self.cancel: CancelAttempt | None = None
-        self.is_hindered = False  # the state of the worker decided the result
-
-    def finish(self, result: Finished) -> None:
-        self.result.set_result(result)
-        self.session_left.set_result("")
-
-    def end(self, outcome: Outcome, message: str, *, is_stalled: bool = False) -> None:
-        attempt_id = self.command.assign.attempt_id
-        self.finish(Finished(attempt_id, outcome, message=message, is_stalled=is_stalled))
-
-    def hand_back(self, cause: str) -> None:
-        self.is_hindered = True
-        self.end(Outcome.RETURNED, f"the worker cannot start a runner process: {cause}")
 
 
 class Supervisor:
@@ -86,6 +60,8 @@ class Supervisor:
         self.user = user
         self.temporary_root = find_temporary_root(fallback=self._sessions_root)
         self._patience = patience or Patience()
+        self.is_server_in_touch: Callable[[], bool] = lambda: False
+        self._gpus = GpuMeter()
         self._is_closed = False
         self._idle_timeout_s = idle_timeout_s
         self._answer_timeout_s = answer_timeout_s
@@ -108,26 +84,32 @@ class Supervisor:
         self,
         assign: Assign,
         setup: TaskSetup,
-        log_path: Path,
+        log_path: Path | str,
         on_progress: Callable[[Progress], None],
+        on_result: Callable[[Execution], None] | None = None,
+        on_session_left: Callable[[str], None] | None = None,
     ) -> Execution:
+        """An attempt that follows another takes that one's place, and its session if it can."""
         variables = setup.variables_over(self.variables["PATH"])
-        execution = Execution(RunAttempt(assign, variables, str(log_path), setup.note), on_progress)
+        command = RunAttempt(assign, variables, str(log_path), setup.note, setup.task_variables)
+        execution = Execution(command, on_progress, on_result, on_session_left)
         self._executions[assign.attempt_id] = execution
-        execution.result.add_done_callback(lambda _: self._executions.pop(assign.attempt_id))
-        self._waiting.append(execution)
-        # Deferred, since the rest of the server's frame may release the session that it needs.
-        asyncio.get_running_loop().call_soon(self._dispatch)
+        if session := self._session_of(assign.follows_id):
+            self._release(session)
+        if not self._continue_session(execution, [session] if session else self._sessions.values()):
+            self._waiting.append(execution)
+            # Deferred, since the rest of the server's frame may release the session that it needs.
+            asyncio.get_running_loop().call_soon(self._dispatch)
         return execution
 
     def cancel(self, attempt_id: str, max_grace_s: float | None = None) -> None:
         cancel = CancelAttempt(attempt_id, max_grace_s)
         execution = self._executions.get(attempt_id)
-        if execution is None or execution.result.done():
+        if execution is None:
             return
         if execution in self._waiting:
             self._waiting.remove(execution)
-            execution.end(Outcome.CANCELED, "")
+            self._finish(execution, execution.ending(Outcome.CANCELED, ""))
         # A repeated request must not send the task its notice again.
         elif execution.cancel is None or max_grace_s is not None:
             execution.cancel = cancel
@@ -136,7 +118,7 @@ class Supervisor:
 
     def limit_stall(self, limit: StallLimit) -> None:
         execution = self._executions.get(limit.attempt_id)
-        if execution is None or execution.result.done():
+        if execution is None:
             return
         # For a runner that it has yet to get.
         assign = replace(execution.command.assign, stall_timeout_s=limit.stall_timeout_s)
@@ -146,18 +128,13 @@ class Supervisor:
 
     def kill(self, attempt_id: str) -> None:
         self.cancel(attempt_id, max_grace_s=0)  # enough for one that has no runner yet
-        if (
-            (execution := self._executions.get(attempt_id))
-            and execution.runner
-            and not execution.result.done()
-        ):
+        if (execution := self._executions.get(attempt_id)) and execution.runner:
             execution.runner.kill()
 
     def release_session(self, attempt_id: str) -> None:
         """The server has freed the attempt's resources, so its session may be reused or ended."""
-        if (session := self._session_of(attempt_id)) and not session.is_released:
-            session.is_released = True
-            session.runner.set_timer(NEXT_TASK_TIMEOUT_S, session.end)
+        if session := self._session_of(attempt_id):
+            self._release(session)
 
     def end_session(self, attempt_id: str) -> None:
         if session := self._session_of(attempt_id):
@@ -167,12 +144,13 @@ class Supervisor:
         """Kill every runner and its task. Only sessions between tasks get time to exit."""
         self._is_closed = True
         while self._waiting:
-            self._waiting.pop().end(Outcome.LOST, "the worker stopped")
+            execution = self._waiting.pop()
+            self._finish(execution, execution.ending(Outcome.LOST, "the worker stopped"))
         kept = [session for session in self._sessions.values() if not session.is_ending]
         for session in kept:
             session.end()
         if kept:
-            await asyncio.wait([session.session_left for session in kept], timeout=_CLOSE_TIMEOUT_S)
+            await asyncio.wait([it.last.session_left for it in kept], timeout=_CLOSE_TIMEOUT_S)
         async with self._spawn_lock:
             for runner in self._runners:
                 runner.shut_down()
@@ -185,19 +163,46 @@ class Supervisor:
         await asyncio.gather(*self._runner_tasks)
 
     def _session_of(self, attempt_id: str) -> KeptSession | None:
-        sessions = self._sessions.values()
-        return next(
-            (it for it in sessions if it.last_command.assign.attempt_id == attempt_id), None
-        )
+        for session in self._sessions.values():
+            if session.last.attempt_id == attempt_id:
+                return session
+        return None
+
+    def _release(self, session: KeptSession) -> None:
+        if not session.is_released:
+            session.is_released = True
+            session.runner.set_timer(NEXT_TASK_TIMEOUT_S, session.end)
+
+    def _await_answer(self, session: KeptSession, timeouts_left: int) -> None:
+        if timeouts_left == _ANSWER_TIMEOUT_COUNT or (timeouts_left and self.is_server_in_touch()):
+            again = partial(self._await_answer, session, timeouts_left - 1)
+            session.runner.set_timer(self._answer_timeout_s, again)
+        else:
+            session.end()
+
+    def _continue_session(self, execution: Execution, sessions: Iterable[KeptSession]) -> bool:
+        for session in sessions:
+            if session.can_take(execution.command):
+                del self._sessions[session.runner]
+                self._assign(execution, session.runner)
+                session.last.leave_session()
+                return True
+        return False
+
+    def _finish(self, execution: Execution, result: Finished) -> None:
+        del self._executions[execution.attempt_id]
+        execution.set_result(result)
+        execution.leave_session()
+
+    def _hand_back(self, execution: Execution, cause: str) -> None:
+        execution.is_hindered = True
+        message = f"the worker cannot start a runner process: {cause}"
+        self._finish(execution, execution.ending(Outcome.RETURNED, message))
 
     def _dispatch(self) -> None:
         for execution in list(self._waiting):
-            if session := next(
-                (it for it in self._sessions.values() if it.can_take(execution.command)), None
-            ):
+            if self._continue_session(execution, self._sessions.values()):
                 self._waiting.remove(execution)
-                self._sessions.pop(session.runner).session_left.set_result("")
-                self._assign(execution, session.runner)
         if not self._waiting:
             return
         # These must end first: the server may have given their licences and memory to the
@@ -218,6 +223,7 @@ class Supervisor:
         runner.stop_timer()
         execution.runner, self._busy[runner] = runner, execution
         runner.send(execution.command)
+        self._gpus.begin(runner.pid, execution.command.assign)
         if execution.cancel:
             runner.send(execution.cancel)
 
@@ -239,22 +245,21 @@ class Supervisor:
                 self._busy[runner].on_progress(report)
             case Finished():
                 self._mark_idle(runner)
-                self._busy.pop(runner).finish(report)
+                self._finish(self._busy.pop(runner), self._gpus.end(runner.pid, report))
             case Hindered():
                 runner.shut_down()  # its folder or its limits may be what is wrong
                 execution = self._busy.pop(runner)
                 execution.is_hindered = True
-                execution.finish(report.result)
+                self._finish(execution, self._gpus.end(runner.pid, report.result))
             case SessionKept():
                 execution = self._busy.pop(runner)
-                session = self._sessions[runner] = KeptSession(
-                    runner, execution.command, execution.session_left
-                )
-                runner.set_timer(self._answer_timeout_s, session.end)
-                execution.result.set_result(report.result)
+                session = self._sessions[runner] = KeptSession(runner, execution)
+                self._await_answer(session, _ANSWER_TIMEOUT_COUNT)
+                del self._executions[execution.attempt_id]
+                execution.set_result(self._gpus.end(runner.pid, report.result))
             case SessionClosed():
                 self._mark_idle(runner)
-                self._sessions.pop(runner).session_left.set_result(report.error)
+                self._sessions.pop(runner).last.leave_session(report.error)
                 self._dispatch()
 
     async def _manage_runner(self, first: Execution) -> None:
@@ -270,44 +275,49 @@ class Supervisor:
                 )
                 self._runners.add(runner)
         except (OSError, RuntimeError) as error:  # the latter for a thread that cannot start
-            first.hand_back(str(error))
+            self._hand_back(first, str(error))
             return
         self._assign(first, runner)
         how = await runner.follow(partial(self._on_report, runner))
+        self._gpus.forget(runner.pid)
         if runner in self._idle:
             self._idle.remove(runner)
         if session := self._sessions.get(runner):
             session.is_ending = True
         async with self._spawn_lock:
             self._runners.remove(runner)
-            if runner.process.returncode != 0 or os.path.lexists(runner.sessions_dir):
+            if runner.exit_status != 0 or os.path.lexists(runner.sessions_dir):
                 await self._clean_up_after(runner)
         if execution := self._busy.pop(runner, None):
             self._on_runner_lost(execution, runner, how)
         if session := self._sessions.pop(runner, None):
             runner.stop_timer()
             message = f"the environments were not exited: the worker's runner process {how}"
-            session.session_left.set_result(message)
+            session.last.leave_session(message)
         self._dispatch()
 
     def _on_runner_lost(self, execution: Execution, runner: RunnerProcess, how: str) -> None:
         watchdog = runner.watchdog
         if execution.cancel and (watchdog.has_fired or not runner.has_taken_order):
-            execution.end(Outcome.CANCELED, "")
+            self._finish(execution, execution.ending(Outcome.CANCELED, ""))
         elif watchdog.has_fired and watchdog.is_for_timeout:
             execution.is_hindered = True
             message = f"{watchdog.stall_cause or TIMED_OUT}, and the worker's runner process {how}"
-            execution.end(Outcome.FAILED, message, is_stalled=bool(watchdog.stall_cause))
+            is_stalled = bool(watchdog.stall_cause)
+            self._finish(
+                execution, execution.ending(Outcome.FAILED, message, is_stalled=is_stalled)
+            )
         elif runner.has_taken_order or self._is_closed:
-            execution.end(Outcome.LOST, f"the worker's runner process {how}")
+            message = f"the worker's runner process {how}"
+            self._finish(execution, execution.ending(Outcome.LOST, message))
         elif runner.has_ever_answered:  # it ended between tasks, so another can take this one
             execution.runner = None
             self._waiting.insert(0, execution)
         else:
-            execution.hand_back(f"it {how}")
+            self._hand_back(execution, f"it {how}")
 
     async def _clean_up_after(self, dead: RunnerProcess) -> None:
-        live_pids = {runner.process.pid for runner in self._runners}
+        live_pids = {runner.pid for runner in self._runners}
 
         def clean_up() -> None:
             self._clear_sessions(

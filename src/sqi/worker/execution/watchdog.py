@@ -1,9 +1,9 @@
 """The deadline of whatever the agent is waiting for from one runner."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from sqi.worker.deadline import Deadline
 from sqi.worker.execution.runner.messages import Alive
 
 
@@ -22,10 +22,9 @@ class Watchdog:
         self.stall_cause = ""  # if that is its stall timeout
         self._patience = patience
         self._kill = kill
-        self._loop = asyncio.get_running_loop()
         self._is_new = True
         self._is_canceled = False
-        self._timer: asyncio.TimerHandle | None = None
+        self._deadline = Deadline()
 
     def on_order(self) -> None:
         self._allow(self._patience.start_s if self._is_new else 0)
@@ -48,19 +47,17 @@ class Watchdog:
 
     def on_done(self) -> None:
         self._is_canceled = self.is_for_timeout = False
-        self.close()
+        self._deadline.clear()
 
     def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
+        self._deadline.close()
 
     def _allow(self, allowed_s: float) -> None:
-        self.close()
-        self._timer = self._loop.call_later(allowed_s, self._wait_for_answer)
+        self._deadline.set(allowed_s + self._patience.answer_s / 2, self._wait_for_answer)
 
     def _wait_for_answer(self) -> None:
-        # A timer of its own, so that an agent that was itself frozen reads its pipes first.
-        self._timer = self._loop.call_later(self._patience.answer_s, self._fire)
+        # In two halves, so that an agent that was itself frozen reads its pipes first.
+        self._deadline.set(self._patience.answer_s / 2, self._fire)
 
     def _fire(self) -> None:
         self.has_fired = True

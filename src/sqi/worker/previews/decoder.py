@@ -10,6 +10,7 @@ from sqi.protocol.link import MAX_PREVIEW_BYTES
 from sqi.worker.previews.limits import MAX_IMAGE_S
 
 _KILL_TIMEOUT_S = 1.0  # a process stuck on a dead mount cannot die
+_IDLE_TIMEOUT_S = 10.0  # a new decoder costs as much as fifty small pictures, and an idle one 25 MB
 
 
 class PreviewError(Exception):
@@ -25,13 +26,12 @@ class Decoder:
         self._user = user
         self._timeout_s = timeout_s
         self._process: asyncio.subprocess.Process | None = None
-        self._suffix = ""
+        self.suffix = ""
 
     async def make_preview(self, path: str) -> bytes:
-        suffix = path.rpartition(".")[2]
-        if suffix != self._suffix:  # the process loads its decoders for its first file
+        if _suffix_of(path) != self.suffix:  # the process loads its decoders for its first file
             await self.close()
-            self._suffix = suffix
+            self.suffix = _suffix_of(path)
         answer, cause = b"", "the decoder crashed"
         try:
             async with asyncio.timeout(self._timeout_s):
@@ -56,6 +56,8 @@ class Decoder:
                 await asyncio.wait_for(process.wait(), _KILL_TIMEOUT_S)
 
     async def _ask(self, path: str) -> bytes:
+        if self._process and self._process.returncode is not None:  # it was killed while idle
+            self._process = None
         process = self._process = self._process or await self._spawn()
         assert process.stdin is not None
         assert process.stdout is not None
@@ -79,3 +81,68 @@ class Decoder:
             process_group=group,
             creationflags=flags,
         )
+
+
+class Decoders:
+    """A worker's decoders. Each stays for a while, since the next frame's image will be alike."""
+
+    def __init__(
+        self,
+        variables: dict[str, str],
+        user: str,
+        max_count: int,
+        idle_timeout_s: float = _IDLE_TIMEOUT_S,
+    ) -> None:
+        self._variables = variables
+        self._user = user
+        self._max_count = max_count
+        self._idle_timeout_s = idle_timeout_s
+        self._slots = asyncio.Semaphore(max_count)
+        self._idle: dict[Decoder, asyncio.TimerHandle] = {}  # the longest idle first
+        self._busy_count = 0
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def make_preview(self, path: str) -> bytes:
+        async with self._slots:
+            decoder = self._take(_suffix_of(path))
+            self._busy_count += 1
+            try:
+                jpeg = await decoder.make_preview(path)
+            except PreviewError:
+                self._keep(decoder)
+                raise
+            except BaseException:
+                self._retire(decoder)  # or its answer would be taken for the next image's
+                raise
+            finally:
+                self._busy_count -= 1
+            self._keep(decoder)
+            return jpeg
+
+    async def close(self) -> None:
+        for decoder in list(self._idle):
+            self._retire(decoder)
+        await asyncio.gather(*self._closing)
+
+    def _take(self, suffix: str) -> Decoder:
+        decoder = next((it for it in reversed(self._idle) if it.suffix == suffix), None)
+        if decoder is None and len(self._idle) + self._busy_count < self._max_count:
+            return Decoder(self._variables, self._user)
+        decoder = decoder or next(iter(self._idle))
+        self._idle.pop(decoder).cancel()
+        return decoder
+
+    def _keep(self, decoder: Decoder) -> None:
+        loop = asyncio.get_running_loop()
+        self._idle[decoder] = loop.call_later(self._idle_timeout_s, self._retire, decoder)
+
+    def _retire(self, decoder: Decoder) -> None:
+        if timer := self._idle.pop(decoder, None):
+            timer.cancel()
+        task = asyncio.create_task(decoder.close())
+        self._closing.add(task)
+        task.add_done_callback(self._closing.discard)
+
+
+def _suffix_of(path: str) -> str:
+    return path.rpartition(".")[2]

@@ -5,11 +5,15 @@ Both ends are the same installation, so these may change freely.
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sqi.protocol.link import Assign, Finished, Progress, StallLimit
+from sqi.protocol.plan_memory import PlanMemory
 
 NO_THREAD_STATUS = 71  # the exit status of a runner that can start none
 TIMED_OUT = "timed out: it ran for longer than the timeout in its template"
+LOG_DELETED = "the end of its log may be missing: the worker's copy was deleted while it ran"
+FAILED_EXIT = "failed-exit"  # the kind of the warning for an onExit that fails
 
 
 class RunAttempt(Struct, frozen=True, tag=True):
@@ -58,9 +62,31 @@ Command = RunAttempt | CancelAttempt | StallLimit | CloseSession
 Report = Alive | Progress | Finished | Hindered | SessionKept | SessionClosed
 
 
-def encode_line(message: Command | Report) -> bytes:
-    return msgspec.json.encode(message) + b"\n"
-
-
-decode_command = msgspec.json.Decoder(Command).decode
+_encode = msgspec.json.Encoder().encode
+_decode_command = msgspec.json.Decoder(Command).decode
+_received_plans = PlanMemory()  # a runner has one agent
 decode_report = msgspec.json.Decoder(Report).decode
+
+
+def encode_line(message: Command | Report) -> bytes:
+    return _encode(message) + b"\n"
+
+
+class CommandEncoder:
+    """For one runner. It leaves out a plan that the runner has."""
+
+    def __init__(self) -> None:
+        self._plans = PlanMemory()
+
+    def encode(self, command: Command) -> bytes:
+        if isinstance(command, RunAttempt):
+            command = replace(command, assign=self._plans.abridge(command.assign))
+        return encode_line(command)
+
+
+def decode_command(line: bytes) -> Command:
+    """Every line must come through here, in order."""
+    command: Command = _decode_command(line)
+    if isinstance(command, RunAttempt):
+        command = replace(command, assign=_received_plans.restore(command.assign))
+    return command

@@ -1,0 +1,41 @@
+"""What the agent knows of one attempt, from its assignment until it may be forgotten."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from sqi.model.states import Outcome
+from sqi.protocol.link import Assign, Finished, Progress
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    id: str
+    spool: str
+    assign: Assign | None = None  # None for one that an earlier run left
+    is_held: bool = False  # it waits for the success of the one that it follows
+    follower: "Attempt | None" = None
+    # The server counts it as held until it has the result of the one that it follows.
+    is_muted: bool = False
+    is_announced: bool = False  # its start is in the worker's log
+    progress: Progress | None = None
+    earlier_incident_count: int = 0  # of the worker's, when the attempt began
+    interruption: tuple[Outcome, str] | None = None  # what to report if we cut it short
+    is_timed_out: bool = False  # the interruption is the server's, at the timeout
+    result: Finished | None = None
+    session_error: str = ""
+    has_ended: asyncio.Event = field(default_factory=asyncio.Event)
+    has_left_session: asyncio.Event = field(default_factory=asyncio.Event)
+    is_log_wanted: asyncio.Event = field(default_factory=asyncio.Event)
+    upload: asyncio.Task[None] | None = None
+    is_uploaded: bool = False  # the server has its previews, and its log up to the task's end
+    is_acknowledged: bool = False
+
+    @property
+    def is_settled(self) -> bool:
+        return self.is_acknowledged and self.result is not None
+
+    @property
+    def label(self) -> str:
+        if not (assign := self.assign):
+            return f"attempt {self.id}"
+        return f"task {assign.task_id} of {assign.plan.job_name!r}, step {assign.plan.step_name!r}"

@@ -9,7 +9,6 @@ import sys
 import time
 from typing import NamedTuple
 
-from sqi.formatting import file_size
 from sqi.model.attempt_usage import AttemptUsage
 from sqi.worker.execution.processes import ProcessTree
 from sqi.worker.execution.runner.metering.linux import LinuxReader
@@ -114,7 +113,7 @@ class Meter:
             cpu_seconds=round(cpu_s, 6),
             peak_memory_mb=max(1, -(-peak_bytes // 2**20)),
         )
-        return Measured(usage, self._shortage(exit_code, peak_bytes, now) if exit_code else "")
+        return Measured(usage, self._shortage(exit_code, usage, now) if exit_code else "")
 
     def _read(self) -> Readings:
         readings = self._reader.read()
@@ -166,9 +165,9 @@ class Meter:
                 self._shared_pages_due_at = now + _REST_PER_WORK * cost_s
         self._peak_bytes = max(self._peak_bytes, total_bytes)
 
-    def _shortage(self, exit_code: int, peak_bytes: int, now: float) -> str:
-        start = f"ran out of memory at {file_size(peak_bytes)}"
-        if self._watch and self._watch.had_victim(now, exit_code, peak_bytes):
+    def _shortage(self, exit_code: int, usage: AttemptUsage, now: float) -> str:
+        start = f"ran out of memory at {usage.peak_memory_mb:,} MiB"
+        if self._watch and self._watch.had_victim(now, exit_code, usage.peak_memory_mb << 20):
             return f"{start}, and the system killed it"
         if status := _WINDOWS_SHORTAGES.get(exit_code & 0xFFFFFFFF):
             return f"{start} ({status})"

@@ -12,7 +12,7 @@ _FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class UsageRow:
     # Each is None unless the report is grouped by it.
     project: str | None = None  # also for jobs without one

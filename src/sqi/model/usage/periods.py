@@ -40,7 +40,9 @@ def period_start(moment: float, length_s: int) -> float:
 
 def length_at(age_s: float) -> int:
     """Of the shortest periods that are still kept at this age."""
-    return next((length_s for length_s, kept_s in KEPT_FOR_S.items() if age_s <= kept_s), DAY_S)
+    if age_s <= KEPT_FOR_S[SHORTEST_S]:
+        return SHORTEST_S
+    return HOUR_S if age_s <= KEPT_FOR_S[HOUR_S] else DAY_S
 
 
 def round_back(moment: float, now: float) -> float:

@@ -33,9 +33,7 @@ async def get_usage(
 ) -> Response:
     """What the attempts that have ended used and reserved, also those of deleted jobs."""
     report = await usage.get_usage(backend, caller, by, since, until)
-    # FastAPI would check and convert every row on the event loop.
-    content = await asyncio.to_thread(msgspec.json.encode, report)
-    return Response(content, media_type="application/json")
+    return Response(await asyncio.to_thread(_encode, report), media_type="application/json")
 
 
 @router.get("/usage.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
@@ -49,3 +47,9 @@ async def get_usage_csv(
     """The same items as CSV. A name that looks like a formula has an apostrophe before it."""
     text = await usage.get_usage_csv(backend, caller, by, since, until)
     return Response(text, media_type="text/csv")
+
+
+def _encode(report: UsageReport) -> bytes:
+    """Row by row: one call for all would keep the event loop waiting, even from a thread."""
+    items = [msgspec.Raw(msgspec.json.encode(it)) for it in report.items]
+    return msgspec.json.encode(vars(report) | {"items": items})

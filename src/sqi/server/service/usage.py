@@ -45,13 +45,6 @@ async def get_top_usage(
 
 def make_report(database: Database, query: UsageQuery) -> UsageReport:
     groups = sum_usage(database, query)
-    groups.sort(
-        key=lambda it: (
-            it.get("day", ""),
-            -it["reserved_core_seconds"],
-            [it[key] or "" for key in query.keys],
-        )
-    )
     return UsageReport(
         since=_local(query.since),
         until=_local(query.until),

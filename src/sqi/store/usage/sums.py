@@ -16,7 +16,7 @@ _LEAST_FIGURE = 1e-6  # less is what rounding has left of an attempt that was ta
 
 
 def sum_usage(database: Database, query: UsageQuery) -> list[dict[str, Any]]:
-    """The keys and the figures of each group, in no order."""
+    """The keys and the figures of each group: by day, and then the most reserved first."""
     columns = usage_totals.c
     is_in_time = []
     if query.since is not None:
@@ -31,8 +31,13 @@ def sum_usage(database: Database, query: UsageQuery) -> list[dict[str, Any]]:
         keys = [rows.c[name] for name in query.keys]
         sums = [sa.func.sum(rows.c[name]).label(name) for name in USAGE_FIGURES]
         has_usage = sa.or_(*(it > _LEAST_FIGURE for it in sums))
-        groups = sa.select(*keys, *sums).group_by(*keys).having(has_usage).limit(MOST_ROWS + 1)
-        found = [dict(row) for row in connection.execute(groups).mappings()]
+        groups = sa.select(*keys, *sums).group_by(*keys).having(has_usage)
+        # Here, because sorting in Python would keep the event loop waiting.
+        reserved_ms = sa.func.round(sa.func.sum(rows.c.reserved_core_seconds) * 1000)
+        days = [rows.c.day] if "day" in query.keys else []
+        ordered = groups.order_by(*days, reserved_ms.desc(), *keys).limit(MOST_ROWS + 1)
+        names = (*query.keys, *USAGE_FIGURES)
+        found = [dict(zip(names, row, strict=True)) for row in connection.execute(ordered)]
     if len(found) > MOST_ROWS:
         raise BadRequestError(
             f"the report would have more than {MOST_ROWS:,} rows; "

@@ -45,6 +45,7 @@ def test_task_that_is_killed_for_memory_waits_for_a_larger_worker_and_runs_there
         assert "1 task (frame 1) ran out of memory with 400 MiB" in " ".join(why.split())
         (lack,) = json.loads(farm.sqi("demand", "--json").stdout)["unmet"]
         assert lack["requirement"] == "amount.worker.memory min 448 MiB (measured)"
+        assert "448 MiB (measured)" in farm.tasks(job_id)[0]["unschedulable_reason"]
 
         farm.start_worker("large")
         farm.wait_for_job(job_id)

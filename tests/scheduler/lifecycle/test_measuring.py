@@ -1,8 +1,10 @@
 """What the farm does with the memory and CPU time that attempts were measured to use."""
 
+import random
+
 import pytest
 
-from sqi.model.matching.requirements import GPU, VCPU
+from sqi.model.matching.requirements import GPU, MEMORY_MIB, VCPU
 from sqi.model.states import JobStatus, Verdict
 from sqi.scheduler import events
 from sqi.scheduler.explain.demand import queued_demand, unmet_demand
@@ -77,10 +79,11 @@ def test_step_that_is_too_heavy_from_the_start_stops_until_somebody_retries(benc
 
 def test_retrying_one_task_lets_it_try_the_same_worker(bench):
     bench.join("only", ram_mb=4000)
-    bench.submit("job", (1, needs()))
+    job = bench.submit("job", (1, needs()), max_attempts=2)
     kill(bench, *bench.running())
     bench.do(events.TaskRetried("job", 0, 0))
-    assert tasks_on(bench, "only") == [0, 0]
+    kill(bench, *bench.running("only"))
+    assert "needs_more_memory" in bench.why(job)
 
 
 def test_measured_need_keeps_a_step_from_small_workers_until_a_frame_is_light(bench):
@@ -231,3 +234,35 @@ def test_auto_shares_a_gpu_whose_memory_is_known_to_suffice(bench, gpu_mb, task_
     for _ in range(2):
         end(bench, *bench.running(), gpu_mb=gpu_mb)
     assert len(bench.running()) == task_count
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_history_keeps_the_invariants_and_ends_once_a_large_worker_joins(bench, seed):
+    chance, jobs, needed_mb = random.Random(seed), [], {}
+    for name in "abc":
+        sizes = {"cpu_count": [1, 2, 6], "ram_mb": [0, 1000, 3000, 9000], "vram_mb": [[], [8000]]}
+        bench.join(name, **{key: chance.choice(values) for key, values in sizes.items()})
+
+    def end_one():
+        attempt = chance.choice(bench.running())
+        peak_mb = needed_mb.setdefault(attempt.task_key, chance.choice([30, 400, 450, 2000, 12000]))
+        worker = bench.state.workers[attempt.worker_id]
+        has_mb = (attempt.allotment.ram_mb if len(worker.attempts) > 1 else worker.memory_mb) or 500
+        end(bench, attempt, min(peak_mb, has_mb), is_killed=peak_mb > has_mb)
+
+    for turn in range(100):
+        wanted, live = chance.choice(["1", "2", "5", "auto"]), list(bench.state.jobs)
+        if turn % 20 == 0:
+            amounts = chance.choice([None, None, {VCPU: 1}, {GPU: 1}, {MEMORY_MIB: 700}])
+            step = (15, needs(amounts=amounts))
+            jobs.append(bench.submit(f"job{turn}", step, tasks_per_worker=wanted, max_attempts=9))
+        elif live and turn % 17 == 0:
+            bench.do(change(chance.choice(live), tasks_per_worker=wanted))
+        elif live and turn % 29 == 0:
+            bench.do(events.JobRetried(chance.choice(live)))
+        elif bench.running():
+            end_one()
+    bench.join("huge", ram_mb=64000, vram_mb=[8000])
+    while bench.running():
+        end_one()
+    assert {job.status for job in jobs} == {JobStatus.COMPLETED}

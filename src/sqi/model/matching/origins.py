@@ -28,7 +28,8 @@ def find_origins(plan: StepPlan, needs: Iterable[Need]) -> dict[Need, str]:
         .get(ORIGINS_VARIABLE, "")
         .splitlines()
     )
-    needs, origins = tuple(needs), {}
+    needs = [it for it in needs if isinstance(it, AttributeNeed) or not it.is_measured]
+    origins = {}
     for line in islice(lines, MAX_ORIGINS):
         subject, _, origin = line.partition(": ")
         name, _, value = subject.strip().partition(" ")

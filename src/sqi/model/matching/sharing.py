@@ -12,7 +12,7 @@ from sqi.model.profile import Gpu
 def share_count(sharing: Sharing, stated: Mapping[str, float], offer: Offer) -> int:
     """As many as are asked for, or fewer where a share would lack what one task needs."""
     most = [sharing.task_count or offer.amounts[names.VCPU] // sharing.core_count]
-    most += [offer.amounts[name] // it for name, it in stated.items() if name != names.GPU]
+    most += [offer.amounts.get(name, 0) // it for name, it in stated.items() if name != names.GPU]
     if sharing.memory_mb and (all_memory_mb := offer.amounts.get(names.MEMORY_MIB)):
         most.append(all_memory_mb // sharing.memory_mb)
     return max(1, int(min(most)))

@@ -14,7 +14,7 @@ from sqi.model.worker_patterns import ANY_WORKER, WorkerChoice
 from sqi.scheduler.entities import Step
 from sqi.scheduler.explain.choice import has_allowed_worker
 from sqi.scheduler.explain.delays import unusable_pools
-from sqi.scheduler.explain.memory import need_of, stranded_tasks
+from sqi.scheduler.explain.memory import need_above, stranded_tasks
 from sqi.scheduler.explain.names import queue_name
 from sqi.scheduler.explain.paths import is_unmapped_everywhere
 from sqi.scheduler.explain.reasons import QueueName
@@ -73,7 +73,8 @@ def unmet_demand(state: SchedulerState) -> dict[Shortage, dict[Step, int]]:
                     steps_by_shortage[shortage][step] = _waiting_count(step)
                 stranded = step.retry_states and stranded_tasks(state, step)
                 if stranded and has_allowed_worker(state, step.requirements, job.choice):
-                    steps_by_shortage[Shortage((need_of(stranded),))][step] = len(stranded)
+                    need = need_above(max(stranded.values()))
+                    steps_by_shortage[Shortage((need,))][step] = len(stranded)
     return steps_by_shortage
 
 

@@ -42,14 +42,22 @@ def large_enough(step: Step, workers: list[Worker]) -> list[Worker]:
     return [it for it in workers if it.memory_mb >= least_mb]
 
 
-def need_of(stranded: dict[int, int]) -> AmountNeed:
-    return AmountNeed(MEMORY_MIB, float(more_than(max(stranded.values()))), is_measured=True)
+def need_above(had_mb: int) -> AmountNeed:
+    return AmountNeed(MEMORY_MIB, float(more_than(had_mb)), is_measured=True)
+
+
+def with_more_memory(requirements: Requirements, had_mb: int) -> Requirements:
+    step_need = requirements.measured_need
+    if step_need and step_need.minimum >= more_than(had_mb):
+        return requirements
+    stated = _without(requirements, step_need)
+    return replace(stated, amounts=(*stated.amounts, need_above(had_mb)))
 
 
 def lacking_memory(state: SchedulerState, step: Step) -> Iterator[reasons.NoneHasMore]:
     if stranded := stranded_tasks(state, step):
-        had_mb, needed_mb = max(stranded.values()), int(need_of(stranded).minimum)
-        yield reasons.NoneHasMore(len(stranded), _frames(step, stranded), had_mb, needed_mb)
+        had_mb = max(stranded.values())
+        yield reasons.NoneHasMore(len(stranded), _frames(step, stranded), had_mb, more_than(had_mb))
 
 
 def memory_delays(
@@ -67,7 +75,7 @@ def memory_delays(
             yield reasons.TooSmall(int(need.minimum), worker_names(small))
 
 
-def _without(requirements: Requirements, need: AmountNeed) -> Requirements:
+def _without(requirements: Requirements, need: AmountNeed | None) -> Requirements:
     return replace(requirements, amounts=tuple(it for it in requirements.amounts if it != need))
 
 

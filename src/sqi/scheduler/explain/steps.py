@@ -14,7 +14,13 @@ from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.explain import choice as choices
 from sqi.scheduler.explain import delays
 from sqi.scheduler.explain.frames import frame_delays
-from sqi.scheduler.explain.memory import lacking_memory, large_enough, memory_delays, stranded_tasks
+from sqi.scheduler.explain.memory import (
+    lacking_memory,
+    large_enough,
+    memory_delays,
+    stranded_tasks,
+    with_more_memory,
+)
 from sqi.scheduler.explain.overdue import slow_tasks, timed_out_tasks
 from sqi.scheduler.explain.paths import is_unmapped_everywhere, unmapped_paths
 from sqi.scheduler.explain.reasons import Reason
@@ -30,6 +36,14 @@ Fit = tuple[Requirements, WorkerChoice]
 
 def fit_of(step: Step) -> Fit:
     return step.requirements, step.job.choice
+
+
+def fit_of_task(step: Step, task_index: int) -> Fit:
+    """One that has run out of memory needs more than its step."""
+    retry = step.retry_states.get(task_index)
+    if retry is None or not retry.exhausted_memory_mb:
+        return fit_of(step)
+    return with_more_memory(step.requirements, retry.exhausted_memory_mb), step.job.choice
 
 
 def verdict_of(

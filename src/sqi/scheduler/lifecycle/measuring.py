@@ -212,6 +212,7 @@ def _forget_exhaustion(state: SchedulerState, step: Step) -> int:
     """Returns how many tasks that frees which do not run."""
     freed = [index for index, retry in step.retry_states.items() if retry.exhausted_memory_mb]
     for task_index in freed:
-        step.retry_states[task_index].exhausted_memory_mb = 0
+        retry = step.retry_states[task_index]
+        retry.exhausted_memory_mb, retry.failures = 0, ()  # like any retry, it counts afresh
         state.effects.append(SaveRetryState(step, task_index))
     return sum(index not in step.running for index in freed)

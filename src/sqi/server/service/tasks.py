@@ -15,7 +15,7 @@ from sqi.protocol import api
 from sqi.protocol.api import to_datetime
 from sqi.scheduler import events
 from sqi.scheduler.entities import Job, Step, step_of
-from sqi.scheduler.explain.steps import Fit, fit_of, obstacles
+from sqi.scheduler.explain.steps import Fit, fit_of_task, obstacles
 from sqi.scheduler.lifecycle.progress import slow_attempts, task_status, tasks_by_status
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
@@ -172,7 +172,7 @@ def _partial_task(step: Step, task_index: int, is_slow: bool) -> tuple[api.Task,
         is_slow=is_slow,
         is_skipped=task_index in step.skipped,
     )
-    return task, fit_of(step) if task_index in step.waiting else None
+    return task, fit_of_task(step, task_index) if task_index in step.waiting else None
 
 
 def _first_obstacle(state: SchedulerState, fit: Fit | None) -> str | None:

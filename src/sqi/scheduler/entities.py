@@ -8,6 +8,7 @@ stand for sets, whose order would differ from run to run.
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Final
@@ -390,23 +391,42 @@ class WorkerClass:
     queue_id: str
     ceiling: Offer  # no member offers more than this
     members: dict[Worker, None] = field(default_factory=dict)
-    open_members: dict[Worker, None] = field(default_factory=dict)  # they take work and have room
+    # Those that take work and have room. The numbers rise in the order of the dict.
+    open_members: dict[Worker, int] = field(default_factory=dict)
     # The same, less those whose room has proved too small for every step class.
-    candidates: dict[Worker, None] = field(default_factory=dict)
+    candidates: dict[Worker, int] = field(default_factory=dict)
+    # Each candidate that is not in `unchecked` has room for one of the lanes in `room_bits`.
+    unchecked: dict[Worker, int] = field(default_factory=dict)
+    room_bits: int = 0
     step_classes: dict[StepClass, None] = field(default_factory=dict)  # those that may fit
+    lane_bits: int = 0  # of their lanes
 
 
 Rank = tuple[Priority, float, str, int]  # the lowest goes first
 
 
 @dataclass(eq=False, slots=True)
+class Lane:
+    """The steps of one class and one owner whose jobs may use the same workers."""
+
+    step_class: StepClass = field(repr=False)
+    choice: WorkerChoice
+    owner: str
+    bit: int = 0  # a set of lanes is the sum of their bits
+    steps: list[Step] = field(default_factory=list)  # sorted by rank
+    # These stand aside, since their jobs are at `max_workers`. Only those jobs' workers look here.
+    at_limit: dict[Step, None] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.steps)
+
+
+@dataclass(eq=False, slots=True)
 class LaneGroup:
-    """The steps of a class whose jobs may use the same workers, in one sorted lane per owner."""
+    """The lanes of a class that have the same choice of workers, by owner."""
 
     choice: WorkerChoice
-    lanes: dict[str, list[Step]] = field(default_factory=dict)
-    # In no lane, since their jobs are at `max_workers`. Only those jobs' workers look at them.
-    at_limit: dict[Step, None] = field(default_factory=dict)
+    lanes: dict[str, Lane] = field(default_factory=dict)
 
 
 @dataclass(eq=False, slots=True)
@@ -415,10 +435,11 @@ class StepClass:
 
     requirements: Requirements
     pool_seats: dict[str, int]
+    number: int  # higher in one that was opened later
     worker_classes: dict[WorkerClass, None] = field(default_factory=dict)
-    steps: dict[Step, LaneGroup] = field(default_factory=dict)
+    steps: dict[Step, Lane] = field(default_factory=dict)
     groups: dict[WorkerChoice, LaneGroup] = field(default_factory=dict)
-    groups_by_name: dict[str, list[LaneGroup]] = field(default_factory=dict)  # a cache, by worker
+    lane_bits: int = 0
 
 
 class StepContent(Struct, frozen=True):

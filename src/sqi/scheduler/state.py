@@ -1,17 +1,20 @@
 """All that the scheduler knows."""
 
 from collections import Counter
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 from sqi.errors import NotFoundError
+from sqi.model.bit_order import BitOrder
 from sqi.model.catalog import Catalog
 from sqi.model.job_end import JobEnd
 from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import PathRule, Place
 from sqi.model.task_ids import TaskKey
 from sqi.scheduler.effects import Effect
-from sqi.scheduler.entities import Attempt, Job, Step, StepClass, Worker, WorkerClass
+from sqi.scheduler.entities import Attempt, Job, Lane, Rank, Step, StepClass, Worker, WorkerClass
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,30 @@ class PoolUse:
 
 
 @dataclass(eq=False, slots=True)
+class LaneIndex:
+    """All lanes. Each `int` that is named `bits` is a set of them."""
+
+    lanes: dict[int, Lane] = field(default_factory=dict)  # by the `bit_length` of their bits
+    open_bits: int = 0
+    standing_bits: int = 0  # with a step that does not stand aside
+    aside_bits: int = 0  # with one that does
+    served_bits: int = 0  # known to have as many workers held for them as they can use
+    choosy_bits: int = 0  # with `only` or `exclude`
+    choosy: dict[Lane, int] = field(default_factory=dict)  # the same, each with a rising number
+    # By a worker's name: the number of the last of those that it was tried on, and which refuse it.
+    refusals: dict[str, tuple[int, int]] = field(default_factory=dict)
+    # The rest is brought up to date only when it is needed, so a short queue never pays for it.
+    unfiled: dict[Lane, None] = field(default_factory=dict)  # new, or with another first step
+    filed_ranks: dict[Lane, Rank | None] = field(default_factory=dict)
+    filed_owners: dict[str, tuple[tuple[float, int], int]] = field(default_factory=dict)
+    by_priority: BitOrder = field(default_factory=BitOrder)
+    by_share: BitOrder = field(default_factory=BitOrder)
+    by_rank: BitOrder = field(default_factory=BitOrder)
+    by_measure: dict[Hashable, BitOrder] = field(default_factory=dict)
+    by_trait: dict[Hashable, int] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
 class SchedulerState:
     policy: Policy
     attempt_id_prefix: str  # new at each load, so that not even an uncommitted id is reused
@@ -67,6 +94,8 @@ class SchedulerState:
     workers: dict[str, Worker] = field(default_factory=dict)
     worker_classes: dict[object, WorkerClass] = field(default_factory=dict)
     step_classes: dict[Requirements, StepClass] = field(default_factory=dict)
+    lane_index: LaneIndex = field(default_factory=LaneIndex)
+    numbers: Iterator[int] = field(default_factory=lambda: count(1))  # for what came first
     shares: dict[str, OwnerShare] = field(default_factory=dict)  # see `share_to_change`
     moved_owners: dict[str, None] = field(default_factory=dict)  # placement must sort them again
     timers: list[tuple[float, TaskKey]] = field(default_factory=list)  # a heap

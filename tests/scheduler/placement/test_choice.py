@@ -10,7 +10,7 @@ from sqi.model.worker_patterns import WorkerChoice
 from sqi.scheduler import events
 from sqi.scheduler.explain.demand import queued_demand, unmet_demand
 from sqi.scheduler.explain.steps import headline, verdict_of
-from sqi.scheduler.placement import placement
+from sqi.scheduler.placement import search
 from sqi.server.service.reason_text import describe_shortage
 from tests.support.builders import Bench, change, needs, profile
 from tests.support.simulation.invariants import is_chosen, workers_of
@@ -175,13 +175,13 @@ def test_an_assignment_looks_at_no_step_that_the_worker_may_not_take(monkeypatch
         bench.submit(f"limited{number}", (9, WHOLE), max_workers=1, priority=90)
         bench.submit(f"picky{number}", (9, WHOLE), only=(f"desk{number}",), priority=90)
     bench.submit("plain", (9, WHOLE))
-    checked, check_step = set(), placement.check_step
+    checked, check_step = set(), search.check_step
 
     def spy(state, step, *more):
         checked.add(step.job.id)
         return check_step(state, step, *more)
 
-    monkeypatch.setattr(placement, "check_step", spy)
+    monkeypatch.setattr(search, "check_step", spy)
     bench.finish(bench.running("node20")[0])
     assert checked == {"plain"}
 

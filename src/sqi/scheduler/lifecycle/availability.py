@@ -24,7 +24,7 @@ def on_availability_changed(state: SchedulerState, worker: Worker) -> None:
     """Follow up a change in what the worker can or will take."""
     if worker.held_for is not None:
         mark_dirty_for(state, worker.held_for)
-    release_hold(worker)
+    release_hold(state, worker)
     mark_dirty(state, worker)
     mark_pools_dirty(state, state.pool_uses)
     if state.timers:

@@ -88,7 +88,7 @@ def _set_quarantines(
 ) -> None:
     worker.quarantines, worker.updated_at = quarantines, now
     state.effects.append(SaveWorker(worker))
-    release_hold(worker)
+    release_hold(state, worker)
     mark_all_dirty(state)
 
 

@@ -63,8 +63,8 @@ def leave_class(state: SchedulerState, worker: Worker) -> None:
     del worker_class.members[worker]
     worker_class.open_members.pop(worker, None)
     worker_class.candidates.pop(worker, None)
-    for step_class in worker_class.step_classes:
-        step_class.groups_by_name.pop(worker.profile.name, None)
+    worker_class.unchecked.pop(worker, None)
+    state.lane_index.refusals.pop(worker.profile.name, None)
     if not worker_class.members:
         del state.worker_classes[_class_key(worker)]
         for step_class in worker_class.step_classes:
@@ -73,7 +73,7 @@ def leave_class(state: SchedulerState, worker: Worker) -> None:
 
 def open_step_class(state: SchedulerState, requirements: Requirements) -> StepClass:
     if requirements not in state.step_classes:
-        step_class = StepClass(requirements, pool_seats(requirements))
+        step_class = StepClass(requirements, pool_seats(requirements), next(state.numbers))
         state.step_classes[requirements] = step_class
         for name in step_class.pool_seats:
             state.pool_uses.setdefault(name, PoolUse()).step_classes[step_class] = None
@@ -94,10 +94,17 @@ def relink_classes(state: SchedulerState) -> None:
     state.class_cache.clear()
     for worker_class in state.worker_classes.values():
         worker_class.step_classes.clear()
+        worker_class.lane_bits = 0
+        forget_room(worker_class)
     for step_class in state.step_classes.values():
         step_class.worker_classes.clear()
         for worker_class in state.worker_classes.values():
             _link_if_it_may_fit(state, step_class, worker_class)
+
+
+def forget_room(worker_class: WorkerClass) -> None:
+    """For when some of its candidates may have room for none of its lanes."""
+    worker_class.unchecked, worker_class.room_bits = worker_class.candidates.copy(), 0
 
 
 def has_amounts(requirements: Requirements, offer: Offer) -> bool:
@@ -147,8 +154,10 @@ def _classes_that_may_fit(state: SchedulerState, requirements: Requirements) -> 
 def _link(step_class: StepClass, worker_class: WorkerClass) -> None:
     if len(worker_class.candidates) < len(worker_class.open_members):
         worker_class.candidates = worker_class.open_members.copy()
+        forget_room(worker_class)
     step_class.worker_classes[worker_class] = None
     worker_class.step_classes[step_class] = None
+    worker_class.lane_bits |= step_class.lane_bits
 
 
 def _higher(first: Offer, second: Offer) -> Offer:

@@ -1,6 +1,6 @@
 """Where queued steps stand, so that a worker never walks past steps that it may not take.
 
-A class has a group of lanes for each choice of workers. The steps of a job that is at its
+A class has a lane for each owner and choice of workers. The steps of a job that is at its
 `max_workers` stand aside, and are reached through the attempts that a worker has of that job.
 """
 
@@ -8,87 +8,132 @@ from bisect import bisect_left, insort
 from collections.abc import Collection, Iterable, Iterator
 
 from sqi.model.worker_patterns import ANY_WORKER
-from sqi.scheduler.entities import Job, LaneGroup, Rank, Step, StepClass, Worker
+from sqi.scheduler.entities import Job, Lane, LaneGroup, Step, StepClass, Worker
+from sqi.scheduler.placement.classes import forget_room
+from sqi.scheduler.placement.index import add_lane, note_lane_changed, queued_rank, remove_lane
+from sqi.scheduler.state import LaneIndex, SchedulerState
 
 
 def is_at_limit(job: Job) -> bool:
     return 0 < (job.options.max_workers or 0) <= len(job.attempts_by_worker)
 
 
-def queued_rank(step: Step) -> Rank:
-    assert step.queued_rank is not None
-    return step.queued_rank
+def lane_of(state: SchedulerState, step: Step) -> Lane:
+    return state.step_classes[step.requirements].steps[step]
 
 
-def lanes_for(step_class: StepClass, workers: Collection[Worker]) -> Iterable[list[Step]]:
-    """Sorted lists of the steps that one of these workers may take, as far as the job has a say."""
-    if len(step_class.groups) == 1:
-        (group,) = step_class.groups.values()
-        if group.choice is ANY_WORKER and not group.at_limit:
-            return group.lanes.values()
-    return _chosen_lanes(step_class, workers)
+def join_lane(state: SchedulerState, step_class: StepClass, step: Step) -> None:
+    choice, owner = step.job.choice, step.job.owner
+    if (group := step_class.groups.get(choice)) is None:
+        group = step_class.groups[choice] = LaneGroup(choice)
+    if (lane := group.lanes.get(owner)) is None:
+        lane = group.lanes[owner] = Lane(step_class, choice, owner)
+        _open(state, lane)
+    step_class.steps[step] = lane
+    _step_in(lane, step)
+    note_lane_changed(state, lane)
 
 
-def join_group(step_class: StepClass, step: Step) -> None:
-    choice = step.job.choice
-    if choice not in step_class.groups:
-        new = step_class.groups[choice] = LaneGroup(choice)
-        for name, groups in step_class.groups_by_name.items():
-            if choice.allows(name):
-                groups.append(new)
-    group = step_class.steps[step] = step_class.groups[choice]
-    step_in(group, step)
+def leave_lane(state: SchedulerState, step_class: StepClass, step: Step) -> None:
+    lane = step_class.steps.pop(step)
+    _step_out(lane, step)
+    note_lane_changed(state, lane)
+    if not (lane.steps or lane.at_limit):
+        group = step_class.groups[lane.choice]
+        del group.lanes[lane.owner]
+        if not group.lanes:
+            del step_class.groups[lane.choice]
+        _close(state, lane)
 
 
-def leave_group(step_class: StepClass, step: Step) -> None:
-    group = step_class.steps.pop(step)
-    step_out(group, step)
-    if not (group.lanes or group.at_limit):
-        del step_class.groups[group.choice]
-        for name, groups in step_class.groups_by_name.items():
-            if group.choice.allows(name):
-                groups.remove(group)
+def change_sides(state: SchedulerState, lane: Lane, step: Step) -> None:
+    """For a step whose job has reached its `max_workers`, or has fallen below it."""
+    _step_out(lane, step)
+    _step_in(lane, step)
+    note_lane_changed(state, lane)
 
 
-def step_in(group: LaneGroup, step: Step) -> None:
-    if is_at_limit(step.job):
-        group.at_limit[step] = None
-    else:
-        insort(group.lanes.setdefault(step.job.owner, []), step, key=queued_rank)
-
-
-def step_out(group: LaneGroup, step: Step) -> None:
-    if step in group.at_limit:
-        del group.at_limit[step]
-        return
-    lane = group.lanes[step.job.owner]
-    del lane[bisect_left(lane, queued_rank(step), key=queued_rank)]
-    if not lane:
-        del group.lanes[step.job.owner]
-
-
-def _chosen_lanes(step_class: StepClass, workers: Collection[Worker]) -> Iterator[list[Step]]:
-    allowing: dict[LaneGroup, None] = {}
+def allowing(index: LaneIndex, bits: int, workers: Iterable[Worker]) -> int:
+    """Those of the lanes whose choice allows one of these workers."""
+    refusing = bits & index.choosy_bits
     for worker in workers:
-        allowing.update(dict.fromkeys(_groups_for(step_class, worker)))
-        if len(allowing) == len(step_class.groups):
+        if not refusing:
             break
-    has_aside = False
-    for group in allowing:
-        yield from group.lanes.values()
-        has_aside = has_aside or bool(group.at_limit)
-    if has_aside:
-        attempts = (it for worker in workers for it in worker.attempts.values())
-        for job in dict.fromkeys(attempt.step.job for attempt in attempts):
-            if (own := step_class.groups.get(job.choice)) and own in allowing:
-                yield sorted((it for it in job.steps if it in own.at_limit), key=queued_rank)
+        refusing &= _refusing(index, worker.profile.name)
+    return bits ^ refusing
 
 
-def _groups_for(step_class: StepClass, worker: Worker) -> Collection[LaneGroup]:
-    """Those whose choice allows the worker."""
-    name, groups = worker.profile.name, step_class.groups.values()
-    if len(groups) == 1 and next(iter(groups)).choice is ANY_WORKER:
-        return groups
-    if name not in step_class.groups_by_name:
-        step_class.groups_by_name[name] = [it for it in groups if it.choice.allows(name)]
-    return step_class.groups_by_name[name]
+def steps_aside(state: SchedulerState, bits: int, workers: Iterable[Worker]) -> Iterator[Step]:
+    """Those that stand aside in these lanes, of the jobs that run on these workers."""
+    for job in _jobs_on(workers):
+        for step in job.steps if job.options.max_workers else ():
+            if step.queued_rank is not None:
+                lane = lane_of(state, step)
+                if lane.bit & bits and step in lane.at_limit:
+                    yield step
+
+
+def lanes_for(step_class: StepClass, workers: Collection[Worker]) -> Iterator[list[Step]]:
+    """The steps that one of these workers may take, as far as the job has a say."""
+    for choice, group in step_class.groups.items():
+        if choice is ANY_WORKER or any(choice.allows(it.profile.name) for it in workers):
+            for lane in group.lanes.values():
+                yield lane.steps
+                if lane.at_limit:
+                    steps = (step for job in _jobs_on(workers) for step in job.steps)
+                    yield [step for step in steps if step in lane.at_limit]
+
+
+def _jobs_on(workers: Iterable[Worker]) -> Iterable[Job]:
+    return {it.step.job: None for worker in workers for it in worker.attempts.values()}
+
+
+def _refusing(index: LaneIndex, name: str) -> int:
+    """It may have bits of lanes that have closed, which count only among `choosy_bits`."""
+    known_number, bits = index.refusals.get(name, (0, 0))
+    last_number = next(reversed(index.choosy.values()))
+    if last_number > known_number:
+        for lane, number in reversed(index.choosy.items()):
+            if number <= known_number:
+                break
+            bits = bits & ~lane.bit if lane.choice.allows(name) else bits | lane.bit
+        index.refusals[name] = last_number, bits
+    return bits
+
+
+def _open(state: SchedulerState, lane: Lane) -> None:
+    index = state.lane_index
+    add_lane(index, lane)
+    bit = lane.bit
+    lane.step_class.lane_bits |= bit
+    for worker_class in lane.step_class.worker_classes:
+        worker_class.lane_bits |= bit
+    if lane.choice is not ANY_WORKER:
+        index.choosy[lane] = next(state.numbers)
+        index.choosy_bits |= bit
+
+
+def _close(state: SchedulerState, lane: Lane) -> None:
+    index, bit = state.lane_index, lane.bit
+    remove_lane(index, lane)
+    lane.step_class.lane_bits ^= bit
+    for worker_class in lane.step_class.worker_classes:
+        worker_class.lane_bits ^= bit
+        if worker_class.room_bits and worker_class.room_bits & bit:
+            forget_room(worker_class)
+    if index.choosy.pop(lane, None):
+        index.choosy_bits ^= bit
+
+
+def _step_in(lane: Lane, step: Step) -> None:
+    if is_at_limit(step.job):
+        lane.at_limit[step] = None
+    else:
+        insort(lane.steps, step, key=queued_rank)
+
+
+def _step_out(lane: Lane, step: Step) -> None:
+    if step in lane.at_limit:
+        del lane.at_limit[step]
+    else:
+        del lane.steps[bisect_left(lane.steps, queued_rank(step), key=queued_rank)]

@@ -7,17 +7,16 @@ a job, the steps that have scouts waiting go first.
 
 from collections.abc import Iterable
 from enum import Enum, auto
+from operator import attrgetter
 
 from sqi.model.states import JobStatus, StepStatus
-from sqi.scheduler.entities import Priority, Rank, Step, Worker
-from sqi.scheduler.placement import lanes
+from sqi.scheduler.entities import Rank, Step, StepClass, Worker
+from sqi.scheduler.placement import index, lanes, traits
 from sqi.scheduler.placement.classes import close_step_class, open_step_class
+from sqi.scheduler.placement.index import dispatch_key as dispatch_key
+from sqi.scheduler.placement.index import queued_rank
 from sqi.scheduler.placement.scouts import has_waiting_scout, is_held_back, startable_count
-from sqi.scheduler.state import OwnerShare, SchedulerState
-
-DispatchKey = tuple[Priority, float, int, Rank]  # the lowest goes first
-
-_NO_SHARE = OwnerShare()
+from sqi.scheduler.state import SchedulerState
 
 
 class QueueBlock(Enum):
@@ -27,13 +26,6 @@ class QueueBlock(Enum):
     STEP_DEPENDENCY = auto()
     BACKOFF = auto()
     SCOUTING = auto()
-
-
-def dispatch_key(state: SchedulerState, step: Step) -> DispatchKey:
-    rank = lanes.queued_rank(step)
-    share = state.shares.get(step.job.owner, _NO_SHARE)
-    # `last_dispatch` makes owners alternate where shares tie, as on a farm with a single slot.
-    return (rank[0], share.vcpu, share.last_dispatch, rank)
 
 
 def queue_blocks(step: Step) -> list[QueueBlock]:
@@ -63,13 +55,14 @@ def update_queue_position(state: SchedulerState, step: Step) -> None:
         _leave_lane(state, step)
         step.queued_rank = rank
         if rank is not None:
-            lanes.join_group(open_step_class(state, step.requirements), step)
+            lanes.join_lane(state, open_step_class(state, step.requirements), step)
             mark_dirty_for(state, step)
             if state.held_attempts:
                 state.newly_queued[step] = None
     elif rank is not None and step.job.options.max_workers:
         _follow_worker_limit(state, step)
     if step.held_workers:
+        _may_want_holds(state, step)
         kept_count = startable_count(step) if is_placeable else 0
         if len(step.held_workers) > kept_count or step.job.options.max_workers:
             _release_holds(state, step, kept_count)
@@ -89,7 +82,9 @@ def mark_dirty_for(state: SchedulerState, step: Step) -> None:
 
 def mark_pools_dirty(state: SchedulerState, pool_names: Iterable[str]) -> None:
     for name in pool_names:
-        for step_class in state.pool_uses[name].step_classes:
+        step_classes = state.pool_uses[name].step_classes
+        is_short = len(step_classes) <= index.FEW
+        for step_class in step_classes if is_short else _oldest_classes(state, name):
             state.dirty_classes.update(step_class.worker_classes)
 
 
@@ -99,13 +94,16 @@ def mark_all_dirty(state: SchedulerState) -> None:
 
 def mark_dirty(state: SchedulerState, worker: Worker) -> None:
     """Have placement look at the worker again, since its room or its availability has changed."""
-    open_members, candidates = worker.worker_class.open_members, worker.worker_class.candidates
+    worker_class = worker.worker_class
+    open_members, candidates = worker_class.open_members, worker_class.candidates
     if worker.takes_work and not (worker.stray_attempt_ids or worker.usage.is_full(worker.offer)):
-        open_members[worker] = candidates[worker] = None
+        number = next(state.numbers)
+        open_members.setdefault(worker, number)
+        worker_class.unchecked[worker] = candidates.setdefault(worker, number)
         state.dirty_workers[worker] = None
-    else:
-        open_members.pop(worker, None)
+    elif open_members.pop(worker, None):
         candidates.pop(worker, None)
+        worker_class.unchecked.pop(worker, None)
 
 
 def hold(worker: Worker, step: Step) -> None:
@@ -113,15 +111,16 @@ def hold(worker: Worker, step: Step) -> None:
     step.held_workers[worker] = None
 
 
-def release_hold(worker: Worker) -> None:
+def release_hold(state: SchedulerState, worker: Worker) -> None:
     if worker.held_for is not None:
+        _may_want_holds(state, worker.held_for)
         del worker.held_for.held_workers[worker]
         worker.held_for = None
 
 
 def is_ranked_for_scouts(step: Step) -> bool:
     """Of a queued step: whether it has a scout waiting, without looking at each again."""
-    return lanes.queued_rank(step)[-1] < 0
+    return queued_rank(step)[-1] < 0
 
 
 def _rank(step: Step) -> Rank:
@@ -131,13 +130,27 @@ def _rank(step: Step) -> Rank:
     return ((-job.queue_priority, -job.options.priority), job.created_at, job.id, order)
 
 
+def _oldest_classes(state: SchedulerState, pool_name: str) -> list[StepClass]:
+    """Of the pool's step classes the oldest that each worker class fits, the oldest first."""
+    index.file_lanes(state)
+    lane_index = state.lane_index
+    pool_bits = index.lanes_above(lane_index, (traits.SEATS, pool_name), 0)
+    by_age = lane_index.by_measure[traits.OPENED, ""]
+    fitting = {it.lane_bits & pool_bits for it in state.worker_classes.values()} - {0}
+    oldest = {index.any_lane(state, by_age.first_of(bits)).step_class for bits in fitting}
+    return sorted(oldest, key=attrgetter("number"))
+
+
+def _may_want_holds(state: SchedulerState, step: Step) -> None:
+    if state.lane_index.served_bits and step.queued_rank is not None:
+        state.lane_index.served_bits &= ~lanes.lane_of(state, step).bit
+
+
 def _follow_worker_limit(state: SchedulerState, step: Step) -> None:
-    step_class = state.step_classes[step.requirements]
-    group = step_class.steps[step]
-    if lanes.is_at_limit(step.job) != (step in group.at_limit):
-        lanes.step_out(group, step)
-        lanes.step_in(group, step)
-        mark_pools_dirty(state, step_class.pool_seats)  # seats may have been held for it
+    lane = lanes.lane_of(state, step)
+    if lanes.is_at_limit(step.job) != (step in lane.at_limit):
+        lanes.change_sides(state, lane, step)
+        mark_pools_dirty(state, lane.step_class.pool_seats)  # seats may have been held for it
 
 
 def _release_holds(state: SchedulerState, step: Step, kept_count: int) -> None:
@@ -146,7 +159,7 @@ def _release_holds(state: SchedulerState, step: Step, kept_count: int) -> None:
     kept = set([it for it in workers if not is_at_limit or it.id in in_use][:kept_count])
     for worker in reversed(workers):
         if worker not in kept:
-            release_hold(worker)
+            release_hold(state, worker)
             mark_dirty(state, worker)
 
 
@@ -155,7 +168,7 @@ def _leave_lane(state: SchedulerState, step: Step) -> None:
         return
     step_class = state.step_classes[step.requirements]
     mark_pools_dirty(state, step_class.pool_seats)  # seats may have been held for it
-    lanes.leave_group(step_class, step)
+    lanes.leave_lane(state, step_class, step)
     step.queued_rank = None
     if not step_class.steps:
         close_step_class(state, step_class)

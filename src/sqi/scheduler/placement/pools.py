@@ -45,16 +45,27 @@ def further_seats(state: SchedulerState, pool: UsagePool, seats: int, worker_id:
 
 
 def take_seats(state: SchedulerState, attempt: Attempt) -> None:
+    if pool_names := attempt.allotment.pool_seats:
+        count_seats(state, attempt)
+        mark_pools_dirty(state, pool_names)  # they may have been held for this task
+
+
+def free_seats(state: SchedulerState, attempt: Attempt) -> None:
+    if pool_names := attempt.allotment.pool_seats:
+        uncount_seats(state, attempt)
+        mark_pools_dirty(state, pool_names)
+
+
+def count_seats(state: SchedulerState, attempt: Attempt) -> None:
     for name, seats in attempt.allotment.pool_seats.items():
         use = state.pool_uses.setdefault(name, PoolUse())
         held = use.seats_by_worker.setdefault(attempt.worker_id, [])
         use.counted_per_task += seats
         use.counted_per_host += max(0, seats - max(held, default=0))
         held.append(seats)
-    mark_pools_dirty(state, attempt.allotment.pool_seats)  # they may have been held for this task
 
 
-def free_seats(state: SchedulerState, attempt: Attempt) -> None:
+def uncount_seats(state: SchedulerState, attempt: Attempt) -> None:
     for name, seats in attempt.allotment.pool_seats.items():
         use = state.pool_uses[name]
         held = use.seats_by_worker[attempt.worker_id]
@@ -63,4 +74,3 @@ def free_seats(state: SchedulerState, attempt: Attempt) -> None:
         use.counted_per_host -= max(0, seats - max(held, default=0))
         if not held:
             del use.seats_by_worker[attempt.worker_id]
-    mark_pools_dirty(state, attempt.allotment.pool_seats)

@@ -135,7 +135,8 @@ class Feed(Listener):
             it: Any = effect  # one look-up is far cheaper than a `match` over every class
             if kind == "attempt":
                 if (attempt := it.attempt) is not last_attempt:
-                    tasks.add(attempt.step, attempt.task_indices, attempt.worker_id)
+                    worker_id = None if attempt.is_held else attempt.worker_id
+                    tasks.add(attempt.step, attempt.task_indices, worker_id)
                 last_attempt = attempt
             elif kind == "tasks":
                 tasks.add_many(it)
@@ -180,6 +181,7 @@ class Feed(Listener):
 
 _KINDS: dict[type, str] = {
     effects.InsertAttempt: "attempt",
+    effects.StartHeldAttempt: "attempt",
     effects.SaveAttempt: "attempt",
     effects.AttemptBegan: "attempt",
     effects.TasksMoved: "tasks",

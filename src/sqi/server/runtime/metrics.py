@@ -82,6 +82,8 @@ class Metrics(Collector, Listener):
                 job = effect.attempt.step.job
                 if job.started_at == effect.attempt.started_at:
                     waits_s[job.id] = effect.attempt.started_at - job.created_at
+            elif type(effect) is effects.StartHeldAttempt:
+                self._started_count += 1
             elif type(effect) is effects.SaveAttempt and effect.attempt.outcome:
                 ended[effect.attempt] = effect.attempt.outcome
             elif type(effect) is effects.AttemptBegan:
@@ -107,8 +109,8 @@ def _work_gauges(state: SchedulerState) -> Iterator[Metric]:
         if job.status in jobs:
             jobs[job.status] += 1
         for step in job.steps:
-            running_count += len(step.running)
-            if count := len(step.waiting) + len(step.delayed) + len(step.blocked):
+            running_count += step.running_count
+            if count := step.waiting_count + len(step.blocked):
                 waiting[verdict_of(state, step, verdicts)] += count
     yield _gauges("jobs", "Jobs that have not ended", "status", jobs.items())
     yield _gauges("tasks_waiting", "Tasks that wait", "verdict", waiting.items())

@@ -1,4 +1,4 @@
-"""Removing old jobs with their logs, and old history."""
+"""Removing old jobs with their logs, old history, and the detail of old usage."""
 
 import asyncio
 import logging
@@ -10,6 +10,7 @@ from sqi.scheduler.events import JobDeleted
 from sqi.server.runtime.backend import Backend
 from sqi.store.history import prune_history
 from sqi.store.queries import list_jobs_ended_before
+from sqi.store.usage.roll_up import roll_up_usage
 
 logger = logging.getLogger(__name__)
 
@@ -27,13 +28,14 @@ async def remove_old_jobs(backend: Backend) -> None:
         await asyncio.sleep(min(_LONGEST_PAUSE_S, max(1.0, keep_s / 4)))
 
 
-async def remove_old_history(backend: Backend) -> None:
+async def keep_tables_small(backend: Backend) -> None:
     """Runs until cancelled."""
     while True:
-        with suppress(UnavailableError):
-            steps = await backend.query(prune_history, time.time())
-            while await asyncio.to_thread(next, steps, 0):
-                await asyncio.sleep(_PRUNING_PAUSE_S)
+        for prune in (prune_history, roll_up_usage):
+            with suppress(UnavailableError):
+                steps = await backend.query(prune, time.time())
+                while await asyncio.to_thread(next, steps, 0):
+                    await asyncio.sleep(_PRUNING_PAUSE_S)
         await asyncio.sleep(_PRUNING_INTERVAL_S)
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 from sqi.server.runtime.backend import Backend
 from sqi.server.runtime.garbage import collect_garbage
-from sqi.server.runtime.retention import remove_old_history, remove_old_jobs
+from sqi.server.runtime.retention import keep_tables_small, remove_old_jobs
 
 
 async def load_term(backend: Backend) -> None:
@@ -21,5 +21,5 @@ async def run_term(backend: Backend) -> None:
         group.create_task(backend.feed.keep_seqs_reserved())
         group.create_task(backend.webhook.deliver())
         group.create_task(remove_old_jobs(backend))
-        group.create_task(remove_old_history(backend))
+        group.create_task(keep_tables_small(backend))
         group.create_task(collect_garbage())

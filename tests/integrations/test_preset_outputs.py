@@ -26,7 +26,9 @@ class Run:
         (folder / "scene").write_text(scene)
         scripts = INTEGRATIONS / application
         values |= {"SceneFile": "scene", "Frames": frames}
-        values["Script"] = str(scripts / f"inside_{application}.py")
+        for script in (*scripts.glob("inside_*.py"), INTEGRATIONS / "keeping/stay_loaded.py"):
+            shutil.copy(script, folder)
+        values["Script"] = str(folder / f"inside_{application}.py")
         command = [sys.executable, "-I", launch.__file__, scripts / f"launch_{application}.py"]
         result = subprocess.run(
             [*command, *map("=".join, values.items())],

@@ -28,11 +28,11 @@ PARAMETERS = {
     "blender-batch-render": {
         *RENDER,
         *SELECTION,
-        *("Samples", "Device", "Allow", "SceneFingerprint"),
+        *("Samples", "Device", "Allow", "SceneFingerprint", "KeepLoaded"),
     },
     "blender-read-scene": {"SceneFile", "Frames", "Version", *SELECTION},
     "ffmpeg-encode": {"Images", "Frames", "FrameRate", "MovieFile"},
-    "houdini-rop-render": RENDER | {"RopPath"},
+    "houdini-rop-render": RENDER | {"RopPath", "KeepLoaded"},
     "maya-layer-render": RENDER | {"OutputDir", "Renderer", "RenderLayer"},
     "maya-scene-render": RENDER | {"OutputDir", "Renderer"},
     "nuke-script-render": RENDER,
@@ -44,6 +44,12 @@ each_preset = pytest.mark.parametrize("name", preset_names())
 
 def definitions(name):
     return yaml.safe_load(read_preset(name))["parameterDefinitions"]
+
+
+def embedded_files(name):
+    (step,) = yaml.safe_load(read_preset(name))["steps"]
+    scripts = [it["script"] for it in (step, *step.get("stepEnvironments", ()))]
+    return [file for script in scripts for file in script.get("embeddedFiles", ())]
 
 
 def prepared_step(name, **values):
@@ -165,8 +171,7 @@ def test_a_preset_needs_only_a_tag_that_a_built_in_detector_emits(name):
 
 @each_preset
 def test_scripts_are_embedded_whole_and_no_parameter_is_spliced_into_them(name):
-    (step,) = yaml.safe_load(read_preset(name))["steps"]
-    for file in step["script"]["embeddedFiles"]:
+    for file in embedded_files(name):
         (source,) = INTEGRATIONS.rglob(file["filename"])
         assert file["data"] == source.read_text(encoding="utf-8")
         assert "{{" not in file["data"]
@@ -177,8 +182,7 @@ def test_scripts_are_embedded_whole_and_no_parameter_is_spliced_into_them(name):
 @each_preset
 @pytest.mark.process
 def test_the_launcher_and_its_application_script_need_no_installed_package(name, tmp_path):
-    (step,) = yaml.safe_load(read_preset(name))["steps"]
-    files = {file["name"]: file for file in step["script"]["embeddedFiles"]}
+    files = {file["name"]: file for file in embedded_files(name)}
     for file in files.values():
         (tmp_path / file["filename"]).write_text(file["data"])
     scripts = [files[key]["filename"] for key in ("Launcher", "Application")]

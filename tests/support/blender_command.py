@@ -49,12 +49,19 @@ def open_file(path, use_scripts):
 
 def render(scene, first, last, step):
     saved = scene.frame_start, scene.frame_end, scene.frame_step
+
+    def restore(*_):
+        """Once the operator has read the range: `-f` leaves the scene's own alone."""
+        scene.frame_start, scene.frame_end, scene.frame_step = saved
+
     scene.frame_start, scene.frame_end, scene.frame_step = first, last, step
+    bpy.app.handlers.render_init.insert(0, restore)
     try:
         bpy.ops.render.render(animation=True, scene=scene.name)
     except RuntimeError as error:
         print(error)
-    scene.frame_start, scene.frame_end, scene.frame_step = saved
+    bpy.app.handlers.render_init.remove(restore)
+    restore()
 
 
 def frames_in(text, scene):
@@ -91,6 +98,8 @@ def main(arguments):
                 bpy.context.window.scene = bpy.data.scenes[next(rest)]
             case "-o" | "--render-output":
                 scene.render.filepath = next(rest)
+            case "-t" | "--threads":
+                scene.render.threads_mode, scene.render.threads = "FIXED", int(next(rest))
             case "-s" | "--frame-start":
                 scene.frame_start = int(next(rest))
             case "-e" | "--frame-end":

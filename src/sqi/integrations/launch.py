@@ -22,10 +22,13 @@ if TYPE_CHECKING:
 
     # Acts on one line of the application's output, and says whether it knew the line.
     LineParser = Callable[["Task", bytes], bool]
+    # Like `Task.try_run`, but in an application that stays loaded. See keeper.py.
+    KeptRun = Callable[["Task", list[str], LineParser | None, Any], str | None]
 
 # A helper process that outlives the application may hold its output open for ever.
 OUTPUT_GRACE_S = 5
 LINE_LIMIT_BYTES = 64000
+FLUSH_EVERY_S = 0.1  # line by line, each would wake every process on the way to the log
 # Some file systems keep a file's time only to the nearest two seconds.
 FILE_TIME_STEP_S = 2
 
@@ -45,13 +48,9 @@ class FrameRange(NamedTuple):
         return range(self.first, self.last + 1, self.step)
 
 
-def write(line: bytes) -> None:
-    sys.stdout.buffer.write(line)
-    sys.stdout.buffer.flush()
-
-
 def write_line(text: str) -> None:
-    write(text.encode("utf-8", "surrogateescape") + b"\n")
+    sys.stdout.buffer.write(text.encode("utf-8", "surrogateescape") + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def fail(message: str, exit_status: int = 1) -> NoReturn:
@@ -132,8 +131,13 @@ def report_scene_version(path: str) -> None:
 class Task:
     """Runs the application, passes its output on, and reports progress and failure."""
 
-    def __init__(self, values: "dict[str, str]") -> None:
+    def __init__(self, values: "dict[str, str]", run_kept: "KeptRun | None" = None) -> None:
         self.values = values
+        self._run_kept = run_kept
+        self.was_loaded = False  # whether an earlier task's application took the last order
+        # Empty where the application may take every core.
+        is_shared = bool(os.environ.get("SQI_SHARES_WORKER"))
+        self.thread_count = os.environ.get("SQI_CPU_COUNT", "") if is_shared else ""
         self.scene_file = readable_scene(values["SceneFile"]) if "SceneFile" in values else ""
         self.frames = parse_frames(values.get("Frames", ""))
         self.ranges = split_into_ranges(self.frames)
@@ -210,6 +214,9 @@ class Task:
         self.report_frame(frame)
         write_line("sqi_output: " + full_path(path))
 
+    def say(self, text: str) -> None:
+        write_line(text)
+
     def warn(self, kind: str, text: str) -> None:
         write_line(f"sqi_warning: [{kind}] " + " ".join(text.splitlines()))
 
@@ -264,12 +271,16 @@ class Task:
             self.report_image(path)
 
     def run(
-        self, command: "list[str]", frame_count: int, parse_line: "LineParser | None" = None
+        self,
+        command: "list[str]",
+        frame_count: int,
+        parse_line: "LineParser | None" = None,
+        order: Any = None,
     ) -> None:
         """Run a command that renders `frame_count` of the frames, and exit if it fails."""
         frames_done_after = self.frames_done + frame_count
         self.begin_frames(frame_count)
-        cause = self.try_run(command, parse_line)
+        cause = self.try_run(command, parse_line, order)
         if cause == self._given_cause:
             sys.exit(self.exit_status)
         if cause:
@@ -277,22 +288,45 @@ class Task:
         self.frames_done = frames_done_after
         self.report_progress()
 
-    def try_run(self, command: "list[str]", parse_line: "LineParser | None" = None) -> "str | None":
-        """Run a command, and return the cause if it fails."""
-        name = os.path.basename(command[0])
-        self._last_error = self._given_cause = ""
+    def try_run(
+        self, command: "list[str]", parse_line: "LineParser | None" = None, order: Any = None
+    ) -> "str | None":
+        """Run a command, and return the cause if it fails.
+
+        `order` asks for the same work, of an application that an earlier task has left loaded.
+        """
+        if self._run_kept and order is not None:
+            return self._run_kept(self, command, parse_line, order)
+        started = self.start(command, stdin=subprocess.DEVNULL)
+        return started if isinstance(started, str) else self.follow(started, parse_line)
+
+    def start(self, command: "list[str]", **options: Any) -> "subprocess.Popen[bytes] | str":
+        """The process, or why there is none."""
         write_line("Running " + subprocess.list2cmdline(command))
         try:
-            process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            return subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
             )
         except OSError as error:
             self.exit_status = 1
             return f"cannot start {command[0]} on this worker: {error.strerror}."
-        relay = threading.Thread(target=self._relay, args=(process.stdout, parse_line), daemon=True)
+
+    def follow(
+        self, process: Any, parse_line: "LineParser | None", until: bytes = b""
+    ) -> "str | None":
+        """Pass the output on, up to the exit or to a line that starts with `until`."""
+        name = os.path.basename(process.args[0])
+        self._last_error = self._given_cause = ""
+        reached = threading.Event()
+        arguments = (process.stdout, parse_line, until, reached)
+        relay = threading.Thread(target=self._relay, args=arguments, daemon=True)
         relay.start()
-        status = process.wait()
+        while relay.is_alive() and process.poll() is None:
+            sys.stdout.buffer.flush()
+            relay.join(FLUSH_EVERY_S)
         relay.join(OUTPUT_GRACE_S)
+        sys.stdout.buffer.flush()
+        status = 0 if reached.is_set() else process.wait()
         self.exit_status = 128 - status if status < 0 else status
         if status < 0:
             return f"{name} was killed by signal {-status}."
@@ -301,9 +335,18 @@ class Task:
             return self._given_cause or exited
         return None
 
-    def _relay(self, output: IO[bytes], parse_line: "LineParser | None") -> None:
+    def _relay(
+        self,
+        output: IO[bytes],
+        parse_line: "LineParser | None",
+        until: bytes,
+        reached: threading.Event,
+    ) -> None:
         for line in iter(lambda: output.readline(LINE_LIMIT_BYTES), b""):
-            write(line if line.endswith(b"\n") else line + b"\n")
+            sys.stdout.buffer.write(line if line.endswith(b"\n") else line + b"\n")
+            if until and line.startswith(until):
+                reached.set()
+                return
             try:
                 if parse_line and parse_line(self, line):
                     continue
@@ -315,17 +358,24 @@ class Task:
                 self._last_error = line.decode("utf-8", "replace").strip()[:300]
 
 
-def main(application_script: str, *arguments: str) -> None:
+def load_application(script: str) -> "Callable[[Task], None]":
     # Under `python -I`, a file beside this one cannot be imported.
     application: dict[str, Any] = {}
-    with open(application_script, "rb") as file:
-        exec(compile(file.read(), application_script, "exec"), application)
-    task = Task(dict(argument.split("=", 1) for argument in arguments))
+    with open(script, "rb") as file:
+        exec(compile(file.read(), script, "exec"), application)
+    render: Callable[[Task], None] = application["render"]
+    return render
+
+
+def run_task(
+    render: "Callable[[Task], None]", arguments: "list[str]", run_kept: "KeptRun | None" = None
+) -> None:
+    task = Task(dict(argument.split("=", 1) for argument in arguments), run_kept)
     # With a fingerprint, the application compares the scene with the one that was submitted.
     if task.scene_file and not task.values.get("SceneFingerprint"):
         report_scene_version(task.scene_file)
-    application["render"](task)
+    render(task)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_task(load_application(sys.argv[1]), sys.argv[2:])

@@ -86,10 +86,16 @@ parameterDefinitions:
     userInterface: {control: HIDDEN, label: Scene fingerprint}
   - name: ChunkSize
     type: INT
-    description: The most frames in one task. Raise it when loading takes longer than a frame.
+    description: The most frames in one task. Raise it if the scene cannot stay loaded.
     default: 1
     minValue: 1
     userInterface: {control: SPIN_BOX, label: Frames per task}
+  - name: KeepLoaded
+    type: STRING
+    description: Load the scene once for all the tasks that a worker runs in a row.
+    default: "true"
+    allowedValues: ["true", "false"]
+    userInterface: {control: CHECK_BOX, label: Keep the scene loaded}
   - name: Version
     type: STRING
     description: The Blender version, such as 4.2, or a range such as >=4.2,<5. Empty means any.
@@ -131,96 +137,127 @@ steps:
           chunks:
             defaultTaskCount: "{{Param.ChunkSize}}"
             rangeConstraint: NONCONTIGUOUS
+    stepEnvironments:
+      - name: LoadedBlender
+        description: Starts a keeper, which runs the session's tasks in one Blender.
+        script:
+          actions:
+            onEnter:
+              command: python
+              args:
+                - -I
+                - -S
+                - "{{Env.File.Keeper}}"
+                - start
+                - "{{Env.File.Client}}"
+                - "{{Env.File.Launcher}}"
+                - "{{Env.File.Application}}"
+                - Version={{Param.Version}}
+                - SceneFile={{Param.SceneFile}}
+                - OutputPath={{Param.OutputPath}}
+                - Scene={{Param.Scene}}
+                - ViewLayer={{Param.ViewLayer}}
+                - Camera={{Param.Camera}}
+                - Resolution={{Param.Resolution}}
+                - Samples={{Param.Samples}}
+                - Format={{Param.Format}}
+                - Device={{Param.Device}}
+                - AllowScripts={{Param.AllowScripts}}
+                - Allow={{Param.Allow}}
+                - SceneFingerprint={{Param.SceneFingerprint}}
+                - PathMapping={{Session.PathMappingRulesFile}}
+                - Script={{Env.File.Script}}
+                - KeepLoaded={{Param.KeepLoaded}}
+            onExit:
+              command: python
+              args: [-I, -S, sqi-keeper/ask_keeper.py, stop]
+          embeddedFiles:
+            - name: Keeper
+              type: TEXT
+              filename: keeper.py
+              data: !include keeping/keeper.py
+            - name: Client
+              type: TEXT
+              filename: ask_keeper.py
+              data: !include keeping/ask_keeper.py
+            - name: StayLoaded
+              type: TEXT
+              filename: stay_loaded.py
+              data: !include keeping/stay_loaded.py
+            - name: Launcher
+              type: TEXT
+              filename: launch.py
+              data: !include launch.py
+            - name: Application
+              type: TEXT
+              filename: launch_blender.py
+              data: !include blender/launch_blender.py
+            - name: Script
+              type: TEXT
+              filename: inside_blender.py
+              data: !include blender/inside_blender.py
+            - name: BlankFrames
+              type: TEXT
+              filename: blank_frames.py
+              data: !include blender/inside/blank_frames.py
+            - name: Compositor
+              type: TEXT
+              filename: compositor.py
+              data: !include blender/inside/compositor.py
+            - name: Devices
+              type: TEXT
+              filename: devices.py
+              data: !include blender/inside/devices.py
+            - name: ImageFiles
+              type: TEXT
+              filename: image_files.py
+              data: !include blender/inside/image_files.py
+            - name: Overrides
+              type: TEXT
+              filename: overrides.py
+              data: !include blender/inside/overrides.py
+            - name: SceneEngine
+              type: TEXT
+              filename: scene_engine.py
+              data: !include blender/inside/scene_engine.py
+            - name: SceneFiles
+              type: TEXT
+              filename: scene_files.py
+              data: !include blender/inside/scene_files.py
+            - name: SceneNodes
+              type: TEXT
+              filename: scene_nodes.py
+              data: !include blender/inside/scene_nodes.py
+            - name: SceneOutputs
+              type: TEXT
+              filename: scene_outputs.py
+              data: !include blender/inside/scene_outputs.py
+            - name: ScenePaths
+              type: TEXT
+              filename: scene_paths.py
+              data: !include blender/inside/scene_paths.py
+            - name: SceneReport
+              type: TEXT
+              filename: scene_report.py
+              data: !include blender/inside/scene_report.py
+            - name: SceneScripts
+              type: TEXT
+              filename: scene_scripts.py
+              data: !include blender/inside/scene_scripts.py
+            - name: SceneSimulations
+              type: TEXT
+              filename: scene_simulations.py
+              data: !include blender/inside/scene_simulations.py
+            - name: SceneState
+              type: TEXT
+              filename: scene_state.py
+              data: !include blender/inside/scene_state.py
+            - name: SceneUsage
+              type: TEXT
+              filename: scene_usage.py
+              data: !include blender/inside/scene_usage.py
     script:
       actions:
         onRun:
           command: python
-          args:
-            - -I
-            - "{{Task.File.Launcher}}"
-            - "{{Task.File.Application}}"
-            - Frames={{Task.Param.Frame}}
-            - Version={{Param.Version}}
-            - SceneFile={{Param.SceneFile}}
-            - OutputPath={{Param.OutputPath}}
-            - Scene={{Param.Scene}}
-            - ViewLayer={{Param.ViewLayer}}
-            - Camera={{Param.Camera}}
-            - Resolution={{Param.Resolution}}
-            - Samples={{Param.Samples}}
-            - Format={{Param.Format}}
-            - Device={{Param.Device}}
-            - AllowScripts={{Param.AllowScripts}}
-            - Allow={{Param.Allow}}
-            - SceneFingerprint={{Param.SceneFingerprint}}
-            - PathMapping={{Session.PathMappingRulesFile}}
-            - Script={{Task.File.Script}}
-      embeddedFiles:
-        - name: Launcher
-          type: TEXT
-          filename: launch.py
-          data: !include launch.py
-        - name: Application
-          type: TEXT
-          filename: launch_blender.py
-          data: !include blender/launch_blender.py
-        - name: Script
-          type: TEXT
-          filename: inside_blender.py
-          data: !include blender/inside_blender.py
-        - name: BlankFrames
-          type: TEXT
-          filename: blank_frames.py
-          data: !include blender/inside/blank_frames.py
-        - name: Compositor
-          type: TEXT
-          filename: compositor.py
-          data: !include blender/inside/compositor.py
-        - name: Devices
-          type: TEXT
-          filename: devices.py
-          data: !include blender/inside/devices.py
-        - name: ImageFiles
-          type: TEXT
-          filename: image_files.py
-          data: !include blender/inside/image_files.py
-        - name: Overrides
-          type: TEXT
-          filename: overrides.py
-          data: !include blender/inside/overrides.py
-        - name: SceneEngine
-          type: TEXT
-          filename: scene_engine.py
-          data: !include blender/inside/scene_engine.py
-        - name: SceneFiles
-          type: TEXT
-          filename: scene_files.py
-          data: !include blender/inside/scene_files.py
-        - name: SceneNodes
-          type: TEXT
-          filename: scene_nodes.py
-          data: !include blender/inside/scene_nodes.py
-        - name: SceneOutputs
-          type: TEXT
-          filename: scene_outputs.py
-          data: !include blender/inside/scene_outputs.py
-        - name: ScenePaths
-          type: TEXT
-          filename: scene_paths.py
-          data: !include blender/inside/scene_paths.py
-        - name: SceneReport
-          type: TEXT
-          filename: scene_report.py
-          data: !include blender/inside/scene_report.py
-        - name: SceneScripts
-          type: TEXT
-          filename: scene_scripts.py
-          data: !include blender/inside/scene_scripts.py
-        - name: SceneSimulations
-          type: TEXT
-          filename: scene_simulations.py
-          data: !include blender/inside/scene_simulations.py
-        - name: SceneUsage
-          type: TEXT
-          filename: scene_usage.py
-          data: !include blender/inside/scene_usage.py
+          args: [-I, -S, sqi-keeper/ask_keeper.py, "Frames={{Task.Param.Frame}}"]

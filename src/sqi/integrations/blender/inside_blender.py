@@ -2,6 +2,7 @@
 
 Left alone, Blender exits 0 after a wrong scene name, a Python error or a frame that it could not
 render. Its last argument is the task's parameters, in JSON. launch_blender.py reads what it prints.
+Under a keeper, it goes on to render the frames of the session's later tasks.
 """
 
 import json
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
         scene_outputs,
         scene_paths,
         scene_report,
+        scene_state,
     )
+    from sqi.integrations.keeping.stay_loaded import Stay, say
 else:
     sys.dont_write_bytecode = True
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
@@ -36,18 +39,13 @@ else:
     import scene_outputs
     import scene_paths
     import scene_report
+    import scene_state
+    from stay_loaded import Stay, say
 
     del sys.path[0]  # the file's own scripts may import modules with the same names
 
 MAX_FAILURES_NAMED = 5
-
-
-def say(*lines: str) -> None:
-    """Print whole lines, although Blender may have left its own last one unfinished."""
-    text = "".join("\n" + re.sub(r"[\r\n]", " ", line) for line in lines) + "\n"
-    sys.stdout.flush()
-    sys.stdout.buffer.write(text.encode("utf-8", "surrogateescape"))
-    sys.stdout.buffer.flush()
+EMPTY_SCENE = "sqi-empty"
 
 
 def fail(message: str) -> NoReturn:
@@ -58,14 +56,20 @@ def fail(message: str) -> NoReturn:
 class Task:
     def __init__(self, values: dict[str, str]) -> None:
         self.values = values
-        self.frames = [int(frame) for frame in values["Frames"].split(",")]
         self.allowed = set(re.split(r"[\s,]+", values.get("Allow", "")))
-        self.warnings: list[tuple[str, str]] = []  # that hold for every frame
+        self.stay = Stay(values["SceneFile"])
+        self.load_warnings: list[tuple[str, str]] = []  # that hold for every task
         self.script_error = ""
+        self.has_raised = False
+        self.marks_before: dict[str, object] = {}
+        self._begin([int(frame) for frame in values["Frames"].split(",")])
+        sys.excepthook = self._on_python_error
+
+    def _begin(self, frames: list[int]) -> None:
+        self.frames = frames
+        self.warnings = list(self.load_warnings)  # that hold for each of these frames
         self.finished: set[int] = set()
         self.written_count = 0
-        self.marks_before: dict[str, object] = {}
-        sys.excepthook = self._on_python_error
 
     def find_scene(self) -> None:
         """Called once Blender has opened the file."""
@@ -93,31 +97,95 @@ class Task:
             overrides.require_images(scene)
         except overrides.ParameterError as error:
             fail(str(error))
-        device, fallback = devices.select(scene, self.values.get("Device", "scene"))
-        say(f"Device: {device}")
+        self.device, fallback = devices.select(scene, self.values.get("Device", "scene"))
         if fallback:
             self.warnings.append(("cpu-fallback", fallback))
-        self._check_scene(scene)
+        self.warnings += self._change_warnings()
+        self.load_warnings = list(self.warnings)
+        self.runs_scripts = bpy.context.preferences.filepaths.use_scripts_auto_execute
+        self.runs_scripts |= self.values.get("AllowScripts") == "true"
+        self.checks = scene_report.Checks(scene, self.runs_scripts and not bpy.app.autoexec_fail)
+        self.scene, self.camera = scene, scene.camera
+        self.failed_drivers = scene_state.failed_drivers()
+        self.stay.watch(map(scene_paths.library_path, bpy.data.libraries), are_read=True)
+        self._check_scene(is_first=True)
         bpy.app.handlers.render_pre.append(self._on_frame_started)
         bpy.app.handlers.render_write.append(self._on_frame_written)
-        say("Checked the scene")
 
     def finish(self) -> None:
-        """Called once Blender has been through the frames."""
+        """Called once Blender has been through the frames of its command line."""
+        self._conclude()
+        obstacle = self._lasting_state() if self.stay.is_wanted else ""
+        while True:
+            frames = self.stay.next_order(obstacle or self._new_state(), self._refusal)
+            if frames is None:
+                return
+            self._begin(frames)
+            scene_state.free_render_data()
+            if self.scene.camera != self.camera:  # a marker has switched it
+                self.scene.camera = self.camera
+            self._check_scene(is_first=False)
+            for frame in frames:
+                self._render(frame)
+            self._conclude()
+
+    def _conclude(self) -> None:
         say("Went through every frame")
         if self.script_error:
             fail(self.script_error)
         if not self.finished.issuperset(self.frames):
             sys.exit(1)  # the launcher quotes Blender's own last error
 
-    def _check_scene(self, scene: Any) -> None:
-        runs_scripts = bpy.context.preferences.filepaths.use_scripts_auto_execute
-        runs_scripts |= self.values.get("AllowScripts") == "true"
-        report = scene_report.build_report(
-            scene, self.frames, scripts_allowed=runs_scripts and not bpy.app.autoexec_fail
-        )
+    def _lasting_state(self) -> str:
+        if self.frames[0] < 0:
+            return "negative frames have moved the scene's start"
+        if self.checks.usage is None:
+            return ""
+        try:
+            return next(scene_state.lasting_state(self.checks.usage, self.runs_scripts, self), "")
+        except Exception as error:  # Blender's API changes with each release
+            return f"it cannot be checked in this Blender ({type(error).__name__}: {error})"
+
+    def _new_state(self) -> str:
+        if self.checks.usage is None:
+            return "the checks stopped early, so the files that it reads are not known"
+        if self.has_raised:
+            return "a Python script has raised an error"
+        failed = scene_state.failed_drivers() - self.failed_drivers
+        return f"{min(failed)} has failed" if failed else ""
+
+    @staticmethod
+    def _refusal(frames: list[int]) -> str:
+        return "only Blender's command line can name negative frames" if frames[0] < 0 else ""
+
+    def _render(self, frame: int) -> None:
+        """As `-f` does. The operator takes the scene's range, which the frame must see as saved."""
+        scene = self.scene
+        saved = scene.frame_start, scene.frame_end
+
+        def restore_range(*_: object) -> None:
+            scene.frame_start, scene.frame_end = saved
+
+        # It also evaluates the current scene for the viewport, which can take as long as the frame.
+        empty = bpy.data.scenes.get(EMPTY_SCENE) or bpy.data.scenes.new(EMPTY_SCENE)
+        scene.frame_start = scene.frame_end = frame
+        bpy.app.handlers.render_init.append(restore_range)
+        try:
+            with bpy.context.temp_override(scene=empty, view_layer=empty.view_layers[0]):
+                bpy.ops.render.render(animation=True, scene=scene.name)
+        except RuntimeError as error:
+            say(str(error).strip())
+        finally:
+            bpy.app.handlers.render_init.remove(restore_range)
+            restore_range()
+
+    def _check_scene(self, is_first: bool) -> None:
+        say(f"Device: {self.device}")
+        reads, problems = self.checks.run(self.frames)
+        # Loading reads some of them, such as the textures of modifiers.
+        self.stay.watch((scene_paths.as_opened(it["path"]) for it in reads), are_read=is_first)
         failures = [("script-error", self.script_error)] if self.script_error else []
-        for problem in report["problems"]:
+        for problem in problems:
             is_failure = problem["is_failure"] and problem["kind"] not in self.allowed
             (failures if is_failure else self.warnings).append(
                 (problem["kind"], problem["message"])
@@ -125,15 +193,20 @@ class Task:
         if failures:
             say(*(f"Problem: [{kind}] {message}" for kind, message in failures))
             fail(self._summary(failures))
+        say("Checked the scene")
+
+    def _change_warnings(self) -> list[tuple[str, str]]:
         submitted = self.values.get("SceneFingerprint")
-        if submitted and submitted != report["fingerprint"]:
-            saved = time.gmtime(os.path.getmtime(bpy.data.filepath))
-            text = (
-                "the scene changed after submission. These frames come from the file saved at "
-                f"{time.strftime('%Y-%m-%d %H:%M:%S UTC', saved)} ({report['fingerprint']}), "
-                f"not from the one submitted ({submitted})."
-            )
-            self.warnings.append(("scene-changed", text))
+        found = scene_report.fingerprint(bpy.data.filepath) if submitted else submitted
+        if found == submitted:
+            return []
+        saved = time.gmtime(os.path.getmtime(bpy.data.filepath))
+        text = (
+            "the scene changed after submission. These frames come from the file saved at "
+            f"{time.strftime('%Y-%m-%d %H:%M:%S UTC', saved)} ({found}), "
+            f"not from the one submitted ({submitted})."
+        )
+        return [("scene-changed", text)]
 
     @staticmethod
     def _summary(failures: list[tuple[str, str]]) -> str:
@@ -184,6 +257,7 @@ class Task:
         self, kind: type[BaseException], error: BaseException, trace: "TracebackType | None"
     ) -> None:
         sys.__excepthook__(kind, error, trace)
+        self.has_raised = True
         message = f"a Python script in Blender raised {kind.__name__}: {error}"
         if "script-error" not in self.allowed:
             self.script_error = self.script_error or message

@@ -20,9 +20,12 @@ BANNER = re.compile(rb"Blender (\d+)\.(\d+)")
 FILE_HEADER = re.compile(rb"BLENDER\d\d-\d\dv(\d\d)(\d\d)")
 MAX_FRAMES_NAMED = 20
 
+# Blender names them only while it loads, and they hold for as long as it stays loaded.
+substitutions_of_load: "set[str]" = set()
+
 
 class Run:
-    """What one Blender process made of its frames."""
+    """What one Blender process made of a task's frames."""
 
     def __init__(self, frames: "list[int]") -> None:
         self.frames = frames
@@ -65,7 +68,7 @@ def render(task: "Task") -> None:
     failures: dict[int, str] = {}
     while frames:
         run = Run(frames)
-        cause = task.try_run(command_for(task, program, frames), run.parse_line)
+        cause = task.try_run(command_for(task, program, frames), run.parse_line, order=frames)
         warn_of_substitutions(task, run)
         failures.update(run.failures)
         frames = run.unfinished()
@@ -89,6 +92,7 @@ def command_for(task: "Task", program: str, frames: "list[int]") -> "list[str]":
     # and the other values travel as JSON.
     values["SceneAlias"] = "sqi-scene" if values["Scene"].startswith("-") else values["Scene"]
     command = [program, "-b", *(["-y"] if values["AllowScripts"] == "true" else [])]
+    command += ["-t", task.thread_count] if task.thread_count else []
     # The script comes before the file, to see the errors of the scripts that loading runs.
     command += ["--python-exit-code", "1", "--python", values.pop("Script"), task.scene_file]
     command += ["--python-expr", "import sqi_task; sqi_task.find_scene()"]
@@ -120,9 +124,12 @@ def too_new(task: "Task", run: Run) -> str:
 
 
 def warn_of_substitutions(task: "Task", run: Run) -> None:
-    for frame in run.written if run.substitutions else ():
+    if not task.was_loaded:
+        substitutions_of_load.clear()
+    substitutions_of_load.update(run.substitutions)
+    for frame in run.written if substitutions_of_load else ():
         task.report_frame(frame)
-        for text in sorted(run.substitutions):
+        for text in sorted(substitutions_of_load):
             task.warn(
                 "substitution",
                 f"Blender changed the colour management: {text}. Give the worker the scene's "

@@ -97,10 +97,12 @@ def encode(task: "Task", images: "list[str]", links: str, movie: str) -> None:
             shutil.copyfile(image, link)
     command = [task.find_program("ffmpeg", ["ffmpeg"]), "-nostdin", "-loglevel", "error"]
     command += ["-xerror", "-progress", "pipe:1", "-framerate", exact_rate(task)]
+    threads = ["-threads", task.thread_count] if task.thread_count else []
+    command += threads  # for the decoder, and below for the encoder
     command += exr_options(images[0]) if extension == ".exr" else []
     command += ["-i", os.path.join(os.path.basename(links), "%d" + extension)]
     command += [] if movie.endswith(".gif") else VIDEO_OPTIONS
-    cause = task.try_run([*command, movie], parse_line)
+    cause = task.try_run([*command, *threads, movie], parse_line)
     if cause or task.frames_done != len(images):
         task.fail(
             f"ffmpeg encoded {task.frames_done} of {len(images)} images. "

@@ -28,10 +28,16 @@ parameterDefinitions:
     userInterface: {control: LINE_EDIT, label: Render node}
   - name: ChunkSize
     type: INT
-    description: The most frames in one task. Raise it when loading takes longer than a frame.
+    description: The most frames in one task. Raise it if the scene cannot stay loaded.
     default: 1
     minValue: 1
     userInterface: {control: SPIN_BOX, label: Frames per task}
+  - name: KeepLoaded
+    type: STRING
+    description: Load the scene once for all the tasks that a worker runs in a row.
+    default: "true"
+    allowedValues: ["true", "false"]
+    userInterface: {control: CHECK_BOX, label: Keep the scene loaded}
   - name: Version
     type: STRING
     description: The Houdini version, such as 20.5, or a range such as >=20,<21. Empty means any.
@@ -63,29 +69,56 @@ steps:
           chunks:
             defaultTaskCount: "{{Param.ChunkSize}}"
             rangeConstraint: NONCONTIGUOUS
+    stepEnvironments:
+      - name: LoadedHoudini
+        description: Starts a keeper, which runs the session's tasks in one Houdini.
+        script:
+          actions:
+            onEnter:
+              command: python
+              args:
+                - -I
+                - -S
+                - "{{Env.File.Keeper}}"
+                - start
+                - "{{Env.File.Client}}"
+                - "{{Env.File.Launcher}}"
+                - "{{Env.File.Application}}"
+                - Version={{Param.Version}}
+                - SceneFile={{Param.SceneFile}}
+                - RopPath={{Param.RopPath}}
+                - Script={{Env.File.Script}}
+                - KeepLoaded={{Param.KeepLoaded}}
+            onExit:
+              command: python
+              args: [-I, -S, sqi-keeper/ask_keeper.py, stop]
+          embeddedFiles:
+            - name: Keeper
+              type: TEXT
+              filename: keeper.py
+              data: !include keeping/keeper.py
+            - name: Client
+              type: TEXT
+              filename: ask_keeper.py
+              data: !include keeping/ask_keeper.py
+            - name: StayLoaded
+              type: TEXT
+              filename: stay_loaded.py
+              data: !include keeping/stay_loaded.py
+            - name: Launcher
+              type: TEXT
+              filename: launch.py
+              data: !include launch.py
+            - name: Application
+              type: TEXT
+              filename: launch_houdini.py
+              data: !include houdini/launch_houdini.py
+            - name: Script
+              type: TEXT
+              filename: inside_houdini.py
+              data: !include houdini/inside_houdini.py
     script:
       actions:
         onRun:
           command: python
-          args:
-            - -I
-            - "{{Task.File.Launcher}}"
-            - "{{Task.File.Application}}"
-            - Frames={{Task.Param.Frame}}
-            - Version={{Param.Version}}
-            - SceneFile={{Param.SceneFile}}
-            - RopPath={{Param.RopPath}}
-            - Script={{Task.File.Script}}
-      embeddedFiles:
-        - name: Launcher
-          type: TEXT
-          filename: launch.py
-          data: !include launch.py
-        - name: Application
-          type: TEXT
-          filename: launch_houdini.py
-          data: !include houdini/launch_houdini.py
-        - name: Script
-          type: TEXT
-          filename: inside_houdini.py
-          data: !include houdini/inside_houdini.py
+          args: [-I, -S, sqi-keeper/ask_keeper.py, "Frames={{Task.Param.Frame}}"]

@@ -1,11 +1,27 @@
-"""Runs inside hython. Usage: hython inside_houdini.py SCENE ROP frames=FIRST,LAST,STEP..."""
+"""Runs inside hython. Usage: hython inside_houdini.py SCENE ROP frames=FIRST,LAST,STEP...
 
+Under a keeper, it goes on to render the ranges of the session's later tasks.
+"""
+
+import contextlib
 import json
+import os
 import re
 import sys
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import hou  # type: ignore[import-not-found]
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from sqi.integrations.keeping.stay_loaded import Stay
+else:
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+    from stay_loaded import Stay
+
+    del sys.path[0]  # the scene's own scripts may import modules with the same names
 
 OUTPUT_PARAMETERS = (
     "vm_picture",  # Mantra
@@ -18,6 +34,7 @@ OUTPUT_PARAMETERS = (
 )
 # With the first on, the node writes the second for another program to render.
 EXPORTS = (("soho_outputmode", "soho_diskfile"), ("ar_ass_export_enable", "ar_ass_file"))
+SCRIPT_PARAMETERS = ("prerender", "preframe", "postframe", "postwrite", "postrender")
 VIEWERS = ("ip", "md")
 # Mantra's word for no image, or a name that the renderer completes.
 NO_FILE_NAME = re.compile(r"^(null:)?$|<\w+>|\$(F|N)\d*\b|%0?\d*d")
@@ -68,11 +85,62 @@ def output_paths(rop: Any, frame: int) -> "list[str]":
     return [path for path in paths if not NO_FILE_NAME.search(path)]
 
 
-def render(scene_file: str, rop_path: str, *ranges: str) -> None:
+def lasting_state(rop: Any) -> str:
+    """What would make a frame depend on those that this process rendered before it."""
+    for node in hou.node("/").recursiveGlob("*", hou.nodeTypeFilter.Dop):
+        return f"the simulation with {node.path()} goes on from the frame before"
+    if hou.sessionModuleSource().strip():
+        return "the scene's Python module may remember earlier frames"
+    for node in (rop, *rop.inputAncestors()):
+        for name in filter(node.parm, SCRIPT_PARAMETERS):
+            if node.parm(name).eval():
+                return f"the {name} script of {node.path()} may remember earlier frames"
+    return ""
+
+
+class Inputs:
+    """Has the files that the scene reads watched, and knows why it cannot stay loaded."""
+
+    def __init__(self, stay: Stay, rop: Any) -> None:
+        self._stay, self._rop = stay, rop
+        self._references: Any = None
+        self.obstacle = ""
+
+    def watch_references(self, frames: "list[int]") -> None:
+        """Call this before the frames are rendered."""
+        outputs = {path for frame in frames for path in output_paths(self._rop, frame)}
+        is_first = self._references is None
+        with self._guarded():
+            if is_first:
+                self._references = ()
+                self.obstacle = lasting_state(self._rop)
+                self._references = [parameter for parameter, _ in hou.fileReferences() if parameter]
+                self._stay.watch(hou.hda.loadedFiles(), are_read=True)
+            paths = {it.evalAsStringAtFrame(frame) for it in self._references for frame in frames}
+            self._stay.watch(paths - outputs, are_read=is_first)
+
+    def watch_layers(self) -> None:
+        """Call this after them. One USD layer may bring in others, which no parameter names."""
+        usd = sys.modules.get("pxr.Sdf")
+        with self._guarded():
+            layers = usd.Layer.GetLoadedLayers() if usd else ()
+            self._stay.watch((layer.realPath for layer in layers), are_read=True)
+
+    @contextlib.contextmanager
+    def _guarded(self) -> "Iterator[None]":
+        try:
+            yield
+        except Exception as error:  # the frames can render all the same
+            self.obstacle = f"its files cannot be listed ({type(error).__name__}: {error})"
+
+
+def main(scene_file: str, rop_path: str, *arguments: str) -> None:
+    stay, load_warning = Stay(scene_file), ""
     try:
         hou.hipFile.load(scene_file, suppress_save_prompt=True)
     except hou.LoadWarning as warning:
-        print(warning)
+        load_warning = str(warning)
+        print(load_warning)
     except hou.Error as error:
         fail(f"Houdini cannot load {scene_file}: {error}")
     rop = hou.node(rop_path)
@@ -81,9 +149,25 @@ def render(scene_file: str, rop_path: str, *ranges: str) -> None:
     if not hasattr(rop, "render"):
         fail(f"{rop_path} is not a render node. Set RopPath to a render node's path.")
     prepare(rop)
+    inputs = Inputs(stay, rop)
+    ranges = [[int(part) for part in text.partition("=")[2].split(",")] for text in arguments]
+    while True:
+        if stay.is_wanted:
+            frames = [it for first, last, step in ranges for it in range(first, last + 1, step)]
+            inputs.watch_references(frames)
+        render(rop, ranges)
+        inputs.watch_layers()
+        ranges = stay.next_order(inputs.obstacle)
+        if ranges is None:
+            return
+        if load_warning:
+            print(load_warning)
+
+
+def render(rop: Any, ranges: "list[list[int]]") -> None:
+    rop_path = rop.path()
     frames_done = 0
-    for text in ranges:
-        first, last, step = (int(part) for part in text.partition("=")[2].split(","))
+    for first, last, step in ranges:
         frames = range(first, last + 1, step)
         outputs = [(frame, path) for frame in frames for path in output_paths(rop, frame)]
         # A renderer counts to 100% in each frame, and other nodes once in the whole range.
@@ -103,4 +187,4 @@ def render(scene_file: str, rop_path: str, *ranges: str) -> None:
 
 
 if __name__ == "__main__":
-    render(*sys.argv[1:])
+    main(*sys.argv[1:])

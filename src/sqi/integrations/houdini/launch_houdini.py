@@ -20,7 +20,9 @@ def render(task: "Task") -> None:
     command += [task.values["Script"], task.scene_file.replace(os.sep, "/")]
     command += [rop_path if rop_path.startswith("/") else "/out/" + rop_path]
     command += [f"frames={first},{last},{step}" for first, last, step in task.ranges]
-    task.run(command, len(task.frames), parse_line)
+    if task.thread_count:
+        os.environ["HOUDINI_MAXTHREADS"] = task.thread_count  # Mantra and husk inherit it
+    task.run(command, len(task.frames), parse_line, order=task.ranges)
     task.verify_outputs()
 
 

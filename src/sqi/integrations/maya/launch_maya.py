@@ -16,6 +16,8 @@ IMAGES_DONE = (
 IMAGE_BEGUN = re.compile(rb"\[driver_\w+\] writing file `(.+)'")  # Arnold
 PERCENT_DONE = re.compile(rb"\| +(\d{1,3})% done")  # Arnold
 LAST_NUMBER = re.compile(rb"(-?)(\d{1,18})[^\d/\\]*$")
+# Render refuses an option that its renderer lacks, and `file` does not say which that is.
+THREAD_OPTIONS = {"arnold": "-ai:threads", "sw": "-n", "vray": "-threads"}
 
 
 def render(task: "Task") -> None:
@@ -24,6 +26,8 @@ def render(task: "Task") -> None:
     command += ["-r", values["Renderer"] or "file"]
     if values["Renderer"] == "arnold":
         command += ["-ai:lve", "2"]  # the lowest log level with progress and the images' paths
+    if task.thread_count and values["Renderer"] in THREAD_OPTIONS:
+        command += [THREAD_OPTIONS[values["Renderer"]], task.thread_count]
     project = find_project(task.scene_file)
     if project:
         command += ["-proj", project]

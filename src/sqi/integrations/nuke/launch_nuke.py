@@ -16,6 +16,7 @@ FILE_DONE = re.compile(rb"Writing (.+) took [\d.]+ seconds\s*$")
 
 def render(task: "Task") -> None:
     command = [task.find_program("nuke", ["nuke", "Nuke"]), "-x"]
+    command += ["-m", task.thread_count] if task.thread_count else []
     if "WriteNode" in task.values:
         command += ["-X", task.values["WriteNode"]]
     for first, last, step in task.ranges:

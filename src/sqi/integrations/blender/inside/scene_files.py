@@ -29,8 +29,13 @@ WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 TAG_OFFSET, TAG_MISSING = 108, 1 << 6
 
 
-def check_files(usage: "scene_usage.Usage") -> "tuple[list[dict[str, Any]], list[str]]":
-    """Each file with its first user, and a message for each user that lacks files."""
+def check_files(
+    usage: "scene_usage.Usage", known_faults: "dict[str, str]"
+) -> "tuple[list[dict[str, Any]], list[str]]":
+    """Each file with its first user, and a message for each user that lacks files.
+
+    A file in `known_faults` is not opened again, and the others are added to it.
+    """
     reads: dict[str, dict[str, Any]] = {}
     messages = _check_libraries(usage, reads)
     for paths, users in _files(usage):
@@ -38,7 +43,9 @@ def check_files(usage: "scene_usage.Usage") -> "tuple[list[dict[str, Any]], list
         faults = []
         for path in paths:
             if path not in reads:
-                fault = _why_unreadable(path)
+                if path not in known_faults:
+                    known_faults[path] = _why_unreadable(path)
+                fault = known_faults[path]
                 reads[path] = {"path": path, "used_by": used_by, "exists": not fault}
                 faults += [(path, fault)] if fault else []
         if faults:

@@ -35,30 +35,57 @@ MAX_PROBLEMS_OF_A_KIND = 50
 SAMPLES, SAMPLE_BYTES = 128, 65536
 
 
+class Checks:
+    """Checks the frames of one task after another, while neither the scene nor its files change."""
+
+    def __init__(self, scene: Any, scripts_allowed: bool) -> None:
+        self.usage: scene_usage.Usage | None = None  # None if the checks stopped early
+        self._scene, self._scripts_allowed = scene, scripts_allowed
+        self._file_faults: dict[str, str] = {}
+        self._scene_problems: list[dict[str, Any]] = []
+        self._script_problems: list[dict[str, Any]] = []
+
+    def run(self, frames: "list[int]") -> "tuple[list[dict[str, Any]], list[dict[str, Any]]]":
+        """The files that these frames read, and the problems."""
+        reads: list[dict[str, Any]] = []
+        problems = _problems("newer-file", scene_engine.version_problems())
+        try:
+            usage = self._usage_of(frames)
+            problems += self._scene_problems
+            reads, missing = scene_files.check_files(usage, self._file_faults)
+            problems += _problems("missing-file", missing) + self._script_problems
+            unbaked = scene_simulations.unbaked_simulations(usage)
+            problems += _problems("unbaked-simulation", unbaked, is_failure=False)
+        except Exception as error:
+            # Blender's API changes with each release. That must not stop a scene that can render.
+            sys.__excepthook__(type(error), error, error.__traceback__)
+            self.usage = None
+            text = (
+                f"the checks of the scene stopped early in Blender {bpy.app.version_string} "
+                f"({type(error).__name__}: {error}), so missing files may go unnoticed."
+            )
+            problems += _problems("unchecked-scene", [text], is_failure=False)
+        return reads, problems + scene_outputs.output_problems(self._scene, frames)
+
+    def _usage_of(self, frames: "list[int]") -> "scene_usage.Usage":
+        if self.usage and not self.usage.is_timed:
+            self.usage.move_to(frames)
+            return self.usage
+        usage = self.usage = scene_usage.Usage(self._scene, frames)
+        engines = scene_engine.engine_problems(usage.rendered_scenes)
+        self._scene_problems = _problems("missing-engine", engines)
+        self._scene_problems += _problems("missing-camera", _camera_problems(usage))
+        if not self._scripts_allowed:
+            skipped = scene_scripts.skipped_scripts(usage)
+            self._script_problems = _problems("script-skipped", skipped)
+        return usage
+
+
 def build_report(scene: Any, frames: "Sequence[int]", *, scripts_allowed: bool) -> "dict[str, Any]":
     frames = sorted(frames) or [scene.frame_start]
     render = scene.render
     engine = scene_engine.saved_engine(scene)
-    reads: list[dict[str, Any]] = []
-    problems = _problems("newer-file", scene_engine.version_problems())
-    try:
-        usage = scene_usage.Usage(scene, frames)
-        problems += _problems("missing-engine", scene_engine.engine_problems(usage.rendered_scenes))
-        problems += _problems("missing-camera", _camera_problems(usage))
-        reads, missing = scene_files.check_files(usage)
-        problems += _problems("missing-file", missing)
-        if not scripts_allowed:
-            problems += _problems("script-skipped", scene_scripts.skipped_scripts(usage))
-        unbaked = scene_simulations.unbaked_simulations(usage)
-        problems += _problems("unbaked-simulation", unbaked, is_failure=False)
-    except Exception as error:
-        # Blender's API changes with each release. That must not stop a scene that can render.
-        sys.__excepthook__(type(error), error, error.__traceback__)
-        text = (
-            f"the checks of the scene stopped early in Blender {bpy.app.version_string} "
-            f"({type(error).__name__}: {error}), so missing files may go unnoticed."
-        )
-        problems += _problems("unchecked-scene", [text], is_failure=False)
+    reads, problems = Checks(scene, scripts_allowed).run(frames)
     writes = scene_outputs.expected_outputs(scene, frames[0])
     return {
         "path": bpy.data.filepath,
@@ -88,7 +115,7 @@ def build_report(scene: Any, frames: "Sequence[int]", *, scripts_allowed: bool) 
             {"path": path, "used_by": writer, "exists": os.path.exists(path)}
             for path, writer in writes
         ],
-        "problems": problems + scene_outputs.output_problems(scene, frames),
+        "problems": problems,
     }
 
 

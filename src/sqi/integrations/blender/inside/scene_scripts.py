@@ -44,7 +44,7 @@ def skipped_scripts(usage: "scene_usage.Usage") -> "list[str]":
         if _needs_python(curve) and _affects_render(block, curve.data_path, usage)
     ]
     for text in bpy.data.texts:
-        effect = _effect_of(text.as_string()) if text.use_module else ""
+        effect = effect_of(text.as_string()) if text.use_module else ""
         if effect:
             messages.append(f"the script '{text.name}' {effect}, and Blender skips it. {FIX}")
     return list(dict.fromkeys(messages))
@@ -91,7 +91,7 @@ def _affects_render(block: Any, path: str, usage: "scene_usage.Usage") -> bool:
     return bool(part.show_render) or path.endswith(".show_render")
 
 
-def _effect_of(source: str) -> str:
+def effect_of(source: str) -> str:
     """How a script that runs on loading would change a render, or "" if it would not."""
     import ast
 

@@ -42,6 +42,30 @@ def unbaked_simulations(usage: "scene_usage.Usage") -> "list[str]":
     ]
 
 
+def stepped_simulations(usage: "scene_usage.Usage") -> "Iterator[str]":
+    """Those anywhere in the file that keep something from one frame for the next."""
+    for it in bpy.data.objects:
+        for modifier in it.modifiers:
+            if _is_stepped(modifier, usage):
+                yield f"the modifier '{modifier.name}' in the object '{it.name}'"
+    for scene in bpy.data.scenes:
+        world = scene.rigidbody_world
+        if world and world.enabled and world.collection and not world.point_cache.is_baked:
+            yield f"the rigid bodies of the scene '{scene.name}'"
+
+
+def _is_stepped(modifier: Any, usage: "scene_usage.Usage") -> bool:
+    if modifier.type == "FLUID":
+        return bool(modifier.fluid_type == "DOMAIN")  # even a baked one has a solver in memory
+    if modifier.type != "NODES":
+        return any(not (it.is_baked or it.use_external) for it in _point_caches(modifier))
+    nodes = scene_nodes.nested_nodes(modifier.node_group)
+    zones = {node.as_pointer() for node in nodes if node.type == "SIMULATION_OUTPUT"}
+    # Bakes are looked at only where the render is known to use the zone.
+    is_known = all(zone in usage.tracer.live_nodes for zone in zones)
+    return bool(zones) and (not is_known or bool(list(_unbaked_starts(modifier, usage))))
+
+
 def baked_files(modifier: Any, frames: "list[int]", usage: "scene_usage.Usage") -> "Iterator[str]":
     owner = modifier.id_data
     for cache in _point_caches(modifier):

@@ -41,6 +41,8 @@ class Usage:
 
     def __init__(self, scene: Any, frames: "list[int]") -> None:
         self.scene = scene
+        self.frames = frames = list(frames)
+        self.is_timed = False  # whether other frames might use other data
         self.rendered_scenes: list[Any] = []
         self.scenes_with_strip_camera: set[Any] = set()
         self.blocks: dict[Any, Users] = {}
@@ -63,6 +65,15 @@ class Usage:
                 earlier.append((self._frames, with_strips))
                 self._visit_scene(self._scene, with_strips)
 
+    def move_to(self, frames: "list[int]") -> None:
+        """Stand for other frames, which use the same data unless `is_timed`."""
+        self.frames[:] = frames  # every entry shares this list
+
+    def _values(self, owner: Any, name: str) -> "Iterator[Any]":
+        values = _changing_values(owner, name, self._frames)
+        self.is_timed |= values is not None
+        return values or iter([getattr(owner, name)])
+
     def _visit_scene(self, scene: Any, with_strips: bool) -> None:
         self._engine = scene.render.engine
         self._layers = [layer for layer in scene.view_layers if layer.use]
@@ -71,6 +82,7 @@ class Usage:
         self.tracer.forget_groups()
         users = self._note(scene, ())
         if with_strips and compositor.is_sequenced(scene):
+            self.is_timed = True
             editor = scene.sequence_editor
             self._visit_strips(editor, self._frames, users)
         elif self._visit_compositor(scene, with_strips):
@@ -171,7 +183,7 @@ class Usage:
 
     def _use_shown(self, objects: Any, users: "Users", role: int) -> None:
         for it in objects:
-            if role < DRAWN or not all(values_at(it, "hide_render", self._frames)):
+            if role < DRAWN or not all(self._values(it, "hide_render")):
                 self._use(it, users, role)
             elif it.animation_data and it.animation_data.drivers.find("hide_render"):
                 self._use(it, users, PLACE)  # its driver may be what should show it
@@ -180,7 +192,7 @@ class Usage:
         self._use(it.parent, users, SHAPE if "VERTEX" in it.parent_type else PLACE)
         bones = it.pose.bones if it.pose else ()
         for constraint in [*it.constraints, *(each for bone in bones for each in bone.constraints)]:
-            if not constraint.mute and any(values_at(constraint, "influence", self._frames)):
+            if not constraint.mute and any(self._values(constraint, "influence")):
                 named = (f"the constraint '{constraint.name}'", *users)
                 self._use_pointers(constraint, named, PLACE)
                 for target in getattr(constraint, "targets", ()):
@@ -190,7 +202,7 @@ class Usage:
         if role == PLACE:
             return
         modifiers = [*it.modifiers, *getattr(it, "grease_pencil_modifiers", ())]
-        modifiers = [m for m in modifiers if any(values_at(m, "show_render", self._frames))]
+        modifiers = [m for m in modifiers if any(self._values(m, "show_render"))]
         for modifier in modifiers:
             self._visit_modifier(it, modifier, users, role)
         if it.type != "EMPTY" and it.data:  # an empty's image shows only in the viewport
@@ -208,7 +220,7 @@ class Usage:
                 self._use(slots[min(index, len(slots) - 1)].material, users)
 
     def _meets_rays(self, it: Any) -> bool:
-        return any(any(values_at(it, f"visible_{ray}", self._frames)) for ray in RAYS)
+        return any(any(self._values(it, f"visible_{ray}")) for ray in RAYS)
 
     def _visit_data(self, it: Any, users: "Users", role: int) -> None:
         data = it.data
@@ -253,7 +265,7 @@ class Usage:
         elif modifier.type == "BOOLEAN":
             is_object = modifier.operand_type == "OBJECT"
             self._use(modifier.object if is_object else modifier.collection, users, SHAPE)
-        elif modifier.type != "DISPLACE" or any(values_at(modifier, "strength", self._frames)):
+        elif modifier.type != "DISPLACE" or any(self._values(modifier, "strength")):
             self._use_pointers(modifier, users, SHAPE)
         self.modifiers.append((modifier, users, self._frames))
 
@@ -456,6 +468,10 @@ def values_at(owner: Any, name: str, frames: "list[int]") -> "Iterator[Any]":
 
     A driver that reads other data is taken to keep the value that it has now.
     """
+    return _changing_values(owner, name, frames) or iter([getattr(owner, name)])
+
+
+def _changing_values(owner: Any, name: str, frames: "list[int]") -> "Iterator[Any] | None":
     saved = getattr(owner, name)
     animation = getattr(owner.id_data, "animation_data", None)
     path = _path_of(owner, name) if animation else ""
@@ -469,7 +485,7 @@ def values_at(owner: Any, name: str, frames: "list[int]") -> "Iterator[Any]":
         for curve in () if driver else scene_nodes.animation_curves(owner.id_data):
             if curve.data_path == path and not curve.mute:
                 return (type(saved)(curve.evaluate(frame)) for frame in frames)
-    return (saved for _ in frames[:1])
+    return None
 
 
 def _path_of(owner: Any, name: str) -> str:

@@ -49,6 +49,7 @@ def test_any_span_is_shared_out_whole_among_few_periods(length_s, end):
         ("3h", "now", "2027-03-10 11:00", None),
         ("2d", "", "2027-03-08 14:00", None),
         ("7d", "", "2027-03-03 00:00", None),
+        ("1 week", "", "2027-03-03 00:00", None),
         ("", "", "2027-03-03 00:00", None),
         (" Today ", "", "2027-03-10 00:00", None),
         ("yesterday", "yesterday", "2027-03-09 00:00", "2027-03-10 00:00"),

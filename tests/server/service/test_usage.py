@@ -12,7 +12,7 @@ from sqi.client import Client, InputError
 from sqi.model.attempt_usage import AttemptUsage
 from sqi.model.states import Outcome
 from sqi.protocol import link as wire
-from tests.support.farm import job_template, python_step
+from tests.support.farm import job_template, python_step, wait_until
 from tests.support.scripted_workers import ScriptedWorkers
 from tests.support.web.page_reader import PageReader
 from tests.support.web.web_users import new_token
@@ -79,7 +79,7 @@ def test_command_says_what_is_wrong(farm, arguments, status, message):
 
 def test_client_takes_times_of_every_kind_and_agrees_with_the_api(farm):
     with Client(farm.url, farm.env["SQI_TOKEN"]) as client:
-        for since in (timedelta(hours=1), date(2001, 1, 1), datetime(2001, 1, 1, 9, tzinfo=UTC)):
+        for since in (timedelta(hours=1), date(2020, 1, 1), datetime(2020, 1, 1, 9, tzinfo=UTC)):
             report = client.usage(since=since, by="worker")
             assert [(it.worker, it.attempts) for it in report.items] == [("node", 3)]
         assert farm.api.get("/usage.csv").text == client.usage().to_csv()
@@ -99,3 +99,17 @@ def test_page_shows_the_figures_and_downloads_them(farm):
         download = reader.client.get("/usage.csv?by=project&since=1h")
     assert download.headers["content-disposition"].startswith("attachment")
     assert download.text == "\ufeff" + farm.api.get("/usage.csv?by=project").text
+
+
+def test_server_rolls_old_usage_up(farm):
+    farm.sql(
+        "INSERT INTO usage_totals VALUES "
+        "(0, '2002-02-02', 300, 1, 'old', 'ann', 'default', 'gone', 1, 0, 5, 10, 0, 0, 0)"
+    )
+    farm.server.kill()
+    farm.server.wait()
+    farm.start_server(announce="false")
+    levels = "SELECT level FROM usage_totals WHERE day = '2002-02-02' ORDER BY level"
+    wait_until(lambda: [level for (level,) in farm.sql(levels)] == [2, 3, 4], "the roll-up")
+    [row] = farm.get("/usage", since="2002-02-02", until="2002-02-02")["items"]
+    assert (row["project"], row["cpu_seconds"]) == ("old", 5)

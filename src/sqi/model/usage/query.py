@@ -61,7 +61,8 @@ def parse_keys(texts: Iterable[str]) -> tuple[str, ...]:
 
 def _parse_moment(name: str, text: str, now: float) -> float:
     """A whole day belongs to the report, at either end of it."""
-    if (seconds := seconds_in(text)) is not None:
+    weeks = re.fullmatch(r"([0-9]{1,6}) *w(eeks?)?", text.lower())
+    if (seconds := seconds_in(f"{7 * int(weeks[1])}d" if weeks else text)) is not None:
         return round_back(max(_EARLIEST, now - seconds), now)
     if day := _parse_day(text, now):
         return midnight_of(day + timedelta(days=name == "until"))

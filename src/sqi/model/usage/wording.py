@@ -12,7 +12,10 @@ def label(key: str, name: str | None) -> str:
 def hours(seconds: float | None) -> str:
     if seconds is None:
         return "unknown"
-    return "<0.01" if 0 < seconds < 18 else f"{seconds / 3600:,.2f}"
+    count = seconds / 3600
+    if 0 < count < 0.01:  # a first try on a new farm should show something
+        return f"{count:.4f}" if count >= 0.0001 else "<0.0001"
+    return f"{count:,.{0 if count >= 1000 else 2}f}"
 
 
 def percent(share: float | None) -> str:

@@ -57,6 +57,20 @@ def test_the_figures_are_shown_wherever_attempts_are(farm):
     assert "Peak GPU memory mean 900 MiB" in charts
 
 
+def test_tasks_that_ran_out_of_memory_at_different_sizes_have_one_cause(farm):
+    job_id = farm.submit(job_template(python_step("pass", frames="1-2")), max_attempts=1)
+    with ScriptedWorkers(farm) as workers:
+        worker = workers.join("oak")
+        for size_mb in (510, 520):
+            attempt_id, message = worker.next(wire.Assign).attempt_id, f"ran out at {size_mb} MiB"
+            worker.link.send(
+                wire.Finished(attempt_id, Outcome.FAILED, message=message, is_out_of_memory=True)
+            )
+            worker.next(wire.Acknowledge)
+    with closing(PageReader(farm)) as pages:
+        assert "2 attempts, on oak" in pages.words(f"/jobs/{job_id}", "failures")
+
+
 def test_a_chart_has_a_bar_in_the_place_of_each_measured_frame():
     frames = [
         Frame("a", "1", "succeeded", seconds=8, cpu_seconds=0),

@@ -114,6 +114,21 @@ def test_the_number_is_the_apis_after_a_retry_a_requeue_and_a_restart(farm):
     assert sent[-1].attempt_number >= 4
 
 
+def test_a_chunk_counts_as_an_attempt_of_each_of_its_tasks_in_every_list(farm):
+    chunks = {"defaultTaskCount": 3, "targetRuntimeSeconds": 60, "rangeConstraint": "CONTIGUOUS"}
+    frames = {"name": "Frame", "type": "CHUNK[INT]", "range": "1-3", "chunks": chunks}
+    step = python_step("pass", parameterSpace={"taskParameterDefinitions": [frames]})
+    job_id = farm.submit(job_template(step, extensions=["TASK_CHUNKING"]), retry_delay_seconds=0)
+    with ScriptedWorkers(farm) as workers:
+        worker = workers.join("oak")
+        sent = [worker.finish_next(Outcome.FAILED), *(worker.finish_next() for _ in range(3))]
+
+    assert [it.attempt_number for it in sent] == [1, 2, 2, 2]
+    listed = farm.get(f"/jobs/{job_id}/attempts")["items"]
+    assert [it["attempt_number"] for it in listed] == [1, 2, 2, 2]
+    assert farm.get(f"/attempts/{sent[-1].attempt_id}")["attempt_number"] == 2
+
+
 def test_each_task_of_a_session_sees_its_own_identity(farm):
     code = """import json, os, sys
 names = "JOB_ID JOB_NAME JOB_OWNER JOB_PROJECT TASK_ID ATTEMPT".split()

@@ -51,7 +51,8 @@ def test_a_blender_job_from_the_form_shows_its_frames_and_pictures_as_they_come(
     expect(page.locator(".sheet a")).to_have_text(["frame_01.png", "frame_02.png"])
     for image in page.locator(".sheet img").all():
         expect(image).to_have_js_property("naturalWidth", SIZE[0])
-    expect(page.locator(".chart rect")).to_have_count(2)
+    for chart in ("times", "cpu-times", "peak-memory"):
+        expect(page.locator(f"#{chart} rect")).to_have_count(2)
     assert tab.load_count == load_count
 
     page.get_by_role("link", name="frame_02.png").click()

@@ -101,7 +101,9 @@ def _print_attempt(attempt: Attempt, earlier: Attempt | None) -> None:
 def _cpu_time(attempt: Attempt) -> str | None:
     if attempt.cpu_seconds is None:
         return None
-    spent = duration(attempt.cpu_seconds, compact=True)
+    spent = f"{attempt.cpu_seconds:.1f}s"
+    if attempt.cpu_seconds >= 10:
+        spent = duration(attempt.cpu_seconds, compact=True)
     if not attempt.run_seconds:
         return spent
     return f"{spent} ({attempt.cpu_seconds / attempt.run_seconds:.1f} cores)"

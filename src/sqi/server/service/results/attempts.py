@@ -40,8 +40,12 @@ async def list_task_attempts(backend: Backend, task_id: str) -> api.Attempts:
 async def list_job_attempts(
     backend: Backend, job_id: str, paging: PageRequest
 ) -> api.Page[api.Attempt]:
-    await backend.view_job(job_id, lambda _state, _job: None)
+    chunked = await backend.view_job(
+        job_id, lambda _, job: [it.order for it in job.steps if it.chunking]
+    )
     records, total = await backend.query(queries.list_job_attempts, job_id, paging)
+    for order in {it.task.step_order for it in records}.intersection(chunked):
+        records = await _counting_chunks(backend, records, order)
     return page_of([_view(record) for record in records], total, paging)
 
 
@@ -93,7 +97,21 @@ async def _find(backend: Backend, attempt_id: str) -> AttemptRecord:
     record = await backend.query(queries.find_attempt, attempt_id)
     if record is None:
         raise NotFoundError(f"there is no attempt {attempt_id!r}")
+    if (await backend.contents.get(record.task.job_id, record.task.step_order)).tasks.is_adaptive:
+        (record,) = await _counting_chunks(backend, [record], record.task.step_order)
     return record
+
+
+async def _counting_chunks(
+    backend: Backend, records: list[AttemptRecord], step_order: int
+) -> list[AttemptRecord]:
+    """Numbered as in their tasks' lists, which count chunks that began at an earlier task too."""
+    indices = {it.task.task_index for it in records if it.task.step_order == step_order}
+    found = await backend.task_attempts(records[0].task.job_id, step_order, sorted(indices))
+    numbers = {(it.id, index): it.number for index, own in found.items() for it in own}
+    return [
+        replace(it, number=numbers.get((it.id, it.task.task_index), it.number)) for it in records
+    ]
 
 
 async def _of_task(backend: Backend, task_id: str) -> list[AttemptRecord]:

@@ -89,7 +89,8 @@ def _grouped(newest_first: list[AttemptRecord], steps: dict[int, _StepNow]) -> l
         own = IndexSet([range(first, first + attempt.task_count)])
         latest = own - seen[order]  # only a task's last failure holds it up
         seen[order].update(own)
-        group = groups[attempt.message]
+        # The message of one that ran out of memory has its own figure in it.
+        group = groups["out of memory" if attempt.is_out_of_memory else attempt.message]
         group.attempts.append(attempt)
         for effect, tasks in (
             (Effect.FAILED, _within(latest, steps[order].failed)),

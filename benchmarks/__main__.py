@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NAMES = ["tasks", "scale", "size", "frames", "idle", "soak", "pages", "loop", "failover"]
+NAMES = ["tasks", "blender", "scale", "size", "frames", "idle", "soak", "pages", "loop", "failover"]
 
 
 def main(names):

@@ -121,7 +121,7 @@ class _Agent:
             LogUploader(servers, self._link),
             self._previewer,
             self._link,
-            self._on_attempts_change,
+            self._changed.set,
         )
 
     def hello(self) -> Hello:
@@ -175,10 +175,6 @@ class _Agent:
             self._refused_task_ids.clear()
             if self._drains_for_problem:
                 self._link.reconnect()
-
-    def _on_attempts_change(self) -> None:
-        if self._attempts.is_draining or not self._attempts.count:  # nothing waits for less
-            self._changed.set()
 
     def on_link_lost(self) -> None:
         self._attempts.return_held()

@@ -323,7 +323,7 @@ class Attempts:
         attempt.session_error = error
         attempt.has_left_session.set()
         self._forget_if_done(attempt)
-        self._on_change()
+        self._note_change()
 
     def _end_without_running(self, attempt: Attempt, outcome: Outcome, message: str) -> None:
         self._journal.add_note(attempt.id, message)
@@ -351,6 +351,10 @@ class Attempts:
             attempt.upload.cancel()
         if self._attempts.pop(attempt.id, None):
             self._journal.forget(attempt.id)
+            self._note_change()
+
+    def _note_change(self) -> None:
+        if self.is_draining or not self._attempts:  # nothing waits for any other change
             self._on_change()
 
 

@@ -26,6 +26,7 @@ from sqi.worker.execution.runner.messages import (
     CommandEncoder,
     Report,
     RunAttempt,
+    SessionKept,
     decode_report,
 )
 from sqi.worker.execution.runner_pipes import RunnerPipes
@@ -34,6 +35,7 @@ from sqi.worker.execution.task_user import TaskUser, make_work_dir
 from sqi.worker.execution.watchdog import Patience, Watchdog
 
 _KILL_TIMEOUT_S = 5.0  # a process stuck on a dead mount cannot die, and must not hold its task
+_ALIVE = Alive()
 
 
 class RunnerProcess:
@@ -57,6 +59,7 @@ class RunnerProcess:
         self._spools = spools
         self._is_killed = asyncio.Event()
         self._log_path = ""
+        self._is_being_heard = False
         self._timer = Deadline()
 
     @classmethod
@@ -126,7 +129,10 @@ class RunnerProcess:
             self.watchdog.on_order()
             if self._spools:
                 send_spool(self._spools, self._log_path)
-        self._commands.write(self._encoder.encode(command))
+        is_reply = self._is_being_heard and isinstance(command, RunAttempt)
+        self._commands.write(self._encoder.encode(command, needs_answer=not is_reply))
+        if is_reply:
+            self._on_alive(_ALIVE)
 
     def shut_down(self) -> None:
         """The runner kills whatever it has started, and exits."""
@@ -177,12 +183,17 @@ class RunnerProcess:
     def _on_line(self, on_report: Callable[[Report], None], line: bytes) -> None:
         report = decode_report(line)
         if isinstance(report, Alive):
-            self.has_taken_order = self.has_ever_answered = True
-            self.watchdog.on_alive(report)
+            self._on_alive(report)
             return
         if not isinstance(report, Progress):
             self.watchdog.on_done()
+        self._is_being_heard = isinstance(report, SessionKept)
         on_report(report)
+        self._is_being_heard = False
+
+    def _on_alive(self, alive: Alive) -> None:
+        self.has_taken_order = self.has_ever_answered = True
+        self.watchdog.on_alive(alive)
 
     def set_timer(self, delay_s: float, callback: Callable[[], None]) -> None:
         """Call `callback` after the delay. A runner has one timer, so this replaces any other."""

@@ -23,6 +23,8 @@ class RunAttempt(Struct, frozen=True, tag=True):
     note: str = ""  # the first line of the log
     # Unlike `variables`, these may differ between the tasks of one session.
     task_variables: dict[str, str] = {}
+    # False if it answers the runner's report at once. An Alive would wake the agent for nothing.
+    needs_answer: bool = True
 
 
 class CancelAttempt(Struct, frozen=True, tag=True):
@@ -78,9 +80,10 @@ class CommandEncoder:
     def __init__(self) -> None:
         self._plans = PlanMemory()
 
-    def encode(self, command: Command) -> bytes:
+    def encode(self, command: Command, *, needs_answer: bool = True) -> bytes:
         if isinstance(command, RunAttempt):
-            command = replace(command, assign=self._plans.abridge(command.assign))
+            assign = self._plans.abridge(command.assign)
+            command = replace(command, assign=assign, needs_answer=needs_answer)
         return encode_line(command)
 
 

@@ -14,6 +14,7 @@ from sqi.scheduler.lifecycle import (
     dependencies,
     history,
     jobs,
+    lookahead,
     records,
     scouts,
     time_limits,
@@ -75,6 +76,8 @@ def apply(
             return cast("events.Answer", None)
     state.actor = actor
     answer = _HANDLERS[type(event)](state, event, now)
+    if not isinstance(event, events.LinkEvent):
+        lookahead.follow_request(state, event)
     if state.reopened_jobs:
         dependencies.follow_reopened_jobs(state, now)
     return cast("events.Answer", answer)
@@ -90,6 +93,8 @@ def conclude(state: SchedulerState, now: float) -> list[Effect]:
     if state.held_jobs:
         scouts.pause_for_approval(state, now)
     place_work(state, now, attempts.start_attempt)
+    lookahead.review(state, now)
+    lookahead.top_up(state, now)
     for job in state.ended_jobs:
         is_done = job.status.is_terminal and not any(step.running for step in job.steps)
         if is_done and state.jobs.get(job.id) is job:
@@ -109,6 +114,6 @@ def conclude(state: SchedulerState, now: float) -> list[Effect]:
 def next_timer_at(state: SchedulerState) -> float | None:
     """When `conclude` will have work to do even without an event."""
     moments = [heap[0][0] for heap in (state.timers, state.worker_timers) if heap]
-    if (timeout_at := time_limits.next_at(state)) is not None:
-        moments.append(timeout_at)
+    deadlines = time_limits.next_at(state), lookahead.next_at(state)
+    moments += (it for it in deadlines if it is not None)
     return min(moments, default=None)

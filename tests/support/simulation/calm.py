@@ -50,10 +50,21 @@ class Calm:
                     lacked = own.lacking_sources(own.tasks[index])
                     assert lacked, "a task that has all that it needs stays given up"
 
-    def _has_worker(self, step):
+    def lacks_memory(self, job):
+        """Whether a task waits for more than any worker has. Only a retry ends that."""
+        for step, own in zip(job.steps, self.books[job.id].steps, strict=False):
+            had_mb = max((it.exhausted_memory_mb for it in step.retry_states.values()), default=0)
+            least_mb = max(1.2 * had_mb, step.measured.memory.least_mb)
+            if least_mb and step.waiting and not self._has_worker(own, least_mb):
+                return True
+        return False
+
+    def _has_worker(self, step, least_mb=0):
         wish = self.planned_steps[step.job.id][step.order].wish
         return "undefined" not in wish.pools and any(
-            wish.is_met_by(it.machine) and allows(step.job.options, it.name)
+            wish.is_met_by(it.machine)
+            and allows(step.job.options, it.name)
+            and it.machine.ram_mb >= least_mb
             for it in self.workers
             if not it.is_retired
         )

@@ -18,6 +18,8 @@ from tests.support.simulation.random_jobs import QUEUE_CAPS, Requester
 FAULTY_TURNS = 40
 MOST_CALM_TURNS = 300
 REQUEST_CHANCES = [0.12, 0.2, 0.2, 0.4]  # of one more in a turn
+TURNS_S = [0.1, 1, 1, 4, 12, 35]
+BRISK_TURNS_S = TURNS_S + [0.1, 1] * 5
 SOUND = [Outcome.SUCCEEDED] * 9 + [Outcome.FAILED, Outcome.DEFERRED, Outcome.LOST]
 BROKEN = [Outcome.FAILED]
 FAULTS = ["cut"] * 3 + ["reset"] * 2
@@ -38,13 +40,21 @@ class History:
         )
         self.seen = seen
         self.server = ModelServer(database, policy, seen)
+        # A brisk history has longer steps of short tasks, so that workers come to hold some.
+        is_brisk = self.is_brisk = random.random() < 0.3
+        tasks_s = [0.03, 1, 1] if is_brisk else [None, 1, 60]
         self.workers = [
-            ModelWorker(f"worker{number}", random, random.choice([SOUND] * 4 + [BROKEN]))
-            for number in range(random.randint(1, 4))
+            ModelWorker(
+                f"worker{number}",
+                random,
+                random.choice([SOUND] * 4 + [BROKEN]),
+                random.choice(tasks_s),
+            )
+            for number in range(random.randint(1, 2 if is_brisk else 4))
         ]
         self.links = []
         self.ledger = self.server.ledger
-        self.requester = Requester(random, self.workers, self.ledger)
+        self.requester = Requester(random, self.workers, self.ledger, 14 if is_brisk else 6)
         self.calm = Calm(self.ledger.books, self.requester.steps, self.workers)
         self.now = 1000.0
         self.is_faulty = True
@@ -60,8 +70,8 @@ class History:
         server.run_batch(self.now)
         request_chance = random.choice(REQUEST_CHANCES)
         for _ in range(FAULTY_TURNS):
-            self.now += random.choice([0.1, 1, 1, 4, 12, 35])
-            if random.random() < 0.45:
+            self.now += random.choice(BRISK_TURNS_S if self.is_brisk else TURNS_S)
+            if random.random() < (0.25 if self.is_brisk else 0.45):
                 self._disturb(random.choice(self.workers))
             while random.random() < request_chance:
                 server.inbox.append(self.requester.request(self.now))
@@ -108,6 +118,9 @@ class History:
             self._run_worker(worker)
         for link in self.random.sample(self.links, len(self.links)):
             self._carry(link)
+        for worker in self.workers:
+            while worker.started_held_ids:
+                self._check_runs_once(worker.started_held_ids.pop())
         self.server.expire_leases(self.now)
         if self.server.is_woken(self.now):
             self._run_server()
@@ -177,9 +190,10 @@ class History:
                 attempt = message.attempt
                 _, link.stall_limits_s[attempt.id] = limits_of(server.state, attempt.step.job)
             if isinstance(message, effects.SendAssignment):
-                self._check_fit(message.attempt.step, link.machine)
+                self._check_fit(message.attempt, link.machine)
                 assert not link.problem, "a worker that has said it is in trouble got a task"
-                self._check_runs_once(message.attempt)
+                link.follows_ids[message.attempt.id] = message.attempt.follows_id
+                self._check_runs_once(message.attempt.id)
             self.seen[type(message).__name__] += 1
         for worker in server.state.workers.values():
             if link := links.get(worker.connection):
@@ -203,16 +217,20 @@ class History:
                 limit_s = self.ledger.limits.limit_s(book, "stall_timeout_seconds")
                 assert link.stall_limits_s.get(attempt.id) == limit_s, "a stall limit is not told"
 
-    def _check_runs_once(self, attempt):
-        run = self.ledger.runs[attempt.id]
+    def _check_runs_once(self, attempt_id):
+        run, given_up_ids = self.ledger.runs[attempt_id], self.ledger.given_up_ids
         for other_id in (it for worker in self.workers for it in worker.running_ids()):
             other = self.ledger.runs[other_id]
-            if other.step is run.step and other.pictures & run.pictures:
-                assert other_id in self.ledger.given_up_ids, "a task runs twice at once"
+            if other is not run and other.step is run.step and other.pictures & run.pictures:
+                assert given_up_ids & {attempt_id, other_id}, "a task runs twice at once"
 
-    def _check_fit(self, step, machine):
+    def _check_fit(self, attempt, machine):
+        step = attempt.step
         wish = self.requester.steps[step.job.id][step.order].wish
         assert wish.is_met_by(machine), "a task is on an unfit worker"
+        had_mb = getattr(step.retry_states.get(attempt.task_index), "exhausted_memory_mb", 0)
+        assert machine.ram_mb > had_mb, "a task is tried again with no more memory"
+        assert machine.ram_mb >= step.measured.memory.least_mb, "a worker is known to be too small"
 
     def _calm_down(self):
         self.is_faulty, server = False, self.server
@@ -223,6 +241,9 @@ class History:
             for job in server.state.jobs.values():
                 if job.status == JobStatus.PAUSED:  # a late deferral may pause it again
                     server.inbox.append(change(job.id, paused=False))
+                elif self.calm.lacks_memory(job):
+                    self.seen["lacks memory"] += 1
+                    server.inbox.append(events.JobRetried(job.id))
             self.now += 25
             self._turn()
             if self._is_finished():

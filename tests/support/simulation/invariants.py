@@ -1,5 +1,6 @@
 """What must hold of a farm after every batch, worked out again from first principles."""
 
+from itertools import pairwise
 from operator import attrgetter
 
 from sqi.model.catalog import FarmRecord, Queue, StorageLocation, UsagePool
@@ -40,7 +41,17 @@ def check_safety(state, moved_ids=()):
             assert running <= cap, "a queue or farm has passed its cap"
     for worker in state.workers.values():
         check_not_oversubscribed(worker.offer, [it.allotment for it in worker.attempts.values()])
+        for leader in worker.attempts.values():
+            check_followers(leader)
     check_pools(state)
+
+
+def check_followers(leader):
+    for before, held in pairwise([leader, *leader.followers]):
+        assert held.follows_id == before.id
+        assert held.step.running[held.task_index] is held
+        assert (held.step, held.allotment) == (before.step, before.allotment)
+        assert held.revision == before.revision
 
 
 def check_no_task_is_lost(state, step):
@@ -59,7 +70,11 @@ def check_no_task_is_lost(state, step):
     starts, stops = [run.start for run in runs], [run.stop for run in runs]
     assert [*starts, step.task_count] == [0, *stops], "a task is in no place, or in two"
     for attempt in step.running.values():
-        assert state.workers[attempt.worker_id].attempts[attempt.id] is attempt
+        running = state.workers[attempt.worker_id].attempts
+        if attempt.is_held:
+            assert any(attempt in it.followers for it in running.values()), "it follows nothing"
+        else:
+            assert running[attempt.id] is attempt
         assert attempt.outcome is None
     if step.delayed:
         timed = {task for _, task in state.timers}

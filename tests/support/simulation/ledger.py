@@ -11,6 +11,7 @@ from sqi.store import schema
 from sqi.store.load import load_jobs
 from tests.support.simulation.books import JobBook, StepBook, pictures_of
 from tests.support.simulation.frame_audit import MENDS, audit_request
+from tests.support.simulation.held_audit import HeldAudit
 from tests.support.simulation.limit_audit import LimitAudit
 
 JOB_REQUESTS = events.JobEvent | events.JobSubmitted
@@ -24,6 +25,7 @@ class Run:
     pictures: set
     worker_name: str
     is_going: bool = True  # it runs, and is still wanted
+    was_held: bool = False  # then its start was judged when it was given out
     is_stale: bool = False  # what it was started from has been taken back since
 
 
@@ -33,6 +35,7 @@ class Ledger:
         self.books = {}  # by job id, deleted jobs too
         self.runs = {}  # by attempt id, ended attempts too
         self.limits = LimitAudit(seen)
+        self.held = HeldAudit(seen, self.limits)
         self.acknowledged_ids = set()
         self.successes = {}  # the first task, by the attempt's id
         self.history = []
@@ -62,12 +65,21 @@ class Ledger:
             match effect:
                 case effects.InsertAttempt(attempt=attempt):
                     self._note_start(attempt)
+                case effects.InsertHeldAttempt(attempt=attempt):
+                    self._note_start(attempt)
+                    self._note_held(attempt, state)
+                case effects.DeleteAttempt(attempt=attempt):
+                    self.seen["taken back" if attempt.is_held else "start taken back"] += 1
+                case effects.StartHeldAttempt(attempt=attempt):
+                    self.seen["held started"] += 1
+                    self.seen["held started though stopped"] += attempt.stopping
                 case effects.SendAcknowledgement():
                     self.acknowledged_ids.add(effect.attempt_id)
                 case effects.AddHistory(entry=entry):
                     self.history.append((entry.actor, entry.subject_id, entry.action))
                     self.seen[entry.action] += 1
         self._follow_attempts(state)
+        self.held.check(state, batch, self.runs, now)
         for book in (it for it in self.books.values() if not it.is_deleted):
             if book.awaits_approval:
                 self.limits.check_approval_is_due(book, state.jobs[book.id])
@@ -87,6 +99,8 @@ class Ledger:
                     attempts.id, attempts.job_id, attempts.step_order, attempts.task_index
                 ).where(attempts.outcome == Outcome.SUCCEEDED)
             ).all()
+            unended = connection.scalars(sa.select(attempts.id).where(attempts.outcome.is_(None)))
+            assert not unended.all(), "an attempt that never started has left a trace"
             told = sa.select(history.actor, history.subject_id, history.action)
             entries = connection.execute(told.order_by(*schema.history.primary_key)).all()
         books = {it.id: it for it in self.books.values() if not it.is_deleted}
@@ -193,6 +207,15 @@ class Ledger:
         self.limits.check_hold(attempt, step)
         self.seen["adaptive chunk"] += attempt.task_count > 1
 
+    def _note_held(self, attempt, state):
+        """It is judged as if it began now, in the place of the one that it follows."""
+        run, running = self.runs[attempt.id], state.workers[attempt.worker_id].attempts.values()
+        run.is_going, run.was_held = False, True
+        leader = next(it for it in running if attempt in it.followers)
+        self.seen["several held"] += len(leader.followers) > 1
+        attempts = (it for worker in state.workers.values() for it in worker.attempts.values())
+        self._check_start(run, [run, *(self.runs[it.id] for it in attempts if it is not leader)])
+
     def _follow_attempts(self, state):
         attempts = [it for worker in state.workers.values() for it in worker.attempts.values()]
         earlier, self._running = self._running, {it.id: self.runs[it.id] for it in attempts}
@@ -202,20 +225,29 @@ class Ledger:
             run = self._running[attempt.id]
             run.is_going = not attempt.stopping
             assert not (run.is_going and run.is_stale), "a task runs on frames that are outdated"
-            if attempt.id not in earlier:
-                self._check_start(run)
+            if attempt.id in earlier:
+                continue
+            if not run.was_held:
+                self._check_start(run, self._running.values())
+            elif run.is_going:
+                self._check_is_needed(run, self._running.values())
+            run.was_held = False
 
-    def _check_start(self, run):
-        """Also of a lost attempt that is taken up again."""
+    def _check_is_needed(self, run, running):
         step = run.step
         assert not run.pictures & step.done, "a finished task was run again"
         assert not run.pictures & step.canceled, "a frame that a person canceled has come back"
+        others = (it for it in running if it.step is step and it is not run)
+        assert not any(it.pictures & run.pictures for it in others), "a frame has two writers"
+
+    def _check_start(self, run, running):
+        """Also of a lost attempt that is taken up again."""
+        step = run.step
+        self._check_is_needed(run, running)
         is_early = step.lacking_sources(run.pictures)
         assert not is_early, "a task started too early"
         assert not step.job.lacks_deleted_frames(step, run.pictures), "a task started too early"
-        others = (it for it in self._running.values() if it.step is step and it is not run)
-        assert not any(it.pictures & run.pictures for it in others), "a frame has two writers"
-        self.limits.check_start(run, self._running.values())
+        self.limits.check_start(run, running)
 
     def _note_success(self, attempt):
         if attempt.id not in self.successes:

@@ -9,6 +9,7 @@ from sqi.errors import SqiError
 from sqi.model.catalog import Queue, UsagePool
 from sqi.scheduler import effects, events, machine
 from sqi.scheduler.lifecycle.clock import follow_clock_step
+from sqi.scheduler.lifecycle.held_attempts import held_on
 from sqi.scheduler.lifecycle.workers import may_be_copy
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.recall import needs_recall, recall_jobs
@@ -86,7 +87,8 @@ class ModelServer:
 
     def _give_up(self, name):
         if worker := self.state.workers.get(name):
-            self.ledger.given_up_ids.update(worker.attempts)
+            self.seen["held given up"] += len(held_on(worker))
+            self.ledger.given_up_ids.update(worker.attempts, (it.id for it in held_on(worker)))
 
     def close(self, link):
         link.is_closed_by_server = True
@@ -157,6 +159,7 @@ class ModelServer:
             else:
                 self.seen[type(event).__name__] += 1
                 self.seen["stall"] += getattr(event, "is_stalled", False)
+                self.seen["out of memory"] += getattr(event, "is_out_of_memory", False)
                 if job and job.queue_id != queue_id:
                     self._moved_ids.update(
                         it.id for step in job.steps for it in step.running.values()
@@ -176,6 +179,7 @@ class ModelServer:
         for link in self.links.values():
             link.is_closed_by_server = True
         self._load_count += 1
+        self.seen["held through a crash"] += any(map(held_on, self.state.workers.values()))
         self._known_offset_s = self.clock_offset_s
         reloaded = self.state = self._load(now + self.clock_offset_s)
         if self.state.effects:  # it has shortened waits, since the clock was set back
@@ -211,7 +215,7 @@ def _job_rows(job):
         rows["waiting", job.id, step.order] = step.waiting | step.delayed
         rows["tasks", job.id, step.order] = step.space, step.blocked.copy(), set(step.running)
         for attempt in step.running.values():
-            rows["attempt", attempt.id] = _fields(attempt)
+            rows["attempt", attempt.id] = _fields(attempt), [it.id for it in attempt.followers]
         for index, retry in step.retry_states.items():
             lost = retry.lost_attempt and _fields(retry.lost_attempt)
             rows["retry", step.task_key(index)] = _fields(retry), lost

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from sqi.model.attempt_usage import AttemptUsage
 from sqi.model.matching.offer import make_offer
 from sqi.model.states import Outcome
 from sqi.scheduler import effects, events
@@ -25,11 +26,20 @@ class Entry:
     silent_since: float | None = None
     stall_limit_s: int = 0
     is_stalled: bool = False
+    follows_id: str | None = None  # until it starts
+    usage: AttemptUsage | None = None
+    is_out_of_memory: bool = False
+
+    @property
+    def is_held(self):
+        return self.follows_id is not None and self.outcome is None
 
 
 class ModelWorker:
-    def __init__(self, name, random, outcomes):
-        self.name, self.random, self.outcomes = name, random, outcomes
+    def __init__(self, name, random, outcomes, task_s):
+        """`task_s` is what it measures. With None it is too old to measure or to hold."""
+        self.name, self.random, self.outcomes, self.task_s = name, random, outcomes, task_s
+        self.started_held_ids = []
         self.journal = {}
         self.data_dir_id = name
         self.succeeded_ids = set()
@@ -52,6 +62,7 @@ class ModelWorker:
 
     def die(self):
         self.is_alive, self.link = False, None
+        self.journal = {key: it for key, it in self.journal.items() if not it.is_held}
         for entry in self.journal.values():
             entry.outcome, entry.session_is_open = entry.outcome or Outcome.LOST, False
 
@@ -61,7 +72,7 @@ class ModelWorker:
         self.journal, self.is_retired = {}, True
 
     def copy(self, number):
-        twin = ModelWorker(self.name, self.random, self.outcomes)
+        twin = ModelWorker(self.name, self.random, self.outcomes, self.task_s)
         twin.machine, twin.profile, twin.offer = self.machine, self.profile, self.offer
         twin.data_dir_id = f"copy{number}"
         twin.journal = {key: replace(entry) for key, entry in self.journal.items()}
@@ -73,6 +84,8 @@ class ModelWorker:
         self.is_troubled = is_troubled
         self.problem = "the disk is full" if is_troubled and is_told else ""
         self._send(events.WorkerProblemChanged, self.problem)
+        if is_troubled:
+            self._return_held()
         for attempt_id in self.running_ids() if is_troubled else ():
             if self.random.random() < 0.5:
                 self._end(attempt_id, Outcome.RETURNED)
@@ -96,10 +109,12 @@ class ModelWorker:
             for attempt_id in self.running_ids():
                 self._end(attempt_id, Outcome.RETURNED)
         self.is_draining = True
+        self._return_held()
         self._send(events.WorkerDraining)
 
     def connect(self, number):
         self.link, self.is_welcome = Link(number, self, self.machine), False
+        self._return_held()
         hello = events.WorkerConnected(
             worker_id=self.name,
             connection=number,
@@ -109,6 +124,7 @@ class ModelWorker:
             profile=self.profile,
             attempt_ids=tuple(self.journal),
             draining=self.is_draining,
+            holds_next_attempts=self.task_s is not None,
         )
         self.link.up.append(hello)
         return self.link
@@ -116,7 +132,7 @@ class ModelWorker:
     def work(self, now, *, is_faulty):
         """It renders whether or not it has a link."""
         for attempt_id, entry in self.journal.items():
-            if is_faulty and self.random.random() < 0.55:
+            if entry.is_held or (is_faulty and self.random.random() < 0.55):
                 continue
             if entry.outcome is None and entry.frozen_turns:
                 entry.frozen_turns -= 1
@@ -131,6 +147,7 @@ class ModelWorker:
                 outcome = self.random.choice(self.outcomes) if is_faulty else Outcome.SUCCEEDED
                 # A task may end by itself just before its notice.
                 is_stopped = entry.must_stop and self.random.random() < 0.7
+                self._measure(entry, outcome, is_faulty=is_faulty)
                 self._end(attempt_id, Outcome.CANCELED if is_stopped else outcome)
             elif entry.session_is_open and (entry.must_stop or self.is_draining):
                 entry.session_is_open = False
@@ -148,13 +165,9 @@ class ModelWorker:
                 for attempt_id in self.journal:
                     self._report(attempt_id)
             case effects.SendAssignment(attempt=attempt) if attempt.id not in self.journal:
-                outcome = Outcome.RETURNED if self.is_draining or self.is_troubled else None
-                self.journal[attempt.id] = Entry(attempt.task_key, attempt.allotment, outcome)
-                self.journal[attempt.id].stall_limit_s = self.link.stall_limits_s[attempt.id]
-                self._report(attempt.id)
-                # Of the machine itself, which also runs what the server has given up.
-                in_use = [self.journal[it].allotment for it in self.running_ids()]
-                check_not_oversubscribed(self.offer, in_use)
+                self._take(attempt)
+            case effects.SendWithdrawal() | effects.SendStop() if self._holds(message.attempt_id):
+                self._end(message.attempt_id, Outcome.RETURNED)
             case effects.SendStallLimit(attempt=attempt) if attempt.id in self.journal:
                 self.journal[attempt.id].stall_limit_s = self.link.stall_limits_s[attempt.id]
             case effects.SendStop() if message.attempt_id not in self.journal:
@@ -167,7 +180,55 @@ class ModelWorker:
                 assert entry is None or entry.outcome, "a running attempt was acknowledged"
 
     def running_ids(self):
-        return [attempt_id for attempt_id, entry in self.journal.items() if not entry.outcome]
+        return [key for key, it in self.journal.items() if not (it.outcome or it.follows_id)]
+
+    def _holds(self, attempt_id):
+        return attempt_id in self.journal and self.journal[attempt_id].is_held
+
+    def _take(self, attempt):
+        entry = self.journal[attempt.id] = Entry(attempt.task_key, attempt.allotment)
+        entry.stall_limit_s = self.link.stall_limits_s[attempt.id]
+        entry.follows_id = self.link.follows_ids[attempt.id]
+        followed = self.journal.get(entry.follows_id)
+        if self.is_draining or self.is_troubled or (entry.follows_id and not followed):
+            self._end(attempt.id, Outcome.RETURNED)
+        elif followed is None:
+            self._start(attempt.id)
+        elif followed.outcome:
+            self._pass_on(entry.follows_id)
+
+    def _start(self, attempt_id):
+        self.journal[attempt_id].follows_id = None
+        self._report(attempt_id)
+        # Of the machine itself, which also runs what the server has given up.
+        in_use = [self.journal[it].allotment for it in self.running_ids()]
+        check_not_oversubscribed(self.offer, in_use)
+
+    def _pass_on(self, ended_id):
+        ended = self.journal[ended_id]
+        for attempt_id, entry in self.journal.items():
+            if not (entry.is_held and entry.follows_id == ended_id):
+                continue
+            if ended.outcome == Outcome.SUCCEEDED:
+                ended.session_is_open = False
+                self.started_held_ids.append(attempt_id)
+                self._start(attempt_id)
+            else:
+                self._end(attempt_id, Outcome.RETURNED)
+
+    def _return_held(self):
+        for attempt_id in filter(self._holds, self.journal):
+            self._end(attempt_id, Outcome.RETURNED)
+
+    def _measure(self, entry, outcome, *, is_faulty):
+        if self.task_s is not None:
+            peak_mb = self.random.choice([10] * 6 + [3000, 9000]) if is_faulty else 10
+            entry.usage = AttemptUsage(
+                run_seconds=self.task_s,
+                cpu_seconds=self.task_s,
+                peak_memory_mb=min(peak_mb, self.machine.ram_mb),
+            )
+            entry.is_out_of_memory = outcome == Outcome.FAILED and self.random.random() < 0.25
 
     def _end(self, attempt_id, outcome):
         entry = self.journal[attempt_id]
@@ -177,13 +238,15 @@ class ModelWorker:
             self.succeeded_ids.add(attempt_id)
             entry.session_is_open = self.random.random() < 0.5
         self._report(attempt_id)
+        self._pass_on(attempt_id)
 
     def _report(self, attempt_id):
         entry = self.journal[attempt_id]
         if entry.outcome:
             facts = entry.outcome, 0, "", entry.session_is_open, None, entry.is_stalled
+            facts += entry.usage, entry.is_out_of_memory, entry.follows_id is not None
             self._send(events.AttemptFinished, attempt_id, *facts)
-        elif self.random.random() < 0.2:
+        elif not entry.is_held and self.random.random() < 0.2:
             self._send(events.AttemptProgressed, attempt_id)
 
     def _send(self, kind, *fields):

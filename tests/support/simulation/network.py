@@ -14,6 +14,7 @@ class Link:
     is_closed_by_server: bool = False
     problem: str = ""  # the last that has arrived
     stall_limits_s: dict = field(default_factory=dict)  # as last sent, by attempt id
+    follows_ids: dict = field(default_factory=dict)  # as it was when each was sent, likewise
 
     @property
     def is_abandoned(self):

@@ -27,6 +27,7 @@ OPTIONS = {
     "timeout_seconds": [0, 5, 40],
     "stall_timeout_seconds": [0, 10, 60],
     "retry_delay_seconds": [0, 30],
+    "tasks_per_worker": ["2", "3", "auto"],
     "scout": [1, 2, 3],
     "hold": [True, True, False],
 }
@@ -69,8 +70,8 @@ class PlannedStep:
 class Requester:
     """It does not hear the answers, so that it also asks for what cannot be."""
 
-    def __init__(self, random, workers, ledger):
-        self.random, self.workers = random, workers
+    def __init__(self, random, workers, ledger, most_frames):
+        self.random, self.workers, self.most_frames = random, workers, most_frames
         self.books, self.runs = ledger.books, ledger.runs
         self.steps = {}  # by job id
         self._has_frames = random.random() < 0.7
@@ -149,7 +150,7 @@ class Requester:
         layouts = [
             Layout.draw(random, numbers if random.random() < 0.7 else self._frames())
             if self._has_frames
-            else TaskSpace(random.randint(1, 6))
+            else TaskSpace(self._frame_count())
             for _ in range(count)
         ]
         if self._has_frames and count > 1 and random.random() < 0.3:
@@ -158,7 +159,10 @@ class Requester:
 
     def _frames(self):
         first, step = self.random.choice([-1, 1, 1, 3]), self.random.choice([1, 1, 1, 2, 3])
-        return frozenset(range(first, first + step * self.random.randint(1, 6), step))
+        return frozenset(range(first, first + step * self._frame_count(), step))
+
+    def _frame_count(self):
+        return self.random.randint(self.most_frames - 5, self.most_frames)
 
     def _wish(self):
         """Mostly one that can be met, since little can go wrong with the others."""

@@ -137,7 +137,7 @@ def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: floa
     worker = state.workers[event.worker_id]
     attempt = worker.attempts.get(event.attempt_id)
     if attempt and event.session_is_open and _is_last_of_session(attempt, worker):
-        # PENDING
+        state.started_attempts.pop(attempt, None)
         state.effects.append(effects.SendSessionEnd(event.connection, attempt.id))
         return
     # Workers resend until acknowledged, so a stale report needs its answer too.

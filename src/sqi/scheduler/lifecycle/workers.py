@@ -60,7 +60,7 @@ def on_worker_connected(state: SchedulerState, event: events.WorkerConnected, no
     has_restarted = worker.incarnation != event.incarnation
     worker.connection, worker.incarnation = event.connection, event.incarnation
     worker.version, worker.ip_address = event.version, event.ip_address
-    worker.data_dir_id, worker.holds_next_attempts = event.data_dir_id, False
+    worker.data_dir_id, worker.holds_next_attempts = event.data_dir_id, event.holds_next_attempts
     worker.draining, worker.reported_problem = event.draining, event.problem
     if has_restarted:
         worker.backoff, worker.backoff_count = None, 0

@@ -72,8 +72,11 @@ class Bench:
 
     def start(self, step, after=None, **more):
         """`after` is an attempt that the server acknowledges in the same frame."""
+        return self.start_assigned(assignment("", step, **more), after)
+
+    def start_assigned(self, assign, after=None):
         self.count += 1
-        assign = assignment(f"a{self.count}", step, **more)
+        assign = replace(assign, attempt_id=f"a{self.count}")
         attempt = Attempt(self, assign.attempt_id)
         setup = set_up_task(assign, WorkerProfile(name="bench"), ())
 

@@ -86,7 +86,8 @@ class Runner:
                 while not self._orders:
                     self._launcher.wait_for_commands()
                 order = self._orders.popleft()
-                self._report(Alive())
+                if isinstance(order, CloseSession) or order.command.needs_answer:
+                    self._report(Alive())
                 request = order if isinstance(order, RunRequest) else request
                 assert request is not None
                 act = self._attempts.run if order is request else self._attempts.close_session

@@ -8,12 +8,17 @@ from msgspec.structs import replace
 
 from sqi.model.paths import Place, find_unmapped, path_values
 from sqi.model.states import Outcome
+from sqi.model.task_report import ReportedWarning, TaskReport
 from sqi.protocol.link import Assign, Finished
 from sqi.worker.execution.runner.actions import ActionResult, Machine, RunRequest, one_line
-from sqi.worker.execution.runner.announcements import Announcements
 from sqi.worker.execution.runner.blame import Blame
-from sqi.worker.execution.runner.messages import Hindered, SessionClosed, SessionKept
-from sqi.worker.execution.runner.patterns import PatternWatch
+from sqi.worker.execution.runner.messages import (
+    FAILED_EXIT,
+    LOG_DELETED,
+    Hindered,
+    SessionClosed,
+    SessionKept,
+)
 from sqi.worker.execution.runner.session import StepSession
 from sqi.worker.execution.runner.task_log import TaskLog
 
@@ -26,6 +31,7 @@ class Attempts:
     def __init__(self, machine: Machine, temporary_root: Path) -> None:
         self._machine = machine
         self._temporary_root = temporary_root
+        self._blame = Blame(machine.tree.sessions_dir, temporary_root)
         self._kept: StepSession | None = None
 
     def run(self, request: RunRequest, log: TaskLog) -> Finished | Hindered | SessionKept:
@@ -39,10 +45,8 @@ class Attempts:
         if self._kept and not self._kept.is_reusable:  # its folder has been deleted meanwhile
             self.close_session(request, log)
         kept, self._kept = self._kept, None
-        blame = Blame(self._machine.tree.sessions_dir, self._temporary_root)
+        self._blame.begin()
         try:
-            watches = map(PatternWatch, (assign.plan.fail_patterns, assign.plan.retry_patterns))
-            fail_watch, retry_watch = watches
             session = kept or StepSession(request.command, self._machine, self._temporary_root, log)
         except (OSError, ValueError) as error:
             cause = one_line(f"cannot open a session on this worker: {error}")
@@ -50,12 +54,10 @@ class Attempts:
                 return Hindered(Finished(assign.attempt_id, Outcome.RETURNED, message=cause))
             log.note(cause)
             return Finished(assign.attempt_id, Outcome.FAILED, message=cause)
-        output = session.output
-        output.log, output.announcements = log, Announcements(assign.frame)
-        output.fail_watch, output.retry_watch = fail_watch, retry_watch
+        session.output.begin_attempt(log, assign.frame)
         self._machine.meter.begin()
         result = (None if kept else session.enter(request)) or session.run_task(request)
-        return self._conclude(request, session, result, blame)
+        return self._conclude(request, session, result)
 
     def close_session(self, request: RunRequest, log: TaskLog) -> SessionClosed:
         session, self._kept = self._kept, None
@@ -65,16 +67,18 @@ class Attempts:
         return SessionClosed(session.close(request))
 
     def _conclude(
-        self, request: RunRequest, session: StepSession, result: ActionResult, blame: Blame
+        self, request: RunRequest, session: StepSession, result: ActionResult
     ) -> Finished | Hindered | SessionKept:
         output = session.output
         measured = self._machine.meter.end(None if result.is_stopped else result.exit_code)
-        is_kept = result.outcome is Outcome.SUCCEEDED and session.is_reusable and not request.cancel
+        has_succeeded = result.outcome is Outcome.SUCCEEDED
+        is_kept = has_succeeded and session.is_reusable and not request.cancel
+        is_log_lost = has_succeeded and output.log.is_deleted(request.command.log_path)
         finished = Finished(
             request.command.assign.attempt_id,
             result.outcome,
             result.exit_code,
-            result.cause,
+            LOG_DELETED if is_log_lost else result.cause,
             session_is_open=is_kept and session.needs_exit,
             report=output.announcements.report(),
             is_stalled=result.is_stalled,
@@ -85,7 +89,7 @@ class Attempts:
             return SessionKept(finished)
         verdict = None
         if result.outcome is Outcome.FAILED and not measured.out_of_memory_cause:
-            verdict = blame.judge(
+            verdict = self._blame.judge(
                 result.cause,
                 is_hindered=result.is_hindered,
                 has_started=request.has_started,
@@ -104,8 +108,11 @@ class Attempts:
             finished = replace(finished, outcome=Outcome.DEFERRED, message=one_line(line))
             output.log.note(f"a retry pattern matched, so the task waits: {result.cause}")
         # A failed clean-up is reported, but does not undo a task whose work is done.
-        exit_error = session.close(request)
-        finished = replace(finished, message=finished.message or exit_error)
+        if exit_error := session.close(request):
+            report = finished.report or TaskReport()
+            warnings = (*report.warnings, ReportedWarning(FAILED_EXIT, exit_error, (None,)))
+            report = replace(report, warnings=warnings)
+            finished = replace(finished, message=finished.message or exit_error, report=report)
         return Hindered(finished) if verdict else finished
 
 

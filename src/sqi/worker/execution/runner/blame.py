@@ -6,7 +6,9 @@ worker that it reaches.
 """
 
 import errno
+import math
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from sqi.formatting import file_size
 from sqi.model.states import Outcome
 from sqi.worker.disks import Disk
 
+_FRESH_S = 0.02  # so that a run of very short tasks shares one measurement
 _SHORTAGES = {
     getattr(errno, name)
     for name in ("ENOSPC", "EDQUOT", "EROFS", "EMFILE", "ENFILE", "EAGAIN", "ENOMEM")
@@ -30,11 +33,17 @@ def shortage_of(error: Exception) -> str:
 
 
 class Blame:
-    """For one attempt. Make it before the attempt writes, and ask it before any clean-up."""
+    """Call `begin` before an attempt writes, and `judge` before any clean-up."""
 
     def __init__(self, sessions_dir: Path, temporary_root: Path) -> None:
         self._sessions_dir = sessions_dir
-        self._disks = Disk(sessions_dir.parent), Disk(temporary_root)
+        self._folders = sessions_dir.parent, temporary_root
+        self._disks: list[Disk] = []
+        self._measured_at = -math.inf
+
+    def begin(self) -> None:
+        if (now := time.monotonic()) - self._measured_at > _FRESH_S:
+            self._disks, self._measured_at = [Disk(folder) for folder in self._folders], now
 
     def judge(
         self,

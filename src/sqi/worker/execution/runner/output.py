@@ -25,6 +25,10 @@ class SessionOutput:
         self.secrets = Secrets()
         self._openjd_lines = OpenjdLines(self.secrets, sets_secrets)
 
+    def begin_attempt(self, log: TaskLog, frame: int | None) -> None:
+        self.log, self.announcements = log, Announcements(frame)
+        self.retry_watch.forget()
+
     def needs_lines(self, text: str) -> bool:
         """Most output is of interest to nothing but the log, and goes there in blocks."""
         return (

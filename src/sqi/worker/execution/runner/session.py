@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from sqi.model.states import Outcome
 from sqi.worker.execution.runner.actions import (
     Action,
@@ -20,6 +22,7 @@ from sqi.worker.execution.runner.launchers.launcher import Child
 from sqi.worker.execution.runner.messages import RunAttempt
 from sqi.worker.execution.runner.openjd_lines import ActionState
 from sqi.worker.execution.runner.output import SessionOutput
+from sqi.worker.execution.runner.patterns import PatternWatch
 from sqi.worker.execution.runner.scripts.expressions import FormatString, Value
 from sqi.worker.execution.runner.scripts.files import provide_file
 from sqi.worker.execution.runner.scripts.path_mapping import PathMapping
@@ -86,6 +89,7 @@ class StepSession:
             )
             for index, it in enumerate(plan.environments)
         ]
+        self._names_rules_file = b"PathMappingRulesFile" in msgspec.json.encode(plan)
         self._entered: list[_Environment] = []
         self._daemon_starters: list[Child] = []
         self._tasks_left = (
@@ -93,6 +97,8 @@ class StepSession:
         )
         extensions = set(plan.extensions).union(*(each.extensions for each in plan.environments))
         self.output = SessionOutput(log, sets_secrets="REDACTED_ENV_VARS" in extensions)
+        self.output.fail_watch = PatternWatch(plan.fail_patterns)
+        self.output.retry_watch = PatternWatch(plan.retry_patterns)
         os.mkdir(self._folder, 0o700)
         os.mkdir(self._files_folder, 0o700)
         self.temporary_dir = make_temporary_folder(temporary_root, sessions_dir)
@@ -107,8 +113,8 @@ class StepSession:
     def is_reusable(self) -> bool:
         return (
             self._tasks_left > 0
-            and os.path.isdir(self._files_folder)  # a task may have emptied its folder
-            and os.path.isdir(self.temporary_dir)
+            and os.access(f"{self._files_folder}/.", os.F_OK)  # a task may have emptied its folder
+            and os.access(f"{self.temporary_dir}/.", os.F_OK)
         )
 
     @property
@@ -204,7 +210,8 @@ class StepSession:
                 self._variables.change(name, value.text(script.symbols.scope))
         if action not in script.actions:
             return None
-        provide_file(self._rules_file, self._mapping.file_content)
+        if self._names_rules_file:
+            provide_file(self._rules_file, self._mapping.file_content)
         parameters = {} if environment else request.command.assign.task_parameters
         command = script.prepare(action, script.symbols.parameters(parameters, "Task."))
         if wrapper is None:

@@ -1,5 +1,6 @@
 """One attempt's log, in the spool that the agent uploads."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO
@@ -16,12 +17,25 @@ class TaskLog:
         self._open_spool = open_spool
         self._max_bytes = self._remaining_bytes = max_bytes
         self._spool: BinaryIO | None = None
+        self._has_no_folder = False
 
     @classmethod
     def opened(cls, open_spool: Callable[[], BinaryIO]) -> "TaskLog":
         log = cls(open_spool)
         log._write(b"")
         return log
+
+    def is_deleted(self, path: str) -> bool:
+        """Whether something has been written that the agent will not find."""
+        if self._spool is None:
+            return self._has_no_folder
+        try:
+            os.stat(path)
+        except FileNotFoundError:
+            return True
+        except OSError:  # the tasks' user may not look there
+            return os.fstat(self._spool.fileno()).st_nlink == 0
+        return False
 
     def add(self, lines: str) -> None:
         """`lines` end with a line end. Those past the limit are dropped."""
@@ -57,11 +71,15 @@ class TaskLog:
                 spool.close()
 
     def _write(self, content: bytes) -> None:
-        if self.write_error:  # rather a log that ends early than one with a gap
+        if (
+            self.write_error or self._has_no_folder
+        ):  # rather a log that ends early than one with a gap
             return
         try:
             self._spool = self._spool or self._open_spool()
             self.written_bytes += len(content)
             self._spool.write(content)
+        except FileNotFoundError:  # no reason to fail a task whose work is sound
+            self._has_no_folder = True
         except OSError as error:
             self.write_error = error

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,7 +24,7 @@ Value = str | ExprValue | Chunk
 _BRACES = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _NAME = re.compile(r"\w+(?:\s*\.\s*\w+)*")
 _ERRORS = (ExpressionError, ExpressionTypeError, RangeExprError, TypeError, OverflowError)
-_ARGUMENTS = ExprType("string? | list[string]")
+_ARGUMENTS = ExprType("list[string]")
 _NULL = ExprValue(None)
 
 
@@ -44,21 +43,19 @@ class Expression:
         self._rewritten: dict[tuple[str, ...], ParsedExpression] = {}
 
     def evaluate(self, scope: Scope, target: ExprType | None = None) -> Value:
-        """Raises ValueError. `target` only guides, as for a list of mixed types."""
+        """Raises ValueError. `target` is for what has no type by itself, as ['-q', 5] has none."""
         if (value := scope.symbols.get(self._name)) is not None:
             return value
         errors = []
         try:
             for parsed, values in self._readings(scope.symbols):
-                if target is not None:
-                    with suppress(*_ERRORS):
+                for each in (None, target) if target else (None,):
+                    try:
                         return parsed.evaluate(
-                            values=values, profile=scope.profile, target_type=target
+                            values=values, profile=scope.profile, target_type=each
                         )
-                try:
-                    return parsed.evaluate(values=values, profile=scope.profile)
-                except _ERRORS as error:
-                    errors.append(error)
+                    except _ERRORS as error:
+                        errors.append(error)
         except _ERRORS as error:
             errors.append(error)
         reason = str(errors[0]).partition("\n")[0]  # the rest repeats the expression

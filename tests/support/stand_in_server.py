@@ -36,7 +36,7 @@ class Server:
         self.logs[attempt_id] = self.logs.get(attempt_id, "") + text[offset:]
         return len(self.logs[attempt_id])
 
-    def send(self, message):
+    def send(self, message, max_delay_s=0):
         assert isinstance(message, Finished | ProfileChanged | Progress)
         self.sent.append(message)
         if not isinstance(message, Progress):

@@ -24,6 +24,11 @@ class Deadline:
         if self._timer is None or self._due_at < self._timer_at:
             self._start_timer()
 
+    def set_at_latest(self, delay_s: float, callback: Callable[[], None]) -> None:
+        """Like `set`, unless it is due sooner already."""
+        if self._callback is None or self._loop.time() + delay_s < self._due_at:
+            self.set(delay_s, callback)
+
     def clear(self) -> None:
         self._callback = None
 

@@ -24,6 +24,10 @@ from sqi.worker.previews.limits import MAX_DELAY_S
 logger = logging.getLogger(__name__)
 
 _INTERRUPTED_PREVIEW_TIMEOUT_S = 1.0
+_PROGRESS_DELAY_S = 0.02  # a very short task's result may share the frame
+# While a slot holds this many attempts, its results may wait to share a frame, and so a commit.
+_AMPLE_HELD_COUNT = 4
+_RESULT_DELAY_S = 0.01
 
 
 class Delivery:
@@ -32,7 +36,7 @@ class Delivery:
         journal: Journal,
         uploader: LogUploader,
         previewer: Previewer,
-        send: Callable[[WorkerMessage], None],
+        send: Callable[[WorkerMessage, float], None],
         on_log_complete: Callable[[Attempt], None],
     ) -> None:
         self._journal = journal
@@ -60,9 +64,9 @@ class Delivery:
             return
         if attempt.result is None:
             if attempt.progress:
-                self._send(attempt.progress)
+                self._send(attempt.progress, _PROGRESS_DELAY_S)
         elif attempt.is_uploaded and not attempt.is_acknowledged:
-            self._send(attempt.result)
+            self._send(attempt.result, _RESULT_DELAY_S if _has_work_in_hand(attempt) else 0)
 
     def report(self, attempt: Attempt) -> None:
         """Tell of the attempt, and of those behind it that waited for this."""
@@ -124,6 +128,14 @@ def _has_output(attempt: Attempt) -> bool:
         return os.stat(attempt.spool).st_size > 0
     except OSError:  # a runner makes the spool only when there is something to write
         return False
+
+
+def _has_work_in_hand(attempt: Attempt) -> bool:
+    held_count, behind = 0, attempt.follower
+    while behind and held_count < _AMPLE_HELD_COUNT:
+        held_count += behind.is_held
+        behind = behind.follower
+    return held_count == _AMPLE_HELD_COUNT
 
 
 def has_given_way(attempt: Attempt) -> bool:

@@ -26,7 +26,6 @@ from sqi.protocol.link import (
     LogStored,
     LogWanted,
     Probe,
-    Progress,
     Refusal,
     RefusalKind,
     StallLimit,
@@ -45,7 +44,6 @@ logger = logging.getLogger(__name__)
 
 _OPEN_TIMEOUT_S = 10.0
 _WELCOME_TIMEOUT_S = 30.0
-_PROGRESS_DELAY_S = 0.02
 _MAX_LEASE_MARGIN_S = 2.0  # time to kill the tasks before the server reassigns them
 # With texts and log pieces of bounded length, that stays under the server's limit.
 _MAX_MESSAGES_PER_FRAME = 64
@@ -83,7 +81,7 @@ class Link:
         self._failure_count = 0
         self._logged_warnings: set[str] = set()
         self._unanswered_at: deque[float] = deque()  # when Hello and each Heartbeat were sent
-        self._flush_timer: asyncio.TimerHandle | None = None
+        self._next_flush = Deadline()
         self._log_answers: dict[str, asyncio.Future[LogStored]] = {}
         self._lease_s = 0.0
         self._lease_end: asyncio.TimerHandle | None = None
@@ -94,15 +92,18 @@ class Link:
         end = self._lease_end
         return self.is_up.is_set() and end is not None and self._loop.time() < end.when()
 
-    def send(self, message: WorkerMessage) -> None:
-        """Dropped while the link is down: `on_welcome` sends the current state again."""
+    def send(self, message: WorkerMessage, max_delay_s: float = 0) -> None:
+        """Dropped while the link is down: `on_welcome` sends the current state again.
+
+        A message that may be delayed shares a frame with later ones. The order is kept.
+        """
         if not self.is_up.is_set():
             return
         self._outbox.append(message)
-        if not isinstance(message, Progress):
+        if max_delay_s:
+            self._next_flush.set_at_latest(max_delay_s, self._should_flush.set)
+        else:
             self._should_flush.set()
-        elif self._flush_timer is None:  # a very short task's result may share the frame
-            self._flush_timer = self._loop.call_later(_PROGRESS_DELAY_S, self._on_flush_timer)
 
     def announce(self, problem: str) -> None:
         """Put this in every heartbeat, and send one now."""
@@ -130,10 +131,6 @@ class Link:
     def _on_log_stored(self, stored: LogStored) -> None:
         if (answer := self._log_answers.pop(stored.attempt_id, None)) and not answer.done():
             answer.set_result(stored)
-
-    def _on_flush_timer(self) -> None:
-        self._flush_timer = None
-        self._should_flush.set()
 
     async def run(self, listener: Listener) -> NoReturn:
         """Stay connected until cancelled. Raises SqiError when trying again cannot help."""
@@ -269,6 +266,7 @@ class Link:
             while True:
                 await self._should_flush.wait()
                 self._should_flush.clear()
+                self._next_flush.clear()
                 while batch := self._outbox[:_MAX_MESSAGES_PER_FRAME]:
                     del self._outbox[: len(batch)]
                     for frame in _frames_of(batch):

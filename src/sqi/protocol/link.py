@@ -38,6 +38,7 @@ SHORTEST_LOG_PAUSE_S = 0.25
 MAX_PROBLEM_CHARS = 500  # the server cuts a longer one
 MAX_PREVIEWS = 1000  # of one attempt
 MAX_PREVIEW_BYTES = 256 * 1024
+MAX_LINKED_PREVIEW_BYTES = 32 * 1024
 MAX_PREVIEW_NAME_CHARS = 255
 MAX_WORKER_FRAME_BYTES = 4 * 1024 * 1024
 MAX_SERVER_FRAME_BYTES = 64 * 1024 * 1024
@@ -122,6 +123,22 @@ class LogStored(Message, frozen=True):
     pause_s: float = SHORTEST_LOG_PAUSE_S
 
 
+class PreviewPiece(Message, frozen=True):
+    """Like a PUT to PREVIEW_PATH, if Welcome allows it. An attempt sends one at a time."""
+
+    attempt_id: str
+    number: Annotated[int, msgspec.Meta(ge=0, lt=MAX_PREVIEWS)]
+    name: Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_PREVIEW_NAME_CHARS)]
+    jpeg: Annotated[bytes, msgspec.Meta(max_length=MAX_LINKED_PREVIEW_BYTES)]
+
+
+class PreviewStored(Message, frozen=True):
+    """Answers a PreviewPiece. One that was not stored must go to PREVIEW_PATH, which says why."""
+
+    attempt_id: str
+    is_stored: bool = False
+
+
 class LogWanted(Message, frozen=True):
     """Somebody is reading the attempt's log, so the worker uploads it without delay."""
 
@@ -132,6 +149,7 @@ class Welcome(Message, frozen=True):
     heartbeat_interval_s: float
     worker_timeout_s: float
     silence_limit_s: float = 0  # when to look for another server; 0 means `worker_timeout_s`
+    takes_previews: bool = False  # it knows PreviewPiece
 
 
 class RefusalKind(StrEnum):
@@ -209,7 +227,15 @@ class Acknowledge(Message, frozen=True):
 
 
 WorkerMessage = (
-    Hello | Heartbeat | Probe | ProfileChanged | Draining | Progress | Finished | LogPiece
+    Hello
+    | Heartbeat
+    | Probe
+    | ProfileChanged
+    | Draining
+    | Progress
+    | Finished
+    | LogPiece
+    | PreviewPiece
 )
 ServerMessage = (
     Welcome
@@ -223,6 +249,7 @@ ServerMessage = (
     | EndSession
     | Acknowledge
     | LogStored
+    | PreviewStored
     | LogWanted
 )
 

@@ -16,6 +16,7 @@ from sqi.model.usage.entries import UsageEntry, UsageNames
 from sqi.model.usage.query import KEYS, parse_query
 from sqi.scheduler import effects, events, machine
 from sqi.scheduler.lifecycle.clock import follow_clock_step
+from sqi.scheduler.lifecycle.held_attempts import held_on
 from sqi.scheduler.state import SchedulerState
 from sqi.server.service.usage import make_report
 from sqi.store import migrate as migrations
@@ -208,6 +209,30 @@ def test_attempt_that_never_reached_its_worker_counts_nothing(quick_bench):
     bench.join("node")
     assert bench.started[0].outcome == Outcome.RETURNED
     assert bench.report().items == []
+
+
+def test_held_attempt_counts_only_if_it_starts(quick_bench):
+    bench = quick_bench
+    hello = {"connection": 1, "incarnation": "first", "profile": profile(), "attempt_ids": ()}
+    bench.do(events.WorkerConnected(worker_id="node", holds_next_attempts=True, **hello))
+    bench.submit("job", (20, needs()))
+    for _ in range(2):  # the second has a third behind it
+        bench.end(bench.running()[0], 1, cpu_s=2)
+    [third] = bench.running()
+    assert held_on(bench.state.workers["node"])
+    bench.do(events.JobDeleted("job"))
+    bench.end(third, 1, Outcome.CANCELED, cpu_s=2)
+    assert_has(bench.report().total, reserved_core_seconds=12, cpu_seconds=6, attempts=3)
+
+
+def test_tasks_that_share_a_worker_share_its_cores_and_its_gpu(quick_bench):
+    bench = quick_bench
+    bench.join("node", vram_mb=[8000])
+    bench.submit("job", (3, needs()), tasks_per_worker="3")
+    bench.now += 90
+    for attempt in bench.running():
+        bench.end(attempt, 0, cpu_s=1, run_s=90)
+    assert_has(bench.report().total, reserved_core_seconds=360, gpu_seconds=90, attempts=3)
 
 
 def test_longest_names_and_largest_figures_are_stored(bench):

@@ -3,7 +3,7 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import count
 from typing import Any
@@ -120,7 +120,7 @@ def _queue_names(connection: sa.Connection) -> dict[str, str]:
     return {it["id"]: prefixes.get(it["farm_id"], "") + it["name"] for it in read("queue")}
 
 
-def _entry_of(row: sa.Row[Any], queue_names: dict[str, str]) -> _Entry:
+def _entry_of(row: Sequence[Any], queue_names: dict[str, str]) -> _Entry:
     _, _, project, owner, queue_id, worker, allotment, outcome, started_at, ended_at = row
     run_s = max(0.0, ended_at - started_at)
     cores, gpu_count = _reserved_by(allotment)

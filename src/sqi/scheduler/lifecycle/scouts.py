@@ -8,6 +8,7 @@ from sqi.model.states import Approval, JobStatus, StepStatus
 from sqi.model.worker_patterns import check_patterns
 from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.graph.frame_ties import whole_dependencies
+from sqi.scheduler.lifecycle.failures import park_if_past_limit
 from sqi.scheduler.lifecycle.history import record_job
 from sqi.scheduler.lifecycle.status import job_status, save_job, set_job_status
 from sqi.scheduler.placement.ordering import leave_queue, update_queue_position
@@ -71,6 +72,8 @@ def _withdraw(state: SchedulerState, job: Job, now: float) -> None:
         set_job_status(state, job, job_status(job, paused=False), now)
         cause = "it has further scout frames" if job.options.hold else "it no longer holds"
         record_job(state, job, "resumed", now, cause, by_farm=True)
+        for step in job.steps:  # a task may have failed or been deferred during the pause
+            park_if_past_limit(state, step, now)
 
 
 def _is_scouting(job: Job) -> bool:

@@ -109,7 +109,7 @@ class Meter:
         # The system loses count of a process that nobody waits for, though samples have seen it.
         cpu_s = max(self._reader.total_cpu_s(readings) - self._cpu_before_s, self._sampled_cpu_s)
         usage = AttemptUsage(
-            run_seconds=now - self._began_at,
+            run_seconds=round(now - self._began_at, 6),
             cpu_seconds=round(cpu_s, 6),
             peak_memory_mb=max(1, -(-peak_bytes // 2**20)),
         )

@@ -8,7 +8,6 @@ stand for sets, whose order would differ from run to run.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Final
@@ -326,6 +325,8 @@ class Worker:
     lost_attempts: dict[str, Attempt] = field(default_factory=dict, repr=False)
     # Superseded attempts that it was told to stop. They still use the machine.
     stray_attempt_ids: set[str] = field(default_factory=set)
+    # What it last gave a task when it was empty, which is mostly what it gives next.
+    last_fit: tuple[Requirements, Allotment] | None = field(default=None, repr=False)
     held_for: Step | None = field(default=None, repr=False)
     succeeded_at: dict[WorkKind, float] = field(default_factory=dict, repr=False)
     # Its failures since then of tasks that succeeded on another worker, with their jobs' ids.
@@ -336,7 +337,7 @@ class Worker:
 
     def set_profile(self, profile: WorkerProfile) -> None:
         self.profile, self.offer = profile, make_offer(profile)
-        self.known_place = known_place_of(profile)
+        self.known_place, self.last_fit = known_place_of(profile), None
 
     @property
     def memory_mb(self) -> int:
@@ -398,8 +399,7 @@ class WorkerClass:
     # Each candidate that is not in `unchecked` has room for one of the lanes in `room_bits`.
     unchecked: dict[Worker, int] = field(default_factory=dict)
     room_bits: int = 0
-    step_classes: dict[StepClass, None] = field(default_factory=dict)  # those that may fit
-    lane_bits: int = 0  # of their lanes
+    lane_bits: int = 0  # of the step classes that may fit
 
 
 Rank = tuple[Priority, float, str, int]  # the lowest goes first
@@ -417,17 +417,6 @@ class Lane:
     # These stand aside, since their jobs are at `max_workers`. Only those jobs' workers look here.
     at_limit: dict[Step, None] = field(default_factory=dict)
 
-    def __iter__(self) -> Iterator[Step]:
-        return iter(self.steps)
-
-
-@dataclass(eq=False, slots=True)
-class LaneGroup:
-    """The lanes of a class that have the same choice of workers, by owner."""
-
-    choice: WorkerChoice
-    lanes: dict[str, Lane] = field(default_factory=dict)
-
 
 @dataclass(eq=False, slots=True)
 class StepClass:
@@ -438,7 +427,7 @@ class StepClass:
     number: int  # higher in one that was opened later
     worker_classes: dict[WorkerClass, None] = field(default_factory=dict)
     steps: dict[Step, Lane] = field(default_factory=dict)
-    groups: dict[WorkerChoice, LaneGroup] = field(default_factory=dict)
+    lanes: dict[tuple[WorkerChoice, str], Lane] = field(default_factory=dict)
     lane_bits: int = 0
 
 

@@ -101,6 +101,7 @@ class SchedulerState:
     timers: list[tuple[float, TaskKey]] = field(default_factory=list)  # a heap
     worker_timers: list[tuple[float, str]] = field(default_factory=list)  # a heap
     timeout_check_at: float | None = None  # no running attempt passes its timeout before this
+    partly_used: dict[str, Worker] = field(default_factory=dict)  # they run tasks and have room
     # Where placement must look again.
     dirty_workers: dict[Worker, None] = field(default_factory=dict)
     dirty_classes: dict[WorkerClass, None] = field(default_factory=dict)

@@ -71,7 +71,7 @@ def test_work_that_fits_no_class_is_never_looked_at():
     for number in range(20):
         bench.submit(f"tag{number}", (1, needs(f"tag{number}")))
         bench.submit(f"size{number}", (1, needs(vcpu=5 + number)))
-    assert not worker.worker_class.step_classes
+    assert not worker.worker_class.lane_bits
     bench.join("larger", cpu_count=5)
     assert bench.running_jobs() == ["size0"]
 

@@ -16,8 +16,10 @@ from sqi.scheduler.explain.reasons import Reason, Sample
 from sqi.scheduler.explain.scouts import awaited_approval
 from sqi.scheduler.graph.frame_ties import whole_dependencies
 from sqi.scheduler.placement import checks
-from sqi.scheduler.placement.lanes import lanes_for
-from sqi.scheduler.placement.ordering import QueueBlock, dispatch_key, queue_blocks
+from sqi.scheduler.placement.classes import lanes_of
+from sqi.scheduler.placement.index import dispatch_key
+from sqi.scheduler.placement.lanes import steps_for
+from sqi.scheduler.placement.ordering import QueueBlock, queue_blocks
 from sqi.scheduler.placement.pools import seats_in_use
 from sqi.scheduler.placement.scouts import startable_count
 from sqi.scheduler.state import SchedulerState
@@ -162,8 +164,7 @@ def _work_ahead(state: SchedulerState, step: Step, workers: list[Worker]) -> Ite
     """Of the work that may go to these workers."""
     job, own_key = step.job, dispatch_key(state, step)
     worker_classes = state.step_classes[step.requirements].worker_classes
-    rivals = {rival: None for it in worker_classes for rival in it.step_classes}
-    queued = [other for it in rivals for lane in lanes_for(it, workers) for other in lane]
+    queued = list(steps_for(state, lanes_of(worker_classes), workers))
     sharing = {it.job.owner for it in queued if it.job.effective_priority == job.effective_priority}
     ahead = [
         other
@@ -172,6 +173,7 @@ def _work_ahead(state: SchedulerState, step: Step, workers: list[Worker]) -> Ite
         or (other.job.owner == job.owner and dispatch_key(state, other) < own_key)
     ]
     if ahead:
+        ahead.sort(key=lambda other: dispatch_key(state, other))
         task_count = sum(map(startable_count, ahead))
         yield reasons.WorkAhead(task_count, job_names(other.job for other in ahead))
     if others := sorted(sharing - {job.owner}):

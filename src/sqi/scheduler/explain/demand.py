@@ -83,10 +83,8 @@ def queued_demand(state: SchedulerState) -> dict[Requirements, dict[Step, int]]:
     demand, is_allowed = {}, partial(has_allowed_worker, state)
     for requirements, step_class in state.step_classes.items():
         if step_class.worker_classes and not check_limits(state, step_class, None):
-            groups = (
-                it for it in step_class.groups.values() if is_allowed(requirements, it.choice)
-            )
-            queued = (step for it in groups for lane in it.lanes.values() for step in lane)
+            lanes = (it for it in step_class.lanes.values() if is_allowed(requirements, it.choice))
+            queued = (step for lane in lanes for step in lane.steps)
             mapped = (it for it in queued if not is_unmapped_everywhere(state, it))
             counts = ((it, _waiting_count(it) - len(stranded_tasks(state, it))) for it in mapped)
             if steps := {step: count for step, count in counts if count > 0}:

@@ -3,9 +3,10 @@
 A step class that fits no worker class is linked to nothing, so placement never meets it.
 """
 
-from collections.abc import Callable, Iterator
-from functools import wraps
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce, wraps
 from itertools import zip_longest
+from operator import or_
 from typing import TypeVar, cast
 
 from sqi.model.matching.capacity import pool_seats
@@ -14,6 +15,7 @@ from sqi.model.matching.offer import Offer
 from sqi.model.matching.requirements import Requirements
 from sqi.model.profile import Gpu
 from sqi.scheduler.entities import StepClass, Worker, WorkerClass
+from sqi.scheduler.placement.index import lanes_in
 from sqi.scheduler.placement.queues import serves
 from sqi.scheduler.state import PoolUse, SchedulerState
 
@@ -64,11 +66,12 @@ def leave_class(state: SchedulerState, worker: Worker) -> None:
     worker_class.open_members.pop(worker, None)
     worker_class.candidates.pop(worker, None)
     worker_class.unchecked.pop(worker, None)
+    state.partly_used.pop(worker.id, None)
     state.lane_index.refusals.pop(worker.profile.name, None)
     if not worker_class.members:
         del state.worker_classes[_class_key(worker)]
-        for step_class in worker_class.step_classes:
-            del step_class.worker_classes[worker_class]
+        for lane in lanes_in(state.lane_index, worker_class.lane_bits):
+            lane.step_class.worker_classes.pop(worker_class, None)
 
 
 def open_step_class(state: SchedulerState, requirements: Requirements) -> StepClass:
@@ -77,8 +80,8 @@ def open_step_class(state: SchedulerState, requirements: Requirements) -> StepCl
         state.step_classes[requirements] = step_class
         for name in step_class.pool_seats:
             state.pool_uses.setdefault(name, PoolUse()).step_classes[step_class] = None
-        for worker_class in _classes_that_may_fit(state, requirements):
-            _link(step_class, worker_class)
+        step_class.worker_classes = _classes_that_may_fit(state, requirements).copy()
+        _reconsider(step_class.worker_classes)
     return state.step_classes[requirements]
 
 
@@ -86,20 +89,21 @@ def close_step_class(state: SchedulerState, step_class: StepClass) -> None:
     del state.step_classes[step_class.requirements]
     for name in step_class.pool_seats:
         del state.pool_uses[name].step_classes[step_class]
-    for worker_class in step_class.worker_classes:
-        del worker_class.step_classes[step_class]
 
 
 def relink_classes(state: SchedulerState) -> None:
     state.class_cache.clear()
     for worker_class in state.worker_classes.values():
-        worker_class.step_classes.clear()
         worker_class.lane_bits = 0
         forget_room(worker_class)
     for step_class in state.step_classes.values():
         step_class.worker_classes.clear()
         for worker_class in state.worker_classes.values():
             _link_if_it_may_fit(state, step_class, worker_class)
+
+
+def lanes_of(worker_classes: Iterable[WorkerClass]) -> int:
+    return reduce(or_, (it.lane_bits for it in worker_classes), 0)
 
 
 def forget_room(worker_class: WorkerClass) -> None:
@@ -142,22 +146,25 @@ def _link_if_it_may_fit(
     state: SchedulerState, step_class: StepClass, worker_class: WorkerClass
 ) -> None:
     if _may_fit(state, step_class.requirements, worker_class):
-        _link(step_class, worker_class)
+        step_class.worker_classes[worker_class] = None
+        worker_class.lane_bits |= step_class.lane_bits
+        _reconsider((worker_class,))
 
 
 @cached_by_classes
-def _classes_that_may_fit(state: SchedulerState, requirements: Requirements) -> list[WorkerClass]:
+def _classes_that_may_fit(
+    state: SchedulerState, requirements: Requirements
+) -> dict[WorkerClass, None]:
     """Kept, since a step that follows another frame by frame opens its class for each task."""
-    return [it for it in state.worker_classes.values() if _may_fit(state, requirements, it)]
+    return {it: None for it in state.worker_classes.values() if _may_fit(state, requirements, it)}
 
 
-def _link(step_class: StepClass, worker_class: WorkerClass) -> None:
-    if len(worker_class.candidates) < len(worker_class.open_members):
-        worker_class.candidates = worker_class.open_members.copy()
-        forget_room(worker_class)
-    step_class.worker_classes[worker_class] = None
-    worker_class.step_classes[step_class] = None
-    worker_class.lane_bits |= step_class.lane_bits
+def _reconsider(worker_classes: Iterable[WorkerClass]) -> None:
+    """Members whose room was too small for the earlier step classes may have room for a new one."""
+    for worker_class in worker_classes:
+        if len(worker_class.candidates) < len(worker_class.open_members):
+            worker_class.candidates = worker_class.open_members.copy()
+            forget_room(worker_class)
 
 
 def _higher(first: Offer, second: Offer) -> Offer:

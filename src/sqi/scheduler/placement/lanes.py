@@ -8,9 +8,15 @@ from bisect import bisect_left, insort
 from collections.abc import Collection, Iterable, Iterator
 
 from sqi.model.worker_patterns import ANY_WORKER
-from sqi.scheduler.entities import Job, Lane, LaneGroup, Step, StepClass, Worker
+from sqi.scheduler.entities import Job, Lane, Step, StepClass, Worker
 from sqi.scheduler.placement.classes import forget_room
-from sqi.scheduler.placement.index import add_lane, note_lane_changed, queued_rank, remove_lane
+from sqi.scheduler.placement.index import (
+    add_lane,
+    lanes_in,
+    note_lane_changed,
+    queued_rank,
+    remove_lane,
+)
 from sqi.scheduler.state import LaneIndex, SchedulerState
 
 
@@ -24,10 +30,8 @@ def lane_of(state: SchedulerState, step: Step) -> Lane:
 
 def join_lane(state: SchedulerState, step_class: StepClass, step: Step) -> None:
     choice, owner = step.job.choice, step.job.owner
-    if (group := step_class.groups.get(choice)) is None:
-        group = step_class.groups[choice] = LaneGroup(choice)
-    if (lane := group.lanes.get(owner)) is None:
-        lane = group.lanes[owner] = Lane(step_class, choice, owner)
+    if (lane := step_class.lanes.get((choice, owner))) is None:
+        lane = step_class.lanes[choice, owner] = Lane(step_class, choice, owner)
         _open(state, lane)
     step_class.steps[step] = lane
     _step_in(lane, step)
@@ -39,10 +43,7 @@ def leave_lane(state: SchedulerState, step_class: StepClass, step: Step) -> None
     _step_out(lane, step)
     note_lane_changed(state, lane)
     if not (lane.steps or lane.at_limit):
-        group = step_class.groups[lane.choice]
-        del group.lanes[lane.owner]
-        if not group.lanes:
-            del step_class.groups[lane.choice]
+        del step_class.lanes[lane.choice, lane.owner]
         _close(state, lane)
 
 
@@ -65,7 +66,7 @@ def allowing(index: LaneIndex, bits: int, workers: Iterable[Worker]) -> int:
 
 def steps_aside(state: SchedulerState, bits: int, workers: Iterable[Worker]) -> Iterator[Step]:
     """Those that stand aside in these lanes, of the jobs that run on these workers."""
-    for job in _jobs_on(workers):
+    for job in {it.step.job: None for worker in workers for it in worker.attempts.values()}:
         for step in job.steps if job.options.max_workers else ():
             if step.queued_rank is not None:
                 lane = lane_of(state, step)
@@ -73,19 +74,13 @@ def steps_aside(state: SchedulerState, bits: int, workers: Iterable[Worker]) -> 
                     yield step
 
 
-def lanes_for(step_class: StepClass, workers: Collection[Worker]) -> Iterator[list[Step]]:
-    """The steps that one of these workers may take, as far as the job has a say."""
-    for choice, group in step_class.groups.items():
-        if choice is ANY_WORKER or any(choice.allows(it.profile.name) for it in workers):
-            for lane in group.lanes.values():
-                yield lane.steps
-                if lane.at_limit:
-                    steps = (step for job in _jobs_on(workers) for step in job.steps)
-                    yield [step for step in steps if step in lane.at_limit]
-
-
-def _jobs_on(workers: Iterable[Worker]) -> Iterable[Job]:
-    return {it.step.job: None for worker in workers for it in worker.attempts.values()}
+def steps_for(state: SchedulerState, bits: int, workers: Collection[Worker]) -> Iterator[Step]:
+    """Those of these lanes that one of the workers may take, as far as their jobs have a say."""
+    bits = allowing(state.lane_index, bits, workers)
+    for lane in lanes_in(state.lane_index, bits):
+        yield from lane.steps
+    if bits & state.lane_index.aside_bits:
+        yield from steps_aside(state, bits, workers)
 
 
 def _refusing(index: LaneIndex, name: str) -> int:

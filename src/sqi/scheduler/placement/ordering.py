@@ -13,7 +13,6 @@ from sqi.model.states import JobStatus, StepStatus
 from sqi.scheduler.entities import Rank, Step, StepClass, Worker
 from sqi.scheduler.placement import index, lanes, traits
 from sqi.scheduler.placement.classes import close_step_class, open_step_class
-from sqi.scheduler.placement.index import dispatch_key as dispatch_key
 from sqi.scheduler.placement.index import queued_rank
 from sqi.scheduler.placement.scouts import has_waiting_scout, is_held_back, startable_count
 from sqi.scheduler.state import SchedulerState
@@ -101,7 +100,12 @@ def mark_dirty(state: SchedulerState, worker: Worker) -> None:
         open_members.setdefault(worker, number)
         worker_class.unchecked[worker] = candidates.setdefault(worker, number)
         state.dirty_workers[worker] = None
+        if worker.attempts:
+            state.partly_used[worker.id] = worker
+        else:
+            state.partly_used.pop(worker.id, None)
     elif open_members.pop(worker, None):
+        state.partly_used.pop(worker.id, None)
         candidates.pop(worker, None)
         worker_class.unchecked.pop(worker, None)
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from sqi.model.matching.capacity import Allotment
-from sqi.scheduler.entities import Step, Worker, WorkerClass
+from sqi.scheduler.entities import Step, Worker
 from sqi.scheduler.placement.checks import first_task_for
 from sqi.scheduler.placement.choice import note_worker_added, wake_for_freed_jobs
 from sqi.scheduler.placement.chunks import chunk_from
 from sqi.scheduler.placement.ordering import hold, release_hold
 from sqi.scheduler.placement.scouts import scouts_of
 from sqi.scheduler.placement.search import choose, first_key, lane_with_room
-from sqi.scheduler.placement.turns import Turns, by_urgency
+from sqi.scheduler.placement.turns import Turns
 from sqi.scheduler.state import SchedulerState
 
 StartAttempt = Callable[[SchedulerState, Step, range, Worker, Allotment, float], None]
@@ -25,35 +25,24 @@ def place_work(state: SchedulerState, now: float, start: StartAttempt) -> None:
 
 def _place_on_dirty_workers(state: SchedulerState, now: float, start: StartAttempt) -> None:
     """Give each dirty worker one task a round, which spreads a small job over the farm."""
+    turns = None
     while state.dirty_workers or state.dirty_classes:
         workers, state.dirty_workers = state.dirty_workers, {}
         if state.dirty_classes:
+            turns = turns or Turns(state)
             worker_classes, state.dirty_classes = state.dirty_classes, {}
-            # The class with the most urgent step first, since classes may compete for one pool.
-            _place_on_classes(state, by_urgency(state, worker_classes), workers, now, start)
+            for worker_class in turns.classes_of(worker_classes):
+                for worker in turns.members_of(worker_class, workers):
+                    workers.pop(worker, None)
+                    if _give_one_task(state, worker, now, start):
+                        turns.note_start()
+                        if not first_key(state, worker_class):
+                            break
         for worker in workers:
-            if worker in worker.worker_class.candidates:
-                _give_one_task(state, worker, now, start)
-
-
-def _place_on_classes(
-    state: SchedulerState,
-    worker_classes: list[WorkerClass],
-    dirty_workers: dict[Worker, None],
-    now: float,
-    start: StartAttempt,
-) -> None:
-    turns = Turns(state)
-    for worker_class in worker_classes:
-        # A class before it may have taken all there was.
-        if not worker_class.lane_bits or turns.has_nobody(worker_class):
-            continue
-        for worker in turns.of(worker_class, dirty_workers):
-            dirty_workers.pop(worker, None)
-            if _give_one_task(state, worker, now, start):
-                turns.note_start()
-                if not first_key(state, worker_class):
-                    break
+            if worker in worker.worker_class.candidates and _give_one_task(
+                state, worker, now, start
+            ):
+                turns = None
 
 
 def _give_one_task(state: SchedulerState, worker: Worker, now: float, start: StartAttempt) -> bool:

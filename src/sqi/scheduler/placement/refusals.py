@@ -21,7 +21,8 @@ _UNUSED = Usage()
 def barred(state: SchedulerState, step_class: StepClass, worker: Worker) -> int:
     """Whatever room the worker has."""
     index, requirements = state.lane_index, step_class.requirements
-    if not has_amounts(requirements, worker.offer):
+    is_known = worker.last_fit and worker.last_fit[0] is requirements
+    if not (is_known or has_amounts(requirements, worker.offer)):
         return step_class.lane_bits | _larger(index, step_class, traits.OFFERED, worker.offer)
     if not worker.is_available_for(requirements):
         return step_class.lane_bits | index.by_trait.get((traits.KIND, kind_of(requirements)), 0)

@@ -71,6 +71,17 @@ def lane_with_room(state: SchedulerState, worker: Worker) -> Lane | None:
     return None
 
 
+def _allot_on(worker: Worker, requirements: Requirements, usage: Usage) -> Allotment | None:
+    """For requirements whose amounts the worker has."""
+    if usage.reserved:
+        return allot(requirements, worker.offer, usage)
+    if worker.last_fit and worker.last_fit[0] is requirements:
+        return worker.last_fit[1]
+    if allotment := allot(requirements, worker.offer, usage):
+        worker.last_fit = requirements, allotment
+    return allotment
+
+
 def _first_beside(
     state: SchedulerState, ahead: Step, worker: Worker, bits: int, now: float
 ) -> Step | None:
@@ -161,12 +172,13 @@ class _ForRoom(_ForWorker):
         self.roomless_bits = 0
 
     def refuse_class(self, step_class: StepClass) -> int:
-        state, offer = self.state, self.worker.offer
-        if refused := refusals.barred(state, step_class, self.worker):
+        state, worker, requirements = self.state, self.worker, step_class.requirements
+        if refused := refusals.barred(state, step_class, worker):
             return refused
-        if allotment := allot(step_class.requirements, offer, self.usage):
-            self.allotments[step_class.requirements] = allotment
+        if allotment := _allot_on(worker, requirements, self.usage):
+            self.allotments[requirements] = allotment
             return 0
+        offer = worker.offer
         self.roomless_bits |= refusals.without_room(state.lane_index, step_class, offer, self.usage)
         return self.roomless_bits
 

@@ -5,13 +5,10 @@ seats for one task are held for a step that has none running, against steps of l
 against those behind it that want fewer seats.
 """
 
-from functools import reduce
-from operator import or_
-
 from sqi.model.catalog import UsagePool
 from sqi.model.states import PoolCounting
 from sqi.scheduler.entities import Step, StepClass, Worker
-from sqi.scheduler.placement.classes import has_amounts
+from sqi.scheduler.placement.classes import has_amounts, lanes_of
 from sqi.scheduler.placement.index import (
     dispatch_key,
     file_lanes,
@@ -56,7 +53,7 @@ def _first_rival(state: SchedulerState, pool: UsagePool, step: Step, worker: Wor
             break
         bits ^= lane.bit
         if not rival_class.worker_classes:
-            bits &= reduce(or_, (it.lane_bits for it in state.worker_classes.values()), 0)
+            bits &= lanes_of(state.worker_classes.values())
         elif group := full_group(state, rival_class.requirements):
             bits &= ~lanes_of_group(index, group)
         elif not rival.running:

@@ -1,6 +1,6 @@
 """The order in which workers look at the queue, and which of them need not."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 
 from sqi.model.catalog import UsagePool
@@ -39,19 +39,22 @@ class Turns:
         self._state = state
         self._start_count = 0
         self._shut_bits = 0
-        self._insiders: dict[WorkerClass, list[Worker]] = {}  # candidates, for whom they are not
+        self._insiders: dict[WorkerClass, set[Worker]] = {}  # to whom they may be open
 
     def note_start(self) -> None:
+        """A start changes the lanes and who holds seats, so what was known no longer counts."""
         self._start_count += 1
         self._shut_bits, self._insiders = 0, {}
 
-    def has_nobody(self, worker_class: WorkerClass) -> bool:
-        """As far as is known, since it is asked of every class."""
-        if worker_class.lane_bits & self._shut_bits != worker_class.lane_bits:
-            return False
-        return not (worker_class.unchecked or worker_class in self._insiders)
+    def classes_of(self, dirty_classes: Collection[WorkerClass]) -> Iterator[WorkerClass]:
+        """The class with the most urgent step first, since classes may compete for one pool."""
+        if self._shut_bits and not any(self._hopeful(dirty_classes)):
+            return iter(())
+        return self._hopeful(by_urgency(self._state, dirty_classes))
 
-    def of(self, worker_class: WorkerClass, dirty_workers: Iterable[Worker]) -> Iterator[Worker]:
+    def members_of(
+        self, worker_class: WorkerClass, dirty_workers: Iterable[Worker]
+    ) -> Iterator[Worker]:
         """Each once. They are copied a few at a time, since the first mostly takes all there is."""
         members = worker_class.candidates
         # One that has just ended a task has its session open, and the scene in its cache.
@@ -79,6 +82,14 @@ class Turns:
                 if is_shut and self._start_count != start_count:
                     break
 
+    def _hopeful(self, worker_classes: Iterable[WorkerClass]) -> Iterator[WorkerClass]:
+        """Each is judged at its turn, since a class before it may have taken all there was."""
+        for it in worker_classes:
+            if (bits := it.lane_bits) and (
+                bits & self._shut_bits != bits or it.unchecked or it in self._insiders
+            ):
+                yield it
+
     def _is_shut(self, worker_class: WorkerClass) -> bool:
         state, index = self._state, self._state.lane_index
         bits = worker_class.lane_bits & ~self._shut_bits
@@ -99,7 +110,7 @@ class Turns:
                 self._let_in(step.job.attempts_by_worker)
         return True
 
-    def _let_in(self, worker_ids: Iterable[str]) -> None:
-        for worker in map(self._state.workers.__getitem__, worker_ids):
-            if worker in worker.worker_class.candidates:
-                self._insiders.setdefault(worker.worker_class, []).append(worker)
+    def _let_in(self, by_worker_id: Mapping[str, object]) -> None:
+        partly_used = self._state.partly_used
+        for worker in map(partly_used.__getitem__, partly_used.keys() & by_worker_id.keys()):
+            self._insiders.setdefault(worker.worker_class, set()).add(worker)

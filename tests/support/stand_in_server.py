@@ -24,7 +24,7 @@ class Server:
         self.health = Health(data_dir, data_dir.path, lambda: None)
         config = WorkerConfig(worker=WorkerSection(data_dir=data_dir.path))
         inventory = inventory or Inventory(config, lambda: config)
-        previewer = Previewer(None, asyncio.Event(), {}, "")  # these tasks announce no image
+        previewer = Previewer(None, self, {}, "")  # these tasks announce no image
         parts = (self.journal, bench.supervisor, inventory, self.health, self, previewer, self)
         self.attempts = bench.call(Attempts, *parts, lambda: None)
 

@@ -1,5 +1,7 @@
 """The web application."""
 
+from functools import partial
+
 from fastapi import FastAPI, WebSocket
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -27,19 +29,22 @@ from sqi.server.http.address import ServerAddress
 from sqi.server.http.problems import answer_failures_as_problems
 from sqi.server.http.requests import address_of
 from sqi.server.runtime.backend import Backend
+from sqi.server.service.results.previews import keep_preview
 from sqi.server.web.site import add_pages
 from sqi.server.workers.link_socket import serve_link
+from sqi.server.workers.preview_intake import PreviewIntake
 
 
 def with_backend(app: FastAPI, backend: Backend) -> ASGIApp:
     """Bind the routes to a backend. A leader makes a new one each time that it is elected."""
+    preview_intake = PreviewIntake(backend.log_intake.find_attempt, partial(keep_preview, backend))
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         scope["backend"] = backend
         if scope["type"] == "websocket" and scope["path"] == LINK_PATH:
             # Past the middleware, which would cost each link memory and each message time.
             socket = WebSocket(scope, receive, send)
-            parts = backend.links, backend.log_intake, backend.tokens
+            parts = backend.links, backend.log_intake, preview_intake, backend.tokens
             await serve_link(*parts, socket, address_of(socket))
         else:
             await app(scope, receive, send)

@@ -111,7 +111,7 @@ class _Agent:
         self._refused_task_ids: set[str] = set()  # on this link, for the present problem
         self._drains_for_problem = False
         user_name = supervisor.user.name if supervisor.user else ""
-        self._previewer = Previewer(servers, self._link.is_up, supervisor.variables, user_name)
+        self._previewer = Previewer(servers, self._link, supervisor.variables, user_name)
         supervisor.is_server_in_touch = self._link.is_up.is_set
         self._attempts = Attempts(
             data_dir.journal,

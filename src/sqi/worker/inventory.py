@@ -16,7 +16,7 @@ from sqi.model.matching.offer import make_offer
 from sqi.model.profile import WorkerProfile, find_excess
 from sqi.protocol.link import Assign
 from sqi.worker.config import WorkerConfig
-from sqi.worker.execution.task_environment import TaskSetup, set_up_task
+from sqi.worker.execution.task_environment import TaskSetup, set_up_task, task_variables_of
 from sqi.worker.profile import profile_from_scan, scan_worker
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,9 @@ class Inventory:
         if excess := find_excess(self.profile):
             raise InputError(excess)
         self._offer = make_offer(self.profile)
+        # Consecutive tasks nearly always ask the same.
         self._last_met: tuple[object, ...] = ()
+        self._last_set_up: tuple[tuple[object, ...], TaskSetup] | None = None
         _log_new_warnings(self.scan, None)
 
     def missing_for(self, assign: Assign) -> list[str]:
@@ -50,7 +52,12 @@ class Inventory:
         return missing
 
     def set_up(self, assign: Assign) -> TaskSetup:
-        return set_up_task(assign, self.profile, self.scan.hardware.gpus.value)
+        question = (self.profile, self.scan, assign.requirements, assign.allotment)
+        if self._last_set_up is None or self._last_set_up[0] != question:
+            gpus = self.scan.hardware.gpus.value
+            self._last_set_up = question, set_up_task(assign, self.profile, gpus)
+        last = self._last_set_up[1]
+        return TaskSetup(last.variables, last.program_dirs, last.note, task_variables_of(assign))
 
     def request_reload(self) -> None:
         self._is_reload_wanted.set()

@@ -25,6 +25,8 @@ from sqi.protocol.link import (
     LogPiece,
     LogStored,
     LogWanted,
+    PreviewPiece,
+    PreviewStored,
     Probe,
     Refusal,
     RefusalKind,
@@ -83,6 +85,8 @@ class Link:
         self._unanswered_at: deque[float] = deque()  # when Hello and each Heartbeat were sent
         self._next_flush = Deadline()
         self._log_answers: dict[str, asyncio.Future[LogStored]] = {}
+        self._preview_answers: dict[str, asyncio.Future[bool]] = {}
+        self._takes_previews = False
         self._lease_s = 0.0
         self._lease_end: asyncio.TimerHandle | None = None
 
@@ -131,6 +135,18 @@ class Link:
     def _on_log_stored(self, stored: LogStored) -> None:
         if (answer := self._log_answers.pop(stored.attempt_id, None)) and not answer.done():
             answer.set_result(stored)
+
+    async def store_preview(self, piece: PreviewPiece) -> bool:
+        """False if it must go by HTTP instead."""
+        if not (self.is_up.is_set() and self._takes_previews):
+            return False
+        self._preview_answers[piece.attempt_id] = self._loop.create_future()
+        self.send(piece)
+        return await self._preview_answers[piece.attempt_id]
+
+    def _on_preview_stored(self, stored: PreviewStored) -> None:
+        if (answer := self._preview_answers.pop(stored.attempt_id, None)) and not answer.done():
+            answer.set_result(stored.is_stored)
 
     async def run(self, listener: Listener) -> NoReturn:
         """Stay connected until cancelled. Raises SqiError when trying again cannot help."""
@@ -215,6 +231,7 @@ class Link:
                             self._send_loop(socket, message.heartbeat_interval_s)
                         )
                         self._lease_s = _lease_s(message)
+                        self._takes_previews = message.takes_previews
                         self._renew_lease(listener)
                         self._on_welcome(listener)
                     elif isinstance(message, Heartbeat):
@@ -223,6 +240,8 @@ class Link:
                         self.send(message)
                     elif isinstance(message, LogStored):
                         self._on_log_stored(message)
+                    elif isinstance(message, PreviewStored):
+                        self._on_preview_stored(message)
                     else:
                         listener.on_message(message)
         finally:
@@ -232,6 +251,8 @@ class Link:
             self._outbox.clear()
             for attempt_id in list(self._log_answers):
                 self._on_log_stored(LogStored(attempt_id))
+            for attempt_id in list(self._preview_answers):
+                self._on_preview_stored(PreviewStored(attempt_id))
             if sender:
                 sender.cancel()
                 listener.on_link_lost()

@@ -9,7 +9,14 @@ from urllib.parse import quote
 
 import httpx
 
-from sqi.protocol.link import MAX_PREVIEW_NAME_CHARS, MAX_PREVIEWS, PREVIEW_PATH
+from sqi.protocol.link import (
+    MAX_LINKED_PREVIEW_BYTES,
+    MAX_PREVIEW_NAME_CHARS,
+    MAX_PREVIEWS,
+    PREVIEW_PATH,
+    PreviewPiece,
+)
+from sqi.worker.link import Link
 from sqi.worker.logs import read_chunk
 from sqi.worker.previews.decoder import Decoders, PreviewError
 from sqi.worker.servers import Servers, is_transient, problem_detail, retry_pause_s
@@ -23,21 +30,22 @@ _CORES_PER_DECODER = 4
 class Previewer:
     """What all of a worker's attempts share."""
 
-    def __init__(
-        self, servers: Servers, link_is_up: asyncio.Event, variables: dict[str, str], user: str
-    ) -> None:
-        self.link_is_up = link_is_up
+    def __init__(self, servers: Servers, link: Link, variables: dict[str, str], user: str) -> None:
+        self.link = link
         self.decoders = Decoders(
             variables, user, max(2, (os.cpu_count() or 1) // _CORES_PER_DECODER)
         )
         self._servers = servers
 
     async def upload(self, attempt_id: str, number: int, name: str, jpeg: bytes) -> None:
+        is_small = len(jpeg) <= MAX_LINKED_PREVIEW_BYTES
+        if is_small and await self.link.store_preview(PreviewPiece(attempt_id, number, name, jpeg)):
+            return
         path = PREVIEW_PATH.format(attempt_id=quote(attempt_id, safe=""), number=number)
         for failure_count in range(_UPLOAD_TRIES):
             if failure_count:
                 await asyncio.sleep(retry_pause_s(failure_count))
-            await self.link_is_up.wait()
+            await self.link.is_up.wait()
             try:
                 response = await self._servers.put(path, {"name": name}, jpeg, "image/jpeg")
             except httpx.HTTPError as error:
@@ -80,7 +88,7 @@ class PreviewWatch:
     async def finish(self, timeout_s: float) -> str:
         """Wait for what is left. Returns the note for the log, if any preview is missing."""
         if self._making:
-            await self._previewer.link_is_up.wait()
+            await self._previewer.link.is_up.wait()
             await asyncio.wait([self._making], timeout=timeout_s)
             self.cancel()
         if not (missing_count := self._announced_count - self._made_count):

@@ -81,6 +81,15 @@ def test_session_does_not_wait_long_for_a_silent_server(tmp_path):
         assert attempt.log == "in\ntask\nout\n"
 
 
+def test_session_waits_longer_for_a_slow_server_but_not_for_ever(tmp_path):
+    with Bench(tmp_path, answer_timeout_s=0.01) as bench:
+        logs = []
+        bench.supervisor.is_server_in_touch = lambda: logs.append(attempt.log) or True
+        attempt = bench.start(TASK, **LICENCE)
+        assert attempt.wait_for_result().wait_until_left().log == "in\ntask\nout\n"
+        assert logs == ["in\ntask\n"] * 11
+
+
 @pytest.fixture
 def server(bench, tmp_path):
     with hold_data_dir(tmp_path, None) as data_dir:

@@ -9,13 +9,15 @@ import subprocess
 import sys
 import zlib
 
+import psutil
 import pytest
 from PIL import Image
 
 from sqi.protocol.link import MAX_PREVIEW_BYTES
-from sqi.worker.previews.decoder import Decoder, PreviewError
+from sqi.worker.previews.decoder import Decoder, Decoders, PreviewError
 from sqi.worker.previews.pictures import make_preview
 from tests.support.exr import write_exr
+from tests.support.farm import TIMEOUT_S
 
 
 def colour_of(path):
@@ -100,6 +102,39 @@ def test_bad_files_get_a_cause_and_spoil_nothing(tmp_path):
 @pytest.mark.process
 def test_a_slow_decoder_is_ended(tmp_path):
     assert decode(tmp_path / "a.png", timeout_s=0.01) == ["reading it took more than 0.01 s"]
+
+
+@pytest.mark.process
+def test_a_decoder_serves_image_after_image_unless_it_is_interrupted_and_ends_when_idle(tmp_path):
+    red, blue = str(tmp_path / "red.png"), str(tmp_path / "blue.png")
+    Image.new("RGB", (8, 8), "red").save(red)
+    Image.new("RGB", (8, 8), "blue").save(blue)
+    strangers = set(psutil.Process().children())
+
+    def processes():
+        return set(psutil.Process().children()) - strangers
+
+    async def run():
+        decoders = Decoders(dict(os.environ), "", max_count=2)
+        red_jpeg, [first] = await decoders.make_preview(red), processes()
+        blue_jpeg = await decoders.make_preview(blue)
+        assert (processes(), blue_jpeg != red_jpeg) == ({first}, True)
+        interrupted = asyncio.create_task(decoders.make_preview(red))
+        await asyncio.sleep(0)
+        interrupted.cancel()
+        await asyncio.wait([interrupted])
+        assert await decoders.make_preview(blue) == blue_jpeg
+        await decoders.close()
+        assert not processes()
+
+        decoders = Decoders(dict(os.environ), "", max_count=1, idle_timeout_s=0.01)
+        jpegs = await asyncio.gather(*map(decoders.make_preview, (red, blue)))
+        assert jpegs == [red_jpeg, blue_jpeg]
+        while processes():
+            await asyncio.sleep(0.01)
+        await decoders.close()
+
+    asyncio.run(asyncio.wait_for(run(), TIMEOUT_S))
 
 
 @pytest.mark.process

@@ -10,10 +10,13 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from sqi.protocol import link as wire
 from tests.support.blender_scenes import SIZE, make_scene
+from tests.support.builders import profile
 from tests.support.exr import write_exr
 from tests.support.farm import TIMEOUT_S, job_template, python_step, wait_until
 from tests.support.gates import GatedTask
+from tests.support.raw_link import enroll, hello, open_link
 from tests.support.supervisor_bench import shell_step
 from tests.support.task_user import start_worker_for_nobody
 
@@ -117,6 +120,40 @@ def test_previews_arrive_early_follow_their_job_and_never_fail_it(farm, tmp_path
     assert notes_of(farm, job_id) == [
         f"sqi: no preview of {pipe}: it is not a regular file (and none of 3,002 more)"
     ]
+
+
+def test_a_preview_on_the_link_is_kept_only_if_it_is_a_jpeg_of_the_workers_own_attempt(
+    farm, tmp_path
+):
+    jpeg = save(tmp_path / "a.jpg").read_bytes()
+    with open_link(farm, enroll(farm)["credential"], hello()) as link:
+        assert link.receive().takes_previews
+        job_id = farm.submit(announcing())
+        attempt_id = link.receive().attempt_id
+
+        def is_stored(link, name, content):
+            link.send(wire.PreviewPiece(attempt_id, 0, name, content))
+            return link.receive().is_stored
+
+        with open_link(farm, enroll(farm)["credential"], hello(profile(name="other"))) as other:
+            other.receive()
+            assert not is_stored(other, "foreign", jpeg)
+        assert not is_stored(link, "cut", jpeg[:-9])
+        assert is_stored(link, "a", jpeg)
+        [preview] = previews_of(farm, job_id).values()
+        assert (preview["name"], fetch(farm, job_id, preview).size) == ("a", (960, 540))
+        link.send(wire.PreviewPiece(attempt_id, 1, "b", jpeg * 10))
+        assert link.receive().kind is wire.RefusalKind.BAD_MESSAGE
+
+
+def test_a_preview_too_large_for_the_link_arrives_too(farm, tmp_path):
+    farm.start_worker()
+    Image.effect_noise((480, 480), 60).save(path := tmp_path / "noise.png")
+    job_id = farm.submit(announcing(path))
+    farm.wait_for_job(job_id)
+    [preview] = previews_of(farm, job_id).values()
+    content = farm.api.get(f"/jobs/{job_id}/previews/{preview['id']}").content
+    assert len(content) > wire.MAX_LINKED_PREVIEW_BYTES
 
 
 @pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="needs root on Linux")

@@ -12,6 +12,7 @@ from sqi.protocol import link as wire
 from sqi.server.security.auth import RevokedError, Tokens
 from sqi.server.workers.links import REVOKED, Link, Links
 from sqi.server.workers.log_intake import LogIntake
+from sqi.server.workers.preview_intake import PreviewIntake
 
 _HELLO_TIMEOUT_S = 30
 
@@ -29,20 +30,30 @@ class _AnyHello(msgspec.Struct):
 
 
 async def serve_link(
-    links: Links, log_intake: LogIntake, tokens: Tokens, socket: WebSocket, address: str
+    links: Links,
+    log_intake: LogIntake,
+    preview_intake: PreviewIntake,
+    tokens: Tokens,
+    socket: WebSocket,
+    address: str,
 ) -> None:
     await socket.accept()
     # Starlette raises RuntimeError for any use of a socket that the other side has closed.
     with suppress(WebSocketDisconnect, TimeoutError, RuntimeError):
         try:
-            await _serve(links, log_intake, tokens, socket, address)
+            await _serve(links, log_intake, preview_intake, tokens, socket, address)
         except _RefusedError as error:
             await socket.send_bytes(wire.encode_frame([error.refusal]))
         await socket.close()
 
 
 async def _serve(
-    links: Links, log_intake: LogIntake, tokens: Tokens, socket: WebSocket, address: str
+    links: Links,
+    log_intake: LogIntake,
+    preview_intake: PreviewIntake,
+    tokens: Tokens,
+    socket: WebSocket,
+    address: str,
 ) -> None:
     worker_id = _identify(tokens, socket, address)
     async with asyncio.timeout(_HELLO_TIMEOUT_S):
@@ -55,7 +66,7 @@ async def _serve(
     link = links.open(worker_id, hello, address)
     for message in early_messages:
         links.receive(link, message)
-    receiving = asyncio.create_task(_receive(links, log_intake, link, socket))
+    receiving = asyncio.create_task(_receive(links, log_intake, preview_intake, link, socket))
     try:
         await _send(link, socket)
     finally:
@@ -102,13 +113,21 @@ async def _receive_frame(socket: WebSocket) -> bytes:
     return frame
 
 
-async def _receive(links: Links, log_intake: LogIntake, link: Link, socket: WebSocket) -> None:
+async def _receive(
+    links: Links,
+    log_intake: LogIntake,
+    preview_intake: PreviewIntake,
+    link: Link,
+    socket: WebSocket,
+) -> None:
     try:
         while True:
             for message in wire.decode_worker_frame(await _receive_frame(socket)):
                 links.receive(link, message)
                 if isinstance(message, wire.LogPiece) and not link.is_closing:
                     log_intake.take_piece(link, message)
+                elif isinstance(message, wire.PreviewPiece) and not link.is_closing:
+                    preview_intake.take_piece(link, message)
     except (ValueError, RecursionError) as error:
         link.send(wire.Refusal(wire.RefusalKind.BAD_MESSAGE, f"a bad message: {error}"))
     except WebSocketDisconnect:

@@ -87,7 +87,9 @@ class Links:
         self._numbers = AttemptNumbers(list_attempts)
         self._tokens = tokens
         self._leases = Leases(timeout_s)
-        self._welcome = wire.Welcome(config.heartbeat_interval_s, timeout_s, config.silence_limit_s)
+        self._welcome = wire.Welcome(
+            config.heartbeat_interval_s, timeout_s, config.silence_limit_s, takes_previews=True
+        )
         self._connection_numbers = itertools.count(1)
         self._by_connection: dict[int, Link] = {}
         self._by_worker: dict[str, Link] = {}

@@ -12,6 +12,7 @@ from sqi.model.task_ids import TaskKey
 from sqi.protocol import link as wire
 from sqi.protocol.api import LogReceipt
 from sqi.scheduler.effects import Effect
+from sqi.scheduler.entities import Attempt
 from sqi.scheduler.lifecycle.held_attempts import find_held
 from sqi.scheduler.state import SchedulerState
 from sqi.server.workers.links import Link, Links
@@ -59,15 +60,19 @@ class LogIntake:
         self._on_append(task, task_count)
         return LogReceipt(stored_bytes=stored_bytes, pause_s=self._pause_s(attempt_id))
 
+    def find_attempt(self, link: Link, attempt_id: str) -> Attempt | None:
+        """The worker's attempt, if its output may come on the link."""
+        if not (worker := self._state.workers.get(link.worker_id) if self._state else None):
+            return None
+        # A held attempt may have started, and printed, before the result that lets it is known.
+        attempt = worker.attempts.get(attempt_id) or find_held(worker, attempt_id)
+        # One that is being stopped may belong to a job that is deleted.
+        return None if attempt is None or attempt.stopping else attempt
+
     def take_piece(self, link: Link, piece: wire.LogPiece) -> None:
         """Store a piece of log in the background, so that a slow disk delays no heartbeat."""
-        worker = self._state.workers.get(link.worker_id) if self._state else None
-        # A held attempt may have started, and printed, before the result that lets it is known.
-        attempt = worker and (
-            worker.attempts.get(piece.attempt_id) or find_held(worker, piece.attempt_id)
-        )
-        # One that is being stopped may belong to a job that is deleted.
-        if attempt is None or attempt.stopping or attempt.id in self._storing:
+        attempt = self.find_attempt(link, piece.attempt_id)
+        if attempt is None or attempt.id in self._storing:
             link.send(wire.LogStored(piece.attempt_id))
         else:
             storing = self._store(link, attempt.task_key, attempt.task_count, piece)

@@ -92,11 +92,11 @@ def set_up_task(assign: Assign, profile: WorkerProfile, gpus: Sequence[GpuDevice
         variables,
         tuple(install.program_dir for install in applications.values() if install.program_dir),
         f"using {', '.join(choices)}" if choices else "",
-        _task_variables(assign),
+        task_variables_of(assign),
     )
 
 
-def _task_variables(assign: Assign) -> dict[str, str]:
+def task_variables_of(assign: Assign) -> dict[str, str]:
     variables = {
         "SQI_JOB_ID": assign.job_id,
         "SQI_JOB_NAME": assign.job_name or assign.plan.job_name,  # an earlier server sends none

@@ -27,15 +27,22 @@ async def store_preview(
     attempt = await backend.query(queries.find_attempt, attempt_id)
     if attempt is None or attempt.worker_id != worker_id:
         raise NotFoundError(f"this worker has no attempt {attempt_id!r}")
-    # The server decodes nothing that a worker sends.
-    if not (jpeg.startswith(_JPEG_START) and jpeg.endswith(_JPEG_END)):
-        raise BadRequestError("a preview must be a whole JPEG")
-    task, preview_id = attempt.task, f"{attempt.id}-{number}"
+    task = attempt.task
     tried = await backend.task_attempts(task.job_id, task.step_order, [task.task_index])
     if any(other.number > attempt.number for other in tried[task.task_index]):
         raise ConflictError("the task has a later attempt, whose previews count")
+    await keep_preview(backend, task, attempt.task_count, f"{attempt.id}-{number}", name, jpeg)
+
+
+async def keep_preview(
+    backend: Backend, task: TaskKey, task_count: int, preview_id: str, name: str, jpeg: bytes
+) -> None:
+    """For an attempt that is known to be its task's last."""
+    # The server decodes nothing that a worker sends.
+    if not (jpeg.startswith(_JPEG_START) and jpeg.endswith(_JPEG_END)):
+        raise BadRequestError("a preview must be a whole JPEG")
     await asyncio.to_thread(backend.logs.write_preview, task.job_id, preview_id, jpeg)
-    old_ids = await backend.query(previews.save_preview, task, attempt.task_count, name, preview_id)
+    old_ids = await backend.query(previews.save_preview, task, task_count, name, preview_id)
     if old_ids is None:
         await asyncio.to_thread(backend.logs.delete_job, task.job_id)
         raise NotFoundError(f"there is no job {task.job_id!r}")

@@ -38,11 +38,28 @@ def test_blenders_values_travel_as_json_behind_its_own_options(tmp_path):
     assert (end_of_options, json.loads(values)["ViewLayer"]) == ("--", AWKWARD)
 
 
+@pytest.mark.parametrize(
+    ("application", "program", "option"),
+    [("blender", "blender", "-t"), ("nuke", "nuke", "-m"), ("maya", "Render", "-ai:threads")],
+)
+@pytest.mark.process
+def test_only_a_task_that_shares_its_worker_limits_the_threads(
+    tmp_path, monkeypatch, application, program, option
+):
+    call = (tmp_path, application, program, "Camera", "Checked the scene\nFrame 1 (1 of 1)")
+    monkeypatch.setenv("SQI_CPU_COUNT", "3")
+    assert option not in arguments_of(*call)
+    monkeypatch.setenv("SQI_SHARES_WORKER", "1")
+    arguments = arguments_of(*call)
+    assert arguments[arguments.index(option) + 1] == "3"
+
+
 def arguments_of(tmp_path, application, program, parameter, log=""):
     (tmp_path / AWKWARD).touch()
     code = f"import json, sys; json.dump(sys.argv, open('argv', 'w')); print({log!r})"
     write_program(tmp_path / program, code)
-    values = dict.fromkeys(("Renderer", "Scene", "OutputDir", "OutputPath", "AllowScripts"), "")
+    values = dict.fromkeys(("Scene", "OutputDir", "OutputPath", "AllowScripts"), "")
+    values |= {"Renderer": "arnold"}
     values |= {"Script": os.devnull, "Frames": "1", "SceneFile": AWKWARD, parameter: AWKWARD}
     script = Path(launch.__file__).parent / application / f"launch_{application}.py"
     subprocess.run(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -40,6 +41,9 @@ def test_blender_runs_where_it_is_detected_and_maya_waits_for_a_worker_that_has_
     assert all(image.size == SIZE and image.getbbox() for image in images.values())
     assert are_all_different(images)
     assert workers_that_tried(farm, blender_job) == ["has-blender"] * 6
+    logs = [farm.log(task["id"]) for task in farm.tasks(blender_job)]
+    assert any("Using the scene that is already loaded" in log for log in logs)
+    assert [re.findall(r"(?m)^Frame (\d) ", log) for log in logs] == [[it] for it in "123456"]
 
     # The Maya job came first, and one worker has been idle all along.
     assert workers_that_tried(farm, maya_job) == []

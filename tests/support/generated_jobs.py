@@ -192,7 +192,7 @@ class _Generator:
             commands += self.some([f"echo spoilt >>{file}", f"chmod +x {file}"], 1)
         if self.chance.random() < 0.3:
             commands.append("tr -d ' ' <'{{Session.PathMappingRulesFile}}'; echo")
-        # A wrap hook is told of a task's changes, as the specification says and the library does not.
+        # Unlike the library, the runner tells a wrap hook of a task's changes.
         if name != "onRun" or "WRAP_ACTIONS" not in self.extensions:
             commands += [self.change() for _ in range(self.chance.randint(0, 3))]
         endings = {"printf unended": 2, "true": 20, "exit 3": 2, "kill -KILL $$": 1}

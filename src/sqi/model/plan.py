@@ -9,7 +9,6 @@ class Parameter(Struct, frozen=True):
     """An OpenJD parameter value. `type` is the library's ParameterValueType value.
 
     `value` is text, even for INT and FLOAT, except that BOOL is a bool and LIST[...] a list.
-    Give it to the library's ParameterValue as it is.
     """
 
     type: str
@@ -30,10 +29,8 @@ class Environment(Struct, frozen=True):
 class StepPlan(Struct, frozen=True, kw_only=True):
     """Shorthands such as `bash:` are already expanded into `script`.
 
-    Parse `script` and each environment with its `extensions`, even when there are none. Pass
-    `symbols` as `resolved_symtab` to every task, and an environment's own to both its entry and
-    its exit: a step's `let` values exist nowhere else. The session also needs `job_name`, and
-    `extensions` as its RevisionExtensions; tasks and environments need `step_name`.
+    `script` and each environment are read with their own `extensions`, even when there are none,
+    and their own `symbols`: a step's `let` values exist nowhere else.
     """
 
     job_name: str

@@ -29,6 +29,30 @@ for _ in range(2000):
     time.sleep(0.1)
 """
 
+# A daemon that holds the output of its onEnter, and prints what each task leaves in a file.
+START = """
+import subprocess, sys
+subprocess.Popen([sys.executable, "-u", *sys.argv[1:]], stdout=sys.stdout)
+print("openjd_env: Mixed_Case=set")
+"""
+SERVE = """
+import os, pathlib, time
+for _ in range(4000):
+    if os.path.exists("ask"):
+        print("served", pathlib.Path("ask").read_text())
+        os.remove("ask")
+    time.sleep(0.05)
+"""
+ASK = """
+import os, pathlib, time
+ask = {{ repr_py(Session.WorkingDirectory / "ask") }}
+assert ask == os.path.abspath("ask"), ask
+pathlib.Path("draft").write_text("{{Task.Param.Frame}} " + os.environ["MIXED_CASE"])
+os.rename("draft", ask)
+while os.path.exists(ask):
+    time.sleep(0.05)
+"""
+
 # Asks Wine alone, with none of our code, whether it can send Ctrl-Break. Wine 8 cannot.
 BREAK_PROBE = """
 import ctypes, subprocess as s, sys
@@ -97,6 +121,28 @@ def test_a_failure_keeps_its_exit_code_and_its_text(wine_farm):
     ending = first_ending(wine_farm, task_id)
     assert (ending["outcome"], ending["exit_code"]) == ("failed", 7)
     assert "Szene_ä_場面\n" in wine_farm.log(task_id)
+
+
+def test_a_daemon_serves_each_task_and_ends_with_its_session(wine_farm):
+    marker = f"daemon-of-{wine_farm.url}"
+    files = [
+        {"name": "Serve", "type": "TEXT", "data": SERVE},
+        {"name": "Start", "type": "TEXT", "data": START},
+    ]
+    enter = {"command": "python", "args": ["{{Env.File.Start}}", "{{Env.File.Serve}}", marker]}
+    daemon = {"name": "Daemon", "script": {"embeddedFiles": files, "actions": {"onEnter": enter}}}
+    step = portable_step(ASK, frames="1-2", stepEnvironments=[daemon])
+    job_id = wine_farm.submit(job_template(step, extensions=["EXPR"]))
+    wine_farm.wait_for_job(job_id)
+    logs = [wine_farm.log(task["id"]) for task in wine_farm.tasks(job_id)]
+    assert [log.splitlines()[-1] for log in logs] == ["served 1 set", "served 2 set"]
+    commands = (each.info["cmdline"] or () for each in psutil.process_iter(["cmdline"]))
+    assert not any(marker in command for command in commands)
+
+    missing = portable_step("")
+    missing["script"]["actions"]["onRun"]["command"] = "no-such-renderer"
+    task_id = wine_farm.tasks(wine_farm.submit(job_template(missing)))[0]["id"]
+    assert first_ending(wine_farm, task_id)["message"] == "command not found: no-such-renderer"
 
 
 def test_a_finished_task_leaves_no_process(wine_farm):

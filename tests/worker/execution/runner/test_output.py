@@ -75,7 +75,7 @@ def test_a_malformed_change_is_a_fault_of_an_action_but_not_of_a_daemon(line):
     action.print(line)
     daemon.print(line, "\nopenjd_env: A=b")
     assert action.state.fault.endswith(line)
-    assert not (action.changes or daemon.changes or daemon.state.fault)
+    assert (action.changes, daemon.changes, daemon.state.fault) == ({}, {}, "")
 
 
 @pytest.mark.parametrize("text", ["101", "-1", "nan", "half"])

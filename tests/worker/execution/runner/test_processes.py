@@ -1,6 +1,7 @@
 """How actions are started, and what becomes of their processes."""
 
 import json
+import subprocess
 import sys
 from datetime import UTC, datetime
 
@@ -20,6 +21,12 @@ pytestmark = [
 def bench(tmp_path_factory):
     with Bench(tmp_path_factory.mktemp("worker")) as bench:
         yield bench
+
+
+def test_a_runner_loads_neither_the_model_nor_the_sessions_library():
+    code = "import sys, sqi.worker.execution.runner.__main__; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert loaded & {"openjd.expr", "openjd.model", "openjd.sessions"} == {"openjd.expr"}
 
 
 def test_a_task_inherits_no_descriptor_and_no_ignored_signal_from_a_runner_without_threads(bench):
@@ -57,6 +64,13 @@ def test_a_notice_comes_with_the_end_of_the_grace_period(bench):
     bench.supervisor.cancel(attempt.id)
     end = datetime.fromisoformat(json.loads(attempt.finish().log[3:])["NotifyEnd"])
     assert 300 < (end - datetime.now(UTC)).total_seconds() <= 600
+
+
+def test_a_failed_exit_after_a_failed_task_is_a_warning(bench):
+    attempt = bench.run(shell_step("exit 3"), jobEnvironments=[environment("E", leave="exit 4")])
+    (warning,) = attempt.result.report.warnings
+    assert (attempt.result.message, warning.kind) == ("exit code 3", "failed-exit")
+    assert warning.message == "environment 'E' failed to exit: exit code 4"
 
 
 def test_a_malformed_variable_stops_the_entry(bench):

@@ -71,10 +71,8 @@ class TaskLog:
                 spool.close()
 
     def _write(self, content: bytes) -> None:
-        if (
-            self.write_error or self._has_no_folder
-        ):  # rather a log that ends early than one with a gap
-            return
+        if self.write_error or self._has_no_folder:
+            return  # rather a log that ends early than one with a gap
         try:
             self._spool = self._spool or self._open_spool()
             self.written_bytes += len(content)

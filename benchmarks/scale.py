@@ -1,4 +1,4 @@
-"""The server's cost for each assignment, as simulated workers and unplaceable jobs multiply."""
+"""The server's cost for each assignment, as simulated workers and waiting jobs multiply."""
 
 import re
 import statistics
@@ -21,6 +21,9 @@ from tests.support.postgres import Postgres
 
 _SIZES = (100, 1000, 10_000)
 _WAITING_TASK_COUNT = 1_000_000
+_REQUIREMENTS_COUNT = 1000
+_OWNER_COUNT = 100
+_IDLE_COUNT = 1000
 _WORKER_TIMEOUT_S = 90  # the default
 
 
@@ -55,10 +58,28 @@ def measure():
         kept > 0.9,
     )
 
+    yield from _rows_of_hard_queues()
+
     with Postgres() as postgres, _busy_farm(100, database_url=postgres.create_database()) as busy:
         runs = [(xargs_rate(), measure_pace(*busy).rate) for _ in range(RUN_COUNT)]
     rate, times = (statistics.median(it) for it in zip(*((b, b / a) for a, b in runs), strict=True))
     yield Row("The same on PostgreSQL", f"{rate:,.0f} a second, {times:.1f} times xargs", "", None)
+
+
+def _rows_of_hard_queues():
+    with _busy_farm(100) as plain, _varied_farm() as varied, _licensed_farm() as licensed:
+        runs = [
+            [measure_pace(*it).cost_s for it in (plain, varied, licensed)] for _ in range(RUN_COUNT)
+        ]
+    plain_s, *others_s = map(statistics.median, zip(*runs, strict=True))
+    names = (
+        f"An assignment with {_REQUIREMENTS_COUNT:,} different requirements waiting",
+        f"An assignment with a per-host pool exhausted and {_IDLE_COUNT:,} workers idle",
+    )
+    for name, cost_s in zip(names, others_s, strict=True):
+        times = cost_s / plain_s
+        measured = f"{1e6 * cost_s:.0f} µs, {times:.2f} times the plain {1e6 * plain_s:.0f} µs"
+        yield Row(name, measured, "under 2 times", times < 2)
 
 
 def _rows_of_the_largest(farm, fleet, costs_s):
@@ -118,9 +139,47 @@ def _busy_farm(worker_count, unfit_job_count=0, database_url=""):
         assert farm.get("/jobs", status="pending", limit=1)["total"] == unfit_job_count
         for number in range(CLASS_COUNT):
             farm.submit(command_job(_WAITING_TASK_COUNT // CLASS_COUNT, tag=f"class{number}"))
-        with Fleet(farm, worker_count, is_holding=True) as fleet:
-            wait_until(lambda: len(fleet.task_ids) == worker_count, "every worker to be busy")
+        with _fleet_at_work(farm, worker_count) as fleet:
             yield farm, fleet
-            assert len(set(fleet.task_ids)) == len(fleet.task_ids), "a task was assigned twice"
-            [(recorded,)] = farm.sql("SELECT count(*) FROM attempts WHERE outcome = 'succeeded'")
-            assert recorded == fleet.acknowledged_count == len(fleet.task_ids) - worker_count
+
+
+@contextmanager
+def _varied_farm():
+    """Each job asks for another amount of memory, and every worker fits them all."""
+    with temporary_farm() as farm:
+        farm.start_server()
+        for number in range(_REQUIREMENTS_COUNT):
+            template = _job_needing(1000, "amount.worker.memory", 1000 + number)
+            farm.submit(template, owner=f"artist{number % _OWNER_COUNT}")
+        with _fleet_at_work(farm, 100) as fleet:
+            yield farm, fleet
+
+
+@contextmanager
+def _licensed_farm():
+    """Every worker fits the job, but only 100 hosts get a seat."""
+    with temporary_farm() as farm:
+        farm.start_server()
+        pool = {"name": "nuke", "max_concurrent": 100, "counted_per": "host"}
+        farm.api.post("/usage-pools", json=pool).raise_for_status()
+        farm.submit(_job_needing(_WAITING_TASK_COUNT, "amount.usagepool.nuke", 1))
+        with _fleet_at_work(farm, 100, idle_count=_IDLE_COUNT) as fleet:
+            yield farm, fleet
+
+
+def _job_needing(task_count, name, minimum):
+    template = command_job(task_count)
+    template["steps"][0]["hostRequirements"]["amounts"].append({"name": name, "min": minimum})
+    return template
+
+
+@contextmanager
+def _fleet_at_work(farm, busy_count, idle_count=0):
+    with Fleet(farm, busy_count + idle_count, is_holding=True, idle_count=idle_count) as fleet:
+        wait_until(
+            lambda: fleet.is_online and len(fleet.task_ids) == busy_count, "the workers to be busy"
+        )
+        yield fleet
+        assert len(set(fleet.task_ids)) == len(fleet.task_ids), "a task was assigned twice"
+        [(recorded,)] = farm.sql("SELECT count(*) FROM attempts WHERE outcome = 'succeeded'")
+        assert recorded == fleet.acknowledged_count == len(fleet.task_ids) - busy_count

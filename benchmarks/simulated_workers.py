@@ -151,12 +151,13 @@ class _Worker(asyncio.Protocol):
 class Fleet:
     """While it is holding, each task runs for ever. Otherwise each succeeds at once."""
 
-    def __init__(self, farm, worker_count, *, is_holding=False):
+    def __init__(self, farm, worker_count, *, is_holding=False, idle_count=0):
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         self.url, self.is_holding = farm.url, is_holding
         self.online_count = self.finished_count = self.acknowledged_count = 0
         self.stored_piece_count = 0
+        self.busy_count = worker_count - idle_count  # the farm has no work for the others
         self.task_ids = []  # of every assignment
         self._workers = [
             _Worker(self, number, farm.api.post("/worker/enroll").json()["credential"])
@@ -179,9 +180,9 @@ class Fleet:
         return self.online_count == len(self._workers)
 
     def is_at_rest(self):
-        """Each worker holds a task, and every result has been acknowledged."""
-        held_count = len(self._workers)
-        return self.finished_count == self.acknowledged_count == len(self.task_ids) - held_count
+        """Each busy worker holds a task, and every result has been acknowledged."""
+        ended_count = len(self.task_ids) - self.busy_count
+        return self.finished_count == self.acknowledged_count == ended_count
 
     def stop_holding(self):
         def finish_all():

@@ -149,6 +149,7 @@ def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: floa
         attempt.is_out_of_memory = event.is_out_of_memory and event.outcome == Outcome.FAILED
         if usage := event.usage:
             attempt.run_seconds, attempt.cpu_seconds = usage.run_seconds, usage.cpu_seconds
+            attempt.cpu_wait_seconds = usage.cpu_wait_seconds
             attempt.peak_memory_mb = usage.peak_memory_mb
             attempt.peak_gpu_memory_mb = usage.peak_gpu_memory_mb
         end_attempt(

@@ -13,3 +13,4 @@ class AttemptUsage(Struct, frozen=True, kw_only=True):
     cpu_seconds: Seconds
     peak_memory_mb: Megabytes
     peak_gpu_memory_mb: Megabytes | None = None  # None where no driver tells it
+    cpu_wait_seconds: Seconds = 0.0  # that its threads were ready to run, but had no core

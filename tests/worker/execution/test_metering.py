@@ -77,6 +77,20 @@ def test_cpu_time_counts_children_that_were_waited_for_detached_or_left_behind(b
     assert usage.run_seconds >= 0.59
 
 
+@pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="the kernel does not say")
+def test_threads_that_take_turns_on_one_core_are_seen_to_wait_for_more(bench):
+    code = """import hashlib, os, threading, time
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+block = bytes(4 << 20)
+def work():
+    while time.process_time() < 0.5: hashlib.sha256(block)
+for _ in range(4): threading.Thread(target=work).start()
+"""
+    usage = usage_of(bench, python_step(code))
+    assert usage.cpu_wait_seconds > usage.cpu_seconds
+    assert usage.cpu_seconds + usage.cpu_wait_seconds < 6 * usage.run_seconds
+
+
 def test_processes_side_by_side_are_summed_and_those_in_turn_are_not(bench, tmp_path):
     together = (
         f"import os, time; {hog(60)}; os.mkdir(f'{tmp_path}/{{os.getpid()}}')\n"

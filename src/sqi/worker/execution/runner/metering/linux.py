@@ -4,7 +4,6 @@ import mmap
 import os
 import re
 import sys
-from contextlib import suppress
 
 from sqi.worker.execution.processes import ProcessTree
 from sqi.worker.execution.runner.metering.readings import Reader, Reading, Readings, ResourceUsage
@@ -50,6 +49,18 @@ def _bytes_in(content: bytes, name: bytes) -> int:
     return (number_in(content, name) or 0) * 1024
 
 
+def _threads_of(pid: int) -> list[str]:
+    try:
+        return os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+
+
+def _wait_ns(pid: int, thread: str) -> int:
+    fields = read_file(f"/proc/{pid}/task/{thread}/schedstat").split()
+    return int(fields[1]) if fields else 0
+
+
 class LinuxReader(Reader):
     def __init__(self, tree: ProcessTree) -> None:
         super().__init__(tree)
@@ -68,7 +79,7 @@ class LinuxReader(Reader):
                 return {}
         readings = {}
         address_spaces: dict[int, list[bytes]] = {}
-        for pid in self._descendants():
+        for pid, threads in self._descendants():
             fields = read_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()
             if len(fields) < 26:
                 continue
@@ -78,6 +89,7 @@ class LinuxReader(Reader):
                 resident_bytes=0,
                 peak_bytes=0,
                 is_fork=bool(int(fields[6]) & _FORKED_WITHOUT_EXEC),
+                waits_ns={it: _wait_ns(pid, it) for it in threads},
             )
             # Between vfork and exec, a child shows its parent's memory as its own.
             address_spaces[pid] = fields[20:26]
@@ -89,16 +101,16 @@ class LinuxReader(Reader):
                 reading.mapped_bytes += _bytes_in(status, b"RssShmem")
         return readings
 
-    def _descendants(self) -> list[int]:
-        """Parents first, so that a child which is reaped meanwhile is not counted twice."""
+    def _descendants(self) -> list[tuple[int, list[str]]]:
+        """With their threads. Parents first, so a child that is reaped meanwhile counts once."""
         if not self._lists_children:
-            return sorted(process.pid for process in self._tree.members())
-        pids = [self._pid]
-        for pid in pids:
-            with suppress(OSError):
-                for thread in os.listdir(f"/proc/{pid}/task"):
-                    pids += map(int, read_file(f"/proc/{pid}/task/{thread}/children").split())
-        return pids[1:]
+            return sorted((it.pid, _threads_of(it.pid)) for it in self._tree.members())
+        found = [(self._pid, _threads_of(self._pid))]
+        for pid, threads in found:
+            for thread in threads:
+                children = map(int, read_file(f"/proc/{pid}/task/{thread}/children").split())
+                found += ((it, _threads_of(it)) for it in children)
+        return found[1:]
 
     def forget_peak(self, pid: int) -> bool:
         return write_file(f"/proc/{pid}/clear_refs", b"5")

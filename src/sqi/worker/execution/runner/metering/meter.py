@@ -51,7 +51,8 @@ class Meter:
         daemons = self._daemons = self._read()
         self._last = daemons
         self._cpu_before_s = self._reader.total_cpu_s(daemons)
-        self._sampled_cpu_s = 0.0
+        self._sampled_cpu_s = self._sampled_s = 0.0
+        self._waited_ns = 0
         self._peak_bytes = self._reaped_peak_bytes = self._used_bytes = 0
         self._old_peaks = {
             pid: reading.peak_bytes
@@ -108,9 +109,13 @@ class Meter:
         )
         # The system loses count of a process that nobody waits for, though samples have seen it.
         cpu_s = max(self._reader.total_cpu_s(readings) - self._cpu_before_s, self._sampled_cpu_s)
+        run_s = now - self._began_at
+        # A thread's waits are forgotten when it ends, so the time that was sampled stands for all.
+        wait_s = self._waited_ns / 1e9 * run_s / self._sampled_s if self._sampled_s else 0.0
         usage = AttemptUsage(
-            run_seconds=round(now - self._began_at, 6),
+            run_seconds=round(run_s, 6),
             cpu_seconds=round(cpu_s, 6),
+            cpu_wait_seconds=round(wait_s, 6),
             peak_memory_mb=max(1, -(-peak_bytes // 2**20)),
         )
         return Measured(usage, self._shortage(exit_code, usage, now) if exit_code else "")
@@ -127,6 +132,9 @@ class Meter:
         for pid, reading in readings.items():
             last = self._last.get(pid)
             self._sampled_cpu_s += max(0.0, reading.cpu_s - (last.cpu_s if last else 0.0))
+            for thread, wait_ns in reading.waits_ns.items():
+                self._waited_ns += max(0, wait_ns - (last.waits_ns.get(thread, 0) if last else 0))
+            self._sampled_s = now - self._began_at
             if reading.peak_bytes > self._old_peaks.get(pid, 0):
                 self._peak_bytes = max(self._peak_bytes, reading.peak_bytes)
         self._note_total(readings, now)

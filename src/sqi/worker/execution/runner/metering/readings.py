@@ -26,6 +26,7 @@ class Reading(Struct, gc=False):
     peak_bytes: int
     mapped_bytes: int = 0  # the resident part that is files or shared memory
     is_fork: bool = False  # it runs its parent's program still, and shares its pages
+    waits_ns: dict[str, int] = {}  # how long each thread has waited for a core, by its id
 
 
 Readings = dict[int, Reading]  # by pid

@@ -5,10 +5,14 @@ from sqi.model.states import Outcome
 from sqi.scheduler import events
 
 
-def end(bench, attempt, peak_mb=10, *, cores=1.0, seconds=1.0, gpu_mb=None, is_killed=False):
+def end(
+    bench, attempt, peak_mb=10, *, cores=1.0, denied=0.0, seconds=1.0, gpu_mb=None, is_killed=False
+):
+    """`denied` are the cores that it was ready to use, and did not get."""
     usage = AttemptUsage(
         run_seconds=seconds,
         cpu_seconds=cores * seconds,
+        cpu_wait_seconds=denied * seconds,
         peak_memory_mb=peak_mb,
         peak_gpu_memory_mb=gpu_mb,
     )

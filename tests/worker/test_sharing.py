@@ -47,8 +47,11 @@ def test_task_that_is_killed_for_memory_waits_for_a_larger_worker_and_runs_there
         assert lack["requirement"] == "amount.worker.memory min 448 MiB (measured)"
         assert "448 MiB (measured)" in farm.tasks(job_id)[0]["unschedulable_reason"]
 
+        assert "Retrying 1 task" in farm.sqi("retry", "--status", "running", "--yes").stdout
+        wait_until(lambda: farm.get(f"/jobs/{job_id}")["lacking_memory_count"], "the second kill")
+
         farm.start_worker("large")
         farm.wait_for_job(job_id)
         attempts = farm.attempts(farm.tasks(job_id)[0]["id"])
         ends = [(it["worker_name"], it["is_out_of_memory"]) for it in attempts]
-        assert ends == [("small", True), ("large", False)]
+        assert ends == [("small", True), ("small", True), ("large", False)]

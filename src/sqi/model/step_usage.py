@@ -15,7 +15,13 @@ class MemoryNeed(Struct, frozen=True, kw_only=True, omit_defaults=True):
     least_mb: int = 0  # that a worker must have
     recent_mb: tuple[int, ...] = ()  # what each of the latest few attempts needed
     exhausted_mb: int = 0  # the largest worker that a task has filled
+    # The peaks at which the latest tasks filled a worker, less those that one has held since.
+    fatal_peaks_mb: tuple[int, ...] = ()
     share_mb: int = 0  # the smallest share, once a task has run out of memory
+    growth_count: int = 0  # how often that has grown
+    # The latest successes in a row that half of that share would have held, and their highest peak.
+    light_count: int = 0
+    light_peak_mb: int = 0
     # Some task may be lighter than those that ran out: one has succeeded, or somebody says so.
     may_vary: bool = False
 

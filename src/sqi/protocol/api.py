@@ -185,6 +185,7 @@ class Job:
     only: list[str] = field(default_factory=list)
     awaits_approval: bool = False  # it has paused after its scout frames
     slow_task_count: int = 0  # running far beyond their step's usual time
+    lacking_memory_count: int = 0  # of tasks that wait for a worker with more, until a retry
     revision: int = 0  # how often its parameters or frames have been changed
 
 

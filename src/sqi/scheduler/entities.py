@@ -143,6 +143,14 @@ class Step:
     chunk_size: int = 0  # what the last adaptive chunk suggests; 0 until one has succeeded
     warm_worker_ids: frozenset[str] = frozenset()  # for `auto`: they have run one of its tasks
 
+    def exhausted_tasks(self) -> dict[int, int]:
+        """The memory that has proved too little, by the index of each task that waits for more."""
+        return {
+            index: retry.exhausted_memory_mb
+            for index, retry in self.retry_states.items()
+            if retry.exhausted_memory_mb and index not in self.running
+        }
+
     @property
     def ended_count(self) -> int:
         return len(self.succeeded) + len(self.failed) + len(self.canceled)
@@ -261,6 +269,7 @@ class Attempt:
     # What the usage totals hold for it, while it may yet be resumed or go on.
     provisional_usage: UsageEntry | None = None
     # Derived
+    cpu_wait_seconds: float = 0.0  # for `auto`, as the attempt ends
     has_reported: bool = False
     progress_percent: float | None = None
     progress_status: str = ""

@@ -109,6 +109,30 @@ def test_small_worker_gets_no_second_task_while_a_larger_one_is_there(bench):
     assert len(tasks_on(bench, "small")) == 1
 
 
+def test_worker_that_has_less_than_it_reports_gets_no_more_tasks_that_it_would_kill(bench):
+    bench.join("small", ram_mb=4000)
+    bench.join("large", ram_mb=16000)
+    bench.submit("job", (10, needs()))
+    kill(bench, *bench.running("small"), 900)
+    for _ in range(4):
+        end(bench, *bench.running("large"), 2000)
+    assert len(tasks_on(bench, "small")) == 1
+    end(bench, *bench.running("large"), 800)
+    assert bench.running("small")
+
+
+def test_one_early_kill_does_not_bar_all_workers_of_that_size(bench):
+    bench.join("busy", ram_mb=4000)
+    bench.submit("other", (1, needs()))
+    bench.join("crowded", ram_mb=4000)
+    bench.join("large", ram_mb=16000)
+    bench.submit("job", (10, needs()))
+    kill(bench, *bench.running("crowded"), 900)
+    end(bench, *bench.running("large"), 2000)
+    bench.finish(*bench.running("busy"))
+    assert bench.running("busy")
+
+
 def test_one_heavy_frame_does_not_make_the_rest_wait_for_a_worker_that_has_other_work(bench):
     bench.join("large", ram_mb=16000)
     bench.submit("other", (1, needs()))
@@ -164,6 +188,38 @@ def test_task_that_ran_out_in_a_share_gets_a_larger_one_at_no_cost(bench, amount
     assert [it.allotment.ram_mb for it in bench.started if it.task_index == 0] == [1024, 2048, 4096]
 
 
+def test_share_shrinks_once_the_heavy_task_is_over_and_later_after_the_next(bench):
+    bench.join("only", cpu_count=4, ram_mb=4096)
+    job = bench.submit("job", (40, needs()), tasks_per_worker="4")
+    play(bench, lambda index: 3000 if index in (0, 20) else 300)
+    assert (job.status, job.failed_attempts) == (JobStatus.COMPLETED, 0)
+    shares = {it.task_index: it.allotment.ram_mb for it in bench.started}
+    assert (shares[0], shares[19], shares[20], shares[39]) == (4096, 1024, 4096, 1024)
+    whole = [index for index, ram_mb in shares.items() if ram_mb == 4096]
+    assert sum(it < 20 for it in whole) < sum(it >= 20 for it in whole)
+
+
+def test_task_that_no_worker_can_hold_does_not_keep_the_others_shares_large(bench):
+    bench.join("only", cpu_count=4, ram_mb=4096)
+    job = bench.submit("job", (30, needs(amounts={VCPU: 1})))
+    play(bench, lambda index: 9000 if index == 0 else 300)
+    assert bench.started[-1].allotment.reserved[VCPU] == 1
+    assert list(job.steps[0].waiting) == [0]
+    assert bench.do(events.JobRetried("job")) == 1
+
+
+def test_share_stays_large_for_a_task_that_waits_for_a_busy_worker(bench):
+    bench.join("large", ram_mb=16000)
+    bench.submit("other", (1, needs()))
+    bench.join("small", ram_mb=4000)
+    bench.submit("job", (20, needs(amounts={VCPU: 1})))
+    kill(bench, bench.running("small")[0], 4000)
+    while running := bench.running("small"):
+        end(bench, running[0])
+    bench.finish(*bench.running("large"))
+    assert bench.running("large")[0].allotment.reserved[MEMORY_MIB] > 4000
+
+
 def test_task_that_was_alone_had_the_whole_worker_whatever_its_share(bench):
     bench.join("only", ram_mb=4000)
     job = bench.submit("job", (1, needs(amounts={VCPU: 1})))
@@ -208,6 +264,14 @@ def test_auto_decides_on_the_second_frame_and_stays(
     for index in range(10):
         assert [it.allotment.cpu_count for it in bench.running()] == threads
         end(bench, bench.running()[0], peak_mb, cores=min(later, threads[0]) / (1 + index % 2))
+
+
+@pytest.mark.parametrize(("denied", "threads"), [(0.4, [1, 1]), (1.4, [2])])
+def test_auto_counts_the_cores_that_other_programs_took_from_a_task(bench, denied, threads):
+    auto_job(bench, cpu_count=2)
+    for _ in range(2):
+        end(bench, *bench.running(), cores=0.6, denied=denied)
+    assert [it.allotment.cpu_count for it in bench.running()] == threads
 
 
 def test_auto_does_not_judge_a_large_worker_by_a_small_one_that_was_full(bench):

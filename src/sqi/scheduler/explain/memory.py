@@ -15,18 +15,9 @@ from sqi.scheduler.explain.names import worker_names
 from sqi.scheduler.state import SchedulerState
 
 
-def exhausted_tasks(step: Step) -> dict[int, int]:
-    """The memory that has proved too little, by the index of each task that waits for more."""
-    return {
-        index: retry.exhausted_memory_mb
-        for index, retry in step.retry_states.items()
-        if retry.exhausted_memory_mb and index not in step.running
-    }
-
-
 def stranded_tasks(state: SchedulerState, step: Step) -> dict[int, int]:
-    """Those of `exhausted_tasks` for which no known worker has more."""
-    if not (exhausted := exhausted_tasks(step)):
+    """Those of `Step.exhausted_tasks` for which no known worker has more."""
+    if not (exhausted := step.exhausted_tasks()):
         return {}
     allowed = allowed_workers(state, step.requirements, step.job.choice)
     most_mb = max((it.memory_mb for it in allowed), default=0)
@@ -35,7 +26,7 @@ def stranded_tasks(state: SchedulerState, step: Step) -> dict[int, int]:
 
 def large_enough(step: Step, workers: list[Worker]) -> list[Worker]:
     """Those that have the memory for one of the tasks that wait."""
-    exhausted = exhausted_tasks(step)
+    exhausted = step.exhausted_tasks()
     if not exhausted or len(exhausted) < len(step.waiting) + len(step.delayed) + len(step.blocked):
         return workers
     least_mb = more_than(min(exhausted.values()))
@@ -65,7 +56,7 @@ def memory_delays(
 ) -> Iterator[reasons.OutOfMemory | reasons.TooSmall]:
     stranded = stranded_tasks(state, step)
     if others := {
-        index: it for index, it in exhausted_tasks(step).items() if index not in stranded
+        index: it for index, it in step.exhausted_tasks().items() if index not in stranded
     }:
         yield reasons.OutOfMemory(len(others), _frames(step, others), max(others.values()))
     if need := step.requirements.measured_need:

@@ -22,6 +22,7 @@ from sqi.scheduler.state import SchedulerState
 _RECENT_COUNT = 3
 _SMALLEST_NEED_MB = 64  # any worker has this, so a smaller figure would only split step classes
 _WORTH_RAISING = 1.25
+_LIGHT_TASKS_PER_GROWTH = 3  # that must succeed in a row before a share shrinks
 _HEADROOM = 1.15  # of a share, over the highest peak
 _IDLE_PART_OF_A_CORE = 0.35  # helper threads add this much to a task that keeps one core busy
 _MOST_TASKS_PER_GPU = 2  # the second fills the gaps of the first; a third only waits
@@ -50,13 +51,22 @@ def learn_from(state: SchedulerState, attempt: Attempt, now: float) -> None:
         return
     # Pages that processes share, or that were swapped out, may add up to more than there is.
     needed_mb = min(peak_mb, worker.memory_mb)
-    before = step.measured.memory
+    memory = before = step.measured.memory
+    if memory.fatal_peaks_mb:
+        if worker.memory_mb < more_than(memory.exhausted_mb):
+            fatal_mb = tuple(it for it in memory.fatal_peaks_mb if it >= peak_mb)
+            memory = replace(memory, fatal_peaks_mb=fatal_mb)
+        elif _would_have_been_killed(state, memory, needed_mb):
+            needed_mb = more_than(memory.exhausted_mb)
     if needed_mb >= _SMALLEST_NEED_MB or before.recent_mb[-1:] != (0,):
-        memory = _with_sample(replace(before, may_vary=True), needed_mb)
+        memory = _with_sample(replace(memory, may_vary=True), needed_mb)
+    if memory.share_mb:
+        memory = _with_share_used(state, step, memory, peak_mb)
+    if memory is not before:
         step.measured = replace(step.measured, memory=memory)
     if step.job.options.tasks_per_worker == AUTO:
         _set_measured(state, step, _with_use(step.measured, attempt, worker))
-    elif step.measured.memory.least_mb != before.least_mb:
+    elif (memory.least_mb, memory.share_mb) != (before.least_mb, before.share_mb):
         _set_measured(state, step, step.measured)
 
 
@@ -68,14 +78,24 @@ def learn_from_exhaustion(state: SchedulerState, attempt: Attempt) -> int:
         return 0
     memory, needed_mb = step.measured.memory, more_than(had_mb)
     share_mb = max(memory.share_mb, needed_mb, rounded_down(2 * _share_of(attempt, worker)))
-    memory = replace(memory, share_mb=share_mb)
+    growth_count = memory.growth_count + (share_mb > memory.share_mb)
+    memory = replace(_without_light_tasks(memory), share_mb=share_mb, growth_count=growth_count)
     if had_mb >= worker.memory_mb:
-        memory = replace(memory, exhausted_mb=max(memory.exhausted_mb, had_mb))
+        fatal_mb = (*memory.fatal_peaks_mb, attempt.peak_memory_mb or had_mb)[-_RECENT_COUNT:]
+        exhausted_mb = max(memory.exhausted_mb, had_mb)
+        memory = replace(memory, exhausted_mb=exhausted_mb, fatal_peaks_mb=fatal_mb)
         raised = _with_sample(memory, needed_mb)
         is_due = _may_hold_the_rest_back(state, step, raised)
         memory = raised if is_due else replace(raised, least_mb=memory.least_mb)
     _set_measured(state, step, replace(step.measured, memory=memory))
     return had_mb
+
+
+def lacking_memory_count(state: SchedulerState, step: Step) -> int:
+    """The tasks that wait because of what was measured, and that a retry would set free."""
+    if step.measured.memory.least_mb and not any(workers_for(state, step)):
+        return len(step.waiting) + len(step.delayed)
+    return len(step.exhausted_tasks()) if step.measured.memory.share_mb else 0
 
 
 def forget_memory_needs(state: SchedulerState, job: Job) -> int:
@@ -85,9 +105,8 @@ def forget_memory_needs(state: SchedulerState, job: Job) -> int:
         memory = step.measured.memory
         if not (memory.least_mb or memory.share_mb):
             continue
-        freed = _forget_exhaustion(state, step)
-        is_barred = memory.least_mb and not any(workers_for(state, step))
-        count += len(step.waiting) + len(step.delayed) if is_barred else freed
+        count += lacking_memory_count(state, step)
+        _forget_exhaustion(state, step)
         _set_measured(state, step, replace(step.measured, memory=MemoryNeed(may_vary=True)))
         state.effects.append(SaveStep(step))
         update_queue_position(state, step)
@@ -113,6 +132,15 @@ def _may_hold_the_rest_back(state: SchedulerState, step: Step, memory: MemoryNee
     if len(memory.recent_mb) == 1:
         return any(not it.attempts or it.id in step.job.attempts_by_worker for it in larger)
     return any(larger) or (len(memory.recent_mb) == _RECENT_COUNT and not memory.may_vary)
+
+
+def _would_have_been_killed(state: SchedulerState, memory: MemoryNeed, peak_mb: int) -> bool:
+    """On a worker that has less to give than it reports. One kill does not speak for many."""
+    if not max(memory.fatal_peaks_mb) < peak_mb <= memory.exhausted_mb:
+        return False
+    barred_mb = range(peak_mb, more_than(memory.exhausted_mb))
+    barred_count = sum(it.memory_mb in barred_mb for it in state.workers.values())
+    return len(memory.fatal_peaks_mb) >= min(barred_count, _RECENT_COUNT)
 
 
 def _memory_at_disposal(attempt: Attempt, worker: Worker) -> int:
@@ -158,8 +186,8 @@ def _sharing(step: Step, stated: Requirements) -> Sharing | None:
     tasks_per_gpu = _MOST_TASKS_PER_GPU if gpu_mb else 1 if gpus_wanted(stated) else 0
     return Sharing(
         core_count=measured.core_count,
-        memory_mb=max(share_mb, more_than(max(measured.peak_memory_mb * _HEADROOM, 1))),
-        gpu_memory_mb=more_than(gpu_mb * _HEADROOM) if gpu_mb else 0,
+        memory_mb=max(share_mb, _with_headroom(measured.peak_memory_mb)),
+        gpu_memory_mb=_with_headroom(gpu_mb) if gpu_mb else 0,
         tasks_per_gpu=tasks_per_gpu,
     )
 
@@ -182,6 +210,31 @@ def _with_sample(memory: MemoryNeed, needed_mb: int) -> MemoryNeed:
     return replace(memory, recent_mb=recent_mb, least_mb=least_mb)
 
 
+def _with_share_used(
+    state: SchedulerState, step: Step, memory: MemoryNeed, peak_mb: int
+) -> MemoryNeed:
+    """A share shrinks once the heavy tasks are over, and later each time that they came back."""
+    peak_mb = max(peak_mb, memory.light_peak_mb)
+    enough_mb, count = _with_headroom(peak_mb), memory.light_count + 1
+    if 2 * enough_mb > memory.share_mb:
+        return _without_light_tasks(memory)
+    if count < _LIGHT_TASKS_PER_GROWTH * memory.growth_count:
+        return replace(memory, light_count=count, light_peak_mb=peak_mb)
+    if exhausted := step.exhausted_tasks():
+        least_mb = more_than(min(exhausted.values()))
+        if any(it.memory_mb >= least_mb for it in workers_for(state, step)):
+            return _without_light_tasks(memory)  # it is about to run, and needs the large share
+    return replace(_without_light_tasks(memory), share_mb=enough_mb)
+
+
+def _without_light_tasks(memory: MemoryNeed) -> MemoryNeed:
+    return replace(memory, light_count=0, light_peak_mb=0)
+
+
+def _with_headroom(peak_mb: int) -> int:
+    return more_than(max(peak_mb * _HEADROOM, 1))
+
+
 def _with_use(measured: StepUsage, attempt: Attempt, worker: Worker) -> StepUsage:
     """Only a task with a whole worker shows how many cores it would use."""
     step, cpu_s = attempt.step, attempt.cpu_seconds or 0.0
@@ -200,7 +253,9 @@ def _with_use(measured: StepUsage, attempt: Attempt, worker: Worker) -> StepUsag
     if worker.id not in step.warm_worker_ids:  # its first task loads the scene, mostly on one core
         step.warm_worker_ids |= {worker.id}
         return measured
-    busy = cpu_s / attempt.run_seconds if attempt.run_seconds else 0.0
+    # Other programs may have had the cores that it would have used.
+    wanted_s = cpu_s + attempt.cpu_wait_seconds
+    busy = wanted_s / attempt.run_seconds if attempt.run_seconds else 0.0
     cpu_count = attempt.allotment.cpu_count
     core_count = max(1, measured.core_count, math.ceil(min(busy - _IDLE_PART_OF_A_CORE, cpu_count)))
     # One that fills more than half of this worker might fill any other too.
@@ -208,11 +263,8 @@ def _with_use(measured: StepUsage, attempt: Attempt, worker: Worker) -> StepUsag
     return replace(measured, core_count=core_count, leaves_cores_idle=leaves_cores_idle)
 
 
-def _forget_exhaustion(state: SchedulerState, step: Step) -> int:
-    """Returns how many tasks that frees which do not run."""
-    freed = [index for index, retry in step.retry_states.items() if retry.exhausted_memory_mb]
-    for task_index in freed:
-        retry = step.retry_states[task_index]
-        retry.exhausted_memory_mb, retry.failures = 0, ()  # like any retry, it counts afresh
-        state.effects.append(SaveRetryState(step, task_index))
-    return sum(index not in step.running for index in freed)
+def _forget_exhaustion(state: SchedulerState, step: Step) -> None:
+    for task_index, retry in step.retry_states.items():
+        if retry.exhausted_memory_mb:
+            retry.exhausted_memory_mb, retry.failures = 0, ()  # like any retry, it counts afresh
+            state.effects.append(SaveRetryState(step, task_index))

@@ -21,6 +21,7 @@ from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.explain.reasons import Reason
 from sqi.scheduler.explain.steps import Fit, headline, verdict_of
 from sqi.scheduler.lifecycle.failures import retry_policy
+from sqi.scheduler.lifecycle.measuring import lacking_memory_count
 from sqi.scheduler.lifecycle.progress import (
     running_status,
     seconds_left,
@@ -162,6 +163,7 @@ def _summary(state: SchedulerState, job: Job, known: _Known) -> api.Job:
         cancel_reason=job.cancel_reason,
         awaits_approval=job.approval is Approval.AWAITED,
         slow_task_count=sum(len(slow_attempts(state, step, now)) for step in job.steps),
+        lacking_memory_count=sum(lacking_memory_count(state, step) for step in job.steps),
         revision=job.revision,
     )
 

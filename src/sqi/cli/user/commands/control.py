@@ -52,7 +52,9 @@ def retry(selection: Selection) -> None:
     """
     action = JobAction(
         "Retry the failed and canceled tasks of {jobs}?",
-        lambda job: bool(job.task_counts.failed or job.task_counts.canceled),
+        lambda job: any(
+            (job.task_counts.failed, job.task_counts.canceled, job.lacking_memory_count)
+        ),
         "no failed or canceled task",
     )
     _apply_to_jobs_or_tasks(selection, action, _retry)

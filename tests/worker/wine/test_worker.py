@@ -139,7 +139,7 @@ def test_a_daemon_serves_each_task_and_ends_with_its_session(wine_farm):
     commands = (each.info["cmdline"] or () for each in psutil.process_iter(["cmdline"]))
     assert not any(marker in command for command in commands)
 
-    missing = portable_step("")
+    missing = portable_step("pass")
     missing["script"]["actions"]["onRun"]["command"] = "no-such-renderer"
     task_id = wine_farm.tasks(wine_farm.submit(job_template(missing)))[0]["id"]
     assert first_ending(wine_farm, task_id)["message"] == "command not found: no-such-renderer"

@@ -64,4 +64,8 @@ def _results(node: ast.expr) -> Iterator[ast.expr]:
 
 
 def _is_one_of(node: ast.expr, names: Collection[str]) -> bool:
-    return isinstance(node, ast.Name | ast.Attribute) and ast.unparse(node) in names
+    suffix = ""
+    while isinstance(node, ast.Attribute):
+        suffix = f".{node.attr}{suffix}"
+        node = node.value
+    return isinstance(node, ast.Name) and node.id + suffix in names

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from openjd.expr import (
     ExpressionError,
@@ -19,7 +19,7 @@ from openjd.expr import (
 
 from sqi.worker.execution.runner.scripts.chunks import TEXT_PREFIX, Chunk, with_chunks_as_text
 
-Value = str | ExprValue | Chunk
+Value: TypeAlias = str | ExprValue | Chunk
 
 _BRACES = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _NAME = re.compile(r"\w+(?:\s*\.\s*\w+)*")

@@ -3,8 +3,12 @@
 import asyncio
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from sqi.model.states import Outcome
 from sqi.protocol.link import Assign, Finished, Progress
+from sqi.worker.execution.execution import Execution
+from sqi.worker.health import Health
 
 
 @dataclass(slots=True, eq=False)
@@ -39,3 +43,23 @@ class Attempt:
         if not (assign := self.assign):
             return f"attempt {self.id}"
         return f"task {assign.task_id} of {assign.plan.job_name!r}, step {assign.plan.step_name!r}"
+
+    def judge(self, execution: Execution, health: Health) -> Finished:
+        """The result, given what happened to the worker while the task ran."""
+        result = execution.result.result()
+        if result.outcome is Outcome.SUCCEEDED:
+            health.on_success()
+            if result.message:  # perhaps of a deleted log, whose folder the next task needs
+                health.check()
+        elif execution.is_hindered and result.outcome is not Outcome.FAILED:
+            health.report(result.message)
+        elif result.outcome is Outcome.FAILED and not execution.is_hindered:
+            health.check(is_thorough=True)
+            if health.incident_count > self.earlier_incident_count:
+                message = f"{result.message}, but meanwhile {health.last_incident}"
+                result = replace(result, outcome=Outcome.LOST, message=message)
+        # A task that ended by itself just before it was interrupted keeps its true result.
+        if self.interruption and result.outcome in (Outcome.CANCELED, Outcome.LOST):
+            outcome, reason = self.interruption
+            return replace(result, outcome=outcome, message=reason)
+        return result

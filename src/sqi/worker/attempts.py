@@ -287,29 +287,9 @@ class Attempts:
         else:
             self._supervisor.end_session(attempt.id)
 
-    def _judge(self, attempt: Attempt, execution: Execution) -> Finished:
-        """The result, given what happened to the worker while the task ran."""
-        health, result = self._health, execution.result.result()
-        if result.outcome is Outcome.SUCCEEDED:
-            health.on_success()
-            if result.message:  # perhaps of a deleted log, whose folder the next task needs
-                health.check()
-        elif execution.is_hindered and result.outcome is not Outcome.FAILED:
-            health.report(result.message)
-        elif result.outcome is Outcome.FAILED and not execution.is_hindered:
-            health.check(is_thorough=True)
-            if health.incident_count > attempt.earlier_incident_count:
-                message = f"{result.message}, but meanwhile {health.last_incident}"
-                return replace(result, outcome=Outcome.LOST, message=message)
-        return result
-
     def _on_result(self, attempt: Attempt, execution: Execution) -> None:
         self._new.pop(attempt, None)
-        result = self._judge(attempt, execution)
-        # A task that ended by itself just before it was interrupted keeps its true result.
-        if attempt.interruption and result.outcome in (Outcome.CANCELED, Outcome.LOST):
-            outcome, reason = attempt.interruption
-            result = replace(result, outcome=outcome, message=reason)
+        result = attempt.judge(execution, self._health)
         is_timed_out = attempt.is_timed_out and result.outcome is Outcome.CANCELED
         if result.outcome is Outcome.LOST or execution.is_hindered or is_timed_out:
             self._journal.add_note(attempt.id, result.message)

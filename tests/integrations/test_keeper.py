@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import stat
+import sys
 from pathlib import Path
 
 import psutil
@@ -71,6 +73,16 @@ def test_one_process_runs_every_task_and_each_has_its_own_log_and_variables(houd
         assert result.log.count("openjd_progress: 100") == 1
     wait_for_end(pid)
     wait_for_end(keeper)
+
+
+def test_tasks_skip_a_shim_for_python_and_the_application_gets_the_usual_path(houdini, tmp_path):
+    shim = tmp_path / "python"
+    shim.write_text(f'#!/bin/sh\necho >>"$0.calls"\nexec {shlex.quote(sys.executable)} "$@"\n')
+    shim.chmod(0o755)
+    with houdini(env={"PATH": str(tmp_path)}) as session:
+        path = psutil.Process(process_of(session.run(1).log)).environ()["PATH"]
+    assert path.startswith(f"{tmp_path}:")
+    assert (tmp_path / "python.calls").read_text() == "\n"  # for onEnter
 
 
 def test_the_parameter_gives_each_task_its_own_process(houdini):

@@ -49,6 +49,7 @@ def open_file(path, use_scripts):
 
 def render(scene, first, last, step):
     saved = scene.frame_start, scene.frame_end, scene.frame_step
+    scene.render.use_single_layer = False  # the command line ignores it
 
     def restore(*_):
         """Once the operator has read the range: `-f` leaves the scene's own alone."""

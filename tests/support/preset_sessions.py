@@ -34,10 +34,11 @@ def _preset(name):
 class Session:
     """`folder` is made, and becomes the session's own folder and its home."""
 
-    def __init__(self, preset, folder, *, rules=(), env=None, python=(sys.executable,), **values):
+    def __init__(self, preset, folder, *, rules=(), env=None, **values):
         folder.mkdir(parents=True)
-        self.folder, self._python = folder, python
+        self.folder = folder
         self._env = os.environ | {"HOME": str(folder)} | (env or {})
+        self._env["PATH"] += os.pathsep + os.path.dirname(sys.executable)
         (self._step,) = _preset(preset)["steps"]
         self._script = self._step["stepEnvironments"][0]["script"]
         defaults = {it["name"]: it.get("default") for it in _preset(preset)["parameterDefinitions"]}
@@ -49,7 +50,8 @@ class Session:
             (folder / file["filename"]).write_text(file["data"])
 
     def __enter__(self):
-        self.entry_log = self._finish(self._start(self._script["actions"]["onEnter"])).log
+        log = self._finish(self._start(self._script["actions"]["onEnter"])).log
+        self._env |= dict(re.findall(r"(?m)^openjd_env: (\w+)=(.*)", log))
         return self
 
     def __exit__(self, *exception):
@@ -68,7 +70,7 @@ class Session:
             for argument in action["args"]
         ]
         return subprocess.Popen(
-            [*self._python, *arguments],
+            [action["command"], *arguments],
             cwd=self.folder,
             env=self._env | (env or {}),
             stdin=subprocess.DEVNULL,

@@ -78,7 +78,9 @@ def everything_that_stays(scene):
     scene.timeline_markers.new("first", frame=1).camera = scene.camera
     scene.timeline_markers.new("cut", frame=4).camera = other
     tree, result = kit.compositor()
-    source = result.links[0].from_socket
+    scene.view_layers.new("Second")
+    scene.render.use_single_layer = True  # for the interface only
+    source = kit.add(tree, "CompositorNodeRLayers", layer="Second").outputs[0]
     tree.links.new(source, kit.add(tree, "CompositorNodeFlip", result).inputs[0])
 
 

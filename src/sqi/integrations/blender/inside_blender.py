@@ -159,25 +159,25 @@ class Task:
         return "only Blender's command line can name negative frames" if frames[0] < 0 else ""
 
     def _render(self, frame: int) -> None:
-        """As `-f` does. The operator takes the scene's range, which the frame must see as saved."""
+        """As `-f` does. The operator obeys settings that `-f` ignores, and the frame may read."""
         scene = self.scene
-        saved = scene.frame_start, scene.frame_end
+        saved = scene.frame_start, scene.frame_end, scene.render.use_single_layer
 
-        def restore_range(*_: object) -> None:
-            scene.frame_start, scene.frame_end = saved
+        def restore(*_: object) -> None:
+            scene.frame_start, scene.frame_end, scene.render.use_single_layer = saved
 
         # It also evaluates the current scene for the viewport, which can take as long as the frame.
         empty = bpy.data.scenes.get(EMPTY_SCENE) or bpy.data.scenes.new(EMPTY_SCENE)
-        scene.frame_start = scene.frame_end = frame
-        bpy.app.handlers.render_init.append(restore_range)
+        scene.frame_start, scene.frame_end, scene.render.use_single_layer = frame, frame, False
+        bpy.app.handlers.render_init.append(restore)
         try:
             with bpy.context.temp_override(scene=empty, view_layer=empty.view_layers[0]):
                 bpy.ops.render.render(animation=True, scene=scene.name)
         except RuntimeError as error:
             say(str(error).strip())
         finally:
-            bpy.app.handlers.render_init.remove(restore_range)
-            restore_range()
+            bpy.app.handlers.render_init.remove(restore)
+            restore()
 
     def _check_scene(self, is_first: bool) -> None:
         say(f"Device: {self.device}")

@@ -59,6 +59,9 @@ def launch(argument: str) -> None:
 
 
 def main(argument: str) -> None:
+    if "PATH" in os.environ:  # the keeper has put a folder there only for starting this script
+        own = os.path.join(FOLDER, "bin") + os.pathsep
+        os.environ["PATH"] = os.environ["PATH"].replace(own, "", 1)
     channel = connect()
     if channel is None:
         if argument != "stop":

@@ -238,6 +238,21 @@ class Keeper:
         os._exit(0)
 
 
+def put_python_first() -> None:
+    """The PATH's `python` may be a shim, as pyenv's is, that takes longer than a short frame."""
+    folder = os.path.abspath(os.path.join(FOLDER, "bin"))
+    if sys.platform == "win32" or os.pathsep in folder or not os.environ.get("PATH"):
+        return
+    link = os.path.join(folder, "python")
+    with contextlib.suppress(OSError, UnicodeError, subprocess.CalledProcessError):
+        os.mkdir(folder)
+        os.symlink(os.path.realpath(sys.executable), link)
+        # It must not need variables that the shim sets.
+        subprocess.run([link, "-I", "-S", "-c", ""], env={}, stderr=subprocess.DEVNULL, check=True)
+        line = f"openjd_env: PATH={folder}{os.pathsep}{os.environ['PATH']}\n"
+        sys.stdout.buffer.write(line.encode("utf-8"))
+
+
 def start(client: str, *command: str) -> None:
     os.mkdir(FOLDER, 0o700)
     with open(client, "rb") as source, open(os.path.join(FOLDER, "ask_keeper.py"), "wb") as copy:
@@ -256,6 +271,7 @@ def start(client: str, *command: str) -> None:
         stderr=subprocess.STDOUT,
         **detached,
     )
+    put_python_first()
     assert keeper.stdout
     last = b""
     for line in keeper.stdout:

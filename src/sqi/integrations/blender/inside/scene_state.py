@@ -7,8 +7,14 @@ import bpy  # type: ignore[import-not-found]
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from sqi.integrations.blender.inside import scene_scripts, scene_simulations, scene_usage
+    from sqi.integrations.blender.inside import (
+        compositor,
+        scene_scripts,
+        scene_simulations,
+        scene_usage,
+    )
 else:
+    import compositor
     import scene_scripts
     import scene_simulations
     import scene_usage
@@ -24,7 +30,8 @@ def lasting_state(usage: "scene_usage.Usage", runs_scripts: bool, task: object) 
     """
     if bpy.app.version < (3, 2):
         yield "that needs Blender 3.2 or later"
-    for scene in usage.rendered_scenes:
+    # At other frames, a strip may show any scene.
+    for scene in bpy.data.scenes if compositor.is_sequenced(usage.scene) else usage.rendered_scenes:
         if not scene.render.engine.startswith(OWN_ENGINES):
             yield f"the engine {scene.render.engine} may remember earlier frames"
         if scene.render.use_freestyle:

@@ -22,7 +22,12 @@ sys.path.insert(0, str(FORMATS_DIR.parents[1]))
 
 from sqi.store.migrate import known_formats  # noqa: E402
 from tests.support.farm import Farm, job_template, kill_tree, wait_until  # noqa: E402
-from tests.support.farm_contents import read_contents, read_reports, read_steering  # noqa: E402
+from tests.support.farm_contents import (  # noqa: E402
+    read_contents,
+    read_measurements,
+    read_reports,
+    read_steering,
+)
 
 WORKER = "render-01"
 WORKER_CONFIG = """
@@ -88,6 +93,9 @@ def fill(farm):
     encode = shell_step("echo é", "Encode", dependencies=[{"dependsOn": "Work"}])
     farm.wait_for_job(submit("Warned", shell_step(ANNOUNCING, parameterSpace=frames)))
     farm.wait_for_job(submit("Completed", render | {"hostRequirements": seat}, encode, priority=70))
+    measured_id = submit("Measured", render, tasks_per_worker=2, project="measured")
+    farm.wait_for_job(measured_id)
+    measurements = {measured_id: read_measurements(farm, measured_id)}
     failing = shell_step("echo broken; exit 3")
     farm.wait_for_job(submit("Failed", failing, max_attempts=2, retry_delay_seconds=0), "failed")
     needs_tag = {"attributes": [{"name": "attr.worker.tag.later", "anyOf": ["true"]}]}
@@ -113,6 +121,7 @@ def fill(farm):
         "contents": contents,
         "reports": reports,
         "steering": steering,
+        "measurements": measurements,
         "waiting_job_id": waiting_id,
         "unreported_job_id": unreported_id,
         "viewer_token": viewer["token"],

@@ -15,7 +15,12 @@ from sqi.store.migrate import known_formats, migrate
 from sqi.store.schema import metadata
 from sqi.store.sqlite import SqliteDatabase
 from tests.support.farm import TIMEOUT_S
-from tests.support.farm_contents import read_contents, read_reports, read_steering
+from tests.support.farm_contents import (
+    read_contents,
+    read_measurements,
+    read_reports,
+    read_steering,
+)
 
 FORMATS_DIR = Path(__file__).parent
 FIXTURES = sorted(path.parent.name for path in FORMATS_DIR.glob("*/expected.json"))
@@ -56,6 +61,8 @@ def test_fixture_opens_whole_and_its_work_goes_on(idle_farm, name):
         assert read_reports(farm, job_id) == reports
     steered = expected.get("steering", {})
     assert {job_id: read_steering(farm, job_id) for job_id in steered} == steered
+    measured = expected.get("measurements", {})
+    assert {job_id: read_measurements(farm, job_id) for job_id in measured} == measured
     assert farm.client(expected["viewer_token"]).get("/jobs").status_code == 200
     assert farm.client(expected["revoked_token"]).get("/jobs").status_code == 401
 

@@ -31,6 +31,17 @@ def read_steering(farm, job_id):
     }
 
 
+def read_measurements(farm, job_id):
+    figures = "cpu_seconds peak_memory_mb peak_gpu_memory_mb is_out_of_memory"
+    job = _pick(farm.get(f"/jobs/{job_id}"), "tasks_per_worker")
+    totals = farm.get("/usage", since="2020-01-01", by="project,owner,queue,worker")["items"]
+    [row] = [it for it in totals if it["project"] == "measured"]
+    return job | {
+        "attempts": _by_id(farm.get(f"/jobs/{job_id}/attempts"), figures),
+        "usage": row,
+    }
+
+
 def _read_job(farm, job_id):
     job = _pick(farm.get(f"/jobs/{job_id}"), "name status owner priority created_at")
     job["tasks"] = _by_id(farm.tasks(job_id), "name status parameters")

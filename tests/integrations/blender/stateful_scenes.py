@@ -63,8 +63,7 @@ def everything_that_stays(scene):
     user.image.source, user.image_user.frame_duration = "SEQUENCE", 8
     user.image_user.frame_offset = 0
     key(small_box("Late", -2, -2), "hide_render", f1=True, f5=False)
-    sparks = {"render_type": "OBJECT", "instance_object": small_box("Spark", 0, 40)}
-    kit.particles(count=20, frame_end=4, normal_factor=8, particle_size=0.4, **sparks)
+    small_box("Jelly", -2, 2).modifiers.new("Jelly", "SOFT_BODY").point_cache.frame_end = 8
     small_box("Fur", 0, -2).modifiers.new("Fur", "PARTICLE_SYSTEM")
     fur = bpy.data.objects["Fur"].particle_systems[0].settings
     fur.type, fur.count, fur.hair_length = "HAIR", 50, 1
@@ -135,6 +134,12 @@ def hidden_cloth(scene):
 @saved
 def particles(scene):
     kit.particles()
+
+
+@saved
+def baked_particles(scene):
+    kit.particles()
+    bpy.ops.ptcache.bake_all(bake=True)
 
 
 @saved

@@ -42,6 +42,7 @@ def test_only_scenes_that_remember_earlier_frames_are_loaded_for_each_task(scene
         "cloth": "the simulation of the modifier 'Cloth' in the object 'Cube'",
         "hidden_cloth": "the simulation of the modifier 'Cloth'",
         "particles": "the simulation of the modifier 'Sparks'",
+        "baked_particles": "the simulation of the modifier 'Sparks'",
         "rigid_body": "the simulation of the rigid bodies",
         "zone": "the simulation of the modifier",
         "freestyle": "Freestyle",
@@ -63,18 +64,18 @@ def test_pixels_equal_a_fresh_blenders_in_any_order(blender, scenes, tmp_path, n
     scene = scenes / name / "scene.blend"
     with blender_session(blender, tmp_path / "kept", scene) as session:
         kept = []
-        for frame in (6, 7, 2, 6, 1, 2):
+        for frame in (6, 7, 2, 1, 6, 2):
             result = session.run(frame)
             assert (result.has_loaded, result.warnings) == (not kept, {}), result.log
             kept.append(pixels(result))
     fresh = pixels(run_task(blender, tmp_path / "fresh", scene, Frames=2, KeepLoaded="false"))
-    assert kept[0] == kept[3]  # the first comes from a fresh Blender too
+    assert kept[0] == kept[4]  # the first comes from a fresh Blender too
     assert kept[2] == kept[5] == fresh
     assert len(set(kept)) == 4
 
 
 @installed_only
-@pytest.mark.parametrize("name", ["cloth", "counting_handler", "counting_driver"])
+@pytest.mark.parametrize("name", ["baked_particles", "counting_handler", "counting_driver"])
 def test_a_scene_with_a_memory_gives_each_task_a_fresh_blender(blender, scenes, tmp_path, name):
     scene = scenes / name / "scene.blend"
     with blender_session(blender, tmp_path / "kept", scene, AllowScripts="true") as session:

@@ -57,6 +57,9 @@ def stepped_simulations(usage: "scene_usage.Usage") -> "Iterator[str]":
 def _is_stepped(modifier: Any, usage: "scene_usage.Usage") -> bool:
     if modifier.type == "FLUID":
         return bool(modifier.fluid_type == "DOMAIN")  # even a baked one has a solver in memory
+    if modifier.type == "PARTICLE_SYSTEM":
+        # Even baked ones now and then vanish for good, once their first frames have been rendered.
+        return bool(modifier.particle_system.settings.type == "EMITTER" or _point_caches(modifier))
     if modifier.type != "NODES":
         return any(not (it.is_baked or it.use_external) for it in _point_caches(modifier))
     nodes = scene_nodes.nested_nodes(modifier.node_group)

@@ -22,7 +22,10 @@ from sqi.scheduler.lifecycle import (
     clock,
     dependencies,
     frame_dependencies,
+    held_attempts,
     jobs,
+    lookahead,
+    revival,
     time_limits,
 )
 from sqi.scheduler.lifecycle import scouts as scout_lifecycle
@@ -48,6 +51,8 @@ MUST_HAPPEN = {
     *("awaits frames", "adaptive chunk", "frames added", "frames skipped", "frames redone"),
     *("other job's frames redone", "revived", "scout", "approved", "at max_workers"),
     *("hang", "timeout", "stall", "SendStallLimit", "edited", "requeued", "recovered"),
+    *("held started", "several held", "taken back", "SendWithdrawal", "out-of-memory"),
+    *("held given up", "held through a crash"),
 }
 
 NO_WORKERS_COUNTED = property(lambda _: Counter(), lambda *_: None)
@@ -87,6 +92,18 @@ def retry_at_each_edit(state, job, earlier_options, now, follow=dependencies.fol
     jobs.run_again(state, job, jobs.plan_retry(state, job, canceled), now)
 
 
+def drop_at_once(state, held):
+    if held.step.running.get(held.task_index) is held:
+        held_attempts.drop_held(state, held, held.started_at)
+
+
+HELD_MUTANTS = {
+    "never withdrawn": (held_attempts, "SendWithdrawal", lambda at, _: effects.Send(at), "is held"),
+    "freed unasked": (lookahead, "withdraw", drop_at_once, "twice at once|oversubscribed|running"),
+    "held through an edit": (lookahead, "stop_attempt", lambda *_: None, "outdated result"),
+    "held though stale": (revival, "stop_held", lambda *_: None, "outdated result"),
+    "held against priority": (lookahead, "_in_the_way", lambda *_: (), "in the way"),
+}
 STEERING_MUTANTS = {
     "frames not awaited": (
         frame_dependencies,
@@ -110,7 +127,12 @@ STEERING_MUTANTS = {
     "frame doubled": (edits, "reshape", keep_retired_tasks, "in two tasks|nobody wants"),
     "two writers": (reshaping, "hold_successors", lambda _: None, "two writers|committed"),
     "too much requeued": (jobs, "plan_requeue", requeue_everything, "rendered again"),
-    "stale frame": (requeue_plan, "_stale_after", lambda *_: {}, "older than|outdated"),
+    "stale frame": (
+        requeue_plan,
+        "_stale_after",
+        lambda *_: {},
+        "older than|outdated|other frames",
+    ),
     "old revision": (edits, "_revise", revise_nothing, "outdated parameters|not stored"),
     "max_workers": (Job, "attempts_by_worker", NO_WORKERS_COUNTED, "more than its max_workers"),
     "only": (Job, "choice", ANY_WORKER, "rules out"),
@@ -123,7 +145,7 @@ STEERING_MUTANTS = {
         dependencies,
         "follow_edit",
         retry_at_each_edit,
-        "person canceled has come back",
+        "person canceled has come back|started too early",
     ),
     "no revival": (dependencies, "_revive", lambda *_: None, "stays given up"),
     "no history": (edits, "record_job", lambda *_: None, "left no history"),
@@ -133,18 +155,19 @@ STEERING_MUTANTS = {
 }
 # Where the search starts for mutants that few histories catch. An outdated one only costs time.
 FIRST_SEEDS = {
-    "copy let in": 36,
-    "clock set while down": 29,
+    "copy let in": 183,
+    "clock set while down": 9,
+    "deferrals": 15,
     "deleted prerequisite": 27,
-    "frames not awaited": 22,
-    "offsets ignored": 23,
-    "two writers": 72,
-    "stale frame": 13,
-    "max_workers": 19,
-    "hold": 17,
-    "no revival": 12,
-    "half refused": 43,
-    "no reason": 12,
+    "two writers": 35,
+    "max_workers": 55,
+    "only": 13,
+    "hold": 10,
+    "no revival": 31,
+    "freed unasked": 46,
+    "held through an edit": 46,
+    "held though stale": 138,
+    "held against priority": 353,
 }
 
 
@@ -199,12 +222,14 @@ def test_no_history_breaks_a_promise(seeds, database):
         (attempts, "park_if_past_limit", lambda *_: None, "deferred without end"),
         (jobs, "check_revivable", lambda *_: None, "job started too early"),
         *STEERING_MUTANTS.values(),
+        *(pytest.param(*it, marks=pytest.mark.slow) for it in HELD_MUTANTS.values()),
     ],
     ids=[
         *("lost task", "amount", "pool", "unfit worker", "stuck job", "trouble ignored"),
         *("trouble charged", "copy let in", "clock set", "clock set while down", "deferrals"),
         "deleted prerequisite",
         *STEERING_MUTANTS,
+        *HELD_MUTANTS,
     ],
 )
 def test_a_broken_scheduler_is_caught(

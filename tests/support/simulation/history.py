@@ -6,6 +6,7 @@ from random import Random
 from sqi.model.catalog import FarmRecord
 from sqi.model.states import JobStatus, Outcome
 from sqi.scheduler import effects, events
+from sqi.scheduler.lifecycle.held_attempts import held_on
 from sqi.scheduler.lifecycle.time_limits import limits_of
 from sqi.scheduler.state import Policy
 from tests.support.builders import change, usage_pool
@@ -75,6 +76,9 @@ class History:
                 self._disturb(random.choice(self.workers))
             while random.random() < request_chance:
                 server.inbox.append(self.requester.request(self.now))
+            held = [it for each in server.state.workers.values() for it in held_on(each)]
+            if held and random.random() < 0.15:
+                server.inbox.append(self.requester.request_against(random.choice(held), self.now))
             self._turn()
         self._calm_down()
         server.write()

@@ -84,7 +84,7 @@ class Requester:
         queue = Queue(id=name, name=name, max_concurrent_tasks=QUEUE_CAPS[name], **fields)
         return events.RecordSaved(queue, is_new)
 
-    def submission(self, now):
+    def submission(self, now, **given):
         random, job_id = self.random, f"job{next(self._numbers)}"
         steps = self._draw_steps()
         fields = {"owner": random.choice("ab"), "priority": random.choice([50, 50, 70])}
@@ -102,7 +102,7 @@ class Requester:
             (space.count, it.wish.requirements(), *self._some(range(order), 0.7))
             for order, (it, space) in enumerate(zip(steps, spaces, strict=True))
         ]
-        event = submission(job_id, *shapes, now=now, **fields)
+        event = submission(job_id, *shapes, now=now, **fields | given)
         for step, space in zip(event.job.steps, spaces, strict=True):
             step.chunking = space.chunking
             linked = self._some(step.depends_on, 0.75) if space.axes else ()
@@ -140,6 +140,24 @@ class Requester:
                 self.queue(random.choice([*QUEUE_CAPS])),
             ]
         )
+
+    def request_against(self, held, now):
+        """One that races with the start of a held attempt, which few others happen to do."""
+        random, book = self.random, self.books[held.step.job.id]
+        step, made = book.steps[held.step.order], self.runs[held.id].pictures
+        requests = [
+            lambda: events.TaskCanceled(book.id, step.order, held.task_index),
+            lambda: change(book.id, paused=True),
+            *2 * [lambda: self.submission(now, priority=90, depends_on=(), depends_on_frames=())],
+            lambda: self._replan(book),
+            lambda: self._edit(book),
+        ]
+        for source, offsets in step.sources():
+            needed = source.needed_for(made, offsets)
+            tasks = IndexSet.of(*(index for index, its in source.tasks.items() if its & needed))
+            requeue = events.TasksRequeued(source.job.id, {source.order: tasks})
+            requests += 3 * [lambda event=requeue: event]
+        return random.choice(requests)()
 
     def _some(self, items, chance):
         return [it for it in items if self.random.random() < chance]

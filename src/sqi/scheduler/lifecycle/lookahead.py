@@ -37,7 +37,7 @@ def follow_request(state: SchedulerState, event: events.Event[object]) -> None:
     elif isinstance(event, events.JobChanged) and (job := state.jobs.get(event.job_id)):
         # It may now be a rival for workers or seats that it could not use before.
         state.newly_queued.update(dict.fromkeys(job.steps))
-        for held in (it for step in job.steps for it in step.running.values() if it.is_held):
+        for held in [it for step in job.steps for it in step.running.values() if it.is_held]:
             if held.revision != job.revision:
                 stop_attempt(state, held, "the job was edited")
             withdraw(state, held)

@@ -43,7 +43,7 @@ def measure(most_frames=96, run_count=RUN_COUNT):
         yield _row(farm, shot_of(0.2, 96), run_count, 0.85, "one a task, with previews and checks")
         yield _adaptor_row(shot_of(0.2, _ADAPTOR_FRAME_COUNT))
         yield _row(farm, shot_of(1, 24), run_count, 0.95, "likewise")
-        serial = _Shot(farm.root, 1, min(64, most_frames), "serial")
+        serial = _Shot(farm.root, 1, most_frames, "serial")
         yield _row(farm, serial, 1, 1.5, "that keep one core busy, with `auto`", "auto")
 
 

@@ -23,7 +23,7 @@ bpy.context.object.hide_render = True
 if kind == "serial":
     # Blender decimates on one core, and must do it again for each frame. The result varies from
     # run to run, so the ball is inside the cube, where it cannot spoil the comparison of pixels.
-    bpy.ops.mesh.primitive_uv_sphere_add(segments=256, ring_count=128, radius=0.5)
+    bpy.ops.mesh.primitive_uv_sphere_add(segments=288, ring_count=144, radius=0.5)
     modifier = bpy.context.object.modifiers.new("Decimate", "DECIMATE")
     modifier.show_viewport = False
     for frame, ratio in ((1, 0.02), (200, 0.03)):

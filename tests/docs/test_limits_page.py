@@ -35,6 +35,7 @@ from sqi.templates import (
     tasks,
     version_ranges,
 )
+from sqi.worker.execution.runner.openjd_lines import PIECE_CHARS
 from sqi.worker.previews import limits as previews
 from tests.support.template_samples import job_document, prepared
 
@@ -120,6 +121,7 @@ CONSTANTS = {
     "Characters in the problem that a worker reports": [link.MAX_PROBLEM_CHARS],
     "Life of a token that ends": [tokens.LONGEST_LIFETIME_DAYS],
     "Pauses of a deferred step with no success": [Policy().max_backoffs],
+    "A line that sets a variable with `openjd_env`": [PIECE_CHARS],
     "Text of a log search on the web page": [log_search.LONGEST_SEARCH_CHARS],
     "Size of a message from a worker": [link.MAX_WORKER_FRAME_BYTES],
     "Size of a message to a worker": [link.MAX_SERVER_FRAME_BYTES],

@@ -156,7 +156,8 @@ class _Generator:
         return _without_empty({"name": name, "variables": variables, "script": script})
 
     def wrapper(self, symbols):
-        script = self.script("Env", ["onEnter", "onExit"], symbols)
+        # In the library a wrapper's file replaces the wrapped action's of the same name.
+        script = self.script("Env", ["onEnter", "onExit"], symbols, stem="wrapper")
         told = "Environment", "Timeout", "Cancelation.Mode", "Cancelation.NotifyPeriodInSeconds"
         for hook in ("onWrapEnvEnter", "onWrapTaskRun", "onWrapEnvExit"):
             name = "WrappedStep.Name" if hook == "onWrapTaskRun" else "WrappedEnv.Name"
@@ -167,7 +168,7 @@ class _Generator:
             script["actions"][hook] = {"command": "sh", "args": arguments}
         return {"name": "Wrapper", "script": script}
 
-    def script(self, prefix, actions, symbols):
+    def script(self, prefix, actions, symbols, stem="shared"):
         symbols, bindings, files = dict(symbols), [], []
         for _ in range(self.chance.randint(0, 2) * self.has_expr):
             self.let_count += 1
@@ -176,7 +177,7 @@ class _Generator:
         for number in range(self.chance.randint(0, 2)):
             data = self.text(symbols) + self.chance.choice(["\n", "\r\n"]) + "end"
             file = {"name": f"F{number}", "type": "TEXT", "data": data}
-            file["filename"] = self.chance.choice([None, f"shared {number}.txt"])
+            file["filename"] = self.chance.choice([None, f"{stem} {number}.txt"])
             file["runnable"] = self.chance.random() < 0.5
             if self.has_bundle:
                 file["endOfLine"] = self.chance.choice(["LF", "CRLF", "AUTO", None])

@@ -78,6 +78,18 @@ def test_a_malformed_change_is_a_fault_of_an_action_but_not_of_a_daemon(line):
     assert (action.changes, daemon.changes, daemon.state.fault) == ({}, {}, "")
 
 
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [("A=x\0y", "no NUL"), (r'"A=\ud800"', "is text"), ("A=" + "x" * PIECE_CHARS, "64,000")],
+    ids=["nul", "surrogate", "long"],
+)
+def test_a_value_that_cannot_be_set_as_printed_is_a_fault(text, fix):
+    printer = Printer()
+    printer.print(f"openjd_env: {text}\n")
+    assert fix in printer.state.fault
+    assert not printer.changes
+
+
 @pytest.mark.parametrize("text", ["101", "-1", "nan", "half"])
 def test_progress_that_is_no_percentage_is_ignored_with_a_note(text):
     printer = Printer()

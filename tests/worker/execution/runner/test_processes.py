@@ -73,6 +73,33 @@ def test_a_failed_exit_after_a_failed_task_is_a_warning(bench):
     assert warning.message == "environment 'E' failed to exit: exit code 4"
 
 
+def test_an_environment_exits_though_a_task_has_removed_the_sessions_folder(bench):
+    licence = environment("Licence", leave="echo freed")
+    assert bench.run(shell_step('rm -r "$PWD"'), jobEnvironments=[licence]).log == "freed\n"
+
+
+def test_embedded_files_whose_long_names_start_alike_stay_apart(bench):
+    names = {"n" * 250 + end: end for end in "ab"}
+    step = shell_step("cat" + "".join(f" {{{{Task.File.{name}}}}}" for name in names))
+    step["script"]["embeddedFiles"] = [
+        {"name": name, "type": "TEXT", "data": data} for name, data in names.items()
+    ]
+    assert bench.run(step, extensions=["FEATURE_BUNDLE_1"]).log == "ab\n"
+
+
+def test_a_wrappers_file_does_not_replace_the_tasks_file_of_the_same_name(bench):
+    def files(data):
+        return [{"name": "Run", "type": "TEXT", "filename": "run.sh", "data": data}]
+
+    step = shell_step("sh {{Task.File.Run}}")
+    step["script"]["embeddedFiles"] = files("echo task")
+    hook = {"command": "sh", "args": ["{{Env.File.Run}}", "{{WrappedAction.Args}}"]}
+    hooks = dict.fromkeys(["onWrapEnvEnter", "onWrapTaskRun", "onWrapEnvExit"], hook)
+    script = {"actions": hooks, "embeddedFiles": files('echo wrapper; sh "$@"')}
+    job = {"jobEnvironments": [{"name": "Wrapper", "script": script}]}
+    assert bench.run(step, extensions=["EXPR", "WRAP_ACTIONS"], **job).log == "wrapper\ntask\n"
+
+
 def test_a_malformed_variable_stops_the_entry(bench):
     typo = environment("Typo", "echo openjd_env: A; exec sleep 600")
     outcome, _, message = bench.run(shell_step("true"), jobEnvironments=[typo]).ending

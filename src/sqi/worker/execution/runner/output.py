@@ -4,12 +4,11 @@ import codecs
 import io
 
 from sqi.worker.execution.runner.announcements import Announcements
-from sqi.worker.execution.runner.openjd_lines import ActionState, OpenjdLines
+from sqi.worker.execution.runner.openjd_lines import PIECE_CHARS, ActionState, OpenjdLines
 from sqi.worker.execution.runner.patterns import PatternWatch
 from sqi.worker.execution.runner.redaction import MASK, Secrets
 from sqi.worker.execution.runner.task_log import TaskLog
 
-PIECE_CHARS = 64_000  # a longer line is passed on in pieces
 _Utf8Decoder = codecs.getincrementaldecoder("utf-8")
 
 
@@ -39,7 +38,7 @@ class SessionOutput:
         )
 
     def read(self, piece: str, *, is_start: bool, is_cut: bool, is_daemon: bool) -> None:
-        problem = self._openjd_lines.read(piece, self.state, is_daemon) if is_start else ""
+        problem = self._openjd_lines.read(piece, self.state, is_daemon, is_cut) if is_start else ""
         text = self.secrets.hide(piece)
         self.fail_watch.read(text, is_cut)
         self.retry_watch.read(text, is_cut)

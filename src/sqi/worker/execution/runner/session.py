@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -74,7 +75,10 @@ class StepSession:
             owner: str, definition: Mapping[str, Any], stored: str, extensions: tuple[str, ...]
         ) -> Script:
             symbols = Symbols(plan, stored, extensions, self._mapping, paths)
-            return Script(definition, symbols, self._files_folder, owner)
+            # A wrapper's files are written after those of the action that it replaces.
+            is_wrapper = _ACTIONS[Phase.TASK][1] in definition.get("actions", ())
+            folder = f"{self._files_folder}_of_wrapper" if is_wrapper else self._files_folder
+            return Script(definition, symbols, folder, owner)
 
         self._step_name = plan.step_name
         self._script = script("task", plan.script, plan.symbols, plan.extensions)
@@ -146,6 +150,9 @@ class StepSession:
     def close(self, request: RunRequest) -> str:
         """Exit the environments and clean up. Returns the cause of the first failed exit."""
         failures = []
+        if self._entered:
+            with suppress(OSError):  # a task may have removed it, and an onExit may free a licence
+                os.mkdir(self._folder, 0o700)
         while self._entered:
             environment = self._entered[-1]
             result = self._run(request, Phase.EXIT, environment)

@@ -16,10 +16,10 @@ _LINE_ENDS = {"AUTO": os.linesep, "LF": "\n", "CRLF": "\r\n"}
 
 
 class EmbeddedFile:
-    def __init__(self, definition: Mapping[str, Any], folder: str, owner: str) -> None:
-        """`owner` keeps apart the files of two scripts that give no file name."""
+    def __init__(self, definition: Mapping[str, Any], folder: str, prefix: str) -> None:
+        """`prefix` keeps apart files with no file name, whose names may be cut or lose case."""
         self.name: str = definition["name"]
-        filename = definition.get("filename") or f"{owner}-{self.name}"[:200]
+        filename = definition.get("filename") or f"{prefix}-{self.name}"[:200]
         if filename in (os.curdir, os.pardir) or os.path.basename(filename) != filename:
             raise ValueError(
                 f"the filename {filename!r} of embedded file {self.name} names a folder; "

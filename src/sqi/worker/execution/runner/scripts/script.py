@@ -53,7 +53,8 @@ class Script:
             if action
         }
         self._files = [
-            EmbeddedFile(file, folder, owner) for file in definition.get("embeddedFiles") or ()
+            EmbeddedFile(file, folder, f"{owner}-{index}")
+            for index, file in enumerate(definition.get("embeddedFiles") or ())
         ]
         prefix = "Task" if "onRun" in self.actions else "Env"
         self._file_symbols = {

@@ -123,6 +123,14 @@ def test_a_failure_keeps_its_exit_code_and_its_text(wine_farm):
     assert "Szene_ä_場面\n" in wine_farm.log(task_id)
 
 
+def test_a_file_that_is_no_program_cannot_be_executed(wine_farm):
+    text = {"name": "Text", "type": "TEXT", "filename": "text.exe", "data": "no program"}
+    script = {"actions": {"onRun": {"command": "{{Task.File.Text}}"}}, "embeddedFiles": [text]}
+    job_id = wine_farm.submit(job_template({"name": "Work", "script": script}))
+    ending = first_ending(wine_farm, wine_farm.tasks(job_id)[0]["id"])
+    assert (ending["outcome"], ending["exit_code"]) == ("failed", 126), ending["message"]
+
+
 def test_a_daemon_serves_each_task_and_ends_with_its_session(wine_farm):
     marker = f"daemon-of-{wine_farm.url}"
     files = [

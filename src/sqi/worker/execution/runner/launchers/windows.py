@@ -20,6 +20,7 @@ assert sys.platform == "win32"
 
 _SETTLE_S = 0.02  # for a thread to pass on what it has read
 _LONGEST_DRAIN_S = 0.25  # a daemon may print for ever
+_NO_PROGRAM_ERRORS = (193, 216)  # ERROR_BAD_EXE_FORMAT, ERROR_EXE_MACHINE_TYPE_MISMATCH
 
 _Event = Callable[[], None]
 
@@ -51,6 +52,10 @@ class WindowsLauncher:
             raise CommandError.not_found(arguments[0]) from None
         except PermissionError:
             raise CommandError.not_executable(arguments[0]) from None
+        except OSError as error:
+            if error.winerror in _NO_PROGRAM_ERRORS:
+                raise CommandError.not_executable(arguments[0], "it is no program") from None
+            raise
         assert process.stdout is not None
         child = Child(process.pid)
         try:

@@ -55,6 +55,11 @@ def test_the_rest_of_an_overlong_declaration_is_hidden():
     assert "Z" not in Printer().print("openjd_redacted_env: KEY=" + "a" * PIECE_CHARS + "Z\n")
 
 
+def test_the_short_lines_of_a_secret_with_carriage_returns_are_hidden():
+    declaration = 'openjd_redacted_env: "KEY=Z1\\rZ2\\r\\nZ3"\n'
+    assert "Z" not in Printer().print(declaration, "<Z1\rZ2\r\nZ3>")
+
+
 def test_secrets_that_overlap_are_hidden_together():
     declarations = "openjd_redacted_env: A=abcd\nopenjd_redacted_env: B=cdef\n"
     assert Printer().print(declarations, "<abcdef>").endswith("\n<********>\n")

@@ -17,7 +17,7 @@ class Secrets:
         self._whole_lines: set[str] = set()
 
     def learn(self, value: str) -> None:
-        lines = value.split("\n")
+        lines = re.split("[\r\n]", value)  # where the log ends a line
         self._whole_lines.update(filter(None, lines))
         stripped = (line.strip() for line in value.splitlines())
         forms = {value, value.strip(), lines[0], lines[-1]}

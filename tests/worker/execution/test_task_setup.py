@@ -63,3 +63,9 @@ def test_common_folder_does_not_shadow_another_application_and_odd_tags_make_var
     assert variables["SQI_APP_IN_HOUSE_FULL_VERSION"] == "2.1.7"
     assert variables["SQI_APP_BLENDER_VERSION"] == ""
     assert setup.note == "using blender (/usr/bin/blender), in-house 2.1.7 (/opt/tool)"
+
+
+def test_a_nul_in_a_name_is_left_out_of_the_tasks_variables():
+    assign = replace(ASSIGN, job_name="a\0b", job_owner="c\0", job_project="\0d")
+    variables = set_up_task(assign, WorkerProfile(name="w"), ()).task_variables
+    assert [variables[f"SQI_JOB_{it}"] for it in ("NAME", "OWNER", "PROJECT")] == ["ab", "c", "d"]

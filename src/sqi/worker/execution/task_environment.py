@@ -109,7 +109,8 @@ def task_variables_of(assign: Assign) -> dict[str, str]:
         variables[_WRITTEN_FRAMES] = assign.written_frames
     if assign.skipped_frames:
         variables[_SKIPPED_FRAMES] = assign.skipped_frames
-    return variables
+    # A name may hold a NUL, but no process can start with one in a variable.
+    return {name: value.replace("\0", "") for name, value in variables.items()}
 
 
 def _install_variables(tag: str, install: Install) -> dict[str, str]:

@@ -97,10 +97,15 @@ def drop_at_once(state, held):
         held_attempts.drop_held(state, held, held.started_at)
 
 
+def review_without_changes(state, now, review=lookahead.review):
+    state.newly_queued.clear()
+    review(state, now)
+
+
 HELD_MUTANTS = {
     "never withdrawn": (held_attempts, "SendWithdrawal", lambda at, _: effects.Send(at), "is held"),
     "freed unasked": (lookahead, "withdraw", drop_at_once, "twice at once|oversubscribed|running"),
-    "held through an edit": (lookahead, "stop_attempt", lambda *_: None, "outdated result"),
+    "held through an edit": (lookahead, "review", review_without_changes, "outdated parameters"),
     "held though stale": (revival, "stop_held", lambda *_: None, "outdated result"),
     "held against priority": (lookahead, "_in_the_way", lambda *_: (), "in the way"),
 }
@@ -167,7 +172,7 @@ FIRST_SEEDS = {
     "freed unasked": 46,
     "held through an edit": 46,
     "held though stale": 138,
-    "held against priority": 353,
+    "held against priority": 446,
 }
 
 

@@ -150,8 +150,8 @@ def test_it_is_taken_back_and_leaves_no_trace(bench, request_name):
 @pytest.mark.parametrize(
     ("request_name", "outcome"),
     [
-        *((it, "succeeded") for it in ("pause", "disable", "priority")),
-        *((it, "canceled") for it in ("cancel", "skip", "parameters", "frame dropped")),
+        *((it, "succeeded") for it in ("pause", "disable", "priority", "parameters")),
+        *((it, "canceled") for it in ("cancel", "skip", "frame dropped")),
     ],
 )
 def test_one_that_had_started_counts_only_if_its_result_is_still_wanted(

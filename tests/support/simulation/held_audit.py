@@ -20,14 +20,16 @@ class HeldAudit:
         for worker in state.workers.values():
             for held in (it for leader in worker.attempts.values() for it in leader.followers):
                 run = runs[held.id]
-                is_void = run.is_stale or held.revision != run.step.job.revision
-                assert held.stopping or not is_void, "a held task would give an outdated result"
+                assert held.stopping or not run.is_stale, (
+                    "a held task would give an outdated result"
+                )
                 if worker.connection and (held.id, worker.connection) not in self._recalls:
                     self._check_is_fit(state, held, run, worker, now)
 
     def _check_is_fit(self, state, held, run, worker, now):
         step, book = held.step, run.step.job
         assert not run.pictures & (run.step.canceled | run.step.done), "a task is held in vain"
+        assert held.revision == book.revision, "a task is held with outdated parameters"
         assert book.status == JobStatus.RUNNING, "a task is held for a job that is paused"
         is_early = book.awaited_ids or run.step.lacking_sources(run.pictures)
         assert not is_early, "a task is held too early"

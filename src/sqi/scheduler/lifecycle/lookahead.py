@@ -14,7 +14,6 @@ from sqi.scheduler import effects, events
 from sqi.scheduler.entities import Attempt, Step, Worker
 from sqi.scheduler.lifecycle.attempts import new_attempt
 from sqi.scheduler.lifecycle.held_attempts import held_on, is_wanted, withdraw
-from sqi.scheduler.lifecycle.tasks import stop_attempt
 from sqi.scheduler.placement.checks import first_task_for
 from sqi.scheduler.placement.index import dispatch_key
 from sqi.scheduler.placement.ordering import is_ranked_for_scouts, update_queue_position
@@ -35,12 +34,8 @@ def follow_request(state: SchedulerState, event: events.Event[object]) -> None:
     if isinstance(event, events.RecordSaved | events.RecordDeleted):
         _withdraw(state, (it for its in state.held_attempts.values() for it in its))
     elif isinstance(event, events.JobChanged) and (job := state.jobs.get(event.job_id)):
-        # It may now be a rival for workers or seats that it could not use before.
+        # So it loses its own held attempts, and is judged anew as a rival of the others.
         state.newly_queued.update(dict.fromkeys(job.steps))
-        for held in [it for step in job.steps for it in step.running.values() if it.is_held]:
-            if held.revision != job.revision:
-                stop_attempt(state, held, "the job was edited")
-            withdraw(state, held)
 
 
 def review(state: SchedulerState, now: float) -> None:
@@ -52,7 +47,7 @@ def review(state: SchedulerState, now: float) -> None:
         _withdraw(state, held_on(worker))
     rivals = [it for it in newly_queued if it.queued_rank is not None]
     for step, its_held in list(state.held_attempts.items()):
-        # A step is queued anew when its rank or its measured needs have changed.
+        # A step is queued anew when its job, its rank or its measured needs have changed.
         if step in newly_queued or not _may_be_held(step) or _spare_count(step) <= 0:
             _withdraw(state, its_held)
             continue

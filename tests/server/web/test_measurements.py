@@ -71,6 +71,14 @@ def test_tasks_that_ran_out_of_memory_at_different_sizes_have_one_cause(farm):
         assert "2 attempts, on oak" in pages.words(f"/jobs/{job_id}", "failures")
 
 
+def test_no_worker_is_said_to_fit_a_task_that_none_has_the_memory_for(farm):
+    job_id = farm.submit(job_template(python_step("pass")), retry_delay_seconds=0)
+    with ScriptedWorkers(farm) as workers:
+        finish(workers.join("oak"), Outcome.FAILED, is_out_of_memory=True)
+        told = farm.sqi("why", job_id, env={"SQI_SERVER_URL": farm.url}).stdout
+    assert "1 task waiting; 0 of 1 worker fit" in told
+
+
 def test_a_chart_has_a_bar_in_the_place_of_each_measured_frame():
     frames = [
         Frame("a", "1", "succeeded", seconds=8, cpu_seconds=0),

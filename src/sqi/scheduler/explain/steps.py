@@ -46,6 +46,14 @@ def fit_of_task(step: Step, task_index: int) -> Fit:
     return with_more_memory(step.requirements, retry.exhausted_memory_mb), step.job.choice
 
 
+def fit_of_waiting(state: SchedulerState, step: Step) -> Fit:
+    """The step's, or the least that would help if all that wait lack a worker with more memory."""
+    if not (step.retry_states and _is_stranded(state, step)):
+        return fit_of(step)
+    had_mb = min(stranded_tasks(state, step).values())
+    return with_more_memory(step.requirements, had_mb), step.job.choice
+
+
 def verdict_of(
     state: SchedulerState, step: Step, known: dict[Fit, Verdict] | None = None
 ) -> Verdict:

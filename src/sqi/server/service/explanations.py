@@ -19,7 +19,7 @@ from sqi.scheduler.explain.choice import allowed_workers, unknown_workers
 from sqi.scheduler.explain.demand import queued_demand, unmet_demand
 from sqi.scheduler.explain.names import queue_name
 from sqi.scheduler.explain.reasons import Origin, Reason
-from sqi.scheduler.explain.steps import explain_step, verdict_of
+from sqi.scheduler.explain.steps import explain_step, fit_of_waiting, verdict_of
 from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.placement.classes import available_workers
 from sqi.scheduler.placement.queues import serves
@@ -129,8 +129,10 @@ def _available_count(
 
 def _view_step(state: SchedulerState, step: Step) -> api.StepExplanation:
     reasons = explain_step(state, step, time.time())
-    verdict = verdict_of(state, step)
-    view = view_explanation(state, step.name, step.requirements, verdict, reasons, step.job.choice)
+    requirements, choice = fit_of_waiting(state, step)
+    view = view_explanation(
+        state, step.name, requirements, verdict_of(state, step), reasons, choice
+    )
     view.waiting_task_count = step.waiting_count + len(step.blocked)
     return view
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.cluster import Cluster, status_of
 from tests.support.farm import job_template, wait_until
 
 FRAME_COUNT, GATED_FRAME = 60, 30
@@ -87,3 +88,28 @@ def test_none_is_lost_or_run_twice_when_the_server_is_killed(farm):
     farm.server.wait()
     farm.start_server()
     job.check_each_ran_once()
+
+
+@pytest.mark.slow
+@pytest.mark.farm
+@pytest.mark.parametrize("ends_meanwhile", [True, False])
+def test_none_is_lost_or_run_twice_when_another_server_takes_over(
+    tmp_path, postgres, ends_meanwhile
+):
+    database_url = postgres.create_database()
+    with Cluster(tmp_path, database_url, 2) as cluster:
+        leader, follower = cluster.servers
+        for server in cluster.servers:
+            cluster.start(server)
+        follower.database_url = database_url
+        cluster.start_worker("worker")
+        job = GatedJob(follower)
+        leader.server.kill()
+        if ends_meanwhile:
+            job.open()
+        cluster.wait_for_leader([follower])
+        wait_until(lambda: status_of(follower, "/readyz") == 200, "the takeover")
+        wait_until(lambda: ends_meanwhile or not job.held_count(), "the held tasks to come back")
+        job.open()
+        job.check_each_ran_once()
+        assert "Traceback" not in follower.output("server") + leader.output("worker")

@@ -85,6 +85,13 @@ def test_tasks_skip_a_shim_for_python_and_the_application_gets_the_usual_path(ho
     assert (tmp_path / "python.calls").read_text() == "\n"  # for onEnter
 
 
+def test_a_variable_reaches_the_application_byte_for_byte(houdini):
+    value = os.fsdecode(b"caf\xc3\xa9, caf\xe9")  # the second is not UTF-8
+    with houdini() as session:
+        pid = process_of(session.run(1, {"SHOW": value}).log)
+        assert psutil.Process(pid).environ()["SHOW"] == value
+
+
 def test_the_parameter_gives_each_task_its_own_process(houdini):
     with houdini(KeepLoaded="false") as session:
         first, second = session.run(1), session.run(2)

@@ -180,7 +180,6 @@ class Task:
             restore()
 
     def _check_scene(self, is_first: bool) -> None:
-        say(f"Device: {self.device}")
         reads, problems = self.checks.run(self.frames)
         # Loading reads some of them, such as the textures of modifiers.
         self.stay.watch((scene_paths.as_opened(it["path"]) for it in reads), are_read=is_first)
@@ -193,7 +192,7 @@ class Task:
         if failures:
             say(*(f"Problem: [{kind}] {message}" for kind, message in failures))
             fail(self._summary(failures))
-        say("Checked the scene")
+        say(f"Device: {self.device}", "Checked the scene")
 
     def _change_warnings(self) -> list[tuple[str, str]]:
         submitted = self.values.get("SceneFingerprint")

@@ -1,37 +1,40 @@
 """A task of a preset that has a keeper. Usage: python -I -S ask_keeper.py Frames=FRAMES | stop
 
 The keeper does the work, and this passes on its output and exit status. It starts once for each
-frame, so it imports next to nothing. Without a keeper, it runs the launcher itself.
+frame, so it is short and imports next to nothing. Without a keeper, it runs the launcher itself.
 """
 
-import os
 import sys
 
-FOLDER = os.path.dirname(os.path.abspath(__file__))
+if sys.platform == "win32":
+    import os as system
+else:
+    import posix as system  # importing os would add a tenth to the cost
 
 
-def connect() -> "tuple[int, int] | None":
-    """Descriptors for the request and the replies, if the keeper is there."""
-    try:
-        if sys.platform == "win32":
-            with open(os.path.join(FOLDER, "address"), "rb") as file:
-                pipe = os.open(file.read(), os.O_RDWR | os.O_BINARY)
-            return pipe, pipe
-        replies = os.open(os.path.join(FOLDER, "replies"), os.O_RDONLY | os.O_NONBLOCK)
-        requests = os.open(os.path.join(FOLDER, "requests"), os.O_WRONLY | os.O_NONBLOCK)
-    except OSError:
-        return None
-    os.set_blocking(replies, True)
-    os.set_blocking(requests, True)
+def connect() -> "tuple[int, int]":
+    """Descriptors for the request and the replies. Fails unless the keeper is there."""
+    if sys.platform == "win32":
+        with open("sqi-keeper/address", "rb") as file:
+            pipe = system.open(file.read(), system.O_RDWR | system.O_BINARY)
+        return pipe, pipe
+    replies = system.open("sqi-keeper/replies", system.O_RDONLY | system.O_NONBLOCK)
+    requests = system.open("sqi-keeper/requests", system.O_WRONLY | system.O_NONBLOCK)
+    system.set_blocking(replies, True)
+    system.set_blocking(requests, True)
     return requests, replies
 
 
-def send(descriptor: int, words: "list[str]") -> None:
+def send(descriptor: int, argument: str) -> None:
     """The descriptor stays open: that is how the keeper knows that the task still runs."""
-    body = "\0".join(words).encode("utf-8", "surrogatepass")
+    variables = [word for item in system.environ.items() for word in item]
+    if sys.platform == "win32":
+        body = "\0".join([argument, *variables]).encode("utf-8", "surrogatepass")
+    else:
+        body = b"\0".join([argument.encode(), *variables])
     data = len(body).to_bytes(4, "big") + body
     while data:
-        data = data[os.write(descriptor, data) :]
+        data = data[system.write(descriptor, data) :]
 
 
 def relay(descriptor: int) -> int:
@@ -49,29 +52,21 @@ def relay(descriptor: int) -> int:
     return 1
 
 
-def launch(argument: str) -> None:
-    import json
-    import runpy
-
-    with open(os.path.join(FOLDER, "command.json"), encoding="ascii") as file:
-        sys.argv = [*json.load(file), argument]
-    runpy.run_path(sys.argv[0], run_name="__main__")
-
-
 def main(argument: str) -> None:
-    if "PATH" in os.environ:  # the keeper has put a folder there only for starting this script
-        own = os.path.join(FOLDER, "bin") + os.pathsep
-        os.environ["PATH"] = os.environ["PATH"].replace(own, "", 1)
-    channel = connect()
-    if channel is None:
-        if argument != "stop":
-            launch(argument)
-        return
-    send(channel[0], [argument, *(word for item in os.environ.items() for word in item)])
-    if argument != "stop":
-        os._exit(relay(channel[1]))  # Python's own shutdown would add a tenth to the cost
-    while os.read(channel[1], 65536):
+    try:
+        requests, replies = connect()
+    except OSError:
         pass
+    else:
+        send(requests, argument)
+        if argument != "stop":
+            system._exit(relay(replies))  # Python's own shutdown would add a tenth
+        while system.read(replies, 65536):
+            pass
+    if argument != "stop":
+        import runpy
+
+        runpy.run_path("sqi-keeper/keeper.py")["run_alone"](argument)
 
 
 if __name__ == "__main__":

@@ -20,11 +20,12 @@ import traceback
 from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, MutableMapping
 
     from sqi.integrations.launch import LineParser, Task
 
 FOLDER = "sqi-keeper"
+PYTHON_FOLDER = os.path.abspath(os.path.join(FOLDER, "bin"))
 EXIT_GRACE_S = 10  # for an idle application to remove its files and give back its licence
 REQUEST_WAIT_S = 5
 # Printed by stay_loaded.py.
@@ -195,7 +196,7 @@ class Keeper:
         buffer = io.BufferedWriter(self._replies, 65536)
         sys.stdout = sys.stderr = io.TextIOWrapper(buffer, "utf-8", "backslashreplace")
         for request in self._channel.requests():
-            argument, *words = request.decode("utf-8", "surrogatepass").split("\0")
+            argument, *words = os.fsdecode(request).split("\0")
             if self._is_busy:  # the task was canceled, or ran out of time
                 break
             if argument == "stop":
@@ -208,6 +209,7 @@ class Keeper:
         self._end()
 
     def _set_variables(self, variables: "dict[str, str]") -> None:
+        restore_path(variables)
         for name in self._variables.keys() - variables.keys():
             del os.environ[name]
         for name, value in variables.items() - self._variables.items():
@@ -240,23 +242,37 @@ class Keeper:
 
 def put_python_first() -> None:
     """The PATH's `python` may be a shim, as pyenv's is, that takes longer than a short frame."""
-    folder = os.path.abspath(os.path.join(FOLDER, "bin"))
-    if sys.platform == "win32" or os.pathsep in folder or not os.environ.get("PATH"):
+    if sys.platform == "win32" or os.pathsep in PYTHON_FOLDER or not os.environ.get("PATH"):
         return
-    link = os.path.join(folder, "python")
+    link = os.path.join(PYTHON_FOLDER, "python")
     with contextlib.suppress(OSError, UnicodeError, subprocess.CalledProcessError):
-        os.mkdir(folder)
+        os.mkdir(PYTHON_FOLDER)
         os.symlink(os.path.realpath(sys.executable), link)
         # It must not need variables that the shim sets.
         subprocess.run([link, "-I", "-S", "-c", ""], env={}, stderr=subprocess.DEVNULL, check=True)
-        line = f"openjd_env: PATH={folder}{os.pathsep}{os.environ['PATH']}\n"
+        line = f"openjd_env: PATH={PYTHON_FOLDER}{os.pathsep}{os.environ['PATH']}\n"
         sys.stdout.buffer.write(line.encode("utf-8"))
+
+
+def restore_path(variables: "MutableMapping[str, str]") -> None:
+    """Undo `put_python_first`, which is only for starting ask_keeper.py."""
+    if "PATH" in variables:
+        variables["PATH"] = variables["PATH"].replace(PYTHON_FOLDER + os.pathsep, "", 1)
+
+
+def run_alone(argument: str) -> None:
+    """Run a task in this process, since no keeper has answered it."""
+    restore_path(os.environ)
+    with open(os.path.join(FOLDER, "command.json"), encoding="ascii") as file:
+        sys.argv = [*json.load(file), argument]
+    runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 def start(client: str, *command: str) -> None:
     os.mkdir(FOLDER, 0o700)
-    with open(client, "rb") as source, open(os.path.join(FOLDER, "ask_keeper.py"), "wb") as copy:
-        copy.write(source.read())
+    for path, name in ((client, "ask_keeper.py"), (__file__, "keeper.py")):
+        with open(path, "rb") as source, open(os.path.join(FOLDER, name), "wb") as copy:
+            copy.write(source.read())
     with open(os.path.join(FOLDER, "command.json"), "w", encoding="ascii") as file:
         json.dump(command, file)
     if "KeepLoaded=false" in command:

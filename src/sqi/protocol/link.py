@@ -224,6 +224,7 @@ class Acknowledge(Message, frozen=True):
     """The result is committed, or is of no use. Either way the worker may forget the attempt."""
 
     attempt_id: str
+    was_last: bool = False  # of its step, so its session need not wait for another task
 
 
 WorkerMessage = (

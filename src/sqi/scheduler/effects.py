@@ -201,6 +201,7 @@ class SendSessionEnd(Send, frozen=True):
 
 class SendAcknowledgement(Send, frozen=True):
     attempt_id: str
+    was_last: bool = False  # of its step
 
 
 Change = (

@@ -106,6 +106,8 @@ class Attempts:
                 self._receive(message)
             case Acknowledge() if attempt:
                 self._on_acknowledged(attempt)
+                if message.was_last:
+                    self._supervisor.end_session(attempt.id)
             case Withdraw() if attempt is None:
                 self._link.send(Finished(message.attempt_id, Outcome.RETURNED, was_only_held=True))
             case Withdraw() if attempt:

@@ -140,8 +140,9 @@ def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: floa
         state.started_attempts.pop(attempt, None)
         state.effects.append(effects.SendSessionEnd(event.connection, attempt.id))
         return
+    was_last = attempt is not None and attempt.step.unended_count <= attempt.task_count
     # Workers resend until acknowledged, so a stale report needs its answer too.
-    state.effects.append(effects.SendAcknowledgement(event.connection, event.attempt_id))
+    state.effects.append(effects.SendAcknowledgement(event.connection, event.attempt_id, was_last))
     if attempt and event.was_only_held:
         _take_back_start(state, attempt, now)
     elif attempt:

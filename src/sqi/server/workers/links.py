@@ -266,7 +266,7 @@ class Links:
     def _message_for(self, effect: effects.Send, link: Link) -> wire.ServerMessage | None:
         match effect:
             case effects.SendAcknowledgement():
-                return wire.Acknowledge(effect.attempt_id)
+                return wire.Acknowledge(effect.attempt_id, effect.was_last)
             case effects.SendWithdrawal():
                 return wire.Withdraw(effect.attempt_id)
             case effects.SendSessionEnd():

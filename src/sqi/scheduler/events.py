@@ -32,7 +32,9 @@ class Tick(Event[None], frozen=True):
     """Changes nothing itself. It is answered once a batch has run."""
 
 
-class JobSubmitted(Event[None], frozen=True):
+class JobSubmitted(Event[bool], frozen=True):
+    """Answers whether the job is new, and not a repeat."""
+
     job: Job
     content: JobContent
     copy_of: str | None = None  # the job that it is a resubmission of

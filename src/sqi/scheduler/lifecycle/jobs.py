@@ -64,11 +64,11 @@ def admit_job(state: SchedulerState, job: Job, now: float) -> None:
         state.ended_jobs[job] = None
 
 
-def on_job_submitted(state: SchedulerState, event: events.JobSubmitted, now: float) -> None:
+def on_job_submitted(state: SchedulerState, event: events.JobSubmitted, now: float) -> bool:
     job = event.job
     if earlier := state.jobs.get(job.id):
         check_is_repeat(earlier, job.request_digest)
-        return
+        return False
     if job.id in state.deleted_job_ids:
         raise ConflictError(
             "the job with this Idempotency-Key has just been deleted; use a new key"
@@ -92,6 +92,7 @@ def on_job_submitted(state: SchedulerState, event: events.JobSubmitted, now: flo
     _record_submission(state, job, event.copy_of, now)
     admit_job(state, job, now)
     update_status(state, job, job.steps, now)
+    return True
 
 
 def _record_submission(state: SchedulerState, job: Job, copy_of: str | None, now: float) -> None:

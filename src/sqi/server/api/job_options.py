@@ -1,10 +1,10 @@
 """Job options as the REST API takes them: flat, in a query or a body."""
 
-from inspect import Parameter, Signature
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
-from fastapi import Depends, Query
-from pydantic import Field, StrictInt, create_model
+from fastapi import Depends, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import Field, StrictInt, ValidationError, create_model
 
 from sqi.model.job_options import MAX_LIST_ITEMS, OPTIONS, JobOptions, Option
 from sqi.protocol.api import LARGEST_INTEGER, LONGEST_NAME
@@ -33,22 +33,35 @@ def _body_type(option: Option) -> Any:
     return StrictInt | option.annotation if option.read else option.annotation | None
 
 
-async def _read_query(**values: Any) -> JobOptions:
-    return JobOptions.from_fields(values)
-
-
-# FastAPI learns a dependency's query parameters from its signature.
-_read_query.__signature__ = Signature(  # type: ignore[attr-defined]
-    [
-        Parameter(
-            it.name,
-            Parameter.KEYWORD_ONLY,
-            default=it.default,
-            annotation=Annotated[it.annotation, Query(**_rules(it))],
-        )
-        for it in OPTIONS
-    ]
+_QueryOptions: Any = create_model(
+    "QueryOptions",
+    **cast(Any, {it.name: (it.annotation, Field(it.default, **_rules(it))) for it in OPTIONS}),
 )
+
+
+async def _read_query(request: Request) -> JobOptions:
+    """As parameters of FastAPI's, the options that are absent would cost half a millisecond."""
+    query = request.query_params
+    given = {
+        it.name: query.getlist(it.name) if it.kind is tuple else query[it.name]
+        for it in OPTIONS
+        if it.name in query
+    }
+    try:
+        return JobOptions.from_fields(dict(_QueryOptions.model_validate(given)))
+    except ValidationError as error:
+        faults = [it | {"loc": ("query", *it["loc"])} for it in error.errors()]
+        raise RequestValidationError(faults) from None
+
+
+# For the `openapi_extra` of a route that takes OptionsInQuery.
+TAKES_OPTIONS = {
+    "parameters": [
+        {"name": name, "in": "query", "required": False, "schema": schema}
+        | {"description": schema["description"]}
+        for name, schema in _QueryOptions.model_json_schema()["properties"].items()
+    ]
+}
 OptionsInQuery = Annotated[JobOptions, Depends(_read_query)]
 
 _AllOptions: Any = create_model("AllOptions", **_body_fields())

@@ -12,7 +12,7 @@ from sqi.model.plan import TemplateText
 from sqi.protocol import api
 from sqi.server.api.dependencies import IdempotencyKey, JobName, JobWriter, Name, allowed_to
 from sqi.server.api.description import REFUSES_TEMPLATES, TAKES_A_SUBMISSION
-from sqi.server.api.job_options import OptionsInQuery, Paused
+from sqi.server.api.job_options import TAKES_OPTIONS, OptionsInQuery, Paused
 from sqi.server.api.scenes import Movie
 from sqi.server.http.bodies import (
     MAX_TEMPLATE_BYTES,
@@ -27,6 +27,7 @@ from sqi.server.service.submitting import checks, scenes
 from sqi.server.service.submitting.submission import Submission
 
 _PARAMETER_PREFIX = "param."
+_INPUTS = TAKES_A_SUBMISSION | TAKES_OPTIONS
 
 Patterns = Annotated[tuple[str, ...], Query(description="RE2, searched in each line of a log")]
 
@@ -72,7 +73,7 @@ async def _read_submission(
 Submitted = Annotated[Submission, Depends(_read_submission)]
 
 
-@router.post("", status_code=201, openapi_extra=TAKES_A_SUBMISSION)
+@router.post("", status_code=201, openapi_extra=_INPUTS)
 async def submit(
     backend: BackendDep,
     caller: JobWriter,
@@ -101,7 +102,7 @@ async def submit(
     return await scenes.submit(backend, caller, wanted)
 
 
-@router.post("/check", response_model=api.Explanation, openapi_extra=TAKES_A_SUBMISSION)
+@router.post("/check", response_model=api.Explanation, openapi_extra=_INPUTS)
 async def check(backend: BackendDep, submitted: Submitted, options: OptionsInQuery) -> Response:
     """Takes what a submission takes, stores nothing, and says which workers could run it."""
     wanted = scenes.without_reading(replace(submitted, options=options))

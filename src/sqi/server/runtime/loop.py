@@ -183,10 +183,11 @@ class SchedulerLoop:
                 warnings = await self._in_writer(commit, self._database, changes)
                 self.note_commit_time(time.perf_counter() - began_s)
                 effects += _take_warnings(warnings)
-            for request in batch:
-                _answer(request, request.outcome)
+            # First, so that a worker gets its task before the submitter's answer is built.
             for listener in self.listeners:
                 await listener.committed(effects)
+            for request in batch:
+                _answer(request, request.outcome)
             self._wake_at(machine.next_timer_at(state))
         except Exception as error:
             self._discard(error, batch)

@@ -48,12 +48,18 @@ async def view_jobs(backend: Backend, job_ids: list[str]) -> list[api.Job]:
     return await backend.view_jobs(job_ids, partial(_summary, known=_Known()))
 
 
-async def get_job(backend: Backend, job_id: str) -> api.JobDetail:
+async def get_job(
+    backend: Backend, job_id: str, parameters: dict[str, str] | None = None
+) -> api.JobDetail:
+    """A caller that has just stored the job gives its parameters, which spares a query."""
+
     def view(state: SchedulerState, job: Job) -> tuple[api.JobDetail, list[IndexSet]]:
         return _detail(state, job), [step.failed.copy() for step in job.steps]
 
     detail, failed_by_step = await backend.view_job(job_id, view)
-    detail.parameters = await backend.query(load_job_parameters, job_id)
+    if parameters is None:
+        parameters = await backend.query(load_job_parameters, job_id)
+    detail.parameters = parameters
     if detail.scout:
         detail.scouting = await scouting_of(backend, job_id)
     if detail.task_counts.failed:

@@ -46,7 +46,8 @@ async def submit_job(
         steps = tuple(StepContent(step.tasks, step.plan) for step in prepared.steps)
         content = JobContent(fitted.template, dict(prepared.parameters), steps, fitted.inputs())
         try:
-            await backend.loop.ask(JobSubmitted(job, content, copy_of=request.copy_of))
+            if await backend.loop.ask(JobSubmitted(job, content, copy_of=request.copy_of)):
+                return await get_job(backend, job_id, content.parameters)
         except InputError:
             if not await is_repeat(backend, job_id, request):
                 raise

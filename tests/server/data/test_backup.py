@@ -30,7 +30,7 @@ def back_up(farm, *arguments, expect=0):
 
 def test_backup_of_a_busy_farm_is_restored_under_its_old_workers(farm):
     farm.start_worker("old")
-    done_id = farm.submit(job_template(python_step("print('done')", amounts=SMALL)))
+    done_id = farm.submit(job_template(python_step("print('done')", amounts=SMALL)), project="done")
     spanning, forgotten = GatedTask(farm, "spanning"), GatedTask(farm, "forgotten")
     done = farm.wait_for_job(done_id)
     submitted = [farm.submit(WAITING)]
@@ -63,7 +63,9 @@ def test_backup_of_a_busy_farm_is_restored_under_its_old_workers(farm):
     assert farm.get(f"/jobs/{done_id}") == done
     history = farm.get(f"/jobs/{done_id}/history")["items"]
     assert [it["action"] for it in history] == ["submitted", "completed"]
-    assert farm.get("/usage")["total"]["attempts"] == 1, "only that job had ended at the backup"
+    # By project, since the workers may be back by now, which ends the forgotten attempt.
+    usage = farm.get("/usage", by="project")["items"]
+    assert [it["attempts"] for it in usage if it["project"] == "done"] == [1]
     assert farm.log(farm.tasks(done_id)[0]["id"]) == "done\n"
     restored = {job["id"] for job in farm.get("/jobs", limit=1000)["items"]}
     restored -= {done_id, spanning.job_id, forgotten.job_id}

@@ -13,6 +13,7 @@ _GOOD_TEXT_BY_NAME = {
     "frames": "5",
     "param.Frames": "1-2",
     "q": "shot",
+    "tasks_per_worker": "2",
     "owner": "admin",
 }
 _GOOD_TEXT_BY_NAME |= {"add_frames": "41", "only": "shot-*", "subject": "shot", "actor": "admin"}

@@ -1,10 +1,12 @@
 """A browser tab that notes what must never happen in it, and jobs for it to show."""
 
 from contextlib import contextmanager
+from functools import partial
 
 from playwright.sync_api import expect
 
 from tests.support.farm import TIMEOUT_S, job_template, python_step
+from tests.support.web.browsers import is_firefox
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 
@@ -31,6 +33,14 @@ class Tab:
         page.on("pageerror", lambda error: self._faults.append(str(error)))
         page.on("request", lambda request: self._requests.append(request.url))
         page.on("dialog", self._refuse)
+        if is_firefox(page):
+            page.goto = partial(self._go_once_loaded, page, page.goto)
+
+    def _go_once_loaded(self, page, goto, *arguments, **options):
+        """A click does not wait for its page there, and `goto` may fail while that one loads."""
+        if page.url.startswith(self._farm_url):
+            page.wait_for_load_state()
+        return goto(*arguments, **options)
 
     def _count_load(self, _page):
         self.load_count += 1

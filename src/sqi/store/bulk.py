@@ -1,7 +1,7 @@
 """Running one statement for many rows.
 
 SQLAlchemy's own way converts each row apart, which took a quarter of a busy server's time. These
-statements are the same SQL in both databases, so they are written out for the driver.
+statements are written out for the driver instead.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
+import msgspec
 import sqlalchemy as sa
 
 Row = dict[str, Any]  # by column name
+Values = list[Any]  # in the order of a statement's parameters
 Value = TypeVar("Value")
 
 _PLACEHOLDERS = {"qmark": "?", "pyformat": "%s"}
@@ -24,12 +26,24 @@ class Statement:
     table: sa.Table
     sql: str  # with ? for each parameter
     parameters: tuple[str, ...]  # the column of each
+    json_sql: str = ""  # for PostgreSQL: the same for all rows, which are one parameter
 
 
 @cache
 def insertion(table: sa.Table, names: tuple[str, ...]) -> Statement:
     columns, values = ", ".join(f'"{name}"' for name in names), ", ".join("?" * len(names))
     return Statement(table, f'INSERT INTO "{table.name}" ({columns}) VALUES ({values})', names)
+
+
+def busy_insertion(table: sa.Table, names: tuple[str, ...], on_conflict: str = "") -> Statement:
+    """For a table that gets a row for each task. PostgreSQL takes them as one JSON array.
+
+    JSON holds no bytes and no infinity, and two rows of one call may not conflict with each other.
+    """
+    columns = ", ".join(f'"{name}"' for name in names)
+    source = f'SELECT {columns} FROM json_populate_recordset(NULL::"{table.name}", %s)'
+    json_sql = f'INSERT INTO "{table.name}" ({columns}) {source} {on_conflict}'
+    return Statement(table, f"{insertion(table, names).sql} {on_conflict}", names, json_sql)
 
 
 @cache
@@ -45,15 +59,22 @@ def deletion(table: sa.Table, key: tuple[str, ...], condition: str = "") -> Stat
 
 
 def execute_many(connection: sa.Connection, statement: Statement, rows: list[Row]) -> None:
-    """Raises the driver's own errors, which `Database` reports like SQLAlchemy's."""
-    dialect, names, converters = connection.dialect, statement.parameters, _converters(statement)
-    converted = [[row[name] for name in names] for row in rows]
-    for values in converted:
-        for position, convert in converters:
+    names = statement.parameters
+    execute_values(connection, statement, [[row[name] for name in names] for row in rows])
+
+
+def execute_values(connection: sa.Connection, statement: Statement, rows: list[Values]) -> None:
+    """Converts `rows` in place. Raises the driver's own errors, which `Database` reports."""
+    dialect = connection.dialect
+    for position, convert in _converters(statement):
+        for values in rows:
             values[position] = convert(values[position], dialect)
-    sql = statement.sql.replace("?", _PLACEHOLDERS[dialect.paramstyle])
     with closing(connection.connection.cursor()) as cursor:
-        cursor.executemany(sql, converted)
+        if statement.json_sql and dialect.name == "postgresql":
+            objects = [dict(zip(statement.parameters, values, strict=True)) for values in rows]
+            cursor.execute(statement.json_sql, [msgspec.json.encode(objects).decode()])
+        else:
+            cursor.executemany(statement.sql.replace("?", _PLACEHOLDERS[dialect.paramstyle]), rows)
 
 
 @cache

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import chain
+from operator import attrgetter
 from typing import Any, Final, get_origin, get_type_hints
 
 import sqlalchemy as sa
@@ -15,13 +16,14 @@ from sqi.model.job_warnings import JobWarning
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Job, Step
 from sqi.store import bulk, schema
-from sqi.store.bulk import Row, Statement, execute_many
+from sqi.store.bulk import Row, Statement, Values, execute_values
 from sqi.store.database import Database
 from sqi.store.reports import write_reports
 from sqi.store.revisions import write_revisions
 from sqi.store.usage.totals import write_usage
 
-Writes = Iterable[tuple[Statement, Row]]
+Writes = Iterable[tuple[Statement, Values]]
+Reader = Callable[[Any], Iterable[object]]  # of some fields of an object
 
 # A revoked one stays, or its worker would take it for unknown and enrol again.
 _UNREVOKED_CREDENTIAL_DELETION = bulk.deletion(schema.tokens, ("id",), "revoked_at IS NULL")
@@ -56,11 +58,11 @@ def commit(
 
 
 def _write(connection: sa.Connection, writes: Iterable[Writes]) -> None:
-    rows_by_statement: dict[Statement, list[Row]] = defaultdict(list)
+    rows_by_statement: dict[Statement, list[Values]] = defaultdict(list)
     for statement, row in chain.from_iterable(writes):
         rows_by_statement[statement].append(row)
     for statement, rows in rows_by_statement.items():
-        execute_many(connection, statement, rows)
+        execute_values(connection, statement, rows)
 
 
 def _insert_job(change: effects.InsertJob) -> Writes:
@@ -108,7 +110,7 @@ def _save_attempt(change: effects.SaveAttempt) -> Writes:
 def _start_held_attempt(change: effects.StartHeldAttempt) -> Writes:
     attempt = change.attempt
     if attempt.outcome is None:  # else its end is saved with this batch too
-        yield _HELD_START, {"id": attempt.id, "follows_id": None, "started_at": attempt.started_at}
+        yield _HELD_START, [None, attempt.started_at, attempt.id]
 
 
 def _delete_attempt(change: effects.DeleteAttempt) -> Writes:
@@ -120,7 +122,7 @@ def _save_worker(change: effects.SaveWorker) -> Writes:
     if not change.worker.is_deleted:
         yield _insert(schema.workers, change.worker)
     elif change.worker.profile.is_short_lived:
-        yield _UNREVOKED_CREDENTIAL_DELETION, {"id": change.worker.id}
+        yield _UNREVOKED_CREDENTIAL_DELETION, [change.worker.id]
 
 
 def _save_record(change: effects.SaveRecord) -> Writes:
@@ -170,31 +172,41 @@ def _option_values(job: Job) -> Row:
     return {column: getattr(job.options, name) for name, column in schema.OPTION_COLUMNS.items()}
 
 
-def _insert(table: sa.Table, source: object, **given: object) -> tuple[Statement, Row]:
+def _insert(table: sa.Table, source: object, **given: object) -> tuple[Statement, Values]:
     """Each column that is not given comes from the source's field of the same name."""
-    names = _columns_besides(table, "sequence", *given)
-    row = {name: getattr(source, name) for name in names} | given
-    return bulk.insertion(table, tuple(row)), row
+    statement, read = _insertion(table, *given)
+    return statement, [*read(source), *given.values()]
 
 
-def _update(table: sa.Table, source: object, key: Row, **given: object) -> tuple[Statement, Row]:
+def _update(table: sa.Table, source: object, key: Row, **given: object) -> tuple[Statement, Values]:
     """Writes every stored field that can have changed."""
     kind: type = type(source)
-    row = {name: getattr(source, name) for name in _changeable_columns(table, kind)} | given
-    return bulk.update(table, tuple(row), tuple(key)), row | key
+    statement, read = _change(table, kind, tuple(given), tuple(key))
+    return statement, [*read(source), *given.values(), *key.values()]
 
 
-def _delete(table: sa.Table, **key: object) -> tuple[Statement, Row]:
-    return bulk.deletion(table, tuple(key)), key
-
-
-@cache
-def _columns_besides(table: sa.Table, *left_out: str) -> list[str]:
-    return [column.name for column in table.c if column.name not in left_out]
+def _delete(table: sa.Table, **key: object) -> tuple[Statement, Values]:
+    return bulk.deletion(table, tuple(key)), [*key.values()]
 
 
 @cache
-def _changeable_columns(table: sa.Table, kind: type) -> list[str]:
-    """The columns whose fields are not `Final`. Leaving the others out spares their indexes."""
-    hints = get_type_hints(kind)
-    return [name for name in hints if name in table.c and get_origin(hints[name]) is not Final]
+def _insertion(table: sa.Table, *given: str) -> tuple[Statement, Reader]:
+    names = [column.name for column in table.c if column.name not in ("sequence", *given)]
+    make = bulk.busy_insertion if table is schema.attempts else bulk.insertion
+    return make(table, (*names, *given)), _reader(names)
+
+
+@cache
+def _change(
+    table: sa.Table, kind: type, given: tuple[str, ...], key: tuple[str, ...]
+) -> tuple[Statement, Reader]:
+    """Leaves out the columns whose fields are `Final`, which spares their indexes."""
+    changeable = (name for name, it in get_type_hints(kind).items() if get_origin(it) is not Final)
+    names = [name for name in changeable if name in table.c and name not in given]
+    return bulk.update(table, (*names, *given), key), _reader(names)
+
+
+def _reader(names: list[str]) -> Reader:
+    if len(names) > 1:  # only then does attrgetter give a tuple
+        return attrgetter(*names)
+    return lambda source: [getattr(source, name) for name in names]

@@ -27,11 +27,11 @@ class Level(IntEnum):
 
 KEY = ("level", "day", "second", "names_hash")
 _COLUMNS = (*KEY, *UsageNames._fields, *USAGE_FIGURES)
-_ADDITION = bulk.Statement(
+_ADDITION = bulk.busy_insertion(
     usage_totals,
-    f"{bulk.insertion(usage_totals, _COLUMNS).sql} ON CONFLICT ({', '.join(KEY)}) DO UPDATE SET "
-    + ", ".join(f"{it} = usage_totals.{it} + excluded.{it}" for it in USAGE_FIGURES),
     _COLUMNS,
+    f"ON CONFLICT ({', '.join(KEY)}) DO UPDATE SET "
+    + ", ".join(f"{it} = usage_totals.{it} + excluded.{it}" for it in USAGE_FIGURES),
 )
 
 
@@ -48,11 +48,11 @@ class Tally:
 
     def write(self, connection: sa.Connection) -> None:
         rows = [
-            dict(zip(_COLUMNS, (int(level), *place, _hash(names), *names, *figures), strict=True))
+            [int(level), *place, _hash(names), *names, *figures]
             for (level, place, names), figures in self._sums.items()
         ]
         if rows:
-            bulk.execute_many(connection, _ADDITION, rows)
+            bulk.execute_values(connection, _ADDITION, rows)
 
 
 def write_usage(connection: sa.Connection, changes: Iterable[CountUsage]) -> None:

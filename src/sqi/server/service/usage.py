@@ -44,14 +44,18 @@ async def get_top_usage(
 
 
 def make_report(database: Database, query: UsageQuery) -> UsageReport:
-    groups = sum_usage(database, query)
+    items, totals = [], dict.fromkeys(USAGE_FIGURES, 0.0)
+    for sums in sum_usage(database, query):
+        items.append(_row(sums, query.keys))
+        for name in USAGE_FIGURES:
+            totals[name] += sums[name]
     return UsageReport(
         since=_local(query.since),
         until=_local(query.until),
         time_zone=time.localtime().tm_zone,
         by=list(query.keys),
-        items=[_row(it, query.keys) for it in groups],
-        total=_row({name: sum(it[name] for it in groups) for name in USAGE_FIGURES}, ()),
+        items=items,
+        total=_row(totals, ()),
     )
 
 

@@ -1,5 +1,6 @@
 """Reading the usage totals."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,8 +16,11 @@ from sqi.store.usage.totals import Level
 _LEAST_FIGURE = 1e-6  # less is what rounding has left of an attempt that was taken back
 
 
-def sum_usage(database: Database, query: UsageQuery) -> list[dict[str, Any]]:
-    """The keys and the figures of each group: by day, and then the most reserved first."""
+def sum_usage(database: Database, query: UsageQuery) -> Iterator[dict[str, Any]]:
+    """The keys and the figures of each group: by day, and then the most reserved first.
+
+    One at a time, because freeing a long list of them would keep the event loop waiting.
+    """
     columns = usage_totals.c
     is_in_time = []
     if query.since is not None:
@@ -37,13 +41,13 @@ def sum_usage(database: Database, query: UsageQuery) -> list[dict[str, Any]]:
         days = [rows.c.day] if "day" in query.keys else []
         ordered = groups.order_by(*days, reserved_ms.desc(), *keys).limit(MOST_ROWS + 1)
         names = (*query.keys, *USAGE_FIGURES)
-        found = [dict(zip(names, row, strict=True)) for row in connection.execute(ordered)]
-    if len(found) > MOST_ROWS:
-        raise BadRequestError(
-            f"the report would have more than {MOST_ROWS:,} rows; "
-            "group it by fewer keys, or choose a shorter time"
-        )
-    return found
+        for count, row in enumerate(connection.execute(ordered), 1):
+            if count > MOST_ROWS:
+                raise BadRequestError(
+                    f"the report would have more than {MOST_ROWS:,} rows; "
+                    "group it by fewer keys, or choose a shorter time"
+                )
+            yield dict(zip(names, row, strict=True))
 
 
 def _sources(connection: sa.Connection, query: UsageQuery) -> list[sa.ColumnElement[bool]]:

@@ -58,12 +58,12 @@ def measure():
         kept > 0.9,
     )
 
-    yield from _rows_of_hard_queues()
-
     with Postgres() as postgres, _busy_farm(100, database_url=postgres.create_database()) as busy:
         runs = [(xargs_rate(), measure_pace(*busy).rate) for _ in range(RUN_COUNT)]
     rate, times = (statistics.median(it) for it in zip(*((b, b / a) for a, b in runs), strict=True))
     yield Row("The same on PostgreSQL", f"{rate:,.0f} a second, {times:.1f} times xargs", "", None)
+
+    yield from _rows_of_hard_queues()
 
 
 def _rows_of_hard_queues():

@@ -14,6 +14,7 @@ from sqi.capabilities.native import isolation
 from sqi.capabilities.probes import gpu_macos, gpu_windows
 from sqi.capabilities.probes.gpu import probe_gpus
 from sqi.capabilities.real_host import RealHost
+from tests.support.farm import wait_until
 from tests.support.hosts.gpus import (
     RunningImage,
     add_nvidia_entries,
@@ -128,7 +129,7 @@ def test_a_hung_driver_costs_one_deadline_and_leaves_nothing_behind(nvml, starts
         assert found.value == ()
         assert "no answer within 3 s" in found.problem
     (child,) = starts()
-    assert not psutil.pid_exists(child) or psutil.Process(child).wait(30) is not None
+    wait_until(lambda: not psutil.pid_exists(child), "the child to be reaped")
     assert threading.active_count() <= threads
 
 

@@ -58,13 +58,13 @@ class GatedTask:
         (self.folder / "open").touch()
 
     def living(self, run=0):
-        return [pid for pid in self.runs[run] if _is_living(pid)]
+        return [pid for pid in self.runs[run] if is_living(pid)]
 
     def wait_until_dead(self, run=0, **timeout):
         wait_until(lambda: not self.living(run), "the task's processes to end", **timeout)
 
 
-def _is_living(pid):
+def is_living(pid):
     try:
         return is_alive(psutil.Process(pid))
     except psutil.NoSuchProcess:

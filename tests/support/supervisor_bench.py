@@ -4,17 +4,16 @@ import asyncio
 import json
 import time
 
-import psutil
 from msgspec.structs import replace
 
 from sqi.model.matching.capacity import Allotment
 from sqi.model.profile import WorkerProfile
 from sqi.protocol.link import Assign
 from sqi.templates.prepare import prepare_job
-from sqi.worker.execution.processes import is_alive
 from sqi.worker.execution.supervisor import Supervisor
 from sqi.worker.execution.task_environment import set_up_task
 from tests.support.farm import TIMEOUT_S, job_template
+from tests.support.gates import is_living
 
 
 def shell_step(script, name="Work", **action):
@@ -31,7 +30,7 @@ def environment(name, enter="true", leave="true"):
 
 
 def living(pids):
-    return [pid for pid in pids if psutil.pid_exists(pid) and is_alive(psutil.Process(pid))]
+    return [pid for pid in pids if is_living(pid)]
 
 
 def assignment(attempt_id, step, task_parameters=None, *, cpu_count=3, fail=(), retry=(), **job):

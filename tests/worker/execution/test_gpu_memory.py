@@ -104,7 +104,8 @@ def test_a_broken_driver_costs_the_figure_and_is_left_alone(fault, tmp_path, mon
     wait_until(lambda: not is_watching(), "the watcher to give up")
     assert meter.end(1, RESULT) == RESULT
     assert "NVML does not answer" in caplog.text
-    assert not [it for it in psutil.Process().children() if "nvml_watcher" in str(it.cmdline())]
+    processes = (it.info for it in psutil.process_iter(["ppid", "cmdline"]))
+    assert "nvml_watcher" not in str([it for it in processes if it["ppid"] == os.getpid()])
 
     meter.begin(1, with_gpu())
     assert not is_watching()

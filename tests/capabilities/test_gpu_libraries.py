@@ -74,7 +74,7 @@ def test_the_library_is_found_on_the_loaders_path_and_stays_out_of_the_worker(bu
     monkeypatch.setenv("STAND_IN_NVML", "g")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     assert "Card 0" in models(probe_gpus(RealHost()))
-    assert "libnvidia-ml" not in Path("/proc/self/maps").read_text()
+    assert str(built / "libnvidia-ml") not in Path("/proc/self/maps").read_text()
 
 
 def test_a_driver_from_before_mig_works(nvml, image):

@@ -7,6 +7,11 @@ from sqi.model.versions import numeric_parts
 
 
 def newest_program(tag: str) -> str | None:
+    return next(iter(all_programs(tag)), None)
+
+
+def all_programs(tag: str) -> list[str]:
+    """The newest first."""
     host = RealHost()
     installs = [
         install
@@ -15,6 +20,5 @@ def newest_program(tag: str) -> str | None:
         for install in run_detector(host, detector, tag).installs
         if install.program
     ]
-    if not installs:
-        return None
-    return max(installs, key=lambda it: numeric_parts(it.full_version or it.version)).program
+    installs.sort(key=lambda it: numeric_parts(it.full_version or it.version), reverse=True)
+    return [it.program for it in installs]

@@ -9,6 +9,7 @@ from sqi.cli.common.completion import complete_presets
 from sqi.cli.common.entry import run_command
 from sqi.cli.common.plain_text import printable
 from sqi.cli.user.commands import (
+    addon,
     check,
     control,
     edit,
@@ -83,6 +84,7 @@ class _Commands(click.Group):
         locations.locations,
         products.products,
         presets.presets,
+        addon.addon,
         tokens.tokens,
         login.login,
         login.logout,

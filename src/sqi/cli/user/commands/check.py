@@ -1,11 +1,12 @@
 """`sqi check`."""
 
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import click
 
-from sqi.cli.common.options import check_template, connect, template_options
-from sqi.cli.common.terminal import note, say, warn
+from sqi.cli.common.options import check_template, connect, json_option, template_options
+from sqi.cli.common.terminal import note, print_json, say, warn
 from sqi.cli.user.explanations import describe_fit, is_blocked, print_step
 from sqi.cli.user.job_options import job_option_flags
 from sqi.cli.user.scenes import chosen_job, movie_option, report_problems
@@ -25,12 +26,14 @@ _SERVER_TIMEOUT_S = 3
 @template_options
 @movie_option
 @job_option_flags("only", "exclude")
+@json_option
 def check(
     template_path: str | None,
     preset: str | None,
     parameters: dict[str, str],
     movie: str | None,
     options: JobOptions,
+    as_json: bool,
 ) -> None:
     """Check a scene, or a job or environment template, and count the workers that fit it.
 
@@ -50,28 +53,38 @@ def check(
 
     template, parameters = chosen_job(template_path, preset, parameters, movie, _connect_at_once)
     if is_environment_template(template.text, template.source):
-        _check_environment(template, parameters)
+        _check_environment(template, parameters, as_json)
         return
     checked = check_template(template, parameters)
+    job, placeholders = checked.job, checked.placeholders
+    # Neither a preset nor a scene's template is the user's to edit.
+    warnings = () if preset or template.values else checked.warnings
+    # That preset takes its frames from the scene.
+    wanted = [it for it in placeholders if (preset, it) != (PRESET, "Frames")]
+    values = {**parameters, **placeholders}
+    if as_json:
+        steps, server_error = _check_on_server(template, values, options) if job else ([], None)
+        _print_result(template, warnings, wanted, steps, server_error)
+        report_problems(template)
+        return
     for line in template.summary:
         say(line)
     report_problems(template)
-    job, placeholders = checked.job, checked.placeholders
     size = ""
     if job and not placeholders:  # a placeholder for the frames would give a false count
         tasks = sum(step.tasks.count for step in job.steps)
         size = f": {counted(len(job.steps), 'step')}, {counted(tasks, 'task')}"
     say(f"{template.source} is valid{size}.")
-    # Neither a preset nor a scene's template is the user's to edit.
-    for warning in () if preset or template.values else checked.warnings:
+    for warning in warnings:
         warn(warning)
-    # That preset takes its frames from the scene.
-    if wanted := [it for it in placeholders if (preset, it) != (PRESET, "Frames")]:
+    if wanted:
         warn(f"to submit it, add {' '.join(f'-p {name}=...' for name in wanted)}")
     if job is None:
         note("Its steps depend on those values, so they are checked once you give them.")
         return
-    steps = _check_on_server(template, {**parameters, **placeholders}, options)
+    steps, server_error = _check_on_server(template, values, options)
+    if server_error:
+        note(f"Workers were not counted: {server_error}")
     for step in steps:
         print_step(step, describe_fit(step))
     if placeholders and any(map(is_blocked, steps)):
@@ -79,11 +92,14 @@ def check(
         note(f"These counts assume {assumed}.")
 
 
-def _check_environment(template: "Template", parameters: dict[str, str]) -> None:
+def _check_environment(template: "Template", parameters: dict[str, str], as_json: bool) -> None:
     from sqi.templates.checking import check_environments
 
     texts = [TemplateText(one.text, one.source) for one in (*template.environments, template)]
     checked = check_environments(texts, template.values_to_send(parameters))
+    if as_json:
+        _print_result(template, checked.warnings, checked.placeholders)
+        return
     say(f"{template.source} is valid: an environment template.")
     for warning in checked.warnings:
         warn(warning)
@@ -91,15 +107,37 @@ def _check_environment(template: "Template", parameters: dict[str, str]) -> None
         warn(f"jobs that use it need {' '.join(f'-p {name}=...' for name in checked.placeholders)}")
 
 
+def _print_result(
+    template: "Template",
+    warnings: Iterable[str],
+    missing_parameters: Iterable[str],
+    steps: Sequence[StepExplanation] = (),
+    server_error: str | None = None,
+) -> None:
+    print_json(
+        {
+            "source": template.source,
+            "is_valid": not any(it.is_failure for it in template.problems),
+            "summary": template.summary,
+            "problems": template.problems,
+            "warnings": list(warnings),
+            "missing_parameters": list(missing_parameters),
+            "steps": steps,
+            "server_error": server_error,
+        }
+    )
+
+
 def _check_on_server(
     template: "Template", values: dict[str, str], options: JobOptions
-) -> list[StepExplanation]:
+) -> tuple[list[StepExplanation], str | None]:
+    """The steps, or why there are none."""
     try:
         client = _connect_at_once()
-        return client.check(template, values, only=options.only, exclude=options.exclude).steps
+        answer = client.check(template, values, only=options.only, exclude=options.exclude)
     except SqiError as error:
-        note(f"Workers were not counted: {error}")
-        return []
+        return [], str(error)
+    return answer.steps, None
 
 
 def _connect_at_once() -> "Client":

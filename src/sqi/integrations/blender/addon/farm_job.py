@@ -91,8 +91,10 @@ class FarmJob:
         elif run.status != 0:
             self.errors[command] = run.error
         elif command == "ui":
-            if run.notes:  # no browser could be opened
-                self.errors[command] = f"{run.notes[-1]}\n{run.stdout.strip()}"
+            # A label cannot be copied, so the link itself would not help.
+            if self.job and any(it.startswith("No browser") for it in run.notes):
+                command_line = f"sqi ui {self.job['id'][:8]}"
+                self.errors[command] = f"No browser opens here. `{command_line}` prints a link."
         else:
             self._changed_at, self._look_at = time.monotonic(), 0
             if command == "retry":

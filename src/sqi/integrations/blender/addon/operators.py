@@ -14,7 +14,7 @@ _ACTIONS = {
     "resume": "Render the remaining frames",
     "retry": "Run the failed and canceled tasks again",
     "download": "Fetch the frames that are missing here",
-    "dismiss": "Take the job off this list, and fetch no more of it. It stays on the farm",
+    "dismiss": "Take the job off this list. It stays on the farm",
 }
 
 

@@ -68,5 +68,6 @@ def shot_of(context: Any) -> Shot:
 
 def request_of(context: Any) -> Request:
     options, shot = options_of(context), shot_of(context)
-    allowed = session.check.failing_kinds(shot) if options.ignores_problems else ()
+    ignored = session.check.failing_kinds(shot) if options.ignores_problems else ()
+    allowed = tuple(it for it in ignored if it != "missing-camera")  # every task would fail
     return Request(shot, options.priority, options.scout, options.sends_files, allowed)

@@ -64,7 +64,7 @@ def _draw_options(layout: Any, context: Any) -> None:
 def _draw_check(layout: Any, context: Any, columns: int) -> None:
     check = session.check
     if check.answer:
-        lines = wording.problem_lines(check.answer)
+        lines = wording.problem_lines(check.answer, bpy.data.filepath)
         lines += wording.worker_lines(check.answer, sends_files=options_of(context).sends_files)
     elif check.error:
         lines = [wording.failure(check.error)]
@@ -79,7 +79,7 @@ def _draw_check(layout: Any, context: Any, columns: int) -> None:
 def _draw_render_buttons(layout: Any, context: Any, columns: int) -> None:
     changes = unsaved.describe()
     if changes:
-        _draw_lines(layout, [Line(f"Not saved: {changes}", "INFO")], columns)
+        _draw_lines(layout, [Line(f"Unsaved changes in {changes}", "INFO")], columns)
     main = layout.row()
     main.scale_y, main.enabled = 1.4, not why_not(context, saves=True)
     text = "Save and Render on Farm" if changes else "Render on Farm"
@@ -98,7 +98,8 @@ def _draw_job(layout: Any, farm_job: FarmJob, columns: int) -> None:
     job, title = farm_job.job, wording.job_heading(farm_job)
     heading = layout.row()
     heading.label(text=title.text, icon=title.icon, translate=False)
-    if not farm_job.is_sending:
+    # Beside a job that runs, a cross would be taken for Cancel.
+    if not (farm_job.is_sending or farm_job.is_on_farm) or "job" in farm_job.errors:
         button(heading, "dismiss", text="", icon="PANEL_CLOSE", emboss=False)
     if job and farm_job.is_on_farm:
         # Blender has no progress bar before 4.0, so this is a pressed button beside a plain one.
@@ -118,7 +119,7 @@ def _draw_job(layout: Any, farm_job: FarmJob, columns: int) -> None:
         if job:
             button(row, "ui", text="Open in Browser", icon="URL")
         if farm_job.is_sending or farm_job.is_on_farm:
-            button(row, "cancel", text="Cancel", icon="X")
+            button(row, "cancel", text="Cancel", icon="CANCEL")
         elif job and job["status"] != "completed":
             button(row, "retry", text="Retry", icon="FILE_REFRESH")
 

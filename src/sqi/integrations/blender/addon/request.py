@@ -1,6 +1,6 @@
 """What the artist asks for, as arguments of `sqi`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Request:
     priority: int = 50
     scout: int = 0
     sends_files: bool = True
-    allowed: tuple[str, ...] = ()  # kinds of problem
+    allowed: tuple[str, ...] = field(default=(), compare=False)  # kinds of problem
 
     def arguments(self) -> list[str]:
         return [

@@ -33,6 +33,11 @@ def describe() -> str:
 
 
 def save() -> None:
+    if tuple(bpy.data.version[:2]) > bpy.app.version[:2]:
+        raise NotSavedError(
+            f"A newer Blender made {bpy.data.filepath}, and this one may lose some of it. "
+            "If you accept that, save it with File > Save."
+        )
     if changed_images():
         with suppress(RuntimeError):  # what is left is named below
             bpy.ops.image.save_all_modified()

@@ -1,6 +1,7 @@
 """What the panel says about a check and a job."""
 
 import os
+import re
 from typing import Any, NamedTuple
 
 from .farm_job import FarmJob
@@ -35,9 +36,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def problem_lines(check: dict[str, Any]) -> list[Line]:
+def problem_lines(check: dict[str, Any], scene_path: str) -> list[Line]:
+    """The panel is narrow, so paths beside the scene are spelt as in Blender."""
+    folder = re.compile(rf"(?<!\S){re.escape(os.path.join(os.path.dirname(scene_path), ''))}")
     problems = sorted(check["problems"], key=lambda it: not it["is_failure"])
-    lines = [(failure if it["is_failure"] else warning)(it["message"]) for it in problems]
+    lines = [
+        (failure if it["is_failure"] else warning)(folder.sub("//", it["message"]))
+        for it in problems
+    ]
     return _cut(lines, "`sqi check` lists them") or [Line("No problems found", "CHECKMARK")]
 
 

@@ -29,7 +29,8 @@ def install_addon(program: str) -> Outcome:
         # Not the script `sqi`, whose place differs by installer. -P keeps the working folder out.
         "command": [sys.executable, "-P", "-m", "sqi.cli.user"],
         "environment": {name: it for name, it in os.environ.items() if is_from_installer(name)},
-        "path": os.pathsep.join([*os.get_exec_path(), os.path.dirname(program)]),
+        # With this Blender first, since an older one may not open what it saves.
+        "path": os.pathsep.join([os.path.dirname(program), *os.get_exec_path()]),
     }
     source = str(_HERE / "addon")
     return _order(program, {"source": source, "settings": settings, "settings_file": SETTINGS_FILE})

@@ -39,3 +39,7 @@ class ForbiddenError(SqiError):
 
 class UnavailableError(SqiError):
     """The server or its database cannot be reached. Trying again later may work."""
+
+
+class StoreFullError(SqiError):
+    """The farm's file store has reached its quota, or its disk is full."""

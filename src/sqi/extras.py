@@ -8,6 +8,7 @@ import sys
 EXTRAS = {
     "exr": ("numpy>=1.26", "openexr>=3.3"),
     "postgres": ("psycopg[binary]>=3.2",),
+    "s3": ("obstore>=0.8",),
 }
 
 

@@ -54,3 +54,11 @@ def file_size(size_bytes: int) -> str:
         if round(size, 1) >= 1024:
             size, unit = size / 1024, larger
     return f"{size_bytes:,} B" if unit == "B" else f"{size:,.1f} {unit}"
+
+
+def size_progress(done_bytes: int, total_bytes: int) -> str:
+    """Such as `2.1 of 8 GB`, in the decimal units in which transfers are usually told."""
+    units = [("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 1000), ("B", 1)]
+    unit, size = next((it for it in units if total_bytes >= it[1]), units[-1])
+    done, total = (f"{it / size:.1f}".removesuffix(".0") for it in (done_bytes, total_bytes))
+    return f"{done} of {total} {unit}"

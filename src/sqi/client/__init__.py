@@ -10,6 +10,7 @@ from sqi.errors import (
     InputError,
     NotFoundError,
     SqiError,
+    StoreFullError,
     UnauthenticatedError,
     UnavailableError,
 )
@@ -44,6 +45,7 @@ from sqi.protocol.api import (
     TemplateFile,
     TimeLimits,
     Token,
+    Upload,
     Worker,
     WorkerDetail,
 )
@@ -62,6 +64,7 @@ from sqi.protocol.catalog import (
     UsagePool,
     UsagePoolRequest,
 )
+from sqi.protocol.files import DownloadedFile, FileStoreState
 from sqi.protocol.joining import FarmAddress
 from sqi.protocol.usage import UsageReport, UsageRow
 
@@ -74,10 +77,12 @@ __all__ = [
     "ComputeLocationRequest",
     "ConflictError",
     "Demand",
+    "DownloadedFile",
     "Explanation",
     "Farm",
     "FarmAddress",
     "FarmRequest",
+    "FileStoreState",
     "ForbiddenError",
     "HistoryEntry",
     "InputError",
@@ -106,6 +111,7 @@ __all__ = [
     "StepStatus",
     "StorageLocation",
     "StorageLocationRequest",
+    "StoreFullError",
     "SubjectKind",
     "Task",
     "TaskStatus",
@@ -115,6 +121,7 @@ __all__ = [
     "Token",
     "UnauthenticatedError",
     "UnavailableError",
+    "Upload",
     "UsagePool",
     "UsagePoolRequest",
     "UsageReport",

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 
 from sqi.client.catalog import Catalog, Queues
 from sqi.client.endpoint import find_endpoint
+from sqi.client.files.calls import FileCalls
 from sqi.client.steering import SteeringCalls
 from sqi.client.submitting import SubmittingCalls
 from sqi.client.tasks import TaskCalls
@@ -23,7 +24,9 @@ from sqi.protocol.api import MAX_PAGE_ITEMS, HistoryEntry, Page, Principal, Sign
 from sqi.protocol.joining import FarmAddress
 
 
-class Client(SubmittingCalls, SteeringCalls, TaskCalls, WorkerCalls, TokenCalls, UsageCalls):
+class Client(
+    SubmittingCalls, SteeringCalls, FileCalls, TaskCalls, WorkerCalls, TokenCalls, UsageCalls
+):
     """A connection to a farm. Every failure is an `SqiError`.
 
     What is not given comes from SQI_SERVER_URL, SQI_TOKEN and SQI_SERVER_PIN, then from

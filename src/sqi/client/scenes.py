@@ -10,6 +10,7 @@ import msgspec
 
 from sqi.client.client import Client
 from sqi.client.local_programs import newest_program
+from sqi.client.local_scenes import read_here
 from sqi.client.remote_scenes import read_on_worker
 from sqi.client.template import Template
 from sqi.errors import InputError, SqiError
@@ -57,6 +58,7 @@ class Destination:
     farm: str | None = None
     queue: str | None = None
     is_this_machine: bool = False
+    gets_files: bool = False  # they are uploaded, so the workers see what this machine sees
 
     def read(self, path: str, values: Mapping[str, str]) -> SceneReport:
         return read_on_worker(self.connect(), path, values, farm=self.farm, queue=self.queue)
@@ -100,8 +102,9 @@ def fit_to_scene(
     movie = None if movie is None else absolute_path("MovieFile", os.fspath(movie), Path.cwd())
     if os.path.isdir(output := values.get("OutputPath", "")) and not output.startswith("//"):
         values["OutputPath"] = os.path.join(output, "")  # or it would start the files' names
+    own_report = None
     try:
-        report = _read(values, destination)
+        report, own_report = _read(values, destination)
     except _NoReaderError as error:
         if movie is not None or scenes.leaves_frames_to_scene(values):
             raise
@@ -118,6 +121,7 @@ def fit_to_scene(
         values=tuple(job.parameters.items()),
         problems=(*job.problems, *_movie_problems(job.parameters, destination)),
         summary=job.summary,
+        report=own_report,
     )
 
 
@@ -138,31 +142,39 @@ def describe_problems(problems: list[Problem]) -> list[str]:
     return lines
 
 
-def _read(values: Mapping[str, str], destination: Destination) -> SceneReport:
+def _read(
+    values: Mapping[str, str], destination: Destination
+) -> tuple[SceneReport, SceneReport | None]:
+    """The report that counts, and this machine's own if it has one."""
     path = values[SCENE_PARAMETER]
     if os.path.isdir(path):
         raise InputError(f"the scene {path} is a folder; name the file itself")
+    if destination.gets_files:
+        report = read_here(values)
+        return _as_workers_see(report, values, destination), report
     if not os.path.exists(path):
         if destination.is_this_machine or _folder_is_here(path):
             raise InputError(f"the scene {path} does not exist; check its name")
         try:
-            return destination.read(path, values)
+            return destination.read(path, values), None
         except SqiError as error:
             raise InputError(f"the scene {path} is not on this machine, and {error}") from error
     program = newest_program(scenes.APPLICATION)
     if program is None:
-        return _read_elsewhere(
-            values, destination, f"this machine has no {scenes.APPLICATION} to read {path}"
-        )
+        why = f"this machine has no {scenes.APPLICATION} to read {path}"
+        return _read_elsewhere(values, destination, why), None
     try:
         report = scenes.read_scene(program, path, values)
     except scenes.NewerFileError as error:
-        return _read_elsewhere(values, destination, str(error).rstrip("."), error.saved_version)
+        why = str(error).rstrip(".")
+        return _read_elsewhere(values, destination, why, error.saved_version), None
     if numeric_parts(report.read_by_version)[:2] < numeric_parts(report.saved_version)[:2]:
         # It may have dropped what it does not know.
         with suppress(SqiError):
-            return destination.read(path, _at_least(report.saved_version, values))
-    return report if destination.is_this_machine else _as_workers_see(report, values, destination)
+            return destination.read(path, _at_least(report.saved_version, values)), report
+    if destination.is_this_machine:
+        return report, report
+    return _as_workers_see(report, values, destination), report
 
 
 def _read_elsewhere(
@@ -202,7 +214,8 @@ def _as_workers_see(
     if not any(is_mapped(path) or not _folder_is_here(path) for path in every):
         return report
     with suppress(SqiError):
-        return destination.read(values[SCENE_PARAMETER], values)
+        if not destination.gets_files:
+            return destination.read(values[SCENE_PARAMETER], values)
     # Each task checks again, so a doubt need not stop the job. Allow would end that check too.
     doubtful = {kind for kind, paths in suspects.items() if all(map(is_mapped, paths))}
     advice = "That is on this machine; no worker could be asked how it looks after path mapping."

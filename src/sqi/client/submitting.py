@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from sqi.client.calls import Calls
 from sqi.client.job_inputs import Parameters, texts
@@ -42,10 +42,13 @@ class SubmittingCalls(Calls):
         fail_on: Iterable[str] = (),
         retry_on: Iterable[str] = (),
         idempotency_key: str | None = None,
+        upload: bool = False,
+        on_progress: Callable[[int, int], None] | None = None,
     ) -> JobDetail:
         """Makes one job, however often the request has to be sent. So do calls that share a key.
 
-        `farm` and `queue` are names or ids.
+        `farm` and `queue` are names or ids. With `upload` the job's files travel with it, and
+        `on_progress` gets the bytes done and their total, from several threads.
         """
         key = checked_key(idempotency_key)
         options = JobOptions.from_fields(
@@ -79,8 +82,23 @@ class SubmittingCalls(Calls):
             **options.given_fields(),
         }
         body = _submission(template, parameters)
+        sent = None
+        if upload:
+            from sqi.client.files.uploading import upload_files
+
+            sent = upload_files(
+                self._api,
+                template,
+                template.values_to_send(parameters or {}),
+                has_dependencies=bool(options.depends_on or options.depends_on_frames),
+                check_job=lambda: self.check(template, parameters, farm=farm, queue=queue),
+                on_progress=on_progress or (lambda *_: None),
+            )
+            query = {**query, "snapshot_id": sent.snapshot_id}
         answer = self._api.post_once("/jobs", query, body, SUBMISSION_TYPE, key)
-        return self._api.decode(answer, JobDetail)
+        job = self._api.decode(answer, JobDetail)
+        job.upload = sent or job.upload
+        return job
 
     def check(
         self,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 from sqi.protocol import api
 
 if TYPE_CHECKING:
-    from sqi.integrations.scenes import Problem
+    from sqi.integrations.scenes import Problem, SceneReport
     from sqi.templates.value_files import ValueFile
 
 
@@ -25,6 +25,8 @@ class Template:
     values: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # a scene's; files win
     problems: "tuple[Problem, ...]" = ()  # those of a scene
     summary: tuple[str, ...] = field(default=(), repr=False)  # what a scene says, line by line
+    bundle: Path | None = field(default=None, repr=False)  # its folder, if it is one
+    report: "SceneReport | None" = field(default=None, repr=False)  # if this machine has read it
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
@@ -32,11 +34,12 @@ class Template:
         from sqi.documents import read_text
         from sqi.templates.value_files import bundle_files
 
-        values = None
+        values = bundle = None
         if os.path.isdir(path):
+            bundle = Path(path).absolute()
             path, values = bundle_files(Path(path))
         template = cls(read_text(Path(path)), os.fspath(path), Path(path).absolute().parent)
-        return template.with_parameter_files([values] if values else [])
+        return replace(template, bundle=bundle).with_parameter_files([values] if values else [])
 
     @classmethod
     def from_preset(cls, name: str) -> Self:

@@ -21,6 +21,7 @@ from sqi.errors import (
     InputError,
     NotFoundError,
     SqiError,
+    StoreFullError,
     UnauthenticatedError,
     UnavailableError,
 )
@@ -51,6 +52,7 @@ _ERROR_BY_STATUS: dict[int, type[SqiError]] = {
     502: _InDoubtError,
     503: _InDoubtError,
     504: _InDoubtError,
+    507: StoreFullError,
 }
 
 
@@ -73,14 +75,14 @@ class Transport:
         self.endpoint = endpoint
         self.outage_timeout_s = 0.0
         self.on_outage: Callable[[UnavailableError], None] | None = None
-        self._connections = Connections(endpoint, timeout_s)
+        self.connections = Connections(endpoint, timeout_s)
 
     @property
     def url(self) -> str:
-        return self._connections.url
+        return self.connections.url
 
     def close(self) -> None:
-        self._connections.close()
+        self.connections.close()
 
     def get(self, path: str, answer: type[Answer], query: Query | None = None) -> Answer:
         """Reading is safe to repeat, so it is tried again for `outage_timeout_s`."""
@@ -181,7 +183,7 @@ class Transport:
         doubt = None
         while True:
             try:
-                http = self._connections.current()
+                http = self.connections.current()
             except UnavailableError as error:
                 raise doubt or error from None
             try:
@@ -189,9 +191,9 @@ class Transport:
                     http, method, path, query, body, headers, is_repeatable, timeout_s
                 )
             except UnavailableError as error:
-                if not self._connections.has_choice:
+                if not self.connections.has_choice:
                     raise
-                self._connections.move_on()
+                self.connections.move_on()
                 tries_left -= 1
                 doubt = error if isinstance(error, _InDoubtError) else doubt
                 if not tries_left or (doubt and not is_repeatable):

@@ -11,5 +11,6 @@ class JobInputs(Struct, frozen=True, kw_only=True):
     environments: tuple[TemplateText, ...] = ()  # the submission's own
     fail_on: tuple[str, ...] = ()
     retry_on: tuple[str, ...] = ()
+    snapshot_id: str | None = None
     # By step order: the frames that edits have added, where no parameter could take them.
     added_frames: dict[int, str] = {}

@@ -33,6 +33,11 @@ class PathRule(Struct, frozen=True):
         root = _parts(self.source, self.source_form)
         return _parts(path, self.source_form)[: len(root)] == root
 
+    def below(self, path: str) -> tuple[str, ...]:
+        """The names that a covered path has after the source."""
+        whole = PureWindowsPath(path) if self.source_form == "WINDOWS" else PurePosixPath(path)
+        return whole.parts[len(_parts(self.source, self.source_form)) :]
+
     def has_source_of(self, other: "PathRule") -> bool:
         return self.covers(other.source) and other.covers(self.source)
 
@@ -54,12 +59,17 @@ class Place(NamedTuple):
 
 
 class UnmappedPath(NamedTuple):
-    parameter: str
+    parameter: str  # empty for the root of a storage location on which an upload has left files
     path: str
     conflicts: tuple[str, ...] = ()  # the locations that would map it to different places
     left_root: str = ""  # the root that it climbs out of
 
     def describe(self, workers: str, system: str) -> str:
+        if not self.parameter:
+            return (
+                f"the job's files under {self.path[:_LONGEST_SHOWN]} were not uploaded, and their "
+                f"storage location has no root for {workers}; give it one, or submit the job again"
+            )
         form = "Windows" if form_of(self.path) == "WINDOWS" else "POSIX"
         cut = "..." if len(self.path) > _LONGEST_SHOWN else ""
         start = f"parameter {self.parameter} is the {form} path {self.path[:_LONGEST_SHOWN]}{cut}"
@@ -102,6 +112,17 @@ def rules_for(locations: Iterable[StorageLocation], place: Place) -> tuple[PathR
     """The longest source comes first, and wins."""
     ordered = sorted(locations, key=lambda it: it.unique_name)
     return _rules(((it.name, it.roots) for it in ordered), place)
+
+
+def held_roots(locations: Iterable[StorageLocation], place: Place) -> list[PathRule]:
+    """A rule for every root, its own too, of each location that has a root for the place."""
+    rules = []
+    for location in locations:
+        roots = {key.lower(): _whole(root) for key, root in location.roots.items()}
+        if own := _own_root(roots, place):
+            forms = ((form_of(root), root) for root in sorted(set(roots.values())))
+            rules += [PathRule(form, root, own, location.name) for form, root in forms if form]
+    return sorted(rules, key=lambda it: -len(_parts(it.source, it.source_form)))
 
 
 def _rules(

@@ -63,6 +63,7 @@ class WorkerProfile(Struct, frozen=True, kw_only=True):
     attributes: dict[str, tuple[str, ...]] = {}
     amounts: dict[str, float] = {}
     is_short_lived: bool = False  # so the farm forgets it once it has gone
+    takes_uploads: bool = False
 
 
 def find_excess(profile: WorkerProfile) -> str | None:

@@ -146,6 +146,16 @@ class JobWarning:
 
 
 @dataclass(kw_only=True)
+class Upload:
+    """The files that travel with a job."""
+
+    snapshot_id: str
+    file_count: int
+    total_bytes: int
+    sent_bytes: int | None = None  # known only to the client that has just sent them
+
+
+@dataclass(kw_only=True)
 class Job:
     id: str
     farm_id: str
@@ -187,6 +197,7 @@ class Job:
     slow_task_count: int = 0  # running far beyond their step's usual time
     lacking_memory_count: int = 0  # of tasks that wait for a worker with more, until a retry
     revision: int = 0  # how often its parameters or frames have been changed
+    upload: Upload | None = None  # None for a job on shared storage
 
 
 @dataclass(kw_only=True)
@@ -549,7 +560,7 @@ class Output:
     task_id: str
     step: str  # its name
     frame: int | None
-    path: str  # as the worker names it
+    path: str  # as the worker names it, or for an uploaded job as its submitter does
     size_bytes: int
 
 

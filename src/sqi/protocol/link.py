@@ -88,6 +88,8 @@ class Progress(Message, frozen=True):
     attempt_id: str
     percent: float | None = None
     status: str = ""
+    is_transferring: bool = False  # it fetches its inputs, or stores its outputs
+    transfer_s: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 0.0  # spent on that so far
 
 
 class Finished(Message, frozen=True):
@@ -145,6 +147,18 @@ class LogWanted(Message, frozen=True):
     attempt_id: str
 
 
+class CheckRoots(Message, frozen=True):
+    """The roots that the storage locations have for a worker that takes uploads."""
+
+    roots: tuple[str, ...]
+
+
+class AbsentRoots(Message, frozen=True):
+    """Those of CheckRoots that are not mounted. Sent again when that changes."""
+
+    roots: tuple[str, ...]
+
+
 class Welcome(Message, frozen=True):
     heartbeat_interval_s: float
     worker_timeout_s: float
@@ -188,6 +202,7 @@ class Assign(Message, frozen=True):
     attempt_number: int = 1
     # If set, the worker holds this attempt, and starts it when that one has succeeded.
     follows_id: str = ""
+    snapshot_id: str = ""  # if files travel with the job
 
 
 class Withdraw(Message, frozen=True):
@@ -237,6 +252,7 @@ WorkerMessage = (
     | Finished
     | LogPiece
     | PreviewPiece
+    | AbsentRoots
 )
 ServerMessage = (
     Welcome
@@ -252,6 +268,7 @@ ServerMessage = (
     | LogStored
     | PreviewStored
     | LogWanted
+    | CheckRoots
 )
 
 encode_frame = msgspec.json.Encoder().encode

@@ -15,6 +15,7 @@ from typing import Final
 from msgspec import Struct
 
 from sqi.errors import NotFoundError
+from sqi.model.files.manifest import SnapshotSummary
 from sqi.model.frames.frame_links import FrameLink
 from sqi.model.frames.frame_map import FrameMap
 from sqi.model.job_inputs import JobInputs
@@ -66,6 +67,9 @@ class Job:
     completed_at: float | None = None
     uncounted_s: float = 0.0  # since its start: the time that it lay ended, and steps of the clock
     paths: tuple[tuple[str, str], ...] = ()  # that a worker must map, after their parameters' names
+    # Of the files that travel with it. None for a job on shared storage.
+    snapshot_id: Final[str | None] = None
+    snapshot: Final[SnapshotSummary | None] = None
     # A new job brings those of its submission. From then on the store groups them, at each commit.
     warnings: tuple[JobWarning, ...] = ()
     # Derived
@@ -273,6 +277,9 @@ class Attempt:
     has_reported: bool = False
     progress_percent: float | None = None
     progress_status: str = ""
+    # Fetching inputs and storing outputs does not count as the task's time.
+    is_transferring: bool = False
+    transfer_s: float = 0.0
     # Of a running attempt: those that its worker holds behind it, in their order.
     followers: tuple[Attempt, ...] = field(default=(), repr=False)
 
@@ -334,6 +341,8 @@ class Worker:
     lost_attempts: dict[str, Attempt] = field(default_factory=dict, repr=False)
     # Superseded attempts that it was told to stop. They still use the machine.
     stray_attempt_ids: set[str] = field(default_factory=set)
+    # Of the files that it has lately been sent, the oldest first.
+    file_marks: dict[str, None] = field(default_factory=dict, repr=False)
     # What it last gave a task when it was empty, which is mostly what it gives next.
     last_fit: tuple[Requirements, Allotment] | None = field(default=None, repr=False)
     held_for: Step | None = field(default=None, repr=False)

@@ -170,6 +170,8 @@ class AttemptProgressed(LinkEvent, frozen=True):
     attempt_id: str
     percent: float | None = None
     status: str = ""
+    is_transferring: bool = False
+    transfer_s: float = 0.0
 
 
 class AttemptFinished(LinkEvent, frozen=True):

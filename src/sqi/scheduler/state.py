@@ -102,7 +102,10 @@ class SchedulerState:
     worker_timers: list[tuple[float, str]] = field(default_factory=list)  # a heap
     timeout_check_at: float | None = None  # no running attempt passes its timeout before this
     partly_used: dict[str, Worker] = field(default_factory=dict)  # they run tasks and have room
+    # The workers that have lately been sent a file, by its mark.
+    file_holders: dict[str, dict[Worker, None]] = field(default_factory=dict)
     # Where placement must look again.
+    dirty_uploads: dict[Step, None] = field(default_factory=dict)
     dirty_workers: dict[Worker, None] = field(default_factory=dict)
     dirty_classes: dict[WorkerClass, None] = field(default_factory=dict)
     freed_jobs: dict[Job, None] = field(default_factory=dict)  # they fell below max_workers

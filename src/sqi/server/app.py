@@ -12,6 +12,7 @@ from sqi.server.api import (
     access,
     catalog,
     description,
+    files,
     history,
     jobs,
     monitoring,
@@ -64,10 +65,11 @@ def create_app(server_address: ServerAddress | None = None) -> FastAPI:
     )
     app.state.server_address = server_address
     answer_failures_as_problems(app)
-    of_jobs = (submissions, scenes, jobs, tasks, previews)
+    of_jobs = (submissions, scenes, jobs, tasks, previews, files)
     for part in (*of_jobs, workers, catalog, products, access, history, usage):
         app.include_router(part.router, prefix=API_PREFIX)
     app.include_router(worker_link.router)
+    app.include_router(files.worker_router, prefix=API_PREFIX)
     app.include_router(monitoring.router)
     app.include_router(access.health_router)
     app.include_router(description.router)

@@ -18,6 +18,8 @@ from sqi.documents.settings import ReadWith, load_settings
 from sqi.errors import InputError
 from sqi.scheduler.state import Policy
 
+FILES_FOLDER = "files"
+
 _SHORTEST_WORKER_TIMEOUT = timedelta(seconds=1)
 _HEARTBEATS_PER_TIMEOUT = 6
 
@@ -64,9 +66,21 @@ def _read_secret(node: Node, setting: str) -> str:
         raise node.error(f"{setting}: this is not text; put it in quotes") from None
 
 
+def _read_file_store(node: Node, setting: str) -> str:
+    text = values.as_text(node, setting).strip()
+    if "://" not in text:
+        return text and str(values.as_path(node, setting))
+    if not re.fullmatch(r"s3://[a-z0-9][a-z0-9._-]*(/[^?#@]*)?", text):
+        # The value is not repeated, because it may hold a key.
+        raise node.error(f"{setting}: write a folder, or a URL like s3://BUCKET/FOLDER")
+    return text.rstrip("/")
+
+
 class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
     data_dir: Path = msgspec.field(default_factory=lambda: user_data_dir() / "server")
     log_dir: Path | None = None
+    file_store: Annotated[str, ReadWith(_read_file_store)] = ""  # a folder, or an s3:// URL
+    file_store_quota_mb: Annotated[int, msgspec.Meta(ge=0)] = 0  # 0 for none
     database: str = ""  # a PostgreSQL URL; empty for SQLite in the data directory
     leader_timeout: timedelta = timedelta(seconds=10)
     advertise_url: str = ""  # where the other servers reach this one
@@ -88,6 +102,10 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
     max_lost_attempts: Positive = 5
     quarantine_after: Annotated[int, msgspec.Meta(ge=0)] = 3
     quarantine_duration: timedelta = timedelta(minutes=10)
+
+    @property
+    def file_store_place(self) -> str:
+        return self.file_store or str(self.data_dir / FILES_FOLDER)
 
     @property
     def heartbeat_interval_s(self) -> float:

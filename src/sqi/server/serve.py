@@ -18,6 +18,7 @@ from starlette.types import ASGIApp
 from sqi.connect.local import ADMIN_TOKEN_FILE, JOIN_TOKEN_FILE, LocalServer
 from sqi.errors import SqiError, UnavailableError
 from sqi.protocol.link import MAX_WORKER_FRAME_BYTES
+from sqi.server.api.blobs import BlobRoute
 from sqi.server.app import create_app, with_backend
 from sqi.server.config import ServerConfig
 from sqi.server.data.directory import (
@@ -29,6 +30,7 @@ from sqi.server.data.directory import (
     published_url,
     reporting_file_faults,
 )
+from sqi.server.files.store import FileStore
 from sqi.server.http.address import ServerAddress
 from sqi.server.http.listening import Port, allow_many_connections, open_port
 from sqi.server.runtime.backend import Backend
@@ -137,7 +139,8 @@ async def _run(config: ServerConfig, database: Database, port: Port, companion: 
         backend = Backend(config, database)
         await load_term(backend)
         role = _OnlyServer(backend, server_address)
-    http = _HttpServer(_http_config(role.app, server_address))
+    app = BlobRoute(FileStore(config, database), role.app)
+    http = _HttpServer(_http_config(app, server_address))
     try:
         async with asyncio.TaskGroup() as group:
             background = [group.create_task(role.run()), group.create_task(warm_up())]

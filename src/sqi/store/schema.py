@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Table
 
 from sqi.model.catalog import AnyRecord
+from sqi.model.files.manifest import FileEntry, SnapshotSummary
 from sqi.model.frames.frame_links import FrameLink
 from sqi.model.history import SubjectKind
 from sqi.model.job_end import JobEnd
@@ -44,6 +45,8 @@ def _option_column(option: Option) -> Column[Any]:
 
 metadata = sa.MetaData()
 
+_IS_UPLOADED = sa.text("snapshot_id IS NOT NULL")
+
 jobs = Table(
     "jobs",
     metadata,
@@ -71,6 +74,11 @@ jobs = Table(
     Column("paths", Json(tuple[tuple[str, str], ...]), nullable=False, server_default="[]"),
     Column("approval", Choice(Approval), nullable=False, server_default="not_asked"),
     Column("revision", Integer, nullable=False, server_default="0"),
+    Column("snapshot_id", Text),
+    Column("snapshot", Json(SnapshotSummary | None), nullable=False, server_default="null"),
+    Index(
+        "jobs_by_snapshot", "snapshot_id", sqlite_where=_IS_UPLOADED, postgresql_where=_IS_UPLOADED
+    ),
     Index("jobs_by_status", "status", "created_at"),
     Index("jobs_by_creation", "created_at"),
     Index("jobs_by_completion", "completed_at"),
@@ -244,6 +252,76 @@ warning_marks = Table(
     _required("number", Integer),
     Index("warning_marks_by_task", "job_id", "step_order", "task_index"),
     Index("warning_marks_by_frame", "job_id", "number", "frame"),
+)
+
+# The blobs of the file store. Hashes and ids in these tables are ours, and need no cleaning.
+packs = Table(
+    "packs",
+    metadata,
+    Column("id", sa.Text, primary_key=True),
+    _required("size_bytes", Integer),
+    _required("created_at", Double),
+    Column("review_at", Double),  # when to look for unused chunks in it
+    Index("packs_by_review", "review_at"),
+)
+
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("hash", sa.Text, primary_key=True),
+    _required("pack_id", sa.Text),
+    _required("position", Integer),
+    _required("stored_bytes", Integer),  # of its record
+    _required("size_bytes", Integer),
+    Index("chunks_by_pack", "pack_id"),
+    sqlite_with_rowid=False,
+)
+
+# Who has sent a chunk's content, and so may name it.
+chunk_senders = Table(
+    "chunk_senders",
+    metadata,
+    Column("hash", sa.Text, primary_key=True),
+    Column("sender", Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+chunk_uses = Table(
+    "chunk_uses",
+    metadata,
+    Column("hash", sa.Text, primary_key=True),
+    Column("scope", sa.Text, primary_key=True),  # the snapshot's id, or that of the output's job
+    Column("user_id", sa.Text, primary_key=True),  # of the snapshot or the output
+    Index("chunk_uses_by_user", "user_id"),
+    sqlite_with_rowid=False,
+)
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("sender", Text),
+    _required("is_whole", Boolean),
+    _required("kept_until", Double),  # even if no job names it
+    _required("summary", Json(SnapshotSummary)),
+    _required("guarded", Json(tuple[str, ...])),
+    _required("manifest", sa.LargeBinary),
+)
+
+stored_outputs = Table(
+    "stored_outputs",
+    metadata,
+    Column("sequence", sa.BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _required("id", sa.Text),
+    Column("job_id", Text, ForeignKey("jobs.id", ondelete="SET NULL")),
+    _required("step_order", Integer),
+    _required("task_index", Integer),
+    _required("task_count", Integer),
+    _required("path_key", sa.Text),
+    _required("size_bytes", sa.BigInteger),
+    _required("entry", Json(FileEntry)),
+    Index("stored_outputs_by_job", "job_id", "sequence"),
+    Index("stored_outputs_by_path", "job_id", "path_key"),
 )
 
 workers = Table(

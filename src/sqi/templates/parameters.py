@@ -23,6 +23,8 @@ class ParameterSummary(Struct, frozen=True):
     description: str = ""
     default: str | None = None  # None when a value is required; a list is JSON
     allowed_values: tuple[str, ...] = ()
+    data_flow: str = ""
+    object_type: str = ""
 
 
 class TemplateSummary(Struct, frozen=True):
@@ -91,6 +93,8 @@ def _summarise(definition: Part) -> ParameterSummary:
         description=_optional_text(definition, "description"),
         default=value_text(default) if default else None,
         allowed_values=tuple(map(value_text, allowed.items())) if allowed else (),
+        data_flow=_optional_text(definition, "dataFlow").upper(),
+        object_type=_optional_text(definition, "objectType").upper(),
     )
 
 

@@ -63,18 +63,18 @@ def read_value_file(path: Path) -> ValueFile:
 
 def bundle_files(folder: Path) -> tuple[Path, Path | None]:
     """A bundle's template, and its values if it has any."""
-    template = _only_file(folder, "template")
+    template = only_file(folder, "template")
     if template is None:
         raise InputError(
             f"{folder}: this folder has no template.yaml or template.json, so it is not a job "
             "bundle; name the template's file"
         )
-    return template, _only_file(folder, _VALUES_STEM)
+    return template, only_file(folder, _VALUES_STEM)
 
 
 def _bundle_parameters(path: Path) -> set[str] | None:
     """The names in the template beside a bundle's values. None if the file is in no bundle."""
-    template = _only_file(path.parent, "template") if path.stem == _VALUES_STEM else None
+    template = only_file(path.parent, "template") if path.stem == _VALUES_STEM else None
     if template is None:
         return None
     document = read_document(template)
@@ -93,7 +93,7 @@ def _listed_values(listed: Part | None) -> dict[str, Part]:
     return named
 
 
-def _only_file(folder: Path, stem: str) -> Path | None:
+def only_file(folder: Path, stem: str) -> Path | None:
     found = [path for suffix in _SUFFIXES if (path := folder / f"{stem}{suffix}").exists()]
     if len(found) > 1:
         raise InputError(f"{folder}: it has both {found[0].name} and {found[1].name}; keep one")

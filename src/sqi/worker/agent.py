@@ -12,13 +12,18 @@ from msgspec.structs import replace
 
 from sqi import __version__
 from sqi.errors import UnavailableError
-from sqi.protocol.link import PROTOCOL_VERSION, Assign, Draining, Hello, ProfileChanged
+from sqi.protocol.link import PROTOCOL_VERSION, Assign, CheckRoots, Draining, Hello, ProfileChanged
 from sqi.worker.attempts import Attempts
 from sqi.worker.config import WorkerConfig, WorkerSection
 from sqi.worker.data_dir import DataDir, hold_data_dir, temporary_data_dir
 from sqi.worker.execution.processes import adopt_orphans, hide_from_process_list
 from sqi.worker.execution.supervisor import Supervisor
 from sqi.worker.execution.task_user import find_task_user
+from sqi.worker.files.cache import ChunkCache
+from sqi.worker.files.copies import Copies
+from sqi.worker.files.roots import RootWatch
+from sqi.worker.files.server_access import ServerAccess
+from sqi.worker.files.transfers import Transfers
 from sqi.worker.health import Health
 from sqi.worker.identity import unusable_data_dir
 from sqi.worker.inventory import Inventory
@@ -113,6 +118,10 @@ class _Agent:
         user_name = supervisor.user.name if supervisor.user else ""
         self._previewer = Previewer(servers, self._link, supervisor.variables, user_name)
         supervisor.is_server_in_touch = self._link.is_up.is_set
+        cache = ChunkCache(data_dir.path / "cache", settings.cache_size_mb * 2**20)
+        copies = Copies(data_dir.work_dir / "copies", cache, supervisor.user)
+        self._transfers = Transfers(copies, ServerAccess(servers, self._link))
+        self._roots = RootWatch(self._link.send)
         self._attempts = Attempts(
             data_dir.journal,
             self._supervisor,
@@ -120,6 +129,7 @@ class _Agent:
             self._health,
             LogUploader(servers, self._link),
             self._previewer,
+            self._transfers,
             self._link,
             self._changed.set,
         )
@@ -153,6 +163,9 @@ class _Agent:
         self._attempts.report_all()
         self._has_joined = True
         self._changed.set()
+
+    def on_roots(self, message: CheckRoots) -> None:
+        self._roots.on_message(message)
 
     def _report_profile(self) -> None:
         self._link.send(ProfileChanged(self._inventory.profile))
@@ -196,6 +209,8 @@ class _Agent:
             asyncio.create_task(self._link.run(self)),
             asyncio.create_task(self._inventory.watch(self._report_profile)),
             asyncio.create_task(self._health.watch()),
+            asyncio.create_task(self._transfers.keep_tidy()),
+            asyncio.create_task(self._roots.run()),
             asyncio.create_task(self._wait_and_shut_down()),
         ]
         try:
@@ -209,6 +224,7 @@ class _Agent:
                 task.cancel()
             await self._supervisor.close()
             await self._previewer.decoders.close()
+            await self._transfers.close()
             await asyncio.wait(background_tasks)
 
     def _on_signal(self) -> None:

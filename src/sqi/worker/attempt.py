@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sqi.model.states import Outcome
 from sqi.protocol.link import Assign, Finished, Progress
 from sqi.worker.execution.execution import Execution
+from sqi.worker.files.transfers import AttemptFiles
 from sqi.worker.health import Health
 
 
@@ -33,6 +34,12 @@ class Attempt:
     upload: asyncio.Task[None] | None = None
     is_uploaded: bool = False  # the server has its previews, and its log up to the task's end
     is_acknowledged: bool = False
+    files: AttemptFiles | None = None  # if files travel with its job
+    transfer: asyncio.Task[None] | None = None  # it fetches them, or stores its outputs
+
+    @property
+    def is_running(self) -> bool:
+        return self.result is None or not self.has_left_session.is_set()
 
     @property
     def is_settled(self) -> bool:
@@ -58,7 +65,10 @@ class Attempt:
             if health.incident_count > self.earlier_incident_count:
                 message = f"{result.message}, but meanwhile {health.last_incident}"
                 result = replace(result, outcome=Outcome.LOST, message=message)
-        # A task that ended by itself just before it was interrupted keeps its true result.
+        return self.as_interrupted(result)
+
+    def as_interrupted(self, result: Finished) -> Finished:
+        """A task that ended by itself just before it was interrupted keeps its true result."""
         if self.interruption and result.outcome in (Outcome.CANCELED, Outcome.LOST):
             outcome, reason = self.interruption
             return replace(result, outcome=outcome, message=reason)

@@ -5,10 +5,14 @@ reported. It is reported again on every new link, and forgotten only when acknow
 success the session may stay open; the attempt is then kept until the session has gone to another
 task or has ended, because the environments' exit belongs in its log.
 
+If files travel with the job, they are fetched before the run, and the outputs are stored before the
+result is journalled.
+
 An attempt that follows another is held, in memory only, until that one has succeeded, and then
 starts at once. Whatever else happens, it is handed back, and so are those behind it.
 """
 
+import asyncio
 import logging
 import time
 from collections.abc import Callable
@@ -31,9 +35,10 @@ from sqi.protocol.link import (
 )
 from sqi.worker.attempt import Attempt
 from sqi.worker.deadline import Deadline
-from sqi.worker.delivery import Delivery, has_given_way
+from sqi.worker.delivery import Delivery, has_given_way, with_failed_exit
 from sqi.worker.execution.execution import Execution
 from sqi.worker.execution.supervisor import Supervisor
+from sqi.worker.files.transfers import AttemptFiles, Transfers
 from sqi.worker.health import Health
 from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
@@ -58,6 +63,7 @@ class Attempts:
         health: Health,
         uploader: LogUploader,
         previewer: Previewer,
+        transfers: Transfers,
         link: Link,
         on_change: Callable[[], None],
     ) -> None:
@@ -67,6 +73,7 @@ class Attempts:
         self._supervisor = supervisor
         self._inventory = inventory
         self._health = health
+        self._transfers = transfers
         self._link = link
         self._delivery = Delivery(journal, uploader, previewer, link.send, self._forget_if_done)
         self._on_change = on_change
@@ -86,7 +93,7 @@ class Attempts:
 
     @property
     def running_count(self) -> int:
-        return sum(not attempt.has_left_session.is_set() for attempt in self._attempts.values())
+        return sum(attempt.is_running for attempt in self._attempts.values())
 
     def drain(self) -> None:
         """Take no more tasks, and so keep no session for them."""
@@ -119,9 +126,8 @@ class Attempts:
                 if attempt.interruption is None:
                     attempt.is_timed_out = message.is_timeout
                 self._interrupt(attempt, Outcome.CANCELED, message.reason)
-            case StallLimit() if attempt and attempt.is_held and attempt.assign:
+            case StallLimit() if attempt and attempt.assign:
                 attempt.assign = replace(attempt.assign, stall_timeout_s=message.stall_timeout_s)
-            case StallLimit():
                 self._supervisor.limit_stall(message)
             case EndSession() if attempt:
                 self._supervisor.end_session(attempt.id)
@@ -143,6 +149,8 @@ class Attempts:
             if attempt.result is None:
                 attempt.interruption = attempt.interruption or (Outcome.LOST, reason)
                 self._supervisor.kill(attempt.id)
+                if attempt.files:
+                    attempt.files.stop()
 
     def _recover(self) -> None:
         for attempt_id, result in self._journal.recover().items():
@@ -221,6 +229,29 @@ class Attempts:
         self._new[attempt] = time.monotonic()
         if not self._end_of_brief.is_set:
             self._end_of_brief.set(_BRIEF_S, self._follow_lasting)
+        if assign.snapshot_id:
+            attempt.files = AttemptFiles(
+                self._transfers, assign, partial(self._on_progress, attempt)
+            )
+            # It begins after the rest of the server's frame, which may free the job's copy.
+            attempt.transfer = asyncio.create_task(self._fetch_and_run(attempt, attempt.files))
+            attempt.progress = Progress(attempt.id, is_transferring=True)
+        else:
+            self._run(attempt, assign)
+        if followed is None:
+            self._announce(attempt)
+
+    async def _fetch_and_run(self, attempt: Attempt, files: AttemptFiles) -> None:
+        staged = await files.fetch(self._supervisor.prolong_session)
+        if isinstance(staged, Assign):
+            assert attempt.assign is not None
+            self._run(attempt, replace(attempt.assign, path_rules=staged.path_rules))
+        else:
+            self._new.pop(attempt, None)
+            result = attempt.as_interrupted(staged)
+            self._end_without_running(attempt, result.outcome, result.message)
+
+    def _run(self, attempt: Attempt, assign: Assign) -> None:
         self._supervisor.start(
             assign,
             self._inventory.set_up(assign),
@@ -229,8 +260,6 @@ class Attempts:
             partial(self._on_result, attempt),
             partial(self._on_session_left, attempt),
         )
-        if followed is None:
-            self._announce(attempt)
 
     def _prepare(self, assign: Assign) -> str:
         """Journal the start, or say why there can be none."""
@@ -265,6 +294,8 @@ class Attempts:
                 self._on_progress(attempt, Progress(attempt.id))
 
     def _on_progress(self, attempt: Attempt, progress: Progress) -> None:
+        if attempt.files:
+            progress = replace(progress, transfer_s=attempt.files.transfer_s)
         attempt.progress = progress
         self._delivery.tell(attempt)
 
@@ -272,10 +303,15 @@ class Attempts:
         attempt.is_acknowledged = True
         if attempt.result:
             self._delivery.report(attempt)
-            self._supervisor.release_session(attempt.id)
+            self._release(attempt)
             self._forget_if_done(attempt)
         else:
             self._interrupt(attempt, Outcome.CANCELED, "the server has no use for it")
+
+    def _release(self, attempt: Attempt) -> None:
+        self._supervisor.release_session(attempt.id)
+        if attempt.files:
+            attempt.files.release()
 
     def _interrupt(
         self, attempt: Attempt, outcome: Outcome, reason: str, max_grace_s: float | None = None
@@ -286,6 +322,8 @@ class Attempts:
             attempt.interruption = attempt.interruption or (outcome, reason)
             self._return(attempt.follower, reason)
             self._supervisor.cancel(attempt.id, max_grace_s)
+            if attempt.files:
+                attempt.files.stop()
         else:
             self._supervisor.end_session(attempt.id)
 
@@ -295,10 +333,27 @@ class Attempts:
         is_timed_out = attempt.is_timed_out and result.outcome is Outcome.CANCELED
         if result.outcome is Outcome.LOST or execution.is_hindered or is_timed_out:
             self._journal.add_note(attempt.id, result.message)
+        if attempt.files:
+            attempt.transfer = asyncio.create_task(self._store(attempt, attempt.files, result))
+        else:
+            self._conclude(attempt, result)
+
+    async def _store(self, attempt: Attempt, files: AttemptFiles, ran: Finished) -> None:
+        result = attempt.as_interrupted(await files.store(ran))
+        if result.outcome is not ran.outcome:
+            self._journal.add_note(attempt.id, result.message)
+            self._supervisor.end_session(attempt.id)
+        if attempt.session_error and result.session_is_open:  # it has ended meanwhile
+            result = with_failed_exit(result, attempt.session_error)
+        self._conclude(attempt, result)
+        self._forget_if_done(attempt)
+        self._note_change()
+
+    def _conclude(self, attempt: Attempt, result: Finished) -> None:
         if attempt.interruption or self.is_draining:
             self._supervisor.end_session(attempt.id)
         if attempt.is_acknowledged:
-            self._supervisor.release_session(attempt.id)
+            self._release(attempt)
         self._end(attempt, result)
 
     def _on_session_left(self, attempt: Attempt, error: str) -> None:
@@ -333,6 +388,8 @@ class Attempts:
             attempt.upload.cancel()
         if self._attempts.pop(attempt.id, None):
             self._journal.forget(attempt.id)
+            if attempt.files:
+                attempt.files.release()
             self._note_change()
 
     def _note_change(self) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from sqi.capabilities.detectors import parse_detectors
@@ -90,6 +90,7 @@ class WorkerSection(Struct, frozen=True, kw_only=True):
     server_pin: str = ""  # the fingerprint of the farm's certificate authority
     join_token: str = ""
     run_as_user: str = ""  # empty for the worker's own
+    cache_size_mb: Annotated[int, Meta(ge=0, le=2**30)] = 20_480  # for the files of uploaded jobs
     stop_on_disconnect: bool = False
     exit_when_idle: timedelta = timedelta(0)  # 0 stays for ever
     capability_tags: Annotated[tuple[str, ...], ReadWith(read_tag_entries)] = ()

@@ -13,7 +13,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from sqi.model.task_report import ReportedWarning, TaskReport
-from sqi.protocol.link import SHORTEST_LOG_PAUSE_S, WorkerMessage
+from sqi.protocol.link import SHORTEST_LOG_PAUSE_S, Finished, WorkerMessage
 from sqi.worker.attempt import Attempt
 from sqi.worker.execution.runner.messages import FAILED_EXIT
 from sqi.worker.journal import Journal
@@ -109,18 +109,20 @@ class Delivery:
                 attempt.id, attempt.spool, attempt.has_left_session, attempt.is_log_wanted, offset
             )
         await attempt.has_left_session.wait()
-        error = attempt.session_error
-        message = error or attempt.result.message
-        attempt.result = replace(attempt.result, session_is_open=False, message=message)
+        attempt.result = replace(attempt.result, session_is_open=False)
         attempt.is_uploaded = True
-        if error:
+        if error := attempt.session_error:
             logger.warning("%s: %s", attempt.label, error)
-            report = attempt.result.report or TaskReport()
-            warnings = (*report.warnings, ReportedWarning(FAILED_EXIT, error, (None,)))
-            attempt.result = replace(attempt.result, report=replace(report, warnings=warnings))
+            attempt.result = with_failed_exit(attempt.result, error)
             self._journal.record_result(attempt.result)
         self.report(attempt)
         self._on_log_complete(attempt)
+
+
+def with_failed_exit(result: Finished, error: str) -> Finished:
+    report = result.report or TaskReport()
+    warnings = (*report.warnings, ReportedWarning(FAILED_EXIT, error, (None,)))
+    return replace(result, message=error, report=replace(report, warnings=warnings))
 
 
 def _has_output(attempt: Attempt) -> bool:

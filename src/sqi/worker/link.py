@@ -19,6 +19,7 @@ from sqi.protocol.link import (
     MAX_WORKER_FRAME_BYTES,
     Acknowledge,
     Assign,
+    CheckRoots,
     EndSession,
     Heartbeat,
     Hello,
@@ -57,6 +58,8 @@ class Listener(Protocol):
     def hello(self) -> Hello: ...
 
     def on_welcome(self) -> None: ...
+
+    def on_roots(self, message: CheckRoots) -> None: ...
 
     def on_message(self, message: AttemptMessage) -> None: ...
 
@@ -242,6 +245,8 @@ class Link:
                         self._on_log_stored(message)
                     elif isinstance(message, PreviewStored):
                         self._on_preview_stored(message)
+                    elif isinstance(message, CheckRoots):
+                        listener.on_roots(message)
                     else:
                         listener.on_message(message)
         finally:

@@ -52,6 +52,7 @@ def profile_from_scan(config: WorkerConfig, scan: Scan) -> WorkerProfile:
         attributes=config.worker.attributes,
         amounts=config.worker.amounts,
         is_short_lived=bool(config.worker.exit_when_idle),
+        takes_uploads=True,
     )
 
 

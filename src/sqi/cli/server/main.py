@@ -31,6 +31,9 @@ def cli() -> None:
 @click.option("--listen", metavar="HOST:PORT", help="The address.  [default: 127.0.0.1:8080]")
 @click.option("--log-dir", metavar="DIR", help="Where task logs live.  [default: DATA_DIR/logs]")
 @click.option(
+    "--file-store", metavar="DIR|URL", help="Where uploads live.  [default: DATA_DIR/files]"
+)
+@click.option(
     "--tls/--no-tls", default=None, help="Force TLS, or plain HTTP.  [default: TLS beyond loopback]"
 )
 @click.option("--tls-cert", metavar="FILE", help="Your certificate chain.  [default: generated]")

@@ -11,6 +11,7 @@ from sqi.cli.common.terminal import note, warn
 from sqi.cli.user import wording
 from sqi.cli.user.explanations import blocking_reasons
 from sqi.cli.user.scouting import scouting_lines
+from sqi.cli.user.transfers import Downloads
 from sqi.errors import SqiError
 from sqi.formatting import counted
 from sqi.model.states import JobStatus, Verdict
@@ -71,20 +72,28 @@ def warn_if_stuck(client: "Client", job: JobDetail) -> None:
         warn(f"could not ask whether a worker fits: {error}")
 
 
-def follow_to_end(client: "Client", job: JobDetail) -> JobDetail:
+def follow_to_end(
+    client: "Client", job: JobDetail, downloads: Downloads | None = None
+) -> JobDetail:
     """What --wait does. It returns the job as it ended."""
     short_id = wording.short_id(job.id)
+    downloads = downloads or (Downloads(client, job) if job.upload else None)
     try:
-        job = wait_showing_progress(client, job)
+        job = wait_showing_progress(client, job, downloads)
     except (KeyboardInterrupt, SqiError):
-        note(f"\nThe job stays on the farm: `sqi job {short_id}`, `sqi cancel {short_id}`.")
+        look = f"download {short_id} --wait" if downloads else f"job {short_id}"
+        note(f"\nThe job stays on the farm: `sqi {look}`, `sqi cancel {short_id}`.")
         raise
+    if downloads:
+        downloads.report()
     advice = f"`sqi logs {short_id}` shows the output; `sqi retry {short_id}` tries again."
     report_result(job, [advice])
     return job
 
 
-def wait_showing_progress(client: "Client", job: JobDetail) -> JobDetail:
+def wait_showing_progress(
+    client: "Client", job: JobDetail, downloads: Downloads | None = None
+) -> JobDetail:
     """Show progress on stderr until the job has ended, and return the job as it ended."""
     display = _progress_bar if sys.stderr.isatty() else _progress_lines
     with riding_out_restarts(client), display(job) as show:
@@ -94,6 +103,8 @@ def wait_showing_progress(client: "Client", job: JobDetail) -> JobDetail:
                 _report_hold(latest)
             was_held = latest.awaits_approval
             show(latest)
+            if downloads:
+                downloads.fetch_new()
     return latest
 
 

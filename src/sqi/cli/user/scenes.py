@@ -32,6 +32,7 @@ def chosen_job(
     farm: str | None = None,
     queue: str | None = None,
     is_this_machine: bool = False,
+    upload: bool = False,
 ) -> "tuple[Template, dict[str, str]]":
     """The template, and the values still to send with it. That of a scene holds them all."""
     from sqi.integrations.scenes import PRESET, SCENE_PARAMETER, is_scene, leaves_frames_to_scene
@@ -42,7 +43,8 @@ def chosen_job(
     else:
         template = _template_or_hint(template_path, preset)
         values = template.values_to_send(parameters) if preset == PRESET else {}
-        if movie is None and not leaves_frames_to_scene(values):
+        needs_reading = leaves_frames_to_scene(values) or (upload and values.get(SCENE_PARAMETER))
+        if movie is None and not needs_reading:
             return template, parameters
         if not values.get(SCENE_PARAMETER):
             raise click.UsageError("--movie needs a scene, as in `sqi submit SCENE --movie PATH`.")
@@ -50,7 +52,7 @@ def chosen_job(
     from sqi.client.scenes import Destination, fit_to_scene, with_scene_file
 
     given = with_scene_file(parameters, scene) if scene else parameters
-    destination = Destination(connect, farm, queue, is_this_machine)
+    destination = Destination(connect, farm, queue, is_this_machine, upload)
     return fit_to_scene(template, given, movie, destination), {}
 
 

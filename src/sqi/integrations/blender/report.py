@@ -47,6 +47,7 @@ class SceneReport(msgspec.Struct, frozen=True, kw_only=True):
     reads: list[FileUse]
     writes: list[FileUse]  # for the first frame
     problems: list[Problem]
+    libraries: list[str] = []  # all that are linked, since one may be the only way to another
 
 
 def parse_report(text: str) -> SceneReport:

@@ -105,6 +105,18 @@ def source_of_job(template: str, parameters: Mapping[str, str]) -> str:
     return _source(parameters) if is_ours else ""
 
 
+def renders_scene(template: str, parameters: Mapping[str, str]) -> bool:
+    """Whether it is the preset, or was made of it."""
+    return bool(parameters.get(SCENE_PARAMETER)) and "inside_blender.py" in template
+
+
+def as_opened_here(path: str) -> str:
+    """Outside Windows, Blender looks for Z:\\a.png at /z/a.png."""
+    if os.name != "nt" and re.match(r"[A-Za-z]:\\", path):
+        return "/" + path[0].lower() + path[2:].replace("\\", "/")
+    return path
+
+
 def _source(values: Mapping[str, str]) -> str:
     return f"scene {ntpath.basename(values[SCENE_PARAMETER])}"
 

@@ -148,6 +148,7 @@ def _attributes(profile: WorkerProfile) -> Attributes:
         names.OS_ID: [profile.os_id],
         names.CPU_ARCH: [profile.arch],
         names.COMPUTE_LOCATION: [profile.compute_location],
+        names.UPLOADS: ["true" * profile.takes_uploads],
         names.GPU_VENDOR: [gpu.vendor for gpu in profile.gpus],
         names.GPU_MODEL: [gpu.model for gpu in profile.gpus],
     }

@@ -17,6 +17,7 @@ CPU_ARCH = "attr.worker.cpu.arch"
 GPU_VENDOR = "attr.worker.gpu.vendor"
 GPU_MODEL = "attr.worker.gpu.model"
 COMPUTE_LOCATION = "attr.worker.computelocation"
+UPLOADS = "attr.worker.uploads"  # "true" on a worker that is new enough to fetch a job's files
 TAG_PREFIX = "attr.worker.tag."
 PORTABLE_TAG_PREFIX = "attr.tag."
 POOL_PREFIX = "amount.worker.usagepool."

@@ -176,7 +176,7 @@ def _revise(state: SchedulerState, job: Job, replan: events.Replan) -> None:
                 retry.written_frames = ""
                 state.effects.append(SaveRetryState(step, task_index))
         state.effects.append(SaveStep(step))
-    job.paths = paths_to_map(JobContent("", replan.parameters, tuple(contents.values())))
+    job.paths = paths_to_map(job, JobContent("", replan.parameters, tuple(contents.values())))
     job.unmapped.clear()
     state.effects.append(
         ReviseJob(job, job.revision, replan.parameters, contents, replan.template, replan.inputs)

@@ -27,7 +27,7 @@ from sqi.scheduler.state import SchedulerState
 _STANDARD_NAMES = (
     *(names.VCPU, names.MEMORY_MIB, names.GPU, names.GPU_MEMORY_MIB, names.SCRATCH_GIB),
     *(names.OS_FAMILY, names.OS_VERSION, names.OS_ID, names.CPU_ARCH),
-    *(names.GPU_VENDOR, names.GPU_MODEL, names.COMPUTE_LOCATION),
+    *(names.GPU_VENDOR, names.GPU_MODEL, names.COMPUTE_LOCATION, names.UPLOADS),
 )
 # Firmware and the kernel keep a few percent, so a machine sold with 64 GiB reports less.
 _JUST_UNDER = 0.9

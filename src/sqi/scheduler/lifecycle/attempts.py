@@ -33,6 +33,7 @@ from sqi.scheduler.lifecycle.status import set_job_status, update_step_status
 from sqi.scheduler.lifecycle.successors import release_successors
 from sqi.scheduler.lifecycle.tasks import forget_retry_state, wait_again
 from sqi.scheduler.lifecycle.usage import count_usage, retract_usage
+from sqi.scheduler.placement.cached_files import note_files
 from sqi.scheduler.placement.choice import may_use, note_worker_added, note_worker_freed
 from sqi.scheduler.placement.chunks import learn_from_success
 from sqi.scheduler.placement.ordering import mark_all_dirty, mark_dirty, mark_dirty_for
@@ -122,6 +123,8 @@ def reserve_resources(state: SchedulerState, attempt: Attempt) -> None:
     share = state.share_to_change(attempt.step.job.owner)
     share.vcpu = round(share.vcpu + attempt.allotment.reserved[VCPU], 6)
     time_limits.watch(state, attempt)
+    if snapshot := attempt.step.job.snapshot:
+        note_files(state, worker, snapshot.marks)
     mark_dirty(state, worker)
 
 
@@ -131,6 +134,9 @@ def on_attempt_progressed(state: SchedulerState, event: AttemptProgressed, now: 
             state.effects.append(effects.AttemptBegan(attempt))
         attempt.has_reported = True
         attempt.progress_percent, attempt.progress_status = event.percent, event.status
+        if attempt.step.job.snapshot:
+            attempt.is_transferring, attempt.transfer_s = event.is_transferring, event.transfer_s
+            time_limits.watch(state, attempt)
 
 
 def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: float) -> None:

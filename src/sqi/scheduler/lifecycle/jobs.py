@@ -85,7 +85,7 @@ def on_job_submitted(state: SchedulerState, event: events.JobSubmitted, now: flo
     job.awaiting = prerequisites.unfinished(state, job.options.depends_on)
     if job.awaiting and job.status != JobStatus.PAUSED:
         job.status = JobStatus.BLOCKED
-    job.paths = paths_to_map(event.content)
+    job.paths = paths_to_map(job, event.content)
     state.effects.append(InsertJob(job, event.content))
     if job.awaiting or job.options.depends_on_frames:
         state.effects.append(SaveDependencies(job))

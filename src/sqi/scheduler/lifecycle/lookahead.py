@@ -87,6 +87,7 @@ def _may_be_held(step: Step) -> bool:
     return (
         0 < step.seconds_per_task <= SHORT_TASK_S
         and step.queued_rank is not None
+        and not step.job.snapshot  # the next task could not start until the outputs are stored
         and not step.chunking  # adaptive chunks grow until a commit does not matter
         and not (is_holding(step.job) or is_ranked_for_scouts(step))
     )

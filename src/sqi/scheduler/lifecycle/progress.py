@@ -71,7 +71,8 @@ def slow_attempts(state: SchedulerState, step: Step, now: float) -> list[Attempt
 
 def _is_far_overdue(attempt: Attempt, now: float) -> bool:
     usual_s = attempt.step.seconds_per_task * attempt.task_count
-    return now - attempt.started_at > max(SLOW_FACTOR * usual_s, usual_s + SLOW_MARGIN_S)
+    run_s = 0 if attempt.is_transferring else now - attempt.started_at - attempt.transfer_s
+    return run_s > max(SLOW_FACTOR * usual_s, usual_s + SLOW_MARGIN_S)
 
 
 def seconds_left(job: Job, now: float) -> float | None:

@@ -74,6 +74,8 @@ def fire(state: SchedulerState, now: float) -> None:
         timeout_s = limits(attempt.step.job).timeout_s
         if not timeout_s or attempt.stopping or attempt.is_timed_out:
             continue
+        if attempt.is_transferring or (attempt.step.job.snapshot and not attempt.has_reported):
+            continue  # its next report has it watched again
         if now < (due_at := _due_at(attempt, timeout_s)):
             _check_by(state, max(due_at, now + _SHORTEST_CHECK_INTERVAL_S))
             continue
@@ -92,7 +94,7 @@ def _within_reach(state: SchedulerState) -> Iterator[tuple[int, Attempt]]:
 
 
 def _due_at(attempt: Attempt, timeout_s: int) -> float:
-    return attempt.started_at + timeout_s * attempt.task_count
+    return attempt.started_at + attempt.transfer_s + timeout_s * attempt.task_count
 
 
 def _check_by(state: SchedulerState, moment: float) -> None:

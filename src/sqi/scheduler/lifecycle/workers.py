@@ -21,6 +21,7 @@ from sqi.scheduler.lifecycle.availability import on_availability_changed
 from sqi.scheduler.lifecycle.held_attempts import drop_held, held_on, stop_watching
 from sqi.scheduler.lifecycle.history import record_attempts, record_worker
 from sqi.scheduler.lifecycle.quarantine import end_quarantines, schedule_releases
+from sqi.scheduler.placement.cached_files import forget_files
 from sqi.scheduler.placement.classes import join_class, leave_class
 from sqi.scheduler.state import SchedulerState
 
@@ -164,6 +165,7 @@ def _forget_short_lived(state: SchedulerState, worker: Worker, now: float) -> No
 def _forget(state: SchedulerState, worker: Worker) -> None:
     _give_up_lost_attempts(state, worker)
     leave_class(state, worker)
+    forget_files(state, worker)
     del state.workers[worker.id]
     worker.is_deleted = True
     state.effects.append(SaveWorker(worker))

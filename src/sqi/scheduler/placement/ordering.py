@@ -77,6 +77,8 @@ def mark_dirty_for(state: SchedulerState, step: Step) -> None:
     """Have each worker that may fit the step look at the queue again."""
     if step.queued_rank is not None:
         state.dirty_classes.update(state.step_classes[step.requirements].worker_classes)
+        if step.job.snapshot:
+            state.dirty_uploads[step] = None
 
 
 def mark_pools_dirty(state: SchedulerState, pool_names: Iterable[str]) -> None:

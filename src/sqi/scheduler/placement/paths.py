@@ -14,6 +14,7 @@ from sqi.model.paths import (
     UnmappedPath,
     find_unmapped,
     form_of,
+    held_roots,
     path_values,
     rules_for,
 )
@@ -24,7 +25,9 @@ from sqi.scheduler.state import SchedulerState
 MAX_JOB_PATHS = 100  # they stay in memory; the worker checks them all
 
 
-def paths_to_map(content: JobContent) -> tuple[tuple[str, str], ...]:
+def paths_to_map(job: Job, content: JobContent) -> tuple[tuple[str, str], ...]:
+    if job.snapshot:  # the others lead to the worker's copy
+        return tuple(("", root) for root in job.snapshot.shared_roots)
     paths = path_values(content.steps[0].plan.job_parameters)
     return tuple(islice((it for it in paths if form_of(it[1])), MAX_JOB_PATHS))
 
@@ -44,7 +47,11 @@ def forget_rules(state: SchedulerState) -> None:
 def unmapped_at(state: SchedulerState, job: Job, place: Place | None) -> UnmappedPath | None:
     if place is None or not job.paths:
         return None
-    if place not in job.unmapped:
+    if place not in job.unmapped and job.snapshot:
+        held = held_roots(state.catalog.all(StorageLocation), place)
+        lacking = (it for it in job.paths if not any(rule.covers(it[1]) for rule in held))
+        job.unmapped[place] = next((UnmappedPath(*it) for it in lacking), None)
+    elif place not in job.unmapped:
         job.unmapped[place] = find_unmapped(job.paths, rules_at(state, place), place.form)
     return job.unmapped[place]
 

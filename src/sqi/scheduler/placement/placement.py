@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sqi.model.matching.capacity import Allotment
 from sqi.scheduler.entities import Step, Worker
+from sqi.scheduler.placement.cached_files import holders_for
 from sqi.scheduler.placement.checks import first_task_for
 from sqi.scheduler.placement.choice import note_worker_added, wake_for_freed_jobs
 from sqi.scheduler.placement.chunks import chunk_from
@@ -17,10 +18,24 @@ StartAttempt = Callable[[SchedulerState, Step, range, Worker, Allotment, float],
 
 
 def place_work(state: SchedulerState, now: float, start: StartAttempt) -> None:
+    if state.dirty_uploads:
+        _place_near_files(state, now, start)
     _place_on_dirty_workers(state, now, start)
     if state.freed_jobs:
         wake_for_freed_jobs(state)
         _place_on_dirty_workers(state, now, start)
+
+
+def _place_near_files(state: SchedulerState, now: float, start: StartAttempt) -> None:
+    """Workers that have a step's files look first. Each still takes what is most urgent."""
+    steps, state.dirty_uploads = state.dirty_uploads, {}
+    for step in steps:
+        for worker in holders_for(state, step):
+            if step.queued_rank is None:
+                break
+            verdict = worker in worker.worker_class.candidates and choose(state, worker, now)
+            if verdict and verdict[0] and verdict[0][0] is step:
+                _give_one_task(state, worker, now, start)
 
 
 def _place_on_dirty_workers(state: SchedulerState, now: float, start: StartAttempt) -> None:

@@ -85,6 +85,7 @@ async def submit(
     retry_on: Patterns = (),
     paused: Paused = False,
     movie: Movie | None = None,
+    snapshot_id: Annotated[Name | None, Query(description="From POST /snapshots")] = None,
     idempotency_key: IdempotencyKey = None,
 ) -> api.JobDetail:
     """The body is an OpenJD template. Parameters go in the query as `param.<Name>=<value>`."""
@@ -97,6 +98,7 @@ async def submit(
         retry_on=retry_on,
         paused=paused,
         movie=movie or None,
+        snapshot_id=snapshot_id or None,
         idempotency_key=idempotency_key,
     )
     return await scenes.submit(backend, caller, wanted)

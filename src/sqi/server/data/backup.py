@@ -2,21 +2,25 @@
 
 import os
 import shutil
-import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
 from sqi.connect.local import ADMIN_TOKEN_FILE, JOIN_TOKEN_FILE, make_private_folder, private_opener
-from sqi.errors import InputError, SqiError
-from sqi.server.config import ServerConfig
+from sqi.errors import InputError, NotFoundError, SqiError
+from sqi.files.blobs import FolderBlobs, open_blobs, pack_key, sync_folder
+from sqi.server.config import FILES_FOLDER, ServerConfig
+from sqi.server.files.collector import removal_lock
+from sqi.server.files.store import MARKER, MARKER_KEY
 from sqi.server.workers.logs import LOG_FOLDER, LogFiles
-from sqi.store.backup import attempts_in, copy_database, previews_in
+from sqi.store.backup import attempts_in, copy_database, packs_in, previews_in
 from sqi.store.migrate import read_format
 from sqi.store.sqlite import DATABASE_FILE
 
 
-def back_up(config: ServerConfig, destination: Path, *, with_logs: bool) -> int:
+def back_up(
+    config: ServerConfig, destination: Path, *, with_logs: bool, with_files: bool = True
+) -> int:
     """Return the number of logs copied. `destination` appears whole, or not at all."""
     if read_format(config.data_dir / DATABASE_FILE) is None:
         raise InputError(
@@ -28,13 +32,13 @@ def back_up(config: ServerConfig, destination: Path, *, with_logs: bool) -> int:
         destination.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(".partial", f"{destination.name}.", destination.parent))
         try:
-            log_count = _fill(draft, config, with_logs=with_logs)
+            log_count = _fill(draft, config, with_logs=with_logs, with_files=with_files)
             _refuse_if_taken(destination)
             draft.rename(destination)
         except BaseException:
             shutil.rmtree(draft, ignore_errors=True)
             raise
-        _sync_folder(destination.parent)
+        sync_folder(destination.parent)
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
         raise SqiError(
@@ -49,9 +53,12 @@ def _refuse_if_taken(destination: Path) -> None:
         raise InputError(f"{destination} exists, and a backup never overwrites; choose a new name")
 
 
-def _fill(draft: Path, config: ServerConfig, *, with_logs: bool) -> int:
+def _fill(draft: Path, config: ServerConfig, *, with_logs: bool, with_files: bool) -> int:
     # The database goes first: an attempt that has ended in the copy has its whole log by then.
-    copy_database(config.data_dir / DATABASE_FILE, draft / DATABASE_FILE)
+    with removal_lock(config.data_dir):
+        copy_database(config.data_dir / DATABASE_FILE, draft / DATABASE_FILE)
+        if with_files:
+            _copy_packs(draft, config)
     for name in (ADMIN_TOKEN_FILE, JOIN_TOKEN_FILE):
         _copy_if_present(config.data_dir / name, draft / name)
     log_count = 0
@@ -65,8 +72,23 @@ def _fill(draft: Path, config: ServerConfig, *, with_logs: bool) -> int:
             for preview in previews:
                 _copy_if_present(logs.preview_path(*preview), copies.preview_path(*preview))
     for folder, _, _ in os.walk(draft):
-        _sync_folder(Path(folder))
+        sync_folder(Path(folder))
     return log_count
+
+
+def _copy_packs(draft: Path, config: ServerConfig) -> None:
+    if not (packs := packs_in(draft / DATABASE_FILE)):
+        return
+    source, copy = open_blobs(config.file_store_place), FolderBlobs(draft / FILES_FOLDER)
+    copy.write(MARKER_KEY, [MARKER])
+    for pack_id, size_bytes in packs:
+        try:
+            copy.write(pack_key(pack_id), [source.read(pack_key(pack_id), 0, size_bytes)])
+        except NotFoundError:
+            raise SqiError(
+                f"{source.name} lacks {pack_key(pack_id)}; give the same --config or --file-store "
+                "as to `sqi-server serve`, or back up with --no-files"
+            ) from None
 
 
 def _copy_if_present(source: Path, copy: Path) -> bool:
@@ -83,12 +105,3 @@ def _copy_if_present(source: Path, copy: Path) -> bool:
         times = os.fstat(reader.fileno())
     os.utime(copy, ns=(times.st_atime_ns, times.st_mtime_ns))  # the API dates a log by this
     return True
-
-
-def _sync_folder(folder: Path) -> None:
-    if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -31,6 +31,7 @@ _STATUS_BY_ERROR = {
     errors.UnauthenticatedError: HTTPStatus.UNAUTHORIZED,
     errors.ForbiddenError: HTTPStatus.FORBIDDEN,
     errors.UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
+    errors.StoreFullError: HTTPStatus.INSUFFICIENT_STORAGE,
 }
 _HEADERS_BY_STATUS = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},

@@ -12,6 +12,8 @@ from sqi.model.task_space import MAX_TASKS_PER_ATTEMPT
 from sqi.scheduler.entities import Job
 from sqi.scheduler.state import SchedulerState
 from sqi.server.config import ServerConfig
+from sqi.server.files.collector import Collector
+from sqi.server.files.store import FileStore
 from sqi.server.runtime.contents import StepContents
 from sqi.server.runtime.feed import Feed
 from sqi.server.runtime.large_work import in_thread, is_large
@@ -44,6 +46,8 @@ class Backend:
         self.tokens = Tokens(database)
         self.links = Links(config, self.loop, self.contents.get, self.task_attempts, self.tokens)
         self.logs = LogFiles(config.log_dir or config.data_dir / LOG_FOLDER)
+        self.files = FileStore(config, database)
+        self.collector = Collector(self.files, config.data_dir)
         self.feed = Feed(database)
         self.log_intake = LogIntake(self.logs, self.links, self.feed.note_log)
         self.webhook = Webhook(config, database)

@@ -46,4 +46,5 @@ async def _remove_ended_before(backend: Backend, moment: float) -> None:
             with suppress(ConflictError, NotFoundError):
                 await backend.loop.ask(JobDeleted(job_id, only_if_ended_before=moment))
                 await asyncio.to_thread(backend.logs.delete_job, job_id)
+                backend.collector.is_wanted.set()
                 logger.info("removed job %s, whose retention time is over", job_id)

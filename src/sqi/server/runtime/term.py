@@ -22,4 +22,5 @@ async def run_term(backend: Backend) -> None:
         group.create_task(backend.webhook.deliver())
         group.create_task(remove_old_jobs(backend))
         group.create_task(keep_tables_small(backend))
+        group.create_task(backend.collector.run())
         group.create_task(collect_garbage())

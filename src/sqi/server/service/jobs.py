@@ -106,6 +106,7 @@ async def delete_job(backend: Backend, caller: Principal, job_id: str) -> None:
     await authorize_change(backend, caller, job_id)
     await backend.loop.ask(events.JobDeleted(job_id))
     await asyncio.to_thread(backend.logs.delete_job, job_id)
+    backend.collector.is_wanted.set()
 
 
 @dataclass(slots=True)
@@ -171,6 +172,15 @@ def _summary(state: SchedulerState, job: Job, known: _Known) -> api.Job:
         slow_task_count=sum(len(slow_attempts(state, step, now)) for step in job.steps),
         lacking_memory_count=sum(lacking_memory_count(state, step) for step in job.steps),
         revision=job.revision,
+        upload=_upload(job),
+    )
+
+
+def _upload(job: Job) -> api.Upload | None:
+    if not (job.snapshot_id and (files := job.snapshot)):
+        return None
+    return api.Upload(
+        snapshot_id=job.snapshot_id, file_count=files.file_count, total_bytes=files.total_bytes
     )
 
 

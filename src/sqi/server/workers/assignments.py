@@ -41,6 +41,7 @@ def assignment_of(
         job_project=attempt.step.job.options.project or "",
         attempt_number=number,
         follows_id=attempt.follows_id or "",
+        snapshot_id=attempt.step.job.snapshot_id or "",
     )
 
 

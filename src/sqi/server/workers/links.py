@@ -4,11 +4,14 @@ import asyncio
 import itertools
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Protocol
 
+from sqi.model.catalog import StorageLocation
+from sqi.model.paths import held_roots, place_of
 from sqi.model.profile import find_excess
 from sqi.protocol import link as wire
 from sqi.protocol.plan_memory import PlanMemory
@@ -57,6 +60,8 @@ class Link:
     has_messages: asyncio.Event = field(default_factory=asyncio.Event)
     is_closing: bool = False
     probe: asyncio.Event | None = None  # set when it is echoed, or the link closes
+    checked_roots: tuple[str, ...] = ()
+    absent_roots: tuple[str, ...] = ()
     plans: PlanMemory = field(default_factory=PlanMemory)
 
     def send(self, message: wire.ServerMessage) -> None:
@@ -195,10 +200,16 @@ class Links:
             if link.probe:
                 link.probe.set()
             link.probe = None
+        elif isinstance(message, wire.AbsentRoots):
+            link.absent_roots = tuple(it for it in link.checked_roots if it in message.roots)
         elif isinstance(message, wire.ProfileChanged) and (excess := find_excess(message.profile)):
             self.disconnect(link.worker_id, wire.Refusal(wire.RefusalKind.TOO_LARGE, excess))
         elif event := _event_for(link, message):
             self._loop.post(event)
+
+    def absent_roots(self) -> Iterator[str]:
+        """Of storage locations: those that some connected worker should have, and lacks."""
+        return (root for link in self._by_worker.values() for root in link.absent_roots)
 
     async def watch_leases(self) -> None:
         await self._leases.watch(self._on_lease_expired)
@@ -226,14 +237,29 @@ class Links:
                 link = self._by_connection.get(effect.connection)
                 if link and (message := self._message_for(effect, link)):
                     link.send(message)
+                    if message is self._welcome:
+                        self._check_roots([link])
             elif type(effect) is effects.SaveWorker and effect.worker.is_deleted:
                 self._forget(effect.worker)
+            elif type(effect) is effects.SaveRecord and effect.kind is StorageLocation:
+                self._check_roots(self._by_worker.values())
             elif type(effect) is effects.InsertJob:
                 self._numbers.note_unstarted(effect.job.id)
             elif type(effect) is effects.JobEnded:
                 self._numbers.forget(effect.end.job_id)
             elif type(effect) is effects.DeleteJob:
                 self._numbers.forget(effect.job.id)
+
+    def _check_roots(self, links: Iterable[Link]) -> None:
+        locations = list(self._state.catalog.all(StorageLocation))
+        roots_at = cache(lambda place: {it.destination for it in held_roots(locations, place)})
+        for link in links:
+            worker = self._state.workers.get(link.worker_id)
+            if worker and worker.connection == link.connection and worker.profile.takes_uploads:
+                roots = tuple(sorted(roots_at(place_of(worker.profile))))
+                if roots != link.checked_roots:
+                    link.checked_roots, link.absent_roots = roots, ()
+                    link.send(wire.CheckRoots(roots))
 
     def _forget(self, worker: Worker) -> None:
         self.last_heard_at.pop(worker.id, None)
@@ -312,7 +338,12 @@ def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | No
     match message:
         case wire.Progress():
             return events.AttemptProgressed(
-                *origin, message.attempt_id, message.percent, message.status[:_LONGEST_REPORT]
+                *origin,
+                message.attempt_id,
+                message.percent,
+                message.status[:_LONGEST_REPORT],
+                message.is_transferring,
+                message.transfer_s,
             )
         case wire.Finished():
             return events.AttemptFinished(

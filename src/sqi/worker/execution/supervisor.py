@@ -136,6 +136,12 @@ class Supervisor:
         if session := self._session_of(attempt_id):
             self._release(session)
 
+    def prolong_session(self, attempt_id: str) -> None:
+        """Its next task is here, and will start once its files are."""
+        session = self._session_of(attempt_id)
+        if session and session.is_released and not session.is_ending:
+            session.runner.set_timer(self._answer_timeout_s, session.end)
+
     def end_session(self, attempt_id: str) -> None:
         if session := self._session_of(attempt_id):
             session.end()

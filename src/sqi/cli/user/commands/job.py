@@ -18,6 +18,7 @@ from sqi.cli.user.explanations import print_waiting_steps
 from sqi.cli.user.job_options import spell_value
 from sqi.cli.user.scouting import scouting_lines
 from sqi.cli.user.tables import print_tasks
+from sqi.cli.user.transfers import describe_upload
 from sqi.errors import NotFoundError
 from sqi.model.frames.frame_links import split_offsets
 from sqi.model.job_options import OPTIONS
@@ -105,6 +106,7 @@ def _print_overview(client: "Client", job: JobDetail) -> None:
             ("Owner", job.owner),
             ("Project", job.project),
             ("Queue", _describe_queue(client, job)),
+            ("Uploaded", job.upload and describe_upload(job.upload)),
             *_plain_options(job),
             *(("Depends on", _describe_dependency(client, each)) for each in job.depends_on),
             *(("Frames from", _describe_frame_source(client, it)) for it in job.depends_on_frames),

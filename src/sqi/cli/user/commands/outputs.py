@@ -17,6 +17,7 @@ def outputs(job_id: str, as_json: bool) -> None:
     """List the files that a job has written.
 
     These are all that its tasks have announced, with the paths and sizes that the workers saw.
+    For an uploaded job they have the submitter's paths, and `sqi download` fetches them.
 
     \b
     Examples:

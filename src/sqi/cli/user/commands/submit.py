@@ -15,21 +15,24 @@ from sqi.cli.common.options import (
     log_pattern_options,
     template_options,
 )
-from sqi.cli.common.terminal import note, print_json, say
+from sqi.cli.common.terminal import note, print_json, say, warn
 from sqi.cli.user import following, wording
 from sqi.cli.user.job_options import TakesJobOptions, job_option_flags, start_flags, with_whole_ids
 from sqi.cli.user.scenes import chosen_job, movie_option, report_problems
-from sqi.formatting import counted
+from sqi.cli.user.transfers import describe_upload, showing_transfer
+from sqi.formatting import counted, file_size
 from sqi.model.job_options import JobOptions
 from sqi.model.states import JobStatus
+from sqi.protocol.api import JobDetail
 
 if TYPE_CHECKING:
-    from sqi.client import Template
+    from sqi.client import Client, Template
 
 
 @click.command(cls=TakesJobOptions)
 @template_options
 @movie_option
+@click.option("--upload", is_flag=True, help="Send its files, for workers that cannot reach them.")
 @click.option("--product", metavar="NAME", help="Use one of `sqi products` in place of a file.")
 @click.option("--name", metavar="NAME", help="The job's name. Default: the template's.")
 @click.option("--queue", metavar="[FARM/]NAME", help="One of `sqi queues`. Default: default.")
@@ -44,6 +47,7 @@ def submit(
     preset: str | None,
     parameters: dict[str, str],
     movie: str | None,
+    upload: bool,
     product: str | None,
     queue: str | None,
     farm: str | None,
@@ -55,11 +59,14 @@ def submit(
     """Send a job to the farm, and print its id.
 
     TEMPLATE is an OpenJD job template in YAML or JSON, or a scene, which is read and checked
-    first. Relative paths are made absolute, and the workers must be able to reach them.
+    first. Relative paths are made absolute, and the workers must be able to reach them. With
+    --upload they need not: the inputs travel with the job, and --wait or `sqi download` writes
+    the outputs here.
 
     \b
     Examples:
       sqi submit shot.blend --wait
+      sqi submit shot.blend --upload --wait
       sqi submit shot.blend -p Frames=1-24 --movie shot.mp4
       sqi submit job.yaml -p Frames=1-100 --priority 80
       sqi submit encode.yaml --queue previews --depends-on 3f9a
@@ -74,14 +81,19 @@ def submit(
         queue = connect().queues.find(queue).id
     if product is None:
         template, parameters = chosen_job(
-            template_path, preset, parameters, movie, connect, farm=farm, queue=queue
+            template_path, preset, parameters, movie, connect, farm=farm, queue=queue, upload=upload
         )
     else:
         template = _product_template(product)
     report_problems(template)
     client = connect()
     values = with_whole_ids(client, options.given_fields())
-    job = client.submit(template, parameters, farm=farm, queue=queue, **values, **settings)
+    values |= {"farm": farm, "queue": queue, **settings}
+    if upload:
+        job = _submit_with_files(client, template, parameters, values)
+    else:
+        job = client.submit(template, parameters, **values)
+    sent = job.upload
     note(f"Submitted {wording.title(job)}: {counted(job.task_counts.total, 'task')}.")
     if not as_json:
         say(job.id)
@@ -89,11 +101,27 @@ def submit(
     try:
         if wait:
             job = following.follow_to_end(client, job)
+        elif upload:
+            note(f"`sqi download {wording.short_id(job.id)} --wait` writes its outputs here.")
     finally:
         if as_json:
-            print_json(job)
+            print_json(replace(job, upload=sent))
     if wait and job.status is not JobStatus.COMPLETED:
         sys.exit(1)
+
+
+def _submit_with_files(
+    client: "Client", template: "Template", parameters: dict[str, str], values: dict[str, Any]
+) -> JobDetail:
+    from sqi.client.files.references import undeclared_paths
+
+    for name in undeclared_paths(template, template.values_to_send(parameters)):
+        warn(f"parameter {name} has no dataFlow, so it is not uploaded; give it `dataFlow: IN`")
+    with showing_transfer(client, "Uploading") as on_progress:
+        job = client.submit(template, parameters, upload=True, on_progress=on_progress, **values)
+    if sent := job.upload:
+        note(f"Uploaded {describe_upload(sent)}; {file_size(sent.sent_bytes or 0)} had to be sent.")
+    return job
 
 
 def _product_template(name: str) -> "Template":

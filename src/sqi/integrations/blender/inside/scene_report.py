@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         scene_engine,
         scene_files,
         scene_outputs,
+        scene_paths,
         scene_scripts,
         scene_simulations,
         scene_usage,
@@ -27,6 +28,7 @@ else:
     import scene_engine
     import scene_files
     import scene_outputs
+    import scene_paths
     import scene_scripts
     import scene_simulations
     import scene_usage
@@ -116,6 +118,9 @@ def build_report(scene: Any, frames: "Sequence[int]", *, scripts_allowed: bool) 
             for path, writer in writes
         ],
         "problems": problems,
+        "libraries": [
+            scene_paths.library_path(it) for it in bpy.data.libraries if not it.packed_file
+        ],
     }
 
 

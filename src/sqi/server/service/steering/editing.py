@@ -18,6 +18,7 @@ from sqi.server.service.submitting.patches import checked
 from sqi.server.service.submitting.stored_jobs import StoredJob
 from sqi.server.service.submitting.stored_scenes import refit_edit
 from sqi.server.service.submitting.submit import check_name, prepare
+from sqi.server.service.submitting.uploaded_jobs import refuse_new_paths
 from sqi.templates.prepare import PreparedJob
 
 # By job id. Edits that read the template take turns, so that each builds on the one before.
@@ -102,6 +103,8 @@ async def _replan(
     if is_same and not _has_other_environments(job):
         return None
     _check_steps(job, prepared)
+    if wanted.snapshot_id:
+        await refuse_new_paths(backend, job.id, prepared, earlier.parameters)
     await refuse_lost_outputs(wanted, prepared, earlier.parameters)
     return Replan(
         base_revision=job.revision,

@@ -33,7 +33,8 @@ async def check_job(backend: Backend, request: Submission) -> api.Explanation:
         reasons = explain_requirements(state, requirements, time.time(), choice)
         view = view_explanation(state, step.name, requirements, verdict, reasons, choice)
         view.waiting_task_count = step.tasks.count
-        view.reasons += paths.reasons(state, requirements, step.plan, step.tasks)
+        if not request.snapshot_id:
+            view.reasons += paths.reasons(state, requirements, step.plan, step.tasks)
         add_origins(view, requirements, step.plan)
         return view
 

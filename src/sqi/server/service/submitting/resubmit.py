@@ -8,12 +8,18 @@ from sqi.protocol import api
 from sqi.protocol.catalog import Parameter
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
-from sqi.server.service.jobs import get_job
+from sqi.server.service.jobs import authorize_change, get_job
 from sqi.server.service.submitting import stored_jobs
 from sqi.server.service.submitting.patches import checked
 from sqi.server.service.submitting.stored_scenes import refit_copy
 from sqi.server.service.submitting.submission import Submission
-from sqi.server.service.submitting.submit import authorize_submission, is_repeat, submit_job
+from sqi.server.service.submitting.submit import (
+    authorize_submission,
+    is_repeat,
+    prepare,
+    submit_job,
+)
+from sqi.server.service.submitting.uploaded_jobs import refuse_new_paths
 
 _DEPENDENCIES = ("depends_on", "depends_on_frames")
 
@@ -37,6 +43,8 @@ async def resubmit_job(
     patch = checked(patch)
     job = await stored_jobs.read_job(backend, job_id, patch.queue_id)
     original = await stored_jobs.submission_of(backend, job)
+    if original.snapshot_id:  # with other values, the copy could read out the owner's files
+        await authorize_change(backend, caller, job_id)
     changed = await stored_jobs.with_changes(backend, job, original, patch)
     # A name that the template gave follows the new values.
     is_named = job.name != (await backend.contents.get(job_id, 0)).plan.job_name
@@ -46,6 +54,9 @@ async def resubmit_job(
         options=patch.apply_to(job.options),
         paused=paused,
     )
+    if copy.snapshot_id and patch.parameters:
+        prepared, _ = await prepare(backend, copy)
+        await refuse_new_paths(backend, job_id, prepared, original.parameters)
     try:
         return await submit_job(backend, caller, asked, copy)
     except InputError as error:

@@ -51,6 +51,7 @@ async def read_scene(
     request: ReadRequest,
     queue_parameters: Mapping[str, str],
     wait_s: float = LONGEST_WAIT_S,
+    snapshot_id: str | None = None,
 ) -> SceneReport:
     """`wait_s` is for a worker to begin."""
     authorize(caller, Permission.WRITE_JOBS)
@@ -72,6 +73,7 @@ async def read_scene(
         queue_parameters=queue_parameters,
         farm_id=request.farm_id,
         queue_id=request.queue_id,
+        snapshot_id=snapshot_id,
         options=JobOptions(priority=await _ahead_of(backend, caller), max_attempts=1),
     )
     log, failure = await _run(backend, caller, reading, wait_s)

@@ -14,6 +14,7 @@ from sqi.scheduler.lifecycle.scouts import check_options
 from sqi.scheduler.placement.classes import fitting_workers
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Principal
+from sqi.server.service.files.uploads import authorize_snapshot
 from sqi.server.service.submitting.scene_reading import read_scene
 from sqi.server.service.submitting.submission import Submission
 from sqi.server.service.submitting.submit import (
@@ -43,6 +44,8 @@ async def submit(backend: Backend, caller: Principal, request: Submission) -> ap
 
 async def make_plan(backend: Backend, caller: Principal, request: Submission) -> Plan:
     authorize_submission(caller, request)
+    if request.snapshot_id:
+        await authorize_snapshot(backend, caller, request.snapshot_id)
     check_options(request.options)  # before a reading is spent on them
     if request.movie and not takes_scene(request.template):
         raise InputError(f"movie: only the preset {scenes.PRESET} can add a movie; leave it out")
@@ -63,7 +66,9 @@ async def fit_to_scene(
         farm_id=request.farm_id,
         queue_id=request.queue_id,
     )
-    report = await read_scene(backend, caller, wanted, request.queue_parameters, wait_s)
+    report = await read_scene(
+        backend, caller, wanted, request.queue_parameters, wait_s, request.snapshot_id
+    )
     job = await in_reader(
         scenes.plan_scene_job,
         report,

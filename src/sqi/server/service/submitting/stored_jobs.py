@@ -112,6 +112,7 @@ async def _load(backend: Backend, job: StoredJob) -> tuple[Submission, bool]:
         environments=known.environments,
         fail_on=known.fail_on,
         retry_on=known.retry_on,
+        snapshot_id=known.snapshot_id,
         added_frames=known.added_frames,
     )
     return request, inputs is not None

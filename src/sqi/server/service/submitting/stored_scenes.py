@@ -52,6 +52,8 @@ async def refit_copy(
     if not (asks_scene or _is_from_scene(request)):
         return request
     is_needed = scenes.needs_reading(earlier, request.parameters)
+    if request.snapshot_id and not (is_needed or asks_scene):
+        return request  # it cannot have changed
     if request.environments and not is_needed:
         return request  # a reading runs without them, and they may supply the application
     values = scenes.values_as_asked(request.template, request.parameters)

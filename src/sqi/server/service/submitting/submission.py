@@ -39,6 +39,7 @@ class Submission:
     fail_on: Sequence[str] = ()
     retry_on: Sequence[str] = ()
     paused: bool = False
+    snapshot_id: str | None = None  # of the files that travel with it
     movie: str | None = None  # for a scene: where its frames are encoded to
     added_frames: Mapping[int, str] = field(default_factory=dict)  # as in JobInputs
     copy_of: str | None = None  # the job that this submits again
@@ -69,6 +70,7 @@ class Submission:
             environments=tuple(self.environments),
             fail_on=tuple(self.fail_on),
             retry_on=tuple(self.retry_on),
+            snapshot_id=self.snapshot_id,
             added_frames=dict(self.added_frames),
         )
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqi.errors import BadRequestError, InputError, SqiError
 from sqi.model.catalog import Catalog, FarmRecord, Queue
+from sqi.model.files.manifest import SnapshotSummary
 from sqi.model.job_options import JobOptions
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.plan import StepPlan
@@ -17,10 +18,15 @@ from sqi.scheduler.events import JobSubmitted
 from sqi.scheduler.lifecycle.jobs import check_is_repeat
 from sqi.server.runtime.backend import Backend
 from sqi.server.security.principal import Permission, Principal, authorize
+from sqi.server.service.files.uploads import holding
 from sqi.server.service.jobs import get_job
 from sqi.server.service.submitting.added_frames import with_added_frames
 from sqi.server.service.submitting.lost_outputs import warn_of_lost_outputs
 from sqi.server.service.submitting.submission import Submission
+from sqi.server.service.submitting.uploaded_jobs import (
+    for_workers_that_fetch,
+    warn_of_stored_inputs,
+)
 from sqi.server.service.template_reader import in_reader
 from sqi.store.load import load_job_template
 from sqi.templates.parameters import describe_template
@@ -41,12 +47,17 @@ async def submit_job(
         if not await is_repeat(backend, job_id, request):
             raise
     else:
-        job = _new_job(job_id, prepared, fitted, queue, caller, request.digest())
-        job.warnings = await warn_of_lost_outputs(fitted, prepared)
+        warnings = await warn_of_lost_outputs(fitted, prepared)
+        if not fitted.snapshot_id:
+            warnings += await warn_of_stored_inputs(backend, fitted.options)
         steps = tuple(StepContent(step.tasks, step.plan) for step in prepared.steps)
         content = JobContent(fitted.template, dict(prepared.parameters), steps, fitted.inputs())
         try:
-            if await backend.loop.ask(JobSubmitted(job, content, copy_of=request.copy_of)):
+            async with holding(backend, fitted.snapshot_id) as snapshot:
+                job = _new_job(job_id, prepared, fitted, queue, caller, request.digest(), snapshot)
+                job.warnings = warnings
+                is_new = await backend.loop.ask(JobSubmitted(job, content, copy_of=request.copy_of))
+            if is_new:
                 return await get_job(backend, job_id, content.parameters)
         except InputError:
             if not await is_repeat(backend, job_id, request):
@@ -89,7 +100,7 @@ async def prepare(backend: Backend, request: Submission) -> tuple[PreparedJob, Q
     )
     if request.added_frames:
         prepared = await in_reader(with_added_frames, prepared, request.added_frames)
-    return prepared, queue
+    return for_workers_that_fetch(prepared) if request.snapshot_id else prepared, queue
 
 
 async def is_repeat(backend: Backend, job_id: str, request: Submission) -> bool:
@@ -137,6 +148,7 @@ def _new_job(
     queue: Queue,
     caller: Principal,
     digest: str | None,
+    snapshot: SnapshotSummary | None,
 ) -> Job:
     now = time.time()
     job = Job(
@@ -150,6 +162,8 @@ def _new_job(
         options=JobOptions.from_fields(without_repeats(request.options.to_fields())),
         status=JobStatus.PAUSED if request.paused else JobStatus.PENDING,
         request_digest=digest,
+        snapshot_id=request.snapshot_id,
+        snapshot=snapshot,
         created_at=now,
         updated_at=now,
     )

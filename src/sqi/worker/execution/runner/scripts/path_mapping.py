@@ -43,8 +43,7 @@ class PathMapping:
         """The path on this worker, with its separators."""
         for rule in self.rules:
             if rule.covers(path):
-                root_length = len(_path(rule.source, rule.source_form).parts)
-                below = _path(path, rule.source_form).parts[root_length:]
+                below = rule.below(path)
                 ends = ("/", "\\") if rule.source_form == "WINDOWS" else "/"
                 return str(PurePath(rule.destination, *below)) + os.sep * path.endswith(ends)
         return path if os.sep == "/" or _URI.match(path) else path.replace("/", os.sep)

@@ -1,0 +1,87 @@
+"""The paths that a job names, and what it does with each."""
+
+import json
+import ntpath
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from sqi.client.local_scenes import read_here
+from sqi.client.template import Template
+from sqi.integrations import scenes
+from sqi.model.output_paths import is_output
+from sqi.model.paths import form_of
+from sqi.templates.asset_references import read_asset_references
+from sqi.templates.parameters import ParameterSummary, describe_template
+
+_FIRST_NUMBER = re.compile(r"-?[0-9][^/\\]*$")
+
+
+class Reference(NamedTuple):
+    path: str  # full, and without `..`
+    origin: str  # for messages
+    data_flow: str  # IN, OUT, INOUT or NONE
+    is_folder: bool = False
+    is_in_scene: bool = False  # the scene's own checks tell whether it may be missing
+
+
+def find_references(template: Template, values: Mapping[str, str]) -> list[Reference]:
+    """`values` are those that the job is submitted with."""
+    is_scene = scenes.renders_scene(template.text, values)
+    found = [
+        _reference(path, f"parameter {it.name}", _data_flow(it), it.object_type != "FILE")
+        for it, path in _path_values(template, values)
+        if not (is_scene and path.startswith("//") and it.name != scenes.SCENE_PARAMETER)
+    ]
+    assets = read_asset_references(template.bundle) if template.bundle else []
+    found += [_reference(it.path, it.place, it.data_flow, it.is_folder) for it in assets]
+    if is_scene:
+        report = template.report or read_here(values)
+        reads = [it.path for it in report.reads] + report.libraries
+        writes = [_FIRST_NUMBER.sub("#", it.path) for it in report.writes]
+        found += [
+            _reference(path, "the scene", data_flow, False)._replace(is_in_scene=True)
+            for paths, data_flow in ((reads, "IN"), (writes, "OUT"))
+            for path in paths
+            if form_of(path)
+        ]
+    return found
+
+
+def undeclared_paths(template: Template, values: Mapping[str, str]) -> list[str]:
+    """The parameters that look like inputs, and are not uploaded."""
+    unknown = (it for it in _path_values(template, values) if not it[0].data_flow)
+    return [it.name for it, path in unknown if _data_flow(it) == "NONE" and os.path.exists(path)]
+
+
+def _data_flow(parameter: ParameterSummary) -> str:
+    return parameter.data_flow or ("OUT" if is_output(parameter.name, "") else "NONE")
+
+
+def _path_values(
+    template: Template, values: Mapping[str, str]
+) -> Iterator[tuple[ParameterSummary, str]]:
+    for one in (*template.environments, template):
+        for it in describe_template(one.text, one.source).parameters:
+            text = values.get(it.name, it.default or "")
+            paths = [text] if it.type == "PATH" else []
+            if it.type == "LIST[PATH]":
+                with suppress(ValueError, TypeError, RecursionError):  # the server says why not
+                    paths = [path for path in json.loads(text) if isinstance(path, str)]
+            yield from ((it, path) for path in paths if form_of(path))
+
+
+def _reference(path: str, origin: str, data_flow: str, is_folder: bool) -> Reference:
+    is_windows = form_of(path) == "WINDOWS" and (os.name == "nt" or not path.startswith("//"))
+    if is_windows:
+        clean = ntpath.normpath(path + "\\" * path.endswith(":"))
+        clean = clean.rstrip("\\") if clean.startswith("\\\\") else clean
+    else:
+        clean = "/" + posixpath.normpath(path).lstrip("/")
+    is_folder = path.endswith(("/", "\\")) or (
+        os.path.isdir(clean) if os.path.exists(clean) and data_flow != "OUT" else is_folder
+    )
+    return Reference(clean, origin, data_flow, is_folder and not os.path.isfile(clean))

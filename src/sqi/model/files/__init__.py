@@ -1,0 +1,1 @@
+"""What a job says of the files that travel with it."""

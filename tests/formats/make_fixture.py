@@ -28,6 +28,7 @@ from tests.support.farm_contents import (  # noqa: E402
     read_reports,
     read_steering,
 )
+from tests.support.uploads import IN_AND_OUT, put_content  # noqa: E402
 
 WORKER = "render-01"
 WORKER_CONFIG = """
@@ -36,6 +37,11 @@ hardware: {cpu_count: 4, ram_mb: 8000, scratch_mb: 1000, arch: x86_64, os_id: li
 """
 GATED = 'echo waiting; until [ -e "$GATE" ]; do sleep 0.1; done; echo passed'
 ANNOUNCING = "echo 'sqi_output: /bin/sh'; echo 'sqi_warning: [blank-frame] all black'"
+COPYING = """
+cd '{{Param.In}}'; ./tool >'{{Param.Out}}/said'; cat scene empty >'{{Param.Out}}/frame'
+"""
+TOOL = b"#!/bin/sh\necho %s\n"
+SCENE = [b"a chunk that is compressed " * 20, b"and one that is not"]
 
 
 def shell_step(script, name="Work", **more):
@@ -69,6 +75,26 @@ def add_steered_jobs(farm):
     farm.api.post(f"/jobs/{held_id}/skip", json={"frames": "3"}).raise_for_status()
     follower = job_template(render, name="Follower", **more)
     return held_id, farm.submit(follower, depends_on_frames=f"{held_id} 0 1")
+
+
+def add_uploaded_job(farm, name, **more):
+    """Its paths are those of no real machine. Returns its id, and the outputs that it makes."""
+    scene = [put_content(farm.api, it) for it in SCENE]
+    tool = [put_content(farm.api, TOOL % name.encode())]
+    manifest = {
+        "files": [
+            {"path": "/shots/a/in/scene", "chunks": scene},
+            {"path": "/shots/a/in/tool", "chunks": tool, "is_executable": True},
+            {"path": "/shots/a/in/empty"},
+        ],
+        "outputs": [{"folder": "/shots/a/out"}],
+        "roots": ["/shots/a"],
+    }
+    snapshot_id = farm.api.post("/snapshots", json=manifest).raise_for_status().json()["id"]
+    parameters = [it | {"default": f"/shots/a/{it['name'].lower()}"} for it in IN_AND_OUT]
+    template = job_template(shell_step(COPYING, **more), name=name, parameterDefinitions=parameters)
+    outputs = {"said": f"{name}\n", "frame": b"".join(SCENE).decode()}
+    return farm.submit(template, snapshot_id=snapshot_id), outputs
 
 
 def fill(farm):
@@ -106,6 +132,9 @@ def fill(farm):
     waiting_id = submit("Waiting", waiting, encode)
     steered_ids = add_steered_jobs(farm)
     steering = {job_id: read_steering(farm, job_id) for job_id in steered_ids}
+    stored_id, stored = add_uploaded_job(farm, "Stored")
+    farm.wait_for_job(stored_id)
+    uploaded_id, to_come = add_uploaded_job(farm, "Uploaded", hostRequirements=needs_tag)
     contents = read_contents(farm)
     reports = {job_id: read_reports(farm, job_id) for job_id in contents["jobs"]}
 
@@ -122,6 +151,7 @@ def fill(farm):
         "reports": reports,
         "steering": steering,
         "measurements": measurements,
+        "stored_outputs": {stored_id: stored, uploaded_id: to_come},
         "waiting_job_id": waiting_id,
         "unreported_job_id": unreported_id,
         "viewer_token": viewer["token"],
@@ -156,7 +186,7 @@ def main():
         os.environ.update(HOME=scratch, LOGNAME="admin")
         with Farm(root) as farm:
             expected = fill(farm)
-        litter = shutil.ignore_patterns("*.lock", "url", "sessions", "bin", "*.pem")
+        litter = shutil.ignore_patterns("*.lock", "url", "sessions", "bin", "*.pem", "copies")
         shutil.copytree(farm.server_dir, draft / "server", ignore=litter)
         shutil.copytree(root / WORKER, draft / "worker", ignore=litter)
         forget_this_machine(draft / "server" / "sqi.db")

@@ -21,6 +21,7 @@ from tests.support.farm_contents import (
     read_reports,
     read_steering,
 )
+from tests.support.uploads import read_files
 
 FORMATS_DIR = Path(__file__).parent
 FIXTURES = sorted(path.parent.name for path in FORMATS_DIR.glob("*/expected.json"))
@@ -79,6 +80,9 @@ def test_fixture_opens_whole_and_its_work_goes_on(idle_farm, name):
         if job["awaits_approval"]:
             farm.api.patch(f"/jobs/{job_id}", json={"action": "resume"}).raise_for_status()
         farm.wait_for_job(job_id)
+    for job_id, outputs in expected.get("stored_outputs", {}).items():
+        farm.sqi("download", job_id, "--wait", "--to", farm.root / job_id)
+        assert read_files(farm.root / job_id) == {it: outputs[it].encode() for it in outputs}
 
     farm.api.patch(f"/jobs/{expected['waiting_job_id']}", json={"add_frames": "3"})
     farm.wait_for_job(expected["waiting_job_id"])

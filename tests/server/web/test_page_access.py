@@ -28,6 +28,7 @@ FORMS = {
     "/jobs": ("submitter", {"do": "priority", "job": "{job_id}", "priority": "7", **MATCHING}),
     "/jobs/{job_id}/edit": ("submitter", OPTION_FIELDS | {"name": "<x-y>", "add_frames": ""}),
     "/jobs/{job_id}/resubmit": ("submitter", {"project": "", "paused": "yes", "key": ""}),
+    "/jobs/{job_id}/delete": ("submitter", {"confirmed": "no"}),
     "/settings/farms": ("admin", {"id": "default", "timeout_seconds": ""}),
     "/jobs/{job_id}/requeue": ("submitter", {"frames": "1", "step": "", "task": [], "do": ""}),
     "/tasks/{task_id}": ("submitter", {"do": "retry"}),
@@ -40,6 +41,13 @@ FORMS = {
     ),
     "/settings/pools": ("admin", {"id": "", "name": "{new}", "seats": "1", "per": ""}),
     "/settings/tokens": ("admin", {"id": "", "role": "viewer", "name": "", "days": ""}),
+}
+# The job has no pictures, and was not uploaded.
+REFUSALS = {
+    "/jobs/{job_id}/previews/{preview_id}": 404,
+    "/jobs/{job_id}/files/{file_id}": 404,
+    "/jobs/{job_id}/files.zip": 409,
+    "/tasks/{task_id}/picture": 409,
 }
 BAD_VALUES = ["", "-1", "1.5", "2147483647", "9" * 30, "9" * 5000, "a\0b", "²", "'\"><x-y>{{%"]
 
@@ -57,7 +65,7 @@ def farm(module_farm):
     task_id = farm.tasks(job_id)[0]["id"]
     farm.ids = {"job_id": job_id, "task_id": task_id, "worker_id": worker_id}
     farm.ids |= {"attempt_id": farm.attempts(task_id)[0]["id"], "name": "site.css"}
-    farm.ids["preview_id"] = "none"
+    farm.ids |= {"preview_id": "none", "file_id": 1}
     farm.api.post(f"/workers/{worker_id}/disable").raise_for_status()
     return farm
 
@@ -124,7 +132,7 @@ def test_strangers_and_workers_see_nothing(farm, visit):
 def test_each_role_reads_every_page_and_sends_only_its_forms(farm, visit, role, by_cookie):
     client, proof = visit(farm.tokens[role], by_cookie=by_cookie)
     for path in (path for method, path in ROUTES if method == "GET"):
-        expected = 404 if "{preview_id}" in path else 200
+        expected = REFUSALS.get(path, 200)
         assert send(farm, client, "GET", path).status_code == expected, path
     for path, (least_role, _) in FORMS.items():
         response = send(farm, client, "POST", path, proof)
@@ -135,7 +143,8 @@ def test_each_role_reads_every_page_and_sends_only_its_forms(farm, visit, role, 
 
 def test_a_submitter_cannot_change_the_job_of_another(farm, visit):
     client, proof = visit(new_token(farm, "submitter")["token"], by_cookie=True)
-    for path in ("/jobs", "/jobs/{job_id}/edit", "/jobs/{job_id}/requeue", "/tasks/{task_id}"):
+    of_job = (f"/jobs/{{job_id}}/{it}" for it in ("edit", "requeue", "delete"))
+    for path in ("/jobs", *of_job, "/tasks/{task_id}"):
         assert send(farm, client, "POST", path, proof).status_code == 403, path
 
 

@@ -53,6 +53,7 @@ _templates.filters |= {
     "core_hours": wording.core_hours,
     "prerequisite_steps": wording.prerequisite_steps,
     "memory": wording.memory,
+    "transfer_status": wording.transfer_status,
     "sentence": wording.sentence,
     "prose": wording.prose,
     "with_controls": with_controls,

@@ -19,6 +19,7 @@ from sqi.server.web.pages import (
     jobs,
     settings,
     sign_in,
+    stored_files,
     submit,
     task,
     usage,
@@ -45,7 +46,7 @@ async def get_file(name: str) -> Response:
 
 ROUTERS = [
     _router,
-    *(it.router for it in (farm, jobs, job_actions, job, editing, task, submit)),
+    *(it.router for it in (farm, jobs, job_actions, job, editing, task, stored_files, submit)),
     *(it.router for it in (workers, history, usage, settings, sign_in)),
 ]
 

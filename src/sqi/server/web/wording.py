@@ -27,6 +27,16 @@ OPTION_LABELS = {
     "failure_limit": "Failure limit",
 }
 
+# How a worker's status begins while it moves a task's files.
+_TRANSFERS = ("Fetching ", "Storing ", "Waiting to store ", "Waiting to move files")
+
+
+def transfer_status(task: api.Task, job: api.Job) -> str:
+    """Empty unless the task's files are on their way."""
+    text = task.status_message or ""
+    is_transfer = job.upload and task.progress_percent is None and text.startswith(_TRANSFERS)
+    return text if is_transfer else ""
+
 
 def span(seconds: float | None) -> str:
     return "" if seconds is None else duration(seconds)

@@ -30,6 +30,11 @@ ROUTES_WITHOUT_A_WALK = {
     "GET /static/{name}",
     "GET /usage.csv",
     "POST /submit/fit",
+    # test_downloads.py has these.
+    "GET /jobs/{job_id}/files.zip",
+    "GET /jobs/{job_id}/files/{file_id}",
+    "GET /tasks/{task_id}/picture",
+    "POST /jobs/{job_id}/delete",
 }
 NEVER_USABLE_HERE = {"/workers/ID Release"}  # a quarantine takes a second worker
 HIDDEN_FROM_OTHERS = (

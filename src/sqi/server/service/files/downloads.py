@@ -1,17 +1,65 @@
-"""A job's stored outputs, for whoever may read the job."""
+"""A job's stored outputs and the store's use, for whoever may read jobs."""
 
 import asyncio
 import re
+import time
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
-from sqi.errors import ConflictError, NotFoundError
+from sqi.errors import ConflictError, NotFoundError, SqiError
 from sqi.model.files.manifest import shared_depth
 from sqi.model.files.paths import parts_of
 from sqi.model.task_ids import TaskKey
 from sqi.protocol.api import API_PREFIX
-from sqi.protocol.files import Located, LocateRequest, StoredFile, StoredFiles
+from sqi.protocol.files import MAX_PACK_BYTES, Located, LocateRequest, StoredFile, StoredFiles
 from sqi.server.files.tickets import Grant, ReadOutput, ReadZip
 from sqi.server.runtime.backend import Backend
-from sqi.store.files import outputs
+from sqi.store.files import chunks, outputs
+
+_ROOM_WAIT_S = 0.2
+_SILENT_AFTER_S = 5.0
+
+# The latest question for the disk's room, with its time. A dead mount may never answer it.
+_room_probes: WeakKeyDictionary[Backend, tuple[float, asyncio.Task[int | str | None]]]
+_room_probes = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class StoreUse:
+    stored_bytes: int
+    quota_bytes: int | None
+    room_bytes: int | None = None  # None without a limit, or if the store does not tell
+    fault: str = ""
+
+    @property
+    def is_full(self) -> bool:
+        """Packs are refused whole, so the last bytes are never used."""
+        least_bytes = min(MAX_PACK_BYTES, self.stored_bytes)
+        return self.room_bytes is not None and self.room_bytes < least_bytes
+
+
+async def glance_at_store(backend: Backend) -> StoreUse | None:
+    """None while it is empty. It neither fails nor waits for long if the store is unreachable."""
+    store = backend.files
+    if not (stored_bytes := await backend.query(chunks.stored_bytes)):
+        return None
+
+    def room_or_fault() -> int | str | None:
+        try:
+            return store.room_bytes(stored_bytes)
+        except SqiError as error:
+            return str(error)
+
+    if backend not in _room_probes or _room_probes[backend][1].done():
+        probe = asyncio.create_task(asyncio.to_thread(room_or_fault))
+        _room_probes[backend] = time.monotonic(), probe
+    asked_s, probe = _room_probes[backend]
+    await asyncio.wait([probe], timeout=max(0, asked_s + _ROOM_WAIT_S - time.monotonic()))
+    is_silent = time.monotonic() - asked_s > _SILENT_AFTER_S
+    told = probe.result() if probe.done() else "the file store does not answer" * is_silent
+    if isinstance(told, str):
+        return StoreUse(stored_bytes, store.quota_bytes, fault=told)
+    return StoreUse(stored_bytes, store.quota_bytes, told)
 
 
 async def list_files(

@@ -19,7 +19,7 @@ from sqi.server.service.steering import requeue
 from sqi.server.web.charts import charts_of
 from sqi.server.web.field_errors import FieldError
 from sqi.server.web.forms import PostedForm
-from sqi.server.web.pages import flip_book
+from sqi.server.web.pages import flip_book, stored_files
 from sqi.server.web.pages.jobs import ROWS_PER_PAGE, PageNumber, queue_names
 from sqi.server.web.pages.requeueing import ask_to_requeue, requeue_and_tell
 from sqi.server.web.pages.short_ids import redirect_if_short
@@ -64,6 +64,7 @@ async def show_job(
     names = {it.id: it.name for it in await jobs.view_jobs(backend, prerequisite_ids)}
     sheet = await frames.get_frame_page(backend, job.id, step, first, _FRAMES_PER_PAGE)
     first_step = step - step % _STEPS_PER_PAGE
+    announced = await outputs.list_outputs(backend, job.id, PageRequest(limit=OUTPUTS_SHOWN))
     return render(
         request,
         "job",
@@ -83,7 +84,9 @@ async def show_job(
             backend, job.id, step, sheet.indices, _PICTURES_SHOWN + 1
         ),
         most_pictures=_PICTURES_SHOWN,
-        outputs=await outputs.list_outputs(backend, job.id, PageRequest(limit=OUTPUTS_SHOWN)),
+        outputs=announced,
+        stored=await stored_files.stored_outputs(backend, job, announced),
+        transferring=await stored_files.transferring_tasks(backend, job),
         flip_book_size=flip_book.MAX_PICTURES,
         history=await history.list_history(
             backend, user.principal, LATEST_HISTORY, subject_kind=SubjectKind.JOB, subject_id=job.id

@@ -12,6 +12,7 @@ from sqi.model.task_ids import parse_task_id
 from sqi.protocol import api
 from sqi.server.http.requests import LARGEST_CURSOR, BackendDep
 from sqi.server.service import jobs, tasks
+from sqi.server.service.files import downloads
 from sqi.server.service.results import attempts, frames, log_search, log_views, previews
 from sqi.server.service.steering import requeue
 from sqi.server.web.forms import PostedForm
@@ -23,6 +24,7 @@ from sqi.server.web.users import CurrentUser, JobWriter
 
 _ATTEMPTS_SHOWN = 50
 _PICTURES_SHOWN = 50
+_FILES_SHOWN = 100
 _HAS_WORK = (TaskStatus.ASSIGNED, TaskStatus.RUNNING, TaskStatus.SUCCEEDED)  # that could be lost
 
 Offset = Annotated[int, Query(ge=0, le=LARGEST_CURSOR)]
@@ -52,13 +54,17 @@ async def show_task(
     pictures = await previews.list_previews(
         backend, key.job_id, key.step_order, itself, _PICTURES_SHOWN + 1
     )
+    job = await jobs.get_job(backend, task.job_id)
+    stored = job.upload and await downloads.list_files(backend, job.id, 0, _FILES_SHOWN + 1, key)
     return render(
         request,
         "task",
         pictures=pictures,
         most_pictures=_PICTURES_SHOWN,
         task=task,
-        job=await jobs.get_job(backend, task.job_id),
+        job=job,
+        files=stored.items if stored else [],
+        most_files=_FILES_SHOWN,
         has_frames=await frames.has_frames(backend, key),
         attempts=history[-_ATTEMPTS_SHOWN:],
         attempt_count=len(history),

@@ -78,6 +78,8 @@ class Player {
     const link = this.form.querySelector("a");
     link.href = `/tasks/${task_id}`;
     if (link.textContent !== name) link.textContent = name;
+    const original = this.form.querySelector("[data-download]");
+    if (original) original.href = `/tasks/${task_id}/picture?${new URLSearchParams({ name })}`;
     this.form.querySelector("mark").hidden = !is_outdated;
     this.form.querySelector(".place").textContent = `${(this.index + 1).toLocaleString()} of ${count.toLocaleString()}`;
   }

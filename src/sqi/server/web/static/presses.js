@@ -14,7 +14,7 @@ function onClick(event) {
   if (!event.detail) return; // made by a key
   const isOnSameSpot = last && Math.hypot(event.clientX - last.clientX, event.clientY - last.clientY) < SAME_SPOT_PX;
   if (isOnSameSpot && isSoon(event)) drop(event);
-  else last = event.target.closest("button:not([type=button]), .notice button") ? event : null;
+  else last = event.target.closest("button:not([type=button]), .notice button, [data-download]") ? event : null;
 }
 
 function onKey(event) {

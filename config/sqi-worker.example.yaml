@@ -24,6 +24,9 @@ worker:
   # Run tasks as this user, who cannot read the worker's credential. Start the worker as root.
   # run_as_user: render
 
+  # The most that it keeps of uploaded jobs' files, besides those of running tasks.
+  cache_size_mb: 20480
+
   # Kill running tasks before a server that is out of reach may give them to another worker.
   stop_on_disconnect: false
 

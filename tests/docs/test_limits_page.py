@@ -8,9 +8,10 @@ import pytest
 from sqi.documents import parsing, text
 from sqi.errors import InputError
 from sqi.model import history, job_options, profile, worker_patterns
+from sqi.model.files.manifest import MAX_CHUNK_BYTES
 from sqi.model.frames import frame_links, frame_runs, frames, scouts
 from sqi.model.usage import query as usage_query
-from sqi.protocol import api, link
+from sqi.protocol import api, files, link
 from sqi.scheduler.editing import edits, reshaping
 from sqi.scheduler.placement.paths import MAX_JOB_PATHS
 from sqi.scheduler.state import Policy
@@ -99,6 +100,8 @@ CONSTANTS = {
     "Rows in a usage report": [usage_query.MOST_ROWS],
     "Characters in its `since` or `until`": [usage_query.LONGEST_TEXT],
     "Size of a posted template": [bodies.MAX_TEMPLATE_BYTES],
+    "Size of a manifest, or of an attempt's list of outputs": [files.MAX_MANIFEST_BYTES],
+    "A pack of chunks": [files.MAX_PACK_BYTES, files.MAX_HASHES, MAX_CHUNK_BYTES],
     "Size of any other request body": [bodies.MAX_JSON_BYTES],
     "Size of a requeue's body": [bodies.MAX_REQUEUE_BYTES],
     "Items in the lists and objects of a JSON body, together": [bodies.MAX_JSON_ITEMS],

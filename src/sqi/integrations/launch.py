@@ -117,7 +117,7 @@ def readable_scene(path: str) -> str:
     except OSError as error:
         fail(
             f"this worker cannot see the scene {path} ({error.strerror}). Scenes must be on "
-            "shared storage that every worker can read at this path."
+            "shared storage that every worker can read at this path, or be submitted with --upload."
         )
     return path
 

@@ -8,7 +8,7 @@ parameterDefinitions:
     type: PATH
     objectType: FILE
     dataFlow: IN
-    description: The Blender file, on storage that the workers share.
+    description: The Blender file.
     minLength: 1
     userInterface:
       control: CHOOSE_INPUT_FILE

@@ -8,7 +8,7 @@ parameterDefinitions:
     type: PATH
     objectType: FILE
     dataFlow: IN
-    description: The Houdini scene, on storage that the workers share.
+    description: The Houdini scene.
     minLength: 1
     userInterface:
       control: CHOOSE_INPUT_FILE

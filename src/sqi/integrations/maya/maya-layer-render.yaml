@@ -8,7 +8,7 @@ parameterDefinitions:
     type: PATH
     objectType: FILE
     dataFlow: IN
-    description: The Maya scene, on storage that the workers share.
+    description: The Maya scene.
     minLength: 1
     userInterface:
       control: CHOOSE_INPUT_FILE
@@ -25,7 +25,7 @@ parameterDefinitions:
     type: PATH
     objectType: DIRECTORY
     dataFlow: OUT
-    description: The folder for the images, on storage that the workers share.
+    description: The folder for the images.
     minLength: 1
     userInterface: {control: CHOOSE_DIRECTORY, label: Output folder}
   - name: Renderer

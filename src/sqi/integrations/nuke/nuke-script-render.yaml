@@ -8,7 +8,7 @@ parameterDefinitions:
     type: PATH
     objectType: FILE
     dataFlow: IN
-    description: The Nuke script, on storage that the workers share.
+    description: The Nuke script.
     minLength: 1
     userInterface:
       control: CHOOSE_INPUT_FILE

@@ -3,7 +3,19 @@
 import importlib
 import sys
 
-NAMES = ["tasks", "blender", "scale", "size", "frames", "idle", "soak", "pages", "loop", "failover"]
+NAMES = [
+    "tasks",
+    "blender",
+    "scale",
+    "size",
+    "frames",
+    "idle",
+    "soak",
+    "pages",
+    "loop",
+    "failover",
+    "transfers",
+]
 
 
 def main(names):

@@ -7,6 +7,8 @@ from websockets.sync.client import connect
 from benchmarks import largest
 from benchmarks.frames import linked_job
 from benchmarks.rig import command_job
+from sqi.files.packs import PackWriter, hash_of
+from sqi.model.files.manifest import MAX_FILES, MAX_OUTPUT_FILES
 from sqi.model.frames.scouts import MAX_SCOUT
 from sqi.model.profile import MAX_CAPABILITIES, MAX_TEXT_LENGTH
 from sqi.model.states import Outcome
@@ -14,6 +16,7 @@ from sqi.model.task_report import MAX_OUTPUTS, ReportedOutput, TaskReport
 from sqi.model.usage.query import MOST_ROWS
 from sqi.protocol import link as wire
 from sqi.protocol.api import MAX_PAGE_ITEMS, MAX_TASK_IDS
+from sqi.protocol.files import ATTEMPT_PATH, MAX_HASHES
 from sqi.server.api.event_socket import MAX_SUBSCRIPTIONS
 from sqi.server.http.bodies import MAX_JSON_BYTES
 from sqi.server.service.submitting.added_frames import MAX_ADDED_RANGES
@@ -154,6 +157,48 @@ def outputs_and_previews_of_50000_frames(session, _stored):
     ask(f"DELETE {_JOB}", job)
 
 
+def an_upload_of_200000_files(session, _stored):
+    ask, farm = session.ask, session.farm
+    credential = enroll(farm)["credential"]
+    as_worker = {"headers": {"Authorization": f"Bearer {credential}"}}
+    contents = [str(number).encode() for number in range(MAX_FILES)]
+    chunks = [[hash_of(it), len(it)] for it in contents]
+    some = {"hashes": [it[0] for it in chunks[:MAX_HASHES]]}
+
+    def send(route, *values, count, **more):
+        put_path = ask(route, *values, json=some, **more).json()["put_path"]
+        for start in range(0, count, MAX_HASHES):
+            pack = PackWriter()
+            for content in contents[start : start + MAX_HASHES]:
+                pack.add(hash_of(content), content)
+            ask("PUT /api/v1{ticket}", put_path, content=b"".join(pack.pieces))
+
+    def files(folder, count):
+        return [{"path": f"/{folder}/{n:099}", "chunks": [chunks[n]]} for n in range(count)]
+
+    send("POST /api/v1/file-store/missing", count=MAX_FILES)
+    manifest = {"files": files("in", MAX_FILES), "outputs": [{"folder": "/out"}]}
+    snapshot_id = ask("POST /api/v1/snapshots", json=manifest).json()["id"]
+    job = farm.submit(command_job(1, tag="far"), priority=100, snapshot_id=snapshot_id)
+    with open_link(farm, credential, hello(profile("far", takes_uploads=True))) as link:
+        attempt, path = _next(link, wire.Assign).attempt_id, f"/api/v1{ATTEMPT_PATH}"
+        for part in ("manifest", "inputs"):
+            ask(f"GET {path}/{part}", attempt, **as_worker)
+        ask(f"POST {path}/chunks", attempt, json=some, **as_worker)
+        send(f"POST {path}/missing", attempt, count=MAX_OUTPUT_FILES, **as_worker)
+        outputs = {"files": files("out", MAX_OUTPUT_FILES)}
+        assert not ask(f"POST {path}/outputs", attempt, json=outputs, **as_worker).json()["missing"]
+    file_id = ask(f"GET {_JOB}/files", job, params=_FULL_PAGE).json()["items"][0]["id"]
+    ask(f"POST {_JOB}/chunks", job, json=some)
+    for start in (_JOB, "/jobs/{job_id}"):
+        for link_route, values in (("files/{file_id}", [file_id]), ("files.zip", [])):
+            link_path = ask(f"GET {start}/{link_route}", job, *values).headers["location"]
+            ask("GET {ticket}", link_path)
+    ask("GET /api/v1/file-store")
+    _read_job(ask, job)
+    ask(f"DELETE {_JOB}", job)
+
+
 def a_thousand_workers(session, _stored):
     ask, path = session.ask, "/api/v1/workers/{worker_id}"
     enrolled = enroll(session.farm)
@@ -283,6 +328,7 @@ GROUPS = [
     a_template_of_8_mib,
     lists_of_jobs_with_200_steps,
     outputs_and_previews_of_50000_frames,
+    an_upload_of_200000_files,
     a_thousand_workers,
     a_usage_report_of_100000_rows,
     settings_and_tokens,

@@ -19,10 +19,11 @@ RULES = [
     (r"GET (/api/v1)?/openapi\.json", CALLERS),
     (r"GET /api/v1/(auth/me|version)", CALLERS - {"nobody"}),
     (r"POST /api/v1/worker/enroll", {"worker", "admin"}),
-    (r"PUT /api/v1/worker/.*", {"credential"}),
+    (r"\w+ /api/v1/worker/.*", {"credential"}),
     (r"\w+ /api/v1/tokens.*", {"admin"}),
-    (r"GET .*|POST /api/v1/(jobs/check|auth/links)", PEOPLE),
+    (r"GET .*|POST /api/v1/(jobs/check|jobs/.*/chunks|auth/links)", PEOPLE),
     (r"\w+ /api/v1/(jobs|scenes|tasks).*|POST /api/v1/products/.*/jobs", {"submitter", "admin"}),
+    (r"POST /api/v1/(file-store/missing|snapshots)", {"submitter", "admin"}),
     (r".*", {"admin"}),
 ]
 

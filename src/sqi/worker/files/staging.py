@@ -62,9 +62,10 @@ class Staging:
         copy.locations = inputs.locations
         wanted = {parts_of(it.path): it for it in (*manifest.files, *inputs.files)}
         links = {parts_of(it): it for it in manifest.links}
-        self._clear(wanted, links)
-        for folder in (*manifest.folders, *(it.folder for it in manifest.outputs)):
-            copy.folder.make_folder(parts_of(folder))
+        folders = set(map(parts_of, (*manifest.folders, *(it.folder for it in manifest.outputs))))
+        self._clear(wanted, links, folders | {it[:-1] for it in (*wanted, *links)})
+        for folder in folders:
+            copy.folder.make_folder(folder)
         placed = {
             parts: self._link(parts, path, inputs)
             for parts, path in links.items()
@@ -84,10 +85,13 @@ class Staging:
             copy.stamps = {parts: stamp_in_copy(it) for parts, it in copy.folder.walk()}
             copy.inputs |= placed
 
-    def _clear(self, wanted: dict[Parts, FileEntry], links: dict[Parts, str]) -> None:
+    def _clear(
+        self, wanted: dict[Parts, FileEntry], links: dict[Parts, str], folders: set[Parts]
+    ) -> None:
         """Removes what an earlier task has spoiled or left."""
         copy, stamps = self._copy, {}
         inputs: dict[Parts, Placed] = {}
+        in_the_way = {it[:depth] for it in folders for depth in range(1, len(it) + 1)}
         for parts, status in copy.folder.walk():
             stamp, placed = stamp_in_copy(status), copy.inputs.get(parts)
             if entry := wanted.get(parts):
@@ -95,7 +99,8 @@ class Staging:
             elif placed:
                 stays = parts in links and not placed.chunks
             else:
-                stays = copy.step_id == self._assign.step_id and parts not in copy.announced
+                is_done_with = parts in copy.announced or parts in in_the_way
+                stays = copy.step_id == self._assign.step_id and not is_done_with
             if stays and (not placed or stamp == copy.stamps.get(parts)):
                 stamps[parts] = stamp
                 inputs |= {parts: placed} if placed else {}

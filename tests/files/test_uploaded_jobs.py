@@ -289,3 +289,12 @@ def test_a_copy_of_the_job_shares_its_snapshot_but_takes_no_new_path(farm):
     assert "submit it again with --upload" in refused.stderr
     farm.sqi("resubmit", job_id, f"-pOut={desk.out}/v2", "--wait")
     assert read_files(desk.out) == {"v2/a": b"a"}
+
+
+@pytest.mark.own_server
+def test_deleting_an_ended_job_frees_its_files(farm):
+    job_id = Desk(farm, {"a": noise(1000)}).submit()["id"]
+    assert "`sqi cancel" in farm.sqi("delete", job_id, expect=1).stderr
+    farm.sqi("cancel", job_id)
+    farm.sqi("delete", job_id)
+    wait_until(lambda: not farm.get("/file-store")["stored_bytes"], "the files to go")

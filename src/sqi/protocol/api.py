@@ -289,6 +289,7 @@ class Task:
     duration_seconds: float | None = None  # of its latest attempt, so far
     is_slow: bool = False  # running far beyond its step's usual time
     is_skipped: bool = False  # its status is then `succeeded`
+    is_transferring: bool = False  # its files are on their way, as `status_message` says
 
 
 @dataclass(kw_only=True)

@@ -9,7 +9,6 @@ import pytest
 
 from sqi.errors import UnavailableError
 from sqi.server.service.files import downloads
-from sqi.server.web.wording import transfer_status
 from tests.support.farm import job_template, python_step, wait_until
 from tests.support.uploads import Desk, noise
 from tests.support.web.page_reader import PageReader, fields_of
@@ -46,13 +45,6 @@ def test_a_full_store_shows_on_the_farm_and_as_the_state_of_the_task(farm, web):
         assert f"◌ {waiting}" in web.words(path), path
         assert cause in web.words(path), path
     assert web.answer(f"/jobs/{job_id}/delete")[1] == "The job has not ended; cancel it first."
-
-
-@pytest.mark.parametrize("text", ["Fetching 2.1 of 8 GB", "Storing 3 of 9 MB"])
-def test_only_an_uploaded_job_has_a_transfer_as_its_state(text):
-    task = SimpleNamespace(status_message=text, progress_percent=None)
-    assert transfer_status(task, SimpleNamespace(upload=object())) == text
-    assert not transfer_status(task, SimpleNamespace(upload=None))
 
 
 @pytest.mark.parametrize("page", ["edit", "resubmit"])

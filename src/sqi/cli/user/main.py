@@ -76,6 +76,7 @@ class _Commands(click.Group):
         control.pause,
         control.resume,
         control.priority,
+        control.delete,
         edit.edit,
         resubmit.resubmit,
         workers.workers,

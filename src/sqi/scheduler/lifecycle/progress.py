@@ -100,7 +100,9 @@ def seconds_left(job: Job, now: float) -> float | None:
             own_s = max(work_s / place_count, longest_s)
         ends_in_s[order] = _end_after_dependencies(step, own_s, ends_in_s)
     left_s = max([*ends_in_s.values(), *shared_s.values()])
-    if not left_s and any(_is_far_overdue(it, now) for it in chain(*going.values())):
+    if not left_s and any(
+        it.is_transferring or _is_far_overdue(it, now) for it in chain(*going.values())
+    ):
         return None  # it waits only for tasks of which the usual time says nothing
     return left_s
 
@@ -112,7 +114,9 @@ def _going(step: Step) -> list[Attempt]:
 def _work_left(step: Step, going: list[Attempt], now: float) -> tuple[float, float]:
     """The seconds of all the step's work, and of its longest piece."""
     usual_s = step.seconds_per_task
-    rests_s = [max(0.0, it.task_count * usual_s - (now - it.started_at)) for it in going]
+    rests_s = [
+        max(0.0, it.task_count * usual_s - (now - it.started_at - it.transfer_s)) for it in going
+    ]
     unstarted_count = max(0, step.unended_count - sum(it.task_count for it in going))
     longest_s = max([*rests_s, usual_s if unstarted_count else 0.0])
     return unstarted_count * usual_s + sum(rests_s), longest_s

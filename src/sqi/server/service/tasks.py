@@ -169,6 +169,7 @@ def _partial_task(step: Step, task_index: int, is_slow: bool) -> tuple[api.Task,
         status_message=(attempt.progress_status or None) if attempt else None,
         created_at=to_datetime(step.job.created_at),
         updated_at=to_datetime(step.job.created_at),
+        is_transferring=bool(attempt and attempt.is_transferring),
         is_slow=is_slow,
         is_skipped=task_index in step.skipped,
     )

@@ -27,15 +27,10 @@ OPTION_LABELS = {
     "failure_limit": "Failure limit",
 }
 
-# How a worker's status begins while it moves a task's files.
-_TRANSFERS = ("Fetching ", "Storing ", "Waiting to store ", "Waiting to move files")
 
-
-def transfer_status(task: api.Task, job: api.Job) -> str:
+def transfer_status(task: api.Task) -> str:
     """Empty unless the task's files are on their way."""
-    text = task.status_message or ""
-    is_transfer = job.upload and task.progress_percent is None and text.startswith(_TRANSFERS)
-    return text if is_transfer else ""
+    return (task.status_message or "") if task.is_transferring else ""
 
 
 def span(seconds: float | None) -> str:

@@ -1,4 +1,4 @@
-"""The commands that stop, restart and hurry jobs: cancel, retry, pause, resume and priority."""
+"""The commands that stop, restart and hurry jobs: cancel, retry, pause and the like."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +10,7 @@ from sqi.cli.common.options import connect
 from sqi.cli.user import wording
 from sqi.cli.user.batches import apply_to_each
 from sqi.cli.user.selection import JobAction, Selection, selects_jobs
+from sqi.errors import ConflictError
 from sqi.formatting import counted
 from sqi.model.states import JobStatus
 from sqi.protocol.api import LARGEST_INTEGER, Job, Task
@@ -58,6 +59,32 @@ def retry(selection: Selection) -> None:
         "no failed or canceled task",
     )
     _apply_to_jobs_or_tasks(selection, action, _retry)
+
+
+@click.command()
+@selects_jobs()
+def delete(selection: Selection) -> None:
+    """Erase ended jobs, with their logs and the files that the farm stores for them.
+
+    Files on shared storage and those that you have downloaded stay. In place of names, filters
+    select jobs; it then lists them and asks first.
+
+    \b
+    Examples:
+      sqi delete 3f9a
+      sqi delete --project moth --status completed
+    """
+    client = connect()
+
+    def delete_one(job: Job) -> str:
+        if not job.status.is_terminal:
+            cancel_it = f"`sqi cancel {wording.short_id(job.id)}` ends it"
+            raise ConflictError(f"job {wording.title(job)} is {job.status}; {cancel_it}")
+        client.delete_job(job.id)
+        return f"Deleted job {wording.title(job)}."
+
+    action = JobAction("Delete {jobs} for good?", lambda job: job.status.is_terminal, "not ended")
+    selection.apply(client, action, delete_one)
 
 
 @click.command()

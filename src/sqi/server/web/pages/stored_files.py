@@ -20,7 +20,6 @@ from sqi.server.service.files import downloads
 from sqi.server.web.forms import PostedForm
 from sqi.server.web.rendering import page_router, question
 from sqi.server.web.users import CurrentUser, JobWriter
-from sqi.server.web.wording import transfer_status
 
 _RUNNING_READ = PageRequest(limit=50)
 
@@ -72,7 +71,7 @@ async def transferring_tasks(backend: BackendDep, job: api.Job) -> list[api.Task
     if not (job.upload and job.task_counts.running):
         return []
     running = await tasks.list_tasks(backend, job.id, TaskStatus.RUNNING, _RUNNING_READ)
-    return [it for it in running.items if transfer_status(it, job)]
+    return [it for it in running.items if it.is_transferring]
 
 
 @router.get("/jobs/{job_id}/files.zip")

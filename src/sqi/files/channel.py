@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from concurrent.futures import Future, wait
+from functools import cache, partial
 from typing import Protocol, TypeVar
 
 import httpx
@@ -18,6 +19,7 @@ from sqi.protocol.files import PackRange
 Answer = TypeVar("Answer")
 
 _FIRST_RETRY_S, _SLOWEST_RETRY_S = 0.1, 3.0
+_STOP_POLL_S = 0.1
 _DIRECT_TIMEOUT = httpx.Timeout(60, connect=5)
 _JOINED_BELOW_BYTES = 128 * 1024  # on average; smaller pieces would each cost a system call
 _ERROR_BY_STATUS: dict[int, type[errors.SqiError]] = {
@@ -76,7 +78,7 @@ class Channel:
                 return b""
         wanted = {"Range": f"bytes={part.offset}-{part.offset + part.size_bytes - 1}"}
         try:
-            response = _direct_client().get(part.url, headers=wanted)
+            response = self._unless_stopped(partial(_direct_client().get, part.url, headers=wanted))
             if response.status_code == 206:
                 return response.content
         except httpx.HTTPError:
@@ -87,6 +89,21 @@ class Channel:
     def pause(self, seconds: float = 0) -> None:
         if self.stop.wait(seconds) if seconds else self.stop.is_set():
             raise StoppedError
+
+    def _unless_stopped(self, request: Callable[[], httpx.Response]) -> httpx.Response:
+        """Nothing can interrupt a request that hangs, so it runs in a thread that can be left."""
+        answer: Future[httpx.Response] = Future()
+
+        def run() -> None:
+            try:
+                answer.set_result(request())
+            except Exception as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=run, name="request", daemon=True).start()
+        while not wait([answer], _STOP_POLL_S).done:
+            self.pause()
+        return answer.result()
 
     def _send(self, method: str, path: str, pieces: Sequence[Bytes], content_type: str) -> bytes:
         size_bytes = sum(map(len, pieces))
@@ -114,8 +131,9 @@ class Channel:
         self, method: str, path: str, body: bytes | Iterable[bytes], headers: dict[str, str]
     ) -> bytes:
         http = self._server.current()
+        request = partial(http.request, method, path, content=body or None, headers=headers)
         try:
-            response = http.request(method, path, content=body or None, headers=headers)
+            response = self._unless_stopped(request)
         except (httpx.RequestError, RuntimeError) as error:  # the latter if it has been closed
             self._server.note_failure(http)
             cause = (str(error) or type(error).__name__).rstrip(".")

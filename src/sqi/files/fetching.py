@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Protocol
 
@@ -32,13 +32,18 @@ def fetch(
         try:
             for batch in _batches(chunks):
                 if len(going) == _THREAD_COUNT:
-                    yield from going.popleft().result()
+                    yield from _take_first(going)
                 going.append(pool.submit(_fetch_batch, channel, locate_path, batch, cache))
             while going:
-                yield from going.popleft().result()
+                yield from _take_first(going)
         finally:
             if going:
                 channel.stop.set()  # or they would wait out an outage
+
+
+def _take_first(going: deque[Future[list[Bytes]]]) -> list[Bytes]:
+    wait([going[0]])  # it counts as going until it has ended
+    return going.popleft().result()
 
 
 def _batches(chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:

@@ -18,6 +18,7 @@ from sqi.protocol.files import TICKET_LIFETIME_S
 # The database and the logs often share the disk, and must not find it full.
 _MOST_RESERVED_BYTES = 2**30
 _RESERVED_SHARE = 0.05
+_PAST_THE_END = "status code: 416"
 
 
 class Blobs(Protocol):
@@ -125,7 +126,12 @@ class S3Blobs:
 
     def read(self, key: str, offset: int, size_bytes: int) -> bytes:
         with self._reporting_faults(key):
-            return bytes(self._store.get_range(key, start=offset, length=size_bytes))
+            try:
+                return bytes(self._store.get_range(key, start=offset, length=size_bytes))
+            except self._library.exceptions.GenericError as error:
+                if _PAST_THE_END in str(error):  # the library has no type for it
+                    return b""
+                raise
 
     def delete(self, key: str) -> None:
         with suppress(NotFoundError), self._reporting_faults(key):
@@ -148,7 +154,7 @@ class S3Blobs:
             )
             if is_absent and not is_write:
                 raise NotFoundError(f"the file store has no {key}") from None
-            cause = str(error).partition("\n")[0][:300]
+            cause = str(error).partition("\n")[0].partition(": <?xml")[0][:300]
             raise UnavailableError(f"the file store {self.name} failed: {cause}") from error
 
 

@@ -26,7 +26,7 @@ from sqi.server.files.tickets import ReadRange, Tickets
 from sqi.store.database import Database
 from sqi.store.files import chunks as index
 from sqi.store.files.chunks import StoredChunk
-from sqi.store.files.unused import drop_damaged
+from sqi.store.files.unused import drop_copies, drop_damaged
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class FileStore:
         )
 
     def put(self, sender: str, pack: Bytes) -> None:
-        """Verifies each chunk, and stores those that are new."""
+        """Verifies each chunk, and stores those that are new, or whose stored copy is damaged."""
         try:
             records = list(islice(records_in(pack), MAX_HASHES + 1))
             if not 0 < len(records) <= MAX_HASHES:
@@ -63,7 +63,10 @@ class FileStore:
         except DamagedError as error:
             raise BadRequestError(f"the pack was not stored: {error}") from None
         known = index.find_stored(self.database, list(sizes))
-        new = {it.hash: it for it in records if it.hash not in known}
+        if damaged := self._find_damaged(list(known.values())):
+            drop_copies(self.database, damaged)
+        sound = known.keys() - {it.hash for it in damaged}
+        new = {it.hash: it for it in records if it.hash not in sound}
         written = self.write_pack([(it, sizes[it.hash]) for it in new.values()]) if new else []
         index.add_chunks(self.database, sender, sizes, written)
 
@@ -131,6 +134,7 @@ class FileStore:
                     yield record.content()
                     break
             else:
+                self._drop_damaged([stored] if stored else [])
                 raise ConflictError(_LOST)
 
     def read_record(self, chunk: StoredChunk) -> Record | None:
@@ -159,15 +163,25 @@ class FileStore:
             ) from None
 
     def _drop_damaged(self, chunks: list[StoredChunk]) -> bool:
-        self.require_own()
-        suspects = [it for it in chunks if not self.read_record(it)]
-        latest = index.find_stored(self.database, [it.hash for it in suspects])
-        if damaged := [it for it in suspects if latest.get(it.hash) == it]:
-            logger.error(
-                "%s is damaged or gone in %s", pack_key(damaged[0].pack_id), self.blobs.name
-            )
+        if damaged := self._find_damaged(chunks):
             drop_damaged(self.database, damaged)
         return bool(damaged)
+
+    def _find_damaged(self, chunks: list[StoredChunk]) -> list[StoredChunk]:
+        sound: set[str] = set()
+        for run in _runs(chunks):  # a small file must not cost a request of its own
+            with suppress(NotFoundError, DamagedError):
+                content = self.blobs.read(pack_key(run.pack_id), run.position, run.size_bytes)
+                sound |= {it.hash for it in records_in(content) if it.content()}
+        if not (suspects := [it for it in chunks if it.hash not in sound]):
+            return []
+        self.require_own()
+        suspects = [it for it in suspects if not self.read_record(it)]
+        latest = index.find_stored(self.database, [it.hash for it in suspects])
+        damaged = [it for it in suspects if latest.get(it.hash) == it]
+        for pack_id in {it.pack_id for it in damaged}:
+            logger.error("%s is damaged or gone in %s", pack_key(pack_id), self.blobs.name)
+        return damaged
 
 
 def _runs(chunks: list[StoredChunk]) -> Iterator[ReadRange]:

@@ -25,7 +25,7 @@ from sqi.store.schema import (
 _OUTPUTS_AT_ONCE = 200
 _IS_UNUSED = ~sa.exists().where(chunk_uses.c.hash == chunks.c.hash)
 _USE_DELETION = bulk.deletion(chunk_uses, ("hash", "scope", "user_id"))
-_MOVE = bulk.update(chunks, ("pack_id", "position"), ("hash",))
+_MOVE = bulk.update(chunks, ("pack_id", "position", "stored_bytes"), ("hash",))
 
 
 def release_snapshots(database: Database, now: float, spared: Collection[str]) -> Iterator[bool]:
@@ -91,9 +91,25 @@ def move_chunks(database: Database, moved: list[StoredChunk]) -> None:
 
 
 def drop_damaged(database: Database, damaged: Collection[StoredChunk]) -> None:
-    """Their uses stay, so that the next upload of their content mends the jobs that lack them."""
+    """Their uses stay, so that the next upload of their content mends the jobs that lack them.
+
+    More may be lost than has been read, so that upload must send all that those jobs use.
+    """
+    hit = chunk_uses.alias().c
+    scopes = sa.select(hit.scope).where(hit.hash.in_([it.hash for it in damaged]))
+    query = sa.select(chunk_uses.c.hash).where(chunk_uses.c.scope.in_(scopes)).distinct()
+    with database.reading() as connection:
+        doubted = list(connection.scalars(query))
+    for hashes in bulk.in_parts(doubted):
+        with changing(database) as connection:
+            connection.execute(sa.delete(chunk_senders).where(chunk_senders.c.hash.in_(hashes)))
+    drop_copies(database, damaged)
+
+
+def drop_copies(database: Database, copies: Collection[StoredChunk]) -> None:
+    """Unless they have been moved meanwhile."""
     with changing(database) as connection:
-        for it in damaged:
+        for it in copies:
             _drop(connection, (chunks.c.hash == it.hash) & (chunks.c.pack_id == it.pack_id))
 
 

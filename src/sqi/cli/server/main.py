@@ -67,7 +67,7 @@ def serve(
         os.environ.setdefault("SQI_WORKER_LOG_FORMAT", "json")  # it shares our stderr
     if exit_with_parent:
         entry.interrupt_when_stdin_closes()
-    sys.exit(serve(config, partial(run_own_worker, config.data_dir) if with_worker else None))
+    sys.exit(serve(config, partial(run_own_worker, config) if with_worker else None))
 
 
 cli.add_command(backup)

@@ -5,19 +5,19 @@ import logging
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 from sqi.connect.local import JOIN_TOKEN_FILE, LocalServer
+from sqi.server.config import ServerConfig
 
 logger = logging.getLogger(__name__)
 
 _RESTART_PAUSE_S = 2
 
 
-async def run_own_worker(data_dir: Path, url: str, stop: asyncio.Event) -> int:
+async def run_own_worker(config: ServerConfig, url: str, stop: asyncio.Event) -> int:
     """Keep a worker running until `stop`. If it exits with an error, the server stops too."""
     while not stop.is_set():
-        exit_status = await _run_once(data_dir, url, stop)
+        exit_status = await _run_once(config, url, stop)
         if stop.is_set():
             break
         if exit_status > 0:
@@ -33,14 +33,15 @@ async def run_own_worker(data_dir: Path, url: str, stop: asyncio.Event) -> int:
     return 0
 
 
-async def _run_once(data_dir: Path, url: str, stop: asyncio.Event) -> int:
+async def _run_once(config: ServerConfig, url: str, stop: asyncio.Event) -> int:
+    data_dir = config.data_dir
     server = LocalServer(url, str(data_dir))
     join_token = server.read_token(JOIN_TOKEN_FILE) or ""
     worker = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "sqi.cli.worker", "start", "--exit-with-parent"),
         *("--server", url, "--pin", server.read_pin(), "--data-dir", data_dir / "worker"),
         stdin=asyncio.subprocess.PIPE,  # the worker exits when this pipe closes
-        env={**os.environ, "SQI_WORKER_JOIN_TOKEN": join_token},
+        env={**_inherited_environment(config), "SQI_WORKER_JOIN_TOKEN": join_token},
         start_new_session=True,  # a Ctrl-C reaches it through the pipe, and only once
     )
     stdin = worker.stdin
@@ -51,3 +52,9 @@ async def _run_once(data_dir: Path, url: str, stop: asyncio.Event) -> int:
         return await worker.wait()
     finally:
         stopping.cancel()
+
+
+def _inherited_environment(config: ServerConfig) -> dict[str, str]:
+    """With the credentials of the file store, a task could read and delete any job's files."""
+    hidden = ("AWS_",) if config.file_store.startswith("s3://") else ()
+    return {name: it for name, it in os.environ.items() if not name.upper().startswith(hidden)}

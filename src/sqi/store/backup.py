@@ -41,10 +41,11 @@ def previews_in(copy: Path) -> Generator[tuple[str, str], None, None]:
         yield from reader.execute("SELECT job_id, id FROM previews")
 
 
-def packs_in(copy: Path) -> list[tuple[str, int]]:
-    """The id and the size of every pack that has chunks."""
+def packs_in(copy: Path) -> list[tuple[str, int]] | None:
+    """The id and the size of every pack that has chunks. None if there is no pack at all."""
     query = "SELECT id, size_bytes FROM packs WHERE id IN (SELECT pack_id FROM chunks)"
     with closing(sqlite3.connect(f"{copy.resolve().as_uri()}?immutable=1", uri=True)) as reader:
         # A server of an earlier version may be running on it.
         has_packs = reader.execute("SELECT 1 FROM sqlite_master WHERE name = 'packs'").fetchone()
-        return reader.execute(query).fetchall() if has_packs else []
+        has_packs = has_packs and reader.execute("SELECT 1 FROM packs").fetchone()
+        return reader.execute(query).fetchall() if has_packs else None

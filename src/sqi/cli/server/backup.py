@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from sqi.errors import InputError
+from sqi.errors import InputError, SqiError
 
 
 @click.command()
@@ -39,7 +39,12 @@ def backup(
             "this farm is in PostgreSQL; back it up with pg_dump, "
             "and copy its log folder and its file store"
         )
-    log_count = back_up(config, destination, with_logs=not no_logs, with_files=not no_files)
-    logs = "without task logs" if no_logs else f"with {log_count:,} task log(s)"
+    made = back_up(config, destination, with_logs=not no_logs, with_files=not no_files)
+    logs = "without task logs" if no_logs else f"with {made.log_count:,} task log(s)"
     click.echo(f"Backed up {config.data_dir} to {destination}, {logs}.")
     click.echo(f"To restore: sqi-server serve --data-dir {shlex.quote(str(destination))}")
+    if lost := made.lost_keys:
+        raise SqiError(
+            f"{config.file_store_place} has lost {len(lost):,} pack(s), such as {lost[0]}, and so "
+            "the backup lacks them too. All else is in it; keep your earlier backups"
+        )

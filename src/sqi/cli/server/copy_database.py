@@ -18,7 +18,7 @@ _TIMEOUT_S = 60
 def copy_database(config_file: Path | None, **flags: object) -> None:
     """Copy a farm from SQLite to PostgreSQL. Stop its server first; workers may keep rendering.
 
-    The SQLite database is left as it is. Task logs are not in it, and stay in their folder.
+    The SQLite database is left as it is. Task logs and the file store stay where they are.
 
     \b
     Examples:

@@ -3,8 +3,9 @@
 import os
 import shutil
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from sqi.connect.local import ADMIN_TOKEN_FILE, JOIN_TOKEN_FILE, make_private_folder, private_opener
 from sqi.errors import InputError, NotFoundError, SqiError
@@ -18,10 +19,15 @@ from sqi.store.migrate import read_format
 from sqi.store.sqlite import DATABASE_FILE
 
 
+class Backup(NamedTuple):
+    log_count: int
+    lost_keys: list[str]  # of the packs that the file store lacks, wholly or in part
+
+
 def back_up(
     config: ServerConfig, destination: Path, *, with_logs: bool, with_files: bool = True
-) -> int:
-    """Return the number of logs copied. `destination` appears whole, or not at all."""
+) -> Backup:
+    """`destination` appears whole, or not at all."""
     if read_format(config.data_dir / DATABASE_FILE) is None:
         raise InputError(
             f"there is no database in {config.data_dir}; "
@@ -32,7 +38,7 @@ def back_up(
         destination.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(".partial", f"{destination.name}.", destination.parent))
         try:
-            log_count = _fill(draft, config, with_logs=with_logs, with_files=with_files)
+            backup = _fill(draft, config, with_logs=with_logs, with_files=with_files)
             _refuse_if_taken(destination)
             draft.rename(destination)
         except BaseException:
@@ -45,7 +51,7 @@ def back_up(
             f"cannot back up to {destination}: {error.strerror}{place}; "
             "check the room and permissions, or choose another place"
         ) from None
-    return log_count
+    return backup
 
 
 def _refuse_if_taken(destination: Path) -> None:
@@ -53,12 +59,11 @@ def _refuse_if_taken(destination: Path) -> None:
         raise InputError(f"{destination} exists, and a backup never overwrites; choose a new name")
 
 
-def _fill(draft: Path, config: ServerConfig, *, with_logs: bool, with_files: bool) -> int:
+def _fill(draft: Path, config: ServerConfig, *, with_logs: bool, with_files: bool) -> Backup:
     # The database goes first: an attempt that has ended in the copy has its whole log by then.
     with removal_lock(config.data_dir):
         copy_database(config.data_dir / DATABASE_FILE, draft / DATABASE_FILE)
-        if with_files:
-            _copy_packs(draft, config)
+        lost_keys = _copy_packs(draft, config) if with_files else []
     for name in (ADMIN_TOKEN_FILE, JOIN_TOKEN_FILE):
         _copy_if_present(config.data_dir / name, draft / name)
     log_count = 0
@@ -73,22 +78,32 @@ def _fill(draft: Path, config: ServerConfig, *, with_logs: bool, with_files: boo
                 _copy_if_present(logs.preview_path(*preview), copies.preview_path(*preview))
     for folder, _, _ in os.walk(draft):
         sync_folder(Path(folder))
-    return log_count
+    return Backup(log_count, lost_keys)
 
 
-def _copy_packs(draft: Path, config: ServerConfig) -> None:
-    if not (packs := packs_in(draft / DATABASE_FILE)):
-        return
+def _copy_packs(draft: Path, config: ServerConfig) -> list[str]:
+    """A pack that is lost must not prevent the backup of all else."""
+    packs, lost_keys = packs_in(draft / DATABASE_FILE), []
+    if packs is None:
+        return []
     source, copy = open_blobs(config.file_store_place), FolderBlobs(draft / FILES_FOLDER)
+    try:
+        source.read(MARKER_KEY, 0, 1)
+    except NotFoundError:
+        if packs:
+            raise SqiError(
+                f"{source.name} does not hold this farm's files; give the same --config or "
+                "--file-store as to `sqi-server serve`, or back up with --no-files"
+            ) from None
     copy.write(MARKER_KEY, [MARKER])
     for pack_id, size_bytes in packs:
-        try:
-            copy.write(pack_key(pack_id), [source.read(pack_key(pack_id), 0, size_bytes)])
-        except NotFoundError:
-            raise SqiError(
-                f"{source.name} lacks {pack_key(pack_id)}; give the same --config or --file-store "
-                "as to `sqi-server serve`, or back up with --no-files"
-            ) from None
+        key, content = pack_key(pack_id), b""
+        with suppress(NotFoundError):
+            content = source.read(key, 0, size_bytes)
+            copy.write(key, [content])
+        if len(content) < size_bytes:
+            lost_keys.append(key)
+    return lost_keys
 
 
 def _copy_if_present(source: Path, copy: Path) -> bool:

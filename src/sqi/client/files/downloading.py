@@ -2,8 +2,10 @@
 
 import os
 import re
+import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -16,16 +18,18 @@ from sqi.client.files.channels import open_channel
 from sqi.client.files.index import Index, Submission
 from sqi.client.transport import Transport, segment
 from sqi.connect.local import user_data_dir
-from sqi.errors import SqiError
+from sqi.errors import ConflictError, SqiError
 from sqi.files.fetching import fetch
 from sqi.files.folder import Folder
 from sqi.files.packs import hash_of
+from sqi.formatting import file_size
 from sqi.model.files.manifest import Chunk
 from sqi.model.files.paths import Parts, parts_of
 from sqi.protocol.api import MAX_PAGE_ITEMS, Job
 from sqi.protocol.files import DownloadedFile, StoredFile, StoredFiles
 
 _SET_ASIDE = ".changed"
+_AGAIN = "download again, or choose another folder with `sqi download --to`"
 
 
 @dataclass
@@ -50,6 +54,7 @@ class Download:
         self._api = api
         self._job = job
         self._after = 0
+        self._lost: list[_Target] = []
         self._submission: Submission | None = None
         if to is None and job.upload:
             with Index() as index:
@@ -58,22 +63,47 @@ class Download:
         self._folder = Path(os.path.expanduser(name if to is None else to)).absolute()
 
     def fetch_new(self, on_progress: Callable[[int, int], None]) -> list[DownloadedFile]:
-        """The outputs that have been stored since the last call."""
-        targets = {it.path: it for it in map(self._target, self._list_new())}
-        if not targets:
+        """The outputs that have been stored since the last call.
+
+        One that the store has lost is an error only once the job has ended without replacing it.
+        """
+        files = list(self._list_after(self._after))
+        if not (targets := {it.path: it for it in (*self._lost, *map(self._target, files))}):
             return []
         with self._alone(), Index() as index:
-            done = {path: DownloadedFile(path=path, is_new=False) for path in targets}
-            wanted = [it for it in targets.values() if not self._is_there(it, index)]
-            done |= {it.path: it for it in self._fetch(wanted, index, on_progress)}
+            there = [path for path, it in targets.items() if self._is_there(it, index)]
+            done = {path: DownloadedFile(path=path, is_new=False) for path in there}
+
+            def fetch_rest(some: Iterable[_Target]) -> None:
+                wanted = [it for it in some if it.path not in done]
+                with suppress(ConflictError):
+                    for file in self._fetch(wanted, index, on_progress) if wanted else ():
+                        done[file.path] = file
+
+            fetch_rest(targets.values())
+            for target in targets.values():  # so that a lost one keeps back no other
+                fetch_rest([target])
+        # Only now, so that a call after a failure skips none.
+        self._after = files[-1].id if files else self._after
+        self._lost = [it for it in targets.values() if it.path not in done]
+        if self._lost and self._has_stored_its_last():
+            more = f" and {len(self._lost) - 1:,} more" if self._lost[1:] else ""
+            raise ConflictError(
+                f"the file store has lost {self._lost[0].path}{more}; all other outputs are here. "
+                f"Render those frames again with `sqi requeue {self._job.id[:8]} --frames`"
+            )
         return list(done.values())
 
-    def _list_new(self) -> Iterator[StoredFile]:
+    def _has_stored_its_last(self) -> bool:
+        has_ended = self._api.get(f"/jobs/{segment(self._job.id)}", Job).status.is_terminal
+        return has_ended and not any(self._list_after(self._after))
+
+    def _list_after(self, after: int) -> Iterator[StoredFile]:
         while True:
-            query = {"after": self._after, "limit": MAX_PAGE_ITEMS}
+            query = {"after": after, "limit": MAX_PAGE_ITEMS}
             page = self._api.get(f"/jobs/{segment(self._job.id)}/files", StoredFiles, query).items
             for file in page:
-                self._after = file.id
+                after = file.id
                 yield file
             if len(page) < MAX_PAGE_ITEMS:
                 return
@@ -129,6 +159,7 @@ class Download:
                 if target.folder.status(target.partial):
                     with target.folder.open(target.partial) as file:
                         target.rest = target.chunks[_count_equal(file, target.chunks) :]
+        _check_room(targets)
         chunks = [chunk for it in targets for chunk in it.rest]
         done_bytes, total_bytes = 0, sum(it.size_bytes for it in chunks)
         path = f"/jobs/{segment(self._job.id)}/chunks"
@@ -163,6 +194,24 @@ class Download:
         return bool((known and known.is_download) or (is_old and target.is_own_path))
 
 
+def _check_room(targets: list[_Target]) -> None:
+    """Better than to fill the disk first. A file that is replaced gives its room back."""
+    needed_bytes: Counter[Path] = Counter()
+    for target in targets:
+        with _writing(target):
+            earlier = target.folder.status(target.parts)
+        size_bytes = sum(it.size_bytes for it in target.rest)
+        needed_bytes[target.folder.root] += size_bytes - (earlier.st_size if earlier else 0)
+    for root, size_bytes in needed_bytes.items():
+        with suppress(OSError, StopIteration):
+            usage = shutil.disk_usage(next(filter(Path.exists, (root, *root.parents))))
+            if usage.total and usage.free < size_bytes:  # some network disks tell no size
+                raise SqiError(
+                    f"the outputs need {file_size(size_bytes)} in {root}, and its disk has room "
+                    f"for {file_size(usage.free)}. The farm still has them: free some and {_AGAIN}"
+                )
+
+
 def _count_equal(file: BinaryIO, chunks: tuple[Chunk, ...]) -> int:
     """Of the first chunks."""
     unequal = (at for at, it in enumerate(chunks) if hash_of(file.read(it.size_bytes)) != it.hash)
@@ -184,5 +233,5 @@ def _writing(target: _Target) -> Iterator[None]:
     except OSError as error:
         raise SqiError(
             f"cannot write {target.path}: {error.strerror}. The farm still has it: mend that and "
-            "download again, or choose another folder with `sqi download --to`"
+            f"{_AGAIN}"
         ) from None

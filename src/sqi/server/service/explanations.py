@@ -46,7 +46,7 @@ async def explain_job(backend: Backend, job_id: str) -> api.Explanation:
         step = (state.jobs[job_id].steps if job_id in state.jobs else steps)[order]
         view = _view_step(state, step)
         if content := contents.get(order):
-            if not any(it.kind == "unmapped_path" for it in view.reasons):
+            if not (step.job.snapshot or any(it.kind == "unmapped_path" for it in view.reasons)):
                 view.reasons += paths.reasons(state, step.requirements, content.plan, content.tasks)
             add_origins(view, step.requirements, content.plan)
         return view

@@ -48,6 +48,7 @@ test-slow: .venv/has-dev
 	.ci/set-up-wine || test $$? -eq 69
 	.ci/set-up-blenders || test $$? -eq 69
 	.ci/set-up-old-sqlite || test $$? -eq 69
+	.ci/set-up-seaweedfs || test $$? -eq 69
 	$(PYTEST) -m slow $(PYTEST_ARGS)
 
 # Without preloading, so that the end-to-end tests also run once on freshly started programs.

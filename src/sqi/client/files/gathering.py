@@ -110,7 +110,8 @@ class Gathering:
 
     def _add_input(self, reference: Reference) -> None:
         path = reference.path
-        if self._is_linked(path, as_link=not _NUMBER_MARK.search(os.path.basename(path))):
+        is_pattern = _NUMBER_MARK.search(os.path.basename(path)) and not os.path.exists(path)
+        if self._is_linked(path, as_link=reference.is_in_scene or not is_pattern):
             return
         local = as_opened_here(path) if reference.is_in_scene else path
         is_writable = path in self._written

@@ -40,7 +40,7 @@ def find_references(template: Template, values: Mapping[str, str]) -> list[Refer
     found += [_reference(it.path, it.place, it.data_flow, it.is_folder) for it in assets]
     if is_scene:
         report = template.report or read_here(values)
-        reads = [it.path for it in report.reads] + report.libraries
+        reads = [it.path for it in report.reads] + report.also_reads
         writes = [_FIRST_NUMBER.sub("#", it.path) for it in report.writes]
         found += [
             _reference(path, "the scene", data_flow, False)._replace(is_in_scene=True)

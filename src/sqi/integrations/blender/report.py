@@ -47,7 +47,7 @@ class SceneReport(msgspec.Struct, frozen=True, kw_only=True):
     reads: list[FileUse]
     writes: list[FileUse]  # for the first frame
     problems: list[Problem]
-    libraries: list[str] = []  # all that are linked, since one may be the only way to another
+    also_reads: list[str] = []  # if they are there, so an upload needs them and no check does
 
 
 def parse_report(text: str) -> SceneReport:

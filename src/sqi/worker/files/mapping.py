@@ -1,16 +1,14 @@
 """Between the submitter's paths and those in a worker's copy."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path, PurePath
 
 from sqi.model.files.manifest import Manifest
-from sqi.model.files.paths import Parts, parts_of, path_of
+from sqi.model.files.messages import with_submitters_paths
+from sqi.model.files.paths import Parts, parts_of
 from sqi.model.paths import PathRule, form_of
 from sqi.protocol.files import AttemptInputs
-
-_SEPARATOR = re.escape(os.sep)
 
 
 def rules_for_copy(
@@ -50,8 +48,7 @@ def place_in(root: Path, path: str) -> Parts | None:
 
 def as_submitter_says(root: Path, text: str) -> str:
     """For a message, which should be the same from every worker."""
-    top = rf"{re.escape(str(root))}{_SEPARATOR}(root|unc|drive-[a-z]){_SEPARATOR}"
-    return re.sub(top, lambda it: path_of((it[1],)), text)
+    return with_submitters_paths(str(root), text)
 
 
 def _rule(source: str, destination: str) -> PathRule:

@@ -53,12 +53,46 @@ def check_files(
     return list(reads.values()), messages
 
 
+def companion_files(usage: "scene_usage.Usage") -> "Iterator[str]":
+    """What Blender reads if it is there, and silently does without. No check can ask for these."""
+    for modifier, _, frames in usage.modifiers:
+        yield from scene_simulations.cached_files(modifier, frames, usage)
+    for scene, _, _ in usage.bodies:
+        yield from scene_simulations.whole_point_cache(scene.rigidbody_world.point_cache, scene)
+    for owner, detail, _, frames in usage.readers:
+        if isinstance(owner, bpy.types.Node):
+            for path in _node_files(owner, detail) if owner.type == "SCRIPT" else ():
+                yield os.path.splitext(path)[0] + ".oso"
+        elif isinstance(owner, bpy.types.MovieClip) and owner.source == "SEQUENCE":
+            # Its length is that of the row of files from its first.
+            yield from _any_of_sequence(scene_paths.absolute(owner.filepath, owner))
+        elif isinstance(owner, bpy.types.CacheFile) and owner.is_sequence:
+            near = {frame + step for frame in frames for step in (-1, 1)}  # for motion blur
+            yield from _block_files(owner, detail, sorted(near))
+        elif getattr(owner, "use_multiview", False) and owner.views_format == "INDIVIDUAL":
+            is_image = isinstance(owner, bpy.types.ID)
+            paths = _block_files(owner, detail, frames) if is_image else _strip_files(owner, frames)
+            yield from (it for path in paths for it in _other_views(path))
+
+
+def _other_views(path: str) -> "Iterator[str]":
+    suffixes = {view.file_suffix for scene in bpy.data.scenes for view in scene.render.views}
+    stem, extension = os.path.splitext(path)
+    for own in filter(stem.endswith, suffixes):
+        yield from (stem[: len(stem) - len(own)] + it + extension for it in sorted(suffixes))
+
+
 def _message(path: str, fault: str, used_by: str, more: int = 0) -> str:
     if not path:
         return f"{used_by} names no file. Choose one in Blender."
     others = f", and so {'is 1 more' if more == 1 else f'are {more} more'} of its files"
     fix = "Restore it, or correct its path in Blender."
-    if os.name != "nt" and WINDOWS_PATH.match(path):
+    if scene_paths.is_uploaded and fault == "is missing":
+        fix = (
+            "It was not uploaded: a job has only what its frames read when it was submitted. "
+            "Submit the scene again with --upload."
+        )
+    elif os.name != "nt" and WINDOWS_PATH.match(path):
         fix = "That is a Windows path: make it relative in Blender, or add a path mapping rule."
     return f"{path} {fault}{others if more else ''}. It is read by {used_by}. {fix}"
 

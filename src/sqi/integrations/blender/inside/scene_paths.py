@@ -19,13 +19,19 @@ NODE_OWNERS = ("materials", "worlds", "lights", "scenes")
 PATH_SETTINGS = ("filepath", "directory", "base_path", "bake_directory", "cache_directory")
 PATH_NODES = {"TEX_IES", "SCRIPT", "OUTPUT_FILE"}
 DRIVE = re.compile(r"[A-Za-z]:[\\/]")
+TOP_OF_COPY = re.compile(r"[\\/](root|unc|drive-[a-z])([\\/]|$)")
+WINDOWS_COPY = re.compile(r"/(unc|drive-[a-z])/")
+
+is_uploaded = False  # the open file is in a worker's copy of the job's files
 
 
 def absolute(path: str, block: Any) -> str:
     """The path as written in `block`, where // is the folder of the file that the block is from."""
     if not path.startswith("//"):
         is_foreign = os.name == "nt" or DRIVE.match(path) or path.startswith("\\\\")
-        return path if is_foreign else path.replace("\\", "/")
+        path = path if is_foreign else path.replace("\\", "/")
+        # Blender drops a folder that `..` follows, without looking whether it is there.
+        return os.path.normpath(path) if "/../" in path else path
     home = os.path.dirname(library_path(block.library if block else None))
     return os.path.normpath(os.path.join(home, path[2:].replace("\\", "/").lstrip("/")))
 
@@ -57,6 +63,10 @@ def names_in(folder: str) -> "list[str]":
         return []
 
 
+def files_in(folder: str) -> "list[str]":
+    return [os.path.join(folder, name) for name in names_in(folder)]
+
+
 def map_path(path: str, rules: "list[dict[str, str]]") -> str:
     """The path after the longest rule that matches whole parts of it."""
     for rule in sorted(rules, key=lambda it: -len(it["source_path"])):
@@ -80,6 +90,8 @@ def apply_path_mapping(rules: "list[dict[str, str]]") -> None:
     """Reloading a library replaces its data, so take references to data only after this."""
     if not rules:
         return
+    global is_uploaded
+    is_uploaded = any(_leads_to_own_copy(it) for it in rules)
     _map_libraries(rules)
     for image in bpy.data.images:
         mapped = map_path(image.filepath_raw, rules)
@@ -97,6 +109,13 @@ def apply_path_mapping(rules: "list[dict[str, str]]") -> None:
         for modifier in it.modifiers:
             if modifier.type == "NODES" and modifier.node_group in importers:
                 _map_modifier_inputs(modifier, rules)
+
+
+def _leads_to_own_copy(rule: "dict[str, str]") -> bool:
+    """A worker gives its copy a rule that maps it to itself."""
+    root, path = rule["destination_path"], bpy.data.filepath
+    is_below = rule["source_path"] == root and path.startswith(root)
+    return is_below and bool(TOP_OF_COPY.match(path, len(root)))
 
 
 def _imports_files(tree: Any) -> bool:
@@ -124,11 +143,27 @@ def _map_libraries(rules: "list[dict[str, str]]") -> None:
         if library is None:
             return
         mapped = map_path(library.filepath, rules)
+        place = library_path(library) if mapped == library.filepath else mapped
+        if is_uploaded and WINDOWS_COPY.search(place) and not os.path.exists(place):
+            # Two files may spell the way to a library differently, and one spelling was uploaded.
+            mapped = next(iter(_spellings(place)), mapped)
         done.update((library.filepath, mapped))
         if mapped != library.filepath and not library.packed_file:
             library.filepath = mapped
             if os.path.isfile(mapped):
                 library.reload()
+
+
+def _spellings(path: str) -> "list[str]":
+    """The paths on this disk that Windows would take for this one."""
+    folder, name = os.path.split(path)
+    if not name:
+        return [path]
+    found = []
+    for above in _spellings(folder):
+        names = {name, *(it for it in names_in(above) if it.lower() == name.lower())}
+        found += filter(os.path.exists, (os.path.join(above, it) for it in sorted(names)))
+    return found
 
 
 def _path_settings() -> "Iterator[tuple[Any, str]]":

@@ -87,7 +87,8 @@ def build_report(scene: Any, frames: "Sequence[int]", *, scripts_allowed: bool) 
     frames = sorted(frames) or [scene.frame_start]
     render = scene.render
     engine = scene_engine.saved_engine(scene)
-    reads, problems = Checks(scene, scripts_allowed).run(frames)
+    checks = Checks(scene, scripts_allowed)
+    reads, problems = checks.run(frames)
     writes = scene_outputs.expected_outputs(scene, frames[0])
     return {
         "path": bpy.data.filepath,
@@ -118,10 +119,19 @@ def build_report(scene: Any, frames: "Sequence[int]", *, scripts_allowed: bool) 
             for path, writer in writes
         ],
         "problems": problems,
-        "libraries": [
-            scene_paths.library_path(it) for it in bpy.data.libraries if not it.packed_file
-        ],
+        "also_reads": sorted(_also_read(checks.usage) - {it["path"] for it in reads}),
     }
+
+
+def _also_read(usage: "scene_usage.Usage | None") -> "set[str]":
+    # Every library, since one may be the only way to another.
+    paths = {scene_paths.library_path(it) for it in bpy.data.libraries if not it.packed_file}
+    try:
+        if usage:
+            return paths.union(scene_files.companion_files(usage))
+    except Exception as error:  # as in the checks
+        sys.__excepthook__(type(error), error, error.__traceback__)
+    return paths.union(bpy.utils.blend_paths(absolute=True))
 
 
 def fingerprint(path: str) -> str:
@@ -149,7 +159,7 @@ def report_line(report: "dict[str, Any]", max_bytes: "int | None" = None) -> str
         if max_bytes is None or len(line) <= max_bytes or not lists:
             return line
         longest = max(lists, key=lambda key: len(str(report[key])))
-        key = "reads" if "reads" in lists else longest
+        key = next((it for it in ("also_reads", "reads") if it in lists), longest)
         report[key] = report[key][: len(report[key]) // 2]
 
 

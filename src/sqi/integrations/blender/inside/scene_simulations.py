@@ -90,12 +90,60 @@ def baked_files(modifier: Any, frames: "list[int]", usage: "scene_usage.Usage") 
                 yield from (os.path.join(folder, name) for name in names[:1] or ["*.json"])
 
 
+def cached_files(modifier: Any, frames: "list[int]", usage: "scene_usage.Usage") -> "Iterator[str]":
+    """All that these frames may read, baked or not. `baked_files` are those that must be there."""
+    owner = modifier.id_data
+    for cache in _point_caches(modifier):
+        yield from whole_point_cache(cache, owner)
+    if modifier.type == "OCEAN" and modifier.is_cached:
+        wanted = _clamped(frames, modifier.frame_start, modifier.frame_end)
+        yield from _files_of_frames(scene_paths.absolute(modifier.filepath, owner), wanted)
+    elif modifier.type == "FLUID" and modifier.fluid_type == "DOMAIN":
+        domain = modifier.domain_settings
+        root = scene_paths.absolute(domain.cache_directory, owner)
+        shifted = [frame - domain.cache_frame_offset for frame in frames]
+        wanted = _clamped(shifted, domain.cache_frame_start, domain.cache_frame_end)
+        for name in (*FLUID_FOLDERS, "config", "guiding"):
+            yield from _files_of_frames(os.path.join(root, name), wanted)
+    elif modifier.type == "NODES":
+        # A frame's geometry may lie in the blob of any earlier frame.
+        folders = [
+            os.path.dirname(_bake_folder(modifier, it)) for it in _live_bakes(modifier, usage)
+        ]
+        if not hasattr(modifier, "bakes"):
+            folders = [
+                scene_paths.absolute(getattr(modifier, "simulation_bake_directory", ""), owner)
+            ]
+        for folder in filter(None, folders):
+            for name in ("meta", "blobs", "bdata"):
+                yield from scene_paths.files_in(os.path.join(folder, name))
+
+
+def whole_point_cache(cache: Any, owner: Any) -> "list[str]":
+    """Motion blur and a cache's steps read the frames around the one that is rendered."""
+    if not (cache.use_external or cache.use_disk_cache):
+        return []
+    folder, start, end = _point_cache_place(cache, owner)
+    names = [it for it in scene_paths.names_in(folder) if it.startswith(start) and it.endswith(end)]
+    return [os.path.join(folder, name) for name in names]
+
+
 def point_cache_files(
     cache: Any, owner: Any, frames: "list[int]", is_dense: bool = False
 ) -> "list[str]":
     """A dense cache has a file for each frame. Of the others, any one file will do."""
     if not cache.use_external and not (cache.is_baked and cache.use_disk_cache):
         return []
+    folder, start, end = _point_cache_place(cache, owner)
+    wanted = _clamped(frames, cache.frame_start, cache.frame_end)
+    paths = [os.path.join(folder, f"{start}{frame:06d}{end}") for frame in wanted]
+    if not is_dense or cache.frame_step > 1 or cache.use_external:
+        return whole_point_cache(cache, owner) or paths[:1]
+    return paths
+
+
+def _point_cache_place(cache: Any, owner: Any) -> "tuple[str, str, str]":
+    """Its folder, and what stands before and after the frame in its files' names."""
     if cache.use_external:
         folder = scene_paths.absolute(cache.filepath, owner)
     else:
@@ -104,12 +152,15 @@ def point_cache_files(
         folder = os.path.join(home, "blendcache_" + os.path.splitext(name)[0])
     start = (cache.name or ("" if cache.use_external else owner.name.encode().hex().upper())) + "_"
     end = ".bphys" if cache.index < 0 else f"_{cache.index:02d}.bphys"
-    wanted = _clamped(frames, cache.frame_start, cache.frame_end)
-    names = [f"{start}{frame:06d}{end}" for frame in wanted]
-    if not is_dense or cache.frame_step > 1 or cache.use_external:
-        present = scene_paths.names_in(folder)
-        names = [it for it in present if it.startswith(start) and it.endswith(end)] or names[:1]
-    return [os.path.join(folder, name) for name in names]
+    return folder, start, end
+
+
+def _files_of_frames(folder: str, frames: "list[int]") -> "Iterator[str]":
+    wanted = set(frames)
+    for name in scene_paths.names_in(folder):
+        match = FRAME_NUMBER.search(name)
+        if match and int(match[1]) in wanted:
+            yield os.path.join(folder, name)
 
 
 def _clamped(frames: "list[int]", first: int, last: int) -> "list[int]":

@@ -28,6 +28,7 @@ from sqi.server.service.results import attempts
 from sqi.server.service.submitting import checks
 from sqi.server.service.submitting.submission import Submission
 from sqi.server.service.submitting.submit import submit_job
+from sqi.server.service.submitting.uploaded_jobs import as_submitter_sees
 from sqi.server.service.template_reader import in_reader
 from sqi.server.workers.logs import LogText
 
@@ -86,7 +87,8 @@ async def read_scene(
         log, failure = await _run(backend, caller, again, wait_s)
     if failure:
         raise _refusal(failure)
-    return parse_report(log)
+    report = parse_report(log)
+    return as_submitter_sees(report, request.path) if snapshot_id else report
 
 
 def _refusal(message: str) -> ParameterError:

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
 from sqi.errors import InputError
+from sqi.integrations.scenes import SceneReport
+from sqi.model.files.messages import with_submitters_paths
 from sqi.model.files.paths import parts_of
 from sqi.model.job_options import JobOptions
 from sqi.model.job_warnings import JobWarning, tidy
@@ -29,6 +32,17 @@ def for_workers_that_fetch(job: PreparedJob) -> PreparedJob:
         for it in job.steps
     ]
     return replace(job, steps=tuple(steps))
+
+
+def as_submitter_sees(report: SceneReport, scene_path: str) -> SceneReport:
+    """For a report that a worker made from its copy."""
+    with suppress(InputError):
+        place = "/" + "/".join(parts_of(scene_path))
+        if report.path.replace("\\", "/").endswith(place):
+            respell = partial(with_submitters_paths, report.path[: -len(place)])
+            problems = [replace(it, message=respell(it.message)) for it in report.problems]
+            return replace(report, problems=problems, movie_path=respell(report.movie_path))
+    return report
 
 
 async def warn_of_stored_inputs(backend: Backend, options: JobOptions) -> tuple[JobWarning, ...]:

@@ -67,12 +67,12 @@ def click(button):
 
 
 def play(story):
-    """`story` yields each text that it waits to see in the panel."""
+    """`story` yields each text that it waits to see in the panel, or a condition."""
 
     def steps():
         for wanted in story:
             deadline = time.monotonic() + TIMEOUT_S
-            while wanted not in text():
+            while not (wanted() if callable(wanted) else wanted in text()):
                 assert time.monotonic() < deadline, f"no {wanted!r} in:\n{text()}"
                 yield
         print("\nThe story has ended.", flush=True)

@@ -64,6 +64,27 @@ def first_render():
     yield "2 of 2 tasks done"
 
 
+def sending_files():
+    bpy.ops.wm.open_mainfile(filepath=str(HERE / "artist/film/shots/shot.blend"))
+    options().scout = 1
+    yield "1 of 1 worker fits"
+    bpy.ops.sqi.render(saves=False)
+    yield "Uploading "
+    (HERE / "progress seen").touch()
+    yield "awaits approval"
+    yield "Frames are fetched as they finish"
+
+    click("Cancel")
+    yield "canceled"
+    yield lambda: not session.jobs[0].is_busy
+    assert "Fetch Again" not in look().buttons, text()
+    assert len(os.listdir(HERE / "artist/film/renders")) == 1
+    click("Retry")
+    yield "awaits approval"
+    click("Approve")
+    yield "All frames are in the output folder"
+
+
 def problems_and_painted_images():
     open_and_change_shot()
     use_texture(image := bpy.data.images.new("wood", 1, 1))

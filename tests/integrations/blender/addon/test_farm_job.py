@@ -90,3 +90,19 @@ def test_a_lost_farm_is_asked_again_and_a_failed_download_can_be_repeated(send, 
     job.order("download")
     wait_for_text(job, "All frames are in the output folder")
     assert not job.errors
+
+
+def test_a_canceled_job_is_no_failed_download_and_its_retry_is_fetched(send, tmp_path):
+    is_retried = '[ -e "$HERE/gate" ]'
+    job = send(
+        submit=printing_job("running"),
+        job=f"{is_retried} && {printing_job('completed')} || {printing_job('canceled')}",
+        download=f"echo []; {is_retried}",
+        resume=":",
+    )
+    wait_until(lambda: job.advance() or not job.is_busy, "the last command")
+    assert (job.job["status"], job.errors) == ("canceled", {})
+
+    (tmp_path / "gate").touch()
+    job.order("resume")
+    wait_for_text(job, "All frames are in the output folder")

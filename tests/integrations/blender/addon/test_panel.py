@@ -3,15 +3,19 @@
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
 from tests.support.blender_scenes import are_all_different, make_scene, read_images
+from tests.support.far_worker import start_far_worker
 from tests.support.farm import TIMEOUT_S, wait_until
 from tests.support.newer_blenders import NEWER_VERSIONS
 from tests.support.programs import require_program
+from tests.support.relay import Relay
+from tests.support.scattered import Scattered
 
 STORIES = Path(__file__).with_name("stories.py")
 
@@ -89,6 +93,28 @@ def test_a_job_that_is_being_sent_outlasts_blenders_window(farm, play, display):
     wait_until(lambda: farm.get("/jobs")["total"] == 2, "the second job")
     jobs = [farm.get(f"/jobs/{it['id']}") for it in farm.get("/jobs")["items"]]
     assert sorted(it["parameters"]["Frames"] for it in jobs) == ["1-2", "5"]
+
+
+@pytest.mark.slow
+@pytest.mark.own_server
+def test_send_files_shows_its_progress_and_brings_the_frames_home(
+    farm, play, tmp_path, monkeypatch
+):
+    class SlowLine(Relay):
+        def before_passing(self, data):
+            if data.startswith(b"PUT "):
+                time.sleep(0.5)  # a quicker upload shows nothing
+            elif data.startswith(b"POST /api/v1/snapshots"):
+                wait_until((tmp_path / "progress seen").exists, "the panel to show the upload")
+
+    desk = Scattered(require_program("blender"), tmp_path / "artist")
+    start_far_worker(farm, [desk.root])
+    with SlowLine(farm.url) as line:
+        monkeypatch.setenv("SQI_SERVER_URL", line.url)
+        monkeypatch.setenv("SQI_TOKEN", farm.admin_token)
+        play(farm, desk.blender, "sending_files")
+
+    assert desk.take_frames() == desk.local_render
 
 
 @pytest.mark.slow

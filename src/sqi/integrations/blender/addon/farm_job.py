@@ -50,7 +50,7 @@ class FarmJob:
         """Runs `sqi COMMAND JOB`, unless that is under way."""
         if self.job and command not in self._runs:
             self.errors.pop(command, None)
-            flags = ["--wait"] if command == "download" else []
+            flags = ["--wait", "--json"] if command == "download" else []
             self._runs[command] = Run(command, self.job["id"], *flags)
 
     def cancel(self) -> None:
@@ -85,7 +85,8 @@ class FarmJob:
             self._take_look(run)
         elif command == "download":
             self.has_outputs_here = run.status == 0
-            if run.status != 0:
+            # It lists its files once it has them all, though the job may have failed.
+            if run.status != 0 and not run.stdout:
                 self.errors[command] = run.error
             self._look_at = 0
         elif run.status != 0:
@@ -115,6 +116,10 @@ class FarmJob:
         if run.answer:
             self.job = run.answer
             self.errors.pop("job", None)
+            # A retry may have come from elsewhere, or as the last download was ending.
+            is_unfetched = run.answer["status"] == "completed" and not self.has_outputs_here
+            if (self.is_on_farm or is_unfetched) and "download" not in self.errors:
+                self._fetch()
         else:
             self.errors["job"] = run.error
         if self._look_at is None and (self.is_on_farm or not run.answer):

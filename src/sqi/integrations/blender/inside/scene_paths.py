@@ -159,7 +159,7 @@ def _spellings(path: str) -> "list[str]":
     folder, name = os.path.split(path)
     if not name:
         return [path]
-    found = []
+    found: list[str] = []
     for above in _spellings(folder):
         names = {name, *(it for it in names_in(above) if it.lower() == name.lower())}
         found += filter(os.path.exists, (os.path.join(above, it) for it in sorted(names)))

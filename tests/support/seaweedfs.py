@@ -50,7 +50,6 @@ class SeaweedFS:
             "ip": "127.0.0.1",
             "ip.bind": "127.0.0.1",
             "master.telemetry": "false",
-            "master.raftHashicorp": "true",  # the other kind takes much longer to elect itself
             "master.volumeSizeLimitMB": 512,
             "volume.max": 100,
             "volume.minFreeSpace": 0,
@@ -96,7 +95,7 @@ class SeaweedFS:
         assert self._process.poll() is None, (self._folder / "log").read_text()[-3000:]
         with suppress(httpx.TransportError, BaseError, OSError):
             httpx.put(f"{self._filer_url}/first", trust_env=False)  # which makes the bucket
-            return self.open("probe").put("a", bytes(99_999))  # and this, its volumes
+            return self.open("probe").put("a", bytes(99_999))
 
 
 def environment_for(url):

@@ -58,7 +58,15 @@ def file_size(size_bytes: int) -> str:
 
 def size_progress(done_bytes: int, total_bytes: int) -> str:
     """Such as `2.1 of 8 GB`, in the decimal units in which transfers are usually told."""
-    units = [("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 1000), ("B", 1)]
-    unit, size = next((it for it in units if total_bytes >= it[1]), units[-1])
+    unit, size = _decimal_unit(total_bytes)
     done, total = (f"{it / size:.1f}".removesuffix(".0") for it in (done_bytes, total_bytes))
     return f"{done} of {total} {unit}"
+
+
+def transfer_size(size_bytes: int) -> str:
+    return size_progress(size_bytes, size_bytes).partition(" of ")[2]
+
+
+def _decimal_unit(size_bytes: int) -> tuple[str, int]:
+    units = [("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 1000), ("B", 1)]
+    return next((it for it in units if size_bytes >= it[1]), units[-1])

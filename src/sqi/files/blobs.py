@@ -61,6 +61,8 @@ class FolderBlobs:
                 file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())
+                if sys.platform == "linux":  # or a large upload pushes the database out of memory
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             for made in (path, *new_folders):
                 sync_folder(made.parent)
 

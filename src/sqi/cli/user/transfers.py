@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from sqi.cli.common.terminal import note, warn
-from sqi.formatting import counted, file_size, size_progress
+from sqi.formatting import counted, size_progress, transfer_size
 from sqi.protocol.api import Job, Upload
 from sqi.protocol.files import DownloadedFile
 
@@ -67,7 +67,7 @@ def _bar(verb: str) -> Iterator[OnProgress]:
 
 
 def describe_upload(upload: Upload) -> str:
-    return f"{counted(upload.file_count, 'file')}, {file_size(upload.total_bytes)}"
+    return f"{counted(upload.file_count, 'file')}, {transfer_size(upload.total_bytes)}"
 
 
 class Downloads:

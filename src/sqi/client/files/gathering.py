@@ -19,6 +19,7 @@ PARTIAL_NAME = re.compile(r"\.sqi-[0-9a-f]+\.part")  # of a download
 
 # How applications write a frame's number, or a tile's.
 _NUMBER_MARK = re.compile(r"#+|@+|%0?[0-9]?d|\$F[0-9]?|<UDIM>")
+_BUFFER_BYTES = 512  # reads are of whole chunks, and a given size saves two system calls
 _VARYING = re.compile(r"[#@%${<]")
 
 
@@ -126,7 +127,7 @@ class Gathering:
             self._add_sequence(reference)
 
     def _is_linked(self, path: str, *, as_link: bool = True) -> bool:
-        if not self._rule_for(path):
+        if not (self._shared and self._rule_for(path)):
             return False
         self._need_location_of(path)
         if as_link and len(parts_of(path)) > 1:
@@ -226,4 +227,4 @@ def _names_in(folder: str) -> list[str]:
 
 
 def _open(path: str) -> BinaryIO:
-    return open(path, "rb")
+    return open(path, "rb", buffering=_BUFFER_BYTES)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from heapq import nlargest
+from operator import attrgetter
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -16,6 +17,7 @@ MAX_OUTPUT_FILES = 10_000  # of one attempt
 MAX_CHUNK_BYTES = 4 * 2**20
 
 _MARK_COUNT = 8
+_size_of = attrgetter("size_bytes")
 
 Hash = Annotated[str, Meta(pattern="^[0-9a-f]{64}$", max_length=64)]  # BLAKE3
 
@@ -33,7 +35,7 @@ class FileEntry(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def size_bytes(self) -> int:
-        return sum(chunk.size_bytes for chunk in self.chunks)
+        return sum(map(_size_of, self.chunks))
 
 
 class OutputPlace(Struct, frozen=True):
@@ -105,8 +107,9 @@ def check_entries(files: Iterable[FileEntry], folders: Iterable[str] = ()) -> No
             raise refusal(entry.path, "is no file's name")
         other = seen.setdefault(folded(parts), entry)
         # A scene from Windows may spell one file in two ways, and Linux then needs both.
-        is_alias = is_windows(parts) and other.chunks == entry.chunks and other.path != entry.path
-        if other is not entry and not is_alias:
+        if other is not entry and not (
+            is_windows(parts) and other.chunks == entry.chunks and other.path != entry.path
+        ):
             cause = f"and {other.path} differ at most in case, so some systems have only one"
             raise refusal(entry.path, f"{cause}; rename either")
         parents.add(parts[:-1])

@@ -20,7 +20,7 @@ from sqi.cli.user import following, wording
 from sqi.cli.user.job_options import TakesJobOptions, job_option_flags, start_flags, with_whole_ids
 from sqi.cli.user.scenes import chosen_job, movie_option, report_problems
 from sqi.cli.user.transfers import describe_upload, showing_transfer
-from sqi.formatting import counted, file_size
+from sqi.formatting import counted, transfer_size
 from sqi.model.job_options import JobOptions
 from sqi.model.states import JobStatus
 from sqi.protocol.api import JobDetail
@@ -120,7 +120,7 @@ def _submit_with_files(
     with showing_transfer(client, "Uploading") as on_progress:
         job = client.submit(template, parameters, upload=True, on_progress=on_progress, **values)
     if sent := job.upload:
-        note(f"Uploaded {describe_upload(sent)}; {file_size(sent.sent_bytes or 0)} had to be sent.")
+        note(f"Uploaded {describe_upload(sent)}; sent {transfer_size(sent.sent_bytes or 0)}.")
     return job
 
 

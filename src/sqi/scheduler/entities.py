@@ -21,6 +21,7 @@ from sqi.model.frames.frame_map import FrameMap
 from sqi.model.job_inputs import JobInputs
 from sqi.model.job_options import JobOptions
 from sqi.model.job_warnings import JobWarning
+from sqi.model.lending.terms import Lending
 from sqi.model.matching.capacity import Allotment, Usage
 from sqi.model.matching.offer import Offer, make_offer
 from sqi.model.matching.requirements import MEMORY_MIB, Requirements
@@ -60,6 +61,7 @@ class Job:
     was_paused: bool = False  # by somebody, when it ended
     approval: Approval = Approval.NOT_ASKED
     revision: int = 0  # of its parameters and plans; an edit that changes them adds one
+    priority_set_by: str | None = None  # a wrangler or admin, whose change the owner cannot undo
     failed_attempts: int = 0
     created_at: Final[float]
     updated_at: float
@@ -320,6 +322,7 @@ class Worker:
     data_dir_id: str = ""  # empty if the worker is too old to send one
     disabled: bool = False
     is_away: bool = False  # the history last told that it was lost or had left
+    lending: Lending = field(default_factory=Lending)
     quarantines: tuple[Quarantine, ...] = ()
     changes: tuple[ProfileChange, ...] = ()  # the latest few, the newest first
     registered_at: float

@@ -12,6 +12,7 @@ from sqi.model.history import SubjectKind
 from sqi.model.job_end import JobEnd
 from sqi.model.job_inputs import JobInputs
 from sqi.model.job_options import OPTIONS, Option
+from sqi.model.lending.terms import Lending
 from sqi.model.matching.capacity import Allotment
 from sqi.model.matching.requirements import Requirements
 from sqi.model.plan import StepPlan
@@ -74,6 +75,7 @@ jobs = Table(
     Column("paths", Json(tuple[tuple[str, str], ...]), nullable=False, server_default="[]"),
     Column("approval", Choice(Approval), nullable=False, server_default="not_asked"),
     Column("revision", Integer, nullable=False, server_default="0"),
+    Column("priority_set_by", Text),
     Column("snapshot_id", Text),
     Column("snapshot", Json(SnapshotSummary | None), nullable=False, server_default="null"),
     Index(
@@ -335,6 +337,7 @@ workers = Table(
     Column("data_dir_id", Text, nullable=False, server_default=""),
     _required("disabled", Boolean),
     Column("is_away", Boolean, nullable=False, server_default=sa.false()),
+    Column("lending", Json(Lending), nullable=False, server_default="{}"),
     _required("changes", Json(tuple[ProfileChange, ...])),
     _required("quarantines", Json(tuple[Quarantine, ...])),
     _required("registered_at", Double),

@@ -14,6 +14,7 @@ from tests.support.gates import SMALL, waiting_for
 from tests.support.locations import add_location
 from tests.support.uploads import (
     COPY,
+    IN_AND_OUT,
     Desk,
     file_step,
     noise,
@@ -298,3 +299,42 @@ def test_deleting_an_ended_job_frees_its_files(farm):
     farm.sqi("cancel", job_id)
     farm.sqi("delete", job_id)
     wait_until(lambda: not farm.get("/file-store")["stored_bytes"], "the files to go")
+
+
+def test_paths_as_users_type_them_lead_into_the_copy_and_lose_no_input(farm):
+    farm.start_worker()
+    desk = Desk(farm, {"scene": b"mine"})
+    code = "(out / 'scene').write_text('changed'); open(r'{{Param.Output}}', 'w').write('movie')"
+    parameters = [*IN_AND_OUT, {"name": "Output", "type": "PATH"}]
+    file = farm.write_template(job_template(file_step(code), parameterDefinitions=parameters))
+    values = [f'-pIn="{desk.source}"', f"-pOut={desk.source}/../in/", "-pOutput=desk/out/a.mp4"]
+    farm.sqi("submit", file, "--upload", "--wait", *values)
+    assert read_files(desk.source) == {"scene": b"changed", "scene.changed": b"mine"}
+    assert read_files(desk.out) == {"a.mp4": b"movie"}
+
+
+def test_a_task_finds_nothing_that_another_has_left_in_its_copy(farm):
+    farm.start_worker()
+    desk = Desk(farm, {"a": b"a"})
+    code = f"""
+(out / 'f{FRAME}').write_text((source / 'a').read_text() + str(os.listdir(out)))
+(source / 'a').unlink()
+(source / 'a').mkdir()
+"""
+    desk.render(file_step(code, frames="1-3"), flags=["--tasks-per-worker=1"])
+    assert read_files(desk.out) == {f"f{it}": b"a[]" for it in (1, 2, 3)}
+
+
+def test_no_dependent_job_reads_the_old_frames_on_the_artists_disk(farm):
+    desk = Desk(farm, {"f": b"new"})
+    write_files(desk.out, {"f": b"old"})
+    first = desk.submit()["id"]
+    middle = Desk(farm, name="middle").submit("pass", flags=["--depends-on", first])["id"]
+    (farm.root / "link").symlink_to(desk.out)
+    far, linked = Desk(farm, name="far"), Desk(farm, name="linked")
+    far.source, linked.source = desk.out, farm.root / "link"
+    jobs = [it.submit(flags=["--depends-on", on]) for it, on in ((far, middle), (linked, first))]
+    farm.start_worker()
+    for job in jobs:
+        farm.sqi("download", job["id"], "--wait")
+    assert read_files(far.out) == read_files(linked.out) == {"f": b"new"}

@@ -81,20 +81,20 @@ class SubmittingCalls(Calls):
             "paused": "true" if is_paused else None,
             **options.given_fields(),
         }
-        body = _submission(template, parameters)
         sent = None
         if upload:
             from sqi.client.files.uploading import upload_files
 
-            sent = upload_files(
+            sent, parameters = upload_files(
                 self._api,
                 template,
                 template.values_to_send(parameters or {}),
-                has_dependencies=bool(options.depends_on or options.depends_on_frames),
-                check_job=lambda: self.check(template, parameters, farm=farm, queue=queue),
+                options,
+                check_job=lambda values: self.check(template, values, farm=farm, queue=queue),
                 on_progress=on_progress or (lambda *_: None),
             )
             query = {**query, "snapshot_id": sent.snapshot_id}
+        body = _submission(template, parameters)
         answer = self._api.post_once("/jobs", query, body, SUBMISSION_TYPE, key)
         job = self._api.decode(answer, JobDetail)
         job.upload = sent or job.upload

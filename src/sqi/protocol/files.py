@@ -61,6 +61,7 @@ class AttemptInputs(Struct):
     files: list[FileEntry]  # the outputs of what it depends on; the last with a path counts
     roots: list[str]  # their folders
     locations: list[PathRule]  # every root of the storage locations that the worker has
+    indirect_files: list[FileEntry] = []  # of the jobs that those depend on
 
 
 @dataclass(kw_only=True)

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from sqi.documents import Scalar
 from sqi.errors import InputError
+from sqi.model.output_paths import unquoted
 from sqi.templates.parts import Part, parse_template
 
 # A URI, a Windows drive, a UNC or rooted Windows path, or a POSIX one.
@@ -110,6 +111,8 @@ def value_text(part: Part) -> str:
 
 
 def absolute_path(name: str, path: str, base: Path) -> str:
+    if unquoted(path) != path.strip() and not os.path.lexists(base / path):
+        path = unquoted(path)  # as "Copy as path" gives it
     if not path or _ABSOLUTE_SOMEWHERE.match(path):
         return path
     absolute = os.path.abspath(base / os.path.expanduser(path))

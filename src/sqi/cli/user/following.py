@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sqi.cli.common.plain_text import printable
@@ -13,7 +14,7 @@ from sqi.cli.user.explanations import blocking_reasons
 from sqi.cli.user.scouting import scouting_lines
 from sqi.cli.user.transfers import Downloads
 from sqi.errors import SqiError
-from sqi.formatting import counted
+from sqi.formatting import counted, size_progress
 from sqi.model.states import JobStatus, Verdict
 from sqi.model.warning_wording import status_with_warnings
 from sqi.protocol.api import JobDetail
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from sqi.client import Client
 
 _SECONDS_BETWEEN_PLAIN_LINES = 5
+
+_Show = Callable[[JobDetail, str], None]  # the text follows the summary
 
 
 def riding_out_restarts(client: "Client") -> AbstractContextManager[None]:
@@ -102,10 +105,15 @@ def wait_showing_progress(
             if latest.awaits_approval and not was_held:
                 _report_hold(latest)
             was_held = latest.awaits_approval
-            show(latest)
             if downloads:
-                downloads.fetch_new()
+                downloads.fetch_new(partial(_show_download, show, latest))
+            show(latest, "")
     return latest
+
+
+def _show_download(show: _Show, job: JobDetail, done_bytes: int, total_bytes: int) -> None:
+    if done_bytes < total_bytes:
+        show(job, f", downloading {size_progress(done_bytes, total_bytes)}")
 
 
 def _report_hold(job: JobDetail) -> None:
@@ -116,7 +124,7 @@ def _report_hold(job: JobDetail) -> None:
 
 
 @contextmanager
-def _progress_bar(job: JobDetail) -> Iterator[Callable[[JobDetail], None]]:
+def _progress_bar(job: JobDetail) -> Iterator[_Show]:
     from rich import progress
     from rich.console import Console
     from rich.table import Column
@@ -133,23 +141,24 @@ def _progress_bar(job: JobDetail) -> Iterator[Callable[[JobDetail], None]]:
         redirect_stdout=False,
     ) as bar:
         row = bar.add_task(printable(job.name), total=100, share="", summary="")
-        yield lambda latest: bar.update(
+        yield lambda latest, more: bar.update(
             row,
             completed=wording.percent_done(latest),
             share=wording.percent(wording.percent_done(latest)),
-            summary=_progress_summary(latest),
+            summary=_progress_summary(latest) + more,
         )
 
 
 @contextmanager
-def _progress_lines(job: JobDetail) -> Iterator[Callable[[JobDetail], None]]:
+def _progress_lines(job: JobDetail) -> Iterator[_Show]:
     """For a log file: a line when something has changed, and not too often."""
     last_line, quiet_until = "", 0.0
 
-    def show(latest: JobDetail) -> None:
+    def show(latest: JobDetail, more: str) -> None:
         nonlocal last_line, quiet_until
         line = f"{wording.percent(wording.percent_done(latest)):>4}  {_progress_summary(latest)}"
-        if line != last_line and (time.monotonic() >= quiet_until or latest.status.is_terminal):
+        line, is_last = line + more, latest.status.is_terminal and not more
+        if line != last_line and (time.monotonic() >= quiet_until or is_last):
             note(line)
             last_line, quiet_until = line, time.monotonic() + _SECONDS_BETWEEN_PLAIN_LINES
 

@@ -190,8 +190,13 @@ class Download:
     def _may_go(self, target: _Target, status: os.stat_result, index: Index) -> bool:
         """An earlier download may, and what a render on this machine would have replaced."""
         known = index.known(str(target.path), status)
-        is_old = self._submission and status.st_mtime <= self._submission.submitted_at
-        return bool((known and known.is_download) or (is_old and target.is_own_path))
+        if known and known.is_download:
+            return True
+        if not (self._submission and target.is_own_path):
+            return False
+        # A file that is moved keeps its mtime.
+        is_old = max(status.st_mtime, status.st_ctime) <= self._submission.submitted_at
+        return is_old and str(target.path) not in self._submission.inputs
 
 
 def _check_room(targets: list[_Target]) -> None:

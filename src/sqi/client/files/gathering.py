@@ -50,8 +50,14 @@ class Gathering:
         self._outputs = list(
             dict.fromkeys(_place(it) for it in written if not self._stays(it.path))
         )
+        folders = (_status(it.folder, "an output") for it in self._outputs if not it.prefix)
+        self._output_folders = {(it.st_dev, it.st_ino) for it in folders if it}
         for reference in inputs:
             self._add_input(reference)
+        declared = tuple(os.path.join(it.path, "") for it in inputs if it.data_flow == "INOUT")
+        writable = (path for path, it in self.sources.items() if it.is_writable)
+        # Inputs that an output may replace, though the job does not say so.
+        self.exposed = {it for it in writable if not os.path.join(it, "").startswith(declared)}
         self._keep([it.path for it in references if it.data_flow == "NONE"], [*inputs, *written])
 
     def manifest(self) -> Manifest:
@@ -165,7 +171,7 @@ class Gathering:
             identity = status.st_dev, status.st_ino
             if not stat.S_ISDIR(status.st_mode):
                 self._add_file(path, path, status, may_change)
-            elif identity not in above and OutputPlace(path) not in self._outputs:  # old renders
+            elif identity not in above and identity not in self._output_folders:  # old renders
                 self._add_folder(path, may_change, above | {identity})
 
     def _add_file(self, path: str, local: str, status: os.stat_result, is_writable: bool) -> None:
@@ -213,6 +219,8 @@ def _status(path: str, origin: str) -> os.stat_result | None:
         return os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
+    except UnicodeError:
+        raise InputError(f"{origin}: this locale cannot spell {path}; use one with UTF-8") from None
     except OSError as error:
         if not os.path.exists(path) and (os.path.islink(path) or _NUMBER_MARK.search(path)):
             return None  # a link to itself, or a pattern that Windows takes for no name

@@ -16,7 +16,7 @@ _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (
     path TEXT PRIMARY KEY, stamp TEXT, chunks BLOB, is_download INTEGER, noted_at REAL);
 CREATE INDEX IF NOT EXISTS files_by_age ON files (noted_at);
-CREATE TABLE IF NOT EXISTS snapshots (id TEXT PRIMARY KEY, outputs BLOB, submitted_at REAL);
+CREATE TABLE IF NOT EXISTS snapshots (id TEXT PRIMARY KEY, submission BLOB);
 """
 _LIFETIME_S = 365 * 24 * 3600
 _SAVE_INTERVAL_S = 1.0
@@ -33,6 +33,7 @@ class Known(NamedTuple):
 
 class Submission(NamedTuple):
     outputs: tuple[OutputPlace, ...]
+    inputs: frozenset[str]  # that lie among the outputs, and that the job does not say it changes
     submitted_at: float  # by this machine's clock
 
 
@@ -68,16 +69,12 @@ class Index:
         self._note(path, status, chunks, True)
 
     def submission(self, snapshot_id: str) -> Submission | None:
-        row = self._read("SELECT outputs, submitted_at FROM snapshots WHERE id = ?", snapshot_id)
-        return (
-            Submission(msgspec.json.decode(row[0], type=tuple[OutputPlace, ...]), row[1])
-            if row
-            else None
-        )
+        row = self._read("SELECT submission FROM snapshots WHERE id = ?", snapshot_id)
+        return msgspec.json.decode(row[0], type=Submission) if row else None
 
-    def note_submission(self, snapshot_id: str, outputs: tuple[OutputPlace, ...]) -> None:
-        row = snapshot_id, msgspec.json.encode(outputs), time.time()
-        self._write("INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?)", [row])
+    def note_submission(self, snapshot_id: str, submission: Submission) -> None:
+        row = snapshot_id, msgspec.json.encode(submission)
+        self._write("INSERT OR REPLACE INTO snapshots VALUES (?, ?)", [row])
         self._write("DELETE FROM files WHERE noted_at < ?", [(time.time() - _LIFETIME_S,)])
 
     def _note(self, path: str, status: os.stat_result, chunks: object, is_download: bool) -> None:

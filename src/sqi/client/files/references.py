@@ -5,8 +5,9 @@ import ntpath
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from sqi.client.local_scenes import read_here
@@ -17,6 +18,7 @@ from sqi.model.paths import form_of
 from sqi.templates.asset_references import read_asset_references
 from sqi.templates.parameters import ParameterSummary, describe_template
 
+_EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}$")
 _FIRST_NUMBER = re.compile(r"-?[0-9][^/\\]*$")
 
 
@@ -32,7 +34,7 @@ def find_references(template: Template, values: Mapping[str, str]) -> list[Refer
     """`values` are those that the job is submitted with."""
     is_scene = scenes.renders_scene(template.text, values)
     found = [
-        _reference(path, f"parameter {it.name}", _data_flow(it), it.object_type != "FILE")
+        _reference(path, f"parameter {it.name}", _data_flow(it), _names_folder(it, path))
         for it, path in _path_values(template, values)
         if not (is_scene and path.startswith("//") and it.name != scenes.SCENE_PARAMETER)
     ]
@@ -51,10 +53,48 @@ def find_references(template: Template, values: Mapping[str, str]) -> list[Refer
     return found
 
 
+def plain_values(
+    template: Template, values: Mapping[str, str], earlier_outputs: Iterable[str]
+) -> dict[str, str]:
+    """Workers map paths by their text. So none may have `..`, and one that leads through a link to
+    the outputs of an earlier job is spelt as that job spells it."""
+    folders = {Path(os.path.realpath(it)): it for it in earlier_outputs}
+    is_scene = scenes.renders_scene(template.text, values)
+
+    def plain(path: str) -> str:
+        if not form_of(path) or path.startswith("//"):
+            return path
+        clean = _reference(path, "", "NONE", False).path
+        real = Path(os.path.realpath(clean))
+        for place, spelling in () if is_scene else folders.items():
+            if real.is_relative_to(place):
+                clean = str(Path(spelling, real.relative_to(place)))
+        return clean + path[-1] * (path[-1] in "/\\" and clean[-1] not in "/\\")
+
+    result = dict(values)
+    for parameter, path in _path_values(template, values):
+        if plain(path) != path and not parameter.allowed_values:
+            if parameter.type == "PATH":
+                result[parameter.name] = plain(path)
+            else:
+                listed = json.loads(result.get(parameter.name, parameter.default or ""))
+                result[parameter.name] = json.dumps(
+                    [plain(path) if it == path else it for it in listed]
+                )
+    return result
+
+
 def undeclared_paths(template: Template, values: Mapping[str, str]) -> list[str]:
     """The parameters that look like inputs, and are not uploaded."""
     unknown = (it for it in _path_values(template, values) if not it[0].data_flow)
     return [it.name for it, path in unknown if _data_flow(it) == "NONE" and os.path.exists(path)]
+
+
+def _names_folder(parameter: ParameterSummary, path: str) -> bool:
+    """OpenJD's default is a folder, but many templates leave the type out for a file too."""
+    if parameter.object_type:
+        return parameter.object_type != "FILE"
+    return os.path.isdir(path) or not _EXTENSION.search(path)
 
 
 def _data_flow(parameter: ParameterSummary) -> str:

@@ -1,21 +1,24 @@
 """Making a snapshot of a job's files on the farm."""
 
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec.structs import replace
 
 from sqi.client.files.channels import open_channel
 from sqi.client.files.gathering import Gathering
-from sqi.client.files.index import Index
-from sqi.client.files.references import find_references
+from sqi.client.files.index import Index, Submission
+from sqi.client.files.references import find_references, plain_values
 from sqi.client.template import Template
-from sqi.client.transport import Transport
+from sqi.client.transport import Transport, segment
 from sqi.errors import StoreFullError
 from sqi.files.sending import Sender, Source
 from sqi.formatting import file_size
 from sqi.integrations.scenes import leaves_frames_to_scene
 from sqi.model.files.manifest import FileEntry, check_manifest
-from sqi.protocol.api import Upload
+from sqi.model.frames.frame_links import split_offsets
+from sqi.model.job_options import JobOptions
+from sqi.protocol.api import Job, Upload
 from sqi.protocol.files import FileStoreState, Stored
 
 _WORTH_A_CHECK_BYTES = 64 * 2**20
@@ -25,14 +28,19 @@ def upload_files(
     api: Transport,
     template: Template,
     values: Mapping[str, str],
+    options: JobOptions,
     *,
-    has_dependencies: bool,
-    check_job: Callable[[], object],
+    check_job: Callable[[Mapping[str, str]], object],
     on_progress: Callable[[int, int], None],
-) -> Upload:
-    """`check_job` raises for a job that would be refused, which is better known beforehand."""
+) -> tuple[Upload, dict[str, str]]:
+    """Also returns the values to submit.
+
+    `check_job` raises for a job that would be refused, which is better known beforehand.
+    """
+    needed_ids = [*options.depends_on, *(split_offsets(it)[0] for it in options.depends_on_frames)]
+    values = plain_values(template, values, _outputs_of(api, needed_ids))
     store = api.get("/file-store", FileStoreState)
-    gathered = Gathering(find_references(template, values), store.shared_roots, has_dependencies)
+    gathered = Gathering(find_references(template, values), store.shared_roots, bool(needed_ids))
     manifest, sources = gathered.manifest(), list(gathered.sources.values())
     check_manifest(replace(manifest, files=tuple(FileEntry(it.path) for it in sources)))
     channel = open_channel(api)
@@ -50,18 +58,33 @@ def upload_files(
                 source.chunks = known.chunks
         unread_bytes = _size_bytes([it for it in sources if it.chunks is None])
         if unread_bytes > _WORTH_A_CHECK_BYTES and not leaves_frames_to_scene(values):
-            check_job()
+            check_job(values)
         sender = Sender(channel, "/file-store/missing", on_progress, on_read)
         if store.room_bytes is not None and _size_bytes(sources) > store.room_bytes:
             _check_room(store, sender.count_missing(sources, enough_bytes=store.room_bytes + 1))
         snapshot_id = sender.store(sources, commit)
-        index.note_submission(snapshot_id, manifest.outputs)
-    return Upload(
+        # An earlier download is not the artist's own work.
+        known_inputs = (
+            (it, index.known(it, gathered.sources[it].status)) for it in gathered.exposed
+        )
+        inputs = frozenset(it for it, known in known_inputs if not (known and known.is_download))
+        index.note_submission(snapshot_id, Submission(manifest.outputs, inputs, time.time()))
+    upload = Upload(
         snapshot_id=snapshot_id,
         file_count=len(sources),
         total_bytes=_size_bytes(sources),
         sent_bytes=sender.sent_bytes,
     )
+    return upload, values
+
+
+def _outputs_of(api: Transport, job_ids: list[str]) -> Iterator[str]:
+    """The folders that this machine has named for them."""
+    with Index() as index:
+        for job_id in job_ids:
+            upload = api.get(f"/jobs/{segment(job_id)}", Job).upload
+            if upload and (submission := index.submission(upload.snapshot_id)):
+                yield from (it.folder for it in submission.outputs)
 
 
 def _size_bytes(sources: list[Source]) -> int:

@@ -136,11 +136,13 @@ class Supervisor:
         if session := self._session_of(attempt_id):
             self._release(session)
 
-    def prolong_session(self, attempt_id: str) -> None:
-        """Its next task is here, and will start once its files are."""
+    def prolong_session(self, attempt_id: str) -> bool:
+        """Its next task is here, and will start once its files are. False if it has ended."""
         session = self._session_of(attempt_id)
         if session and session.is_released and not session.is_ending:
             session.runner.set_timer(self._answer_timeout_s, session.end)
+            return True
+        return False
 
     def end_session(self, attempt_id: str) -> None:
         if session := self._session_of(attempt_id):

@@ -59,9 +59,8 @@ class Copy:
     inputs: dict[Parts, Placed] = field(default_factory=dict)
     stamps: dict[Parts, Stamp] = field(default_factory=dict)  # of every file, when last seen
     locations: list[PathRule] = field(default_factory=list)  # those that this worker has
-    # After a success. Its session may go on, and need what its environments wrote here.
-    step_id: str = ""
-    announced: set[Parts] = field(default_factory=set)
+    step_id: str = ""  # while a session of that step may go on
+    of_session: set[Parts] = field(default_factory=set)  # what its environments may have written
     last_attempt_id: str = ""
     idle_since_s: float | None = None
 

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from msgspec.structs import replace
+
 from sqi.errors import SqiError
 from sqi.files.channel import Channel
 from sqi.files.fetching import fetch
@@ -13,13 +15,14 @@ from sqi.files.packs import hash_of
 from sqi.files.sending import stamp_of
 from sqi.formatting import file_size, size_progress
 from sqi.model.files.manifest import FileEntry, Manifest
-from sqi.model.files.paths import Parts, parts_of
+from sqi.model.files.paths import Parts, key_of, parts_of
 from sqi.model.paths import PathRule
 from sqi.protocol.files import ATTEMPT_PATH, AttemptInputs
 from sqi.protocol.link import Assign
 from sqi.worker.files.cache import ReadOnlyCache
 from sqi.worker.files.copies import Copies, Copy, Placed, stamp_in_copy
 from sqi.worker.files.mapping import on_location, rules_for_copy
+from sqi.worker.folders import remove_folder
 
 _LEAST_SHARED_BYTES = 8 * 2**20  # such an input is read-only, and on the disk once for all copies
 _BACKDATED_S = 10  # so that any write changes the time, however coarse the clock
@@ -51,7 +54,15 @@ class Staging:
             self._on_status(job.status)
         try:
             job.manifest = job.manifest or self._channel.ask(f"{self._path}/manifest", Manifest)
-            self._fill(job.manifest, inputs)
+            inputs = _with_named_outputs(inputs, job.manifest)
+            was_used = self._copy.folder.root.exists()
+            try:
+                self._fill(job.manifest, inputs)
+            except OSError:
+                if not was_used:
+                    raise
+                remove_folder(self._copy.folder.root)  # a task may have left anything in the way
+                self._fill(job.manifest, inputs)
         finally:
             job.fetching.release()
         return rules_for_copy(self._copy.folder.root, job.manifest, inputs, self._assign.path_rules)
@@ -62,10 +73,9 @@ class Staging:
         copy.locations = inputs.locations
         wanted = {parts_of(it.path): it for it in (*manifest.files, *inputs.files)}
         links = {parts_of(it): it for it in manifest.links}
-        folders = set(map(parts_of, (*manifest.folders, *(it.folder for it in manifest.outputs))))
-        self._clear(wanted, links, folders | {it[:-1] for it in (*wanted, *links)})
-        for folder in folders:
-            copy.folder.make_folder(folder)
+        self._clear(wanted, links)
+        for folder in (*manifest.folders, *(it.folder for it in manifest.outputs)):
+            copy.folder.make_folder(parts_of(folder))
         placed = {
             parts: self._link(parts, path, inputs)
             for parts, path in links.items()
@@ -85,13 +95,10 @@ class Staging:
             copy.stamps = {parts: stamp_in_copy(it) for parts, it in copy.folder.walk()}
             copy.inputs |= placed
 
-    def _clear(
-        self, wanted: dict[Parts, FileEntry], links: dict[Parts, str], folders: set[Parts]
-    ) -> None:
+    def _clear(self, wanted: dict[Parts, FileEntry], links: dict[Parts, str]) -> None:
         """Removes what an earlier task has spoiled or left."""
         copy, stamps = self._copy, {}
         inputs: dict[Parts, Placed] = {}
-        in_the_way = {it[:depth] for it in folders for depth in range(1, len(it) + 1)}
         for parts, status in copy.folder.walk():
             stamp, placed = stamp_in_copy(status), copy.inputs.get(parts)
             if entry := wanted.get(parts):
@@ -99,14 +106,13 @@ class Staging:
             elif placed:
                 stays = parts in links and not placed.chunks
             else:
-                is_done_with = parts in copy.announced or parts in in_the_way
-                stays = copy.step_id == self._assign.step_id and not is_done_with
+                stays = parts in copy.of_session
             if stays and (not placed or stamp == copy.stamps.get(parts)):
                 stamps[parts] = stamp
                 inputs |= {parts: placed} if placed else {}
             else:
                 copy.folder.remove(parts)
-        copy.inputs, copy.stamps, copy.step_id = inputs, stamps, ""
+        copy.inputs, copy.stamps = inputs, stamps
 
     def _link(self, parts: Parts, path: str, inputs: AttemptInputs) -> Placed:
         if not (target := on_location(path, inputs.locations)):
@@ -174,6 +180,13 @@ class Staging:
     def _report(self, status: str) -> None:
         self._copy.job.status = status
         self._on_status(status)
+
+
+def _with_named_outputs(inputs: AttemptInputs, manifest: Manifest) -> AttemptInputs:
+    """Of the jobs further up, only the outputs in folders that this job names."""
+    roots = tuple(key_of(parts_of(it)) for it in manifest.roots)
+    named = [it for it in inputs.indirect_files if key_of(parts_of(it.path)).startswith(roots)]
+    return replace(inputs, files=[*named, *inputs.files])
 
 
 def _is_current(placed: Placed) -> bool:

@@ -61,7 +61,10 @@ class Storing:
         outputs, faults = self._sort_out(written, announced)
         if outputs:
             self._store(outputs)
-        copy.announced, copy.step_id = announced, self._assign.step_id if has_succeeded else ""
+        if not copy.step_id:  # it was the session's first task
+            has_scripts = any(it.definition.get("script") for it in self._assign.plan.environments)
+            copy.of_session = found.keys() - announced if has_scripts else set()
+        copy.step_id = self._assign.step_id if has_succeeded else ""
         copy.stamps |= {it: stamp_in_copy(found[it]) for it in found.keys() - copy.inputs.keys()}
         if has_succeeded and not report.outputs:
             report = replace(report, outputs=self._as_announced(outputs))

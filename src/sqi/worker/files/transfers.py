@@ -67,12 +67,12 @@ class AttemptFiles:
         self._is_stopped = asyncio.Event()
         self._work: asyncio.Future[Any] | None = None
 
-    async def fetch(self, on_reuse: Callable[[str], None]) -> Assign | Finished:
-        """What to run, or why not. `on_reuse` gets the last attempt that had the same copy."""
+    async def fetch(self, prolong_session: Callable[[str], bool]) -> Assign | Finished:
+        """What to run, or why not. `prolong_session` gets the copy's last attempt."""
         assign, copies = self._assign, self._transfers.copies
         copy = self._copy = copies.take(assign.job_id)
-        if copy.step_id == assign.step_id:
-            on_reuse(copy.last_attempt_id)
+        if not (copy.step_id == assign.step_id and prolong_session(copy.last_attempt_id)):
+            copy.step_id, copy.of_session = "", set()
         copy.last_attempt_id = assign.attempt_id
         staging = Staging(copies, copy, assign, self._channel, self._set_status)
         try:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
+from itertools import chain
 
 import zstandard
 
@@ -21,6 +22,8 @@ from sqi.server.service.files.uploads import missing_for
 from sqi.store.files import outputs, snapshots
 from sqi.store.files.outputs import OutputSource
 
+_MOST_JOBS = 1000
+
 
 async def read_manifest(backend: Backend, worker_id: str, attempt_id: str) -> bytes:
     async with _own(backend, worker_id, attempt_id) as (_, attempt):
@@ -35,7 +38,9 @@ async def list_inputs(backend: Backend, worker_id: str, attempt_id: str) -> Atte
         place = place_of(state.workers[worker_id].profile)
         locations = held_roots(state.catalog.all(StorageLocation), place)
     summaries = await backend.view_jobs(needed_ids, lambda _, job: job.snapshot)
+    indirect = list(map(OutputSource, await _further_up(backend, needed_ids)))
     return AttemptInputs(
+        indirect_files=await backend.query(outputs.outputs_of, indirect) if indirect else [],
         files=await backend.query(outputs.outputs_of, sources) if sources else [],
         roots=[place.folder for it in summaries if it for place in it.outputs],
         locations=locations,
@@ -47,7 +52,8 @@ async def locate(
 ) -> Located:
     async with _own(backend, worker_id, attempt_id) as (_, attempt):
         job = attempt.step.job
-        scopes = [job.snapshot_id or "", job.id, *_needed_ids(job)]
+        needed_ids = _needed_ids(job)
+    scopes = [job.snapshot_id or "", job.id, *needed_ids, *await _further_up(backend, needed_ids)]
     return Located(await asyncio.to_thread(backend.files.locate, scopes, request))
 
 
@@ -90,6 +96,16 @@ def _sender(job: Job) -> str:
 
 def _needed_ids(job: Job) -> list[str]:
     return [*job.options.depends_on, *frame_source_ids(job.options)]
+
+
+async def _further_up(backend: Backend, job_ids: list[str]) -> list[str]:
+    """The jobs that these depend on, however indirectly."""
+    found, latest = dict.fromkeys(job_ids), job_ids
+    while latest and len(found) < _MOST_JOBS:
+        needed = await backend.view_jobs(latest, lambda _, job: _needed_ids(job))
+        latest = [it for it in dict.fromkeys(chain(*needed)) if it not in found]
+        found |= dict.fromkeys(latest)
+    return list(found)[len(set(job_ids)) :]
 
 
 def _sources(attempt: Attempt) -> Iterator[OutputSource]:

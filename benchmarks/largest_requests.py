@@ -10,6 +10,7 @@ from benchmarks.rig import command_job
 from sqi.files.packs import PackWriter, hash_of
 from sqi.model.files.manifest import MAX_FILES, MAX_OUTPUT_FILES
 from sqi.model.frames.scouts import MAX_SCOUT
+from sqi.model.lending.schedule import MAX_ENTRIES
 from sqi.model.profile import MAX_CAPABILITIES, MAX_TEXT_LENGTH
 from sqi.model.states import Outcome
 from sqi.model.task_report import MAX_OUTPUTS, ReportedOutput, TaskReport
@@ -213,11 +214,14 @@ def a_thousand_workers(session, _stored):
     ask("GET /workers/{worker_id}", enrolled["worker_id"])
     workers = ask("GET /api/v1/workers", params=_FULL_PAGE).json()["items"]
     worker = next(it["id"] for it in workers if it["running_task_count"])
+    hours = ["Mon-Sun 19:00-08:00"] * MAX_ENTRIES
+    ask(f"PUT {path}/lending", enrolled["worker_id"], json={"schedule": hours})
+    ask("POST /workers/{worker_id}/lending", enrolled["worker_id"], data={"schedule": "Sat"})
     ask("GET /workers")
     ask("GET /workers/{worker_id}", worker)
     ask("POST /workers/{worker_id}", worker, data={"do": "disable"})
     ask(f"GET {path}", worker)
-    for action in ("enable", "disable", "release", "revoke"):
+    for action in ("enable", "disable", "evict", "release", "revoke"):
         ask(f"POST {path}/{action}", worker)
     ask(f"DELETE {path}", worker, expect=(204, 409))
 
@@ -247,6 +251,15 @@ def settings_and_tokens(session, _stored):
     token = ask("POST /api/v1/tokens", json={"role": "viewer"}).json()
     ask("GET /api/v1/tokens")
     ask("POST /api/v1/auth/links")
+    # The server's own port, where the test message is refused.
+    url = session.farm.url.replace("http", "json", 1) + "/" + "a" * 1900
+    for number in range(199):
+        wanted = {"url": url, "owner": f"nobody{number}"}
+        address = ask("POST /api/v1/notifications", json=wanted).json()["id"]
+    ask("POST /settings/notifications", data={"url": url, "owner": "nobody", "on-failed": "on"})
+    ask("GET /api/v1/notifications")
+    ask("POST /api/v1/notifications/{address_id}/test", address)
+    ask("DELETE /api/v1/notifications/{address_id}", address)
     ask("GET /settings")
     ask("POST /settings/queues", data={"name": "queue"})
     ask("POST /settings/farms", data={"id": "default", "timeout_seconds": "0"})

@@ -27,6 +27,16 @@ worker:
   # The most that it keeps of uploaded jobs' files, besides those of running tasks.
   cache_size_mb: 20480
 
+  # For a workstation: the hours in which it renders, by its own clock, such as
+  # ["Mon-Fri 19:00-08:00", "Sat-Sun"]. With neither this nor idle_after it renders at any time.
+  schedule: []
+
+  # It also renders once nobody has touched it for this long. 0s for never.
+  idle_after: 0s
+
+  # When the machine is needed again, running tasks are handed back, or they may `finish`.
+  on_return: hand_back
+
   # Kill running tasks before a server that is out of reach may give them to another worker.
   stop_on_disconnect: false
 

@@ -28,6 +28,11 @@ def exact_parts(seconds: int, units: str) -> list[str]:
     return parts
 
 
+def exact_duration(seconds: int) -> str:
+    """As it would be typed: `1h30m`."""
+    return "".join(exact_parts(seconds, "hms")) or "0s"
+
+
 def duration(seconds: float, *, compact: bool = False) -> str:
     """The two largest units: `1 h 5 min`, or `1h 05m` for a terminal's narrow columns."""
     minutes, rest_s = divmod(max(0, round(seconds)), 60)

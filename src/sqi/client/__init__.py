@@ -15,6 +15,9 @@ from sqi.errors import (
     UnavailableError,
 )
 from sqi.model.history import SubjectKind
+from sqi.model.lending.availability import Unavailable
+from sqi.model.lending.terms import OnReturn
+from sqi.model.notifications import Occasion
 from sqi.model.states import (
     AttemptStatus,
     JobStatus,
@@ -28,12 +31,14 @@ from sqi.model.states import (
 )
 from sqi.protocol.api import (
     Attempt,
+    Availability,
     Demand,
     Explanation,
     HistoryEntry,
     Job,
     JobDetail,
     JobWarning,
+    Lending,
     NewToken,
     Output,
     Principal,
@@ -66,12 +71,14 @@ from sqi.protocol.catalog import (
 )
 from sqi.protocol.files import DownloadedFile, FileStoreState
 from sqi.protocol.joining import FarmAddress
+from sqi.protocol.notifications import NotificationAddress, NotificationTest
 from sqi.protocol.usage import UsageReport, UsageRow
 
 __all__ = [
     "Attempt",
     "AttemptEnded",
     "AttemptStatus",
+    "Availability",
     "Client",
     "ComputeLocation",
     "ComputeLocationRequest",
@@ -90,9 +97,14 @@ __all__ = [
     "JobDetail",
     "JobStatus",
     "JobWarning",
+    "Lending",
     "LogLine",
     "NewToken",
     "NotFoundError",
+    "NotificationAddress",
+    "NotificationTest",
+    "Occasion",
+    "OnReturn",
     "Outcome",
     "Output",
     "Parameter",
@@ -120,6 +132,7 @@ __all__ = [
     "TimeLimits",
     "Token",
     "UnauthenticatedError",
+    "Unavailable",
     "UnavailableError",
     "Upload",
     "UsagePool",

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from sqi.client.calls import Calls
 from sqi.client.lookup import pick
-from sqi.client.transport import segment
+from sqi.client.transport import encode, segment
 from sqi.model.states import WorkerStatus
-from sqi.protocol.api import Page, Worker, WorkerChanged, WorkerDetail
+from sqi.protocol.api import Lending, Page, Worker, WorkerChanged, WorkerDetail
 
 
 class WorkerCalls(Calls):
@@ -25,6 +25,17 @@ class WorkerCalls(Calls):
 
     def enable_worker(self, worker_id: str) -> WorkerStatus:
         return self._change_worker(worker_id, "enable")
+
+    def evict_worker(self, worker_id: str) -> WorkerStatus:
+        """Disable it, and have it hand back its running tasks at no cost to them."""
+        return self._change_worker(worker_id, "evict")
+
+    def lend_worker(self, worker_id: str, lending: Lending) -> WorkerDetail:
+        """Replaces all that an admin has set for it. None leaves a field to its own settings."""
+        answer = self._api.send(
+            "PUT", f"/workers/{segment(worker_id)}/lending", body=encode(lending)
+        )
+        return self._api.decode(answer, WorkerDetail)
 
     def release_worker(self, worker_id: str) -> WorkerStatus:
         """End its quarantines."""

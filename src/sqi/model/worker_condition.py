@@ -12,9 +12,15 @@ class WorkerCondition(StrEnum):
 
     ONLINE = "online"
     UNHEALTHY = "unhealthy"
+    UNAVAILABLE = "unavailable"  # as a workstation that is in use
     QUARANTINED = "quarantined"
     DISABLED = "disabled"
     OFFLINE = "offline"
+
+
+class _AnyAvailability(Protocol):
+    @property
+    def cause(self) -> object: ...
 
 
 class _AnyWorker(Protocol):
@@ -24,6 +30,8 @@ class _AnyWorker(Protocol):
     def problem(self) -> str | None: ...
     @property
     def quarantines(self) -> Sized: ...
+    @property
+    def availability(self) -> _AnyAvailability | None: ...
 
 
 def condition_of(worker: _AnyWorker) -> WorkerCondition:
@@ -31,4 +39,6 @@ def condition_of(worker: _AnyWorker) -> WorkerCondition:
         return WorkerCondition(worker.status)
     if worker.problem:
         return WorkerCondition.UNHEALTHY
+    if worker.availability and worker.availability.cause:
+        return WorkerCondition.UNAVAILABLE
     return WorkerCondition.QUARANTINED if worker.quarantines else WorkerCondition.ONLINE

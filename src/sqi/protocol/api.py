@@ -9,8 +9,11 @@ from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar, overload
 
 from sqi.model.history import SubjectKind
+from sqi.model.lending.availability import Unavailable
+from sqi.model.lending.terms import OnReturn
 from sqi.model.states import (
     AttemptStatus,
+    IfNameTaken,
     JobStatus,
     Outcome,
     Role,
@@ -198,6 +201,7 @@ class Job:
     lacking_memory_count: int = 0  # of tasks that wait for a worker with more, until a retry
     revision: int = 0  # how often its parameters or frames have been changed
     upload: Upload | None = None  # None for a job on shared storage
+    priority_set_by: str | None = None  # a wrangler, whose change its owner cannot undo
 
 
 @dataclass(kw_only=True)
@@ -381,6 +385,22 @@ class Quarantine:
 
 
 @dataclass(kw_only=True)
+class Lending:
+    """When a workstation renders. In what an admin sets, None leaves that to its own settings."""
+
+    schedule: list[str] | None = None
+    idle_after_seconds: int | None = None  # 0 for not when idle
+    on_return: OnReturn | None = None
+
+
+@dataclass(kw_only=True)
+class Availability:
+    cause: Unavailable | None  # None if it may render
+    message: str
+    changes_at: datetime | None  # when its hours start or end, or its pause does
+
+
+@dataclass(kw_only=True)
 class Worker:
     id: str
     farm_id: str  # empty when it serves all
@@ -406,6 +426,10 @@ class Worker:
     running_task_count: int
     quarantines: list[Quarantine]
     problem: str | None = None  # of the machine itself; it takes no work until that is mended
+    availability: Availability | None = None  # of a connected workstation, or a paused worker
+    lending: Lending | None = None  # in force; None if it is no workstation
+    lending_by_admin: Lending = field(default_factory=Lending)
+    has_other_version: bool = False  # than the server
 
 
 @dataclass(kw_only=True)
@@ -516,6 +540,8 @@ class TokenRequest:
     role: Role
     name: str = ""  # owns the jobs submitted with the token; the role and id when empty
     expires_in_seconds: int | None = None
+    # If the name is somebody's: make one more token for them, revoke their others, or answer 409.
+    if_name_taken: IfNameTaken = IfNameTaken.SHARE
 
 
 @dataclass(kw_only=True)
@@ -531,6 +557,7 @@ class Token:
 @dataclass(kw_only=True)
 class NewToken(Token):
     token: str  # shown this once; only its hash is stored
+    replaced_ids: list[str] = field(default_factory=list)  # of the tokens that it has revoked
 
 
 @dataclass(kw_only=True)

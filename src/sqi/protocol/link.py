@@ -13,6 +13,8 @@ import msgspec
 from msgspec import Struct
 
 from sqi.model.attempt_usage import AttemptUsage
+from sqi.model.lending.availability import Availability
+from sqi.model.lending.terms import Lending
 from sqi.model.matching.capacity import Allotment
 from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import PathRule
@@ -59,6 +61,19 @@ class Probe(Message, frozen=True):
     """Sent by the server and echoed at once, when another process claims this worker's identity."""
 
 
+class AvailabilityChanged(Message, frozen=True):
+    """Only if Welcome allows it."""
+
+    availability: Availability
+    sent_at: Annotated[float, msgspec.Meta(ge=0, le=1e11)]  # by the clock of its other moments
+
+
+class Lend(Message, frozen=True):
+    """What an admin has set for the worker. Sent after Welcome, and when it changes."""
+
+    lending: Lending
+
+
 class Hello(Message, frozen=True):
     protocol: int
     version: str
@@ -72,6 +87,7 @@ class Hello(Message, frozen=True):
     knows_stall_limits: bool = False  # an earlier worker could not decode a StallLimit
     holds_next_attempts: bool = False  # it knows `Assign.follows_id` and Withdraw
     remembers_plans: bool = False  # an Assign may leave out its plan; see `plan_memory`
+    availability: AvailabilityChanged | None = None  # None from one that does not know Lend
 
 
 class ProfileChanged(Message, frozen=True):
@@ -164,6 +180,7 @@ class Welcome(Message, frozen=True):
     worker_timeout_s: float
     silence_limit_s: float = 0  # when to look for another server; 0 means `worker_timeout_s`
     takes_previews: bool = False  # it knows PreviewPiece
+    knows_lending: bool = False
 
 
 class RefusalKind(StrEnum):
@@ -224,6 +241,7 @@ class Stop(Message, frozen=True):
     attempt_id: str
     reason: str
     is_timeout: bool = False  # the attempt will count as failed, so its log should say why
+    is_urgent: bool = False  # somebody needs the machine, so the grace period is cut short
 
 
 class EndSession(Message, frozen=True):
@@ -253,6 +271,7 @@ WorkerMessage = (
     | LogPiece
     | PreviewPiece
     | AbsentRoots
+    | AvailabilityChanged
 )
 ServerMessage = (
     Welcome
@@ -269,6 +288,7 @@ ServerMessage = (
     | PreviewStored
     | LogWanted
     | CheckRoots
+    | Lend
 )
 
 encode_frame = msgspec.json.Encoder().encode

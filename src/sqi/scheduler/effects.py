@@ -9,6 +9,8 @@ from sqi.model.catalog import Catalog, Record
 from sqi.model.history import HistoryEntry
 from sqi.model.job_end import JobEnd
 from sqi.model.job_inputs import JobInputs
+from sqi.model.lending.terms import Lending
+from sqi.model.notifications import Alert
 from sqi.model.ranges import IndexSet
 from sqi.model.task_report import TaskReport
 from sqi.model.usage.entries import UsageEntry
@@ -135,6 +137,14 @@ class QueueWebhook(Struct, frozen=True):
     end: JobEnd
 
 
+class QueueAlert(Struct, eq=False, frozen=True):
+    """Owe it to each address that wants it. The store adds the job's warnings and last failure."""
+
+    alert: Alert
+    job: Job | None
+    is_for_webhook: bool
+
+
 class Notice(Struct, eq=False, frozen=True):
     """An event for listeners that no stored change implies. It is not stored."""
 
@@ -183,6 +193,11 @@ class SendAssignment(Send, frozen=True):
 class SendStop(Send, frozen=True):
     attempt_id: str
     reason: str
+    is_urgent: bool = False
+
+
+class SendLending(Send, frozen=True):
+    lending: Lending
 
 
 class SendWithdrawal(Send, frozen=True):
@@ -226,5 +241,6 @@ Change = (
     | AddHistory
     | CountUsage
     | QueueWebhook
+    | QueueAlert
 )
 Effect = Change | Send | Notice

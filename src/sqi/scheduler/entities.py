@@ -21,6 +21,7 @@ from sqi.model.frames.frame_map import FrameMap
 from sqi.model.job_inputs import JobInputs
 from sqi.model.job_options import JobOptions
 from sqi.model.job_warnings import JobWarning
+from sqi.model.lending.availability import Availability
 from sqi.model.lending.terms import Lending
 from sqi.model.matching.capacity import Allotment, Usage
 from sqi.model.matching.offer import Offer, make_offer
@@ -62,6 +63,8 @@ class Job:
     approval: Approval = Approval.NOT_ASKED
     revision: int = 0  # of its parameters and plans; an edit that changes them adds one
     priority_set_by: str | None = None  # a wrangler or admin, whose change the owner cannot undo
+    is_errand: Final[bool] = False  # the farm's own, such as reading a scene; nobody is told of it
+    told_unmatched: tuple[int, ...] = ()  # the steps whose lack of a worker has been told
     failed_attempts: int = 0
     created_at: Final[float]
     updated_at: float
@@ -282,6 +285,8 @@ class Attempt:
     # Fetching inputs and storing outputs does not count as the task's time.
     is_transferring: bool = False
     transfer_s: float = 0.0
+    asleep_s: float = 0.0  # nor does the time for which its workstation was away
+    is_evicted: bool = False
     # Of a running attempt: those that its worker holds behind it, in their order.
     followers: tuple[Attempt, ...] = field(default=(), repr=False)
 
@@ -310,6 +315,7 @@ class Absence(Enum):
     STOPPING = auto()
     DISABLED = auto()
     PROBLEM = auto()
+    UNAVAILABLE = auto()
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -335,6 +341,7 @@ class Worker:
     draining: bool = False
     holds_next_attempts: bool = False
     reported_problem: str = ""
+    availability: Availability | None = None  # None if it has not told, as older ones do not
     backoff: Backoff | None = None  # after it handed tasks back
     backoff_count: int = 0  # since it last ran a task to its end
     last_attempt_ended_at: float = 0.0
@@ -390,7 +397,21 @@ class Worker:
             return Absence.OFFLINE
         if self.draining:
             return Absence.STOPPING
-        return Absence.PROBLEM if self.problem else None
+        if self.problem:
+            return Absence.PROBLEM
+        told = self.availability
+        is_withheld = told and (told.cause or told.applied != self.lending)
+        return Absence.UNAVAILABLE if is_withheld else None
+
+    @property
+    def terms(self) -> Lending:
+        """The admin's, over its own."""
+        return self.lending.over(self.availability.own) if self.availability else self.lending
+
+    @property
+    def closes_at(self) -> float | None:
+        """Of one that takes work: when its hours end."""
+        return self.availability.changes_at if self.availability else None
 
     @property
     def takes_work(self) -> bool:

@@ -8,8 +8,11 @@ from sqi.model.attempt_usage import AttemptUsage
 from sqi.model.catalog import Kind, Record
 from sqi.model.job_inputs import JobInputs
 from sqi.model.job_options import JobPatch
+from sqi.model.lending.availability import Availability
+from sqi.model.lending.terms import Lending
 from sqi.model.matching.requirements import Requirements
 from sqi.model.profile import WorkerProfile
+from sqi.model.queue_rules import Person
 from sqi.model.ranges import IndexSet
 from sqi.model.states import Outcome, TaskStatus
 from sqi.model.task_report import TaskReport
@@ -43,6 +46,12 @@ class JobSubmitted(Event[bool], frozen=True):
     def job_ids(self) -> tuple[str, ...]:
         others = (self.copy_of, self.job.request_digest and self.job.id)
         return (*self.job.options.depends_on, *filter(None, others))
+
+
+class StepsFoundUnmatched(Event[None], frozen=True):
+    """They have waited long with no worker that fits."""
+
+    by_job_id: dict[str, tuple[tuple[int, ...], str]]  # their orders, and the cause
 
 
 class JobEvent(Event[Answer], frozen=True):
@@ -88,6 +97,7 @@ class JobChanged(JobEvent[bool], frozen=True):
 
     patch: JobPatch  # its `queue_id` is an id, and its parameters are in `replan`
     replan: Replan | None = None
+    editor: Person = Person("", steers=True)
 
 
 class FramesSkipped(JobEvent[int], frozen=True):
@@ -140,6 +150,7 @@ class WorkerConnected(Event[None], frozen=True, kw_only=True):
     ip_address: str = ""
     data_dir_id: str = ""
     holds_next_attempts: bool = False
+    availability: Availability | None = None
     problem: str = ""
 
 
@@ -164,6 +175,10 @@ class WorkerChanged(LinkEvent, frozen=True):
 
 class WorkerProblemChanged(LinkEvent, frozen=True):
     problem: str  # empty once it is mended
+
+
+class WorkerAvailabilityChanged(LinkEvent, frozen=True):
+    availability: Availability
 
 
 class AttemptProgressed(LinkEvent, frozen=True):
@@ -197,6 +212,15 @@ class WorkerLost(Event[None], frozen=True):
 class WorkerSwitched(Event[None], frozen=True):
     worker_id: str
     disabled: bool
+
+
+class WorkerLent(Event[None], frozen=True):
+    worker_id: str
+    lending: Lending
+
+
+class WorkerEvicted(Event[None], frozen=True):
+    worker_id: str
 
 
 class WorkerReleased(Event[None], frozen=True):

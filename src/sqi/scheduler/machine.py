@@ -5,15 +5,17 @@ from typing import Any, cast
 
 from sqi.scheduler import events
 from sqi.scheduler.editing import edits, skips
-from sqi.scheduler.effects import Effect, JobEnded, QueueWebhook
+from sqi.scheduler.effects import Effect, JobEnded
 from sqi.scheduler.entities import Job, Worker
 from sqi.scheduler.lifecycle import (
+    alerts,
     attempts,
     availability,
     clock,
     dependencies,
     history,
     jobs,
+    lending,
     lookahead,
     records,
     scouts,
@@ -34,6 +36,7 @@ _HANDLERS: dict[type[events.Event[Any]], Callable[[SchedulerState, Any, float], 
     events.TasksRequeued: jobs.on_tasks_requeued,
     events.RequeuePreviewed: jobs.on_requeue_previewed,
     events.FramesSkipped: skips.on_frames_skipped,
+    events.StepsFoundUnmatched: alerts.on_steps_found_unmatched,
     events.TaskCanceled: jobs.on_task_canceled,
     events.TaskRetried: jobs.on_task_retried,
     events.WorkerConnected: workers.on_worker_connected,
@@ -41,6 +44,9 @@ _HANDLERS: dict[type[events.Event[Any]], Callable[[SchedulerState, Any, float], 
     events.WorkerDraining: workers.on_worker_draining,
     events.WorkerChanged: workers.on_worker_changed,
     events.WorkerProblemChanged: availability.on_problem_changed,
+    events.WorkerAvailabilityChanged: lending.on_availability_told,
+    events.WorkerLent: lending.on_worker_lent,
+    events.WorkerEvicted: lending.on_worker_evicted,
     events.WorkerLost: workers.on_worker_lost,
     events.WorkerSwitched: workers.on_worker_switched,
     events.WorkerReleased: workers.on_worker_released,
@@ -100,10 +106,10 @@ def conclude(state: SchedulerState, now: float) -> list[Effect]:
         if is_done and state.jobs.get(job.id) is job:
             dependencies.forget_job(state, job)
     history.record_ends(state, now)
-    for end in state.job_ends.values():
+    alerts.tell_of_pauses(state, now)
+    for job, end in state.job_ends.items():
         state.effects.append(JobEnded(end))
-        if state.policy.has_webhook:
-            state.effects.append(QueueWebhook(end))
+        alerts.tell_of_end(state, job, end)
     state.job_ends.clear()
     state.ended_jobs.clear()
     state.deleted_job_ids.clear()

@@ -31,7 +31,8 @@ class Policy:
     quarantine_s: float = 600.0
     # Pauses of a step with no success between, after which its job pauses itself. About a day.
     max_backoffs: int = 300
-    has_webhook: bool = False
+    has_webhook: bool = False  # that takes the ends of jobs
+    webhook_types: frozenset[str] = frozenset()  # of all the calls that it takes
 
 
 @dataclass(slots=True)
@@ -102,6 +103,7 @@ class SchedulerState:
     worker_timers: list[tuple[float, str]] = field(default_factory=list)  # a heap
     timeout_check_at: float | None = None  # no running attempt passes its timeout before this
     partly_used: dict[str, Worker] = field(default_factory=dict)  # they run tasks and have room
+    closing_workers: dict[Worker, None] = field(default_factory=dict)  # their hours will end
     # The workers that have lately been sent a file, by its mark.
     file_holders: dict[str, dict[Worker, None]] = field(default_factory=dict)
     # Where placement must look again.
@@ -118,6 +120,7 @@ class SchedulerState:
     deleted_job_ids: set[str] = field(default_factory=set)  # in this batch
     job_ends: dict[Job, JobEnd] = field(default_factory=dict)  # in this batch
     held_jobs: dict[Job, None] = field(default_factory=dict)  # with `hold`, changed in this batch
+    parked_jobs: dict[Job, None] = field(default_factory=dict)  # paused by the farm, in this batch
     actor: str | None = None  # who sent the event that is being applied; None for the farm itself
     effects: list[Effect] = field(default_factory=list)
 

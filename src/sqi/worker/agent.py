@@ -5,6 +5,7 @@ import logging
 import secrets
 import signal
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -12,10 +13,20 @@ from msgspec.structs import replace
 
 from sqi import __version__
 from sqi.errors import UnavailableError
-from sqi.protocol.link import PROTOCOL_VERSION, Assign, CheckRoots, Draining, Hello, ProfileChanged
+from sqi.protocol.link import (
+    PROTOCOL_VERSION,
+    Assign,
+    AvailabilityChanged,
+    CheckRoots,
+    Draining,
+    Hello,
+    Lend,
+    ProfileChanged,
+)
 from sqi.worker.attempts import Attempts
 from sqi.worker.config import WorkerConfig, WorkerSection
 from sqi.worker.data_dir import DataDir, hold_data_dir, temporary_data_dir
+from sqi.worker.desk import Desk, lower_priority
 from sqi.worker.execution.processes import adopt_orphans, hide_from_process_list
 from sqi.worker.execution.supervisor import Supervisor
 from sqi.worker.execution.task_user import find_task_user
@@ -31,6 +42,7 @@ from sqi.worker.link import AttemptMessage, Link
 from sqi.worker.logs import LogUploader
 from sqi.worker.preview_upload import Previewer
 from sqi.worker.servers import Servers
+from sqi.worker.workstation import Workstation
 
 logger = logging.getLogger(__name__)
 
@@ -122,11 +134,20 @@ class _Agent:
         copies = Copies(data_dir.work_dir / "copies", cache, supervisor.user)
         self._transfers = Transfers(copies, ServerAccess(servers, self._link))
         self._roots = RootWatch(self._link.send)
+        self._workstation = Workstation(
+            Desk(data_dir.path),
+            lambda: inventory.lending,
+            self._on_availability,
+            self._link.reconnect,
+        )
+        self._hello_availability = self._workstation.availability
+        supervisor.before_task = self._before_task
         self._attempts = Attempts(
             data_dir.journal,
             self._supervisor,
             inventory,
             self._health,
+            self._workstation,
             LogUploader(servers, self._link),
             self._previewer,
             self._transfers,
@@ -137,6 +158,8 @@ class _Agent:
     def hello(self) -> Hello:
         self._health.check()
         self._hello_profile, self._hello_problem = self._inventory.profile, self._health.problem
+        self._workstation.review()
+        self._hello_availability = self._workstation.availability
         return Hello(
             protocol=PROTOCOL_VERSION,
             version=__version__,
@@ -149,6 +172,7 @@ class _Agent:
             knows_stall_limits=True,
             holds_next_attempts=True,
             remembers_plans=True,
+            availability=AvailabilityChanged(self._hello_availability, time.time()),
         )
 
     def on_welcome(self) -> None:
@@ -156,8 +180,10 @@ class _Agent:
             self._link.send(Draining())
         if self._inventory.profile != self._hello_profile:
             self._report_profile()
-        if self._health.problem != self._hello_problem:
-            self._link.announce(self._health.problem)
+        if self._problem != self._hello_problem:
+            self._link.announce(self._problem)
+        if self._workstation.availability != self._hello_availability:
+            self._tell_availability()
         self._refused_task_ids.clear()
         self._drains_for_problem = False
         self._attempts.report_all()
@@ -167,11 +193,37 @@ class _Agent:
     def on_roots(self, message: CheckRoots) -> None:
         self._roots.on_message(message)
 
+    def on_lend(self, message: Lend) -> None:
+        self._workstation.apply(message.lending)
+
+    @property
+    def _problem(self) -> str:
+        """To an older server, a machine that is not available has a problem."""
+        is_told = self._link.server_knows_lending
+        return self._health.problem or ("" if is_told else self._workstation.obstacle)
+
+    def _tell_availability(self) -> None:
+        if self._link.server_knows_lending:
+            self._link.send(AvailabilityChanged(self._workstation.availability, time.time()))
+
+    def _on_availability(self) -> None:
+        self._tell_availability()  # first, so that the server knows why tasks come back
+        if not self._link.server_knows_lending:
+            self._on_health_change()
+        if self._workstation.must_hand_back:
+            self._attempts.vacate(self._workstation.obstacle)
+        elif obstacle := self._workstation.obstacle:
+            self._attempts.return_held(obstacle)
+
+    def _before_task(self, runner_pid: int) -> None:
+        if self._workstation.is_lent:
+            lower_priority(runner_pid)
+
     def _report_profile(self) -> None:
         self._link.send(ProfileChanged(self._inventory.profile))
 
     def on_message(self, message: AttemptMessage) -> None:
-        if self._health.problem and isinstance(message, Assign) and not message.follows_id:
+        if isinstance(message, Assign) and self._problem and not message.follows_id:
             # A server too old to read `problem` sends a returned task straight back. It does know
             # Draining, which lasts for as long as the link.
             if message.task_id in self._refused_task_ids and not self._drains_for_problem:
@@ -181,9 +233,9 @@ class _Agent:
         self._attempts.on_message(message)
 
     def _on_health_change(self) -> None:
-        self._link.announce(self._health.problem)
-        if self._health.problem:
-            self._attempts.return_held(self._health.problem)
+        self._link.announce(self._problem)
+        if self._problem:
+            self._attempts.return_held(self._problem)
         else:
             self._refused_task_ids.clear()
             if self._drains_for_problem:
@@ -210,6 +262,8 @@ class _Agent:
             asyncio.create_task(self._inventory.watch(self._report_profile)),
             asyncio.create_task(self._health.watch()),
             asyncio.create_task(self._transfers.keep_tidy()),
+            asyncio.create_task(self._workstation.watch()),
+            asyncio.create_task(self._workstation.probe()),
             asyncio.create_task(self._roots.run()),
             asyncio.create_task(self._wait_and_shut_down()),
         ]

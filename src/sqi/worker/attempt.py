@@ -36,6 +36,8 @@ class Attempt:
     is_acknowledged: bool = False
     files: AttemptFiles | None = None  # if files travel with its job
     transfer: asyncio.Task[None] | None = None  # it fetches them, or stores its outputs
+    is_storing: bool = False
+    is_vacating: bool = False  # it has had the notice that its workstation is needed
 
     @property
     def is_running(self) -> bool:

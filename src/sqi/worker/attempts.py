@@ -45,6 +45,7 @@ from sqi.worker.journal import Journal
 from sqi.worker.link import AttemptMessage, Link
 from sqi.worker.logs import LogUploader
 from sqi.worker.preview_upload import Previewer
+from sqi.worker.workstation import Workstation
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +53,7 @@ _HANDED_BACK = "the worker was stopped"
 _NO_LINK = "the worker lost touch with the server"
 # Until it has run for this long, an attempt costs no upload, and one that was held no message.
 _BRIEF_S = 0.02
+_URGENT_GRACE_S = 1.0  # after its notice, and again for its environments
 
 
 class Attempts:
@@ -61,6 +63,7 @@ class Attempts:
         supervisor: Supervisor,
         inventory: Inventory,
         health: Health,
+        workstation: Workstation,
         uploader: LogUploader,
         previewer: Previewer,
         transfers: Transfers,
@@ -73,6 +76,7 @@ class Attempts:
         self._supervisor = supervisor
         self._inventory = inventory
         self._health = health
+        self._workstation = workstation
         self._transfers = transfers
         self._link = link
         self._delivery = Delivery(journal, uploader, previewer, link.send, self._forget_if_done)
@@ -125,7 +129,8 @@ class Attempts:
             case Stop() if attempt:
                 if attempt.interruption is None:
                     attempt.is_timed_out = message.is_timeout
-                self._interrupt(attempt, Outcome.CANCELED, message.reason)
+                grace_s = _URGENT_GRACE_S if message.is_urgent else None
+                self._interrupt(attempt, Outcome.CANCELED, message.reason, grace_s)
             case StallLimit() if attempt and attempt.assign:
                 attempt.assign = replace(attempt.assign, stall_timeout_s=message.stall_timeout_s)
                 self._supervisor.limit_stall(message)
@@ -141,6 +146,15 @@ class Attempts:
     def hand_back(self, max_grace_s: float) -> None:
         for attempt in list(self._attempts.values()):
             self._interrupt(attempt, Outcome.RETURNED, _HANDED_BACK, max_grace_s)
+
+    def vacate(self, reason: str) -> None:
+        """Somebody needs the machine. A task that only stores its outputs does not disturb them."""
+        for attempt in list(self._attempts.values()):
+            if attempt.is_storing:
+                self._supervisor.end_session(attempt.id)
+            elif not attempt.is_vacating:
+                attempt.is_vacating = True
+                self._interrupt(attempt, Outcome.RETURNED, reason, _URGENT_GRACE_S)
 
     def kill_all(self, reason: str) -> None:
         """With no notice or grace period, since another worker may soon write the same files."""
@@ -265,6 +279,8 @@ class Attempts:
         """Journal the start, or say why there can be none."""
         if self.is_draining:
             return _HANDED_BACK
+        if obstacle := self._workstation.obstacle:
+            return obstacle
         if missing := self._inventory.missing_for(assign):
             self._link.send(ProfileChanged(self._inventory.profile))
             return f"the worker no longer offers what the task needs: {', '.join(missing)}"
@@ -334,6 +350,7 @@ class Attempts:
         if result.outcome is Outcome.LOST or execution.is_hindered or is_timed_out:
             self._journal.add_note(attempt.id, result.message)
         if attempt.files:
+            attempt.is_storing = True
             attempt.transfer = asyncio.create_task(self._store(attempt, attempt.files, result))
         else:
             self._conclude(attempt, result)

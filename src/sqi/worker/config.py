@@ -1,5 +1,6 @@
 """A worker's settings."""
 
+import math
 import os
 import re
 import socket
@@ -19,6 +20,8 @@ from sqi.capabilities.schema import Detector
 from sqi.connect.local import user_data_dir
 from sqi.documents import Node, Scalar, values
 from sqi.documents.settings import ReadWith, load_settings
+from sqi.model.lending.schedule import read_schedule, split_entries
+from sqi.model.lending.terms import LONGEST_IDLE_AFTER_S, Lending, OnReturn
 
 FILE_NAME = "sqi-worker.yaml"
 SEARCHED_FOLDERS = ("config", "~/.sqi", "/etc/sqi")
@@ -43,6 +46,25 @@ def _is_server_url(url: str) -> bool:
 
 def _read_name(node: Node, setting: str) -> str:
     return values.as_text(node, setting).strip() or socket.gethostname()
+
+
+def _read_schedule(node: Node, setting: str) -> tuple[str, ...]:
+    if isinstance(node, Scalar) and node.text.lstrip().startswith("["):
+        node = values.as_structure(node)
+    entries = values.as_texts(node, setting)
+    try:
+        if entries and isinstance(node, Scalar):
+            entries = split_entries(node.text)
+        read_schedule(entries)
+    except ValueError as error:
+        raise node.error(f"{setting}: {error}") from None
+    return entries
+
+
+def _read_idle_after(node: Node, setting: str) -> timedelta:
+    if (wait := values.as_duration(node, setting)).total_seconds() > LONGEST_IDLE_AFTER_S:
+        raise node.error(f"{setting}: this is more than a week; write a time such as 15m")
+    return wait
 
 
 def _read_attributes(node: Node, setting: str) -> dict[str, tuple[str, ...]]:
@@ -91,6 +113,9 @@ class WorkerSection(Struct, frozen=True, kw_only=True):
     join_token: str = ""
     run_as_user: str = ""  # empty for the worker's own
     cache_size_mb: Annotated[int, Meta(ge=0, le=2**30)] = 20_480  # for the files of uploaded jobs
+    schedule: Annotated[tuple[str, ...], ReadWith(_read_schedule)] = ()
+    idle_after: Annotated[timedelta, ReadWith(_read_idle_after)] = timedelta(0)  # 0 for never
+    on_return: Literal["hand_back", "finish"] = "hand_back"
     stop_on_disconnect: bool = False
     exit_when_idle: timedelta = timedelta(0)  # 0 stays for ever
     capability_tags: Annotated[tuple[str, ...], ReadWith(read_tag_entries)] = ()
@@ -98,6 +123,14 @@ class WorkerSection(Struct, frozen=True, kw_only=True):
     amounts: Annotated[dict[str, float], ReadWith(_read_amounts)] = {}
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"
+
+    @property
+    def lending(self) -> Lending:
+        return Lending(
+            schedule=self.schedule or None,
+            idle_after_seconds=math.ceil(self.idle_after.total_seconds()) or None,
+            on_return=OnReturn.FINISH if self.on_return == "finish" else None,
+        )
 
     @property
     def has_temporary_data_dir(self) -> bool:

@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 class Inventory:
     def __init__(self, config: WorkerConfig, reread_config: Callable[[], WorkerConfig]) -> None:
         self._config = config
+        self.lending = config.worker.lending
         self._reread_config = reread_config
         self._is_reload_wanted = asyncio.Event()
         self.scan = scan_worker(config, RealHost())
@@ -105,8 +106,12 @@ class Inventory:
             queue_id=fresh.worker.queue_id,
             attributes=fresh.worker.attributes,
             amounts=fresh.worker.amounts,
+            schedule=fresh.worker.schedule,
+            idle_after=fresh.worker.idle_after,
+            on_return=fresh.worker.on_return,
         )
         self._config = replace(fresh, worker=worker)
+        self.lending = worker.lending
         logger.info("read the settings again")
 
 

@@ -23,6 +23,7 @@ from sqi.protocol.link import (
     EndSession,
     Heartbeat,
     Hello,
+    Lend,
     LogPiece,
     LogStored,
     LogWanted,
@@ -61,6 +62,8 @@ class Listener(Protocol):
 
     def on_roots(self, message: CheckRoots) -> None: ...
 
+    def on_lend(self, message: Lend) -> None: ...
+
     def on_message(self, message: AttemptMessage) -> None: ...
 
     def on_link_lost(self) -> None: ...
@@ -77,6 +80,7 @@ def _lease_s(welcome: Welcome) -> float:
 class Link:
     def __init__(self, servers: Servers) -> None:
         self.is_up = asyncio.Event()
+        self.server_knows_lending = True
         self._loop = asyncio.get_running_loop()
         self._servers = servers
         self._problem = ""
@@ -235,6 +239,7 @@ class Link:
                         )
                         self._lease_s = _lease_s(message)
                         self._takes_previews = message.takes_previews
+                        self.server_knows_lending = message.knows_lending
                         self._renew_lease(listener)
                         self._on_welcome(listener)
                     elif isinstance(message, Heartbeat):
@@ -245,6 +250,8 @@ class Link:
                         self._on_log_stored(message)
                     elif isinstance(message, PreviewStored):
                         self._on_preview_stored(message)
+                    elif isinstance(message, Lend):
+                        listener.on_lend(message)
                     elif isinstance(message, CheckRoots):
                         listener.on_roots(message)
                     else:

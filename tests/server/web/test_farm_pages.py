@@ -90,6 +90,7 @@ def test_a_disabled_worker_is_busy_until_its_tasks_end(farm, pages, workers):
     assert reasons_by_button(pages.part(path, "actions")) == {
         "Disable": "It is disabled already.",
         "Enable": "",
+        "Evict": "",
         "Release": "It is not in quarantine.",
     }
     wait_for_words(pages, "/", "Workers busy 1 of 1 2 of 4 vCPUs · 1 disabled")
@@ -283,3 +284,24 @@ def test_the_last_admin_token_is_not_revoked_unawares(farm, pages):
     farm.server.wait()
     farm.start_server()
     assert farm.get("/auth/me")["roles"] == ["admin"]
+
+
+def test_a_workstation_is_lent_and_evicted_from_its_page(farm, pages):
+    farm.start_worker("desk")
+    path = f"/workers/{farm.worker('desk')['id']}"
+    assert "'Moonday'" in pages.answer(f"{path}/lending", schedule="Moonday")[1]
+    terms = {"schedule": "Sat; Mon-Fri 19-8", "idle_after_seconds": "90m", "on_return": "finish"}
+    said = "Sat; Mon-Fri 19-8; after 1h30m idle; tasks finish"
+    assert said in pages.answer(f"{path}/lending", **terms)[1]
+    assert said in pages.words(path, "terms")
+    assert pages.answer(f"{path}/lending")[1] == "Worker desk renders: at any time."
+    assert pages.answer(path, do="evict")[1] == "Worker desk is disabled."
+
+
+def test_a_worker_of_another_version_is_marked(farm, pages, workers):
+    workers.join("oak")
+    assert "unlike the server" in pages.words("/workers")
+    listed = farm.sqi("workers")
+    assert "(differs)" in listed.stdout
+    assert "unlike oak" in listed.stderr
+    assert "too old" in farm.sqi("workers", "set", "oak", "--schedule=Sat", expect=1).stderr

@@ -33,6 +33,10 @@ FORMS = {
     "/jobs/{job_id}/requeue": ("submitter", {"frames": "1", "step": "", "task": [], "do": ""}),
     "/tasks/{task_id}": ("submitter", {"do": "retry"}),
     "/workers/{worker_id}": ("admin", {"do": "disable"}),
+    "/workers/{worker_id}/lending": (
+        "admin",
+        {"schedule": "", "idle_after_seconds": "", "on_return": ""},
+    ),
     "/submit/fit": ("viewer", PRODUCT | {"queue": "", "priority": ""}),
     "/submit": ("submitter", PRODUCT | {"name": "", "queue": "", "priority": "", "key": ""}),
     "/settings/queues": (
@@ -40,6 +44,10 @@ FORMS = {
         {"id": "", "name": "{new}", "farm": "", "priority": "", "cap": ""},
     ),
     "/settings/pools": ("admin", {"id": "", "name": "{new}", "seats": "1", "per": ""}),
+    "/settings/notifications": (
+        "admin",
+        {"id": "", "url": "json://127.0.0.1:1/{new}", "owner": "nobody", "on-approval": "on"},
+    ),
     "/settings/tokens": ("admin", {"id": "", "role": "viewer", "name": "", "days": ""}),
 }
 # The job has no pictures, and was not uploaded.

@@ -1,9 +1,12 @@
 """The terms on which a machine is lent, and what it says of itself under them."""
 
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Protocol
 
 from msgspec import Meta, Struct
+
+from sqi.formatting import exact_duration
 
 LONGEST_IDLE_AFTER_S = 7 * 24 * 3600
 
@@ -31,3 +34,25 @@ class Lending(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_workstation(self) -> bool:
         return bool(self.schedule or self.idle_after_seconds)
+
+
+class _AnyTerms(Protocol):
+    @property
+    def schedule(self) -> Sequence[str] | None: ...
+    @property
+    def idle_after_seconds(self) -> int | None: ...
+    @property
+    def on_return(self) -> OnReturn | None: ...
+
+
+def describe_terms(terms: _AnyTerms) -> str:
+    parts = []
+    if terms.schedule is not None:
+        parts.append("; ".join(terms.schedule) or "no hours")
+    if (seconds := terms.idle_after_seconds) is not None:
+        parts.append(f"after {exact_duration(seconds)} idle" if seconds else "not when idle")
+    if terms.on_return is not None:
+        parts.append(
+            "tasks finish" if terms.on_return is OnReturn.FINISH else "tasks are handed back"
+        )
+    return "; ".join(parts)

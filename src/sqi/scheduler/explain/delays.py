@@ -14,6 +14,7 @@ from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.names import job_names, queue_name, worker_names
 from sqi.scheduler.explain.reasons import Reason, Sample
 from sqi.scheduler.explain.scouts import awaited_approval
+from sqi.scheduler.explain.workstations import unavailable_workers
 from sqi.scheduler.graph.frame_ties import whole_dependencies
 from sqi.scheduler.placement import checks
 from sqi.scheduler.placement.classes import lanes_of
@@ -55,7 +56,7 @@ def absent_workers(
         by_absence[worker.absence].append(worker)
     for absence in Absence:
         if absent := by_absence[absence]:
-            yield _explain_absence(absence, absent)
+            yield from _explain_absence(absence, absent, now)
     if quarantines := {it: found for it in fitting if (found := it.quarantine_for(requirements))}:
         first = min(quarantines.values(), key=attrgetter("until"))
         yield reasons.Quarantined(worker_names(quarantines), first.until - now, first.last_failure)
@@ -71,6 +72,7 @@ def queue_delays(
     busy: list[Worker] = []
     held_for_others: dict[Worker, Job] = {}
     failed_there: list[Worker] = []
+    closing: list[Worker] = []
     for worker in available:
         limit = checks.check_limits(state, step_class, worker.id)
         match block := limit or checks.check_step(state, step, worker, now):
@@ -93,6 +95,8 @@ def queue_delays(
                 seat_rivals.append(job)
             case checks.FailedThere():
                 failed_there.append(worker)
+            case checks.TooLittleTime():
+                closing.append(worker)
             case _:
                 assert_never(block)
     for name, seats in step_class.pool_seats.items():
@@ -114,22 +118,28 @@ def queue_delays(
     if failed_there:
         has_failed = bool(step.streaks) or any(it.failures for it in step.retry_states.values())
         yield reasons.OtherWorkerFirst(worker_names(failed_there), has_failed)
+    if closing:
+        yield reasons.HoursEnd(
+            worker_names(closing), step.seconds_per_task * (step.chunk_size or 1)
+        )
     if busy or held_for_others or failed_there:
         yield from _work_ahead(state, step, [*busy, *held_for_others, *failed_there])
 
 
-def _explain_absence(absence: Absence, absent: list[Worker]) -> Reason:
+def _explain_absence(absence: Absence, absent: list[Worker], now: float) -> Iterator[Reason]:
     workers = worker_names(absent)
     match absence:
         case Absence.OFFLINE:
-            return reasons.Offline(workers)
+            yield reasons.Offline(workers)
         case Absence.STOPPING:
-            return reasons.Stopping(workers)
+            yield reasons.Stopping(workers)
         case Absence.DISABLED:
-            return reasons.Disabled(workers)
+            yield reasons.Disabled(workers)
         case Absence.PROBLEM:
             first = min(absent, key=attrgetter("profile.name"))
-            return reasons.WorkerProblem(workers, first.problem or "")
+            yield reasons.WorkerProblem(workers, first.problem or "")
+        case Absence.UNAVAILABLE:
+            yield from unavailable_workers(absent, now)
 
 
 def _explain_queue_block(

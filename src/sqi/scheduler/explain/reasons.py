@@ -289,6 +289,27 @@ class WorkerProblem(_Delay, frozen=True):
     problem: str  # of the first
 
 
+class ComeOn(_Delay, frozen=True):
+    kind = "come_on"
+    workers: Sample[str]
+    at: str  # on their own clocks
+    seconds_left: float
+    or_when_idle: bool
+
+
+class Unavailable(_Delay, frozen=True):
+    kind = "unavailable"
+    workers: Sample[str]
+    cause: str
+    detail: str  # of the first
+
+
+class HoursEnd(_Delay, frozen=True):
+    kind = "hours_end"
+    workers: Sample[str]
+    task_seconds: float
+
+
 class Quarantined(_Delay, frozen=True):
     kind = "quarantined"
     workers: Sample[str]
@@ -412,7 +433,7 @@ WaitReason = (
     UndefinedPool | SmallPool | UnmappedPath | Parked | Paused | QueuePaused | AwaitsJobs
     | AwaitsSteps | Deferred | RetryDelay | Offline | Stopping | Disabled | Quarantined
     | CapReached | PoolFull | SeatsHeldForOther | Held | Busy | HeldForOther | OtherWorkerFirst
-    | WorkAhead | FairShare | WorkerProblem
+    | WorkAhead | FairShare | WorkerProblem | ComeOn | Unavailable | HoursEnd
 )  # fmt: skip
 SteeringReason = (
     NoneAllowed | UnknownWorker | RuledOut | WorkerLimit | AwaitsApproval | Scouting

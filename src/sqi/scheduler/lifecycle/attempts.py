@@ -8,7 +8,7 @@ from sqi.model.task_report import TaskReport
 from sqi.model.task_space import task_name
 from sqi.model.time_limits import cause_of_timeout
 from sqi.scheduler import effects
-from sqi.scheduler.entities import Attempt, Step, Worker
+from sqi.scheduler.entities import Absence, Attempt, Step, Worker
 from sqi.scheduler.events import AttemptFinished, AttemptProgressed
 from sqi.scheduler.lifecycle import time_limits
 from sqi.scheduler.lifecycle.availability import note_returned
@@ -105,9 +105,12 @@ def can_resume(state: SchedulerState, attempt: Attempt) -> bool:
 
 def resume_attempt(state: SchedulerState, attempt: Attempt, now: float) -> None:
     retract_usage(state, attempt)
+    if state.workers[attempt.worker_id].terms.is_workstation:  # its loss was not counted
+        attempt.asleep_s += now - (attempt.ended_at or now)
+    else:
+        for retry in (attempt.step.retry_states[index] for index in attempt.task_indices):
+            retry.loss_count = max(0, retry.loss_count - 1)
     attempt.outcome, attempt.ended_at, attempt.message = None, None, ""
-    for task_index in attempt.task_indices:
-        attempt.step.retry_states[task_index].loss_count -= 1
     state.effects.append(effects.SaveAttempt(attempt))
     _run(state, attempt, now)
     note_worker_added(state, attempt.step.job)
@@ -163,7 +166,8 @@ def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: floa
             state, attempt, event.outcome, event.message, now, event.report, event.is_stalled
         )
         if attempt.outcome == Outcome.RETURNED:
-            note_returned(state, attempt, now)
+            if not (attempt.is_evicted or worker.absence is Absence.UNAVAILABLE):
+                note_returned(state, attempt, now)
         elif worker.backoff and worker.backoff.is_over and not attempt.stopping:
             worker.backoff, worker.backoff_count = None, 0
     elif event.attempt_id in worker.stray_attempt_ids:

@@ -27,6 +27,13 @@ def on_availability_changed(state: SchedulerState, worker: Worker) -> None:
     release_hold(state, worker)
     mark_dirty(state, worker)
     mark_pools_dirty(state, state.pool_uses)
+    if worker.takes_work and worker.closes_at:
+        state.closing_workers[worker] = None
+    else:
+        state.closing_workers.pop(worker, None)
+    if worker.closes_at or not worker.takes_work:  # they may have been leaving long tasks to it
+        for other in state.closing_workers:
+            mark_dirty(state, other)
     if state.timers:
         # A failed task may have been waiting for this worker; each such task has a timer.
         mark_all_dirty(state)

@@ -42,6 +42,9 @@ def shorten_retry_delays(state: SchedulerState, job: Job, now: float) -> None:
 
 def _move_worker(state: SchedulerState, worker: Worker, step_s: float) -> None:
     worker.succeeded_at = {kind: at + step_s for kind, at in worker.succeeded_at.items()}
+    if worker.availability and worker.availability.changes_at:
+        changes_at = worker.availability.changes_at + step_s
+        worker.availability = replace(worker.availability, changes_at=changes_at)
     if worker.backoff:
         worker.backoff.move(step_s)
     if worker.quarantines:

@@ -32,7 +32,7 @@ def record_unsuccessful(
     retry = step.retry_states.setdefault(task_index, RetryState())
     state.effects.append(SaveRetryState(step, task_index))
     if attempt.outcome == Outcome.LOST:
-        retry.loss_count += 1
+        retry.loss_count += not state.workers[attempt.worker_id].terms.is_workstation
         return retry.loss_count < state.policy.max_lost_attempts
     policy = retry_policy(state, step.job)
     retry.retry_at = now + policy.retry_delay_s
@@ -77,6 +77,7 @@ def park_if_past_limit(state: SchedulerState, step: Step, now: float) -> None:
         return
     set_job_status(state, job, JobStatus.PAUSED, now)
     job.park_reason = reason
+    state.parked_jobs[job] = None
     record_job(state, job, "paused", now, reason, by_farm=True)
 
 

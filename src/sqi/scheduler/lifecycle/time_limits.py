@@ -94,7 +94,9 @@ def _within_reach(state: SchedulerState) -> Iterator[tuple[int, Attempt]]:
 
 
 def _due_at(attempt: Attempt, timeout_s: int) -> float:
-    return attempt.started_at + attempt.transfer_s + timeout_s * attempt.task_count
+    return (
+        attempt.started_at + attempt.transfer_s + attempt.asleep_s + timeout_s * attempt.task_count
+    )
 
 
 def _check_by(state: SchedulerState, moment: float) -> None:

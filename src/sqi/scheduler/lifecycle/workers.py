@@ -9,6 +9,7 @@ from sqi.scheduler import events
 from sqi.scheduler.effects import (
     SaveRetryState,
     SaveWorker,
+    SendLending,
     SendStop,
     SendWelcome,
     SendWithdrawal,
@@ -20,6 +21,7 @@ from sqi.scheduler.lifecycle.attempts import can_resume, end_attempt, resume_att
 from sqi.scheduler.lifecycle.availability import on_availability_changed
 from sqi.scheduler.lifecycle.held_attempts import drop_held, held_on, stop_watching
 from sqi.scheduler.lifecycle.history import record_attempts, record_worker
+from sqi.scheduler.lifecycle.lending import send_evictions
 from sqi.scheduler.lifecycle.quarantine import end_quarantines, schedule_releases
 from sqi.scheduler.placement.cached_files import forget_files
 from sqi.scheduler.placement.classes import join_class, leave_class
@@ -66,8 +68,12 @@ def on_worker_connected(state: SchedulerState, event: events.WorkerConnected, no
     if has_restarted:
         worker.backoff, worker.backoff_count = None, 0
     state.effects.append(SendWelcome(event.connection))
+    worker.availability = event.availability
+    if event.availability and event.availability.applied != worker.lending:
+        state.effects.append(SendLending(event.connection, worker.lending))
     _set_profile(state, worker, event.profile, now)
     _reconcile(state, worker, event, now, has_restarted=has_restarted)
+    send_evictions(state, worker)
     on_availability_changed(state, worker)
 
 
@@ -102,6 +108,8 @@ def on_worker_lost(state: SchedulerState, event: events.WorkerLost, now: float) 
         may_return_with_work = bool(worker.attempts)
         if event.refusal:
             _note_away(state, worker, "disconnected", now, event.refusal)
+        elif worker.terms.is_workstation:
+            _note_away(state, worker, "left", now, "it is asleep, off or out of reach")
         else:
             busy = f" while it ran {counted(len(worker.attempts), 'task')}"
             detail = "it stopped answering" + (busy if worker.attempts else "")
@@ -123,8 +131,11 @@ def _lose(state: SchedulerState, worker: Worker, now: float, how: str) -> None:
     _disconnect(state, worker)
     cause = f"worker {worker.profile.name} {how}"
     record_attempts(state, worker.attempts.values(), "interrupted", now, cause)
+    message = "the worker stopped answering"
+    if worker.terms.is_workstation:
+        message = "the workstation went to sleep, or was switched off"
     for attempt in list(worker.attempts.values()):
-        end_attempt(state, attempt, Outcome.LOST, "the worker stopped answering", now)
+        end_attempt(state, attempt, Outcome.LOST, message, now)
         for task_index in attempt.task_indices:
             retry = attempt.step.retry_states.get(task_index)
             if retry is not None and attempt.outcome == Outcome.LOST:

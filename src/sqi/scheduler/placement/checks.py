@@ -52,8 +52,12 @@ class TooLittleMemory(Struct, frozen=True):
     """Every waiting task has run out of as much memory as the worker has."""
 
 
+class TooLittleTime(Struct, frozen=True):
+    """The worker's hours end before a task would, and another worker has the time."""
+
+
 LimitBlock = AtCap | NoSeat
-StepBlock = AtWorkerLimit | CannotMap | SeatsHeld | FailedThere | TooLittleMemory
+StepBlock = AtWorkerLimit | CannotMap | SeatsHeld | FailedThere | TooLittleMemory | TooLittleTime
 
 
 def check_limits(
@@ -74,6 +78,8 @@ def check_step(state: SchedulerState, step: Step, worker: Worker, now: float) ->
         return AtWorkerLimit()
     if unmapped_at(state, step.job, worker.known_place):
         return CannotMap()
+    if state.closing_workers and _is_left_to_others(state, step, worker, now):
+        return TooLittleTime()
     if rival := seats_held_for(state, step, worker):
         return SeatsHeld(rival.job)
     if (step.retry_states or step.streaks) and first_task_for(state, step, worker, now) is None:
@@ -107,6 +113,20 @@ def first_task_for(state: SchedulerState, step: Step, worker: Worker, now: float
         if not has_other_worker[history]:
             return task_index
     return None
+
+
+def _is_left_to_others(state: SchedulerState, step: Step, worker: Worker, now: float) -> bool:
+    ends_at = now + step.seconds_per_task * (step.chunk_size or 1)
+
+    def has_time(it: Worker) -> bool:
+        return it.closes_at is None or it.closes_at >= ends_at
+
+    return not has_time(worker) and any(
+        has_time(it)
+        and not is_kept_off(step.job, it)
+        and first_task_for(state, step, it, now) is not None
+        for it in workers_for(state, step)
+    )
 
 
 def _in_order(step: Step) -> Iterable[int]:

@@ -56,6 +56,20 @@ async def enable_worker(backend: BackendDep, worker_id: str) -> api.WorkerChange
     return await workers.set_disabled(backend, worker_id, disabled=False)
 
 
+@router.post("/{worker_id}/evict", dependencies=_MANAGES)
+async def evict_worker(backend: BackendDep, worker_id: str) -> api.WorkerChanged:
+    """Disable it, and have it hand back its running tasks at no cost to them."""
+    return await workers.evict_worker(backend, worker_id)
+
+
+@router.put("/{worker_id}/lending", dependencies=[Depends(allowed_to(Permission.MANAGE_SETTINGS))])
+async def lend_worker(
+    backend: BackendDep, worker_id: str, lending: api.Lending
+) -> api.WorkerDetail:
+    """Set when it renders. A field that is left out is up to the worker's own settings."""
+    return await workers.set_lending(backend, worker_id, lending)
+
+
 @router.post("/{worker_id}/release", dependencies=_MANAGES)
 async def release_worker(backend: BackendDep, worker_id: str) -> api.WorkerChanged:
     """End its quarantines."""
@@ -67,7 +81,12 @@ async def delete_worker(backend: BackendDep, worker_id: str) -> None:
     await workers.delete_worker(backend, worker_id)
 
 
-@router.post("/{worker_id}/revoke", status_code=204, dependencies=_MANAGES)
+# Only a join token lets the machine back in, and a wrangler cannot make one.
+@router.post(
+    "/{worker_id}/revoke",
+    status_code=204,
+    dependencies=[Depends(allowed_to(Permission.MANAGE_TOKENS))],
+)
 async def revoke_worker(backend: BackendDep, worker_id: str) -> None:
     """Void its credential. Its link closes, and its tasks go to other workers."""
     await workers.get_worker(backend, worker_id)

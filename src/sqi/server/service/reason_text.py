@@ -8,6 +8,7 @@ import msgspec
 from sqi.formatting import counted, duration, frame_noun, some_of
 from sqi.integrations.applications import BUILTIN_APPLICATIONS
 from sqi.model import paths
+from sqi.model.lending.availability import Unavailable
 from sqi.model.matching import requirements as names
 from sqi.model.matching.mismatch import Absent, Mismatch, NotReported, WrongValue, WrongVersion
 from sqi.model.matching.offer import split_version_tag
@@ -24,6 +25,15 @@ _MEMORY_FIX = (
     "add a larger worker, or make the job lighter and `sqi retry` it, "
     "which forgets what was measured"
 )
+
+_UNAVAILABLE = {
+    Unavailable.PAUSED: "paused at the machine",
+    Unavailable.ON_BATTERY: "on battery",
+    Unavailable.OUTSIDE_HOURS: "outside their hours",
+    Unavailable.IN_USE: "in use by somebody",
+    Unavailable.IDLENESS_UNKNOWN: "not known to be idle",
+    Unavailable.STARTING: "about to say whether they are available",
+}
 
 
 def view_reason(reason: Reason) -> api.Reason:
@@ -176,6 +186,19 @@ def _describe_wait(reason: reasons.WaitReason) -> str:
             others = f" and {counted(workers.count - 1, 'other')}" if workers.count > 1 else ""
             first = f"on {workers.first[0]}, " if others else ""
             return f"{workers.first[0]}{others} would fit, but can take no work: {first}{problem}"
+        case reasons.ComeOn(workers, at, _, or_when_idle):
+            come = "comes" if workers.count == 1 else "come"
+            sooner = ", or sooner if left idle" if or_when_idle else ""
+            fitting = counted(workers.count, "fitting worker")
+            return f"{fitting} {come} on at {at}{sooner}: {_listed(workers)}"
+        case reasons.Unavailable(workers, cause, detail):
+            state = _UNAVAILABLE[Unavailable(cause)]
+            return f"{state}{detail and f' ({detail})'}, but would fit: {_listed(workers)}"
+        case reasons.HoursEnd(workers, task_seconds):
+            return (
+                f"a task takes about {_rounded(task_seconds)}, which is longer than the hours that "
+                f"are left on {_listed(workers)}, so it waits for another worker"
+            )
         case reasons.Quarantined(workers, seconds_left, last_failure):
             return (
                 f"quarantined for {_rounded(seconds_left)} more, after failing tasks that then "

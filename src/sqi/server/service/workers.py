@@ -4,8 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from sqi import __version__
+from sqi.errors import BadRequestError
 from sqi.integrations.applications import BUILTIN_APPLICATIONS
 from sqi.model.catalog import FarmRecord, Queue
+from sqi.model.lending.schedule import read_schedule
+from sqi.model.lending.terms import LONGEST_IDLE_AFTER_S, Lending
 from sqi.model.listing import PageRequest
 from sqi.model.matching.offer import deciding_tags, split_version_tag
 from sqi.model.matching.requirements import DEFAULT_ID, TAG_PREFIX
@@ -111,8 +115,29 @@ async def release_worker(backend: Backend, worker_id: str) -> api.WorkerChanged:
     return await _change(backend, events.WorkerReleased(worker_id))
 
 
+async def evict_worker(backend: Backend, worker_id: str) -> api.WorkerChanged:
+    return await _change(backend, events.WorkerEvicted(worker_id))
+
+
+async def set_lending(backend: Backend, worker_id: str, wanted: api.Lending) -> api.WorkerDetail:
+    schedule = (
+        None if wanted.schedule is None else tuple(" ".join(it.split()) for it in wanted.schedule)
+    )
+    try:
+        read_schedule(schedule or ())
+    except ValueError as error:
+        raise BadRequestError(f"schedule: {error}") from None
+    if not 0 <= (wanted.idle_after_seconds or 0) <= LONGEST_IDLE_AFTER_S:
+        raise BadRequestError("idle_after_seconds: give a time of up to a week, or 0 for never")
+    lending = Lending(
+        schedule=schedule, idle_after_seconds=wanted.idle_after_seconds, on_return=wanted.on_return
+    )
+    await backend.loop.ask(events.WorkerLent(worker_id, lending))
+    return await get_worker(backend, worker_id)
+
+
 async def _change(
-    backend: Backend, event: events.WorkerSwitched | events.WorkerReleased
+    backend: Backend, event: events.WorkerSwitched | events.WorkerReleased | events.WorkerEvicted
 ) -> api.WorkerChanged:
     await backend.loop.ask(event)
     async with backend.loop.reading() as state:
@@ -181,4 +206,25 @@ def _view(backend: Backend, state: SchedulerState, worker: Worker) -> api.Worker
         ],
         running_task_count=len(worker.attempts),
         problem=worker.problem,
+        availability=_availability(worker),
+        lending=_lending(worker.terms) if worker.terms.is_workstation else None,
+        lending_by_admin=_lending(worker.lending),
+        has_other_version=worker.version != __version__,
+    )
+
+
+def _availability(worker: Worker) -> api.Availability | None:
+    told = worker.availability
+    if worker.connection is None or not told or not (told.cause or worker.terms.is_workstation):
+        return None
+    return api.Availability(
+        cause=told.cause, message=told.describe(), changes_at=to_datetime(told.changes_at)
+    )
+
+
+def _lending(terms: Lending) -> api.Lending:
+    return api.Lending(
+        schedule=None if terms.schedule is None else list(terms.schedule),
+        idle_after_seconds=terms.idle_after_seconds,
+        on_return=terms.on_return,
     )

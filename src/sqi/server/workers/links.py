@@ -10,7 +10,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from sqi.model.catalog import StorageLocation
+from sqi.model.lending.availability import Availability
 from sqi.model.paths import held_roots, place_of
 from sqi.model.profile import find_excess
 from sqi.protocol import link as wire
@@ -93,7 +96,11 @@ class Links:
         self._tokens = tokens
         self._leases = Leases(timeout_s)
         self._welcome = wire.Welcome(
-            config.heartbeat_interval_s, timeout_s, config.silence_limit_s, takes_previews=True
+            config.heartbeat_interval_s,
+            timeout_s,
+            config.silence_limit_s,
+            takes_previews=True,
+            knows_lending=True,
         )
         self._connection_numbers = itertools.count(1)
         self._by_connection: dict[int, Link] = {}
@@ -301,7 +308,9 @@ class Links:
                 worker = self._state.workers.get(link.worker_id)
                 attempt = worker.attempts.get(effect.attempt_id) if worker else None
                 is_timeout = bool(attempt and attempt.is_timed_out and not attempt.stopping)
-                return wire.Stop(effect.attempt_id, effect.reason, is_timeout)
+                return wire.Stop(effect.attempt_id, effect.reason, is_timeout, effect.is_urgent)
+            case effects.SendLending():
+                return wire.Lend(effect.lending)
             case effects.SendStallLimit():
                 if not link.hello.knows_stall_limits:
                     return None
@@ -326,7 +335,15 @@ def _connected(
         data_dir_id=hello.data_dir_id[:100],
         problem=_one_line(hello.problem),
         holds_next_attempts=hello.holds_next_attempts,
+        availability=_on_our_clock(hello.availability) if hello.availability else None,
     )
+
+
+def _on_our_clock(message: wire.AvailabilityChanged) -> Availability:
+    told = message.availability
+    changes_at = told.changes_at and max(1.0, told.changes_at + time.time() - message.sent_at)
+    detail, changes_text = _one_line(told.detail), _one_line(told.changes_text)
+    return replace(told, changes_at=changes_at, detail=detail, changes_text=changes_text)
 
 
 def _one_line(problem: str) -> str:
@@ -361,6 +378,8 @@ def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | No
             )
         case wire.ProfileChanged():
             return events.WorkerChanged(*origin, message.profile)
+        case wire.AvailabilityChanged():
+            return events.WorkerAvailabilityChanged(*origin, _on_our_clock(message))
         case wire.Draining():
             return events.WorkerDraining(*origin)
     return None

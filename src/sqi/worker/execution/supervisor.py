@@ -61,6 +61,7 @@ class Supervisor:
         self.temporary_root = find_temporary_root(fallback=self._sessions_root)
         self._patience = patience or Patience()
         self.is_server_in_touch: Callable[[], bool] = lambda: False
+        self.before_task: Callable[[int], None] = lambda _: None  # gets the runner's pid
         self._gpus = GpuMeter()
         self._is_closed = False
         self._idle_timeout_s = idle_timeout_s
@@ -230,6 +231,7 @@ class Supervisor:
     def _assign(self, execution: Execution, runner: RunnerProcess) -> None:
         runner.stop_timer()
         execution.runner, self._busy[runner] = runner, execution
+        self.before_task(runner.pid)
         runner.send(execution.command)
         self._gpus.begin(runner.pid, execution.command.assign)
         if execution.cancel:

@@ -1,6 +1,8 @@
 """`sqi workers`."""
 
-from typing import TYPE_CHECKING
+from collections import defaultdict
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,7 +19,8 @@ from sqi.cli.common.terminal import (
 from sqi.cli.user import wording
 from sqi.cli.user.batches import apply_to_each
 from sqi.cli.user.consequences import warn_of
-from sqi.formatting import counted
+from sqi.cli.user.lending import describe_lending, lend, lending_options
+from sqi.formatting import counted, some_of
 from sqi.model.states import WorkerStatus
 from sqi.model.worker_condition import WorkerCondition, condition_of
 from sqi.protocol.api import GpuSummary, Worker, WorkerDetail
@@ -31,15 +34,20 @@ if TYPE_CHECKING:
 @click.argument("words", metavar="[WORKER | ACTION WORKER...]", nargs=-1)
 @click.option("--status", type=click.Choice([it.value for it in WorkerCondition]))
 @click.option("--matrix", is_flag=True, help="Show each worker's applications and versions.")
+@lending_options
 @json_option
-def workers(words: tuple[str, ...], status: str | None, matrix: bool, as_json: bool) -> None:
+def workers(
+    words: tuple[str, ...], status: str | None, matrix: bool, as_json: bool, terms: dict[str, Any]
+) -> None:
     """List the workers, show one, or change some.
 
-    WORKER is a name, or the start of an id. The actions need an admin token:
+    WORKER is a name, or the start of an id. The actions need a wrangler or admin token:
 
     \b
       disable  Give it no more tasks. Those that it runs go on.
       enable   Give it tasks again.
+      evict    Disable it, and have it hand back its tasks now, at no cost to them.
+      set      Say when a workstation renders, in place of its own settings.
       release  End its quarantines.
       revoke   Void its credential, as for a stolen machine. Its tasks go to others.
       remove   Forget a worker that is gone.
@@ -50,13 +58,22 @@ def workers(words: tuple[str, ...], status: str | None, matrix: bool, as_json: b
       sqi workers --matrix
       sqi workers render-07
       sqi workers disable render-07 render-08
+      sqi workers set desk-1 desk-2 --schedule 'Mon-Fri 19:00-08:00; Sat-Sun' --idle-after 15m
     """
     if words and (status or matrix):
         raise click.UsageError("--status and --matrix are for the list. Give them or a worker.")
-    if words and words[0] in _ACTIONS:
+    if bool(terms) != (words[:1] == ("set",)) or (terms and (as_json or not words[1:])):
+        raise click.UsageError(
+            "Write `sqi workers set WORKER...` with --schedule, --idle-after, --on-return "
+            "or --unset."
+        )
+    if terms:
+        client = connect()
+        apply_to_each(words[1:], client.find_worker, partial(lend, client, terms))
+    elif words and words[0] in _ACTIONS:
         _act(words[0], words[1:], as_json)
     elif len(words) > 1:
-        actions = ", ".join(_ACTIONS)
+        actions = ", ".join([*_ACTIONS, "set"])
         raise click.UsageError(f"{words[0]!r} is no action. Give one worker, or one of {actions}.")
     elif words:
         (print_json if as_json else _print_worker)(connect().find_worker(words[0]))
@@ -94,6 +111,13 @@ def _enable(client: "Client", worker: Worker) -> str:
     return f"Enabled {worker.name}, which is {condition_of(client.worker(worker.id))}."
 
 
+def _evict(client: "Client", worker: Worker) -> str:
+    client.evict_worker(worker.id)
+    running = worker.running_task_count
+    handed = f", which hands back {counted(running, 'task')}" if running else ""
+    return f"Evicted {worker.name}{handed}. It takes no more until `sqi workers enable`."
+
+
 def _release(client: "Client", worker: Worker) -> str:
     client.release_worker(worker.id)
     if worker.quarantines:
@@ -114,6 +138,7 @@ def _remove(client: "Client", worker: Worker) -> str:
 _ACTIONS = {
     "disable": _disable,
     "enable": _enable,
+    "evict": _evict,
     "release": _release,
     "revoke": _revoke,
     "remove": _remove,
@@ -121,7 +146,7 @@ _ACTIONS = {
 
 
 def _list(status: str | None, matrix: bool, as_json: bool) -> None:
-    is_kind_of_online = status in (WorkerCondition.UNHEALTHY, WorkerCondition.QUARANTINED)
+    is_kind_of_online = status is not None and status not in list(WorkerStatus)
     listed = connect().workers(status=WorkerStatus.ONLINE if is_kind_of_online else status)
     found = [it for it in listed if not is_kind_of_online or condition_of(it) == status]
     found.sort(key=lambda worker: worker.name.casefold())
@@ -142,6 +167,7 @@ def _print_workers(workers: list[Worker]) -> None:
         Column("NAME", shrinks=True),
         Column("STATUS"),
         Column("TASKS", right=True),
+        Column("VERSION"),
         Column("CPUS", right=True, optional=True),
         Column("RAM", right=True, optional=True),
         Column("OS", shrinks=True, optional=True),
@@ -154,6 +180,7 @@ def _print_workers(workers: list[Worker]) -> None:
             worker.name,
             condition_of(worker),
             worker.running_task_count,
+            f"{worker.version} (differs)" if worker.has_other_version else None,
             worker.cpu_count,
             wording.gibibytes(worker.ram_mb),
             worker.os,
@@ -166,9 +193,16 @@ def _print_workers(workers: list[Worker]) -> None:
 
 
 def _note_trouble(workers: list[Worker]) -> None:
+    unavailable: dict[str, list[str]] = defaultdict(list)
     for worker in workers:
         if worker.problem:
             note(f"{worker.name} takes no work: {worker.problem}")
+        elif condition_of(worker) is WorkerCondition.UNAVAILABLE and worker.availability:
+            unavailable[worker.availability.message].append(worker.name)
+    for message, names in unavailable.items():
+        note(f"{some_of(names)}: {message}")
+    if differing := [it.name for it in workers if it.has_other_version]:
+        note(f"The server has version {connect().server_version()}, unlike {some_of(differing)}.")
     if any(worker.quarantines for worker in workers):
         note("`sqi workers NAME` explains a quarantine, and `sqi workers release NAME` ends it.")
 
@@ -199,6 +233,8 @@ def _print_worker(worker: WorkerDetail) -> None:
             ("Id", worker.id),
             ("Status", condition_of(worker)),
             ("Problem", worker.problem),
+            ("Now", worker.availability.message or None if worker.availability else None),
+            ("Lent", describe_lending(worker) if worker.lending else None),
             ("Last heard", wording.ago(worker.last_heartbeat_at)),
             ("Host", worker.hostname),
             ("Address", worker.ip_address or None),
@@ -207,7 +243,7 @@ def _print_worker(worker: WorkerDetail) -> None:
             ("CPUs", worker.cpu_count),
             ("RAM", wording.gibibytes(worker.ram_mb) or "unknown"),
             ("GPU", _describe_gpu(worker.gpu) or "none"),
-            ("Version", worker.version),
+            ("Version", worker.version + " (not the server's)" * worker.has_other_version),
         ]
     )
     for quarantine in worker.quarantines:

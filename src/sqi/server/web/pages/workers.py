@@ -5,15 +5,20 @@ from fastapi import Depends, Request, Response
 from sqi.errors import BadRequestError
 from sqi.formatting import counted
 from sqi.model.history import SubjectKind
+from sqi.model.lending.schedule import split_entries
+from sqi.model.lending.terms import describe_terms
 from sqi.model.listing import PageRequest
 from sqi.model.profile_changes import KEPT_CHANGES
 from sqi.model.states import WorkerStatus
 from sqi.model.worker_condition import WorkerCondition, condition_of
+from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Permission
 from sqi.server.service import history, jobs, summaries, workers
 from sqi.server.service.paging import page_of, slice_page
 from sqi.server.service.worker_lookup import find_worker_id
+from sqi.server.web.durations import read_duration
+from sqi.server.web.field_errors import validated
 from sqi.server.web.forms import PostedForm
 from sqi.server.web.pages.job import LATEST_HISTORY
 from sqi.server.web.pages.jobs import ROWS_PER_PAGE, PageNumber
@@ -87,6 +92,7 @@ async def show_worker(
         condition=condition_of(worker),
         job_names={it.id: it.name for it in running_jobs},
         kept_changes=KEPT_CHANGES,
+        terms=worker.lending and describe_terms(worker.lending),
         history=await history.list_history(
             backend,
             user.principal,
@@ -116,13 +122,40 @@ async def change_worker(
         case "enable":
             await workers.set_disabled(backend, worker.id, disabled=False)
             return await _tell_of_return(request, backend, worker.id, f"{subject} is enabled")
+        case "evict":
+            await workers.evict_worker(backend, worker.id)
+            count = worker.running_task_count
+            rest = f", and hands back {counted(count, 'task')}" if count else ""
+            return notice(request, f"{subject} is disabled{rest}")
         case "release" if not worker.quarantines:
             return notice(request, f"{subject} was not in quarantine", tone="neutral")
         case "release":
             await workers.release_worker(backend, worker.id)
             done = f"{subject} is released from quarantine"
             return await _tell_of_return(request, backend, worker.id, done)
-    raise BadRequestError("choose disable, enable or release")
+    raise BadRequestError("choose disable, enable, evict or release")
+
+
+@router.post(
+    "/workers/{worker_id}/lending", dependencies=[Depends(allowed_to(Permission.MANAGE_SETTINGS))]
+)
+async def lend_worker(
+    request: Request, backend: BackendDep, form: PostedForm, worker_id: str
+) -> Response:
+    hours, on_return = form.text("schedule").strip(), form.text("on_return")
+    try:
+        entries = [] if hours.lower() == "none" else list(split_entries(hours))
+    except ValueError as error:
+        raise BadRequestError(f"schedule: {error}") from None
+    values = {
+        "schedule": entries if hours else None,
+        "idle_after_seconds": read_duration("idle_after_seconds", form.text("idle_after_seconds")),
+        "on_return": on_return or None,
+    }
+    worker_id = await find_worker_id(backend, worker_id)
+    worker = await workers.set_lending(backend, worker_id, validated(api.Lending, values))
+    terms = describe_terms(worker.lending) if worker.lending else "at any time"
+    return notice(request, f"worker {worker.name} renders: {terms}")
 
 
 async def _tell_of_return(

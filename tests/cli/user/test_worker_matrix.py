@@ -8,7 +8,13 @@ from sqi.cli.user.main import sqi
 def test_the_matrix_tells_absent_from_unversioned(monkeypatch):
     workers = [
         SimpleNamespace(
-            name=name, status="online", quarantines=[], problem=None, applications=applications
+            name=name,
+            status="online",
+            quarantines=[],
+            problem=None,
+            availability=None,
+            has_other_version=False,
+            applications=applications,
         )
         for name, applications in {
             "oak": {"maya": ["2024", "2025"]},
@@ -28,7 +34,13 @@ def test_the_matrix_tells_absent_from_unversioned(monkeypatch):
 def test_the_matrix_spells_out_escapes_even_in_its_titles(monkeypatch):
     name = "\x1b[2J[/b]"
     worker = SimpleNamespace(
-        name=name, status="online", quarantines=[], problem=None, applications={name: [name]}
+        name=name,
+        status="online",
+        quarantines=[],
+        problem=None,
+        availability=None,
+        has_other_version=False,
+        applications={name: [name]},
     )
     client = SimpleNamespace(workers=lambda status: [worker])
     monkeypatch.setattr("sqi.cli.user.commands.workers.connect", lambda: client)

@@ -78,7 +78,9 @@ class Display:
 
     def _find_extension(self, name: bytes) -> int:
         words = 2 + len(_padded(name)) // 4
-        reply = self._ask(struct.pack("<BxHHxx", _QUERY_EXTENSION, words, len(name)) + _padded(name))
+        reply = self._ask(
+            struct.pack("<BxHHxx", _QUERY_EXTENSION, words, len(name)) + _padded(name)
+        )
         return reply[9] if reply[8] else 0
 
     def _ask(self, request: bytes) -> bytes:

@@ -20,7 +20,8 @@ from sqi.cli.common.entry import (
 )
 from sqi.cli.common.options import check_template, chosen_template, template_options
 from sqi.cli.common.plain_text import printable
-from sqi.cli.worker import evidence, report
+from sqi.cli.worker import desk, evidence, report
+from sqi.cli.worker.service.commands import install, uninstall
 from sqi.errors import InputError
 from sqi.worker.config import WorkerConfig, find_config_file, load_worker_config
 from sqi.worker.profile import profile_from_scan, scan_worker
@@ -81,7 +82,12 @@ def capabilities(
       sqi-worker capabilities
       sqi-worker capabilities --explain maya
     """
-    scan = _scan(load_worker_config(config_file, {}), _choose_host(root, system))
+    config, host = load_worker_config(config_file, {}), _choose_host(root, system)
+    topic = (explain or "").strip().lower()
+    if topic in desk.TOPICS and not as_json:
+        click.echo(desk.explain(config, host))
+        return
+    scan = _scan(config, host)
     if as_json:
         click.echo(report.as_json(scan, explain=explain))
         return
@@ -89,6 +95,8 @@ def capabilities(
         click.echo(report.tag_table(scan) + ("" if explain is None else "\n"))
     if explain is not None:
         click.echo("\n".join(evidence.explain(scan, explain)))
+    if explain == "" and host.is_running:
+        click.echo("\n" + desk.explain(config, host))
 
 
 @cli.command()
@@ -177,6 +185,8 @@ def _scan(config: WorkerConfig, host: Host) -> Scan:
     return scan
 
 
+for command in (desk.pause, desk.resume, desk.report_idleness, install, uninstall):
+    cli.add_command(command)
 complete_presets(cli)
 
 

@@ -1,0 +1,1 @@
+"""The worker as the system's service: `sqi-worker install` and `uninstall`."""

@@ -55,6 +55,8 @@ class Queue(WorkGroup, frozen=True, kw_only=True, tag="queue"):
     priority: int = 0
     paused: bool = False
     environments: tuple[TemplateText, ...] = ()
+    max_priority: int | None = None  # that a submitter may give a job
+    allowed_submitters: tuple[str, ...] = ()  # empty for everybody
 
     @property
     def unique_name(self) -> str:

@@ -57,8 +57,8 @@ def _changes(catalog: Catalog, earlier: Record, record: Record) -> Iterator[str]
 def _plain(value: object) -> object:
     if isinstance(value, dict):  # a location's roots
         return tuple(f"{place}={root}" for place, root in value.items())
-    if isinstance(value, tuple):  # a queue's environments
-        return tuple(it.source for it in value)
+    if isinstance(value, tuple):  # a queue's environments or submitters
+        return tuple(it if isinstance(it, str) else it.source for it in value)
     return value
 
 

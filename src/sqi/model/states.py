@@ -87,8 +87,17 @@ class Verdict(StrEnum):
     NONE = "none"
 
 
+class IfNameTaken(StrEnum):
+    """What becomes of a request for a token in a name that is somebody's."""
+
+    SHARE = "share"
+    REPLACE = "replace"
+    REFUSE = "refuse"
+
+
 class Role(StrEnum):
     VIEWER = "viewer"
     SUBMITTER = "submitter"
+    WRANGLER = "wrangler"
     ADMIN = "admin"
     WORKER = "worker"  # a join token

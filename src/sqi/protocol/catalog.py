@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Literal
 from sqi.model.states import PoolCounting
 from sqi.protocol.api import LARGEST_INTEGER, LONGEST_NAME, TemplateFile, bounded
 
+MAX_ALLOWED_SUBMITTERS = 1000
+
 _ANY_NAME = r"\S"
 _POOL_NAME = r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$"
 _LOCATION_NAME = r"""^[^\s/"']+$"""
@@ -66,6 +68,12 @@ class QueueRequest(FarmRequest):
     priority: int = bounded(-LARGEST_INTEGER, default=0)
     paused: bool = False
     environments: list[TemplateFile] | None = None  # kept when left out
+    # The most that a submitter may give a job. Kept when left out; null for no cap.
+    max_priority: int | None = bounded(1, default=None)
+    # The names of the tokens that may submit to it. Kept when left out; empty for everybody.
+    allowed_submitters: list[str] | None = field(
+        default=None, metadata={"max_length": MAX_ALLOWED_SUBMITTERS}
+    )
 
 
 @dataclass(kw_only=True)

@@ -23,10 +23,11 @@ def principal(role, **more):
         (Role.VIEWER, "ann", False),
         (Role.SUBMITTER, "ann", True),
         (Role.SUBMITTER, "bob", False),
+        (Role.WRANGLER, "bob", True),
         (Role.ADMIN, "bob", True),
     ],
 )
-def test_a_job_is_changed_by_its_owner_or_an_admin(role, owner, expected):
+def test_a_job_is_changed_by_its_owner_a_wrangler_or_an_admin(role, owner, expected):
     assert is_authorized(principal(role), Permission.WRITE_JOBS, owner=owner) is expected
 
 

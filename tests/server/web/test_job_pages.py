@@ -106,7 +106,7 @@ def test_buttons_keep_their_places_and_say_why_they_cannot_be_used(farm, web, vi
     assert before[task] == {"Run again": False, "Skip": True, "Cancel": True}
     for role, why, paths in [
         ("viewer", "Only a submitter can do this", [job, task, "/jobs"]),
-        ("submitter", "Only they or an admin can change it", [job, task]),
+        ("submitter", "Only they, a wrangler or an admin can change it", [job, task]),
     ]:
         client = visit(new_token(farm, role, name="bob")["token"])
         for page in map(client.get, paths):

@@ -58,7 +58,7 @@ def test_the_forms_keep_the_snapshot_and_refuse_a_new_path(farm, web, page):
     assert result["name"] == "Again"
     assert result["upload"]["snapshot_id"] == job["upload"]["snapshot_id"]
     with closing(PageReader(farm, new_token(farm, "submitter")["token"])) as other:
-        assert "Only they or an admin" in other.words(path, "send")
+        assert "Only they, a wrangler or an admin" in other.words(path, "send")
 
 
 def test_a_store_that_hangs_or_fails_takes_one_thread_and_fails_no_page(monkeypatch):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
+from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from sqi.model.history import spell_change
 from sqi.model.job_options import OPTIONS, JobOptions
 from sqi.model.states import Approval, JobStatus
 from sqi.scheduler import events
+from sqi.scheduler.editing.priorities import standing_after
 from sqi.scheduler.editing.reshaping import (
     Reshape,
     plan_reshape,
@@ -45,6 +47,7 @@ class _Edit:
     """A change that has been checked."""
 
     options: JobOptions
+    priority_set_by: str | None
     name: str
     queue: Queue | None  # if the job moves
     replan: events.Replan | None
@@ -69,11 +72,12 @@ def on_job_changed(state: SchedulerState, event: events.JobChanged, now: float) 
 
 def _checked(state: SchedulerState, job: Job, event: events.JobChanged) -> _Edit:
     patch, replan = event.patch, event.replan
-    options = patch.apply_to(job.options)
+    queue = _checked_queue(state, job, patch.queue_id)
+    standing = standing_after(state, job, event, queue)
+    options = with_fields(patch.apply_to(job.options), priority=standing.priority)
     if options != job.options:
         scouts.check_options(options)
         dependencies.check_edit(state, job, options)
-    queue = _checked_queue(state, job, patch.queue_id)
     reshapes = _checked_reshapes(job, replan) if replan else []
     reopens = job.status.is_terminal and any(it.added for it in reshapes)
     if reopens:
@@ -85,6 +89,7 @@ def _checked(state: SchedulerState, job: Job, event: events.JobChanged) -> _Edit
     name = job.name if patch.name is None else patch.name
     return _Edit(
         options=options,
+        priority_set_by=standing.set_by,
         name=name,
         queue=queue,
         replan=replan,
@@ -129,7 +134,7 @@ def _apply(state: SchedulerState, job: Job, edit: _Edit, now: float) -> None:
     if edit.queue or edit.replan:
         for step in job.steps:
             leave_queue(state, step)  # it is found there by its requirements
-    job.name, job.options = edit.name, edit.options
+    job.name, job.options, job.priority_set_by = edit.name, edit.options, edit.priority_set_by
     if edit.queue:
         _move(state, job, edit.queue)
     if edit.replan:
@@ -218,6 +223,8 @@ def _describe(state: SchedulerState, job: Job, edit: _Edit) -> Iterator[str]:
         earlier_values = replan.earlier_parameters
         pairs += [(name, earlier_values.get(name), it) for name, it in replan.parameters.items()]
     yield from (spell_change(name, old, new) for name, old, new in pairs if old != new)
+    if job.priority_set_by and not edit.priority_set_by:
+        yield "its owner may set its priority again"
     for verb, changed in (
         ("added", [(it.step, it.new_frames) for it in edit.reshapes if it.new_frames]),
         ("dropped", [(it.step, it.dropped_frames) for it in edit.reshapes if it.dropped_frames]),

@@ -80,6 +80,7 @@ async def submit_product(
         owner=request.owner,
         # Submitter panels send "" for a field left empty.
         options=JobOptions.from_fields({key: it for key, it in request if it != ""}),
+        is_priority_chosen=bool(request.priority),
         paused=bool(request.paused),
         movie=request.movie or None,
         idempotency_key=idempotency_key,

@@ -67,6 +67,7 @@ async def _read_submission(
         environments=[TemplateText(it.template, it.source) for it in body.environments],
         farm_id=farm_id,
         queue_id=queue_id,
+        is_priority_chosen="priority" in request.query_params,
     )
 
 

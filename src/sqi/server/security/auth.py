@@ -35,6 +35,7 @@ class Tokens:
         self._hash_by_id: dict[str, str] = {}
         self._guesses_by_address: TTLCache[str, set[str]] = TTLCache(10_000, ttl=60)
         self._revoking = asyncio.Lock()  # so that a double click is one entry of the history
+        self.naming = asyncio.Lock()  # held from the check of a name until its token is made
 
     async def load(self) -> None:
         stored = await asyncio.to_thread(load_tokens, self._database)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from sqi.errors import ForbiddenError
+from sqi.model.queue_rules import Person
 from sqi.model.states import Role
 
 
@@ -16,6 +17,7 @@ class Permission(StrEnum):
     READ_SETTINGS = "infra.read"
     READ_PRODUCTS = "products.read"
     WRITE_JOBS = "jobs.write"
+    STEER_JOBS = "jobs.steer"  # anybody's, and past the rules of queues
     SUBMIT_AS = "jobs.submit_as"
     MANAGE_WORKERS = "workers.manage"
     MANAGE_SETTINGS = "infra.manage"
@@ -36,6 +38,12 @@ _READ = (
 _BY_ROLE = {
     Role.VIEWER: _READ,
     Role.SUBMITTER: (*_READ, Permission.WRITE_JOBS),
+    Role.WRANGLER: (
+        *_READ,
+        Permission.WRITE_JOBS,
+        Permission.STEER_JOBS,
+        Permission.MANAGE_WORKERS,
+    ),
     Role.ADMIN: tuple(it for it in Permission if it is not Permission.REPORT_ATTEMPTS),
     Role.WORKER: (Permission.JOIN,),
 }
@@ -53,6 +61,15 @@ class Principal:
     def permissions(self) -> tuple[Permission, ...]:
         return (Permission.REPORT_ATTEMPTS,) if self.is_worker else _BY_ROLE[self.role]
 
+    @property
+    def steers(self) -> bool:
+        return Permission.STEER_JOBS in self.permissions
+
+    @property
+    def person(self) -> Person:
+        # An admin's change pins nothing, since owners could always follow it with their own.
+        return Person(self.name, steers=self.steers, pins_priority=self.role is Role.WRANGLER)
+
 
 def authorize(caller: Principal, permission: Permission, *, owner: str | None = None) -> None:
     """Raises ForbiddenError. `owner` is that of the job which the request would change."""
@@ -61,8 +78,10 @@ def authorize(caller: Principal, permission: Permission, *, owner: str | None = 
         has = "a worker's credential" if caller.is_worker else f"a token of role {caller.role}"
         needs = f"a token of role {roles}" if roles else "a worker's own credential"
         raise ForbiddenError(f"this needs {needs} ({permission}), but the request has {has}")
-    if owner not in (None, caller.name) and caller.role is not Role.ADMIN:
-        raise ForbiddenError(f"this job is {owner}'s; only they or an admin can change it")
+    if owner not in (None, caller.name) and not caller.steers:
+        raise ForbiddenError(
+            f"this job is {owner}'s; only they, a wrangler or an admin can change it"
+        )
 
 
 def is_authorized(caller: Principal, permission: Permission, *, owner: str | None = None) -> bool:

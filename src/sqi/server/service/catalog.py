@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from sqi.errors import BadRequestError
 from sqi.model import catalog as records
 from sqi.model.catalog import Kind, Record
 from sqi.model.listing import JobFilter, PageRequest
@@ -139,11 +140,17 @@ async def count_jobs_needing(backend: Backend, pool: views.UsagePool) -> int:
 def _view_queue(state: SchedulerState, queue: records.Queue) -> views.Queue:
     files = [api.TemplateFile(template=it.template, source=it.source) for it in queue.environments]
     fields = _fields(queue)
-    fields["environments"] = files
+    fields |= {"environments": files, "allowed_submitters": list(queue.allowed_submitters)}
     return views.Queue(**fields, running_task_count=state.running_by_queue[queue.id])
 
 
 async def _check_queue(queue: records.Queue) -> None:
+    for name in queue.allowed_submitters:
+        if not name.strip() or len(name) > api.LONGEST_NAME:
+            raise BadRequestError(
+                f"allowed_submitters: {name[:40]!r} will not do; "
+                f"write a token's name, of 1 to {api.LONGEST_NAME} characters"
+            )
     if queue.environments:
         await in_reader(check_environments, queue.environments, {})
 
@@ -192,8 +199,8 @@ farms = Collection(
 queues = Collection(
     records.Queue,
     _view_queue,
-    kept_when_absent=("environments",),
-    kept_unless_given=_TIME_LIMITS,
+    kept_when_absent=("environments", "allowed_submitters"),
+    kept_unless_given=(*_TIME_LIMITS, "max_priority"),
     check=_check_queue,
 )
 usage_pools = Collection(

@@ -172,6 +172,7 @@ def _summary(state: SchedulerState, job: Job, known: _Known) -> api.Job:
         slow_task_count=sum(len(slow_attempts(state, step, now)) for step in job.steps),
         lacking_memory_count=sum(lacking_memory_count(state, step) for step in job.steps),
         revision=job.revision,
+        priority_set_by=job.priority_set_by,
         upload=_upload(job),
     )
 

@@ -9,6 +9,7 @@ from sqi.protocol.api import LONGEST_NAME, to_datetime
 from sqi.server.runtime.backend import Backend
 from sqi.server.runtime.requesters import requester
 from sqi.server.security.principal import Principal
+from sqi.server.service.token_names import claim_name
 from sqi.server.workers.links import REVOKED
 from sqi.store.tokens import TokenRecord
 
@@ -25,10 +26,15 @@ async def create_token(backend: Backend, request: api.TokenRequest) -> api.NewTo
         )
     if len(request.name) > LONGEST_NAME:
         raise BadRequestError(f"name: it is too long; keep to {LONGEST_NAME} characters")
-    token, secret = await backend.tokens.create(
-        request.role, request.name, lifetime_s=lifetime_s, actor=requester.get().name
-    )
-    return api.NewToken(**vars(_view(token)), token=secret)
+    actor = requester.get().name
+    async with backend.tokens.naming:
+        name, replaced = await claim_name(backend, request, list_tokens(backend))
+        token, secret = await backend.tokens.create(
+            request.role, name, lifetime_s=lifetime_s, actor=actor
+        )
+        for earlier in replaced:
+            await backend.tokens.revoke(earlier.id, actor)
+    return api.NewToken(**vars(_view(token)), token=secret, replaced_ids=[it.id for it in replaced])
 
 
 def list_tokens(backend: Backend) -> list[api.Token]:

@@ -8,10 +8,17 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from sqi.errors import UnauthenticatedError
+from sqi.model.queue_rules import may_enter
 from sqi.protocol import api
+from sqi.protocol.catalog import Queue
 from sqi.server.http.requests import BackendDep, address_of, bearer_token, work_for
 from sqi.server.security.principal import Permission, Principal, authorize, is_authorized
 from sqi.server.service import sign_ins, tokens
+
+_WHO_MAY: dict[str, str] = {
+    Permission.WRITE_JOBS: "a submitter",
+    Permission.MANAGE_WORKERS: "a wrangler or an admin",
+}
 
 
 @dataclass(frozen=True)
@@ -25,10 +32,20 @@ class WebUser:
     def why_not(self, permission: str, job: api.Job | None = None) -> str:
         """Why a control is of no use to this user; empty if it is."""
         if not self.may(permission):
-            role = "a submitter" if permission == Permission.WRITE_JOBS else "an admin"
+            role = _WHO_MAY.get(permission, "an admin")
             return f"Only {role} can do this, and you are signed in as a {self.principal.role}."
         if job and not self.may_change(job):
-            return f"This job is {job.owner}'s. Only they or an admin can change it."
+            return f"This job is {job.owner}'s. Only they, a wrangler or an admin can change it."
+        return ""
+
+    def why_not_prioritize(self, job: api.Job) -> str:
+        if job.priority_set_by and not self.principal.steers:
+            return f"{job.priority_set_by} has set it. Only a wrangler or an admin can change it."
+        return ""
+
+    def why_not_use(self, queue: Queue | None) -> str:
+        if queue and not may_enter(queue.allowed_submitters or (), self.principal.person):
+            return f"The queue {queue.name} is not open to you. Choose another, or ask an admin."
         return ""
 
     def may_change(self, job: api.Job) -> bool:

@@ -14,7 +14,7 @@ from sqi.cli.common.terminal import Column
 from sqi.cli.user import wording
 from sqi.cli.user.batches import apply_to_each
 from sqi.cli.user.catalogs import CLEARED, CatalogCommands
-from sqi.formatting import counted
+from sqi.formatting import counted, some_of
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.states import JobStatus
 from sqi.model.time_limits import spell_limit
@@ -202,6 +202,8 @@ def _queue_rows(client: "Client", queues: list[Queue]) -> Iterator[Sequence[obje
             queue.priority,
             queue.running_task_count,
             *_shared_cells(queue),
+            queue.max_priority,
+            ", ".join(queue.allowed_submitters or ()),
             ", ".join(file.source for file in queue.environments or ()),
             queue.id,
         )
@@ -209,6 +211,10 @@ def _queue_rows(client: "Client", queues: list[Queue]) -> Iterator[Sequence[obje
 
 def _describe_queue(queue: Queue) -> str:
     parts = [f"priority {queue.priority}", _describe_limits(queue)]
+    if queue.max_priority is not None:
+        parts.append(f"submitters give at most priority {queue.max_priority}")
+    if queue.allowed_submitters:
+        parts.append(f"only for {some_of(queue.allowed_submitters, 10)}")
     if queue.environments:
         parts.append(counted(len(queue.environments), "environment"))
     return ", ".join([*parts, "paused"] if queue.paused else parts)
@@ -229,6 +235,8 @@ _queues = CatalogCommands[Queue](
         Column("PRIORITY", right=True),
         Column("RUNNING", right=True),
         *_SHARED_COLUMNS,
+        Column("MAX PRIORITY", right=True, optional=True),
+        Column("ONLY FOR", shrinks=True, optional=True),
         Column("ENVIRONMENTS", shrinks=True, optional=True),
         Column("ID", optional=True),
     ],
@@ -258,9 +266,29 @@ queues = _queues.group(
 _names_argument = click.argument("names", metavar="[FARM/]NAME...", nargs=-1, required=True)
 
 
+def _read_max_priority(context: click.Context, option: click.Parameter, text: str | None) -> object:
+    if text is None:
+        return None
+    return CLEARED if text.strip().lower() == "none" else _at_least(1)(context, option, text)
+
+
 @queues.command("set")
 @click.argument("name", metavar="[FARM/]NAME")
 @click.option("--priority", type=int, metavar="N", help="Higher goes first. Default: 0.")
+@click.option(
+    "--max-priority",
+    metavar="N|none",
+    callback=_read_max_priority,
+    help="The highest priority that a submitter may give a job in it.",
+)
+@click.option(
+    "--allow",
+    "allowed",
+    multiple=True,
+    metavar="NAME",
+    help="A token's name that may submit to it. Repeatable; replaces the present ones.",
+)
+@click.option("--allow-everyone", is_flag=True, help="Let every submitter use it again.")
 @click.option(
     "--environment",
     "paths",
@@ -272,7 +300,13 @@ _names_argument = click.argument("names", metavar="[FARM/]NAME...", nargs=-1, re
 @click.option("--no-environments", is_flag=True, help="Remove its environments.")
 @_shared_options
 def set_queue(
-    name: str, paths: tuple[Path, ...], no_environments: bool, as_json: bool, **options: object
+    name: str,
+    allowed: tuple[str, ...],
+    allow_everyone: bool,
+    paths: tuple[Path, ...],
+    no_environments: bool,
+    as_json: bool,
+    **options: object,
 ) -> None:
     """Create a queue, or change one. What you leave out stays as it was.
 
@@ -284,11 +318,16 @@ def set_queue(
       sqi queues set previews --priority 10 --max-tasks 4
       sqi queues set features/finals --environment ocio.yaml --failure-limit 20
       sqi queues set overnight --timeout 2h --stall-timeout 20m
+      sqi queues set rush --max-priority 60 --allow ann --allow bob
     """
     from sqi.documents import read_text
 
     if paths and no_environments:
         raise click.UsageError("Give either --environment or --no-environments.")
+    if allowed and allow_everyone:
+        raise click.UsageError("Give either --allow or --allow-everyone.")
+    if allowed or allow_everyone:
+        options["allowed_submitters"] = list(dict.fromkeys(allowed))
     files = [TemplateFile(template=read_text(path), source=path.name) for path in paths]
     _queues.set(name, as_json, environments=files if files or no_environments else None, **options)
 

@@ -8,7 +8,7 @@ from sqi.cli.common.options import connect, json_option, whole_seconds
 from sqi.cli.common.terminal import Column, note, print_json, print_table, say
 from sqi.cli.user import wording
 from sqi.cli.user.consequences import warn_of
-from sqi.model.states import Role
+from sqi.model.states import IfNameTaken, Role
 from sqi.protocol.consequences import of_revoking_token, token_status
 
 
@@ -40,18 +40,46 @@ def tokens() -> None:
     callback=whole_seconds,
     help="How long it lasts, such as 12h or 30d.",
 )
+@click.option(
+    "--replace", is_flag=True, help="Revoke that person's other tokens. Jobs stay theirs."
+)
+@click.option("--same-person", is_flag=True, help="Give that person one more token.")
 @json_option
-def create(role: str, name: str, expires_in_seconds: int | None, as_json: bool) -> None:
+def create(
+    role: str,
+    name: str,
+    expires_in_seconds: int | None,
+    replace: bool,
+    same_person: bool,
+    as_json: bool,
+) -> None:
     """Make a token and print it, this once.
+
+    A name that has a token, or had one and still owns jobs, needs --replace or --same-person.
 
     \b
     Examples:
       sqi tokens create --role submitter --name lighting
+      sqi tokens create --role wrangler --name lighting --replace
       sqi tokens create --role worker --expires-in 1d
     """
+    if replace and same_person:
+        raise click.UsageError("Give either --replace or --same-person.")
+    if (replace or same_person) and not name:
+        raise click.UsageError("Say who it is for, with --name.")
+    otherwise = IfNameTaken.SHARE if same_person else IfNameTaken.REFUSE
     client = connect()
     address = client.address()  # first, so that a failure here loses no token
-    new = client.create_token(role, name=name, expires_in_seconds=expires_in_seconds)
+    own_id = client.whoami().subject if replace else None
+    new = client.create_token(
+        role,
+        name=name,
+        expires_in_seconds=expires_in_seconds,
+        if_name_taken=IfNameTaken.REPLACE if replace else otherwise,
+    )
+    for token_id in new.replaced_ids:
+        yours = " You were using it: log in with the new one." if token_id == own_id else ""
+        note(f"Revoked the earlier token {wording.short_id(token_id)} of {new.name}.{yours}")
     if as_json:
         print_json(new)
         return

@@ -70,10 +70,11 @@ async def _edit(backend: Backend, caller: Principal, job_id: str, patch: JobPatc
         queue_id=queue_id,
         paused=None if is_so else patch.paused,
     )
-    has_options = patch.apply_to(job.options) != job.options
+    # Even at the default, unsetting the priority may meet a cap, or hand it back to the owner.
+    has_options = patch.apply_to(job.options) != job.options or "priority" in patch.unset
     if not (replan or has_options or rest.name or rest.queue_id or rest.paused is not None):
         return False
-    return await backend.loop.ask(JobChanged(job_id, rest, replan))
+    return await backend.loop.ask(JobChanged(job_id, rest, replan, caller.person))
 
 
 def _other_queue_id(job: StoredJob) -> str | None:

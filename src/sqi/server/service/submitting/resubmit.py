@@ -52,6 +52,7 @@ async def resubmit_job(
         await refit_copy(backend, caller, changed, original.parameters),
         name=patch.name or (job.name if is_named else None),
         options=patch.apply_to(job.options),
+        is_priority_chosen="priority" in patch.options,
         paused=paused,
     )
     if copy.snapshot_id and patch.parameters:

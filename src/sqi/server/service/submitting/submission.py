@@ -36,6 +36,7 @@ class Submission:
     queue_id: str | None = None  # likewise
     owner: str | None = None
     options: JobOptions = field(default_factory=JobOptions)
+    is_priority_chosen: bool = False  # if not, it is lowered to the cap of its queue
     fail_on: Sequence[str] = ()
     retry_on: Sequence[str] = ()
     paused: bool = False
@@ -45,6 +46,7 @@ class Submission:
     copy_of: str | None = None  # the job that this submits again
     changes: JobPatch | None = None  # to that job
     idempotency_key: str | None = None
+    is_errand: bool = False  # the farm's own job, of which nobody is told
 
     def job_id(self, caller: Principal) -> str:
         """The new job's id. An idempotency key always gives the same one, so a repeat finds it."""
@@ -81,7 +83,7 @@ class Submission:
 
     def _asked(self) -> dict[str, object]:
         values = {it.name: getattr(self, it.name) for it in fields(self)}
-        del values["options"]
+        del values["options"], values["is_priority_chosen"]
         # A product's text is left out, so that editing the product does not break a repeat.
         values |= {"source": "", "template": "" if self.product else self.template}
         values["changes"] = self.changes and self.changes.to_fields()

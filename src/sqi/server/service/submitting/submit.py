@@ -11,6 +11,7 @@ from sqi.model.files.manifest import SnapshotSummary
 from sqi.model.job_options import JobOptions
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.plan import StepPlan
+from sqi.model.queue_rules import check_entry, priority_in
 from sqi.model.states import JobStatus
 from sqi.protocol import api
 from sqi.scheduler.entities import Job, JobContent, Step, StepContent
@@ -42,6 +43,7 @@ async def submit_job(
     try:
         prepared, queue = await prepare(backend, fitted)
         check_name(fitted.name or "", prepared.steps[0].plan)
+        fitted = _admitted(queue, caller, fitted)
     except SqiError:
         # What was accepted once is accepted again, even if its queue has changed since.
         if not await is_repeat(backend, job_id, request):
@@ -69,6 +71,14 @@ def authorize_submission(caller: Principal, request: Submission) -> None:
     authorize(caller, Permission.WRITE_JOBS)
     if request.owner and request.owner != caller.name:
         authorize(caller, Permission.SUBMIT_AS)
+
+
+def _admitted(queue: Queue, caller: Principal, request: Submission) -> Submission:
+    check_entry(queue, caller.person)
+    priority = priority_in(
+        queue, caller.person, request.options.priority, is_chosen=request.is_priority_chosen
+    )
+    return replace(request, options=replace(request.options, priority=priority))
 
 
 def check_name(name: str, plan: StepPlan) -> None:
@@ -162,6 +172,7 @@ def _new_job(
         options=JobOptions.from_fields(without_repeats(request.options.to_fields())),
         status=JobStatus.PAUSED if request.paused else JobStatus.PENDING,
         request_digest=digest,
+        is_errand=request.is_errand,
         snapshot_id=request.snapshot_id,
         snapshot=snapshot,
         created_at=now,

@@ -10,7 +10,7 @@ from fastapi import Request, Response
 from sqi.errors import BadRequestError, ConflictError, ForbiddenError, NotFoundError
 from sqi.formatting import counted, some_of
 from sqi.model.job_options import JobPatch
-from sqi.model.states import JobStatus, Role
+from sqi.model.states import JobStatus
 from sqi.protocol import api
 from sqi.server.http.requests import BackendDep
 from sqi.server.security.principal import Principal
@@ -61,7 +61,7 @@ async def change_jobs(
             return notice(request, text, tone="neutral")
         job_ids = [job.id for job in matched]
         if rest := total - len(matched):
-            why = "" if caller.role == Role.ADMIN else ", or not yours"
+            why = "" if caller.steers else ", or not yours"
             left_alone = [f"Left alone: {counted(rest, 'job')} that this cannot change{why}."]
     canceled = await preview_cancel(backend, caller, job_ids) if form.text("do") == "cancel" else []
     if form.is_unconfirmed and (canceled or takes_matching):
@@ -78,7 +78,7 @@ async def _find_matching(
     """Those that the change is for, and how many match in all."""
     texts = {name: form.text(f"filter.{name}") for name in ("q", "status", "owner", "project")}
     wanted = await job_filter(backend, queue=form.text("filter.queue"), **texts)
-    owner = None if caller.role == Role.ADMIN else caller.name
+    owner = None if caller.steers else caller.name
     job_ids, total = await select_jobs(backend, wanted, change.statuses, owner)
     if len(job_ids) > MAX_MATCHING_JOBS:
         raise _too_many(len(job_ids))

@@ -100,6 +100,8 @@ class SubmitForm:
             name=self.posted.text("name") or None,
             queue_id=self.posted.text("queue") or None,
             options=JobOptions(**options),
+            # The form comes with the default filled in.
+            is_priority_chosen=JobOptions(**options).priority != JobOptions().priority,
             paused=bool(self.posted.text("paused")),
             movie=movie or None,
             idempotency_key=idempotency_key_of(self.posted),

@@ -6,8 +6,9 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 
 from sqi.errors import ConflictError, NotFoundError
+from sqi.formatting import counted
 from sqi.model.listing import PageRequest
-from sqi.model.states import Role
+from sqi.model.states import IfNameTaken, Role
 from sqi.protocol import api
 from sqi.protocol.consequences import active_admins, of_revoking_token, token_status
 from sqi.protocol.joining import FarmAddress
@@ -15,6 +16,7 @@ from sqi.server.http.requests import BackendDep, ServerAddressDep
 from sqi.server.security.principal import Permission, Principal
 from sqi.server.service import tokens
 from sqi.server.service.paging import page_of, slice_page
+from sqi.server.service.token_names import NameTakenError
 from sqi.server.web.field_errors import FieldError, validated
 from sqi.server.web.forms import Form, PostedForm
 from sqi.server.web.pages.address import address_for_others
@@ -80,8 +82,17 @@ async def _create(
     if len(form.text("name")) > api.LONGEST_NAME:
         raise FieldError({"name": f"keep to {api.LONGEST_NAME} characters"})
     values = {"role": form.text("role"), "name": form.text("name")}
+    values["if_name_taken"] = form.text("if_name_taken") or IfNameTaken.REFUSE
     wanted = validated(api.TokenRequest, values | {"expires_in_seconds": days * 86400 or None})
-    token = await tokens.create_token(backend, wanted)
+    if wanted.if_name_taken is IfNameTaken.REPLACE and form.is_unconfirmed:
+        details = ["Whatever uses an earlier token of that name is locked out. Its jobs go on."]
+        message = f"replace the tokens of {wanted.name}?"
+        return question(request, message, verb="Replace them", details=details)
+    try:
+        token = await tokens.create_token(backend, wanted)
+    except NameTakenError as error:
+        advice = "choose another name, or for the same person, Replace it or Add another"
+        raise FieldError({"name": f"the name is taken: {error.cause}; {advice}"}) from None
     if token.role == Role.WORKER:
         kind = "join"
         secrets = {"Run this on each new worker": address.worker_command(token.token)}
@@ -91,7 +102,9 @@ async def _create(
             "The token, which also signs in to this page": token.token,
             "Its holder runs this, and pastes the token when asked": address.login_command(),
         }
-    message = f"the {kind} token of {token.name} is made. Copy it now: it is shown only once"
+    count = len(token.replaced_ids)
+    made = f"made, and replaces {counted(count, 'token')}" if count else "made"
+    message = f"the {kind} token of {token.name} is {made}. Copy it now: it is shown only once"
     return notice(request, message, secrets=secrets)
 
 

@@ -5,19 +5,23 @@ import logging
 import os
 import sys
 from contextlib import suppress
+from pathlib import Path
 
+from sqi.cli.server.shield import shielding_command
 from sqi.connect.local import JOIN_TOKEN_FILE, LocalServer
 from sqi.server.config import ServerConfig
 
 logger = logging.getLogger(__name__)
 
 _RESTART_PAUSE_S = 2
+_WAYS_TO_BE_ADMIN = ("SQI_TOKEN", "SQI_API_KEY", "SQI_SERVER_DATABASE")
 
 
 async def run_own_worker(config: ServerConfig, url: str, stop: asyncio.Event) -> int:
     """Keep a worker running until `stop`. If it exits with an error, the server stops too."""
+    shield = await asyncio.to_thread(shielding_command, config, _worker_dir(config))
     while not stop.is_set():
-        exit_status = await _run_once(config, url, stop)
+        exit_status = await _run_once(config, url, shield, stop)
         if stop.is_set():
             break
         if exit_status > 0:
@@ -33,13 +37,16 @@ async def run_own_worker(config: ServerConfig, url: str, stop: asyncio.Event) ->
     return 0
 
 
-async def _run_once(config: ServerConfig, url: str, stop: asyncio.Event) -> int:
-    data_dir = config.data_dir
-    server = LocalServer(url, str(data_dir))
+def _worker_dir(config: ServerConfig) -> Path:
+    return (config.data_dir / "worker").resolve()
+
+
+async def _run_once(config: ServerConfig, url: str, shield: list[str], stop: asyncio.Event) -> int:
+    server = LocalServer(url, str(config.data_dir))
     join_token = server.read_token(JOIN_TOKEN_FILE) or ""
     worker = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "sqi.cli.worker", "start", "--exit-with-parent"),
-        *("--server", url, "--pin", server.read_pin(), "--data-dir", data_dir / "worker"),
+        *(*shield, sys.executable, "-P", "-m", "sqi.cli.worker", "start", "--exit-with-parent"),
+        *("--server", url, "--pin", server.read_pin(), "--data-dir", _worker_dir(config)),
         stdin=asyncio.subprocess.PIPE,  # the worker exits when this pipe closes
         env={**_inherited_environment(config), "SQI_WORKER_JOIN_TOKEN": join_token},
         start_new_session=True,  # a Ctrl-C reaches it through the pipe, and only once
@@ -55,6 +62,12 @@ async def _run_once(config: ServerConfig, url: str, stop: asyncio.Event) -> int:
 
 
 def _inherited_environment(config: ServerConfig) -> dict[str, str]:
-    """With the credentials of the file store, a task could read and delete any job's files."""
-    hidden = ("AWS_",) if config.file_store.startswith("s3://") else ()
-    return {name: it for name, it in os.environ.items() if not name.upper().startswith(hidden)}
+    """A task can read what its worker was started with, in /proc."""
+    secret = {*_WAYS_TO_BE_ADMIN, *(["PGPASSWORD"] if config.database else [])}
+    # With the credentials of the file store, it could read and delete any job's files.
+    prefixes = ("AWS_",) if config.file_store.startswith("s3://") else ()
+    return {
+        name: it
+        for name, it in os.environ.items()
+        if name.upper() not in secret and not name.upper().startswith(prefixes)
+    }

@@ -68,6 +68,7 @@ def _start_server(data_dir: Path, environment: Mapping[str, str]) -> "subprocess
         env={
             **inherited,
             "SQI_SERVER_ANNOUNCE": "false",  # it must not become the user's local server
+            "SQI_SERVER_HIDE_DATA_DIR": "false",  # its only submitter is its admin
             "SQI_SERVER_LOG_LEVEL": "warning",
             "SQI_WORKER_LOG_LEVEL": "warning",
             **environment,

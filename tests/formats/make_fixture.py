@@ -28,6 +28,7 @@ from tests.support.farm_contents import (  # noqa: E402
     read_reports,
     read_steering,
 )
+from tests.support.listeners import http_listener  # noqa: E402
 from tests.support.uploads import IN_AND_OUT, put_content  # noqa: E402
 
 WORKER = "render-01"
@@ -97,7 +98,7 @@ def add_uploaded_job(farm, name, **more):
     return farm.submit(template, snapshot_id=snapshot_id), outputs
 
 
-def fill(farm):
+def fill(farm, listener):
     """Give the farm some of everything that it stores, and return what a reader must find."""
     farm.start_server()
     farm.start_worker(WORKER, config=WORKER_CONFIG, env={"GATE": str(farm.root / "gate")})
@@ -109,6 +110,8 @@ def fill(farm):
         return farm.submit(job_template(*steps, name=name), **query)
 
     post("/usage-pools", name="nuke", max_concurrent=2)
+    listener.status = 503
+    address = post("/notifications", url=f"json://{listener.place}", events=["failed"]).json()
     viewer = post("/tokens", role="viewer", name="wall display").json()
     revoked = post("/tokens", role="submitter", name="revoked").json()
     farm.api.delete(f"/tokens/{revoked['id']}").raise_for_status()
@@ -152,6 +155,7 @@ def fill(farm):
         "steering": steering,
         "measurements": measurements,
         "stored_outputs": {stored_id: stored, uploaded_id: to_come},
+        "owed_titles": {address["id"]: "Job failed: Failed"},
         "waiting_job_id": waiting_id,
         "unreported_job_id": unreported_id,
         "viewer_token": viewer["token"],
@@ -184,8 +188,8 @@ def main():
         for name in [name for name in os.environ if name.startswith(("SQI_", "XDG_"))]:
             del os.environ[name]
         os.environ.update(HOME=scratch, LOGNAME="admin")
-        with Farm(root) as farm:
-            expected = fill(farm)
+        with http_listener() as listener, Farm(root) as farm:
+            expected = fill(farm, listener)
         litter = shutil.ignore_patterns("*.lock", "url", "sessions", "bin", "*.pem", "copies")
         shutil.copytree(farm.server_dir, draft / "server", ignore=litter)
         shutil.copytree(root / WORKER, draft / "worker", ignore=litter)

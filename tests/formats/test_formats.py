@@ -14,13 +14,14 @@ from alembic.runtime.migration import MigrationContext
 from sqi.store.migrate import known_formats, migrate
 from sqi.store.schema import metadata
 from sqi.store.sqlite import SqliteDatabase
-from tests.support.farm import TIMEOUT_S
+from tests.support.farm import TIMEOUT_S, wait_until
 from tests.support.farm_contents import (
     read_contents,
     read_measurements,
     read_reports,
     read_steering,
 )
+from tests.support.listeners import http_listener
 from tests.support.uploads import read_files
 
 FORMATS_DIR = Path(__file__).parent
@@ -31,6 +32,12 @@ REMAKE = "run `python tests/formats/make_fixture.py`"
 def unpack(name, root):
     shutil.copytree(FORMATS_DIR / name, root, dirs_exist_ok=True)
     return json.loads((root / "expected.json").read_text())
+
+
+@pytest.fixture
+def listener():
+    with http_listener() as server:
+        yield server
 
 
 def test_every_migration_has_a_fixture():
@@ -50,9 +57,11 @@ def test_fixture_migrates_to_the_present_schema(tmp_path, name):
 @pytest.mark.skipif(sys.platform == "win32", reason="the stored jobs run sh")
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize("name", FIXTURES)
-def test_fixture_opens_whole_and_its_work_goes_on(idle_farm, name):
+def test_fixture_opens_whole_and_its_work_goes_on(idle_farm, listener, name):
     farm = idle_farm
     expected = unpack(name, farm.root)
+    if owed_titles := expected.get("owed_titles"):  # the stored port is no longer ours
+        farm.sql(f"UPDATE notification_addresses SET url = 'json://{listener.place}'")
     farm.start_server()
     contents = read_contents(farm)
     assert contents["jobs"].pop(expected["unreported_job_id"])["status"] == "running"
@@ -89,6 +98,10 @@ def test_fixture_opens_whole_and_its_work_goes_on(idle_farm, name):
     tasks = farm.tasks(expected["waiting_job_id"])
     assert [farm.log(it["id"]) for it in tasks] == ["frame 1\n", "frame 2\n", "frame 3\n", "é\n"]
     assert [len(farm.attempts(it["id"])) for it in tasks] == [1, 1, 1, 2]
+    if owed_titles:
+        assert [it["id"] for it in farm.get("/notifications")] == list(owed_titles)
+        messages = wait_until(lambda: listener.got, "the message that was owed")
+        assert [it["title"] for it in messages] == list(owed_titles.values())
 
 
 def test_newer_directories_are_refused_untouched(idle_farm):

@@ -140,7 +140,7 @@ def test_odd_frame_is_in_the_commit_that_ends_the_job_until_it_is_mended(bench):
         assert not job.warnings
         bench.report({frame: 900 if frame == 4 else 90_000})
     [call], _ = outbox.next_calls(bench.database, 10)
-    assert [(it.kind, it.frames) for it in call.job_end.warnings] == [("odd-frame", "4")]
+    assert [(it.kind, it.frames) for it in call.event.warnings] == [("odd-frame", "4")]
     bench.requeue(job, 0)
     bench.report({0: 90_000})
     assert list(bench.warnings().values()) == [("4", 1)]

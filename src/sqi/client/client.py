@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from sqi.client.catalog import Catalog, Queues
 from sqi.client.endpoint import find_endpoint
 from sqi.client.files.calls import FileCalls
+from sqi.client.notifications import NotificationCalls
 from sqi.client.steering import SteeringCalls
 from sqi.client.submitting import SubmittingCalls
 from sqi.client.tasks import TaskCalls
@@ -25,7 +26,14 @@ from sqi.protocol.joining import FarmAddress
 
 
 class Client(
-    SubmittingCalls, SteeringCalls, FileCalls, TaskCalls, WorkerCalls, TokenCalls, UsageCalls
+    SubmittingCalls,
+    SteeringCalls,
+    FileCalls,
+    TaskCalls,
+    WorkerCalls,
+    TokenCalls,
+    UsageCalls,
+    NotificationCalls,
 ):
     """A connection to a farm. Every failure is an `SqiError`.
 

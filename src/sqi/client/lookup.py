@@ -14,7 +14,12 @@ class _HasIdAndName(Protocol):
 Named = TypeVar("Named", bound=_HasIdAndName)
 
 CANDIDATES_SHOWN = 5
-_LISTINGS = {"job": "sqi jobs", "token": "sqi tokens list", "worker": "sqi workers"}
+_LISTINGS = {
+    "recipient": "sqi notify list",
+    "job": "sqi jobs",
+    "token": "sqi tokens list",
+    "worker": "sqi workers",
+}
 
 
 def pick(kind: str, typed: str, candidates: Sequence[Named], *, by_name: bool = True) -> Named:

@@ -16,6 +16,7 @@ from sqi.server.api import (
     history,
     jobs,
     monitoring,
+    notifications,
     previews,
     products,
     scenes,
@@ -68,6 +69,7 @@ def create_app(server_address: ServerAddress | None = None) -> FastAPI:
     of_jobs = (submissions, scenes, jobs, tasks, previews, files)
     for part in (*of_jobs, workers, catalog, products, access, history, usage):
         app.include_router(part.router, prefix=API_PREFIX)
+    app.include_router(notifications.router, prefix=API_PREFIX)
     app.include_router(worker_link.router)
     app.include_router(files.worker_router, prefix=API_PREFIX)
     app.include_router(monitoring.router)

@@ -16,6 +16,7 @@ from sqi.connect.local import user_data_dir
 from sqi.documents import Node, values
 from sqi.documents.settings import ReadWith, load_settings
 from sqi.errors import InputError
+from sqi.model.notifications import JOB_ENDED_TYPE, WEBHOOK_TYPES
 from sqi.scheduler.state import Policy
 
 FILES_FOLDER = "files"
@@ -59,6 +60,13 @@ def _read_webhook_url(node: Node, setting: str) -> str:
     raise node.error(f"{setting}: this is not a URL; write it like https://HOST/PATH")
 
 
+def _read_webhook_events(node: Node, setting: str) -> tuple[str, ...]:
+    known, texts = (JOB_ENDED_TYPE, *WEBHOOK_TYPES.values()), values.as_texts(node, setting)
+    for text in (it for it in texts if it not in (*known, "all")):
+        raise node.error(f"{setting}: {text!r} is no event; write all, or {', '.join(known)}")
+    return known if "all" in texts else tuple(texts)
+
+
 def _read_secret(node: Node, setting: str) -> str:
     try:
         return values.as_text(node, setting)
@@ -90,10 +98,15 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
     tls_key: Path | None = None
     tls_names: Annotated[tuple[str, ...], ReadWith(_read_host_names)] = ()
     announce: bool = True
+    hide_data_dir: bool = True  # from the tasks of --with-worker
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"
     webhook_url: Annotated[str, ReadWith(_read_webhook_url)] = ""
     webhook_secret: Annotated[str, ReadWith(_read_secret)] = ""
+    # Only ends, since a receiver that was written for those may take any call for one.
+    webhook_events: Annotated[tuple[str, ...], ReadWith(_read_webhook_events)] = (JOB_ENDED_TYPE,)
+    public_url: str = ""  # where people open the page; for the links in notifications
+    notify_unmatched_after: timedelta = timedelta(minutes=15)  # 0 for never
     worker_timeout: timedelta = timedelta(seconds=90)
     retention: timedelta = timedelta(0)  # 0 keeps jobs for ever
     max_attempts: Positive = 3
@@ -120,6 +133,7 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def policy(self) -> Policy:
+        webhook_types = frozenset(self.webhook_events if self.webhook_url else ())
         return Policy(
             max_attempts=self.max_attempts,
             retry_delay_s=round(self.retry_delay.total_seconds()),
@@ -127,7 +141,8 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True):
             max_lost_attempts=self.max_lost_attempts,
             quarantine_after=self.quarantine_after,
             quarantine_s=self.quarantine_duration.total_seconds(),
-            has_webhook=bool(self.webhook_url),
+            has_webhook=JOB_ENDED_TYPE in webhook_types,
+            webhook_types=webhook_types,
         )
 
 
@@ -141,6 +156,8 @@ def load_server_config(file: Path | None, flags: Mapping[str, object]) -> Server
         raise InputError("leader_timeout is too short for any server to meet; write 1s or more")
     if config.advertise_url and not re.fullmatch(r"https?://[^/@\s]+/?", config.advertise_url):
         raise InputError("advertise_url is no server's address; write it like https://HOST:8080")
+    if config.public_url and not re.fullmatch(r"https?://[\w.:\[\]-]{1,260}/?", config.public_url):
+        raise InputError("public_url is no server's address; write it like https://farm.example")
     if config.tls_key and not config.tls_cert:
         raise InputError("tls_key is set without tls_cert; give the certificate too")
     if config.tls_cert and config.tls is False:

@@ -37,6 +37,7 @@ from sqi.server.runtime.backend import Backend
 from sqi.server.runtime.term import load_term, run_term
 from sqi.server.security.principal import Principal
 from sqi.server.security.tls import prepare_tls
+from sqi.server.service.notifications.unmatched import watch_unmatched
 from sqi.server.service.sign_ins import create_link_path
 from sqi.server.service.template_reader import warm_up
 from sqi.store.database import Database
@@ -80,7 +81,7 @@ class _OnlyServer:
 
     async def run(self) -> None:
         self.has_settled.set()
-        await run_term(self._backend)
+        await run_term(self._backend, watch_unmatched)
 
 
 def serve(config: ServerConfig, companion: Companion | None = None) -> int:
@@ -136,7 +137,7 @@ async def _run(config: ServerConfig, database: Database, port: Port, companion: 
             check_log_folder(config, database)
         role = ClusterMember(database, server_address)
     else:
-        backend = Backend(config, database)
+        backend = Backend(config, database, server_address.public.url)
         await load_term(backend)
         role = _OnlyServer(backend, server_address)
     app = BlobRoute(FileStore(config, database), role.app)

@@ -16,6 +16,7 @@ from sqi.model.job_warnings import JobWarning
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Job, Step
 from sqi.store import bulk, schema
+from sqi.store.alerts import write_alerts
 from sqi.store.bulk import Row, Statement, Values, execute_values
 from sqi.store.database import Database
 from sqi.store.reports import write_reports
@@ -53,6 +54,7 @@ def commit(
         ends = (change.end for change in by_kind[effects.QueueWebhook])
         by_id = {job.id: its for job, its in warnings.items()}
         _write(connection, (_queue_webhook(end, by_id.get(end.job_id)) for end in ends))
+        write_alerts(connection, by_kind[effects.QueueAlert], warnings)
         _write(connection, map(_delete_job, by_kind[effects.DeleteJob]))
     return warnings
 
@@ -139,7 +141,8 @@ def _add_history(change: effects.AddHistory) -> Writes:
 def _queue_webhook(end: JobEnd, new_warnings: tuple[JobWarning, ...] | None) -> Writes:
     if new_warnings is not None:
         end = replace(end, warnings=new_warnings)
-    yield _insert(schema.webhook_outbox, None, job_end=end, failure_count=0, due_at=0.0)
+    row = {"address_id": None, "job_end": end, "alert": None, "failure_count": 0, "due_at": 0.0}
+    yield _insert(schema.webhook_outbox, None, **row)
 
 
 def _delete_job(change: effects.DeleteJob) -> Writes:

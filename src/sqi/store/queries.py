@@ -135,11 +135,18 @@ def list_job_attempts(
 
 def list_latest_unsuccessful(database: Database, job_id: str, limit: int) -> list[AttemptRecord]:
     """The job's attempts that went wrong, the newest first."""
-    found = []
+    outcomes = Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED
     with database.reading() as connection:
-        for outcome in (Outcome.FAILED, Outcome.LOST, Outcome.DEFERRED):
-            query = _ATTEMPTS.where(_with_outcome(job_id, outcome))
-            found += _attempts(connection, query.order_by(attempts.c.sequence.desc()).limit(limit))
+        return latest_unsuccessful_of(connection, job_id, outcomes, limit)
+
+
+def latest_unsuccessful_of(
+    connection: sa.Connection, job_id: str, outcomes: tuple[Outcome, ...], limit: int
+) -> list[AttemptRecord]:
+    found = []
+    for outcome in outcomes:
+        query = _ATTEMPTS.where(_with_outcome(job_id, outcome))
+        found += _attempts(connection, query.order_by(attempts.c.sequence.desc()).limit(limit))
     return sorted(found, key=lambda record: -record.started_at)[:limit]
 
 

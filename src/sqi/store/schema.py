@@ -15,6 +15,7 @@ from sqi.model.job_options import OPTIONS, Option
 from sqi.model.lending.terms import Lending
 from sqi.model.matching.capacity import Allotment
 from sqi.model.matching.requirements import Requirements
+from sqi.model.notifications import Alert, Occasion
 from sqi.model.plan import StepPlan
 from sqi.model.profile import WorkerProfile
 from sqi.model.profile_changes import ProfileChange
@@ -76,6 +77,8 @@ jobs = Table(
     Column("approval", Choice(Approval), nullable=False, server_default="not_asked"),
     Column("revision", Integer, nullable=False, server_default="0"),
     Column("priority_set_by", Text),
+    Column("is_errand", Boolean, nullable=False, server_default=sa.false()),
+    Column("told_unmatched", Json(tuple[int, ...]), nullable=False, server_default="[]"),
     Column("snapshot_id", Text),
     Column("snapshot", Json(SnapshotSummary | None), nullable=False, server_default="null"),
     Index(
@@ -394,15 +397,35 @@ usage_totals = Table(
     sqlite_with_rowid=False,  # one tree to write, and not two
 )
 
-# Job ends that the webhook's receiver has yet to accept. They outlive a deleted job.
+# What the webhook's receiver and the addresses have yet to accept. It outlives a deleted job.
 webhook_outbox = Table(
     "webhook_outbox",
     metadata,
     Column("sequence", sa.BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
-    _required("job_end", Json(JobEnd)),
+    Column("address_id", Text),  # None for the webhook
+    _required("job_end", Json(JobEnd | None)),  # a row has either this or an alert
+    Column("alert", Json(Alert | None), nullable=False, server_default="null"),
     _required("failure_count", Integer),
     _required("due_at", Double),
     Index("webhook_outbox_by_due", "due_at"),
+    Index("webhook_outbox_by_address", "address_id", "sequence"),
+)
+
+notification_addresses = Table(
+    "notification_addresses",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("url", Text),  # a secret
+    _required("name", Text),
+    _required("service", Text),
+    Column("owner", Text),
+    Column("project", Text),
+    _required("occasions", Json(tuple[Occasion, ...])),
+    _required("proxy_url", Text),
+    _required("created_at", Double),
+    Column("delivered_at", Double),
+    _required("failure_count", Integer),
+    _required("problem", Text),
 )
 
 # What every server of the farm must agree on, such as its certificate authority.

@@ -134,7 +134,7 @@ def test_the_outbox_keeps_the_newest_calls(database, monkeypatch, has_webhook):
         commit(database, bench.sent(effects.QueueWebhook))
     asyncio.run(webhook.Webhook(ServerConfig(), database)._make_due_calls(client=None))
     calls, _ = outbox.next_calls(database, 10)
-    assert [call.job_end.job_id for call in calls] == (["b", "c"] if has_webhook else [])
+    assert [call.event.job_id for call in calls] == (["b", "c"] if has_webhook else [])
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from sqi.server.app import create_app
 from tests.support.farm import job_template, python_step, wait_until
 from tests.support.raw_link import enroll, hello, open_link
 
-PEOPLE = {"viewer", "submitter", "admin"}
+SUBMITTERS = {"submitter", "wrangler", "admin"}
+PEOPLE = {"viewer", *SUBMITTERS}
 CALLERS = {*PEOPLE, "worker", "credential", "nobody"}
 
 # The first line that matches a route says who may call it.
@@ -21,9 +22,12 @@ RULES = [
     (r"POST /api/v1/worker/enroll", {"worker", "admin"}),
     (r"\w+ /api/v1/worker/.*", {"credential"}),
     (r"\w+ /api/v1/tokens.*", {"admin"}),
+    (r"\w+ /api/v1/notifications.*", {"admin"}),
     (r"GET .*|POST /api/v1/(jobs/check|jobs/.*/chunks|auth/links)", PEOPLE),
-    (r"\w+ /api/v1/(jobs|scenes|tasks).*|POST /api/v1/products/.*/jobs", {"submitter", "admin"}),
-    (r"POST /api/v1/(file-store/missing|snapshots)", {"submitter", "admin"}),
+    (r"\w+ /api/v1/(jobs|scenes|tasks).*|POST /api/v1/products/.*/jobs", SUBMITTERS),
+    (r"POST /api/v1/(file-store/missing|snapshots)", SUBMITTERS),
+    (r"POST /api/v1/workers/.*/(disable|enable|release|evict)", {"wrangler", "admin"}),
+    (r"DELETE /api/v1/workers/[^/]*", {"wrangler", "admin"}),
     (r".*", {"admin"}),
 ]
 

@@ -17,6 +17,7 @@ from sqi.model.matching.wording import describe_work
 from sqi.model.quarantine import Failure, Quarantine, WorkKind, kind_of
 from sqi.scheduler.effects import SaveRetryState, SaveWorker
 from sqi.scheduler.entities import Attempt, Backoff, FailureStreak, Worker
+from sqi.scheduler.lifecycle.alerts import tell_of_quarantine
 from sqi.scheduler.lifecycle.history import record_worker
 from sqi.scheduler.lifecycle.status import save_job
 from sqi.scheduler.placement.ordering import mark_all_dirty, mark_dirty_for, release_hold
@@ -124,6 +125,7 @@ def _strike(
         f"the last being {quarantine.last_task_id}"
     )
     record_worker(state, worker, "quarantined", now, detail, by_farm=True)
+    tell_of_quarantine(state, worker, f"it is kept {detail} ({failure.message})", now)
 
 
 def _refund_waiting_tasks(

@@ -61,6 +61,7 @@ def pause_for_approval(state: SchedulerState, now: float) -> None:
         if is_due and job.status is not JobStatus.PAUSED:
             set_job_status(state, job, JobStatus.PAUSED, now)
             job.approval, job.park_reason = Approval.AWAITED, _PARK_REASON
+            state.parked_jobs[job] = None
             record_job(state, job, "paused", now, _PARK_REASON, by_farm=True)
     state.held_jobs.clear()
 

@@ -149,6 +149,7 @@ def set_job_status(state: SchedulerState, job: Job, status: JobStatus, now: floa
     job.completed_at = now if status.is_terminal else None
     if status.is_terminal:
         _note_lacking_frames(state, job)
+        job.told_unmatched = ()
         state.ended_jobs[job] = None
         state.job_ends[job] = _end_of(job, now)
     save_job(state, job, now)

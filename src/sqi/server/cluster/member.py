@@ -18,6 +18,7 @@ from sqi.server.cluster.router import TOKENS_ADDED_PATH, LeaderRouter, Upstream
 from sqi.server.http.address import ServerAddress
 from sqi.server.runtime.backend import Backend
 from sqi.server.runtime.term import load_term, run_term
+from sqi.server.service.notifications.unmatched import watch_unmatched
 from sqi.store import leadership
 from sqi.store.leadership import Candidate, Leader
 from sqi.store.postgres import DeposedError, PostgresDatabase
@@ -69,7 +70,7 @@ class ClusterMember:
 
     async def _lead(self, epoch: int) -> None:
         fenced = self._database.fenced(epoch)
-        backend = Backend(self._server_address.config, fenced)
+        backend = Backend(self._server_address.config, fenced, self._server_address.public.url)
         upstream = Upstream(
             with_backend(self._routes, backend), backend.tokens.load, valid_until_s=0
         )
@@ -77,7 +78,7 @@ class ClusterMember:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._renew_lease(fenced, upstream))
                 await load_term(backend)
-                group.create_task(run_term(backend))
+                group.create_task(run_term(backend, watch_unmatched))
                 self.app.connect(upstream)
                 self.has_settled.set()
                 logger.info("this server is the leader (epoch %d)", epoch)

@@ -19,6 +19,7 @@ from sqi.server.runtime.feed import Feed
 from sqi.server.runtime.large_work import in_thread, is_large
 from sqi.server.runtime.loop import SchedulerLoop
 from sqi.server.runtime.metrics import Metrics
+from sqi.server.runtime.notifications.notifier import Notifier
 from sqi.server.runtime.rankings import Rankings
 from sqi.server.runtime.requesters import require_client
 from sqi.server.runtime.webhook import Webhook
@@ -39,7 +40,7 @@ _FEWEST_JOBS_LOADED, _MOST_JOBS_LOADED = 10, 50  # at a time; few while they are
 
 
 class Backend:
-    def __init__(self, config: ServerConfig, database: Database) -> None:
+    def __init__(self, config: ServerConfig, database: Database, own_url: str = "") -> None:
         self.config = config
         self.loop = SchedulerLoop(database, config.policy)
         self.contents = StepContents(database)
@@ -51,13 +52,15 @@ class Backend:
         self.feed = Feed(database)
         self.log_intake = LogIntake(self.logs, self.links, self.feed.note_log)
         self.webhook = Webhook(config, database)
-        self.metrics = Metrics(self.loop, self.feed, self.webhook)
+        self.notifier = Notifier(config, database, own_url)
+        self.metrics = Metrics(self.loop, self.feed, self.webhook, self.notifier)
         self.loop.listeners += [
             self.contents,
             self.links,
             self.log_intake,
             self.feed,
             self.webhook,
+            self.notifier,
             self.metrics,
         ]
         self.summaries: dict[object, tuple[float, Any]] = {}  # each with the time when it is stale

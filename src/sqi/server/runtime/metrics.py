@@ -21,6 +21,7 @@ from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.feed import Feed
 from sqi.server.runtime.large_work import in_thread
 from sqi.server.runtime.loop import Listener, SchedulerLoop
+from sqi.server.runtime.notifications.notifier import Notifier
 from sqi.server.runtime.webhook import Webhook
 
 _SHORT_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60)
@@ -30,7 +31,10 @@ Label = TypeVar("Label", bound=str)
 
 
 class Metrics(Collector, Listener):
-    def __init__(self, loop: SchedulerLoop, feed: Feed, webhook: Webhook) -> None:
+    def __init__(
+        self, loop: SchedulerLoop, feed: Feed, webhook: Webhook, notifier: Notifier
+    ) -> None:
+        self._notifier = notifier
         self._loop, self._feed, self._webhook = loop, feed, webhook
         self._loaded_at = 0.0
         self._farm_gauges: list[Metric] = []
@@ -68,6 +72,8 @@ class Metrics(Collector, Listener):
         yield _counters("attempts_ended", "Attempts that ended", "outcome", self._outcomes)
         yield _counters("jobs_ended", "Jobs that ended", "status", self._job_ends)
         yield _counters("webhook_calls", "Webhook calls", "result", webhook.results)
+        yield _gauge("notifications_owed", "Events not yet told", self._notifier.owed_count)
+        yield _counters("notifications", "Events for addresses", "result", self._notifier.results)
 
     def state_loaded(self, state: SchedulerState) -> None:
         self._loaded_at = time.time()

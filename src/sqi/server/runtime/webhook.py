@@ -1,4 +1,4 @@
-"""Calling the studio's URL for each job that ends: signed, and repeated until it is accepted."""
+"""Calling the studio's URL for each event: signed, and repeated until it is accepted."""
 
 import asyncio
 import hmac
@@ -14,8 +14,9 @@ from sqi import __version__
 from sqi.backoff import backoff_s
 from sqi.errors import UnavailableError
 from sqi.model.job_end import JobEnd
+from sqi.model.notifications import JOB_ENDED_TYPE, WEBHOOK_TYPES, Alert
 from sqi.protocol.api import to_datetime
-from sqi.scheduler.effects import Effect, QueueWebhook
+from sqi.scheduler.effects import Effect, QueueAlert, QueueWebhook
 from sqi.scheduler.state import SchedulerState
 from sqi.server.config import ServerConfig
 from sqi.server.runtime.loop import Listener
@@ -47,7 +48,7 @@ class Webhook(Listener):
         self._woken.set()  # a commit that reported failure may have left a call
 
     async def committed(self, effects: list[Effect]) -> None:
-        if self._url and QueueWebhook in map(type, effects):
+        if self._url and any(map(_is_call, effects)):
             self._woken.set()
 
     async def deliver(self) -> None:
@@ -79,13 +80,13 @@ class Webhook(Listener):
         now = time.time()
         if not (due := [call for call in calls if _is_due(call, now)]):
             return calls[0].due_at - now if calls else _LONGEST_PAUSE_S
-        accepted = await asyncio.gather(*(self._call(client, call.job_end) for call in due))
+        accepted = await asyncio.gather(*(self._call(client, call.event) for call in due))
         finished, postponed, now = [], [], time.time()
         for call, is_accepted in zip(due, accepted, strict=True):
             self.results["delivered" if is_accepted else "failed"] += 1
             if is_accepted:
                 finished.append(call)
-            elif now - call.job_end.completed_at > _GIVE_UP_AFTER_S:
+            elif now - _time_of(call.event) > _GIVE_UP_AFTER_S:
                 finished.append(call)
                 self._note_dropped(1, "they have failed for three days")
             else:
@@ -95,8 +96,9 @@ class Webhook(Listener):
             await asyncio.sleep(_SHORTEST_PAUSE_S)  # spares the receiver, and the database
         return 0.0
 
-    async def _call(self, client: httpx.AsyncClient, end: JobEnd) -> bool:
-        body, timestamp = _body(end), int(time.time())
+    async def _call(self, client: httpx.AsyncClient, event: JobEnd | Alert) -> bool:
+        body = _alert_body(event) if isinstance(event, Alert) else _end_body(event)
+        timestamp = int(time.time())
         key = self._secret.encode(errors="surrogateescape")
         signature = hmac.digest(key, b"%d.%s" % (timestamp, body), "sha256").hex()
         headers = {
@@ -124,6 +126,14 @@ class Webhook(Listener):
         self._throttled_log.error(f"dropping the oldest webhook calls, because {cause}")
 
 
+def _is_call(effect: Effect) -> bool:
+    return type(effect) is QueueWebhook or (type(effect) is QueueAlert and effect.is_for_webhook)
+
+
+def _time_of(event: JobEnd | Alert) -> float:
+    return event.at if isinstance(event, Alert) else event.completed_at
+
+
 def _is_due(call: outbox.Call, now: float) -> bool:
     """One that is further off than its pause was timed before the clock was set back."""
     pause_s = backoff_s(call.failure_count - 1, _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S)
@@ -135,7 +145,20 @@ def _postponed(call: outbox.Call, now: float) -> outbox.Call:
     return replace(call, failure_count=call.failure_count + 1, due_at=now + pause_s)
 
 
-def _body(end: JobEnd) -> bytes:
+def _alert_body(alert: Alert) -> bytes:
+    subject = {"id": alert.subject_id, "name": alert.subject_name}
+    call = {
+        "id": f"{alert.subject_id}.{round(alert.at * 1e6)}.{alert.occasion}",
+        "type": WEBHOOK_TYPES[alert.occasion],
+        "at": to_datetime(alert.at),
+        "cause": alert.cause,
+    }
+    if alert.job is None:
+        return msgspec.json.encode(call | {"worker": subject})
+    return msgspec.json.encode(call | {"job": subject | msgspec.structs.asdict(alert.job)})
+
+
+def _end_body(end: JobEnd) -> bytes:
     job = {
         "id": end.job_id,
         "name": end.name,
@@ -156,4 +179,4 @@ def _body(end: JobEnd) -> bytes:
         "warnings": end.warnings,
     }
     call_id = f"{end.job_id}.{round(end.completed_at * 1e6)}"
-    return msgspec.json.encode({"id": call_id, "type": "job.ended", "job": job})
+    return msgspec.json.encode({"id": call_id, "type": JOB_ENDED_TYPE, "job": job})

@@ -75,6 +75,7 @@ async def read_scene(
         farm_id=request.farm_id,
         queue_id=request.queue_id,
         snapshot_id=snapshot_id,
+        is_errand=True,
         options=JobOptions(priority=await _ahead_of(backend, caller), max_attempts=1),
     )
     log, failure = await _run(backend, caller, reading, wait_s)

@@ -12,13 +12,14 @@ from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.states import Role
 from sqi.protocol import catalog as views
 from sqi.protocol import consequences
+from sqi.protocol.api import LONGEST_NAME
 from sqi.server.http.requests import BackendDep, ServerAddressDep
 from sqi.server.security.principal import Permission
 from sqi.server.service import catalog
 from sqi.server.web.durations import read_duration
 from sqi.server.web.field_errors import FieldError, validated
 from sqi.server.web.forms import Form, PostedForm
-from sqi.server.web.pages import tokens
+from sqi.server.web.pages import notifications, tokens
 from sqi.server.web.pages.address import address_for_others
 from sqi.server.web.pages.jobs import PageNumber, queue_names
 from sqi.server.web.rendering import notice, page_router, question, render
@@ -28,6 +29,7 @@ _MANAGES = [Depends(allowed_to(Permission.MANAGE_SETTINGS))]
 
 router = page_router()
 router.post("/settings/tokens")(tokens.change_token)
+router.post("/settings/notifications", dependencies=_MANAGES)(notifications.change_address)
 
 
 @router.get("/settings")
@@ -48,6 +50,8 @@ async def show_settings(
         pools=await catalog.usage_pools.all(backend),
         tokens=tokens.list_rows(backend, user, q, page),
         roles=list(Role),
+        addresses=await notifications.list_rows(backend, user),
+        event_labels=notifications.EVENT_LABELS,
         join_command=address.worker_command("TOKEN"),
         is_local_only=server_address.port.is_loopback and address == server_address.public,
     )
@@ -63,6 +67,11 @@ async def change_queue(request: Request, backend: BackendDep, form: PostedForm) 
     if queue and form.text("do") == "limits":
         limited = asdict(queue) | {"environments": None} | _time_limits(form)
         wanted = validated(views.QueueRequest, limited)
+        return await _save(request, backend, catalog.queues, queue, wanted)
+    if queue and form.text("do") == "rules":
+        wanted = validated(
+            views.QueueRequest, asdict(queue) | {"environments": None} | _rules(form)
+        )
         return await _save(request, backend, catalog.queues, queue, wanted)
     new = {"name": form.text("name"), "farm_id": form.text("farm") or DEFAULT_ID}
     values = (asdict(queue) if queue else new) | {
@@ -85,6 +94,17 @@ async def set_farm_limits(request: Request, backend: BackendDep, form: PostedFor
         raise BadRequestError("name the farm by its id")
     wanted = validated(views.FarmRequest, asdict(farm) | _time_limits(form))
     return await _save(request, backend, catalog.farms, farm, wanted)
+
+
+def _rules(form: Form) -> dict[str, object]:
+    names = [it.strip() for it in form.text("allowed_submitters").splitlines() if it.strip()]
+    if any(len(it) > LONGEST_NAME for it in names):
+        advice = f"write one name a line, of at most {LONGEST_NAME} characters"
+        raise FieldError({"allowed_submitters": advice})
+    return {
+        "max_priority": form.text("max_priority") or None,
+        "allowed_submitters": list(dict.fromkeys(names)),
+    }
 
 
 def _time_limits(form: Form) -> dict[str, int | None]:

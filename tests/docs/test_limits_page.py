@@ -12,6 +12,7 @@ from sqi.model.files.manifest import MAX_CHUNK_BYTES
 from sqi.model.frames import frame_links, frame_runs, frames, scouts
 from sqi.model.usage import query as usage_query
 from sqi.protocol import api, files, link
+from sqi.protocol.catalog import MAX_ALLOWED_SUBMITTERS
 from sqi.scheduler.editing import edits, reshaping
 from sqi.scheduler.placement.paths import MAX_JOB_PATHS
 from sqi.scheduler.state import Policy
@@ -122,6 +123,7 @@ CONSTANTS = {
     "Characters in a worker's name, tag or value": [profile.MAX_TEXT_LENGTH],
     "Absolute paths in a job's parameters that decide which workers get it": [MAX_JOB_PATHS],
     "Characters in the problem that a worker reports": [link.MAX_PROBLEM_CHARS],
+    "Names that a queue allows": [MAX_ALLOWED_SUBMITTERS],
     "Life of a token that ends": [tokens.LONGEST_LIFETIME_DAYS],
     "Pauses of a deferred step with no success": [Policy().max_backoffs],
     "A line that sets a variable with `openjd_env`": [PIECE_CHARS],

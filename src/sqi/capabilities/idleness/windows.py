@@ -9,6 +9,7 @@ from sqi.capabilities.idleness.reading import START_HELPER, Idleness, Report, le
 
 assert sys.platform == "win32"
 
+import pywintypes  # noqa: E402
 import win32ts  # noqa: E402
 
 _SERVICES_SESSION = 0
@@ -50,12 +51,13 @@ class WindowsProbe:
 
 def _sessions_in_use() -> Iterator[tuple[int, str]]:
     server = win32ts.WTS_CURRENT_SERVER_HANDLE
-    for entry in win32ts.WTSEnumerateSessions(server):
-        # Active means that a user is logged on and connected, at the console or remotely.
-        if entry["State"] == win32ts.WTSActive:
-            session = entry["SessionId"]
-            try:
-                user = win32ts.WTSQuerySessionInformation(server, session, win32ts.WTSUserName)
-            except win32ts.error:  # it takes a right that the service's account may lack
-                user = ""
-            yield session, user or "a user"
+    # Active means that a user is logged on and connected, at the console or remotely.
+    listed = win32ts.WTSEnumerateSessions(server)
+    active = [entry["SessionId"] for entry in listed if entry["State"] == win32ts.WTSActive]
+    # A list without even our own session, as Wine's, does not show that nobody is there.
+    for session in active if listed else [win32ts.WTSGetActiveConsoleSessionId()]:
+        try:
+            user = win32ts.WTSQuerySessionInformation(server, session, win32ts.WTSUserName)
+        except pywintypes.error:  # it takes a right that the service's account may lack
+            user = ""
+        yield session, user or "a user"

@@ -4,7 +4,9 @@ import plistlib
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
+from xml.parsers.expat import ExpatError
 
 from sqi.cli.worker.service.places import service_places
 from sqi.cli.worker.service.posix import PosixService
@@ -25,6 +27,7 @@ _LABEL = "farm.sqi.worker"
 _TARGET = f"system/{_LABEL}"
 _PLIST = Path(f"/Library/LaunchDaemons/{_LABEL}.plist")
 _FIRST_UID = 450  # under 500 an account is not shown at login
+_VARIABLES = "EnvironmentVariables"
 _STAFF = "20"
 _DRAIN_S = 3600
 
@@ -62,6 +65,8 @@ class LaunchdService(PosixService):
             "SoftResourceLimits": {"NumberOfFiles": 10240},
             "StandardErrorPath": self.log_hint,
         }
+        with suppress(OSError, ValueError, KeyError, ExpatError):  # the site's licence variables
+            job[_VARIABLES] = plistlib.loads(_PLIST.read_bytes())[_VARIABLES]
         return [
             *([_STOP] if self.is_installed() else []),
             write_step(_PLIST, plistlib.dumps(job).decode()),

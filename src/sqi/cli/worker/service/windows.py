@@ -112,7 +112,7 @@ class WindowsService:
         _protect(mailbox.reports, f"{service}(A;;0x1200ab;;;IU)(A;OIIO;{_MODIFY};;;IU)")
 
     def _register(self) -> None:
-        host = [sys.executable, "-I", "-m", f"{__package__}.windows_host"]
+        host = [sys.executable, "-I", "-m", f"{__package__}.windows_host", *map(str, self.places)]
         command = subprocess.list2cmdline(host)
         kind = (services.SERVICE_WIN32_OWN_PROCESS, services.SERVICE_AUTO_START)
         common = (*kind, services.SERVICE_ERROR_NORMAL, command, None, 0, None)

@@ -1,14 +1,15 @@
-"""What Windows starts as the service: it answers the service manager, and runs the worker."""
+"""`windows_host CONFIG DATA_DIR`: answers the service manager, and runs the worker."""
 
 import os
 import subprocess
 import sys
 import threading
+import traceback
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
-from sqi.cli.worker.service.places import service_places
+from sqi.cli.worker.service.places import Places
 from sqi.cli.worker.service.steps import RUN_WORKER
 from sqi.errors import InputError
 
@@ -37,8 +38,15 @@ class Host(win32serviceutil.ServiceFramework):  # type: ignore[misc]
     SvcShutdown = SvcStop
 
     def SvcDoRun(self) -> None:  # noqa: N802
-        places = service_places()
+        places = Places(*map(Path, sys.argv[1:]))
         log = places.data_dir / "worker.log"
+        try:
+            self._run_worker(places, log)
+        except Exception:  # a service has no stderr
+            _keep_log([traceback.format_exc().encode()], log)
+            raise
+
+    def _run_worker(self, places: Places, log: Path) -> None:
         python = (sys.executable, "-X", "utf8")
         worker = subprocess.Popen(
             [*python, *RUN_WORKER, *places.start_arguments, "--exit-with-parent"],
@@ -60,7 +68,7 @@ class Host(win32serviceutil.ServiceFramework):  # type: ignore[misc]
             os._exit(1)  # Windows restarts a service that ends without saying so
 
 
-def _keep_log(lines: IO[bytes], log: Path) -> None:
+def _keep_log(lines: Iterable[bytes], log: Path) -> None:
     for line in lines:
         with suppress(OSError):  # a full disk must not block the worker
             with open(log, "ab") as file:

@@ -56,6 +56,8 @@ class BusyFarm:
     def _clear(self):
         farm = self.farm
         farm.api.post(f"{self._worker_path}/enable").raise_for_status()
+        for address in farm.get("/notifications"):
+            farm.api.delete(f"/notifications/{address['id']}").raise_for_status()
         farm.api.put("/farms/default", json={"name": "default"}).raise_for_status()
         for job in self._items("/jobs"):
             if job["status"] not in TERMINAL:
@@ -148,13 +150,21 @@ class BusyFarm:
     def state(self):
         """All that a button can change."""
         keys_by_path = {
-            "/queues": ("name", "priority", "paused", "max_concurrent_tasks", "timeout_seconds"),
+            "/queues": (
+                "name",
+                "priority",
+                "paused",
+                "max_concurrent_tasks",
+                "timeout_seconds",
+                "max_priority",
+            ),
             "/farms": ("timeout_seconds",),
             "/usage-pools": ("name", "max_concurrent", "counted_per"),
             "/workers": ("status",),
         }
         return {
             "work": self.work(),
+            "addresses": [it["id"] for it in self.farm.get("/notifications")],
             "entries of history": self.farm.get(f"/jobs/{self.job_id}/history")["total"],
             "jobs": {
                 it["id"]: (it["priority"], it["status"] == "paused") for it in self._items("/jobs")

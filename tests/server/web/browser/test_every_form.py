@@ -39,6 +39,7 @@ ROUTES_WITHOUT_A_WALK = {
 NEVER_USABLE_HERE = {"/workers/ID Release"}  # a quarantine takes a second worker
 HIDDEN_FROM_OTHERS = (
     "tokens ",  # only admins may list them
+    "notifications ",  # likewise
     "/jobs/ID/requeue task",  # a box on each frame; the field beside them says why not
 )
 PROGRAMMERS_WORDS = re.compile(

@@ -15,12 +15,12 @@ def test_an_address_is_added_tried_and_removed(tab, page, farm):
     with http_listener() as listener:
         form.get_by_label("New address").fill(f"json://{listener.place}/hush")
         form.get_by_label("Owner").fill("ana")
-        form.get_by_label("Completed").uncheck()
+        form.get_by_label("Failed").check()
         tab.press("Add address", form, answer="JSON is added")
         row = page.locator("#notifications .record", has_text="for the jobs of ana")
         tab.press("Send a test", row, answer="test message is sent")
         assert len(listener.got) == 1
-    assert "completed" not in farm.get("/notifications")[0]["events"]
+    assert farm.get("/notifications")[0]["events"] == ["failed"]
     expect(form.get_by_label("New address")).to_have_value("")
     assert "hush" not in page.content()
     tab.press("Remove", row, question="Remove the address JSON?", answer="JSON is removed")

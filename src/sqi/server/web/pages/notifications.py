@@ -55,15 +55,15 @@ async def change_address(
 async def _add(request: Request, backend: BackendDep, form: Form, proxy_url: str) -> Response:
     scope = {name: form.text(name) or None for name in ("owner", "project")}
     events = [it for it in Occasion if form.text(f"on-{it}")]
-    if any(scope.values()) and len(events) > 1:  # it is ticked at first
+    if any(scope.values()) and len(events) > 1:  # as when all are ticked
         events = [it for it in events if it is not Occasion.QUARANTINED]
-    values = {"url": form.text("url"), "name": form.text("name"), "events": events}
+    values = {"url": form.text("url"), "name": form.text("name"), "events": events or None}
     wanted = validated(NotificationRequest, values | scope)
     try:
         added = await addresses.add_address(backend, wanted, proxy_url)
     except InputError as error:
         field, _, advice = str(error).partition(": ")
-        raise FieldError({"on-completed" if field == "events" else field: advice}) from None
+        raise FieldError({"on-quarantined" if field == "events" else field: advice}) from None
     except ConflictError as error:
         raise FieldError({"url": str(error)}) from None
     return notice(request, f"the address {added.name} is added. Its URL is not shown again")

@@ -2,10 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import cache, partial
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar, cast
 
 import httpx
 import msgspec
@@ -36,6 +36,12 @@ _ERROR_BY_STATUS: dict[int, type[errors.SqiError]] = {
 
 class StoppedError(Exception):
     """The transfer is no longer wanted."""
+
+
+class _Response(NamedTuple):
+    status_code: int
+    reason_phrase: str
+    content: bytes
 
 
 class Server(Protocol):
@@ -78,7 +84,9 @@ class Channel:
                 return b""
         wanted = {"Range": f"bytes={part.offset}-{part.offset + part.size_bytes - 1}"}
         try:
-            response = self._unless_stopped(partial(_direct_client().get, part.url, headers=wanted))
+            response = self._unless_stopped(
+                partial(_exchange, _direct_client(), "GET", part.url, [], wanted)
+            )
             if response.status_code == 206:
                 return response.content
         except httpx.HTTPError:
@@ -90,9 +98,9 @@ class Channel:
         if self.stop.wait(seconds) if seconds else self.stop.is_set():
             raise StoppedError
 
-    def _unless_stopped(self, request: Callable[[], httpx.Response]) -> httpx.Response:
+    def _unless_stopped(self, request: Callable[[], _Response]) -> _Response:
         """Nothing can interrupt a request that hangs, so it runs in a thread that can be left."""
-        answer: Future[httpx.Response] = Future()
+        answer: Future[_Response] = Future()
 
         def run() -> None:
             try:
@@ -111,7 +119,7 @@ class Channel:
             {"Content-Type": content_type, "Content-Length": str(size_bytes)} if pieces else {}
         )
         is_small = size_bytes <= _JOINED_BELOW_BYTES * len(pieces)
-        body: bytes | Iterable[bytes] = b"".join(pieces) if is_small else pieces  # type: ignore[assignment]
+        body = [b"".join(pieces)] if pieces and is_small else pieces
         deadline_s, failure_count = None, 0
         while True:
             self.pause()
@@ -127,11 +135,9 @@ class Channel:
             self.pause(backoff_s(failure_count, _FIRST_RETRY_S, _SLOWEST_RETRY_S))
             failure_count += 1
 
-    def _try(
-        self, method: str, path: str, body: bytes | Iterable[bytes], headers: dict[str, str]
-    ) -> bytes:
+    def _try(self, method: str, path: str, body: Sequence[Bytes], headers: dict[str, str]) -> bytes:
         http = self._server.current()
-        request = partial(http.request, method, path, content=body or None, headers=headers)
+        request = partial(_exchange, http, method, path, body, headers)
         try:
             response = self._unless_stopped(request)
         except (httpx.RequestError, RuntimeError) as error:  # the latter if it has been closed
@@ -142,7 +148,7 @@ class Channel:
                 f"cannot reach the server at {place} ({cause})"
             ) from error
         status = response.status_code
-        if response.is_success:
+        if httpx.codes.is_success(status):
             return response.content
         try:
             detail = msgspec.json.decode(response.content, type=Problem).detail
@@ -152,6 +158,16 @@ class Channel:
         raise _ERROR_BY_STATUS.get(
             status, errors.UnavailableError if is_passing else errors.SqiError
         )(detail)
+
+
+def _exchange(
+    http: httpx.Client, method: str, url: str, body: Sequence[Bytes], headers: dict[str, str]
+) -> _Response:
+    """Both bodies are streamed. A response lies in a cycle, and would keep them for a long time."""
+    pieces = (cast("bytes", it) for it in body) if body else None
+    with http.stream(method, url, content=pieces, headers=headers) as response:
+        content = b"".join(response.iter_bytes())
+    return _Response(response.status_code, response.reason_phrase, content)
 
 
 @cache

@@ -17,7 +17,7 @@ from sqi.files.packs import Bytes, PackWriter, hash_of
 from sqi.model.files.manifest import Chunk, FileEntry
 from sqi.protocol.files import MAX_HASHES, HashList, Missing, Stored
 
-_THREAD_COUNT = 4
+_THREAD_COUNT = 3
 _PACK_BYTES = 8 * 2**20
 _MOST_ROUNDS = 4
 _CHANGED_PAUSE_S = 0.5

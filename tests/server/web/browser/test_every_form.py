@@ -333,6 +333,6 @@ def test_a_control_that_is_not_for_this_user_is_there_and_says_why(tab, page, fa
         assert probed.posts() == [], name
         if controls:  # a phone shows no titles
             assert re.search(
-                r"[Oo]nly (they or )?an? (admin|submitter)", page.inner_text("main")
+                r"[Oo]nly (they or |they, )?an? (admin|submitter|wrangler)", page.inner_text("main")
             ), name
     assert busy.state() == before

@@ -46,6 +46,13 @@ def test_hours_are_kept_explained_and_changed_from_the_server(farm):
     assert "outside its hours" in farm.attempts(task.id)[0]["message"]
     assert farm.get(f"/jobs/{task.job_id}")["failed_attempts"] == 0
 
+    task.open()
+    farm.sqi("cancel", task.job_id)
+    farm.sqi("workers", "set", "desk", "--schedule=")
+    job_id = farm.submit(job_template(python_step("import os; print('nice', os.nice(0))")))
+    farm.wait_for_job(job_id)
+    assert f"nice {os.nice(0)}" in farm.log(farm.tasks(job_id)[0]["id"])
+
 
 def test_pausing_and_evicting_cost_a_task_nothing_however_often(farm):
     farm.start_worker("desk")

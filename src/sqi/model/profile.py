@@ -64,6 +64,7 @@ class WorkerProfile(Struct, frozen=True, kw_only=True):
     amounts: dict[str, float] = {}
     is_short_lived: bool = False  # so the farm forgets it once it has gone
     takes_uploads: bool = False
+    keeps_hours: bool = False  # it is new enough to be lent on terms
 
 
 def find_excess(profile: WorkerProfile) -> str | None:

@@ -286,6 +286,7 @@ class Attempt:
     is_transferring: bool = False
     transfer_s: float = 0.0
     asleep_s: float = 0.0  # nor does the time for which its workstation was away
+    is_asleep: bool = False  # it was lost because its workstation fell silent, which is no fault
     is_evicted: bool = False
     # Of a running attempt: those that its worker holds behind it, in their order.
     followers: tuple[Attempt, ...] = field(default=(), repr=False)

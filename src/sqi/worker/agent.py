@@ -141,7 +141,8 @@ class _Agent:
             self._link.reconnect,
         )
         self._hello_availability = self._workstation.availability
-        supervisor.before_task = self._before_task
+        supervisor.lower_priority = lower_priority
+        supervisor.wants_low_priority = lambda: self._workstation.is_lent
         self._attempts = Attempts(
             data_dir.journal,
             self._supervisor,
@@ -214,10 +215,6 @@ class _Agent:
             self._attempts.vacate(self._workstation.obstacle)
         elif obstacle := self._workstation.obstacle:
             self._attempts.return_held(obstacle)
-
-    def _before_task(self, runner_pid: int) -> None:
-        if self._workstation.is_lent:
-            lower_priority(runner_pid)
 
     def _report_profile(self) -> None:
         self._link.send(ProfileChanged(self._inventory.profile))

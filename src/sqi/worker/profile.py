@@ -53,6 +53,7 @@ def profile_from_scan(config: WorkerConfig, scan: Scan) -> WorkerProfile:
         amounts=config.worker.amounts,
         is_short_lived=bool(config.worker.exit_when_idle),
         takes_uploads=True,
+        keeps_hours=True,
     )
 
 

@@ -91,17 +91,13 @@ class Workstation:
         self._pause: Pause | None = None
         self._idleness: Idleness | None = None
         self._is_on_battery = False
+        self._had_to_hand_back = self.is_lent = False
         self._has_new_terms = asyncio.Event()
         self.availability = self._decide()
 
     @property
     def terms(self) -> Lending:
         return self._applied.over(self._own_terms())
-
-    @property
-    def is_lent(self) -> bool:
-        """Cheap enough for every task."""
-        return self._idleness is not None
 
     @property
     def obstacle(self) -> str:
@@ -127,9 +123,10 @@ class Workstation:
         self.review()
 
     def review(self) -> None:
-        before = self.availability, self._pause
+        before = self.availability, self._had_to_hand_back
         self.availability = self._decide()
-        if (self.availability, self._pause) != before:
+        self._had_to_hand_back = self.must_hand_back
+        if (self.availability, self._had_to_hand_back) != before:
             if self.availability.cause != before[0].cause:
                 logger.info("%s", self.obstacle or "the machine is available")
             self._on_change()
@@ -172,7 +169,7 @@ class Workstation:
         return self._desk.idleness() if self.terms.idle_after_seconds else Idleness(None, "")
 
     def _decide(self) -> Availability:
-        self._pause = self._desk.pause()
+        self._pause, self.is_lent = self._desk.pause(), self.terms.is_workstation
         return decide(
             self._own_terms(),
             self._applied,

@@ -2,6 +2,7 @@ from sqi.model.lending.availability import Availability, Unavailable
 from sqi.model.lending.terms import Lending
 from sqi.model.states import Outcome
 from sqi.scheduler import events
+from sqi.scheduler.effects import SendStop
 from tests.support.builders import Bench, needs
 
 OWN = Lending(schedule=("19:00-08:00",))
@@ -51,3 +52,24 @@ def test_handing_back_every_morning_is_not_held_against_a_workstation():
         bench.finish(bench.running()[0], Outcome.RETURNED)
         tell(bench, "desk", 600)
     assert (worker.problem, job.failed_attempts, len(bench.running())) == (None, 0, 1)
+
+
+def test_only_silence_is_excused_and_an_eviction_outlasts_it():
+    bench = Bench(max_lost_attempts=2)
+    bench.join("desk")
+    tell(bench, "desk", 600)
+    job = bench.submit("job", (1, needs()))
+    for _ in range(3):
+        bench.do(events.WorkerLost("desk"))
+        bench.join("desk")
+        tell(bench, "desk", 600)
+    for _ in range(2):
+        bench.finish(bench.running()[0], Outcome.LOST)
+    assert job.status == "failed"
+
+    bench.submit("next", (1, needs()))
+    (attempt,) = bench.running()
+    bench.do(events.WorkerLost("desk"))
+    bench.do(events.WorkerEvicted("desk"))
+    bench.join("desk", holding=[attempt.id])
+    assert [(it.attempt_id, it.is_urgent) for it in bench.sent(SendStop)] == [(attempt.id, True)]

@@ -11,6 +11,7 @@ import click
 from sqi.capabilities.host import NOT_RUNNING, Host, describe_error
 from sqi.cli.common.plain_text import columns, printable
 from sqi.cli.worker.service.places import service_places
+from sqi.connect.local import find_local_server
 from sqi.documents import Scalar, values
 from sqi.errors import InputError, SqiError
 from sqi.formatting import duration
@@ -130,6 +131,8 @@ def _find_data_dirs(named: Path | None) -> list[Path]:
     with suppress(SqiError):  # the settings may be closed to this user
         own = load_worker_config(None, {}).worker.data_dir.expanduser()
     usual = list(dict.fromkeys([service_places().data_dir, own]))
+    if server := find_local_server():  # with --with-worker
+        usual.append(Path(server.data_dir, "worker"))
     if found := [path for path in usual if os.path.lexists(Mailbox(path).pause_file)]:
         return found
     raise InputError(

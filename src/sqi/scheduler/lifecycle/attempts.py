@@ -105,7 +105,8 @@ def can_resume(state: SchedulerState, attempt: Attempt) -> bool:
 
 def resume_attempt(state: SchedulerState, attempt: Attempt, now: float) -> None:
     retract_usage(state, attempt)
-    if state.workers[attempt.worker_id].terms.is_workstation:  # its loss was not counted
+    if attempt.is_asleep:  # its loss was not counted
+        attempt.is_asleep = False
         attempt.asleep_s += now - (attempt.ended_at or now)
     else:
         for retry in (attempt.step.retry_states[index] for index in attempt.task_indices):

@@ -32,7 +32,7 @@ def record_unsuccessful(
     retry = step.retry_states.setdefault(task_index, RetryState())
     state.effects.append(SaveRetryState(step, task_index))
     if attempt.outcome == Outcome.LOST:
-        retry.loss_count += not state.workers[attempt.worker_id].terms.is_workstation
+        retry.loss_count += not attempt.is_asleep
         return retry.loss_count < state.policy.max_lost_attempts
     policy = retry_policy(state, step.job)
     retry.retry_at = now + policy.retry_delay_s

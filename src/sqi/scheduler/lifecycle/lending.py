@@ -2,7 +2,7 @@
 
 from sqi.errors import ConflictError
 from sqi.formatting import counted
-from sqi.model.lending.terms import describe_terms
+from sqi.model.lending.terms import Lending, describe_terms
 from sqi.scheduler import events
 from sqi.scheduler.effects import SaveWorker, SendLending, SendStop
 from sqi.scheduler.entities import Worker
@@ -26,13 +26,13 @@ def on_worker_lent(state: SchedulerState, event: events.WorkerLent, now: float) 
     worker = state.worker(event.worker_id)
     if event.lending == worker.lending:
         return
-    if worker.connection is not None and worker.availability is None:
+    if event.lending != Lending() and not worker.profile.keeps_hours:
         raise ConflictError(f"worker {worker.profile.name} is too old to keep hours; upgrade it")
     worker.lending, worker.updated_at = event.lending, now
     detail = describe_terms(event.lending) or "its own hours apply"
     record_worker(state, worker, "changed", now, detail)
     state.effects.append(SaveWorker(worker))
-    if worker.connection is not None:
+    if worker.connection is not None and worker.availability:
         state.effects.append(SendLending(worker.connection, worker.lending))
     on_availability_changed(state, worker)
 
@@ -45,7 +45,7 @@ def on_worker_evicted(state: SchedulerState, event: events.WorkerEvicted, now: f
         detail = f"it hands back {counted(len(attempts), 'task')}" if attempts else ""
         record_worker(state, worker, "evicted", now, detail)
     worker.disabled, worker.updated_at = True, now
-    for attempt in attempts:
+    for attempt in (*attempts, *worker.lost_attempts.values()):  # it may come back with those
         for each in (attempt, *attempt.followers):  # one of those may have started just now
             each.is_evicted = True
     state.effects.append(SaveWorker(worker))

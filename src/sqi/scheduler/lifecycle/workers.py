@@ -135,6 +135,7 @@ def _lose(state: SchedulerState, worker: Worker, now: float, how: str) -> None:
     if worker.terms.is_workstation:
         message = "the workstation went to sleep, or was switched off"
     for attempt in list(worker.attempts.values()):
+        attempt.is_asleep = worker.terms.is_workstation
         end_attempt(state, attempt, Outcome.LOST, message, now)
         for task_index in attempt.task_indices:
             retry = attempt.step.retry_states.get(task_index)

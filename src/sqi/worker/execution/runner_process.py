@@ -52,6 +52,7 @@ class RunnerProcess:
         self.watchdog = Watchdog(patience, self.kill)
         self.has_taken_order = False  # the latest; if not, it has done nothing about it
         self.has_ever_answered = False
+        self.has_low_priority = False
         self._process = process
         self._pipes = pipes
         self._commands = cast(asyncio.WriteTransport, process.get_pipe_transport(0))

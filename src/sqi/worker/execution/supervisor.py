@@ -61,7 +61,8 @@ class Supervisor:
         self.temporary_root = find_temporary_root(fallback=self._sessions_root)
         self._patience = patience or Patience()
         self.is_server_in_touch: Callable[[], bool] = lambda: False
-        self.before_task: Callable[[int], None] = lambda _: None  # gets the runner's pid
+        self.wants_low_priority: Callable[[], bool] = lambda: False
+        self.lower_priority: Callable[[int], None] = lambda _: None  # of a process
         self._gpus = GpuMeter()
         self._is_closed = False
         self._idle_timeout_s = idle_timeout_s
@@ -231,7 +232,9 @@ class Supervisor:
     def _assign(self, execution: Execution, runner: RunnerProcess) -> None:
         runner.stop_timer()
         execution.runner, self._busy[runner] = runner, execution
-        self.before_task(runner.pid)
+        if self.wants_low_priority() and not runner.has_low_priority:
+            runner.has_low_priority = True
+            self.lower_priority(runner.pid)
         runner.send(execution.command)
         self._gpus.begin(runner.pid, execution.command.assign)
         if execution.cancel:
@@ -244,7 +247,8 @@ class Supervisor:
     def _take_idle(self) -> RunnerProcess | None:
         while self._idle:
             runner = self._idle.pop()
-            if runner.is_usable:
+            # Only root could raise its priority again.
+            if runner.is_usable and (self.wants_low_priority() or not runner.has_low_priority):
                 return runner
             runner.shut_down()
         return None

@@ -11,6 +11,7 @@ from functools import partial
 
 from sqi.errors import UnavailableError
 from sqi.formatting import duration
+from sqi.model.lending.availability import Unavailable
 from sqi.model.notifications import WEBHOOK_TYPES, Occasion
 from sqi.model.states import Verdict, WorkerStatus
 from sqi.scheduler.entities import Lane, Step, Worker
@@ -66,7 +67,10 @@ def untold_steps(state: SchedulerState, lane: Lane) -> list[Step]:
 
 
 def _is_expected(worker: Worker) -> bool:
-    """A workstation that sleeps is no fault."""
+    """A workstation that sleeps is no fault. One that can never tell that it is idle is."""
+    told = worker.availability
+    if told and told.cause is Unavailable.IDLENESS_UNKNOWN and not told.changes_at:
+        return False
     may_sleep = worker.terms.is_workstation and not worker.disabled
     return worker.status is WorkerStatus.ONLINE or may_sleep
 

@@ -3,12 +3,15 @@
 import asyncio
 from pathlib import Path
 
+from sqi.model.lending.terms import Lending
 from sqi.protocol.link import Finished, ProfileChanged, Progress
 from sqi.worker.attempts import Attempts
 from sqi.worker.config import WorkerConfig, WorkerSection
+from sqi.worker.desk import Desk
 from sqi.worker.health import Health
 from sqi.worker.inventory import Inventory
 from sqi.worker.preview_upload import Previewer
+from sqi.worker.workstation import Workstation
 
 
 class Server:
@@ -25,7 +28,9 @@ class Server:
         config = WorkerConfig(worker=WorkerSection(data_dir=data_dir.path))
         inventory = inventory or Inventory(config, lambda: config)
         previewer = Previewer(None, self, {}, "")  # these tasks announce no image
-        parts = (self.journal, bench.supervisor, inventory, self.health, self, previewer, self)
+        workstation = Workstation(Desk(data_dir.path), Lending, lambda: None, lambda: None)
+        machine = (self.journal, bench.supervisor, inventory, self.health, workstation)
+        parts = (*machine, self, previewer, None, self)  # and none is uploaded
         self.attempts = bench.call(Attempts, *parts, lambda: None)
 
     async def upload(self, attempt_id, spool, complete, wanted, offset=0, on_read=None):

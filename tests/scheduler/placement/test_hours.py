@@ -71,5 +71,5 @@ def test_only_silence_is_excused_and_an_eviction_outlasts_it():
     (attempt,) = bench.running()
     bench.do(events.WorkerLost("desk"))
     bench.do(events.WorkerEvicted("desk"))
-    bench.join("desk", holding=[attempt.id])
+    bench.join("desk", holding=[attempt])
     assert [(it.attempt_id, it.is_urgent) for it in bench.sent(SendStop)] == [(attempt.id, True)]

@@ -294,7 +294,7 @@ def test_a_workstation_is_lent_and_evicted_from_its_page(farm, pages):
     said = "Sat; Mon-Fri 19-8; after 1h30m idle; tasks finish"
     assert said in pages.answer(f"{path}/lending", **terms)[1]
     assert said in pages.words(path, "terms")
-    assert pages.answer(f"{path}/lending")[1] == "Worker desk renders: at any time."
+    assert pages.answer(f"{path}/lending", schedule="")[1] == "Worker desk renders: at any time."
     assert pages.answer(path, do="evict")[1] == "Worker desk is disabled."
 
 

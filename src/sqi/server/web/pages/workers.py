@@ -142,6 +142,8 @@ async def change_worker(
 async def lend_worker(
     request: Request, backend: BackendDep, form: PostedForm, worker_id: str
 ) -> Response:
+    if not form.texts("schedule"):  # or a broken form would take all the terms away
+        raise BadRequestError("the form has no field for the hours; reload the page")
     hours, on_return = form.text("schedule").strip(), form.text("on_return")
     try:
         entries = [] if hours.lower() == "none" else list(split_entries(hours))

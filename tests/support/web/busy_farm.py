@@ -56,6 +56,7 @@ class BusyFarm:
     def _clear(self):
         farm = self.farm
         farm.api.post(f"{self._worker_path}/enable").raise_for_status()
+        farm.api.put(f"{self._worker_path}/lending", json={}).raise_for_status()
         for address in farm.get("/notifications"):
             farm.api.delete(f"/notifications/{address['id']}").raise_for_status()
         farm.api.put("/farms/default", json={"name": "default"}).raise_for_status()
@@ -160,7 +161,7 @@ class BusyFarm:
             ),
             "/farms": ("timeout_seconds",),
             "/usage-pools": ("name", "max_concurrent", "counted_per"),
-            "/workers": ("status",),
+            "/workers": ("status", "lending_by_admin"),
         }
         return {
             "work": self.work(),

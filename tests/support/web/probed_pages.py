@@ -62,6 +62,8 @@ class ProbedPage:
             element.fill("8h" if element.input_value() == "7h" else "7h")
         elif field.name.startswith("depends_on"):
             element.fill(self.page.request.get("/jobs?q=plates").text().split('id="job-')[1][:8])
+        elif field.name == "schedule":  # either way at any time
+            element.fill("0-24" if element.input_value() == "Mon-Sun" else "Mon-Sun")
         elif field.name == "url":  # its owner has no jobs, so nothing is sent
             element.fill(f"json://127.0.0.1:1/{number}")
         else:

@@ -36,7 +36,10 @@ ROUTES_WITHOUT_A_WALK = {
     "GET /tasks/{task_id}/picture",
     "POST /jobs/{job_id}/delete",
 }
-NEVER_USABLE_HERE = {"/workers/ID Release"}  # a quarantine takes a second worker
+NEVER_USABLE_HERE = {
+    "/workers/ID Release",  # a quarantine takes a second worker
+    "/workers/ID Evict",  # this one runs no task
+}
 HIDDEN_FROM_OTHERS = (
     "tokens ",  # only admins may list them
     "notifications ",  # likewise

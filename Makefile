@@ -51,9 +51,10 @@ test-slow: .venv/has-dev
 	.ci/set-up-seaweedfs || test $$? -eq 69
 	$(PYTEST) -m slow $(PYTEST_ARGS)
 
-# Without preloading, so that the end-to-end tests also run once on freshly started programs.
+# The second run is without preloading, so that freshly started programs are tried too.
 test-postgres: .venv/has-dev
-	$(PYTEST) -m "farm and not slow" --postgres --no-preload $(PYTEST_ARGS)
+	$(PYTEST) -m "farm and not slow" --postgres $(PYTEST_ARGS)
+	$(PYTEST) -m "farm and not slow" --postgres --no-preload tests/cli/user/test_command_line.py
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -65,7 +65,16 @@ def test_generated_requests_get_the_answers_that_are_described(farm):
     for options, settings in [
         (["--include-method", "GET", "--phases", "fuzzing"], "\n".join(["[parameters]", *lines])),
         # Revoking the run's own token would turn every later answer into 401.
-        (["--exclude-operation-id", "revoke_token", "--phases", "examples,coverage,fuzzing"], ""),
+        # A test message would go to a generated address.
+        (
+            [
+                "--exclude-operation-id-regex",
+                "^(revoke_token|test_notification)$",
+                "--phases",
+                "examples,coverage,fuzzing",
+            ],
+            "",
+        ),
     ]:
         (farm.root / "schemathesis.toml").write_text(settings)
         result = subprocess.run(

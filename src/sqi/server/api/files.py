@@ -21,11 +21,14 @@ Body = TypeVar("Body")
 Worker = Annotated[Principal, Depends(allowed_to(Permission.REPORT_ATTEMPTS))]
 
 _READS_JSON = body_of({"application/json": {"type": "object"}})
-_JSON: dict[str, Any] = {"response_model": dict[str, object], "responses": problems(409, 422)}
+_JSON: dict[str, Any] = {
+    "response_model": dict[str, object],
+    "responses": problems(400, 409, 413, 422),
+}
 _REDIRECT: dict[str, Any] = {
     "status_code": 303,
     "response_class": RedirectResponse,
-    "responses": problems(409),
+    "responses": problems(400, 409),
 }
 
 router = APIRouter(tags=["files"], dependencies=[Depends(allowed_to(Permission.READ_JOBS))])
@@ -51,7 +54,7 @@ async def create_snapshot(backend: BackendDep, caller: JobWriter, request: Reque
     return await _answer(await uploads.create_snapshot(backend, caller, content))
 
 
-@router.get("/jobs/{job_id}/files", response_model=wire.StoredFiles, responses=problems(409))
+@router.get("/jobs/{job_id}/files", response_model=wire.StoredFiles, responses=problems(400, 409))
 async def list_job_files(
     backend: BackendDep,
     job_id: str,

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Depends, Request
 
 from sqi.protocol.notifications import NotificationAddress, NotificationRequest, NotificationTest
 from sqi.server.api.dependencies import allowed_to
+from sqi.server.api.description import problems
 from sqi.server.http.bodies import BoundedRoute
 from sqi.server.http.proxies import proxy_url_of
 from sqi.server.http.requests import BackendDep, ServerAddressDep
@@ -17,7 +18,7 @@ router = APIRouter(
 )
 
 
-@router.post("/notifications", status_code=201)
+@router.post("/notifications", status_code=201, responses=problems(422))
 async def add_notification(
     request: Request,
     backend: BackendDep,

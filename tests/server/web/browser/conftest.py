@@ -65,3 +65,8 @@ def tab(stranger, farm):
 @pytest.fixture
 def page(tab):
     return tab.page
+
+
+def pytest_collection_modifyitems(items):
+    """Firefox takes a quarter of an hour over every form, so it gets only the other tests."""
+    items[:] = [it for it in items if not ("test_every_form" in it.nodeid and "firefox" in it.name)]

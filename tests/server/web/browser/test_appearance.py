@@ -9,7 +9,7 @@ from tests.support.farm import job_template, python_step
 from tests.support.web.browsers import is_firefox
 from tests.support.web.tabs import MARKUP, submit_waiting
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 # Whatever sticks out of its card or the window, unless it is in a box that scrolls or clips.
 STICKING_OUT = """() => [...document.querySelectorAll("header *, main *")].filter((it) => {

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.support.farm import job_template, python_step, wait_until
 from tests.support.web.tabs import submit_waiting
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 
 def test_filters_and_sorting_live_in_the_url(page, farm):

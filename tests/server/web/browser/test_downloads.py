@@ -12,7 +12,7 @@ from tests.support.uploads import Desk, file_step
 from tests.support.web.tabs import watched_tab
 from tests.support.web.web_users import new_token
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 RENDER = """
 name = '<b>é #&{{Task.Param.Frame}}.png'

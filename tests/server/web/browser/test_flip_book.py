@@ -11,7 +11,7 @@ from sqi.server.web.pages.flip_book import MAX_PICTURES
 from tests.support.farm import job_template, python_step, wait_until
 from tests.support.gates import waiting_for
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 PASS = "z<b>depth"
 # Notes the red of each picture that reaches the screen, which tells its frame.

@@ -7,7 +7,7 @@ from tests.support.farm import job_template, python_step
 from tests.support.gates import waiting_for
 from tests.support.web.tabs import submit_waiting
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 
 def test_a_tick_that_a_filter_hides_stays_in_sight_and_in_the_question(page, farm):

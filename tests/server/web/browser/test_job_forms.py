@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.web.tabs import submit_waiting
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 
 def test_an_edit_outlasts_an_error_and_a_reload_and_back_does_not_repeat_it(tab, page, farm):

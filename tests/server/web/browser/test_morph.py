@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 # Types in one row, refreshes, and tells what became of the page.
 PLAY = """async (rounds) => {

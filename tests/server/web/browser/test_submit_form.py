@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.support.web.form_products import AWKWARD, parameter, product_with, queue_with, switch
 from tests.support.web.web_users import new_token
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.slow]
 
 FORM = "/submit?product=form"
 

@@ -67,10 +67,12 @@ class LogReader:
         # Asked first: if it had ended by now, the listing below misses no attempt.
         had_ended = not self._follow or self._has_ended()
         running, self._running = self._running, []
+        # Listed first, so that an attempt is read to its end before one that began after it.
+        new = list(self._new_attempts()) if running else self._new_attempts()
         for log in running:
             log.attempt = self._transport.get(f"/attempts/{segment(log.attempt.id)}", Attempt)
             yield from self._read(log)
-        for attempt in self._new_attempts():
+        for attempt in new:
             self._attempts_seen += 1
             task = self._transport.get(f"/tasks/{segment(attempt.task_id)}", Task)
             yield from self._read(_OpenLog(task, attempt))

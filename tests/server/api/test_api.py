@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import psutil
 import pytest
 
@@ -105,9 +107,12 @@ def test_server_that_fails_to_start_leaves_the_running_one_local(farm):
 def test_with_worker_is_a_whole_farm_that_outlives_its_worker_and_stops_cleanly(idle_farm):
     idle_farm.start_server("--with-worker")
     children = psutil.Process(idle_farm.server.pid).children
-    [worker] = wait_until(
-        lambda: [it for it in children() if "start" in it.cmdline()], "the worker"
-    )
+
+    def is_worker(process):
+        with suppress(psutil.NoSuchProcess):  # the server first tries whether it can hide its data
+            return "start" in process.cmdline()
+
+    [worker] = wait_until(lambda: list(filter(is_worker, children())), "the worker")
     worker.kill()
     idle_farm.wait_for_job(idle_farm.submit(job_template(python_step("pass"))))
     idle_farm.server.terminate()

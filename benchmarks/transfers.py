@@ -189,7 +189,7 @@ def _own_peak_mb(process):
 
 def _assignments():
     """If a transfer held the scheduler up in any other way, cores would stand idle."""
-    with _farm_with([_GB] * 6) as (farm, desk):
+    with _farm_with([_GB // 2] * 6) as (farm, desk):
         farm.start_worker()
 
         def rate():

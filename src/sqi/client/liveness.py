@@ -1,10 +1,11 @@
 """Telling a frozen server from a slow answer: only the first also ignores a health check."""
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 
 import httpx
+
+from sqi.detached import start_detached
 
 CHECK_AFTER_S = 2.0
 CHECK_TIMEOUT_S = 8.0
@@ -16,17 +17,9 @@ def wait_while_alive(
     """Make the request, and raise httpx.ReadTimeout early if the server at `url` is frozen."""
     if timeout.read is not None and timeout.read <= CHECK_AFTER_S + CHECK_TIMEOUT_S:
         return request()
-    answer: Future[httpx.Response] = Future()
-
-    def work() -> None:
-        try:
-            answer.set_result(request())
-        except Exception as error:
-            answer.set_exception(error)
-
     # A blocked read cannot be interrupted. The thread ends at its timeout, and delays no exit.
     try:
-        threading.Thread(target=work, name="sqi-request", daemon=True).start()
+        answer = start_detached(request)
     except RuntimeError:  # at the limit on processes, or in an atexit handler on Python 3.12
         return request()
     while not wait([answer], CHECK_AFTER_S).done:

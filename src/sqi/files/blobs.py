@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,12 +11,10 @@ from typing import Protocol
 
 from sqi.errors import InputError, NotFoundError, StoreFullError, UnavailableError
 from sqi.extras import describe_missing_extra
+from sqi.files.disk_room import disk_room_bytes
 from sqi.files.packs import Bytes
 from sqi.protocol.files import TICKET_LIFETIME_S
 
-# The database and the logs often share the disk, and must not find it full.
-_MOST_RESERVED_BYTES = 2**30
-_RESERVED_SHARE = 0.05
 _PAST_THE_END = "status code: 416"
 
 
@@ -85,8 +82,7 @@ class FolderBlobs:
     def room_bytes(self) -> int:
         with self._reporting_faults():
             folder = self._folder.absolute()
-            usage = shutil.disk_usage(next(filter(Path.exists, (folder, *folder.parents))))
-        return max(0, usage.free - min(_MOST_RESERVED_BYTES, int(_RESERVED_SHARE * usage.total)))
+            return disk_room_bytes(next(filter(Path.exists, (folder, *folder.parents))))
 
     @contextmanager
     def _reporting_faults(self) -> Iterator[None]:

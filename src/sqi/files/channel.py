@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from functools import cache, partial
 from typing import NamedTuple, Protocol, TypeVar, cast
 
@@ -12,6 +12,7 @@ import msgspec
 
 from sqi import errors
 from sqi.backoff import backoff_s
+from sqi.detached import start_detached
 from sqi.files.packs import Bytes
 from sqi.protocol.api import Problem
 from sqi.protocol.files import PackRange
@@ -100,15 +101,7 @@ class Channel:
 
     def _unless_stopped(self, request: Callable[[], _Response]) -> _Response:
         """Nothing can interrupt a request that hangs, so it runs in a thread that can be left."""
-        answer: Future[_Response] = Future()
-
-        def run() -> None:
-            try:
-                answer.set_result(request())
-            except Exception as error:
-                answer.set_exception(error)
-
-        threading.Thread(target=run, name="request", daemon=True).start()
+        answer = start_detached(request)
         while not wait([answer], _STOP_POLL_S).done:
             self.pause()
         return answer.result()

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqi.formatting import exact_parts
+from sqi.formatting import exact_duration
 
 _TIMED_OUT = "timed out: "
 
@@ -14,15 +14,10 @@ class TaskLimits(NamedTuple):
     stall_s: int
 
 
-def spell_limit(seconds: int) -> str:
-    """Exactly, and as a flag takes it: `1h30m`."""
-    return "".join(exact_parts(seconds, "hms")) or "0s"
-
-
 def timeout_message(timeout_s: int, task_count: int) -> str:
     each = f" for each of its {task_count:,} tasks" if task_count > 1 else ""
     return (
-        f"{_TIMED_OUT}it ran for longer than the timeout of {spell_limit(timeout_s)}{each}; "
+        f"{_TIMED_OUT}it ran for longer than the timeout of {exact_duration(timeout_s)}{each}; "
         "`sqi edit JOB --timeout DURATION` changes that"
     )
 
@@ -34,6 +29,6 @@ def cause_of_timeout(message: str) -> str:
 
 def stall_message(stall_s: int) -> str:
     return (
-        f"{_TIMED_OUT}it printed nothing for the stall timeout of {spell_limit(stall_s)}; "
+        f"{_TIMED_OUT}it printed nothing for the stall timeout of {exact_duration(stall_s)}; "
         "`sqi edit JOB --stall-timeout DURATION` changes that"
     )

@@ -1,8 +1,8 @@
 import pytest
 
+from sqi.formatting import exact_duration
 from sqi.model.states import JobStatus, Outcome, TaskStatus
 from sqi.model.task_space import Chunking, TaskSpace
-from sqi.model.time_limits import spell_limit
 from sqi.scheduler import effects, events, machine
 from sqi.scheduler.lifecycle.clock import follow_clock_step
 from sqi.scheduler.lifecycle.progress import slow_attempts, task_status
@@ -207,4 +207,4 @@ def test_slow_tasks(task_count, done_count, usual_s, options, slow_after_s):
 
 
 def test_limits_are_spelt_as_flags_take_them():
-    assert [spell_limit(it) for it in (5, 60, 3661, 172800)] == ["5s", "1m", "1h1m1s", "48h"]
+    assert [exact_duration(it) for it in (5, 60, 3661, 172800)] == ["5s", "1m", "1h1m1s", "48h"]

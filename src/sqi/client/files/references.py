@@ -64,7 +64,7 @@ def plain_values(
     def plain(path: str) -> str:
         if not form_of(path) or path.startswith("//"):
             return path
-        clean = _reference(path, "", "NONE", False).path
+        clean = _normalised(path)
         real = Path(os.path.realpath(clean))
         for place, spelling in () if is_scene else folders.items():
             if real.is_relative_to(place):
@@ -73,14 +73,12 @@ def plain_values(
 
     result = dict(values)
     for parameter, path in _path_values(template, values):
-        if plain(path) != path and not parameter.allowed_values:
+        if (clean := plain(path)) != path and not parameter.allowed_values:
             if parameter.type == "PATH":
-                result[parameter.name] = plain(path)
+                result[parameter.name] = clean
             else:
                 listed = json.loads(result.get(parameter.name, parameter.default or ""))
-                result[parameter.name] = json.dumps(
-                    [plain(path) if it == path else it for it in listed]
-                )
+                result[parameter.name] = json.dumps([clean if it == path else it for it in listed])
     return result
 
 
@@ -114,13 +112,15 @@ def _path_values(
             yield from ((it, path) for path in paths if form_of(path))
 
 
-def _reference(path: str, origin: str, data_flow: str, is_folder: bool) -> Reference:
-    is_windows = form_of(path) == "WINDOWS" and (os.name == "nt" or not path.startswith("//"))
-    if is_windows:
+def _normalised(path: str) -> str:
+    if form_of(path) == "WINDOWS" and (os.name == "nt" or not path.startswith("//")):
         clean = ntpath.normpath(path + "\\" * path.endswith(":"))
-        clean = clean.rstrip("\\") if clean.startswith("\\\\") else clean
-    else:
-        clean = "/" + posixpath.normpath(path).lstrip("/")
+        return clean.rstrip("\\") if clean.startswith("\\\\") else clean
+    return "/" + posixpath.normpath(path).lstrip("/")
+
+
+def _reference(path: str, origin: str, data_flow: str, is_folder: bool) -> Reference:
+    clean = _normalised(path)
     is_folder = path.endswith(("/", "\\")) or (
         os.path.isdir(clean) if os.path.exists(clean) and data_flow != "OUT" else is_folder
     )

@@ -1,7 +1,6 @@
 """Copies of a job's files. Each running task has one to itself, and leaves it to the next."""
 
 import os
-import shutil
 import stat
 import sys
 import threading
@@ -12,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from sqi.files.disk_room import disk_room_bytes
 from sqi.files.folder import Folder
 from sqi.model.files.manifest import Chunk, Manifest
 from sqi.model.files.paths import Parts
@@ -22,8 +22,6 @@ from sqi.worker.folders import remove_folder
 
 _IDLE_LIFETIME_S = 300.0
 _NEXT_TASK_S = 3.0  # for so long even a copy that is larger than the cache stays
-_MOST_RESERVED_BYTES = 2**30  # for outputs, logs and the rest of the machine
-_RESERVED_SHARE = 0.05
 
 Stamp = tuple[int, ...]
 
@@ -111,12 +109,12 @@ class Copies:
     def make_room(self, size_bytes: int) -> int:
         """The room that there is then, which may be less."""
         self.cache.shrink_to(self.cache.limit_bytes)
-        if self._is_over_limit(size_bytes) or self._room_bytes() < size_bytes:
+        if self._is_over_limit(size_bytes) or disk_room_bytes(self._root) < size_bytes:
             self.remove_idle(0)
-        lacking_bytes = size_bytes - self._room_bytes()
+        lacking_bytes = size_bytes - disk_room_bytes(self._root)
         if 0 < lacking_bytes <= self.cache.size_bytes:
             self.cache.shrink_to(self.cache.size_bytes - lacking_bytes)
-        return self._room_bytes()
+        return disk_room_bytes(self._root)
 
     def tidy(self) -> bool:
         """Whether idle copies are left, for a later call."""
@@ -148,10 +146,6 @@ class Copies:
 
     def _all(self) -> Iterable[Copy]:
         return (copy for job in self._jobs.values() for copy in job.copies)
-
-    def _room_bytes(self) -> int:
-        usage = shutil.disk_usage(self._root)
-        return max(0, usage.free - min(_MOST_RESERVED_BYTES, int(_RESERVED_SHARE * usage.total)))
 
 
 def _is_idle(copy: Copy, before_s: float) -> bool:

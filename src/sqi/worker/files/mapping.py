@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath
 
 from sqi.model.files.manifest import Manifest
-from sqi.model.files.messages import with_submitters_paths
 from sqi.model.files.paths import Parts, parts_of
 from sqi.model.paths import PathRule, form_of
 from sqi.protocol.files import AttemptInputs
@@ -44,11 +43,6 @@ def on_location(path: str, locations: Iterable[PathRule]) -> str:
 def place_in(root: Path, path: str) -> Parts | None:
     whole = PurePath(os.path.normpath(path))
     return whole.relative_to(root).parts if whole.is_relative_to(root) else None
-
-
-def as_submitter_says(root: Path, text: str) -> str:
-    """For a message, which should be the same from every worker."""
-    return with_submitters_paths(str(root), text)
 
 
 def _rule(source: str, destination: str) -> PathRule:

@@ -14,6 +14,7 @@ from sqi.files.channel import Channel
 from sqi.files.sending import Sender, Source
 from sqi.formatting import size_progress
 from sqi.model.files.manifest import MAX_OUTPUT_FILES, FileEntry
+from sqi.model.files.messages import with_submitters_paths
 from sqi.model.files.paths import Parts, is_place, path_of
 from sqi.model.job_warnings import tidy
 from sqi.model.states import Outcome
@@ -27,7 +28,7 @@ from sqi.model.task_report import (
 from sqi.protocol.files import ATTEMPT_PATH, OutputList, Stored
 from sqi.protocol.link import Assign, Finished
 from sqi.worker.files.copies import Copy, stamp_in_copy
-from sqi.worker.files.mapping import as_submitter_says, on_location, place_in
+from sqi.worker.files.mapping import on_location, place_in
 
 _FULL_STORE_PAUSE_S = 3.0
 _NOT_STORED = "unstored-output"
@@ -72,7 +73,7 @@ class Storing:
             f"{it.path} was written outside the job's folders, so it stays on the worker"
             for it in report.outputs
             if not (self._place_of(it) or self._is_shared(it.path))
-        ][:1]
+        ]
         warnings = [ReportedWarning(*tidy(_NOT_STORED, it), (None,)) for it in faults[:1]]
         report = replace(report, warnings=(*warnings, *report.warnings)[:MAX_WARNINGS])
         return for_submitter(copy, replace(result, report=report), are_stored=True)
@@ -150,9 +151,11 @@ def for_submitter(copy: Copy, result: Finished, *, are_stored: bool) -> Finished
         outputs.append(
             replace(output, path=path_of(parts)) if parts and is_place(parts) else output
         )
-    warnings = [replace(it, message=as_submitter_says(root, it.message)) for it in report.warnings]
+    warnings = [
+        replace(it, message=with_submitters_paths(str(root), it.message)) for it in report.warnings
+    ]
     return replace(
         result,
-        message=as_submitter_says(root, result.message),
+        message=with_submitters_paths(str(root), result.message),
         report=TaskReport(tuple(outputs), tuple(warnings)) if outputs or warnings else None,
     )

@@ -80,7 +80,7 @@ class AttemptFiles:
         except Exception as error:
             ending = Finished(assign.attempt_id, Outcome.FAILED)
             return self._failed(ending, "the job's files could not be fetched", error)
-        self._on_progress(Progress(assign.attempt_id, transfer_s=self.transfer_s))
+        self._on_progress(Progress(assign.attempt_id))
         return replace(assign, path_rules=rules)
 
     async def store(self, result: Finished) -> Finished:

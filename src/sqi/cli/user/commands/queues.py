@@ -14,10 +14,9 @@ from sqi.cli.common.terminal import Column
 from sqi.cli.user import wording
 from sqi.cli.user.batches import apply_to_each
 from sqi.cli.user.catalogs import CLEARED, CatalogCommands
-from sqi.formatting import counted, some_of
+from sqi.formatting import counted, exact_duration, some_of
 from sqi.model.matching.requirements import DEFAULT_ID
 from sqi.model.states import JobStatus
-from sqi.model.time_limits import spell_limit
 from sqi.protocol import consequences
 from sqi.protocol.api import LARGEST_INTEGER, TemplateFile
 from sqi.protocol.catalog import Farm, FarmRequest, Queue, QueueRequest
@@ -54,7 +53,7 @@ def _shared_cells(group: FarmRequest) -> tuple[object, ...]:
 def _limit_cell(limit_s: int | None) -> str | None:
     if limit_s is None:
         return None
-    return spell_limit(limit_s) if limit_s else "none"
+    return exact_duration(limit_s) if limit_s else "none"
 
 
 def _describe_limits(group: FarmRequest) -> str:
@@ -69,7 +68,7 @@ def _describe_limits(group: FarmRequest) -> str:
     limits = {"timeout": group.timeout_seconds, "stall timeout": group.stall_timeout_seconds}
     for name, limit_s in limits.items():
         if limit_s is not None:
-            parts.append(f"{name} {spell_limit(limit_s)}" if limit_s else f"no {name}")
+            parts.append(f"{name} {exact_duration(limit_s)}" if limit_s else f"no {name}")
     return ", ".join(parts)
 
 

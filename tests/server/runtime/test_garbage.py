@@ -2,9 +2,12 @@
 
 import asyncio
 import gc
+import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 from sqi.server.runtime import garbage
+from sqi.server.runtime.garbage import count_objects
 
 
 class Cycle:
@@ -34,3 +37,18 @@ def test_all_objects_are_gone_through_only_when_memory_has_grown(monkeypatch):
     thresholds = gc.get_threshold()
     asyncio.run(play())
     assert gc.get_threshold() == thresholds
+
+
+def test_counting_objects_breaks_no_tuple_that_another_thread_is_building():
+    is_done = threading.Event()
+
+    def build():
+        while not is_done.is_set():
+            tuple(it for it in range(5000))
+
+    with ThreadPoolExecutor(1) as pool:
+        building = pool.submit(build)
+        counts = [count_objects() for _ in range(30)]
+        is_done.set()
+    building.result()
+    assert min(counts) > 0

@@ -15,12 +15,20 @@ _LEAST_GROWTH_BLOCKS = 100_000
 _BLOCKS_PER_OBJECT = 3  # roughly, so the farm's share of the memory may double
 
 
+def count_objects() -> int:
+    """In one call, so that no other thread runs while the list exists.
+
+    The list holds any tuple that a thread is still building, and growing that raises SystemError.
+    """
+    return next(map(len, iter(gc.get_objects, None)))
+
+
 async def collect_garbage() -> None:
     thresholds = gc.get_threshold()
     gc.set_threshold(*thresholds[:2], _NEVER)  # young objects are still collected, in short passes
     try:
         while True:
-            growth = max(_LEAST_GROWTH_BLOCKS, _BLOCKS_PER_OBJECT * len(gc.get_objects()))
+            growth = max(_LEAST_GROWTH_BLOCKS, _BLOCKS_PER_OBJECT * count_objects())
             most_blocks = sys.getallocatedblocks() + growth
             high_count = 0
             while high_count < _HIGH_CHECKS:

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from sqi.client import Client, UnavailableError, liveness
-from tests.support.farm import TIMEOUT_S
+from tests.support.farm import TIMEOUT_S, freeze
 
 
 @pytest.fixture(autouse=True)
@@ -19,7 +19,7 @@ def early_checks(monkeypatch):
 def test_a_frozen_server_is_given_up_and_works_again_once_it_thaws(farm, monkeypatch):
     with Client(farm.url, farm.admin_token, timeout_s=TIMEOUT_S) as client:
         assert client.whoami()
-        farm.server.send_signal(signal.SIGSTOP)
+        freeze(farm.server.pid)
         try:
             with monkeypatch.context() as patch:
                 patch.setattr(liveness, "CHECK_TIMEOUT_S", 0.2)

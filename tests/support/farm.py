@@ -34,6 +34,13 @@ def wait_until(condition, what, timeout_s=TIMEOUT_S):
     return result
 
 
+def freeze(pid):
+    """SIGSTOP only asks: until the process has run again, it may yet finish a read."""
+    process = psutil.Process(pid)
+    process.suspend()
+    wait_until(lambda: process.status() == psutil.STATUS_STOPPED, "the process to stop")
+
+
 def python_step(code, name="Work", *, frames=None, attributes=None, amounts=None, **more):
     """A step that runs Python code. `attributes` maps names to anyOf; `amounts`, to min."""
     step = {

@@ -12,7 +12,7 @@ import pytest
 from sqi.errors import ThrottledError
 from sqi.server.runtime.requesters import ClientLeftError, Requester, requester
 from sqi.server.service.turns import Turns
-from tests.support.farm import job_template, python_step, wait_until
+from tests.support.farm import freeze, job_template, python_step, wait_until
 
 
 class Client:
@@ -111,7 +111,7 @@ def test_reads_that_never_end_delay_no_other_token_and_end_with_their_clients(fa
     wait_until(has_two_idle_readers, "two readers")
     frozen = server.children()
     for reader in frozen:
-        reader.suspend()
+        freeze(reader.pid)
     connections = [hang_on(farm, token, path, body) for _ in range(8)]
     wait_until(lambda: all(map(has_input, frozen)), "both to be given a template")
     farm.submit(template)

@@ -17,7 +17,7 @@ from sqi.capabilities.image_host import ImageHost
 from sqi.capabilities.probes.battery import probe_battery
 from sqi.capabilities.real_host import RealHost
 from sqi.worker.desk import Desk
-from tests.support.farm import TIMEOUT_S, command_path, wait_until
+from tests.support.farm import TIMEOUT_S, command_path, freeze, wait_until
 from tests.support.programs import require_program
 from tests.support.x_server import XServer
 
@@ -98,7 +98,7 @@ def test_x11_counts_from_the_last_key_and_outlives_its_server(x_server, monkeypa
         assert seconds <= time.monotonic() - pressed_at + 0.01
         assert detail == f"X display {x_server.env['DISPLAY']}"
 
-        x_server.process.send_signal(signal.SIGSTOP)
+        freeze(x_server.process.pid)
         frozen = probe.read([])
         x_server.process.send_signal(signal.SIGCONT)
         assert frozen.seconds is None

@@ -2,11 +2,11 @@
 
 import sys
 
-import psutil
 import pytest
 
 from sqi.model.states import Outcome
 from sqi.worker.execution.watchdog import Patience
+from tests.support.farm import freeze
 from tests.support.supervisor_bench import Bench, environment, living, shell_step
 
 pytestmark = [
@@ -27,13 +27,13 @@ def bench(tmp_path):
         yield bench
 
 
-def freeze(attempt):
-    psutil.Process(attempt.pids[-1]).suspend()
+def freeze_runner(attempt):
+    freeze(attempt.pids[-1])
     return attempt
 
 
 def test_cancel_kills_the_tree_without_the_grace_of_a_notice_that_was_never_sent(bench):
-    attempt = freeze(bench.start(shell_step(FAMILY, cancelation=NOTICE)).wait_for("up"))
+    attempt = freeze_runner(bench.start(shell_step(FAMILY, cancelation=NOTICE)).wait_for("up"))
     bench.supervisor.cancel(attempt.id)
     assert attempt.finish().result.outcome is Outcome.CANCELED
     assert not living(attempt.pids)
@@ -53,7 +53,7 @@ def test_timeout_holds_even_if_it_comes_from_a_parameter(bench, tmp_path):
 
 def test_silence_loses_a_task_that_has_no_timeout(tmp_path):
     with Bench(tmp_path, patience=Patience(answer_s=2, silence_s=0)) as bench:
-        attempt = freeze(bench.start(shell_step(FAMILY)).wait_for("up")).finish()
+        attempt = freeze_runner(bench.start(shell_step(FAMILY)).wait_for("up")).finish()
     assert attempt.ending == (Outcome.LOST, None, "the worker's runner process stopped answering")
     assert not living(attempt.pids)
 
@@ -67,14 +67,16 @@ def test_runner_that_answers_gets_a_grace_period_longer_than_the_deadline(tmp_pa
 
 
 def test_session_that_does_not_end_is_killed_and_the_task_stays_done(bench):
-    attempt = freeze(bench.start(shell_step("echo $PPID"), **LICENCE).wait_for_result()).finish()
+    attempt = freeze_runner(
+        bench.start(shell_step("echo $PPID"), **LICENCE).wait_for_result()
+    ).finish()
     assert attempt.ending[0] is Outcome.SUCCEEDED
     assert attempt.ending[2].endswith("not exited: the worker's runner process stopped answering")
     assert not living(attempt.pids)
 
 
 def test_task_that_a_frozen_runner_never_took_goes_to_another(bench):
-    first = freeze(bench.run(shell_step("echo $PPID")))
+    first = freeze_runner(bench.run(shell_step("echo $PPID")))
     larger_than_a_pipe = shell_step("echo ran")
     larger_than_a_pipe["script"]["embeddedFiles"] = [
         {"name": "Large", "type": "TEXT", "data": "x" * 300_000}
@@ -87,7 +89,7 @@ def test_task_that_a_frozen_runner_never_took_goes_to_another(bench):
 def test_idle_runner_that_does_not_exit_is_killed(tmp_path):
     with Bench(tmp_path, patience=Patience(answer_s=2), idle_timeout_s=1) as bench:
         attempt = bench.start(shell_step("echo $PPID; exit 1")).wait_for_result()
-        freeze(attempt)
+        freeze_runner(attempt)
         bench.until(lambda: not living(attempt.pids) and not list(tmp_path.glob("sessions/*")))
 
 

@@ -28,6 +28,8 @@ class Availability(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # When its hours end or, if it is unavailable, when they start or its pause ends.
     changes_at: Annotated[float, Meta(ge=0, le=1e11)] | None = None
     changes_text: Text = ""  # that moment on its own clock
+    # When its allocation makes it hand back whatever still runs, and leave.
+    ends_at: Annotated[float, Meta(ge=0, le=1e11)] | None = None
     own: Lending = Lending()  # its settings
     applied: Lending = Lending()  # the admin's, as far as it has heard of them
 

@@ -1,0 +1,1 @@
+"""A client of the API that starts workers by demand, on Slurm, Kubernetes or a cloud."""

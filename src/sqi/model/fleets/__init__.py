@@ -1,0 +1,1 @@
+"""Fleets: workers that are started by demand."""

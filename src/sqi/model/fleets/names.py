@@ -1,0 +1,31 @@
+"""A launch's name says whose it is: `cpu-3fa9c1-17` is the fleet, the farm's mark and a number."""
+
+import re
+
+MAX_FLEETS = 100
+MAX_FLEET_WORKERS = 100_000
+MAX_LAUNCH_NUMBER = 10**12 - 1
+# Kubernetes and the clouds take such a name, with room left for the rest of a launch's.
+FLEET_NAME = "[a-z](?:[a-z0-9-]{0,28}[a-z0-9])?"
+NAME_RULE = "use up to 30 letters, digits and hyphens, from a letter to a letter or digit"
+
+_LAUNCH = re.compile(rf"(({FLEET_NAME})-[0-9a-f]{{6}}-)([1-9][0-9]{{0,11}})")
+
+
+def is_fleet_name(name: str) -> bool:
+    return bool(re.fullmatch(FLEET_NAME, name))
+
+
+def launch_prefix(fleet_name: str, mark: str) -> str:
+    return f"{fleet_name}-{mark}-"
+
+
+def fleet_name_in(launch_name: str) -> str:
+    """Empty if no fleet would give that name."""
+    return match[2] if (match := _LAUNCH.fullmatch(launch_name)) else ""
+
+
+def launch_number(prefix: str, name: str) -> int | None:
+    """None if the name is not of that fleet."""
+    match = _LAUNCH.fullmatch(name)
+    return int(match[3]) if match and match[1] == prefix else None

@@ -82,7 +82,8 @@ def probe_hardware(
 
 def _read_gpus(host: Host, overrides: HardwareOverrides) -> Reading[tuple[GpuDevice, ...]]:
     if overrides.gpu_count == 0:
-        return Reading((), MANUAL, notes=("not looked for, because hardware.gpu_count is 0",))
+        note = "not looked for, because hardware.gpu_count is 0"
+        return Reading((), MANUAL, notes=(note,), withholds_more=True)
     found: Reading[tuple[GpuDevice, ...]] = take_reading(probe_gpus, host, ())
     described = {
         "vendor": overrides.gpu_vendor,
@@ -91,7 +92,7 @@ def _read_gpus(host: Host, overrides: HardwareOverrides) -> Reading[tuple[GpuDev
     }
     changes = {name: value for name, value in described.items() if value is not None}
     # Setting a GPU's vendor, model or memory implies one GPU, unless it is broken or hidden.
-    hidden = not _selector(host, overrides.gpu_vendor or "", 0)
+    hidden = found.withholds_more or not _selector(host, overrides.gpu_vendor or "", 0)
     implied = any(changes.values()) and not found.problem and not hidden
     count = overrides.gpu_count or len(found.value) or int(implied)
     if not count or (overrides.gpu_count is None and not changes):
@@ -117,6 +118,8 @@ def _read_gpus(host: Host, overrides: HardwareOverrides) -> Reading[tuple[GpuDev
         MANUAL,
         "" if is_fully_set else found.problem,
         (*notes, *found.notes),
+        withholds_more=count < len(found.value)
+        or (found.withholds_more and count == len(found.value)),
     )
 
 

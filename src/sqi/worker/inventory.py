@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
@@ -55,8 +56,15 @@ class Inventory:
     def set_up(self, assign: Assign) -> TaskSetup:
         question = (self.profile, self.scan, assign.requirements, assign.allotment)
         if self._last_set_up is None or self._last_set_up[0] != question:
-            gpus = self.scan.hardware.gpus.value
-            self._last_set_up = question, set_up_task(assign, self.profile, gpus)
+            gpus = self.scan.hardware.gpus
+            setup = set_up_task(
+                assign,
+                self.profile,
+                gpus.value,
+                withholds_cpus=self.profile.cpu_count < (os.cpu_count() or 1),
+                withholds_gpus=gpus.withholds_more,
+            )
+            self._last_set_up = question, setup
         last = self._last_set_up[1]
         return TaskSetup(last.variables, last.program_dirs, last.note, task_variables_of(assign))
 

@@ -46,6 +46,17 @@ def test_gpu_known_only_by_its_tag_is_hidden_from_tasks_that_did_not_get_it():
     assert visible([], False, (), ()) is None
 
 
+def test_whole_worker_task_is_kept_from_the_rest_of_the_machine(monkeypatch):
+    monkeypatch.setenv("MKL_NUM_THREADS", "1")
+    allotment = Allotment(reserved={}, whole_worker=True, gpu_ids=("a",), cpu_count=4)
+    call = replace(ASSIGN, allotment=allotment), WorkerProfile(name="w", gpus=GPUS[:1]), CARDS[:1]
+    assert set(set_up_task(*call).variables) == {"SQI_CPU_COUNT", "SQI_RAM_MB"}
+    variables = set_up_task(*call, withholds_cpus=True, withholds_gpus=True).variables
+    assert (variables["CUDA_VISIBLE_DEVICES"], variables["HIP_VISIBLE_DEVICES"]) == ("GPU-a", "-1")
+    assert (variables["SQI_SHARES_WORKER"], variables["OMP_NUM_THREADS"]) == ("1", "4")
+    assert "MKL_NUM_THREADS" not in variables
+
+
 def test_common_folder_does_not_shadow_another_application_and_odd_tags_make_variables():
     installs = {
         "blender": (Install("/usr/bin/blender", program_dir="/usr/bin"),),

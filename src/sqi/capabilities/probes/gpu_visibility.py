@@ -48,6 +48,12 @@ def _variable_of(gpu: GpuDevice) -> str:
     return CUDA_VARIABLE if is_uuid else variable_of_vendor(gpu.vendor)
 
 
+def is_chosen_by_variable(host: Host, gpu: GpuDevice) -> bool:
+    """Whether a visible device is so because its vendor's variable lists it."""
+    names = [_variable_of(gpu), *([_ROCR_VARIABLE] if gpu.vendor == AMD else [])]
+    return any(map(host.getenv, names))
+
+
 def entries(value: str) -> list[str]:
     return [entry.strip() for entry in value.split(",") if entry.strip()]
 

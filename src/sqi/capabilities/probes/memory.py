@@ -5,6 +5,7 @@ import re
 from sqi.capabilities.host import Host
 from sqi.capabilities.probes.cgroup import memory_limits_mb
 from sqi.capabilities.probes.reading import Reading, lowest_limit, unreadable
+from sqi.capabilities.probes.slurm import allocated_memory_mb
 
 
 def probe_ram_mb(host: Host) -> Reading[int]:
@@ -14,7 +15,8 @@ def probe_ram_mb(host: Host) -> Reading[int]:
     if host.is_windows:
         return Reading(host.windows_memory_bytes() // 2**20, "GlobalMemoryStatusEx")
     # An unknown total is 0, so it stays unknown whatever the limits are.
-    return lowest_limit([_installed_mb(host), *memory_limits_mb(host)], "MiB")
+    limits = [*memory_limits_mb(host), *allocated_memory_mb(host)]
+    return lowest_limit([_installed_mb(host), *limits], "MiB")
 
 
 def _installed_mb(host: Host) -> Reading[int]:

@@ -17,6 +17,7 @@ class Reading(Generic[Value]):
     source: str  # the file or call that gave it
     problem: str = ""  # a warning: why the value is unknown or may be incomplete
     notes: tuple[str, ...] = ()  # what else was seen, for --explain
+    withholds_more: bool = False  # the machine may have more, which tasks must be kept from
 
 
 def take_reading(

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 def render(task: "Task") -> None:
     command = [task.find_program("blender", ["blender", "Blender"]), "-b", "--disable-autoexec"]
+    command += ["-t", task.thread_count] if task.thread_count else []
     command += [task.scene_file, "--python-exit-code", "1", "--python", task.values["Script"]]
     # As JSON, since Blender acts on some options even where they are another option's value.
     values = dict(task.values, Frames=task.values["SceneFrames"])

@@ -98,6 +98,7 @@ def encode(task: "Task", images: "list[str]", links: str, movie: str) -> None:
     command = [task.find_program("ffmpeg", ["ffmpeg"]), "-nostdin", "-loglevel", "error"]
     command += ["-xerror", "-progress", "pipe:1", "-framerate", exact_rate(task)]
     threads = ["-threads", task.thread_count] if task.thread_count else []
+    command += ["-filter_threads", task.thread_count] if task.thread_count else []
     command += threads  # for the decoder, and below for the encoder
     command += exr_options(images[0]) if extension == ".exr" else []
     command += ["-i", os.path.join(os.path.basename(links), "%d" + extension)]

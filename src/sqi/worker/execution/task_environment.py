@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sqi.capabilities.probes.gpu_device import GpuDevice
+from sqi.capabilities.probes.gpu_device import AMD, NVIDIA, GpuDevice
 from sqi.capabilities.probes.gpu_visibility import variables_for
 from sqi.model.installs import choose_installs
 from sqi.model.matching.capacity import Allotment
@@ -21,6 +21,17 @@ _WRITTEN_FRAMES = "SQI_WRITTEN_FRAMES"
 _SKIPPED_FRAMES = "SQI_SKIPPED_FRAMES"
 _SHARES_WORKER = "SQI_SHARES_WORKER"
 _MIN_TOKEN_CHARS = 16  # anything shorter is no token, and could be part of any value
+# These libraries and programs otherwise start a thread for each of the machine's cores.
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENIMAGEIO_THREADS",
+    "PXR_WORK_THREAD_LIMIT",
+    "HOUDINI_MAXTHREADS",
+)
+# Stand for whatever the machine has beyond the worker's GPUs.
+_OTHER_GPUS = tuple(GpuDevice("", vendor, selector="0") for vendor in (NVIDIA, AMD))
 
 
 def _is_secret(name: str) -> bool:
@@ -70,14 +81,24 @@ class TaskSetup:
         return self.variables | {"PATH": os.pathsep.join([*first, inherited_path])}
 
 
-def set_up_task(assign: Assign, profile: WorkerProfile, gpus: Sequence[GpuDevice]) -> TaskSetup:
+def set_up_task(
+    assign: Assign,
+    profile: WorkerProfile,
+    gpus: Sequence[GpuDevice],
+    *,
+    withholds_cpus: bool = False,
+    withholds_gpus: bool = False,
+) -> TaskSetup:
+    """The last two say that the machine has more than the worker may use."""
     variables = {
         "SQI_CPU_COUNT": str(assign.allotment.cpu_count),
         "SQI_RAM_MB": str(assign.allotment.ram_mb),
-        **_gpu_variables(assign.allotment, profile, gpus),
+        **_gpu_variables(assign.allotment, profile, gpus, withholds_gpus),
     }
-    if not assign.allotment.whole_worker:
+    if withholds_cpus or not assign.allotment.whole_worker:
         variables[_SHARES_WORKER] = "1"
+    if withholds_cpus:
+        variables |= _thread_variables(assign.allotment.cpu_count)
     chosen = choose_installs(assign.requirements, profile)
     for tag, install in chosen.items():
         variables |= _install_variables(tag, install)
@@ -124,13 +145,25 @@ def _install_variables(tag: str, install: Install) -> dict[str, str]:
     }
 
 
+def _thread_variables(cpu_count: int) -> dict[str, str]:
+    """A lower number in the worker's own environment stays."""
+    allowed = {name: os.environ.get(name, "").strip() for name in _THREAD_VARIABLES}
+    return {
+        name: str(cpu_count)
+        for name, own in allowed.items()
+        if not (own.isdecimal() and 0 < float(own) < cpu_count)
+    }
+
+
 def _gpu_variables(
-    allotment: Allotment, profile: WorkerProfile, gpus: Sequence[GpuDevice]
+    allotment: Allotment, profile: WorkerProfile, gpus: Sequence[GpuDevice], withholds_more: bool
 ) -> dict[str, str]:
     if profile.gpus and not gpus and not allotment.gpu_ids:
         # A GPU known only from the tag `gpu` has no selector, but it can still be hidden.
         return variables_for([], [GpuDevice(profile.gpus[0].id, vendor="", selector="0")])
     assigned = [gpu for gpu in gpus if gpu.id in allotment.gpu_ids]
+    if withholds_more and len(assigned) == len(allotment.gpu_ids):
+        return variables_for(assigned, [*gpus, *_OTHER_GPUS])
     if allotment.whole_worker and len(assigned) == len(gpus):
         return {}
     return variables_for(assigned, gpus)

@@ -43,6 +43,12 @@ worker:
   # Leave the farm, and its worker list, after this long without a task. 0s stays for ever.
   exit_when_idle: 0s
 
+  # Hand tasks back and leave shortly before the process is this old. 0s for no limit.
+  time_limit: 0s
+
+  # The first SIGTERM hands tasks back at once, also if it reaches the tasks first.
+  preemptible: false
+
   # Jobs ask for it as attr.worker.computelocation.
   compute_location: studio-a
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import secrets
 import signal
 import sys
@@ -13,6 +14,8 @@ from msgspec.structs import replace
 
 from sqi import __version__
 from sqi.errors import UnavailableError
+from sqi.formatting import exact_duration
+from sqi.model.lending.availability import Availability
 from sqi.protocol.link import (
     PROTOCOL_VERSION,
     Assign,
@@ -23,6 +26,7 @@ from sqi.protocol.link import (
     Lend,
     ProfileChanged,
 )
+from sqi.worker.allocation import AllocationEnd, find_allocation_end, process_started_at
 from sqi.worker.attempts import Attempts
 from sqi.worker.config import WorkerConfig, WorkerSection
 from sqi.worker.data_dir import DataDir, hold_data_dir, temporary_data_dir
@@ -40,19 +44,23 @@ from sqi.worker.identity import unusable_data_dir
 from sqi.worker.inventory import Inventory
 from sqi.worker.link import AttemptMessage, Link
 from sqi.worker.logs import LogUploader
+from sqi.worker.preemption import Preemption
 from sqi.worker.preview_upload import Previewer
 from sqi.worker.servers import Servers
+from sqi.worker.stopping import (
+    AFTER_DRAINING,
+    ON_PREEMPTION,
+    WITH_PARENT,
+    before_the_end,
+    on_stop_signals,
+)
 from sqi.worker.workstation import Workstation
+from sqi.worker.zombies import is_init, reap_zombies
 
 logger = logging.getLogger(__name__)
 
-# A task that is handed back gets this long after its notice, and as long again for its
-# environments to exit.
-_HAND_BACK_GRACE_S = 5.0
-_FAST_STOP_GRACE_S = 1.0
 # How long to wait for the server to take the last results. The journal keeps any that are left.
 _REPORT_TIMEOUT_S = 30.0
-_FAST_STOP_REPORT_TIMEOUT_S = 2.0
 _MIN_JOIN_TIMEOUT_S = 60.0
 
 
@@ -63,6 +71,7 @@ def run_worker(
 
     The first signal lets running tasks finish, and the second hands them back to the server.
     Without `drain` the first hands them back, and the worker is gone within a few seconds.
+    The same holds for a preemptible worker, and when a worker's allocation is about to end.
     """
     if not config.worker.has_temporary_data_dir:
         return _run_in_data_dir(config, reread_config, drain)
@@ -117,7 +126,13 @@ class _Agent:
         self._data_dir = data_dir
         self._hello_profile = inventory.profile
         self._hello_problem = ""
-        self._drain = drain
+        self._preemption = Preemption() if settings.preemptible else None
+        self._signals_to_hand_back = 2 if drain and not settings.preemptible else 1
+        self._hand_back = ON_PREEMPTION if settings.preemptible else AFTER_DRAINING
+        if not drain:
+            self._hand_back = WITH_PARENT
+        self._end = find_allocation_end(settings.time_limit, os.environ, process_started_at())
+        self._is_out_of_time = False
         self._incarnation = secrets.token_hex(16)
         self._signal_count = 0
         self._has_joined = False
@@ -128,7 +143,9 @@ class _Agent:
         self._refused_task_ids: set[str] = set()  # on this link, for the present problem
         self._drains_for_problem = False
         user_name = supervisor.user.name if supervisor.user else ""
-        self._previewer = Previewer(servers, self._link, supervisor.variables, user_name)
+        self._previewer = Previewer(
+            servers, self._link, supervisor.variables, user_name, inventory.profile.cpu_count
+        )
         supervisor.is_server_in_touch = self._link.is_up.is_set
         cache = ChunkCache(data_dir.path / "cache", settings.cache_size_mb * 2**20)
         copies = Copies(data_dir.work_dir / "copies", cache, supervisor.user)
@@ -154,6 +171,7 @@ class _Agent:
             self._transfers,
             self._link,
             self._changed.set,
+            self._preemption,
         )
 
     def hello(self) -> Hello:
@@ -173,7 +191,7 @@ class _Agent:
             knows_stall_limits=True,
             holds_next_attempts=True,
             remembers_plans=True,
-            availability=AvailabilityChanged(self._hello_availability, time.time()),
+            availability=self._with_end(self._hello_availability),
         )
 
     def on_welcome(self) -> None:
@@ -205,7 +223,11 @@ class _Agent:
 
     def _tell_availability(self) -> None:
         if self._link.server_knows_lending:
-            self._link.send(AvailabilityChanged(self._workstation.availability, time.time()))
+            self._link.send(self._with_end(self._workstation.availability))
+
+    def _with_end(self, availability: Availability) -> AvailabilityChanged:
+        ends_at = self._end.hand_back_at if self._end else None
+        return AvailabilityChanged(replace(availability, ends_at=ends_at), time.time())
 
     def _on_availability(self) -> None:
         self._tell_availability()  # first, so that the server knows why tasks come back
@@ -249,7 +271,7 @@ class _Agent:
             )
 
     async def run(self) -> None:
-        _on_stop_signals(self._on_signal)
+        on_stop_signals(self._on_signal)
         if sys.platform != "win32":
             loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGHUP, self._inventory.request_reload)
@@ -264,6 +286,10 @@ class _Agent:
             asyncio.create_task(self._roots.run()),
             asyncio.create_task(self._wait_and_shut_down()),
         ]
+        if self._end:
+            background_tasks.append(asyncio.create_task(self._watch_the_end(self._end)))
+        if is_init():
+            background_tasks.append(asyncio.create_task(reap_zombies()))
         try:
             done, _ = await asyncio.wait(background_tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
@@ -274,26 +300,53 @@ class _Agent:
             for task in background_tasks:
                 task.cancel()
             await self._supervisor.close()
+            if self._preemption:
+                self._preemption.release_all()
             await self._previewer.decoders.close()
             await self._transfers.close()
             await asyncio.wait(background_tasks)
 
     def _on_signal(self) -> None:
         self._signal_count += 1
+        if self._preemption:
+            self._drain()
+            self._preemption.on_signal()
         self._changed.set()
 
-    async def _wait_for_signal_or_idle(self) -> None:
+    async def _watch_the_end(self, end: AllocationEnd) -> None:
+        left = exact_duration(max(0, round(end.hand_back_at - time.time())))
+        logger.info("it hands its tasks back and leaves in %s, by %s", left, end.source)
+        await end.wait()
+        self._hand_back = before_the_end(end)
+        self._is_out_of_time = True
+        logger.info("%s", self._hand_back.reason)
+        self._changed.set()
+        await asyncio.Event().wait()  # a background task that ends would end the worker
+
+    def _drain(self) -> None:
+        if not self._attempts.is_draining:
+            self._link.send(Draining())  # first, or what is handed back would come straight back
+            self._attempts.drain()
+
+    def _must_stop(self) -> bool:
+        return bool(self._signal_count) or self._is_out_of_time
+
+    def _must_stop_now(self) -> bool:
+        return self._signal_count >= self._signals_to_hand_back or self._is_out_of_time
+
+    async def _wait_for_stop_or_idle(self) -> None:
         attempts, limit_s = self._attempts, self._idle_limit_s
         timeout_s = max(limit_s, _MIN_JOIN_TIMEOUT_S) if limit_s else None
         await self._wait_until(
-            lambda: bool(self._signal_count or (limit_s and self._has_joined)), timeout_s
+            lambda: self._must_stop() or bool(limit_s and self._has_joined), timeout_s
         )
         if not (self._signal_count or self._has_joined):
+            when = "before the allocation's end" if self._is_out_of_time else f"in {timeout_s:g} s"
             raise UnavailableError(
-                f"no server was reached in {timeout_s:g} s. Check the address given with --server."
+                f"no server was reached {when}. Check the address given with --server."
             )
-        while not self._signal_count:
-            await self._wait_until(lambda: bool(self._signal_count) or not attempts.count)
+        while not self._must_stop():
+            await self._wait_until(lambda: self._must_stop() or not attempts.count)
             if not await self._has_activity_within(limit_s):
                 logger.info("no task has come for %g s", limit_s)
                 return
@@ -302,22 +355,16 @@ class _Agent:
         received_count = self._attempts.received_count
 
         def has_activity() -> bool:
-            return bool(self._signal_count) or self._attempts.received_count != received_count
+            return self._must_stop() or self._attempts.received_count != received_count
 
         await self._wait_until(has_activity, timeout_s)
         return has_activity()
 
     async def _wait_and_shut_down(self) -> None:
-        attempts = self._attempts
-        await self._wait_for_signal_or_idle()
-        attempts.drain()
-        self._link.send(Draining())
+        attempts, must_stop_now = self._attempts, self._must_stop_now
+        await self._wait_for_stop_or_idle()
+        self._drain()
         await asyncio.sleep(0.05)  # an idle worker would otherwise be gone before that is sent
-
-        signals_to_hand_back = 2 if self._drain else 1
-
-        def must_stop_now() -> bool:
-            return self._signal_count >= signals_to_hand_back
 
         if attempts.running_count and not must_stop_now():
             logger.info(
@@ -325,17 +372,19 @@ class _Agent:
                 attempts.running_count,
             )
         await self._wait_until(lambda: not attempts.running_count or must_stop_now())
+        how = self._hand_back
         if attempts.running_count:
             logger.info("handing back %d running task(s)", attempts.running_count)
-            grace_s = _HAND_BACK_GRACE_S if self._drain else _FAST_STOP_GRACE_S
-            attempts.hand_back(grace_s)
+            attempts.hand_back(how.grace_s, how.reason)
             await self._wait_until(
-                lambda: not attempts.running_count or self._signal_count > signals_to_hand_back,
-                timeout_s=2 * grace_s,
+                lambda: (
+                    not attempts.running_count or self._signal_count > self._signals_to_hand_back
+                ),
+                timeout_s=2 * how.grace_s,
             )
         await self._supervisor.close()
 
-        await self._wait_until(lambda: not attempts.count, _FAST_STOP_REPORT_TIMEOUT_S)
+        await self._wait_until(lambda: not attempts.count, how.report_s)
         if attempts.count and not must_stop_now():
             logger.info("waiting for the server to take the last results; signal again to leave")
             timeout_s = _REPORT_TIMEOUT_S if self._is_long_lived else None
@@ -359,13 +408,3 @@ class _Agent:
                 while not condition():
                     self._changed.clear()
                     await self._changed.wait()
-
-
-def _on_stop_signals(handler: Callable[[], None]) -> None:
-    loop = asyncio.get_running_loop()
-    if sys.platform == "win32":
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK):
-            signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(handler))
-    else:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, handler)

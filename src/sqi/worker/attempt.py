@@ -10,6 +10,7 @@ from sqi.protocol.link import Assign, Finished, Progress
 from sqi.worker.execution.execution import Execution
 from sqi.worker.files.transfers import AttemptFiles
 from sqi.worker.health import Health
+from sqi.worker.preemption import PREEMPTED, as_cut_short
 
 
 @dataclass(slots=True, eq=False)
@@ -68,6 +69,11 @@ class Attempt:
                 message = f"{result.message}, but meanwhile {health.last_incident}"
                 result = replace(result, outcome=Outcome.LOST, message=message)
         return self.as_interrupted(result)
+
+    def as_preempted(self, result: Finished) -> Finished:
+        """The signal may have reached the task too, so its own ending says nothing."""
+        self.interruption = self.interruption or (Outcome.RETURNED, PREEMPTED)
+        return self.as_interrupted(as_cut_short(result))
 
     def as_interrupted(self, result: Finished) -> Finished:
         """A task that ended by itself just before it was interrupted keeps its true result."""

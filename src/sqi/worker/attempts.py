@@ -44,12 +44,13 @@ from sqi.worker.inventory import Inventory
 from sqi.worker.journal import Journal
 from sqi.worker.link import AttemptMessage, Link
 from sqi.worker.logs import LogUploader
+from sqi.worker.preemption import Preemption
 from sqi.worker.preview_upload import Previewer
+from sqi.worker.stopping import STOPPED
 from sqi.worker.workstation import Workstation
 
 logger = logging.getLogger(__name__)
 
-_HANDED_BACK = "the worker was stopped"
 _NO_LINK = "the worker lost touch with the server"
 # Until it has run for this long, an attempt costs no upload, and one that was held no message.
 _BRIEF_S = 0.02
@@ -69,6 +70,7 @@ class Attempts:
         transfers: Transfers,
         link: Link,
         on_change: Callable[[], None],
+        preemption: Preemption | None = None,
     ) -> None:
         self.is_draining = False
         self.received_count = 0
@@ -81,6 +83,7 @@ class Attempts:
         self._link = link
         self._delivery = Delivery(journal, uploader, previewer, link.send, self._forget_if_done)
         self._on_change = on_change
+        self._preemption = preemption
         self._attempts: dict[str, Attempt] = {}  # each after the one that it follows
         self._new: dict[Attempt, float] = {}  # running, and still brief; with their starts
         self._end_of_brief = Deadline()
@@ -102,7 +105,7 @@ class Attempts:
     def drain(self) -> None:
         """Take no more tasks, and so keep no session for them."""
         self.is_draining = True
-        self.return_held(_HANDED_BACK)
+        self.return_held(STOPPED)
         for attempt_id in self._attempts:
             self._supervisor.end_session(attempt_id)
 
@@ -143,9 +146,9 @@ class Attempts:
         for attempt in list(self._attempts.values()):
             self._return(attempt, reason)
 
-    def hand_back(self, max_grace_s: float) -> None:
+    def hand_back(self, max_grace_s: float, reason: str = STOPPED) -> None:
         for attempt in list(self._attempts.values()):
-            self._interrupt(attempt, Outcome.RETURNED, _HANDED_BACK, max_grace_s)
+            self._interrupt(attempt, Outcome.RETURNED, reason, max_grace_s)
 
     def vacate(self, reason: str) -> None:
         """Somebody needs the machine. A task that only stores its outputs does not disturb them."""
@@ -195,7 +198,7 @@ class Attempts:
         attempt.is_held = True
         followed = self._attempts.get(assign.follows_id)
         if self.is_draining:
-            self._return(attempt, _HANDED_BACK)
+            self._return(attempt, STOPPED)
         elif followed is None or followed.interruption or _has_follower(followed):
             self._return(attempt, "the attempt that it follows does not go on")
         else:
@@ -278,7 +281,7 @@ class Attempts:
     def _prepare(self, assign: Assign) -> str:
         """Journal the start, or say why there can be none."""
         if self.is_draining:
-            return _HANDED_BACK
+            return STOPPED
         if obstacle := self._workstation.obstacle:
             return obstacle
         if missing := self._inventory.missing_for(assign):
@@ -345,7 +348,17 @@ class Attempts:
 
     def _on_result(self, attempt: Attempt, execution: Execution) -> None:
         self._new.pop(attempt, None)
-        result = attempt.judge(execution, self._health)
+        if self._preemption:
+            go_on = partial(self._judge, attempt, execution)
+            self._preemption.hold(execution.result.result(), go_on)
+        else:
+            self._judge(attempt, execution)
+
+    def _judge(self, attempt: Attempt, execution: Execution) -> None:
+        if self._preemption and self._preemption.has_come:
+            result = attempt.as_preempted(execution.result.result())
+        else:
+            result = attempt.judge(execution, self._health)
         is_timed_out = attempt.is_timed_out and result.outcome is Outcome.CANCELED
         if result.outcome is Outcome.LOST or execution.is_hindered or is_timed_out:
             self._journal.add_note(attempt.id, result.message)
@@ -360,18 +373,18 @@ class Attempts:
         if result.outcome is not ran.outcome:
             self._journal.add_note(attempt.id, result.message)
             self._supervisor.end_session(attempt.id)
-        if attempt.session_error and result.session_is_open:  # it has ended meanwhile
-            result = with_failed_exit(result, attempt.session_error)
         self._conclude(attempt, result)
-        self._forget_if_done(attempt)
-        self._note_change()
 
     def _conclude(self, attempt: Attempt, result: Finished) -> None:
+        if attempt.session_error and result.session_is_open:  # it has ended meanwhile
+            result = with_failed_exit(result, attempt.session_error)
         if attempt.interruption or self.is_draining:
             self._supervisor.end_session(attempt.id)
         if attempt.is_acknowledged:
             self._release(attempt)
         self._end(attempt, result)
+        self._forget_if_done(attempt)
+        self._note_change()
 
     def _on_session_left(self, attempt: Attempt, error: str) -> None:
         attempt.session_error = error

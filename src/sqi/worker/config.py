@@ -118,6 +118,8 @@ class WorkerSection(Struct, frozen=True, kw_only=True):
     on_return: Literal["hand_back", "finish"] = "hand_back"
     stop_on_disconnect: bool = False
     exit_when_idle: timedelta = timedelta(0)  # 0 stays for ever
+    time_limit: timedelta = timedelta(0)  # from the start of the process; 0 for none
+    preemptible: bool = False
     capability_tags: Annotated[tuple[str, ...], ReadWith(read_tag_entries)] = ()
     attributes: Annotated[dict[str, tuple[str, ...]], ReadWith(_read_attributes)] = {}
     amounts: Annotated[dict[str, float], ReadWith(_read_amounts)] = {}

@@ -30,11 +30,11 @@ _CORES_PER_DECODER = 4
 class Previewer:
     """What all of a worker's attempts share."""
 
-    def __init__(self, servers: Servers, link: Link, variables: dict[str, str], user: str) -> None:
+    def __init__(
+        self, servers: Servers, link: Link, variables: dict[str, str], user: str, cpu_count: int = 1
+    ) -> None:
         self.link = link
-        self.decoders = Decoders(
-            variables, user, max(2, (os.cpu_count() or 1) // _CORES_PER_DECODER)
-        )
+        self.decoders = Decoders(variables, user, max(2, cpu_count // _CORES_PER_DECODER))
         self._servers = servers
 
     async def upload(self, attempt_id: str, number: int, name: str, jpeg: bytes) -> None:

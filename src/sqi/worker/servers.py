@@ -148,6 +148,12 @@ class Servers:
         token = self._find_join_token()
         response = await self.http.post(self.url + ENROLL_PATH, headers=_bearer(token))
         if response.status_code in (401, 403):
+            if token and self._identity.enrollment:
+                raise UnauthenticatedError(
+                    f"{self.url} no longer knows this worker, and rejected the join token when it "
+                    f"tried to join again: {problem_detail(response).rstrip('.')}. {_NEW_TOKEN} "
+                    "A fleet's worker needs nothing: its fleet starts another."
+                )
             if token:
                 raise UnauthenticatedError(
                     f"{self.url} rejected the join token: "

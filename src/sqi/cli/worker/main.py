@@ -1,6 +1,7 @@
 """The `sqi-worker` command. Only a real start loads the network and OpenJD libraries."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -162,6 +163,8 @@ def start(
         config_file = config_file or find_config_file()
         click.echo(report.dry_run(config_file, config, _scan(config, RealHost())))
         return
+    # Until the agent takes over. Without a handler, PID 1 of a container would not hear it.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     start_logging(config.worker.log_level, config.worker.log_format)
     if exit_with_parent:
         interrupt_when_stdin_closes()

@@ -55,6 +55,7 @@ def as_json(scan: Scan, *, explain: str | None) -> str:
 def dry_run(config_file: Path | None, config: WorkerConfig, scan: Scan) -> str:
     worker, readings = config.worker, scan.hardware.readings()
     idle_s = worker.exit_when_idle.total_seconds()
+    limit_s = worker.time_limit.total_seconds()
     sections: dict[str, dict[str, object]] = {
         "worker": {
             "name": worker.name,
@@ -68,6 +69,8 @@ def dry_run(config_file: Path | None, config: WorkerConfig, scan: Scan) -> str:
             "run_as_user": worker.run_as_user or "none",
             "stop_on_disconnect": str(worker.stop_on_disconnect).lower(),
             "exit_when_idle": f"{idle_s:g}s" if idle_s else "never",
+            "time_limit": f"{limit_s:.15g}s" if limit_s else "none",
+            "preemptible": str(worker.preemptible).lower(),
             "log_level": worker.log_level,
         },
         "capabilities": {

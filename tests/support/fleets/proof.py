@@ -193,7 +193,10 @@ class _Proof:
         )
         self.entry = {
             **rig.entry(str(write_program(farm.root / "recording-worker", program))),
-            **{"cpus": 1, "memory_mb": 1500, "time_limit": "1m", "idle_timeout": "5s"},
+            "cpus": 1,
+            "memory_mb": 1500,
+            "time_limit": "1m",
+            "idle_timeout": "5s",
             "server_url": farm.url,
         }
         self.provider = read_provider(farm.root, **self.entry)

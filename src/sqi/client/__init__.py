@@ -70,6 +70,7 @@ from sqi.protocol.catalog import (
     UsagePoolRequest,
 )
 from sqi.protocol.files import DownloadedFile, FileStoreState
+from sqi.protocol.fleets import Fleet, FleetOffer
 from sqi.protocol.joining import FarmAddress
 from sqi.protocol.notifications import NotificationAddress, NotificationTest
 from sqi.protocol.usage import UsageReport, UsageRow
@@ -90,6 +91,8 @@ __all__ = [
     "FarmAddress",
     "FarmRequest",
     "FileStoreState",
+    "Fleet",
+    "FleetOffer",
     "ForbiddenError",
     "HistoryEntry",
     "InputError",

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from sqi.client.catalog import Catalog, Queues
 from sqi.client.endpoint import find_endpoint
 from sqi.client.files.calls import FileCalls
+from sqi.client.fleets import FleetCalls
 from sqi.client.notifications import NotificationCalls
 from sqi.client.steering import SteeringCalls
 from sqi.client.submitting import SubmittingCalls
@@ -31,6 +32,7 @@ class Client(
     FileCalls,
     TaskCalls,
     WorkerCalls,
+    FleetCalls,
     TokenCalls,
     UsageCalls,
     NotificationCalls,

@@ -101,3 +101,4 @@ class Role(StrEnum):
     WRANGLER = "wrangler"
     ADMIN = "admin"
     WORKER = "worker"  # a join token
+    FLEET = "fleet"  # for `sqi fleet run`

@@ -14,7 +14,7 @@ from sqi.model.notifications import Alert
 from sqi.model.ranges import IndexSet
 from sqi.model.task_report import TaskReport
 from sqi.model.usage.entries import UsageEntry
-from sqi.scheduler.entities import Attempt, Job, JobContent, Step, StepContent, Worker
+from sqi.scheduler.entities import Attempt, Fleet, Job, JobContent, Step, StepContent, Worker
 
 
 class InsertJob(Struct, frozen=True):
@@ -112,6 +112,12 @@ class SaveWorker(Struct, frozen=True):
     """Store the worker, or delete its row if it has been removed."""
 
     worker: Worker
+
+
+class SaveFleet(Struct, frozen=True):
+    """Store the fleet, or delete its row if it has been forgotten."""
+
+    fleet: Fleet
 
 
 class SaveRecord(Struct, frozen=True):
@@ -237,6 +243,7 @@ Change = (
     | SaveReport
     | CheckOutputs
     | SaveWorker
+    | SaveFleet
     | SaveRecord
     | AddHistory
     | CountUsage

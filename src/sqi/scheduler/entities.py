@@ -1,4 +1,4 @@
-"""Jobs, steps, attempts and workers, as the scheduler holds them.
+"""Jobs, steps, attempts, workers and fleets, as the scheduler holds them.
 
 Fields above a `# Derived` line are stored, and each but a `Final` one is written again at every
 save. The others are rebuilt at load. Times are seconds since the epoch. Dicts with None values
@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from sqi.errors import NotFoundError
 from sqi.model.files.manifest import SnapshotSummary
+from sqi.model.fleets.launches import Batch
 from sqi.model.frames.frame_links import FrameLink
 from sqi.model.frames.frame_map import FrameMap
 from sqi.model.job_inputs import JobInputs
@@ -40,6 +41,7 @@ from sqi.model.usage.entries import UsageEntry
 from sqi.model.worker_patterns import WorkerChoice, worker_choice
 
 Priority = tuple[int, int]  # the queue's, then the job's; the highest goes first
+_SILENT_CONTROLLER_S = 90.0  # one that waits for a slow provider has not stopped
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -151,6 +153,9 @@ class Step:
     backoff: Backoff | None = None
     chunk_size: int = 0  # what the last adaptive chunk suggests; 0 until one has succeeded
     warm_worker_ids: frozenset[str] = frozenset()  # for `auto`: they have run one of its tasks
+    # By task: its two longest runs that an allocation handed back. And what the longest implies.
+    unfinished_runs_s: dict[int, tuple[float, float]] = field(default_factory=dict, repr=False)
+    least_task_s: float = 0.0
 
     def exhausted_tasks(self) -> dict[int, int]:
         """The memory that has proved too little, by the index of each task that waits for more."""
@@ -415,6 +420,11 @@ class Worker:
         return self.availability.changes_at if self.availability else None
 
     @property
+    def ends_at(self) -> float | None:
+        """When its allocation makes it hand back whatever still runs."""
+        return self.availability.ends_at if self.availability else None
+
+    @property
     def takes_work(self) -> bool:
         return self.absence is None
 
@@ -425,6 +435,51 @@ class Worker:
 
     def is_available_for(self, requirements: Requirements) -> bool:
         return self.takes_work and self.quarantine_for(requirements) is None
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Fleet:
+    name: Final[str]
+    launch_prefix: Final[str]
+    provider: str = ""
+    digest: str = ""  # of its settings
+    max_workers: int = 0
+    controller_host: str = ""
+    profile: WorkerProfile | None = None  # of its latest worker with these settings
+    lifetime_s: float | None = None  # for which that one could run tasks, if that was limited
+    start_s: float = 0.0  # from a launch to its worker's joining; a moving average
+    next_number: int = 1
+    current_from: int = 1  # lower numbers were launched with other settings
+    awaited: IndexSet = field(default_factory=IndexSet)
+    batches: tuple[Batch, ...] = ()  # of those
+    failure_count: int = 0  # since a worker last joined
+    failure_words: str = ""
+    retry_at: float = 0.0
+    probing_from: int = 0  # the first number after the last failure
+    # Derived
+    offer: Offer | None = field(init=False, repr=False)
+    known_place: Place | None = field(init=False, repr=False)
+    slot_counts: dict[Requirements, int] = field(init=False, repr=False)  # a cache
+    controller_id: str = ""
+    heard_at: float | None = None
+    waiting_words: str = ""
+    fault: str = ""  # why its provider cannot be asked
+    is_deleted: bool = False
+
+    def __post_init__(self) -> None:
+        self.learn(self.profile)
+
+    def learn(self, profile: WorkerProfile | None) -> None:
+        self.profile, self.slot_counts = profile, {}
+        self.offer = make_offer(profile) if profile else None
+        self.known_place = known_place_of(profile) if profile else None
+
+    @property
+    def next_name(self) -> str:
+        return f"{self.launch_prefix}{self.next_number}"
+
+    def is_controlled(self, now: float) -> bool:
+        return bool(self.controller_id) and now < (self.heard_at or 0) + _SILENT_CONTROLLER_S
 
 
 @dataclass(eq=False, slots=True)

@@ -233,6 +233,45 @@ class WorkerDeleted(Event[None], frozen=True):
     worker_id: str
 
 
+class FleetClaimed(Event[None], frozen=True, kw_only=True):
+    name: str
+    launch_prefix: str  # if it is new
+    controller_id: str
+    controller_host: str
+    provider: str
+    digest: str
+    max_workers: int
+
+
+class LaunchesReserved(Struct, frozen=True):
+    numbers: range
+    token_ids: tuple[str, ...]  # that awaited launches join with
+    spent_token_ids: tuple[str, ...]
+
+
+class FleetReported(Event[LaunchesReserved], frozen=True, kw_only=True):
+    """The fields are those of the API's `FleetReport`."""
+
+    name: str
+    token_id: str  # for those that are to start
+    controller_id: str
+    start_count: int
+    next_number: int
+    highest_number: int
+    released: list[int]
+    failed: list[int]
+    failure_words: str
+    waiting_words: str
+    fault: str
+    is_leaving: bool
+
+
+class FleetForgotten(Event[tuple[str, ...]], frozen=True):
+    """Answered with the ids of its tokens."""
+
+    name: str
+
+
 class RecordSaved(Event[Kind], frozen=True):
     record: Kind
     is_new: bool

@@ -14,7 +14,17 @@ from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import PathRule, Place
 from sqi.model.task_ids import TaskKey
 from sqi.scheduler.effects import Effect
-from sqi.scheduler.entities import Attempt, Job, Lane, Rank, Step, StepClass, Worker, WorkerClass
+from sqi.scheduler.entities import (
+    Attempt,
+    Fleet,
+    Job,
+    Lane,
+    Rank,
+    Step,
+    StepClass,
+    Worker,
+    WorkerClass,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +103,7 @@ class SchedulerState:
     path_rules: dict[Place, tuple[PathRule, ...]] = field(default_factory=dict)  # a cache
     jobs: dict[str, Job] = field(default_factory=dict)  # only those with something left to do
     workers: dict[str, Worker] = field(default_factory=dict)
+    fleets: dict[str, Fleet] = field(default_factory=dict)
     worker_classes: dict[object, WorkerClass] = field(default_factory=dict)
     step_classes: dict[Requirements, StepClass] = field(default_factory=dict)
     lane_index: LaneIndex = field(default_factory=LaneIndex)

@@ -13,6 +13,7 @@ from sqi.server.api import (
     catalog,
     description,
     files,
+    fleets,
     history,
     jobs,
     monitoring,
@@ -67,7 +68,7 @@ def create_app(server_address: ServerAddress | None = None) -> FastAPI:
     app.state.server_address = server_address
     answer_failures_as_problems(app)
     of_jobs = (submissions, scenes, jobs, tasks, previews, files)
-    for part in (*of_jobs, workers, catalog, products, access, history, usage):
+    for part in (*of_jobs, workers, fleets, catalog, products, access, history, usage):
         app.include_router(part.router, prefix=API_PREFIX)
     app.include_router(notifications.router, prefix=API_PREFIX)
     app.include_router(worker_link.router)

@@ -127,6 +127,12 @@ def _save_worker(change: effects.SaveWorker) -> Writes:
         yield _UNREVOKED_CREDENTIAL_DELETION, [change.worker.id]
 
 
+def _save_fleet(change: effects.SaveFleet) -> Writes:
+    yield _delete(schema.fleets, name=change.fleet.name)
+    if not change.fleet.is_deleted:
+        yield _insert(schema.fleets, change.fleet)
+
+
 def _save_record(change: effects.SaveRecord) -> Writes:
     key = {"kind": change.kind.noun, "id": change.record_id}
     yield _delete(schema.records, **key)
@@ -162,6 +168,7 @@ _WRITERS: dict[type, Callable[[Any], Writes]] = {
     effects.SaveAttempt: _save_attempt,
     effects.DeleteAttempt: _delete_attempt,
     effects.SaveWorker: _save_worker,
+    effects.SaveFleet: _save_fleet,
     effects.SaveRecord: _save_record,
     effects.AddHistory: _add_history,
 }

@@ -11,13 +11,14 @@ from sqi.model.frames.frame_links import split_offsets
 from sqi.model.job_options import JobOptions
 from sqi.model.job_warnings import worth_showing
 from sqi.model.states import JobStatus
-from sqi.scheduler.entities import Attempt, Job, RetryState, Step, StepContent, Worker
+from sqi.scheduler.entities import Attempt, Fleet, Job, RetryState, Step, StepContent, Worker
 from sqi.store.bulk import in_parts
 from sqi.store.database import Database
 from sqi.store.job_warnings import warning_of
 from sqi.store.schema import (
     OPTION_COLUMNS,
     attempts,
+    fleets,
     job_contents,
     job_dependencies,
     job_warnings,
@@ -35,10 +36,11 @@ class StoredState:
     workers: list[Worker]
     jobs: list[Job]
     catalog: Catalog
+    fleets: list[Fleet]
 
 
 def load_state(database: Database) -> StoredState:
-    """The catalog, the workers, the jobs with work left, and those whose frames these need."""
+    """The catalog, workers and fleets, the jobs with work left, and those that these need."""
     unended = [status for status in JobStatus if not status.is_terminal]
     active_ids = sa.union(
         sa.select(jobs.c.id).where(jobs.c.status.in_(unended)),
@@ -52,7 +54,8 @@ def load_state(database: Database) -> StoredState:
         needed = {split_offsets(it)[0] for job in active for it in job.options.depends_on_frames}
         for part in in_parts(sorted(needed - {job.id for job in active})):
             active += _jobs(connection, part)
-        return StoredState([Worker(**row) for row in worker_rows], active, catalog)
+        known_fleets = [Fleet(**row) for row in _rows(connection, sa.select(fleets))]
+        return StoredState([Worker(**row) for row in worker_rows], active, catalog, known_fleets)
 
 
 def load_jobs(database: Database, job_ids: list[str], *, with_spaces: bool = True) -> list[Job]:

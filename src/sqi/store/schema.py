@@ -7,6 +7,7 @@ from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Tabl
 
 from sqi.model.catalog import AnyRecord
 from sqi.model.files.manifest import FileEntry, SnapshotSummary
+from sqi.model.fleets.launches import Batch
 from sqi.model.frames.frame_links import FrameLink
 from sqi.model.history import SubjectKind
 from sqi.model.job_end import JobEnd
@@ -345,6 +346,28 @@ workers = Table(
     _required("quarantines", Json(tuple[Quarantine, ...])),
     _required("registered_at", Double),
     _required("updated_at", Double),
+)
+
+fleets = Table(
+    "fleets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("launch_prefix", Text),
+    _required("provider", Text),
+    _required("digest", Text),
+    _required("max_workers", Integer),
+    _required("controller_host", Text),
+    _required("profile", Json(WorkerProfile | None)),
+    Column("lifetime_s", Double),
+    _required("start_s", Double),
+    _required("next_number", sa.BigInteger),
+    _required("current_from", sa.BigInteger),
+    _required("awaited", Indices),
+    _required("batches", Json(tuple[Batch, ...])),
+    _required("failure_count", Integer),
+    _required("failure_words", Text),
+    _required("retry_at", Double),
+    _required("probing_from", sa.BigInteger),
 )
 
 records = Table(

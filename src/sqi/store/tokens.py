@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from sqi.model.history import HistoryEntry
 from sqi.model.states import Role
+from sqi.store.bulk import in_parts
 from sqi.store.database import Database
 from sqi.store.history import add_entry
 from sqi.store.schema import tokens
@@ -29,6 +30,12 @@ def save_token(database: Database, token: TokenRecord, entry: HistoryEntry | Non
         connection.execute(sa.insert(tokens), asdict(token))
         if entry:
             add_entry(connection, entry)
+
+
+def delete_tokens(database: Database, token_ids: list[str]) -> None:
+    with database.writing() as connection:
+        for part in in_parts(token_ids):
+            connection.execute(sa.delete(tokens).where(tokens.c.id.in_(part)))
 
 
 def load_tokens(database: Database) -> list[TokenRecord]:

@@ -210,6 +210,10 @@ def grounds_to_idle(state, step, worker, now):
     )
     others = (it for it in state.workers.values() if it is not worker and it.takes_work)
     others = (it for it in others if is_chosen(it, step.job))
+    if worker.ends_at and (
+        step.unfinished_runs_s or worker.ends_at < now + 2 * step.seconds_per_task
+    ):
+        yield "allocations_end"
     if worker.closes_at and worker.closes_at < now + step.seconds_per_task:
         others = list(others)
         if any(it.closes_at is None or it.closes_at > worker.closes_at for it in others):

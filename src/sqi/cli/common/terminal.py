@@ -19,7 +19,9 @@ _STATUS_COLOURS = {
     **dict.fromkeys(("running", "assigned"), "cyan"),
     **dict.fromkeys(("blocked", "paused", "canceled", "skipped"), "yellow"),
     **dict.fromkeys(("disabled", "no worker fits"), "yellow"),
-    **dict.fromkeys(("failed", "offline", "quarantined", "unhealthy"), "red"),
+    **dict.fromkeys(
+        ("failed", "failing", "uncontrolled", "offline", "quarantined", "unhealthy"), "red"
+    ),
 }
 
 

@@ -27,7 +27,8 @@ def is_blocked(step: StepExplanation) -> bool:
 
 def describe_fit(step: StepExplanation) -> str:
     if not step.worker_count:
-        return "the farm has no workers"
+        has_fleet = any(it.kind.startswith("fleet_") for it in step.reasons)
+        return "no worker runs just now" if has_fleet else "the farm has no workers"
     verb = "fits" if step.fitting_worker_count == 1 else "fit"
     fit = f"{step.fitting_worker_count:,} of {counted(step.worker_count, 'worker')} {verb}"
     if step.available_worker_count == step.fitting_worker_count:

@@ -5,6 +5,7 @@ import re
 MAX_FLEETS = 100
 MAX_FLEET_WORKERS = 100_000
 MAX_LAUNCH_NUMBER = 10**12 - 1
+MAX_FOUND_NUMBER = MAX_LAUNCH_NUMBER // 2  # numbering goes on from one that is found, up to this
 # Kubernetes and the clouds take such a name, with room left for the rest of a launch's.
 FLEET_NAME = "[a-z](?:[a-z0-9-]{0,28}[a-z0-9])?"
 NAME_RULE = "use up to 30 letters, digits and hyphens, from a letter to a letter or digit"

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from sqi.formatting import exact_duration
 from sqi.model.lending.terms import Lending
@@ -32,6 +33,11 @@ class Availability(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ends_at: Annotated[float, Meta(ge=0, le=1e11)] | None = None
     own: Lending = Lending()  # its settings
     applied: Lending = Lending()  # the admin's, as far as it has heard of them
+
+    def moved(self, by_s: float) -> "Availability":
+        """On a clock that is so far ahead."""
+        changes_at, ends_at = (it and max(1.0, it + by_s) for it in (self.changes_at, self.ends_at))
+        return replace(self, changes_at=changes_at, ends_at=ends_at)
 
     def describe(self) -> str:
         """Empty if there is nothing to say."""

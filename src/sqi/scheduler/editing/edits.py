@@ -175,6 +175,7 @@ def _revise(state: SchedulerState, job: Job, replan: events.Replan) -> None:
     job.revision += 1
     contents = {}
     for step, wanted in zip(job.steps, replan.steps, strict=True):
+        step.unfinished_runs_s, step.least_task_s = {}, 0.0
         contents[step.order] = StepContent(space_of(step), wanted.content.plan)
         for task_index, retry in step.retry_states.items():
             if retry.written_frames:  # with the earlier values, so a retry renders them again

@@ -12,6 +12,7 @@ from sqi.scheduler.explain.names import worker_names
 from sqi.scheduler.explain.reasons import Sample
 from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.placement.classes import cached_by_classes, fitting_workers
+from sqi.scheduler.placement.fleets import fitting_fleets
 from sqi.scheduler.placement.lanes import is_at_limit
 from sqi.scheduler.state import SchedulerState
 
@@ -25,6 +26,12 @@ def has_allowed_worker(
     if choice is ANY_WORKER:
         return any(fitting_workers(state, requirements))
     return any(choice.allows(it.profile.name) for it in survey_workers(state, requirements).fitting)
+
+
+def is_served(state: SchedulerState, requirements: Requirements, choice: WorkerChoice) -> bool:
+    """The same, or whether a fleet could start one."""
+    has_fleet = any(fitting_fleets(state, requirements, choice))
+    return has_fleet or has_allowed_worker(state, requirements, choice)
 
 
 def allowed_workers(
@@ -54,11 +61,19 @@ def ruled_out(
             yield reasons.RuledOut(*_patterns(choice), worker_names(others))
 
 
-@cached_by_classes
 def unknown_workers(state: SchedulerState, choice: WorkerChoice) -> list[reasons.UnknownWorker]:
     if choice is ANY_WORKER or not state.workers:
         return []
+    return _unknown_workers(state, (choice, tuple(it.next_name for it in state.fleets.values())))
+
+
+@cached_by_classes
+def _unknown_workers(
+    state: SchedulerState, subject: tuple[WorkerChoice, tuple[str, ...]]
+) -> list[reasons.UnknownWorker]:
+    choice, coming = subject
     names = {it.profile.name.casefold(): it.profile.name for it in state.workers.values()}
+    names |= {it: it for it in coming}
     options: dict[Literal["only", "exclude"], NamePatterns]
     options = {"only": choice.only, "exclude": choice.exclude}
     return [

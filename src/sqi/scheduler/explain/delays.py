@@ -62,6 +62,17 @@ def absent_workers(
         yield reasons.Quarantined(worker_names(quarantines), first.until - now, first.last_failure)
 
 
+def reached_limits(state: SchedulerState, step: Step) -> Iterator[Reason]:
+    """For a step in the queue: the cap or pool that would stop it on a new worker."""
+    step_class = state.step_classes[step.requirements]
+    match checks.check_limits(state, step_class, worker_id=""):
+        case checks.AtCap(group):
+            yield reasons.CapReached(group.noun, group.name, group.max_concurrent_tasks)
+        case checks.NoSeat(name) if pool := state.catalog.named(UsagePool, name):
+            in_use = seats_in_use(state, pool)
+            yield reasons.PoolFull(name, in_use, pool.max_concurrent, pool.counted_per)
+
+
 def queue_delays(
     state: SchedulerState, step: Step, available: list[Worker], now: float
 ) -> Iterator[Reason]:
@@ -73,6 +84,7 @@ def queue_delays(
     held_for_others: dict[Worker, Job] = {}
     failed_there: list[Worker] = []
     closing: list[Worker] = []
+    ending: list[Worker] = []
     for worker in available:
         limit = checks.check_limits(state, step_class, worker.id)
         match block := limit or checks.check_step(state, step, worker, now):
@@ -97,6 +109,8 @@ def queue_delays(
                 failed_there.append(worker)
             case checks.TooLittleTime():
                 closing.append(worker)
+            case checks.AllocationEnds():
+                ending.append(worker)
             case _:
                 assert_never(block)
     for name, seats in step_class.pool_seats.items():
@@ -122,6 +136,8 @@ def queue_delays(
         yield reasons.HoursEnd(
             worker_names(closing), step.seconds_per_task * (step.chunk_size or 1)
         )
+    if ending:
+        yield reasons.AllocationsEnd(worker_names(ending))
     if busy or held_for_others or failed_there:
         yield from _work_ahead(state, step, [*busy, *held_for_others, *failed_there])
 

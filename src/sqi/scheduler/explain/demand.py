@@ -12,7 +12,7 @@ from sqi.model.matching.matching import find_mismatches
 from sqi.model.matching.requirements import AmountNeed, Need, Requirements
 from sqi.model.worker_patterns import ANY_WORKER, WorkerChoice
 from sqi.scheduler.entities import Step
-from sqi.scheduler.explain.choice import has_allowed_worker
+from sqi.scheduler.explain.choice import is_served
 from sqi.scheduler.explain.delays import unusable_pools
 from sqi.scheduler.explain.memory import need_above, stranded_tasks
 from sqi.scheduler.explain.names import queue_name
@@ -53,7 +53,7 @@ def unmet_demand(state: SchedulerState) -> dict[Shortage, dict[Step, int]]:
             Shortage((AmountNeed(names.POOL_PREFIX + it.pool, float(seats[it.pool])),))
             for it in unusable_pools(state, requirements)
         ]
-        if has_allowed_worker(state, requirements, choice):
+        if is_served(state, requirements, choice):
             return of_pools
         needs = [need for need in requirements.needs if not names.pool_name(need.name)]
         if any(fitting_workers(state, requirements)):
@@ -72,17 +72,18 @@ def unmet_demand(state: SchedulerState) -> dict[Shortage, dict[Step, int]]:
                 for shortage in shortages(step.requirements, job.choice):
                     steps_by_shortage[shortage][step] = _waiting_count(step)
                 stranded = step.retry_states and stranded_tasks(state, step)
-                if stranded and has_allowed_worker(state, step.requirements, job.choice):
+                if stranded and is_served(state, step.requirements, job.choice):
                     need = need_above(max(stranded.values()))
                     steps_by_shortage[Shortage((need,))][step] = len(stranded)
     return steps_by_shortage
 
 
 def queued_demand(state: SchedulerState) -> dict[Requirements, dict[Step, int]]:
-    """The steps in the queue that a known worker fits, and that more workers would help."""
-    demand, is_allowed = {}, partial(has_allowed_worker, state)
+    """The steps in the queue that a worker or fleet fits, and that more workers would help."""
+    demand, is_allowed = {}, partial(is_served, state)
     for requirements, step_class in state.step_classes.items():
-        if step_class.worker_classes and not check_limits(state, step_class, None):
+        may_fit = step_class.worker_classes or state.fleets
+        if may_fit and not check_limits(state, step_class, None):
             lanes = (it for it in step_class.lanes.values() if is_allowed(requirements, it.choice))
             queued = (step for lane in lanes for step in lane.steps)
             mapped = (it for it in queued if not is_unmapped_everywhere(state, it))

@@ -12,15 +12,18 @@ from sqi.scheduler.entities import Step, Worker
 from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.choice import allowed_workers
 from sqi.scheduler.explain.names import worker_names
+from sqi.scheduler.placement.fleets import fitting_fleets
 from sqi.scheduler.state import SchedulerState
 
 
 def stranded_tasks(state: SchedulerState, step: Step) -> dict[int, int]:
-    """Those of `Step.exhausted_tasks` for which no known worker has more."""
+    """Those of `Step.exhausted_tasks` for which no known worker or fleet has more."""
     if not (exhausted := step.exhausted_tasks()):
         return {}
     allowed = allowed_workers(state, step.requirements, step.job.choice)
-    most_mb = max((it.memory_mb for it in allowed), default=0)
+    fleets = fitting_fleets(state, step.requirements, step.job.choice)
+    offers = (*(it.offer for it in allowed), *(it.offer for it in fleets if it.offer))
+    most_mb = max((it.amounts.get(MEMORY_MIB, 0) for it in offers), default=0)
     return {index: had_mb for index, had_mb in exhausted.items() if more_than(had_mb) > most_mb}
 
 

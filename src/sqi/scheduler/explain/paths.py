@@ -1,6 +1,7 @@
 """Which of the workers that fit a step cannot map its job's paths."""
 
 from collections import defaultdict
+from itertools import chain
 
 from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import Place, UnmappedPath
@@ -9,6 +10,7 @@ from sqi.scheduler.entities import Step
 from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.survey import survey_workers
 from sqi.scheduler.placement.classes import cached_by_classes
+from sqi.scheduler.placement.fleets import fitting_fleets
 from sqi.scheduler.placement.paths import unmapped_at
 from sqi.scheduler.state import SchedulerState
 
@@ -24,9 +26,11 @@ def unmapped_paths(state: SchedulerState, step: Step) -> list[reasons.UnmappedPa
 
 
 def is_unmapped_everywhere(state: SchedulerState, step: Step) -> bool:
-    """Whether workers fit the step, and none of them can map the paths."""
+    """Whether workers fit the step, and neither they nor a fleet's can map the paths."""
     places = _allowed_names_by_place(state, step) if step.job.paths else {}
-    return bool(places) and all(unmapped_at(state, step.job, it) for it in places)
+    fleets = fitting_fleets(state, step.requirements, step.job.choice)
+    anywhere = chain(places, (it.known_place for it in fleets))
+    return bool(places) and all(unmapped_at(state, step.job, it) for it in anywhere)
 
 
 def as_reasons(names: dict[tuple[UnmappedPath, str], list[str]]) -> list[reasons.UnmappedPath]:

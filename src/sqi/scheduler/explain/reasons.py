@@ -310,6 +310,11 @@ class HoursEnd(_Delay, frozen=True):
     task_seconds: float
 
 
+class AllocationsEnd(_Delay, frozen=True):
+    kind = "allocations_end"
+    workers: Sample[str]
+
+
 class Quarantined(_Delay, frozen=True):
     kind = "quarantined"
     workers: Sample[str]
@@ -380,6 +385,62 @@ class FairShare(_Delay, frozen=True):
     owners: Sample[str]
 
 
+# Fleets
+
+
+class FleetStarting(_Delay, frozen=True):
+    kind = "fleet_starting"
+    fleet: str
+    worker_count: int
+    provider: str
+    words: str  # the provider's, for most of them
+
+
+class FleetLearning(_Delay, frozen=True):
+    kind = "fleet_learning"
+    fleet: str
+    is_starting: bool
+    provider: str
+    words: str
+
+
+class FleetReady(_Delay, frozen=True):
+    kind = "fleet_ready"
+    fleet: str
+
+
+class FleetFull(_Delay, frozen=True):
+    kind = "fleet_full"
+    fleet: str
+    max_workers: int
+
+
+class FleetFailing(_Delay, frozen=True):
+    kind = "fleet_failing"
+    fleet: str
+    cause: str
+    seconds_left: float  # until it tries again; 0 if that is not known
+
+
+class FleetUncontrolled(_Delay, frozen=True):
+    kind = "fleet_uncontrolled"
+    fleet: str
+    controller_host: str
+
+
+class FleetLacks(_Obstacle, frozen=True):
+    kind = "fleet_lacks"
+    fleet: str
+    needs: tuple[Need, ...]
+
+
+class FleetTooShort(_Obstacle, frozen=True):
+    kind = "fleet_time_limit"
+    fleet: str
+    task_seconds: float
+    allocation_seconds: float
+
+
 # Tasks need more memory
 
 
@@ -433,11 +494,15 @@ WaitReason = (
     UndefinedPool | SmallPool | UnmappedPath | Parked | Paused | QueuePaused | AwaitsJobs
     | AwaitsSteps | Deferred | RetryDelay | Offline | Stopping | Disabled | Quarantined
     | CapReached | PoolFull | SeatsHeldForOther | Held | Busy | HeldForOther | OtherWorkerFirst
-    | WorkAhead | FairShare | WorkerProblem | ComeOn | Unavailable | HoursEnd
+    | WorkAhead | FairShare | WorkerProblem | ComeOn | Unavailable | HoursEnd | AllocationsEnd
 )  # fmt: skip
 SteeringReason = (
     NoneAllowed | UnknownWorker | RuledOut | WorkerLimit | AwaitsApproval | Scouting
     | AwaitsFrames | FramesFailed | SlowTasks | TimedOut
 )  # fmt: skip
 MemoryReason = NoneHasMore | OutOfMemory | TooSmall
-Reason = MatchReason | WaitReason | SteeringReason | MemoryReason
+FleetReason = (
+    FleetStarting | FleetLearning | FleetReady | FleetFull | FleetFailing | FleetUncontrolled
+    | FleetLacks | FleetTooShort
+)  # fmt: skip
+Reason = MatchReason | WaitReason | SteeringReason | MemoryReason | FleetReason

@@ -13,6 +13,7 @@ from sqi.model.worker_patterns import ANY_WORKER, WorkerChoice
 from sqi.scheduler.entities import Job, Step
 from sqi.scheduler.explain import choice as choices
 from sqi.scheduler.explain import delays
+from sqi.scheduler.explain.fleets import fleet_delays, fleet_obstacles, unfit_fleets
 from sqi.scheduler.explain.frames import frame_delays
 from sqi.scheduler.explain.memory import (
     lacking_memory,
@@ -27,6 +28,7 @@ from sqi.scheduler.explain.reasons import Reason
 from sqi.scheduler.explain.scouts import awaited_approval, scouting
 from sqi.scheduler.explain.unmatched import explain_unmatched
 from sqi.scheduler.placement.classes import fitting_workers
+from sqi.scheduler.placement.lanes import is_at_limit
 from sqi.scheduler.placement.scouts import is_held_back
 from sqi.scheduler.state import SchedulerState
 
@@ -69,7 +71,7 @@ def verdict_of(
 
 
 def verdict_for(state: SchedulerState, requirements: Requirements, choice: WorkerChoice) -> Verdict:
-    is_met = choices.has_allowed_worker(state, requirements, choice)
+    is_met = choices.is_served(state, requirements, choice)
     return Verdict.QUEUED if is_met else Verdict.UNMATCHED
 
 
@@ -77,11 +79,13 @@ def obstacles(
     state: SchedulerState, requirements: Requirements, choice: WorkerChoice = ANY_WORKER
 ) -> Iterator[Reason]:
     """The reasons that only a change to the job or the farm can end."""
-    if not choices.has_allowed_worker(state, requirements, choice):
+    if not choices.is_served(state, requirements, choice):
+        of_fleets = list(unfit_fleets(state, requirements))
         if any(fitting_workers(state, requirements)):
             yield choices.none_allowed(state, requirements, choice)
-        else:
+        elif state.workers or not of_fleets:
             yield from explain_unmatched(state, requirements)
+        yield from of_fleets
     yield from delays.unusable_pools(state, requirements)
 
 
@@ -94,6 +98,8 @@ def explain_requirements(
     """What a step would meet, were it submitted."""
     yield from obstacles(state, requirements, choice)
     allowed = choices.allowed_workers(state, requirements, choice)
+    if not any(it.is_available_for(requirements) for it in allowed):
+        yield from fleet_delays(state, requirements, choice, now)
     yield from delays.absent_workers(requirements, allowed, now)
     yield from choices.unknown_workers(state, choice)
 
@@ -171,6 +177,7 @@ def _explain_wait(state: SchedulerState, step: Step, now: float) -> Iterator[Rea
         yield from choices.worker_limit(state, step.job)
         if available := [it for it in allowed if it.is_available_for(requirements)]:
             yield from delays.queue_delays(state, step, available, now)
+        yield from _explain_fleets(state, step, now, has_worker=bool(available))
     yield from delays.absent_workers(requirements, allowed, now)
     yield from memory_delays(state, step)
     if not is_unmapped:
@@ -178,6 +185,17 @@ def _explain_wait(state: SchedulerState, step: Step, now: float) -> Iterator[Rea
     yield from choices.ruled_out(state, requirements, choice)
     if is_queued:
         yield from held_back
+
+
+def _explain_fleets(
+    state: SchedulerState, step: Step, now: float, *, has_worker: bool
+) -> Iterator[Reason]:
+    if not (of_fleets := list(fleet_delays(state, *fit_of_waiting(state, step), now, step))):
+        return
+    if limits := list(delays.reached_limits(state, step)):
+        yield from () if has_worker else limits  # `queue_delays` has said so
+    elif not is_at_limit(step.job):
+        yield from of_fleets
 
 
 def _explain_running_job(
@@ -206,4 +224,4 @@ def _is_only_queued(state: SchedulerState, step: Step) -> bool:
     has_history = step.retry_states or step.streaks or step.held_workers or step.backoff
     if step.queued_rank is None or has_history or step.blocked or pool_seats(step.requirements):
         return False
-    return not unmapped_paths(state, step)
+    return not (unmapped_paths(state, step) or any(fleet_obstacles(state, step)))

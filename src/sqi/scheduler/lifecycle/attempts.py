@@ -33,6 +33,7 @@ from sqi.scheduler.lifecycle.status import set_job_status, update_step_status
 from sqi.scheduler.lifecycle.successors import release_successors
 from sqi.scheduler.lifecycle.tasks import forget_retry_state, wait_again
 from sqi.scheduler.lifecycle.usage import count_usage, retract_usage
+from sqi.scheduler.placement.allocations import note_unfinished_run
 from sqi.scheduler.placement.cached_files import note_files
 from sqi.scheduler.placement.choice import may_use, note_worker_added, note_worker_freed
 from sqi.scheduler.placement.chunks import learn_from_success
@@ -163,6 +164,8 @@ def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: floa
             attempt.cpu_wait_seconds = usage.cpu_wait_seconds
             attempt.peak_memory_mb = usage.peak_memory_mb
             attempt.peak_gpu_memory_mb = usage.peak_gpu_memory_mb
+        if worker.ends_at and event.outcome == Outcome.RETURNED and not attempt.stopping:
+            note_unfinished_run(attempt, now)
         end_attempt(
             state, attempt, event.outcome, event.message, now, event.report, event.is_stalled
         )
@@ -250,6 +253,7 @@ def _record_success(state: SchedulerState, attempt: Attempt, now: float) -> None
     learn_from_success(attempt, now)
     for task_index in attempt.task_indices:
         step.succeeded.add(task_index)
+        step.unfinished_runs_s.pop(task_index, None)
         forget_retry_state(state, step, task_index)
     if step.frame_targets:
         follow_success(state, attempt, now)

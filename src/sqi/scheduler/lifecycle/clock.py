@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sqi.scheduler.effects import SaveAttempt, SaveJob, SaveRetryState, SaveWorker
+from sqi.scheduler.effects import SaveAttempt, SaveFleet, SaveJob, SaveRetryState, SaveWorker
 from sqi.scheduler.entities import Job, Step, Worker
 from sqi.scheduler.lifecycle.failures import retry_policy
 from sqi.scheduler.state import SchedulerState
@@ -16,6 +16,11 @@ def follow_clock_step(state: SchedulerState, step_s: float) -> None:
         state.timeout_check_at += step_s
     for worker in state.workers.values():
         _move_worker(state, worker, step_s)
+    for fleet in state.fleets.values():
+        fleet.heard_at = fleet.heard_at and fleet.heard_at + step_s
+        fleet.retry_at = fleet.retry_at and fleet.retry_at + step_s
+        fleet.batches = tuple(replace(it, made_at=it.made_at + step_s) for it in fleet.batches)
+        state.effects.append(SaveFleet(fleet))
     for job in state.jobs.values():
         if job.started_at is not None and job.completed_at is None:
             job.uncounted_s += step_s
@@ -42,9 +47,8 @@ def shorten_retry_delays(state: SchedulerState, job: Job, now: float) -> None:
 
 def _move_worker(state: SchedulerState, worker: Worker, step_s: float) -> None:
     worker.succeeded_at = {kind: at + step_s for kind, at in worker.succeeded_at.items()}
-    if worker.availability and worker.availability.changes_at:
-        changes_at = worker.availability.changes_at + step_s
-        worker.availability = replace(worker.availability, changes_at=changes_at)
+    if worker.availability:
+        worker.availability = worker.availability.moved(step_s)
     if worker.backoff:
         worker.backoff.move(step_s)
     if worker.quarantines:

@@ -19,6 +19,7 @@ from sqi.scheduler.entities import Attempt, Worker
 from sqi.scheduler.lifecycle import time_limits
 from sqi.scheduler.lifecycle.attempts import can_resume, end_attempt, resume_attempt
 from sqi.scheduler.lifecycle.availability import on_availability_changed
+from sqi.scheduler.lifecycle.fleets import learn_from_worker
 from sqi.scheduler.lifecycle.held_attempts import drop_held, held_on, stop_watching
 from sqi.scheduler.lifecycle.history import record_attempts, record_worker
 from sqi.scheduler.lifecycle.lending import send_evictions
@@ -202,6 +203,7 @@ def _set_profile(state: SchedulerState, worker: Worker, profile: WorkerProfile, 
             record_worker(state, worker, "renamed", now, detail, by_farm=True)
     worker.updated_at = now
     state.effects.append(SaveWorker(worker))
+    learn_from_worker(state, worker, now)
 
 
 def _reconcile(

@@ -14,6 +14,7 @@ from msgspec import Struct
 from sqi.model.catalog import WorkGroup
 from sqi.model.step_usage import more_than
 from sqi.scheduler.entities import Job, RetryState, Step, StepClass, Worker
+from sqi.scheduler.placement.allocations import needed_s, seconds_left
 from sqi.scheduler.placement.choice import is_kept_off
 from sqi.scheduler.placement.ordering import is_ranked_for_scouts
 from sqi.scheduler.placement.paths import unmapped_at, workers_for
@@ -56,8 +57,15 @@ class TooLittleTime(Struct, frozen=True):
     """The worker's hours end before a task would, and another worker has the time."""
 
 
+class AllocationEnds(Struct, frozen=True):
+    """It does so before any waiting task would."""
+
+
 LimitBlock = AtCap | NoSeat
-StepBlock = AtWorkerLimit | CannotMap | SeatsHeld | FailedThere | TooLittleMemory | TooLittleTime
+StepBlock = (
+    AtWorkerLimit | CannotMap | SeatsHeld | FailedThere | TooLittleMemory | TooLittleTime
+    | AllocationEnds
+)  # fmt: skip
 
 
 def check_limits(
@@ -80,6 +88,8 @@ def check_step(state: SchedulerState, step: Step, worker: Worker, now: float) ->
         return CannotMap()
     if state.closing_workers and _is_left_to_others(state, step, worker, now):
         return TooLittleTime()
+    if worker.ends_at and not _has_time_for_any(step, seconds_left(worker, now)):
+        return AllocationEnds()
     if rival := seats_held_for(state, step, worker):
         return SeatsHeld(rival.job)
     if (step.retry_states or step.streaks) and first_task_for(state, step, worker, now) is None:
@@ -94,6 +104,8 @@ def first_task_for(state: SchedulerState, step: Step, worker: Worker, now: float
         return None
     has_other_worker: dict[tuple[tuple[str, ...], int], bool] = {}
     for task_index in _in_order(step):
+        if step.unfinished_runs_s and needed_s(step, task_index) >= seconds_left(worker, now):
+            continue
         retry = step.retry_states.get(task_index)
         if retry is None:
             return task_index
@@ -113,6 +125,12 @@ def first_task_for(state: SchedulerState, step: Step, worker: Worker, now: float
         if not has_other_worker[history]:
             return task_index
     return None
+
+
+def _has_time_for_any(step: Step, left_s: float) -> bool:
+    if needed_s(step) >= left_s:
+        return False
+    return not step.unfinished_runs_s or any(needed_s(step, it) < left_s for it in _in_order(step))
 
 
 def _is_left_to_others(state: SchedulerState, step: Step, worker: Worker, now: float) -> bool:

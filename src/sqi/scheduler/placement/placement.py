@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sqi.model.matching.capacity import Allotment
 from sqi.scheduler.entities import Step, Worker
+from sqi.scheduler.placement.allocations import within_allocation
 from sqi.scheduler.placement.cached_files import holders_for
 from sqi.scheduler.placement.checks import first_task_for
 from sqi.scheduler.placement.choice import note_worker_added, wake_for_freed_jobs
@@ -76,7 +77,7 @@ def _give_one_task(state: SchedulerState, worker: Worker, now: float, start: Sta
     assert task_index is not None
     is_scout = step.chunking and task_index in (scouts_of(step) or ())
     tasks = range(task_index, task_index + 1) if is_scout else chunk_from(step, task_index)
-    start(state, step, tasks, worker, allotment, now)
+    start(state, step, within_allocation(step, tasks, worker, now), worker, allotment, now)
     if step.job.options.max_workers:
         note_worker_added(state, step.job)
     return True

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sqi.model.catalog import FarmRecord, Queue, WorkGroup
 from sqi.model.matching.requirements import Requirements
+from sqi.model.profile import WorkerProfile
 from sqi.scheduler.entities import Job, WorkerClass
 from sqi.scheduler.state import SchedulerState
 
@@ -39,9 +40,11 @@ def follow_queue(state: SchedulerState, job: Job) -> None:
     )
 
 
-def serves(state: SchedulerState, worker_class: WorkerClass, requirements: Requirements) -> bool:
-    return is_bound_to(state, FarmRecord, worker_class.farm_id, requirements.farm_id) and (
-        is_bound_to(state, Queue, worker_class.queue_id, requirements.queue_id)
+def serves(
+    state: SchedulerState, workers: WorkerClass | WorkerProfile, requirements: Requirements
+) -> bool:
+    return is_bound_to(state, FarmRecord, workers.farm_id, requirements.farm_id) and (
+        is_bound_to(state, Queue, workers.queue_id, requirements.queue_id)
     )
 
 

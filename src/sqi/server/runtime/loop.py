@@ -157,6 +157,7 @@ class SchedulerLoop:
         state = SchedulerState(
             self._policy, attempt_id_prefix=secrets.token_hex(8), catalog=stored.catalog
         )
+        state.fleets = {it.name: it for it in stored.fleets}
         now, _ = self._clock.read()
         machine.restore(state, stored.workers, stored.jobs, now)
         provide_defaults(state, now)

@@ -15,6 +15,7 @@ from sqi.model.catalog import UsagePool
 from sqi.model.states import JobStatus, Outcome, Verdict, WorkerStatus
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Attempt
+from sqi.scheduler.explain.fleet_demand import workers_by_fleet
 from sqi.scheduler.explain.steps import Fit, verdict_of
 from sqi.scheduler.placement.pools import seats_in_use
 from sqi.scheduler.state import SchedulerState
@@ -57,7 +58,9 @@ class Metrics(Collector, Listener):
         gauges: list[Metric] = []
         with suppress(UnavailableError):  # `sqi_ready` matters most just then
             async with self._loop.reading() as state:
-                gauges = await in_thread(lambda: [*_work_gauges(state), *_resource_gauges(state)])
+                gauges = await in_thread(
+                    lambda: [*_work_gauges(state), *_resource_gauges(state), *_fleet_gauges(state)]
+                )
         self._farm_gauges = gauges
         return generate_latest(self._registry)
 
@@ -134,6 +137,25 @@ def _resource_gauges(state: SchedulerState) -> Iterator[Metric]:
     yield _gauges("pool_seats", "Seats of a usage pool", "pool", seats)
     used = ((pool.name, seats_in_use(state, pool)) for pool in pools)
     yield _gauges("pool_seats_used", "Those of them in use", "pool", used)
+
+
+def _fleet_gauges(state: SchedulerState) -> Iterator[Metric]:
+    members, fleets, now = workers_by_fleet(state), state.fleets.items(), time.time()
+    workers = GaugeMetricFamily("sqi_fleet_workers", "A fleet's workers", labels=["fleet", "state"])
+    for name, fleet in fleets:
+        are_busy = [
+            bool(it.attempts) for it in members[fleet].values() if it.connection is not None
+        ]
+        workers.add_metric([name, "starting"], len(fleet.awaited))
+        workers.add_metric([name, "busy"], are_busy.count(True))
+        workers.add_metric([name, "idle"], are_busy.count(False))
+    yield workers
+    most = ((name, it.max_workers) for name, it in fleets)
+    yield _gauges("fleet_max_workers", "The most that a fleet may have", "fleet", most)
+    failing = ((name, bool(it.failure_count or it.fault)) for name, it in fleets)
+    yield _gauges("fleet_failing", "1 while a fleet cannot start workers", "fleet", failing)
+    controlled = ((name, it.is_controlled(now)) for name, it in fleets)
+    yield _gauges("fleet_controlled", "1 while a fleet's controller runs", "fleet", controlled)
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

@@ -5,6 +5,7 @@ import hashlib
 import secrets
 import time
 import uuid
+from collections.abc import Iterable
 from dataclasses import replace
 
 from cachetools import TTLCache
@@ -15,7 +16,7 @@ from sqi.model.history import HistoryEntry, SubjectKind
 from sqi.model.states import Role
 from sqi.server.security.principal import Principal
 from sqi.store.database import Database
-from sqi.store.tokens import TokenRecord, load_tokens, save_token
+from sqi.store.tokens import TokenRecord, delete_tokens, load_tokens, save_token
 
 MAX_GUESSES_PER_MINUTE = 20
 
@@ -73,6 +74,7 @@ class Tokens:
         *,
         lifetime_s: int | None = None,
         is_credential: bool = False,
+        is_recorded: bool = True,
         actor: str | None = None,
     ) -> tuple[TokenRecord, str]:
         """A new token and its secret, which cannot be had again. No `actor` means the farm."""
@@ -88,8 +90,8 @@ class Tokens:
         )
         detail = f"role {role}" + (f", for {duration(lifetime_s)}" if lifetime_s else "")
         # A worker's history begins when it joins, for only then does it have a name.
-        entry = None if is_credential else _entry(token, token.name, actor, "created", now, detail)
-        await self._save(token, entry)
+        entry = _entry(token, token.name, actor, "created", now, detail)
+        await self._save(token, entry if is_recorded and not is_credential else None)
         return token, secret
 
     async def revoke(self, token_id: str, actor: str | None, worker_name: str = "") -> TokenRecord:
@@ -103,6 +105,22 @@ class Tokens:
                 entry = _entry(token, worker_name or token.name, actor, "revoked", now)
                 await self._save(replace(token, revoked_at=now), entry)
         return token
+
+    async def prolong(self, token_ids: Iterable[str], lifetime_s: int) -> None:
+        """Give each its whole lifetime again, once a third of it has passed."""
+        async with self._revoking:
+            for token_id in token_ids:
+                token, now = self._by_hash.get(self._hash_by_id.get(token_id, "")), time.time()
+                if token and token.expires_at and token.expires_at < now + lifetime_s * 2 / 3:
+                    await self._save(replace(token, expires_at=now + lifetime_s), None)
+
+    async def delete(self, token_ids: Iterable[str]) -> None:
+        """For the farm's own tokens, which have no history."""
+        async with self._revoking:
+            if known := [it for it in token_ids if it in self._hash_by_id]:
+                await asyncio.to_thread(delete_tokens, self._database, known)
+                for token_id in known:
+                    del self._by_hash[self._hash_by_id.pop(token_id)]
 
     def forget_credential(self, worker_id: str) -> None:
         """Drop a removed short-lived worker's credential from memory, unless it was revoked."""

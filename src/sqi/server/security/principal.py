@@ -20,6 +20,7 @@ class Permission(StrEnum):
     STEER_JOBS = "jobs.steer"  # anybody's, and past the rules of queues
     SUBMIT_AS = "jobs.submit_as"
     MANAGE_WORKERS = "workers.manage"
+    RUN_FLEETS = "fleets.run"  # and so have join tokens made
     MANAGE_SETTINGS = "infra.manage"
     MANAGE_PRODUCTS = "products.manage"
     MANAGE_TOKENS = "tokens.manage"
@@ -46,6 +47,7 @@ _BY_ROLE = {
     ),
     Role.ADMIN: tuple(it for it in Permission if it is not Permission.REPORT_ATTEMPTS),
     Role.WORKER: (Permission.JOIN,),
+    Role.FLEET: (*_READ, Permission.RUN_FLEETS),
 }
 
 

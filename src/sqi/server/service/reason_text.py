@@ -20,6 +20,7 @@ from sqi.protocol import api
 from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.demand import Shortage
 from sqi.scheduler.explain.reasons import JobName, QueueName, Reason, Sample
+from sqi.server.service.fleet_text import describe_fleet_reason
 
 _MEMORY_FIX = (
     "add a larger worker, or make the job lighter and `sqi retry` it, "
@@ -52,6 +53,8 @@ def describe_reason(reason: Reason) -> str:
         return _describe_steering(reason)
     if isinstance(reason, reasons.MemoryReason):
         return _describe_memory(reason)
+    if isinstance(reason, reasons.FleetReason):
+        return describe_fleet_reason(reason)
     return _describe_wait(reason)
 
 
@@ -199,6 +202,8 @@ def _describe_wait(reason: reasons.WaitReason) -> str:
                 f"a task takes about {_rounded(task_seconds)}, which is longer than the hours that "
                 f"are left on {_listed(workers)}, so it waits for another worker"
             )
+        case reasons.AllocationsEnd(workers):
+            return f"too near the end of their allocations to finish a task: {_listed(workers)}"
         case reasons.Quarantined(workers, seconds_left, last_failure):
             return (
                 f"quarantined for {_rounded(seconds_left)} more, after failing tasks that then "

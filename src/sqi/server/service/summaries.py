@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, TypeVar, cast
 
 from sqi.model.matching.requirements import VCPU
@@ -133,7 +134,9 @@ async def _matrix(backend: Backend) -> Matrix:
 
 def _compare_workers(state: SchedulerState) -> Matrix:
     by_class: dict[WorkerClass, dict[str, list[str]]] = {
-        it: applications_of(next(iter(it.members))) for it in state.worker_classes.values()
+        it: applications_of(worker.profile, worker.offer)
+        for it in state.worker_classes.values()
+        for worker in islice(it.members, 1)
     }
     names = sorted({name for applications in by_class.values() for name in applications})
     norms = {}

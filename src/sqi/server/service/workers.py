@@ -11,10 +11,10 @@ from sqi.model.catalog import FarmRecord, Queue
 from sqi.model.lending.schedule import read_schedule
 from sqi.model.lending.terms import LONGEST_IDLE_AFTER_S, Lending
 from sqi.model.listing import PageRequest
-from sqi.model.matching.offer import deciding_tags, split_version_tag
+from sqi.model.matching.offer import Offer, deciding_tags, split_version_tag
 from sqi.model.matching.requirements import DEFAULT_ID, TAG_PREFIX
 from sqi.model.matching.wording import describe_work
-from sqi.model.profile import Gpu
+from sqi.model.profile import Gpu, WorkerProfile
 from sqi.model.states import WorkerStatus
 from sqi.model.task_space import task_name
 from sqi.protocol import api
@@ -148,14 +148,14 @@ async def delete_worker(backend: Backend, worker_id: str) -> None:
     await backend.loop.ask(events.WorkerDeleted(worker_id))
 
 
-def applications_of(worker: Worker) -> dict[str, list[str]]:
+def applications_of(profile: WorkerProfile, offer: Offer) -> dict[str, list[str]]:
     """What is detected and not cleared, and whatever a manual tag calls an application."""
-    tags, applications = deciding_tags(worker.profile), {}
+    tags, applications = deciding_tags(profile), {}
     for key, value in tags.items():
         name, release = split_version_tag(key)
-        is_application = release or name in worker.profile.installs or name in BUILTIN_APPLICATIONS
+        is_application = release or name in profile.installs or name in BUILTIN_APPLICATIONS
         if is_application and value.lower() == "true" and tags.get(name) not in ("", "false"):
-            versions = worker.offer.versions.get(TAG_PREFIX + name, ())
+            versions = offer.versions.get(TAG_PREFIX + name, ())
             applications[name] = [version.text for version in versions]
     return dict(sorted(applications.items()))
 
@@ -193,7 +193,7 @@ def _view(backend: Backend, state: SchedulerState, worker: Worker) -> api.Worker
             count=len(profile.gpus),
         ),
         tags={key: tag.value for key, tag in profile.tags.items()},
-        applications=applications_of(worker),
+        applications=applications_of(profile, worker.offer),
         quarantines=[
             api.Quarantine(
                 work=describe_work(it.kind),

@@ -341,9 +341,9 @@ def _connected(
 
 def _on_our_clock(message: wire.AvailabilityChanged) -> Availability:
     told = message.availability
-    changes_at = told.changes_at and max(1.0, told.changes_at + time.time() - message.sent_at)
     detail, changes_text = _one_line(told.detail), _one_line(told.changes_text)
-    return replace(told, changes_at=changes_at, detail=detail, changes_text=changes_text)
+    moved = told.moved(time.time() - message.sent_at)
+    return replace(moved, detail=detail, changes_text=changes_text)
 
 
 def _one_line(problem: str) -> str:

@@ -16,9 +16,12 @@ from sqi.model.notifications import WEBHOOK_TYPES, Occasion
 from sqi.model.states import Verdict, WorkerStatus
 from sqi.scheduler.entities import Lane, Step, Worker
 from sqi.scheduler.events import StepsFoundUnmatched
+from sqi.scheduler.explain.choice import has_allowed_worker
 from sqi.scheduler.explain.delays import unusable_pools
+from sqi.scheduler.explain.fleets import has_no_fleet
 from sqi.scheduler.explain.steps import Fit, explain_step, fit_of_waiting, verdict_of
 from sqi.scheduler.placement.classes import fitting_workers
+from sqi.scheduler.placement.fleets import fitting_fleets
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.service.reason_text import describe_reason
@@ -58,11 +61,17 @@ async def _find_untold(backend: Backend) -> list[Step]:
 def untold_steps(state: SchedulerState, lane: Lane) -> list[Step]:
     requirements, steps = lane.step_class.requirements, lane.steps
     workers = (it for it in fitting_workers(state, requirements) if _is_expected(it))
-    is_served = any(lane.choice.allows(it.profile.name) for it in workers)
+    fleets, now = fitting_fleets(state, requirements, lane.choice), time.time()
+    is_served = any(lane.choice.allows(it.profile.name) for it in workers) or any(
+        it.is_controlled(now) and it.max_workers and not (it.failure_count or it.fault)
+        for it in fleets
+    )
     if is_served and not any(unusable_pools(state, requirements)):
         # Only tasks that have run out of memory need more than their lane.
         retried = (it for it in steps if it.retry_states)
         steps = [it for it in retried if verdict_of(state, it) is Verdict.UNMATCHED]
+        if state.fleets and not has_allowed_worker(state, requirements, lane.choice):
+            steps += (it for it in lane.steps if it not in steps and has_no_fleet(state, it))
     return [it for it in steps if it.order not in it.job.told_unmatched and not it.job.is_errand]
 
 

@@ -6,7 +6,7 @@ from sqi.model.listing import JobFilter, PageRequest
 from sqi.model.states import JobStatus
 from sqi.model.worker_condition import condition_of
 from sqi.server.http.requests import BackendDep
-from sqi.server.service import jobs, summaries, workers
+from sqi.server.service import fleets, jobs, summaries, workers
 from sqi.server.service.files.downloads import glance_at_store
 from sqi.server.web.rendering import page_router, render
 from sqi.server.web.users import CurrentUser
@@ -37,6 +37,7 @@ async def show_farm(request: Request, backend: BackendDep, _user: CurrentUser) -
         job_counts={**overview.jobs, "failing": overview.jobs["failing"] + failed.total},
         failed_job_count=failed.total,
         troubled=list(troubled.values()),
+        fleets=await summaries.reused(backend, "fleets", fleets.list_fleets),
         condition_of=condition_of,
         store=await glance_at_store(backend),
     )

@@ -1,0 +1,100 @@
+"""What the fleets do about a step that waits, or why they cannot run it."""
+
+from collections.abc import Iterator
+
+from sqi.model.matching.matching import find_mismatches
+from sqi.model.matching.requirements import Requirements
+from sqi.model.paths import UnmappedPath
+from sqi.model.worker_patterns import WorkerChoice
+from sqi.scheduler.entities import Fleet, Step
+from sqi.scheduler.explain import reasons
+from sqi.scheduler.explain.paths import as_reasons
+from sqi.scheduler.explain.reasons import FleetReason, Reason
+from sqi.scheduler.lifecycle.fleets import launch_of
+from sqi.scheduler.placement.allocations import needed_s
+from sqi.scheduler.placement.classes import cached_by_classes
+from sqi.scheduler.placement.fleets import fitting_fleets
+from sqi.scheduler.placement.paths import unmapped_at
+from sqi.scheduler.state import SchedulerState
+
+_USABLE_SHARE = 0.95  # of an allocation, since the next may be a little shorter than the last
+
+
+def is_too_short(fleet: Fleet, task_s: float) -> bool:
+    return fleet.lifetime_s is not None and task_s > _USABLE_SHARE * fleet.lifetime_s
+
+
+def unfit_fleets(state: SchedulerState, requirements: Requirements) -> Iterator[FleetReason]:
+    """For a step that no worker and no fleet is known to fit."""
+    for fleet in state.fleets.values():
+        if fleet.offer is None:
+            if fleet.failure_count or fleet.fault:
+                yield _trouble(fleet, None)
+            else:
+                yield reasons.FleetLearning(
+                    fleet.name, bool(fleet.awaited), fleet.provider, fleet.waiting_words
+                )
+        elif mismatches := find_mismatches(requirements, fleet.offer):
+            yield reasons.FleetLacks(fleet.name, tuple(it.need for it in mismatches))
+
+
+def fleet_obstacles(state: SchedulerState, step: Step) -> Iterator[Reason]:
+    """What keeps this one step from fleets that have what it asks for."""
+    for fleet in fitting_fleets(state, step.requirements, step.job.choice):
+        yield from _obstacles(state, step, fleet)
+
+
+def has_no_fleet(state: SchedulerState, step: Step) -> bool:
+    fleets = fitting_fleets(state, step.requirements, step.job.choice)
+    return all(any(_obstacles(state, step, it)) for it in fleets)
+
+
+def fleet_delays(
+    state: SchedulerState,
+    requirements: Requirements,
+    choice: WorkerChoice,
+    now: float,
+    step: Step | None = None,
+) -> Iterator[Reason]:
+    for fleet in fitting_fleets(state, requirements, choice):
+        if step and (found := list(_obstacles(state, step, fleet))):
+            yield from found
+        else:
+            yield from explain_fleet(state, fleet, now)
+
+
+def explain_fleet(state: SchedulerState, fleet: Fleet, now: float) -> Iterator[FleetReason]:
+    """What it is doing about any work that it fits."""
+    if starting_count := len(fleet.awaited):
+        yield reasons.FleetStarting(fleet.name, starting_count, fleet.provider, fleet.waiting_words)
+    if not fleet.is_controlled(now):
+        yield reasons.FleetUncontrolled(fleet.name, fleet.controller_host)
+    elif fleet.failure_count or fleet.fault:
+        yield _trouble(fleet, now)
+    elif starting_count + _worker_count(state, fleet.launch_prefix) >= fleet.max_workers:
+        yield reasons.FleetFull(fleet.name, fleet.max_workers)
+    elif not starting_count:
+        yield reasons.FleetReady(fleet.name)
+
+
+def _trouble(fleet: Fleet, now: float | None) -> reasons.FleetFailing:
+    seconds_left = max(0.0, fleet.retry_at - now) if now and not fleet.fault else 0.0
+    return reasons.FleetFailing(fleet.name, fleet.fault or fleet.failure_words, seconds_left)
+
+
+def _obstacles(state: SchedulerState, step: Step, fleet: Fleet) -> Iterator[Reason]:
+    if (place := fleet.known_place) and (unmapped := unmapped_at(state, step.job, place)):
+        names: dict[tuple[UnmappedPath, str], list[str]]
+        names = {(unmapped, place.system): [f"{fleet.launch_prefix}*"]}
+        yield from as_reasons(names)
+    unfinished = [it for it in step.unfinished_runs_s if it in step.waiting]
+    is_all = len(unfinished) == len(step.waiting)
+    task_s = min((needed_s(step, it) for it in unfinished if is_all), default=needed_s(step))
+    if is_too_short(fleet, task_s):
+        yield reasons.FleetTooShort(fleet.name, task_s, fleet.lifetime_s or 0.0)
+
+
+@cached_by_classes
+def _worker_count(state: SchedulerState, launch_prefix: str) -> int:
+    launches = (launch_of(state, it) for it in state.workers.values())
+    return sum(it[0].launch_prefix == launch_prefix for it in launches if it)

@@ -1,0 +1,132 @@
+"""What the farm remembers of a fleet, so that its controller need remember nothing.
+
+A launch is awaited from before its provider hears of it until its worker joins, or it is given up.
+"""
+
+from sqi.backoff import backoff_s
+from sqi.errors import ConflictError, NotFoundError
+from sqi.model.fleets.launches import Batch
+from sqi.model.fleets.names import MAX_FLEETS, fleet_name_in, launch_number
+from sqi.model.ranges import IndexSet
+from sqi.scheduler import events
+from sqi.scheduler.effects import SaveFleet
+from sqi.scheduler.entities import Fleet, Worker
+from sqi.scheduler.state import SchedulerState
+
+LEASE_S = 15.0
+_SHORTEST_BACKOFF_S, _LONGEST_BACKOFF_S = 10.0, 900.0
+_WEIGHT = 0.2  # of the latest start in the average
+
+
+def on_fleet_claimed(state: SchedulerState, event: events.FleetClaimed, now: float) -> None:
+    if event.name not in state.fleets:
+        if len(state.fleets) >= MAX_FLEETS:
+            raise ConflictError(
+                f"a farm has at most {MAX_FLEETS} fleets; drop old ones with `sqi fleet forget`"
+            )
+        state.fleets[event.name] = Fleet(name=event.name, launch_prefix=event.launch_prefix)
+    fleet = state.fleets[event.name]
+    is_held = fleet.heard_at is not None and now < fleet.heard_at + LEASE_S
+    if is_held and fleet.controller_id not in ("", event.controller_id):
+        raise ConflictError(f"fleet {fleet.name} has a controller on {fleet.controller_host}")
+    fleet.controller_id, fleet.heard_at = event.controller_id, now
+    told = event.provider, event.digest, event.max_workers, event.controller_host
+    if told != (fleet.provider, fleet.digest, fleet.max_workers, fleet.controller_host):
+        if event.digest != fleet.digest:
+            fleet.learn(None)
+            fleet.current_from, fleet.lifetime_s = fleet.next_number, None
+            _clear_failures(fleet)
+        fleet.provider, fleet.digest, fleet.max_workers, fleet.controller_host = told
+        state.effects.append(SaveFleet(fleet))
+
+
+def on_fleet_reported(
+    state: SchedulerState, event: events.FleetReported, now: float
+) -> events.LaunchesReserved:
+    fleet = _fleet(state, event.name)
+    if fleet.controller_id != event.controller_id:
+        raise ConflictError(f"another controller has fleet {fleet.name}, or none has claimed it")
+    if event.start_count and event.next_number != fleet.next_number:
+        raise ConflictError(f"fleet {fleet.name} has made launches since that was read")
+    fleet.waiting_words, fleet.fault = event.waiting_words, event.fault
+    fleet.heard_at = now
+    if event.is_leaving:
+        fleet.controller_id = ""
+    if failed := [it for it in event.failed if it in fleet.awaited]:
+        _note_failure(fleet, max(failed), event.failure_words, now)
+    if ended := [it for it in (*failed, *event.released) if it in fleet.awaited]:
+        fleet.awaited.subtract(IndexSet.of(*sorted(ended)))
+    first = max(fleet.next_number, event.highest_number + 1)  # higher after a restored backup
+    numbers = range(first, first + event.start_count)
+    spent = [it for it in fleet.batches if fleet.awaited.first_in(it.numbers) is None]
+    if ended or spent or numbers.stop != fleet.next_number:
+        if fleet.current_from == fleet.next_number:
+            fleet.current_from = first
+        fleet.batches = tuple(it for it in fleet.batches if it not in spent)
+        if numbers:
+            fleet.batches += (Batch(first, len(numbers), event.token_id, now),)
+            fleet.awaited.update(IndexSet([numbers]))
+        fleet.next_number = numbers.stop
+        state.effects.append(SaveFleet(fleet))
+    return events.LaunchesReserved(
+        numbers, tuple(it.token_id for it in fleet.batches), tuple(it.token_id for it in spent)
+    )
+
+
+def on_fleet_forgotten(
+    state: SchedulerState, event: events.FleetForgotten, now: float
+) -> tuple[str, ...]:
+    fleet = _fleet(state, event.name)
+    del state.fleets[fleet.name]
+    fleet.is_deleted = True
+    state.effects.append(SaveFleet(fleet))
+    return tuple(it.token_id for it in fleet.batches)
+
+
+def launch_of(state: SchedulerState, worker: Worker) -> tuple[Fleet, int] | None:
+    """The fleet that has started the worker, and the launch's number."""
+    fleet = state.fleets.get(fleet_name_in(worker.profile.name))
+    number = fleet and launch_number(fleet.launch_prefix, worker.profile.name)
+    return (fleet, number) if fleet and number else None
+
+
+def learn_from_worker(state: SchedulerState, worker: Worker, now: float) -> None:
+    """For one that has connected, or reports another profile."""
+    if not (launch := launch_of(state, worker)):
+        return
+    fleet, number = launch
+    is_new, is_current = number in fleet.awaited, fleet.current_from <= number < fleet.next_number
+    fleet.awaited.discard(number)
+    state.effects.append(SaveFleet(fleet))
+    if is_current and not worker.reported_problem:
+        fleet.learn(worker.profile)
+    if not (is_new and is_current):
+        return
+    if worker.reported_problem:
+        words = f"{worker.profile.name} can take no work: {worker.reported_problem}"
+        _note_failure(fleet, number, words, now)
+        return
+    _clear_failures(fleet)
+    fleet.lifetime_s = None if worker.ends_at is None else max(0.0, worker.ends_at - now)
+    start_s = now - next(it.made_at for it in fleet.batches if number in it.numbers)
+    fleet.start_s += (max(0.0, start_s) - fleet.start_s) * (_WEIGHT if fleet.start_s else 1)
+
+
+def _note_failure(fleet: Fleet, number: int, words: str, now: float) -> None:
+    if number < fleet.current_from:
+        return
+    fleet.failure_words = words
+    if number >= fleet.probing_from:  # those that were under way together are one failure
+        wait_s = backoff_s(fleet.failure_count, _SHORTEST_BACKOFF_S, _LONGEST_BACKOFF_S)
+        fleet.failure_count, fleet.retry_at = fleet.failure_count + 1, now + wait_s
+        fleet.probing_from = fleet.next_number
+
+
+def _clear_failures(fleet: Fleet) -> None:
+    fleet.failure_count, fleet.retry_at, fleet.probing_from, fleet.failure_words = 0, 0.0, 0, ""
+
+
+def _fleet(state: SchedulerState, name: str) -> Fleet:
+    if name not in state.fleets:
+        raise NotFoundError(f"there is no fleet {name[:40]!r}; `sqi fleet list` shows them")
+    return state.fleets[name]

@@ -259,7 +259,7 @@ class _Proof:
 
         def is_in_charge():
             assert controller.poll() is None, self.farm.output(label)
-            return [it["max_workers"] for it in self.farm.get("/fleets")["items"]] == [max_workers]
+            return [it["max_workers"] for it in self.farm.get("/fleets")] == [max_workers]
 
         file = write_fleet_file(self.farm.root, **self.entry, max_workers=max_workers)
         controller = self.farm.spawn(label, "sqi", "fleet", "run", "--config", file)

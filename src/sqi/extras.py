@@ -7,6 +7,7 @@ import sys
 # As in pyproject.toml. They are named themselves, because no package index has this project.
 EXTRAS = {
     "exr": ("numpy>=1.26", "openexr>=3.3"),
+    "kubernetes": ("kubernetes>=37",),
     "notify": ("apprise>=2.4",),
     "postgres": ("psycopg[binary]>=3.2",),
     "s3": ("obstore>=0.8",),

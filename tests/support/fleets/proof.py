@@ -20,7 +20,7 @@ from sqi.fleet.providers.base import LaunchState
 from sqi.fleet.settings import read_fleets
 from tests.support.blender_scenes import are_all_different, make_scene, read_images
 from tests.support.far_worker import IFF_UP, SIOCSIFFLAGS
-from tests.support.farm import Farm, command_path, wait_until
+from tests.support.farm import TIMEOUT_S, Farm, command_path, wait_until
 from tests.support.programs import missing
 
 LIVE = (LaunchState.PENDING, LaunchState.RUNNING, LaunchState.STOPPING)
@@ -211,10 +211,13 @@ class _Proof:
         (first,) = wait_until(self.busy_workers, "the first worker")
         self.prefix = first.rstrip("0123456789")
         with rig.held():
-            controller = self.replace(controller, "second-controller", max_workers=4)
+            controller.terminate()
+            controller.wait(TIMEOUT_S)
+            controller = self.start_controller("second-controller", max_workers=4)
             wait_until(lambda: self.launches(LaunchState.PENDING), "a second launch")
             self.check_why()
-            self.replace(controller, "third-controller", max_workers=5)
+            controller.kill()
+            self.start_controller("third-controller", max_workers=5)
             self.check_launches()
         second = wait_until(lambda: self.busy_workers() - {first}, "a second worker").pop()
         worker = farm.worker(second)
@@ -224,8 +227,9 @@ class _Proof:
         self.check_secrecy()
         rig.preempt(second)
         wait_until(lambda: len(self.busy_workers() - {first, second}) == 2, "two successors")
-        outcomes = {it["worker_name"]: it["outcome"] for it in self.attempts()}
-        assert (outcomes[first], outcomes[second]) == ("returned", "returned")
+        messages = {it["worker_name"]: it["message"] for it in self.attempts()}
+        assert "allocation ends" in messages[first]
+        assert "pre-empted" in messages[second]
         self.check_launches()
         self.check_secrecy()
 
@@ -265,11 +269,6 @@ class _Proof:
         controller = self.farm.spawn(label, "sqi", "fleet", "run", "--config", file)
         wait_until(is_in_charge, f"the {label} to take charge")
         return controller
-
-    def replace(self, controller, label, max_workers):
-        controller.kill()
-        controller.wait()
-        return self.start_controller(label, max_workers)
 
     def controllers_output(self):
         return "".join(it.read_text() for it in self.farm.root.glob("*controller.out"))

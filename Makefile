@@ -49,6 +49,7 @@ test-slow: .venv/has-dev
 	.ci/set-up-blenders || test $$? -eq 69
 	.ci/set-up-old-sqlite || test $$? -eq 69
 	.ci/set-up-seaweedfs || test $$? -eq 69
+	.ci/set-up-kubernetes || test $$? -eq 69
 	$(PYTEST) -m slow $(PYTEST_ARGS)
 
 # The second run is without preloading, so that freshly started programs are tried too.

@@ -15,6 +15,7 @@ NAMES = [
     "loop",
     "failover",
     "transfers",
+    "fleets",
 ]
 
 

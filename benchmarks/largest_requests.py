@@ -18,6 +18,7 @@ from sqi.model.usage.query import MOST_ROWS
 from sqi.protocol import link as wire
 from sqi.protocol.api import MAX_PAGE_ITEMS, MAX_TASK_IDS
 from sqi.protocol.files import ATTEMPT_PATH, MAX_HASHES
+from sqi.protocol.fleets import MAX_LAUNCHES_PER_REPORT
 from sqi.server.api.event_socket import MAX_SUBSCRIPTIONS
 from sqi.server.http.bodies import MAX_JSON_BYTES
 from sqi.server.service.submitting.added_frames import MAX_ADDED_RANGES
@@ -226,6 +227,24 @@ def a_thousand_workers(session, _stored):
     ask(f"DELETE {path}", worker, expect=(204, 409))
 
 
+def a_fleet_with_the_most_launches(session, _stored):
+    ask, path, most = session.ask, "/api/v1/fleets/{name}", MAX_LAUNCHES_PER_REPORT
+    own = {"controller_id": "one"}
+    claim = {
+        **own,
+        "controller_host": "host",
+        "provider": "Slurm",
+        "digest": "1",
+        "max_workers": most,
+    }
+    ask(f"PUT {path}", "cpu", json=claim)
+    ask(f"POST {path}/reports", "cpu", json={**own, "next_number": 1, "start_count": most})
+    ask(f"POST {path}/reports", "cpu", json={**own, "released": list(range(1, most, 2))})
+    ask("GET /api/v1/fleet-demand")
+    ask("GET /api/v1/fleets")
+    ask(f"DELETE {path}", "cpu")
+
+
 def a_usage_report_of_100000_rows(session, _stored):
     query = {"since": "all", "until": "2d", "by": "project,owner,queue,worker,day"}
     assert len(session.ask("GET /api/v1/usage", params=query).json()["items"]) == MOST_ROWS
@@ -343,6 +362,7 @@ GROUPS = [
     outputs_and_previews_of_50000_frames,
     an_upload_of_200000_files,
     a_thousand_workers,
+    a_fleet_with_the_most_launches,
     a_usage_report_of_100000_rows,
     settings_and_tokens,
     a_product_of_2000_steps,

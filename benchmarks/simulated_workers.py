@@ -48,7 +48,9 @@ class _Worker(asyncio.Protocol):
         tags = {"os": Tag("linux", "auto"), f"class{number % CLASS_COUNT}": Tag("true", "manual")}
         for name in ("maya", "maya-2025", "houdini", "houdini-20.5", "nuke", "nuke-15.1"):
             tags[name] = Tag("true", "builtin")
-        self._profile = WorkerProfile(name=f"node{number:05}", tags=tags, cpu_count=1, ram_mb=64000)
+        self._profile = WorkerProfile(
+            name=fleet.name_of(number), tags=tags, cpu_count=1, ram_mb=64000
+        )
         self.held = {}  # attempt id -> its result, once it has one
         self._is_welcome = False
         self._failure_count = 0
@@ -163,6 +165,9 @@ class Fleet:
             _Worker(self, number, farm.api.post("/worker/enroll").json()["credential"])
             for number in range(worker_count)
         ]
+
+    def name_of(self, number):
+        return f"node{number:05}"
 
     def __enter__(self):
         self.loop, self._stop = asyncio.new_event_loop(), asyncio.Event()

@@ -7,12 +7,15 @@ import pytest
 
 from sqi.documents import parsing, text
 from sqi.errors import InputError
+from sqi.fleet.settings import MAX_VARIABLES
 from sqi.model import history, job_options, profile, worker_patterns
 from sqi.model.files.manifest import MAX_CHUNK_BYTES
+from sqi.model.fleets import names as fleet_names
 from sqi.model.frames import frame_links, frame_runs, frames, scouts
 from sqi.model.usage import query as usage_query
 from sqi.protocol import api, files, link
 from sqi.protocol.catalog import MAX_ALLOWED_SUBMITTERS
+from sqi.protocol.fleets import MAX_LAUNCHES_PER_REPORT
 from sqi.scheduler.editing import edits, reshaping
 from sqi.scheduler.placement.paths import MAX_JOB_PATHS
 from sqi.scheduler.state import Policy
@@ -124,6 +127,10 @@ CONSTANTS = {
     "Absolute paths in a job's parameters that decide which workers get it": [MAX_JOB_PATHS],
     "Characters in the problem that a worker reports": [link.MAX_PROBLEM_CHARS],
     "Names that a queue allows": [MAX_ALLOWED_SUBMITTERS],
+    "[Fleets](../admin/scaling.md) of a farm": [fleet_names.MAX_FLEETS],
+    "A fleet's `max_workers`": [fleet_names.MAX_FLEET_WORKERS],
+    "Variables in a fleet's `env`": [MAX_VARIABLES],
+    "Launches that a fleet starts or gives up in one round": [MAX_LAUNCHES_PER_REPORT],
     "Life of a token that ends": [tokens.LONGEST_LIFETIME_DAYS],
     "Pauses of a deferred step with no success": [Policy().max_backoffs],
     "A line that sets a variable with `openjd_env`": [PIECE_CHARS],

@@ -20,6 +20,7 @@ from pathlib import Path
 FORMATS_DIR = Path(__file__).resolve().parent
 sys.path.insert(0, str(FORMATS_DIR.parents[1]))
 
+from sqi.protocol.link import Draining  # noqa: E402
 from sqi.store.migrate import known_formats  # noqa: E402
 from tests.support.farm import Farm, job_template, kill_tree, wait_until  # noqa: E402
 from tests.support.farm_contents import (  # noqa: E402
@@ -29,6 +30,7 @@ from tests.support.farm_contents import (  # noqa: E402
     read_steering,
 )
 from tests.support.listeners import http_listener  # noqa: E402
+from tests.support.scripted_workers import ScriptedWorkers  # noqa: E402
 from tests.support.uploads import IN_AND_OUT, put_content  # noqa: E402
 
 WORKER = "render-01"
@@ -98,9 +100,25 @@ def add_uploaded_job(farm, name, **more):
     return farm.submit(template, snapshot_id=snapshot_id), outputs
 
 
+def add_fleet(farm):
+    """One that has learned, awaits a launch, and has had another fail."""
+    own = {"controller_id": "one"}
+    claim = {"controller_host": "login", "provider": "Slurm", "digest": "1", "max_workers": 3}
+    prefix = farm.api.put("/fleets/cpu", json=own | claim).json()["launch_prefix"]
+    farm.api.post("/fleets/cpu/reports", json=own | {"next_number": 1, "start_count": 3})
+    with ScriptedWorkers(farm) as workers:
+        worker = workers.join(f"{prefix}1", "blender", is_short_lived=True)
+        worker.link.send(Draining())
+    wait_until(lambda: not farm.worker(f"{prefix}1"), "the fleet's worker to leave")
+    farm.api.post("/fleets/cpu/reports", json=own | {"failed": [2], "failure_words": "no quota"})
+    [fleet] = farm.get("/fleets")
+    return {key: fleet[key] for key in fleet.keys() - {"status", "message", "heard_at"}}
+
+
 def fill(farm, listener):
     """Give the farm some of everything that it stores, and return what a reader must find."""
     farm.start_server()
+    fleet = add_fleet(farm)
     farm.start_worker(WORKER, config=WORKER_CONFIG, env={"GATE": str(farm.root / "gate")})
 
     def post(path, **body):
@@ -156,6 +174,7 @@ def fill(farm, listener):
         "measurements": measurements,
         "stored_outputs": {stored_id: stored, uploaded_id: to_come},
         "owed_titles": {address["id"]: "Job failed: Failed"},
+        "fleets": [fleet],
         "waiting_job_id": waiting_id,
         "unreported_job_id": unreported_id,
         "viewer_token": viewer["token"],

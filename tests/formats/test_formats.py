@@ -73,6 +73,8 @@ def test_fixture_opens_whole_and_its_work_goes_on(idle_farm, listener, name):
     assert {job_id: read_steering(farm, job_id) for job_id in steered} == steered
     measured = expected.get("measurements", {})
     assert {job_id: read_measurements(farm, job_id) for job_id in measured} == measured
+    for fleet, stored in zip(farm.get("/fleets"), expected.get("fleets", []), strict=True):
+        assert fleet.items() >= stored.items()
     assert farm.client(expected["viewer_token"]).get("/jobs").status_code == 200
     assert farm.client(expected["revoked_token"]).get("/jobs").status_code == 401
 

@@ -1,5 +1,6 @@
 import operator
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -52,3 +53,9 @@ def test_sets_of_many_runs_combine_like_plain_sets(many, other):
             combined = combine(IndexSet.of(*one), IndexSet.of(*two))
             assert combined == IndexSet.of(*combine(one, two))
             assert len(combined) == len(combine(one, two))
+
+
+@pytest.mark.parametrize("indices", [[], [0], [7, 3, 4, 9, 8], [5, 5, 1]])
+def test_many_indices_in_any_order_make_the_same_set(indices):
+    made = IndexSet.of_many(indices)
+    assert (made, len(made)) == (IndexSet.of(*indices), len(set(indices)))

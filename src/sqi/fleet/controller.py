@@ -5,7 +5,7 @@ import secrets
 import socket
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from threading import Event
@@ -28,6 +28,7 @@ from sqi.throttled_log import ThrottledLog
 logger = logging.getLogger(__name__)
 
 ROUND_S = 3.0
+_LISTING_TIMEOUT_S = 30  # after this, the other fleets go on without that one
 _CALLS_AT_ONCE = 8  # to one provider
 
 
@@ -59,7 +60,9 @@ class Controller:
     def run_round(self) -> None:
         if not (runs := [it for it in self._runs if it.claim()]):
             return
-        list(self._listers.map(_FleetRun.refresh_listing, runs))
+        wait(filter(None, [it.ask_provider(self._listers) for it in runs]), _LISTING_TIMEOUT_S)
+        for run in runs:
+            run.take_answer()
         demand = self._api.demand()
         supplies = {it.name: it for it in demand.fleets}
         # Somebody may have had a fleet forgotten, or taken it over, since it was claimed.
@@ -88,7 +91,8 @@ class _FleetRun:
         self._listing = Listing(settings.provider)
         self._reviewer = Reviewer(settings.provider)
         self._launcher = Launcher(settings, make_pool(_CALLS_AT_ONCE), clock)
-        self._prefix = ""
+        self._answer: Future[None] | None = None
+        self._prefix = self._fault = ""
         self._expected_count: int | None = None  # of live launches, while none is starting
         # These two are kept until the server has heard them.
         self._skipped: list[int] = []
@@ -108,7 +112,7 @@ class _FleetRun:
             fleet = self._api.claim(settings.name, claim)
         except ConflictError as error:
             self._tell("role", f"standing by, as {error}")
-            self._listing = Listing(settings.provider)
+            self._listing, self._answer = Listing(settings.provider), None
             return False
         self._tell("role", f"in control, with up to {counted(settings.max_workers, 'worker')}")
         self._tell("offer", f"it offers {fleet.offer.describe()}" if fleet.offer else "")
@@ -117,13 +121,24 @@ class _FleetRun:
         self._expected_count = None if fleet.starting_count else worker_count
         return True
 
-    def refresh_listing(self) -> None:
+    def ask_provider(self, pool: Executor) -> Future[None] | None:
+        """None if it has yet to answer from an earlier round."""
+        if self._answer:
+            return None
         self._take_starts()  # first, so that the listing has all that is no longer in hand
-        self._listing.refresh(self._prefix, self._expected_count, self._clock())
-        self._tell("fault", self._listing.fault, logging.ERROR)
+        arguments = self._prefix, self._expected_count, self._clock()
+        self._answer = pool.submit(self._listing.refresh, *arguments)
+        return self._answer
+
+    def take_answer(self) -> None:
+        self._fault = f"{self.settings.provider.title} has not answered for {_LISTING_TIMEOUT_S} s"
+        if self._answer and self._answer.done():
+            self._answer.result()
+            self._answer, self._fault = None, self._listing.fault
+        self._tell("fault", self._fault, logging.ERROR)
 
     def view(self, supply: FleetSupply) -> FleetView:
-        if fault := self._listing.fault:
+        if fault := self._fault:
             return FleetView(
                 self.settings, supply, Review(starting=list(supply.awaited_numbers)), fault
             )

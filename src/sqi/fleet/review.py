@@ -106,14 +106,10 @@ class Reviewer:
             )
         elif started_at_s is not None and now_s - started_at_s >= _LISTING_DELAY_S:
             review.failed[number] = f"{title} took launch {number}, but does not list it"
-        elif started_at_s is None and age_s >= self._longest_doubt_s:
+        elif started_at_s is None and age_s >= START_WINDOW_S + _LISTING_DELAY_S:
             review.released.append(number)  # its controller was killed before it got so far
         else:
             review.starting.append(number)
-
-    @property
-    def _longest_doubt_s(self) -> float:
-        return START_WINDOW_S + self._provider.timeout_s + _LISTING_DELAY_S
 
     def _forget_all_but(self, awaited: Mapping[int, float]) -> None:
         self._seen &= awaited.keys()

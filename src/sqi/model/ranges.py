@@ -28,6 +28,15 @@ class IndexSet:
         return cls(range(index, index + 1) for index in indices)
 
     @classmethod
+    def of_many(cls, indices: Iterable[int]) -> Self:
+        """In any order, with no Python loop over them."""
+        result, starts = cls(), sorted(indices)
+        if starts:
+            edges = list(chain.from_iterable(zip(starts, map((1).__add__, starts), strict=True)))
+            result._take(_union(edges, edges[:2]))
+        return result
+
+    @classmethod
     def parse(cls, text: str) -> Self:
         """The inverse of `str`."""
         bounds = (part.partition("-") for part in text.split(",") if part)

@@ -17,6 +17,7 @@ from msgspec import Struct
 from sqi.errors import NotFoundError
 from sqi.model.files.manifest import SnapshotSummary
 from sqi.model.fleets.launches import Batch
+from sqi.model.fleets.names import LaunchName, read_launch_name
 from sqi.model.frames.frame_links import FrameLink
 from sqi.model.frames.frame_map import FrameMap
 from sqi.model.job_inputs import JobInputs
@@ -342,6 +343,7 @@ class Worker:
     # Derived
     offer: Offer = field(init=False, repr=False)
     known_place: Place | None = field(init=False, repr=False)
+    launch: LaunchName | None = field(init=False, repr=False)
     worker_class: WorkerClass = field(init=False, repr=False)
     connection: int | None = None
     draining: bool = False
@@ -372,6 +374,7 @@ class Worker:
     def set_profile(self, profile: WorkerProfile) -> None:
         self.profile, self.offer = profile, make_offer(profile)
         self.known_place, self.last_fit = known_place_of(profile), None
+        self.launch = read_launch_name(profile.name)
 
     @property
     def memory_mb(self) -> int:

@@ -11,7 +11,7 @@ from tests.support.farm import job_template, python_step, wait_until
 from tests.support.raw_link import enroll, hello, open_link
 
 SUBMITTERS = {"submitter", "wrangler", "admin"}
-PEOPLE = {"viewer", *SUBMITTERS}
+PEOPLE = {"viewer", "fleet", *SUBMITTERS}
 CALLERS = {*PEOPLE, "worker", "credential", "nobody"}
 
 # The first line that matches a route says who may call it.
@@ -27,6 +27,7 @@ RULES = [
     (r"\w+ /api/v1/(jobs|scenes|tasks).*|POST /api/v1/products/.*/jobs", SUBMITTERS),
     (r"POST /api/v1/(file-store/missing|snapshots)", SUBMITTERS),
     (r"POST /api/v1/workers/.*/(disable|enable|release|evict)", {"wrangler", "admin"}),
+    (r"\w+ /api/v1/fleets/.*", {"fleet", "admin"}),
     (r"DELETE /api/v1/workers/[^/]*", {"wrangler", "admin"}),
     (r".*", {"admin"}),
 ]

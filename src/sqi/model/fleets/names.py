@@ -1,6 +1,7 @@
 """A launch's name says whose it is: `cpu-3fa9c1-17` is the fleet, the farm's mark and a number."""
 
 import re
+from typing import NamedTuple
 
 MAX_FLEETS = 100
 MAX_FLEET_WORKERS = 100_000
@@ -21,12 +22,19 @@ def launch_prefix(fleet_name: str, mark: str) -> str:
     return f"{fleet_name}-{mark}-"
 
 
-def fleet_name_in(launch_name: str) -> str:
-    """Empty if no fleet would give that name."""
-    return match[2] if (match := _LAUNCH.fullmatch(launch_name)) else ""
+class LaunchName(NamedTuple):
+    fleet: str
+    prefix: str
+    number: int
+
+
+def read_launch_name(name: str) -> LaunchName | None:
+    """None if no fleet would give that name."""
+    match = _LAUNCH.fullmatch(name)
+    return LaunchName(match[2], match[1], int(match[3])) if match else None
 
 
 def launch_number(prefix: str, name: str) -> int | None:
     """None if the name is not of that fleet."""
-    match = _LAUNCH.fullmatch(name)
-    return int(match[3]) if match and match[1] == prefix else None
+    launch = read_launch_name(name)
+    return launch.number if launch and launch.prefix == prefix else None

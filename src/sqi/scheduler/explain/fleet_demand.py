@@ -1,7 +1,7 @@
 """The work that more workers would help, and what each fleet has already, for its controller."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 from sqi.model.catalog import Queue, UsagePool
@@ -10,9 +10,8 @@ from sqi.model.matching.capacity import pool_seats
 from sqi.model.ranges import IndexSet
 from sqi.model.states import PoolCounting
 from sqi.scheduler.entities import Fleet, Step, Worker
-from sqi.scheduler.explain.fleets import is_too_short
+from sqi.scheduler.explain.fleets import is_too_short, workers_of
 from sqi.scheduler.explain.memory import with_more_memory
-from sqi.scheduler.lifecycle.fleets import launch_of
 from sqi.scheduler.placement.allocations import needed_s
 from sqi.scheduler.placement.fleets import fitting_fleets, slot_count
 from sqi.scheduler.placement.ordering import queue_blocks
@@ -26,8 +25,7 @@ _TIME_STEP_S = 5  # idle workers whose time left differs by less are told togeth
 
 
 def fleet_demand(state: SchedulerState, now: float) -> demand.FleetDemand:
-    members = workers_by_fleet(state)
-    supplies = [_supply(it, members[it], now) for it in state.fleets.values()]
+    supplies = [_supply(it, workers_of(state, it), now) for it in state.fleets.values()]
     found = demand.FleetDemand(fleets=supplies, work=[], limits={})
     jobs = (it for it in state.jobs.values() if not it.status.is_terminal)
     for job in sorted(
@@ -39,19 +37,11 @@ def fleet_demand(state: SchedulerState, now: float) -> demand.FleetDemand:
     return found
 
 
-def workers_by_fleet(state: SchedulerState) -> dict[Fleet, dict[int, Worker]]:
-    members: dict[Fleet, dict[int, Worker]] = defaultdict(dict)
-    for worker in state.workers.values() if state.fleets else ():
-        if launch := launch_of(state, worker):
-            members[launch[0]][launch[1]] = worker
-    return members
-
-
 def _supply(fleet: Fleet, workers: dict[int, Worker], now: float) -> demand.FleetSupply:
     idle = Counter(
         math.inf if it.ends_at is None else (it.ends_at - now) // _TIME_STEP_S * _TIME_STEP_S
         for number, it in workers.items()
-        if it.takes_work and not (it.attempts or it.quarantines) and number >= fleet.current_from
+        if not (it.attempts or it.quarantines) and it.takes_work and number >= fleet.current_from
     )
     return demand.FleetSupply(
         name=fleet.name,
@@ -70,9 +60,9 @@ def _supply(fleet: Fleet, workers: dict[int, Worker], now: float) -> demand.Flee
             for it in fleet.batches
             if (numbers := IndexSet(fleet.awaited.runs_in(it.numbers)))
         ],
-        known=str(IndexSet.of(*sorted(workers))),
+        known=str(known := IndexSet.of_many(workers)),
         connected=str(
-            IndexSet.of(*sorted(it for it in workers if workers[it].connection is not None))
+            known - IndexSet.of_many(n for n, it in workers.items() if it.connection is None)
         ),
         idle=[
             demand.IdleWorkers(count=count, seconds_left=None if left_s == math.inf else left_s)

@@ -6,11 +6,10 @@ from sqi.model.matching.matching import find_mismatches
 from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import UnmappedPath
 from sqi.model.worker_patterns import WorkerChoice
-from sqi.scheduler.entities import Fleet, Step
+from sqi.scheduler.entities import Fleet, Step, Worker
 from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.paths import as_reasons
 from sqi.scheduler.explain.reasons import FleetReason, Reason
-from sqi.scheduler.lifecycle.fleets import launch_of
 from sqi.scheduler.placement.allocations import needed_s
 from sqi.scheduler.placement.classes import cached_by_classes
 from sqi.scheduler.placement.fleets import fitting_fleets
@@ -71,7 +70,7 @@ def explain_fleet(state: SchedulerState, fleet: Fleet, now: float) -> Iterator[F
         yield reasons.FleetUncontrolled(fleet.name, fleet.controller_host)
     elif fleet.failure_count or fleet.fault:
         yield _trouble(fleet, now)
-    elif starting_count + _worker_count(state, fleet.launch_prefix) >= fleet.max_workers:
+    elif starting_count + len(workers_of(state, fleet)) >= fleet.max_workers:
         yield reasons.FleetFull(fleet.name, fleet.max_workers)
     elif not starting_count:
         yield reasons.FleetReady(fleet.name)
@@ -94,7 +93,12 @@ def _obstacles(state: SchedulerState, step: Step, fleet: Fleet) -> Iterator[Reas
         yield reasons.FleetTooShort(fleet.name, task_s, fleet.lifetime_s or 0.0)
 
 
+def workers_of(state: SchedulerState, fleet: Fleet) -> dict[int, Worker]:
+    """By the numbers of their launches."""
+    return _workers_with_prefix(state, fleet.launch_prefix)
+
+
 @cached_by_classes
-def _worker_count(state: SchedulerState, launch_prefix: str) -> int:
-    launches = (launch_of(state, it) for it in state.workers.values())
-    return sum(it[0].launch_prefix == launch_prefix for it in launches if it)
+def _workers_with_prefix(state: SchedulerState, prefix: str) -> dict[int, Worker]:
+    workers = state.workers.values()
+    return {it.launch.number: it for it in workers if it.launch and it.launch.prefix == prefix}

@@ -6,7 +6,7 @@ A launch is awaited from before its provider hears of it until its worker joins,
 from sqi.backoff import backoff_s
 from sqi.errors import ConflictError, NotFoundError
 from sqi.model.fleets.launches import Batch
-from sqi.model.fleets.names import MAX_FLEETS, fleet_name_in, launch_number
+from sqi.model.fleets.names import MAX_FLEETS
 from sqi.model.ranges import IndexSet
 from sqi.scheduler import events
 from sqi.scheduler.effects import SaveFleet
@@ -55,7 +55,7 @@ def on_fleet_reported(
     if failed := [it for it in event.failed if it in fleet.awaited]:
         _note_failure(fleet, max(failed), event.failure_words, now)
     if ended := [it for it in (*failed, *event.released) if it in fleet.awaited]:
-        fleet.awaited.subtract(IndexSet.of(*sorted(ended)))
+        fleet.awaited.subtract(IndexSet.of_many(ended))
     first = max(fleet.next_number, event.highest_number + 1)  # higher after a restored backup
     numbers = range(first, first + event.start_count)
     spent = [it for it in fleet.batches if fleet.awaited.first_in(it.numbers) is None]
@@ -83,18 +83,12 @@ def on_fleet_forgotten(
     return tuple(it.token_id for it in fleet.batches)
 
 
-def launch_of(state: SchedulerState, worker: Worker) -> tuple[Fleet, int] | None:
-    """The fleet that has started the worker, and the launch's number."""
-    fleet = state.fleets.get(fleet_name_in(worker.profile.name))
-    number = fleet and launch_number(fleet.launch_prefix, worker.profile.name)
-    return (fleet, number) if fleet and number else None
-
-
 def learn_from_worker(state: SchedulerState, worker: Worker, now: float) -> None:
     """For one that has connected, or reports another profile."""
-    if not (launch := launch_of(state, worker)):
+    fleet = state.fleets.get(worker.launch.fleet) if worker.launch else None
+    if not (fleet and worker.launch and worker.launch.prefix == fleet.launch_prefix):
         return
-    fleet, number = launch
+    number = worker.launch.number
     is_new, is_current = number in fleet.awaited, fleet.current_from <= number < fleet.next_number
     fleet.awaited.discard(number)
     state.effects.append(SaveFleet(fleet))

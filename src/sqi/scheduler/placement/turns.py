@@ -29,7 +29,14 @@ def by_urgency(state: SchedulerState, worker_classes: Iterable[WorkerClass]) -> 
                 if not bits & personal_bits:
                     by_lanes[bits] = equals
             equals.append(worker_class)
+    for equals in by_key.values() if state.fleets else ():
+        equals.sort(key=lambda it: bool(_launch_number(next(iter(it.members)))))
     return [it for key in sorted(filter(None, by_key)) for it in by_key[key]]
+
+
+def _launch_number(worker: Worker) -> int:
+    """The farm's own workers go first, then a fleet's oldest, so that its others can leave."""
+    return worker.launch.number if worker.launch else 0
 
 
 class Turns:
@@ -71,6 +78,9 @@ class Turns:
                 # The unchecked look too, so that those without room cease to be candidates.
                 few = {*worker_class.unchecked, *self._insiders.get(worker_class, ())}
                 more = sorted(filter(is_due, few), key=members.__getitem__)
+            elif self._state.fleets and any(it.launch for it in members):
+                yield from sorted(filter(is_due, members), key=_launch_number)
+                return
             else:
                 more = list(islice(filter(is_due, members), len(seen) + 1))
             if not more:

@@ -15,7 +15,7 @@ from sqi.model.catalog import UsagePool
 from sqi.model.states import JobStatus, Outcome, Verdict, WorkerStatus
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Attempt
-from sqi.scheduler.explain.fleet_demand import workers_by_fleet
+from sqi.scheduler.explain.fleets import workers_of
 from sqi.scheduler.explain.steps import Fit, verdict_of
 from sqi.scheduler.placement.pools import seats_in_use
 from sqi.scheduler.state import SchedulerState
@@ -140,11 +140,13 @@ def _resource_gauges(state: SchedulerState) -> Iterator[Metric]:
 
 
 def _fleet_gauges(state: SchedulerState) -> Iterator[Metric]:
-    members, fleets, now = workers_by_fleet(state), state.fleets.items(), time.time()
+    fleets, now = state.fleets.items(), time.time()
     workers = GaugeMetricFamily("sqi_fleet_workers", "A fleet's workers", labels=["fleet", "state"])
     for name, fleet in fleets:
         are_busy = [
-            bool(it.attempts) for it in members[fleet].values() if it.connection is not None
+            bool(it.attempts)
+            for it in workers_of(state, fleet).values()
+            if it.connection is not None
         ]
         workers.add_metric([name, "starting"], len(fleet.awaited))
         workers.add_metric([name, "busy"], are_busy.count(True))

@@ -11,10 +11,10 @@ from sqi.model.states import Role
 from sqi.protocol import fleets as api
 from sqi.protocol.api import to_datetime
 from sqi.scheduler import events
-from sqi.scheduler.entities import Fleet, Worker
+from sqi.scheduler.entities import Fleet
 from sqi.scheduler.explain import reasons
-from sqi.scheduler.explain.fleet_demand import fleet_demand, workers_by_fleet
-from sqi.scheduler.explain.fleets import explain_fleet
+from sqi.scheduler.explain.fleet_demand import fleet_demand
+from sqi.scheduler.explain.fleets import explain_fleet, workers_of
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.service.fleet_text import describe_fleet_reason
@@ -37,8 +37,7 @@ async def list_fleets(backend: Backend) -> list[api.Fleet]:
 
 
 def view_fleets(state: SchedulerState, now: float) -> list[api.Fleet]:
-    members = workers_by_fleet(state)
-    return [_view(state, it, members[it], now) for _, it in sorted(state.fleets.items())]
+    return [_view(state, it, now) for _, it in sorted(state.fleets.items())]
 
 
 async def encoded_demand(backend: Backend) -> bytes:
@@ -59,7 +58,7 @@ async def claim_fleet(backend: Backend, name: str, claim: api.FleetClaim) -> api
     def view(state: SchedulerState) -> api.Fleet:
         if not (fleet := state.fleets.get(name)):
             raise ConflictError(f"fleet {name} was forgotten just now; claim it again")
-        return _view(state, fleet, workers_by_fleet(state)[fleet], time.time())
+        return _view(state, fleet, time.time())
 
     return await backend.view_farm(view)
 
@@ -88,12 +87,12 @@ async def forget_fleet(backend: Backend, name: str) -> None:
     await backend.tokens.delete(await backend.loop.ask(events.FleetForgotten(name)))
 
 
-def _view(state: SchedulerState, fleet: Fleet, workers: dict[int, Worker], now: float) -> api.Fleet:
+def _view(state: SchedulerState, fleet: Fleet, now: float) -> api.Fleet:
     told = [it for it in explain_fleet(state, fleet, now) if type(it) in _STATUSES]
     if fleet.profile is None and fleet.awaited:
         told[0] = reasons.FleetLearning(fleet.name, True, fleet.provider, fleet.waiting_words)
     kinds = set(map(type, told)) | ({reasons.FleetLearning} if fleet.profile is None else set())
-    connected = [it for it in workers.values() if it.connection is not None]
+    connected = [it for it in workers_of(state, fleet).values() if it.connection is not None]
     busy_count = sum(bool(it.attempts) for it in connected)
     return api.Fleet(
         name=fleet.name,

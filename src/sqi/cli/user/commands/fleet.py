@@ -4,12 +4,14 @@ import logging
 import signal
 import sys
 import threading
+from pathlib import Path
 
 import click
 
 from sqi.cli.common.options import connect, json_option
 from sqi.cli.common.terminal import Column, note, print_json, print_table, say
 from sqi.cli.common.text_logs import TextFormatter
+from sqi.model.output_paths import unquoted
 
 
 @click.group()
@@ -38,12 +40,11 @@ def run(config: str, dry_run: bool) -> None:
       sqi fleet run --config fleets.yaml --dry-run
     """
     from sqi.client.fleets import ControllerCalls
-    from sqi.documents import Scalar, values
     from sqi.fleet.controller import Controller
     from sqi.fleet.dry_run import describe_round, list_launches
     from sqi.fleet.settings import read_fleets
 
-    fleets = read_fleets(values.as_path(Scalar("command line", 0, config), "--config"))
+    fleets = read_fleets(Path(unquoted(config)))
     client = connect()
     api = ControllerCalls(client, client.address)
     if dry_run:

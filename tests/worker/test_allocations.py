@@ -137,9 +137,12 @@ def test_a_forgotten_worker_whose_token_is_gone_exits_and_says_why(farm):
 @pytest.mark.slow
 def test_as_pid_1_without_a_home_it_reaps_orphans_and_stops_on_sigterm(farm):
     unshare = [require_program("unshare"), "-pf", "--kill-child", "--mount-proc"]
+    unshare += ["--map-user=54321", "--map-group=54321"]  # a user that the system does not know
     if subprocess.run([*unshare, "true"], capture_output=True).returncode:
         pytest.skip("no PID namespace can be made")
     farm.launcher = [*unshare, "env", "-u", "HOME"]
+    assert farm.spawn("lasting", "sqi-worker", "start").wait(TIMEOUT_S) == 2
+    assert "Set HOME, or choose another with --data-dir" in farm.output("lasting")
     arguments = ("start", "--name", "pod", "--server", farm.url, "--exit-when-idle", "10m")
     token = (farm.server_dir / "join-token").read_text().strip()
     env = {"SQI_WORKER_JOIN_TOKEN": token, "SQI_WORKER_PREEMPTIBLE": "true"}

@@ -86,7 +86,7 @@ def run_worker(
 def _run_in_data_dir(
     config: WorkerConfig, reread_config: Callable[[], WorkerConfig], drain: bool
 ) -> None:
-    path = config.worker.data_dir.expanduser().resolve()
+    path = config.worker.find_data_dir().resolve()
     hide_from_process_list(config.worker.join_token)
     user = find_task_user(config.worker.run_as_user.strip())
 

@@ -11,7 +11,7 @@ import psutil
 
 logger = logging.getLogger(__name__)
 
-_SLURM_END = "SLURM_JOB_END_TIME"  # Unix time; Slurm sets it from 23.02 on
+_SLURM_END = "SLURM_JOB_END_TIME"  # Unix time; Slurm 22.05 does not set it
 _MAX_MARGIN_S = 60.0
 _LATEST_END = 1e11  # the most that the server takes
 _CLOCK_POLL_S = 1.0  # the loop's timers miss a clock that is set, and a machine that sleeps

@@ -20,6 +20,7 @@ from sqi.capabilities.schema import Detector
 from sqi.connect.local import user_data_dir
 from sqi.documents import Node, Scalar, values
 from sqi.documents.settings import ReadWith, load_settings
+from sqi.errors import InputError
 from sqi.model.lending.schedule import read_schedule, split_entries
 from sqi.model.lending.terms import LONGEST_IDLE_AFTER_S, Lending, OnReturn
 
@@ -102,12 +103,19 @@ def _capability_entries(node: Node, setting: str, kind: str) -> Iterator[tuple[s
         yield name, mapping.entries[typed]
 
 
+def _default_data_dir() -> Path:
+    try:
+        return user_data_dir() / "worker"
+    except RuntimeError:  # a container's user may have no home, and may not need this folder
+        return Path("~/.local/share/sqi/worker")
+
+
 class WorkerSection(Struct, frozen=True, kw_only=True):
     name: Annotated[str, ReadWith(_read_name)] = field(default_factory=socket.gethostname)
     compute_location: str = ""
     farm_id: str = ""
     queue_id: str = ""
-    data_dir: Path = field(default_factory=lambda: user_data_dir() / "worker")
+    data_dir: Path = field(default_factory=_default_data_dir)
     server_url: Annotated[str, ReadWith(_read_server_urls)] = ""  # empty for the local server
     server_pin: str = ""  # the fingerprint of the farm's certificate authority
     join_token: str = ""
@@ -133,6 +141,15 @@ class WorkerSection(Struct, frozen=True, kw_only=True):
             idle_after_seconds=math.ceil(self.idle_after.total_seconds()) or None,
             on_return=OnReturn.FINISH if self.on_return == "finish" else None,
         )
+
+    def find_data_dir(self) -> Path:
+        try:
+            return self.data_dir.expanduser()
+        except RuntimeError:
+            raise InputError(
+                f"cannot use the data directory {self.data_dir}: no such home folder is known. "
+                "Set HOME, or choose another with --data-dir."
+            ) from None
 
     @property
     def has_temporary_data_dir(self) -> bool:

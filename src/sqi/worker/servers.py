@@ -103,7 +103,7 @@ class Servers:
         """Choose `url`, and enrol there if need be. Returns whether the credential is new."""
         if self._urls:
             self.url = self._urls[self._url_index % len(self._urls)]
-        elif local := find_local_server():
+        elif local := _find_local_server():
             self.url = local.url
         else:
             raise UnavailableError(
@@ -181,8 +181,15 @@ class Servers:
 
     def _local_server(self) -> LocalServer | None:
         """This user's own server, if that is the one at `url`."""
-        local = find_local_server()
+        local = _find_local_server()
         return local if local and _canonical(local.url) == _canonical(self.url) else None
+
+
+def _find_local_server() -> LocalServer | None:
+    try:
+        return find_local_server()
+    except RuntimeError:  # this user has no home folder
+        return None
 
 
 def _bearer(token: str) -> dict[str, str]:

@@ -110,7 +110,7 @@ def explain(config: WorkerConfig, host: Host) -> str:
 
     seconds, detail = None, NOT_RUNNING
     if host.is_running:
-        data_dirs = {service_places().data_dir, config.worker.data_dir.expanduser()}
+        data_dirs = {service_places().data_dir, Path(os.path.expanduser(config.worker.data_dir))}
         reports = [report for path in data_dirs for report in Mailbox(path).read_reports()]
         seconds, detail = IdlenessProbe(host).read(reports)
     idle = "unknown" if seconds is None else "idle" if math.isinf(seconds) else duration(seconds)
@@ -129,7 +129,7 @@ def _find_data_dirs(named: Path | None) -> list[Path]:
         return [Path(os.path.expanduser(named))]
     own = WorkerSection().data_dir
     with suppress(SqiError):  # the settings may be closed to this user
-        own = load_worker_config(None, {}).worker.data_dir.expanduser()
+        own = load_worker_config(None, {}).worker.find_data_dir()
     usual = list(dict.fromkeys([service_places().data_dir, own]))
     if server := find_local_server():  # with --with-worker
         usual.append(Path(server.data_dir, "worker"))

@@ -3,12 +3,15 @@
 import json
 import os
 import threading
+from datetime import datetime
 from importlib import metadata
 
+import msgspec
 import pytest
 
 from sqi.documents import DocumentError
 from sqi.fleet.providers.base import Launch, LaunchState, ProviderError
+from sqi.fleet.providers.kubernetes.states import Resource, read_launches
 from sqi.fleet.settings import read_fleets
 from tests.support.fleets.kubernetes_rig import ScriptedApi, make_kubeconfig
 from tests.support.fleets.proof import read_provider, write_program
@@ -252,6 +255,13 @@ def test_contexts_are_chosen_as_by_kubectl(api, tmp_path, monkeypatch, keys, tok
     assert seen == {(f"Bearer {token}", namespace)}
 
 
+def test_a_tokens_file_may_end_with_a_new_line(api, kubeconfig, provider):
+    (kubeconfig.parent / "token").write_text("s3cret\n")
+    kubeconfig.write_text(json.dumps(make_kubeconfig(api.url, {"tokenFile": "token"})))
+    provider.list_launches(PREFIX)
+    assert api.requests[0].headers["Authorization"] == "Bearer s3cret"
+
+
 def test_expired_credentials_are_read_again(api, kubeconfig, provider):
     provider.list_launches(PREFIX)
     answer = api.answer
@@ -383,6 +393,11 @@ def listed(api, provider):
     return list_launches
 
 
+def judged(jobs, pods=()):
+    jobs, pods = msgspec.convert((jobs, pods), tuple[list[Resource], list[Resource]])
+    return read_launches(jobs, pods, [], datetime.fromisoformat(at(30)))
+
+
 RUNS = {"running": {}}
 DISRUPTED = [condition("DisruptionTarget")]
 UNCONFIGURED = "CreateContainerConfigError"
@@ -391,8 +406,6 @@ UNCONFIGURED = "CreateContainerConfigError"
 @pytest.mark.parametrize(
     ("its_pod", "state", "words"),
     [
-        (pod("Pending", waits(UNCONFIGURED)), PENDING, UNCONFIGURED),
-        (pod("Pending", waits(UNCONFIGURED), started=28), FAILED, UNCONFIGURED),
         (pod("Pending", waits("ContainerCreating"), started=1), PENDING, "ContainerCreating"),
         (
             pod("Pending", waits("PodInitializing"), init=waits("ErrImagePull")),
@@ -413,15 +426,15 @@ UNCONFIGURED = "CreateContainerConfigError"
         (pod("Failed", ends(143), deleted=31), ENDED, ""),
     ],
 )
-def test_the_pod_gives_state_and_words(listed, its_pod, state, words):
-    assert listed(jobs=[job()], pods=[its_pod]) == [Launch(NAME, state, "job-uid", words)]
+def test_the_pod_gives_state_and_words(its_pod, state, words):
+    assert judged(jobs=[job()], pods=[its_pod]) == [Launch(NAME, state, "job-uid", words)]
 
 
 @pytest.mark.parametrize(
     ("condition", "state"), [("Complete", ENDED), ("Failed", ENDED), ("Suspended", PENDING)]
 )
-def test_a_job_without_a_pod_has_not_failed(listed, condition, state):
-    assert [it.state for it in listed(jobs=[job(condition)])] == [state]
+def test_a_job_without_a_pod_has_not_failed(condition, state):
+    assert [it.state for it in judged(jobs=[job(condition)])] == [state]
 
 
 def test_a_deleted_jobs_pod_counts_until_it_has_ended(listed):
@@ -451,6 +464,12 @@ def test_a_volume_that_goes_on_failing_fails_the_launch(listed, minute, state):
     stuck = pod("Pending", waits("ContainerCreating"), started=1)
     launches = listed(jobs=[job()], pods=[stuck], events=[warning("pod-uid", "no volume", minute)])
     assert launches == [Launch(NAME, state, "job-uid", "no volume")]
+
+
+@pytest.mark.parametrize(("started", "state"), [(30, PENDING), (28, FAILED)])
+def test_a_missing_secret_is_waited_for_by_the_clusters_clock(listed, started, state):
+    launches = listed(jobs=[job()], pods=[pod("Pending", waits(UNCONFIGURED), started=started)])
+    assert launches == [Launch(NAME, state, "job-uid", UNCONFIGURED)]
 
 
 def test_events_are_not_read_while_all_pods_run(api, listed):

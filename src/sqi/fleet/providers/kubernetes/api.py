@@ -111,7 +111,7 @@ class Api:
             raise ProviderError(_SILENCE)
         try:
             client, own_namespace = self._client = self._client or make_client(self._context)
-            serialized = client.param_serialize(
+            method, url, headers, body, _ = client.param_serialize(
                 request.method,
                 request.path,
                 path_params={"namespace": self._namespace or own_namespace},
@@ -127,15 +127,17 @@ class Api:
             raise ProviderError(as_words(f"the credentials cannot be used: {error}")) from None
         finally:
             self._lock.release()
+        # A token's file may end with a new line, and the error for that would quote the token.
+        headers = {name: "".join(value.splitlines()) for name, value in headers.items()}
         try:
-            response = client.call_api(*serialized, _request_timeout=_left_s(deadline))
-            body = response.read()  # type: ignore[no-untyped-call]
+            response = client.call_api(method, url, headers, body, None, _left_s(deadline))
+            content = response.read()  # type: ignore[no-untyped-call]
         except (ApiException, HTTPError, OSError, ValueError) as error:
             self._client = None  # the kubeconfig may have a new address or certificate by now
             cause = error.reason if isinstance(error, ApiException) else error.__cause__ or error
             host = client.configuration.host
             raise ProviderError(as_words(f"cannot reach {host}: {cause}")) from None
-        return Answer(response.status, body, _read_date(response.headers.get("Date")))
+        return Answer(response.status, content, _read_date(response.headers.get("Date")))
 
 
 def _is_stranger(answer: Answer) -> bool:

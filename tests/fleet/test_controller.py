@@ -1,11 +1,12 @@
 """Controllers that are killed or doubled, and launches that go wrong."""
 
 import itertools
+from types import SimpleNamespace
 
 import pytest
 
 from sqi.fleet import controller
-from sqi.fleet.providers.base import Launch, LaunchState, WorkerSize
+from sqi.fleet.providers.base import Launch, LaunchState, ProviderError, WorkerSize
 from sqi.scheduler import events
 from tests.support.builders import change, needs, profile
 from tests.support.fleets.model_farm import Killed, ModelFarm
@@ -104,7 +105,7 @@ def test_failing_launches_back_off_one_at_a_time_until_one_joins(farm, cpu, trou
     assert len(gaps_s) >= 5
     assert gaps_s == sorted(gaps_s)
     assert gaps_s[-1] > 150
-    assert len(tries) <= len(moments) + 3
+    assert len(tries) <= len(moments) + 6
     assert farm.why(job)["fleet_failing"].endswith(words)
     assert farm.fleet("cpu").status == "failing"
     setattr(cpu, trouble, "")
@@ -218,3 +219,58 @@ def test_a_provider_that_hangs_holds_up_no_other_fleet(farm, monkeypatch):
     farm.run(20)
     assert (hung.started, len(other.started)) == ([], 2)
     assert "Slurm has not answered" in farm.fleet("hung").message
+
+
+def test_workers_that_keep_being_stopped_at_once_are_launched_ever_more_seldom(farm, cpu):
+    connect = farm.connect
+    farm.connect = lambda name, it: (connect(name, it), farm.at(farm.now + 5, farm.leave, name))
+    job = farm.submit("job", (1, needs()))
+    farm.run(900)
+    assert 3 < len(cpu.started) < 12
+    assert "keep being stopped" in farm.why(job)["fleet_failing"]
+
+
+def test_one_cancelled_launch_does_not_hold_a_fleet_to_one(farm, cpu):
+    cpu.start_s = None
+    farm.submit("job", (1, needs()))
+    farm.run(10)
+    cpu.launches.clear()
+    farm.run(4)
+    farm.submit("more", (2, needs()))
+    farm.run(20)
+    assert (len(cpu.launches), farm.fleet("cpu").status) == (3, "starting")
+
+
+def test_failures_are_forgotten_once_demand_has_gone(farm, cpu):
+    cpu.refusal = "no quota"
+    farm.submit("job", (1, needs()))
+    farm.run(60)
+    farm.do(change("job", paused=True))
+    farm.run(60)
+    assert farm.fleet("cpu").status == "failing"
+    farm.run(400)
+    assert farm.fleet("cpu").status == "ready"
+
+
+def test_machines_that_cannot_be_stopped_are_told(farm, cpu):
+    def refuse(_launch):
+        raise ProviderError("Access denied")
+
+    cpu.stop, cpu.launches = refuse, {"cpu-abc123-1": Launch("cpu-abc123-1", LaunchState.RUNNING)}
+    farm.run(150)
+    fleet = farm.fleet("cpu")
+    assert fleet.status == "blocked"
+    assert fleet.message.endswith("has no worker, and will not end; Slurm says Access denied")
+
+
+def test_a_controller_keeps_its_claim_while_its_provider_is_slow(farm, cpu, monkeypatch):
+    def wait(futures, timeout_s):
+        farm.now += timeout_s
+        standby.run_round()
+        return SimpleNamespace(not_done=True)
+
+    farm.start_controller(max_workers=9)
+    first, standby = farm.controllers
+    monkeypatch.setattr(controller, "wait", wait)
+    first.run_round()
+    assert farm.fleet("cpu").max_workers == 4

@@ -131,7 +131,7 @@ def test_a_task_that_waits_for_its_retry_starts_no_second_worker(farm):
     farm.learn()
     farm.submit("job", (1, needs()))
     farm.run_until(farm.running)
-    farm.finish(farm.running()[0], Outcome.FAILED)
+    farm.end(farm.running()[0], Outcome.FAILED)
     farm.run(30)
     assert (len(cluster.started), farm.running_jobs()) == (1, ["job"])
 
@@ -182,3 +182,28 @@ def test_why_says_what_a_fleet_lacks_and_a_job_that_it_fits_is_not_unmatched(far
     farm.controllers.clear()
     farm.run(100)
     assert "`sqi fleet run`" in farm.why(fitting)["fleet_uncontrolled"]
+
+
+def test_a_long_retry_delay_keeps_no_worker_waiting():
+    farm = ModelFarm(retry_delay_s=600)
+    cluster = farm.add_fleet("cpu")
+    farm.learn()
+    farm.submit("job", (1, needs()))
+    farm.run_until(farm.running)
+    farm.end(farm.running()[0], Outcome.FAILED)
+    farm.run_until(farm.running)
+    assert len(cluster.started) == 2
+
+
+def test_a_job_that_excludes_one_worker_gets_another(farm):
+    farm.add_fleet("cpu", idle_timeout_s=600)
+    farm.start_controller()
+    farm.run_until(lambda: farm.state.workers)
+    farm.submit("job", (1, needs()), exclude=("*-1", "*-2"))
+    farm.run(60)
+    assert [it.worker_name for it in farm.running()] == ["cpu-abc123-3"]
+
+
+def test_why_names_the_option_that_rules_a_fleet_out(farm, cpu):
+    why = farm.why(farm.submit("job", (1, needs()), only=("cup-*",)))
+    assert "--only cup-*: cpu-abc123-*" in why["none_allowed"]

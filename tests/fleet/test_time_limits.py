@@ -42,7 +42,7 @@ def test_a_frame_that_outlasts_every_allocation_is_tried_twice_and_then_explaine
     job = farm.submit("job", (3, needs()))
     farm.run(4000)
     assert (len(farm.handed_back), len(job.steps[0].succeeded), cluster.launches) == (2, 2, {})
-    assert "raise the fleet's time_limit" in farm.why(job)["fleet_time_limit"]
+    assert "raise its time_limit" in farm.why(job)["fleet_time_limit"]
     farm.join("own")
     farm.run_until(lambda: not farm.state.jobs)
     assert job.status == "completed"
@@ -55,3 +55,24 @@ def test_a_step_whose_frames_all_outlast_it_is_not_tried_frame_by_frame():
     job = farm.submit("job", (100, needs()))
     farm.run(4000)
     assert (len(farm.handed_back), list(farm.why(job))) == (4, ["fleet_time_limit"])
+
+
+def test_frames_that_only_just_fit_an_allocation_are_all_rendered():
+    farm = ModelFarm(lambda _: 290)
+    farm.add_fleet("cpu", max_workers=1, lifetime_s=300)
+    farm.learn()
+    job = farm.submit("job", (3, needs()))
+    farm.run_until(lambda: job.status == "completed", 2000)
+    assert not farm.handed_back
+
+
+def test_one_short_allocation_does_not_rule_a_fleet_out():
+    farm = ModelFarm(lambda _: 200)
+    cluster = farm.add_fleet("cpu", max_workers=1, lifetime_s=300)
+    farm.learn()
+    job = farm.submit("job", (3, needs()))
+    farm.run_until(farm.running)
+    cluster.lifetime_s = 70
+    farm.run_until(lambda: len(cluster.started) == 2 and farm.state.workers)
+    cluster.lifetime_s = 300
+    farm.run_until(lambda: job.status == "completed", 2000)

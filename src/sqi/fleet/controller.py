@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 ROUND_S = 3.0
 _LISTING_TIMEOUT_S = 30  # after this, the other fleets go on without that one
+_RENEWAL_S = 5
 _CALLS_AT_ONCE = 8  # to one provider
 
 
@@ -45,13 +46,18 @@ class Controller:
         self._listers = make_pool(len(fleets))
 
     def run(self, stop: Event) -> None:
-        throttled_log = ThrottledLog(logger)
+        throttled_log, is_cut_off = ThrottledLog(logger), False
         try:
             while not stop.is_set():
                 try:
                     self.run_round()
                 except UnavailableError as error:
                     throttled_log.error(f"no worker is started for now: {error}")
+                    is_cut_off = True
+                else:
+                    if is_cut_off:
+                        logger.info("the server answers again")
+                    is_cut_off = False
                 stop.wait(ROUND_S)
         finally:
             for run in self._runs:
@@ -60,7 +66,11 @@ class Controller:
     def run_round(self) -> None:
         if not (runs := [it for it in self._runs if it.claim()]):
             return
-        wait(filter(None, [it.ask_provider(self._listers) for it in runs]), _LISTING_TIMEOUT_S)
+        asked = list(filter(None, [it.ask_provider(self._listers) for it in runs]))
+        for _ in range(_LISTING_TIMEOUT_S // _RENEWAL_S):
+            if not wait(asked, _RENEWAL_S).not_done:
+                break
+            runs = [it for it in runs if it.claim()]  # or a standby would take over
         for run in runs:
             run.take_answer()
         demand = self._api.demand()
@@ -166,6 +176,7 @@ class _FleetRun:
             failure_words=_fit(review.failed[failed[-1]]) if failed else "",
             waiting_words=_fit(review.waiting_words),
             fault=_fit(view.fault),
+            hindrance=_fit(self._hindrance(view, decision)),
         )
         address = self._api.address() if plan.start_count else FarmAddress("")
         asked_at_s = self._clock()
@@ -191,6 +202,13 @@ class _FleetRun:
         if self._prefix:
             with suppress(SqiError):  # the claim runs out by itself
                 self._api.report(self.settings.name, report)
+
+    def _hindrance(self, view: FleetView, decision: Decision) -> str:
+        if count := view.review.stuck_count:
+            words = self._launcher.stop_refusal
+            stuck = f"{count:,} of its launches {'has' if count == 1 else 'have'} no worker"
+            return f"{stuck}, and will not end{words and f'; {words}'}"
+        return decision.restraint if decision.is_held_back else ""
 
     def _take_starts(self) -> None:
         starts = self._launcher.take_starts()

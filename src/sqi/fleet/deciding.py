@@ -26,13 +26,16 @@ class Decision:
     plan: Plan
     is_learning: bool = False
     restraint: str = ""  # what would keep it from starting more
+    is_held_back: bool = False  # for an earlier fleet
 
 
 def decide(views: Sequence[FleetView], demand: FleetDemand) -> dict[str, Decision]:
-    supplies, rooms, learner = [], {}, ""
+    supplies, rooms, learner, held_back = [], {}, "", set()
     for view in views:
         supply, name = view.supply, view.settings.name
         rooms[name] = _room(view, learner if supply.is_learned else "")
+        if supply.is_learned and learner:
+            held_back.add(name)
         if supply.is_learned:
             supplies.append(_supply(supply, _kept_count(view), rooms[name][0]))
         elif not learner and _is_about_to_learn(view):
@@ -49,7 +52,9 @@ def decide(views: Sequence[FleetView], demand: FleetDemand) -> dict[str, Decisio
         if view.fault:
             plan.withdraw_count = 0
         is_restrained = plan.start_count >= room
-        decisions[name] = Decision(plan, not view.supply.is_learned, restraint * is_restrained)
+        decisions[name] = Decision(
+            plan, not view.supply.is_learned, restraint * is_restrained, name in held_back
+        )
     return decisions
 
 
@@ -76,7 +81,7 @@ def _room(view: FleetView, learner: str) -> tuple[int, str]:
         return 0, view.fault
     if review.failed or supply.retry_in_seconds:
         return 0, "its launches have failed, so it waits"
-    if supply.failure_count:
+    if supply.failure_count > 1:
         is_probing = any(it >= supply.probing_from for it in review.starting)
         return min(room, int(not is_probing)), "its launches have failed, so it tries one first"
     if learner:

@@ -31,9 +31,8 @@ def describe_round(
         headline, *reasons = describe_decision(decision, "would start")
         yield f"Fleet {view.settings.name} {headline}"
         if review.starting or review.other_count:
-            reasons.insert(
-                0, f"it has {review.other_count:,}, and {len(review.starting):,} starting"
-            )
+            workers = counted(review.other_count, "worker")
+            reasons.insert(0, f"it has {workers}, and {len(review.starting):,} more starting")
         if plan.withdraw_count:
             reasons.append(f"it would withdraw {counted(plan.withdraw_count, 'pending worker')}")
         if not (decision.is_learning or plan.shares or plan.limits or decision.restraint):

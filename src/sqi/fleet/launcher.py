@@ -31,6 +31,7 @@ class Launcher:
         self._settings, self._pool, self._clock = settings, pool, clock
         self.in_hand: dict[int, Future[bool]] = {}
         self._stops: dict[str, tuple[tuple[bool, float], Future[bool]]] = {}
+        self.stop_refusal = ""  # the latest, unless a stop has succeeded since
         self._is_closing = False
         self._throttled_log = ThrottledLog(logger)
 
@@ -72,7 +73,7 @@ class Launcher:
             is_over = launch.state in (LaunchState.ENDED, LaunchState.FAILED)
             if launch.name in self._stops:
                 (was_over, at_s), earlier = self._stops[launch.name]
-                if not earlier.done() or (was_over and earlier.result()):
+                if not earlier.done() or (was_over and is_over and earlier.result()):
                     continue
                 if is_over == was_over and now_s - at_s < _STOP_AGAIN_AFTER_S:
                     continue
@@ -88,11 +89,11 @@ class Launcher:
         try:
             self._settings.provider.stop(launch)
         except ProviderError as error:
-            self._throttled_log.error(
-                f"fleet {self._settings.name} cannot stop a launch, and will try again; "
-                f"{self._settings.provider.title} says {error}"
-            )
+            self.stop_refusal = f"{self._settings.provider.title} says {error}"
+            failure = f"fleet {self._settings.name} cannot stop a launch, and will try again"
+            self._throttled_log.error(f"{failure}; {self.stop_refusal}")
             return False
+        self.stop_refusal = ""
         return True
 
 

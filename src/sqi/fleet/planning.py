@@ -113,7 +113,7 @@ def _share_out(
             continue
         need = _Need(work, _slots_wanted(work, fitting[0].supply.start_s, patience), limits, used)
         for stock in fitting:
-            for place, group in enumerate(stock.supply.idle):
+            for place, group in enumerate(stock.supply.idle if work.takes_any_worker else ()):
                 if group.seconds_left is None or group.seconds_left > work.needed_seconds:
                     stock.idle[place] -= need.take(stock, stock.idle[place])
         taken = [need.take(stock, stock.starting) for stock in fitting]

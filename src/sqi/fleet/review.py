@@ -25,6 +25,7 @@ _OVER = (LaunchState.ENDED, LaunchState.FAILED)
 class Review:
     starting: list[int] = field(default_factory=list)  # the first to withdraw comes last
     other_count: int = 0  # of the launches that count towards `max_workers` besides those
+    stuck_count: int = 0  # of those, the ones that should have ended by now
     released: list[int] = field(default_factory=list)
     failed: dict[int, str] = field(default_factory=dict)  # each with the cause
     to_stop: list[Launch] = field(default_factory=list)
@@ -66,13 +67,17 @@ class Reviewer:
         given_up = {*review.released, *review.failed}
         unwanted_since_s = {}
         for number, launch in listed.items():
-            if number in connected or launch.state is LaunchState.STOPPING:
+            if number in connected:
                 continue
             if number in given_up or launch.state in _OVER:
                 review.to_stop.append(launch)
             elif number not in ages_s and number not in known:
                 since_s = unwanted_since_s[number] = self._unwanted_since_s.get(number, now_s)
-                if launch.state is LaunchState.PENDING or now_s - since_s >= _EXIT_TIMEOUT_S:
+                is_overdue = now_s - since_s >= _EXIT_TIMEOUT_S
+                review.stuck_count += now_s - since_s >= 2 * _EXIT_TIMEOUT_S
+                if launch.state is LaunchState.PENDING or (
+                    launch.state is LaunchState.RUNNING and is_overdue
+                ):
                     review.to_stop.append(launch)
         self._unwanted_since_s = unwanted_since_s
         alive = {number for number, it in listed.items() if it.state not in _OVER}

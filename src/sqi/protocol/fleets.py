@@ -41,7 +41,7 @@ class Fleet:
     provider: str
     max_workers: int
     launch_prefix: str  # of its workers' names
-    status: str  # ready, learning, starting, full, failing or uncontrolled
+    status: str  # ready, learning, starting, full, blocked, failing or uncontrolled
     message: str  # what there is to say about that; empty if nothing
     starting_count: int
     busy_count: int
@@ -72,6 +72,7 @@ class FleetReport:
     failure_words: str = _text(MAX_WORDS_CHARS, default="")
     waiting_words: str = _text(MAX_WORDS_CHARS, default="")  # why launches are pending
     fault: str = _text(MAX_WORDS_CHARS, default="")  # why the provider cannot be asked
+    hindrance: str = _text(MAX_WORDS_CHARS, default="")  # what else keeps it from starting some
     is_leaving: bool = False  # so another controller need not wait
 
 

@@ -449,7 +449,7 @@ class Fleet:
     max_workers: int = 0
     controller_host: str = ""
     profile: WorkerProfile | None = None  # of its latest worker with these settings
-    lifetime_s: float | None = None  # for which that one could run tasks, if that was limited
+    lifetime_s: float | None = None  # for which its workers can run tasks, if that is limited
     start_s: float = 0.0  # from a launch to its worker's joining; a moving average
     next_number: int = 1
     current_from: int = 1  # lower numbers were launched with other settings
@@ -467,6 +467,9 @@ class Fleet:
     heard_at: float | None = None
     waiting_words: str = ""
     fault: str = ""  # why its provider cannot be asked
+    hindrance: str = ""
+    early_end_count: int = 0  # in a row, of workers that were stopped in their first task
+    early_from: int = 0  # the first number after the last of those
     is_deleted: bool = False
 
     def __post_init__(self) -> None:
@@ -478,8 +481,15 @@ class Fleet:
         self.known_place = known_place_of(profile) if profile else None
 
     @property
-    def next_name(self) -> str:
-        return f"{self.launch_prefix}{self.next_number}"
+    def next_names(self) -> tuple[str, ...]:
+        """Two, so that a job which excludes one name does not shut out the fleet."""
+        return tuple(f"{self.launch_prefix}{self.next_number + it}" for it in range(2))
+
+    @property
+    def is_failing(self) -> bool:
+        """One failure counts only until it has launched again."""
+        has_retried = self.next_number > self.probing_from
+        return bool(self.fault) or self.failure_count > has_retried
 
     def is_controlled(self, now: float) -> bool:
         return bool(self.controller_id) and now < (self.heard_at or 0) + _SILENT_CONTROLLER_S

@@ -263,6 +263,7 @@ class FleetReported(Event[LaunchesReserved], frozen=True, kw_only=True):
     failure_words: str
     waiting_words: str
     fault: str
+    hindrance: str
     is_leaving: bool
 
 

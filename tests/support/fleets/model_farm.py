@@ -191,10 +191,10 @@ class ModelFarm(Bench):
         self.effects = machine.conclude(self.state, self.now)
         for attempt in self.sent_attempts():
             self._idle_since.pop(attempt.worker_id, None)
-            self.at(self.now + self.task_s(attempt), self._end, attempt, Outcome.SUCCEEDED)
+            self.at(self.now + self.task_s(attempt), self.end, attempt, Outcome.SUCCEEDED)
         for stop in self.sent(effects.SendStop):
             [attempt] = (it for it in self.running() if it.id == stop.attempt_id)
-            self.at(self.now, self._end, attempt, Outcome.CANCELED)
+            self.at(self.now, self.end, attempt, Outcome.CANCELED)
         if self.is_checked:
             check_invariants(self.state, self.now)
         return answer
@@ -220,13 +220,13 @@ class ModelFarm(Bench):
             self.do(events.WorkerDraining(name, worker.connection))
             for attempt in list(worker.attempts.values()):
                 self.handed_back.append(attempt)
-                self._end(attempt, Outcome.RETURNED)
+                self.end(attempt, Outcome.RETURNED)
             self.drop(name)
             self.allocated_s += self.now - self._joined_at[name]
             launches = self._clusters[name].launches
             launches[name] = Launch(name, LaunchState.ENDED)
 
-    def _end(self, attempt, outcome):
+    def end(self, attempt, outcome):
         if attempt.outcome is None:
             worker = self.state.workers[attempt.worker_id]
             self.busy_s += (self.now - attempt.started_at) * (

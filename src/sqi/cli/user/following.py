@@ -26,6 +26,8 @@ _SECONDS_BETWEEN_PLAIN_LINES = 5
 
 _Show = Callable[[JobDetail, str], None]  # the text follows the summary
 
+_STUCK_FLEET = {"fleet_uncontrolled", "fleet_failing", "fleet_blocked", "fleet_full"}
+
 
 def riding_out_restarts(client: "Client") -> AbstractContextManager[None]:
     return client.riding_out_outages(
@@ -43,11 +45,19 @@ def warn_of_stuck_steps(client: "Client", job_id: str) -> None:
         unmapped = [it for it in step.reasons if it.kind == "unmapped_path"]
         reasons = [it for it in blocking_reasons(step) if it not in unmapped + slips]
         others = [it for it in step.reasons if it not in unmapped + slips]
-        if step.verdict is Verdict.UNMATCHED:
+        kinds = {it.kind for it in step.reasons}
+        is_fleet_stuck = kinds & _STUCK_FLEET and not kinds & {"fleet_ready", "fleet_starting"}
+        if "fleet_learning" in kinds:
+            note(f"Step {step.name} waits to see whether a new fleet fits it:")
+        elif step.verdict is Verdict.UNMATCHED:
             warn(f"no worker can run step {step.name}, so it waits until one that fits joins:")
         elif reasons:
             warn(f"step {step.name} waits until somebody acts:")
-        elif others and step.fitting_worker_count and not step.available_worker_count:
+        elif (
+            others
+            and (step.fitting_worker_count or is_fleet_stuck)
+            and not step.available_worker_count
+        ):
             warn(f"no worker that fits step {step.name} is available now:")
             reasons = others
         for reason in reasons:

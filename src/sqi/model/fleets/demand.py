@@ -65,6 +65,7 @@ class WaitingWork:
     running_count: int = 0
     task_seconds: float = 0  # as measured; 0 if unknown
     needed_seconds: float = 0  # of an allocation
+    takes_any_worker: bool = True  # if not, those that are idle may be ruled out
     slots: dict[str, int]  # how many a worker runs at once, by each fleet that fits
     uses: dict[str, int] = field(default_factory=dict)  # of each limit, by its key
 

@@ -53,18 +53,21 @@ def none_allowed(
 def ruled_out(
     state: SchedulerState, requirements: Requirements, choice: WorkerChoice
 ) -> Iterator[reasons.RuledOut]:
-    """Unless that is all of them."""
+    """Unless that leaves nothing."""
     if choice is not ANY_WORKER:
         fitting = survey_workers(state, requirements).fitting
         others = [it for it in fitting if not choice.allows(it.profile.name)]
-        if 0 < len(others) < len(fitting):
+        has_fleet = any(fitting_fleets(state, requirements, choice))
+        if others and (has_fleet or len(others) < len(fitting)):
             yield reasons.RuledOut(*_patterns(choice), worker_names(others))
 
 
 def unknown_workers(state: SchedulerState, choice: WorkerChoice) -> list[reasons.UnknownWorker]:
-    if choice is ANY_WORKER or not state.workers:
+    if choice is ANY_WORKER or not (state.workers or state.fleets):
         return []
-    return _unknown_workers(state, (choice, tuple(it.next_name for it in state.fleets.values())))
+    return _unknown_workers(
+        state, (choice, tuple(it.next_names[0] for it in state.fleets.values()))
+    )
 
 
 @cached_by_classes

@@ -9,13 +9,14 @@ from sqi.model.fleets import demand
 from sqi.model.matching.capacity import pool_seats
 from sqi.model.ranges import IndexSet
 from sqi.model.states import PoolCounting
+from sqi.model.worker_patterns import ANY_WORKER
 from sqi.scheduler.entities import Fleet, Step, Worker
 from sqi.scheduler.explain.fleets import is_too_short, workers_of
 from sqi.scheduler.explain.memory import with_more_memory
-from sqi.scheduler.placement.allocations import needed_s
+from sqi.scheduler.placement.allocations import MARGIN, needed_s
 from sqi.scheduler.placement.fleets import fitting_fleets, slot_count
 from sqi.scheduler.placement.ordering import queue_blocks
-from sqi.scheduler.placement.paths import unmapped_at, workers_for
+from sqi.scheduler.placement.paths import unmapped_at
 from sqi.scheduler.placement.pools import seats_in_use
 from sqi.scheduler.placement.queues import groups_of
 from sqi.scheduler.placement.scouts import startable_count
@@ -32,7 +33,7 @@ def fleet_demand(state: SchedulerState, now: float) -> demand.FleetDemand:
         jobs, key=lambda it: (-it.queue_priority, -it.options.priority, it.created_at)
     ):
         for step in job.steps:
-            if (step.waiting or step.delayed) and not queue_blocks(step):
+            if step.waiting and not queue_blocks(step):
                 _add_step(state, step, found)
     return found
 
@@ -73,7 +74,7 @@ def _supply(fleet: Fleet, workers: dict[int, Worker], now: float) -> demand.Flee
 
 def _add_step(state: SchedulerState, step: Step, found: demand.FleetDemand) -> None:
     job, running_count = step.job, step.running_count
-    for (had_mb, least_s), task_count in _kinds_of_task(state, step).items():
+    for (had_mb, least_s), task_count in _kinds_of_task(step).items():
         requirements = with_more_memory(step.requirements, had_mb) if had_mb else step.requirements
         slots = {
             it.name: slot_count(it, requirements)
@@ -96,23 +97,21 @@ def _add_step(state: SchedulerState, step: Step, found: demand.FleetDemand) -> N
             chunk_size=chunk_size if is_usual else 1,
             running_count=running_count if is_usual else 0,
             task_seconds=step.seconds_per_task if is_usual else 0,
-            needed_seconds=least_s,
+            needed_seconds=MARGIN * least_s,
+            takes_any_worker=job.choice is ANY_WORKER,
             slots=slots,
             uses=uses,
         )
         found.work.append(work)
 
 
-def _kinds_of_task(state: SchedulerState, step: Step) -> Counter[tuple[int, float]]:
+def _kinds_of_task(step: Step) -> Counter[tuple[int, float]]:
     """By the memory that has proved too little for them, and the time that they need."""
     left = startable_count(step)
-    # A task that is about to be tried again needs a new worker only if there is none.
-    counts_delayed = bool(step.delayed) and not any(workers_for(state, step))
-    left += len(step.delayed) * counts_delayed
     kinds: Counter[tuple[int, float]] = Counter()
     exhausted = step.exhausted_tasks() if step.retry_states else {}
     for index in exhausted.keys() | step.unfinished_runs_s.keys():
-        if left and (index in step.waiting or (counts_delayed and index in step.delayed)):
+        if left and index in step.waiting:
             kinds[exhausted.get(index, 0), needed_s(step, index)] += 1
             left -= 1
     if left:

@@ -5,36 +5,41 @@ from collections.abc import Iterator
 from sqi.model.matching.matching import find_mismatches
 from sqi.model.matching.requirements import Requirements
 from sqi.model.paths import UnmappedPath
-from sqi.model.worker_patterns import WorkerChoice
+from sqi.model.worker_patterns import ANY_WORKER, WorkerChoice
 from sqi.scheduler.entities import Fleet, Step, Worker
 from sqi.scheduler.explain import reasons
+from sqi.scheduler.explain.names import queue_name
 from sqi.scheduler.explain.paths import as_reasons
-from sqi.scheduler.explain.reasons import FleetReason, Reason
+from sqi.scheduler.explain.reasons import FleetReason, Reason, Sample
 from sqi.scheduler.placement.allocations import needed_s
 from sqi.scheduler.placement.classes import cached_by_classes
 from sqi.scheduler.placement.fleets import fitting_fleets
 from sqi.scheduler.placement.paths import unmapped_at
+from sqi.scheduler.placement.queues import serves
 from sqi.scheduler.state import SchedulerState
 
-_USABLE_SHARE = 0.95  # of an allocation, since the next may be a little shorter than the last
+_USABLE_SHARE = 0.99  # of an allocation, since the next may be a little shorter than the last
 
 
 def is_too_short(fleet: Fleet, task_s: float) -> bool:
     return fleet.lifetime_s is not None and task_s > _USABLE_SHARE * fleet.lifetime_s
 
 
-def unfit_fleets(state: SchedulerState, requirements: Requirements) -> Iterator[FleetReason]:
+def unfit_fleets(
+    state: SchedulerState, requirements: Requirements, choice: WorkerChoice, now: float
+) -> Iterator[Reason]:
     """For a step that no worker and no fleet is known to fit."""
     for fleet in state.fleets.values():
-        if fleet.offer is None:
-            if fleet.failure_count or fleet.fault:
-                yield _trouble(fleet, None)
-            else:
-                yield reasons.FleetLearning(
-                    fleet.name, bool(fleet.awaited), fleet.provider, fleet.waiting_words
-                )
+        workers = Sample.of([f"{fleet.launch_prefix}*"])
+        if fleet.offer is None or fleet.profile is None:
+            yield from explain_fleet(state, fleet, now)
         elif mismatches := find_mismatches(requirements, fleet.offer):
             yield reasons.FleetLacks(fleet.name, tuple(it.need for it in mismatches))
+        elif not serves(state, fleet.profile, requirements):
+            yield reasons.OtherFarm(queue_name(state, requirements), workers)
+        elif choice is not ANY_WORKER:
+            only, exclude = (Sample.of(it.patterns) for it in (choice.only, choice.exclude))
+            yield reasons.NoneAllowed(only, exclude, workers)
 
 
 def fleet_obstacles(state: SchedulerState, step: Step) -> Iterator[Reason]:
@@ -64,21 +69,30 @@ def fleet_delays(
 
 def explain_fleet(state: SchedulerState, fleet: Fleet, now: float) -> Iterator[FleetReason]:
     """What it is doing about any work that it fits."""
-    if starting_count := len(fleet.awaited):
-        yield reasons.FleetStarting(fleet.name, starting_count, fleet.provider, fleet.waiting_words)
-    if not fleet.is_controlled(now):
-        yield reasons.FleetUncontrolled(fleet.name, fleet.controller_host)
-    elif fleet.failure_count or fleet.fault:
-        yield _trouble(fleet, now)
+    name, starting_count, told = (
+        fleet.name,
+        len(fleet.awaited),
+        (fleet.provider, fleet.waiting_words),
+    )
+    if not (is_controlled := fleet.is_controlled(now)):
+        yield reasons.FleetUncontrolled(name, fleet.controller_host)
+    elif starting_count and fleet.profile is None:
+        yield reasons.FleetLearning(name, True, *told)
+    elif starting_count:
+        yield reasons.FleetStarting(name, starting_count, *told)
+    if not is_controlled:
+        return
+    if fleet.is_failing:
+        seconds_left = 0.0 if fleet.fault else max(0.0, fleet.retry_at - now)
+        yield reasons.FleetFailing(name, fleet.fault or fleet.failure_words, seconds_left)
+    elif fleet.hindrance:
+        yield reasons.FleetBlocked(name, fleet.hindrance)
     elif starting_count + len(workers_of(state, fleet)) >= fleet.max_workers:
-        yield reasons.FleetFull(fleet.name, fleet.max_workers)
+        yield reasons.FleetFull(name, fleet.max_workers)
     elif not starting_count:
-        yield reasons.FleetReady(fleet.name)
-
-
-def _trouble(fleet: Fleet, now: float | None) -> reasons.FleetFailing:
-    seconds_left = max(0.0, fleet.retry_at - now) if now and not fleet.fault else 0.0
-    return reasons.FleetFailing(fleet.name, fleet.fault or fleet.failure_words, seconds_left)
+        yield (
+            reasons.FleetReady(name) if fleet.profile else reasons.FleetLearning(name, False, *told)
+        )
 
 
 def _obstacles(state: SchedulerState, step: Step, fleet: Fleet) -> Iterator[Reason]:

@@ -422,6 +422,12 @@ class FleetFailing(_Delay, frozen=True):
     seconds_left: float  # until it tries again; 0 if that is not known
 
 
+class FleetBlocked(_Delay, frozen=True):
+    kind = "fleet_blocked"
+    fleet: str
+    cause: str
+
+
 class FleetUncontrolled(_Delay, frozen=True):
     kind = "fleet_uncontrolled"
     fleet: str
@@ -503,6 +509,6 @@ SteeringReason = (
 MemoryReason = NoneHasMore | OutOfMemory | TooSmall
 FleetReason = (
     FleetStarting | FleetLearning | FleetReady | FleetFull | FleetFailing | FleetUncontrolled
-    | FleetLacks | FleetTooShort
+    | FleetBlocked | FleetLacks | FleetTooShort
 )  # fmt: skip
 Reason = MatchReason | WaitReason | SteeringReason | MemoryReason | FleetReason

@@ -76,11 +76,11 @@ def verdict_for(state: SchedulerState, requirements: Requirements, choice: Worke
 
 
 def obstacles(
-    state: SchedulerState, requirements: Requirements, choice: WorkerChoice = ANY_WORKER
+    state: SchedulerState, requirements: Requirements, choice: WorkerChoice, now: float
 ) -> Iterator[Reason]:
     """The reasons that only a change to the job or the farm can end."""
     if not choices.is_served(state, requirements, choice):
-        of_fleets = list(unfit_fleets(state, requirements))
+        of_fleets = list(unfit_fleets(state, requirements, choice, now))
         if any(fitting_workers(state, requirements)):
             yield choices.none_allowed(state, requirements, choice)
         elif state.workers or not of_fleets:
@@ -96,7 +96,7 @@ def explain_requirements(
     choice: WorkerChoice = ANY_WORKER,
 ) -> Iterator[Reason]:
     """What a step would meet, were it submitted."""
-    yield from obstacles(state, requirements, choice)
+    yield from obstacles(state, requirements, choice, now)
     allowed = choices.allowed_workers(state, requirements, choice)
     if not any(it.is_available_for(requirements) for it in allowed):
         yield from fleet_delays(state, requirements, choice, now)
@@ -129,7 +129,7 @@ def headline(
         for lack in lacking_memory(state, step):
             return lack
     for requirements in dict.fromkeys(step.requirements for step in waiting):
-        for reason in obstacles(state, requirements, job.choice):
+        for reason in obstacles(state, requirements, job.choice, now):
             return reason
     for step in waiting if job.paths else ():
         if is_unmapped_everywhere(state, step):
@@ -156,7 +156,7 @@ def _is_stranded(state: SchedulerState, step: Step) -> bool:
 def _explain_wait(state: SchedulerState, step: Step, now: float) -> Iterator[Reason]:
     requirements, choice = fit_of(step)
     yield from lacking_memory(state, step)
-    yield from obstacles(state, requirements, choice)
+    yield from obstacles(state, requirements, choice, now)
     if choice is not ANY_WORKER and verdict_of(state, step) is Verdict.UNMATCHED:
         yield from choices.unknown_workers(state, choice)  # the likely cause
     if is_unmapped := is_unmapped_everywhere(state, step):

@@ -17,6 +17,7 @@ from sqi.scheduler.lifecycle.failures import (
     park_if_past_limit,
     record_unsuccessful,
 )
+from sqi.scheduler.lifecycle.fleets import note_fleet_result
 from sqi.scheduler.lifecycle.frame_dependencies import follow_success
 from sqi.scheduler.lifecycle.held_attempts import (
     drop_followers,
@@ -166,6 +167,8 @@ def on_attempt_finished(state: SchedulerState, event: AttemptFinished, now: floa
             attempt.peak_gpu_memory_mb = usage.peak_gpu_memory_mb
         if worker.ends_at and event.outcome == Outcome.RETURNED and not attempt.stopping:
             note_unfinished_run(attempt, now)
+        if worker.launch:
+            note_fleet_result(state, worker, event.outcome, now)
         end_attempt(
             state, attempt, event.outcome, event.message, now, event.report, event.is_stalled
         )

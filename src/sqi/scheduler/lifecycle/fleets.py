@@ -3,11 +3,14 @@
 A launch is awaited from before its provider hears of it until its worker joins, or it is given up.
 """
 
+import math
+
 from sqi.backoff import backoff_s
 from sqi.errors import ConflictError, NotFoundError
 from sqi.model.fleets.launches import Batch
-from sqi.model.fleets.names import MAX_FLEETS
+from sqi.model.fleets.names import MAX_FLEETS, LaunchName
 from sqi.model.ranges import IndexSet
+from sqi.model.states import Outcome
 from sqi.scheduler import events
 from sqi.scheduler.effects import SaveFleet
 from sqi.scheduler.entities import Fleet, Worker
@@ -15,6 +18,10 @@ from sqi.scheduler.state import SchedulerState
 
 LEASE_S = 15.0
 _SHORTEST_BACKOFF_S, _LONGEST_BACKOFF_S = 10.0, 900.0
+_FORGET_FAILURES_AFTER_S = 300.0  # in which it could have tried again, and had no need
+_EARLY_S = 120.0
+_MOST_EARLY_ENDS = 2  # so many may be ordinary pre-emptions
+_SHRINKING = 0.9
 _WEIGHT = 0.2  # of the latest start in the average
 
 
@@ -49,7 +56,11 @@ def on_fleet_reported(
     if event.start_count and event.next_number != fleet.next_number:
         raise ConflictError(f"fleet {fleet.name} has made launches since that was read")
     fleet.waiting_words, fleet.fault = event.waiting_words, event.fault
-    fleet.heard_at = now
+    fleet.hindrance, fleet.heard_at = event.hindrance, now
+    is_quiet = not (fleet.awaited or event.start_count)
+    if fleet.failure_count and is_quiet and now > fleet.retry_at + _FORGET_FAILURES_AFTER_S:
+        _clear_failures(fleet)
+        state.effects.append(SaveFleet(fleet))
     if event.is_leaving:
         fleet.controller_id = ""
     if failed := [it for it in event.failed if it in fleet.awaited]:
@@ -85,8 +96,7 @@ def on_fleet_forgotten(
 
 def learn_from_worker(state: SchedulerState, worker: Worker, now: float) -> None:
     """For one that has connected, or reports another profile."""
-    fleet = state.fleets.get(worker.launch.fleet) if worker.launch else None
-    if not (fleet and worker.launch and worker.launch.prefix == fleet.launch_prefix):
+    if not (worker.launch and (fleet := _fleet_of(state, worker.launch))):
         return
     number = worker.launch.number
     is_new, is_current = number in fleet.awaited, fleet.current_from <= number < fleet.next_number
@@ -101,9 +111,40 @@ def learn_from_worker(state: SchedulerState, worker: Worker, now: float) -> None
         _note_failure(fleet, number, words, now)
         return
     _clear_failures(fleet)
-    fleet.lifetime_s = None if worker.ends_at is None else max(0.0, worker.ends_at - now)
-    start_s = now - next(it.made_at for it in fleet.batches if number in it.numbers)
-    fleet.start_s += (max(0.0, start_s) - fleet.start_s) * (_WEIGHT if fleet.start_s else 1)
+    batch = next(it for it in fleet.batches if number in it.numbers)
+    fleet.start_s += (max(0.0, now - batch.made_at) - fleet.start_s) * (
+        _WEIGHT if fleet.start_s else 1
+    )
+    if worker.ends_at is None:
+        fleet.lifetime_s = None
+    else:
+        # A cluster may fill a gap with a short allocation, which says little about the next.
+        usual_s = (fleet.lifetime_s or 0.0) * (_SHRINKING if number == batch.first_number else 1)
+        fleet.lifetime_s = max(usual_s, worker.ends_at - now)
+
+
+def note_fleet_result(state: SchedulerState, worker: Worker, outcome: Outcome, now: float) -> None:
+    """Handing back is free, so workers that die as soon as they work would be launched for ever."""
+    if not (worker.launch and (fleet := _fleet_of(state, worker.launch))):
+        return
+    lived_s, number = now - worker.registered_at, worker.launch.number
+    is_stopped = outcome == Outcome.RETURNED and worker.draining
+    if not is_stopped or lived_s > _EARLY_S:
+        fleet.early_end_count = 0
+    elif number >= fleet.early_from and now < (worker.ends_at or math.inf) - 1:
+        fleet.early_end_count, fleet.early_from = fleet.early_end_count + 1, fleet.next_number
+        if (earlier_count := fleet.early_end_count - _MOST_EARLY_ENDS - 1) >= 0:
+            fleet.failure_count, fleet.probing_from = earlier_count, 0
+            words = (
+                f"its workers keep being stopped soon after they join, lastly {worker.profile.name}"
+            )
+            _note_failure(fleet, number, words, now)
+            state.effects.append(SaveFleet(fleet))
+
+
+def _fleet_of(state: SchedulerState, launch: LaunchName) -> Fleet | None:
+    fleet = state.fleets.get(launch.fleet)
+    return fleet if fleet and fleet.launch_prefix == launch.prefix else None
 
 
 def _note_failure(fleet: Fleet, number: int, words: str, now: float) -> None:

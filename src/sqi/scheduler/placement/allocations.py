@@ -4,19 +4,23 @@ import math
 
 from sqi.scheduler.entities import Attempt, Step, Worker
 
-_MARGIN = 1.1
+MARGIN = 1.1
+_FRESH_S = 30.0
 
 
 def needed_s(step: Step, task_index: int | None = None) -> float:
     """The time that a task is expected to need, or any task of the step. 0 if nothing is known."""
-    usual_s = _MARGIN * step.seconds_per_task or step.least_task_s
+    usual_s = step.seconds_per_task or step.least_task_s
     if task_index is None or task_index not in step.unfinished_runs_s:
         return usual_s
     return max(usual_s, _least_s(*step.unfinished_runs_s[task_index]))
 
 
 def seconds_left(worker: Worker, now: float) -> float:
-    return math.inf if worker.ends_at is None else worker.ends_at - now
+    """Less a margin, except on a new worker: the next would have no more time than this one."""
+    if worker.ends_at is None:
+        return math.inf
+    return (worker.ends_at - now) / (1 if now - worker.registered_at < _FRESH_S else MARGIN)
 
 
 def within_allocation(step: Step, tasks: range, worker: Worker, now: float) -> range:
@@ -37,4 +41,4 @@ def note_unfinished_run(attempt: Attempt, now: float) -> None:
 
 def _least_s(longest_s: float, second_longest_s: float) -> float:
     """One long run may be a slow node's fault, so it takes two to rule out such a length."""
-    return max(longest_s / 2, _MARGIN * second_longest_s)
+    return max(longest_s / 2, MARGIN * second_longest_s)

@@ -23,7 +23,7 @@ def fitting_fleets(
             fleet.profile
             and slot_count(fleet, requirements)
             and serves(state, fleet.profile, requirements)
-            and choice.allows(fleet.next_name)
+            and any(map(choice.allows, fleet.next_names))
         ):
             yield fleet
 

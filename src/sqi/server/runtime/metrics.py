@@ -154,7 +154,7 @@ def _fleet_gauges(state: SchedulerState) -> Iterator[Metric]:
     yield workers
     most = ((name, it.max_workers) for name, it in fleets)
     yield _gauges("fleet_max_workers", "The most that a fleet may have", "fleet", most)
-    failing = ((name, bool(it.failure_count or it.fault)) for name, it in fleets)
+    failing = ((name, it.is_failing) for name, it in fleets)
     yield _gauges("fleet_failing", "1 while a fleet cannot start workers", "fleet", failing)
     controlled = ((name, it.is_controlled(now)) for name, it in fleets)
     yield _gauges("fleet_controlled", "1 while a fleet's controller runs", "fleet", controlled)

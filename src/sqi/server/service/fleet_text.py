@@ -15,7 +15,7 @@ def describe_fleet_reason(reason: reasons.FleetReason) -> str:
             starting = f"1 worker is starting in fleet {fleet}{_said(provider, words)}"
             return f"{starting}; it will show what the fleet offers"
         case reasons.FleetLearning(fleet):
-            return f"fleet {fleet} has yet to learn what it offers, which `sqi fleet run` does"
+            return f"fleet {fleet} is about to start a worker, to learn what it offers"
         case reasons.FleetReady(fleet):
             return f"fleet {fleet} fits, and starts workers as they are needed"
         case reasons.FleetFull(fleet, max_workers):
@@ -23,6 +23,8 @@ def describe_fleet_reason(reason: reasons.FleetReason) -> str:
         case reasons.FleetFailing(fleet, words, seconds_left):
             retry = f", and tries again in {duration(max(1, seconds_left))}" if seconds_left else ""
             return f"fleet {fleet} cannot start workers{retry}: {words}"
+        case reasons.FleetBlocked(fleet, cause):
+            return f"fleet {fleet} is held up: {cause}"
         case reasons.FleetUncontrolled(fleet, host):
             return (
                 f"fleet {fleet} starts no workers, as its controller on {host} has stopped; "
@@ -36,8 +38,9 @@ def describe_fleet_reason(reason: reasons.FleetReason) -> str:
             )
         case reasons.FleetTooShort(fleet, task_seconds, allocation_seconds):
             return (
-                f"a task needs {duration(task_seconds)} or more, and a worker of fleet {fleet} "
-                f"has only {duration(allocation_seconds)}; raise the fleet's time_limit"
+                f"a task needs about {duration(task_seconds)}, which is too long for the "
+                f"{duration(allocation_seconds)} that workers of fleet {fleet} have had; raise its "
+                f"time_limit, or `sqi fleet forget {fleet}` if they get more now"
             )
 
 

@@ -26,6 +26,7 @@ JOIN_TOKEN_LIFETIME_S = 900
 _STATUSES: dict[type, str] = {
     reasons.FleetUncontrolled: "uncontrolled",
     reasons.FleetFailing: "failing",
+    reasons.FleetBlocked: "blocked",
     reasons.FleetLearning: "learning",
     reasons.FleetStarting: "starting",
     reasons.FleetFull: "full",
@@ -89,9 +90,7 @@ async def forget_fleet(backend: Backend, name: str) -> None:
 
 def _view(state: SchedulerState, fleet: Fleet, now: float) -> api.Fleet:
     told = [it for it in explain_fleet(state, fleet, now) if type(it) in _STATUSES]
-    if fleet.profile is None and fleet.awaited:
-        told[0] = reasons.FleetLearning(fleet.name, True, fleet.provider, fleet.waiting_words)
-    kinds = set(map(type, told)) | ({reasons.FleetLearning} if fleet.profile is None else set())
+    kinds = set(map(type, told))
     connected = [it for it in workers_of(state, fleet).values() if it.connection is not None]
     busy_count = sum(bool(it.attempts) for it in connected)
     return api.Fleet(

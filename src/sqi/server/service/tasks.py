@@ -177,7 +177,7 @@ def _partial_task(step: Step, task_index: int, is_slow: bool) -> tuple[api.Task,
 
 
 def _first_obstacle(state: SchedulerState, fit: Fit | None) -> str | None:
-    obstacle = None if fit is None else next(obstacles(state, *fit), None)
+    obstacle = None if fit is None else next(obstacles(state, *fit, time.time()), None)
     return describe_reason(obstacle) if obstacle else None
 
 

@@ -59,9 +59,13 @@ def run(config: str, dry_run: bool) -> None:
     logging.getLogger("sqi").propagate = False
     stop = threading.Event()
 
+    def begin_to_stop() -> None:
+        note("Stopping, once the provider has answered. A second signal stops at once.")
+        stop.set()
+
     def on_signal(number: int, _frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)  # a second one need not wait for a slow provider
-        threading.Thread(target=stop.set).start()  # the main thread may hold the event's lock
+        signal.signal(number, signal.SIG_DFL)
+        threading.Thread(target=begin_to_stop).start()  # the main thread may hold their locks
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)

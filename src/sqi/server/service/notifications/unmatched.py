@@ -63,7 +63,7 @@ def untold_steps(state: SchedulerState, lane: Lane) -> list[Step]:
     workers = (it for it in fitting_workers(state, requirements) if _is_expected(it))
     fleets, now = fitting_fleets(state, requirements, lane.choice), time.time()
     is_served = any(lane.choice.allows(it.profile.name) for it in workers) or any(
-        it.is_controlled(now) and it.max_workers and not (it.failure_count or it.fault)
+        it.is_controlled(now) and it.max_workers and not (it.is_failing or it.hindrance)
         for it in fleets
     )
     if is_served and not any(unusable_pools(state, requirements)):

@@ -274,3 +274,10 @@ def test_a_controller_keeps_its_claim_while_its_provider_is_slow(farm, cpu, monk
     monkeypatch.setattr(controller, "wait", wait)
     first.run_round()
     assert farm.fleet("cpu").max_workers == 4
+
+
+def test_a_launch_that_comes_and_goes_between_two_rounds_is_cleared_away_at_once(farm):
+    cluster = farm.add_fleet("cpu", start_s=0.1, idle_timeout_s=1)
+    farm.start_controller()
+    farm.run(7)
+    assert (len(cluster.started), cluster.launches) == (1, {})

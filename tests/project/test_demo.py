@@ -32,6 +32,7 @@ def run_demo(tmp_path, **env):
 
 
 @pytest.mark.own_server
+@pytest.mark.slow
 def test_the_demo_renders_with_blender_and_leaves_the_users_own_farm_alone(farm, tmp_path):
     require_program("blender")
     result = run_demo(tmp_path, SQI_SERVER_URL=farm.url, SQI_WORKER_SERVER_URL=farm.url)

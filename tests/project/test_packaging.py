@@ -66,7 +66,8 @@ def files_under(folder):
     return {path for path in paths if "__pycache__" not in path.parts and path.name[0] != "."}
 
 
-@pytest.mark.parametrize("source", [built_wheel, pytest.param(git_url, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [built_wheel, git_url])
 def test_an_install_has_its_detectors_presets_migrations_and_pages(
     source, idle_farm, tmp_path, monkeypatch
 ):

@@ -214,6 +214,7 @@ class _FleetRun:
         starts = self._launcher.take_starts()
         for number in starts.started:
             self._reviewer.note_started(number, self._clock())
+            self._expected_count = None  # its worker may have come and gone already
         self._skipped += starts.skipped
         self._refused |= starts.refused
 

@@ -1,5 +1,6 @@
 """A site's own commands, as people write them."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -161,8 +162,10 @@ def test_words_are_short_and_hold_no_token_in_any_form(cloud):
 
 @pytest.mark.process
 def test_a_command_that_hangs_is_ended_with_its_children(cloud, tmp_path, monkeypatch):
+    readings = itertools.count()
+
     def clock():
-        return 301 if (tmp_path / "pid").exists() else 0
+        return 301 if next(readings) and (tmp_path / "pid").exists() else 0
 
     provider = cloud(start="sleep 100 & echo $! > draft; mv draft pid; wait")
     monkeypatch.setattr(

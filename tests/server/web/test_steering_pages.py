@@ -87,9 +87,11 @@ def test_pictures_stand_in_frame_order_after_an_edit(farm, web, tmp_path):
 
 def test_skipping_asks_first_and_requeueing_names_other_jobs(farm, web, tmp_path):
     code = "if {{Task.Param.Frame}} > 1:\n  exec(" + repr(waiting_for(tmp_path / "never")) + ")"
-    render = farm.submit(job_template(python_step(code, "Render", frames="1-4")), max_workers=1)
+    render = job_template(python_step(code, "Render", frames="1-4"))
+    render = farm.submit(render, max_workers=1, paused=True)  # or frame 2 may take the only worker
     comp = job_template(python_step("pass", "Comp", frames="1-4"), name="Final")
     comp = farm.submit(comp, depends_on_frames=render, priority=90)
+    farm.api.patch(f"/jobs/{render}", json={"action": "resume"}).raise_for_status()
     wait_until(lambda: cells(web, comp) == ["succeeded", *["blocked"] * 3], "the first frame")
     wait_until(lambda: cells(web, render)[1] == "running", "the second frame")
     assert "blocked waits for frames" in web.words(f"/jobs/{comp}", "legend")

@@ -14,6 +14,7 @@ from tests.support.preset_rig import submit_preset
 pytestmark = pytest.mark.xdist_group("browser")
 
 
+@pytest.mark.slow
 def test_a_blender_job_from_the_form_shows_its_frames_and_pictures_as_they_come(
     tab, page, farm, tmp_path
 ):

@@ -1,5 +1,6 @@
 """The Settings and Workers pages, where the script and the layout matter."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.scripted_workers import ScriptedWorkers
@@ -25,6 +26,7 @@ def test_a_typed_cap_outlasts_a_pause_and_is_then_saved(tab, page, farm):
     tab.press("Delete", row, question="Delete queue night?", answer="night is deleted")
 
 
+@pytest.mark.slow
 def test_no_notice_and_no_yes_comes_over_a_button(page, farm):
     pool = farm.api.post("/usage-pools", json={"name": "seats", "max_concurrent": 1}).json()
     page.set_viewport_size({"width": 1280, "height": 700})
@@ -68,6 +70,7 @@ def test_a_form_that_has_made_a_token_makes_no_second_one(page, farm):
         farm.api.delete(f"/tokens/{token['id']}").raise_for_status()
 
 
+@pytest.mark.slow
 def test_a_long_name_keeps_its_end_and_its_mark(page, farm):
     name = "render-node-" + "of-the-third-floor-" * 5 + "07"
     with ScriptedWorkers(farm) as workers:

@@ -35,9 +35,13 @@ def run(config: str, dry_run: bool) -> None:
     the same fleets stands by.
 
     \b
-    Example, with a file that says
-    fleets: [{name: cpu, provider: slurm, max_workers: 3, cpus: 2, memory_mb: 1000}]
+    FILE may be as short as
+      fleets: [{name: cpu, provider: slurm, max_workers: 3, cpus: 2, memory_mb: 1000}]
+
+    \b
+    Examples:
       sqi fleet run --config fleets.yaml --dry-run
+      sqi fleet run --config fleets.yaml
     """
     from sqi.client.fleets import ControllerCalls
     from sqi.fleet.controller import Controller

@@ -56,7 +56,14 @@ def test_fixture_migrates_to_the_present_schema(tmp_path, name):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the stored jobs run sh")
 @pytest.mark.sqlite_only
-@pytest.mark.parametrize("name", FIXTURES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        FIXTURES[0],
+        *(pytest.param(it, marks=pytest.mark.slow) for it in FIXTURES[1:-1]),
+        FIXTURES[-1],
+    ],
+)
 def test_fixture_opens_whole_and_its_work_goes_on(idle_farm, listener, name):
     farm = idle_farm
     expected = unpack(name, farm.root)

@@ -44,6 +44,7 @@ def test_the_demo_renders_with_blender_and_leaves_the_users_own_farm_alone(farm,
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere Blender is found off the PATH too")
 @pytest.mark.process
+@pytest.mark.slow
 def test_without_blender_the_demo_uses_the_example_renderer(tmp_path):
     stale_frame = tmp_path / "my output" / "frames" / "frame_0009.png"
     stale_frame.parent.mkdir(parents=True)

@@ -3,6 +3,8 @@
 from collections import Counter
 from random import Random
 
+import pytest
+
 from sqi.model.states import Outcome
 from sqi.scheduler import events
 from sqi.scheduler.explain.steps import explain_step, verdict_of
@@ -12,6 +14,7 @@ from tests.support.simulation.random_farms import Machine, Wish
 OUTCOMES = [Outcome.SUCCEEDED] * 5 + [Outcome.FAILED, Outcome.DEFERRED]
 
 
+@pytest.mark.slow
 def test_a_step_is_unmatched_exactly_when_no_worker_fits():
     seen = Counter()
     for seed in range(150):

@@ -12,6 +12,7 @@ from tests.support.postgres import PASSWORD
 pytestmark = pytest.mark.sqlite_only
 
 
+@pytest.mark.slow
 def test_a_bad_database_gives_one_line_without_the_password(postgres, idle_farm):
     good = postgres.url()
     without_extra = (
@@ -47,6 +48,7 @@ def test_a_bad_database_gives_one_line_without_the_password(postgres, idle_farm)
 
 
 @pytest.mark.own_server
+@pytest.mark.slow
 def test_a_busy_farm_moves_whole_and_its_source_stays_untouched(farm, postgres):
     url, gate = postgres.create_database(), farm.root / "gate"
     copy = ("copy-database", "--data-dir", farm.server_dir, "--database", url)

@@ -153,6 +153,7 @@ def test_who_may_subscribe_and_for_how_long(farm):
     assert "ERROR" not in farm.output("server")
 
 
+@pytest.mark.slow
 def test_a_slow_subscriber_is_dropped_and_resumes_without_loss(farm):
     farm.start_worker()
     job_id = farm.submit(job_template(python_step("print('seed')")))

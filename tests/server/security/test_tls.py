@@ -84,6 +84,7 @@ def test_a_farm_with_a_generated_authority(idle_farm):
 
 
 @pytest.mark.own_server
+@pytest.mark.slow
 def test_each_mismatch_is_explained_to_artists_and_workers(farm):
     def check(url, pin, message):
         pinned = ("--pin", pin) if pin else ()
@@ -115,6 +116,7 @@ def test_an_operators_certificate_for_another_name_still_serves_its_own_machine(
 
 
 @pytest.mark.parametrize(("flags", "scheme"), [((), "https"), (("--no-tls",), "http")])
+@pytest.mark.slow
 def test_listening_beyond_loopback_turns_tls_on(idle_farm, flags, scheme):
     farm = idle_farm
     farm.launcher = ["unshare", "--map-root-user", "--net"]  # a network that nobody else can reach

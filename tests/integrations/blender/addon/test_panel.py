@@ -82,6 +82,7 @@ def test_a_job_is_withdrawn_scouted_canceled_retried_and_approved(farm, play, tm
     assert (tmp_path / "cut.mp4").stat().st_size > 0
 
 
+@pytest.mark.slow
 def test_the_panel_says_when_there_is_no_farm_or_no_sqi(idle_farm, play):
     play(idle_farm, require_program("blender"), "no_farm_and_no_sqi")
 

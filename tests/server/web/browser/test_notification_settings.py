@@ -1,10 +1,12 @@
 """The addresses on the Settings page."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.listeners import http_listener
 
 
+@pytest.mark.slow
 def test_an_address_is_added_tried_and_removed(tab, page, farm):
     tab.expected_errors = ["status of 400"]
     page.goto("/settings")

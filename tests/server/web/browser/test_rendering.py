@@ -60,6 +60,7 @@ def test_a_blender_job_from_the_form_shows_its_frames_and_pictures_as_they_come(
     expect(page.locator(".sheet a")).to_have_text(["frame_02.png"])
 
 
+@pytest.mark.slow
 def test_a_failure_is_read_and_retried_and_a_frame_is_rendered_again(tab, page, farm, tmp_path):
     texture = tmp_path / "bark.tx"
     code = (

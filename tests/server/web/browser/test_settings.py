@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.support.scripted_workers import ScriptedWorkers
 
 
+@pytest.mark.slow
 def test_a_typed_cap_outlasts_a_pause_and_is_then_saved(tab, page, farm):
     created = farm.api.post("/queues", json={"name": "night", "max_concurrent_tasks": 2})
     path = f"/queues/{created.json()['id']}"
@@ -52,6 +53,7 @@ def test_no_notice_and_no_yes_comes_over_a_button(page, farm):
     expect(row).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_form_that_has_made_a_token_makes_no_second_one(page, farm):
     before = {it["id"] for it in farm.get("/tokens")}
     page.goto("/settings")

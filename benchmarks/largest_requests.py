@@ -205,7 +205,7 @@ def a_thousand_workers(session, _stored):
     ask, path = session.ask, "/api/v1/workers/{worker_id}"
     enrolled = enroll(session.farm)
     tags = (f"tag{number}={'x' * MAX_TEXT_LENGTH}" for number in range(MAX_CAPABILITIES - 10))
-    greeting = hello(profile(*tags), draining=True)
+    greeting = hello(profile(*tags, keeps_hours=True), draining=True)
     with (
         session.measuring(f"WEBSOCKET {wire.LINK_PATH}"),
         open_link(session.farm, enrolled["credential"], greeting) as link,

@@ -13,6 +13,11 @@ def some_of(words: Sequence[str], shown: int = 3, total: int | None = None) -> s
     return ", ".join(words[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
+def one_line(text: str) -> str:
+    """With a space for each character that cannot be printed."""
+    return text if text.isprintable() else "".join(it if it.isprintable() else " " for it in text)
+
+
 def frame_noun(frames: str) -> str:
     """For frames as they are spelled, such as `-3` or `1-10`."""
     return "frame" if frames.removeprefix("-").isdigit() else "frames"

@@ -55,7 +55,9 @@ def test_sets_of_many_runs_combine_like_plain_sets(many, other):
             assert len(combined) == len(combine(one, two))
 
 
-@pytest.mark.parametrize("indices", [[], [0], [7, 3, 4, 9, 8], [5, 5, 1]])
+@pytest.mark.parametrize(
+    "indices", [[], [0], [7, 3, 4, 9, 8], [5, 5, 1], [9, -2, 5, 5, 1, 30, 8, 7, -1, 2]]
+)
 def test_many_indices_in_any_order_make_the_same_set(indices):
-    made = IndexSet.of_many(indices)
-    assert (made, len(made)) == (IndexSet.of(*indices), len(set(indices)))
+    made = IndexSet.of(*indices)
+    assert (made, len(made)) == (IndexSet(range(it, it + 1) for it in indices), len(set(indices)))

@@ -18,7 +18,7 @@ from sqi.fleet.listing import Listing
 from sqi.fleet.review import Review, Reviewer
 from sqi.fleet.settings import FleetSettings
 from sqi.fleet.wording import describe_decision
-from sqi.formatting import counted
+from sqi.formatting import counted, one_line
 from sqi.model.fleets.demand import FleetSupply
 from sqi.model.fleets.names import MAX_FOUND_NUMBER
 from sqi.protocol.fleets import MAX_LAUNCHES_PER_REPORT, MAX_WORDS_CHARS, FleetClaim, FleetReport
@@ -229,4 +229,4 @@ class _FleetRun:
 
 
 def _fit(words: str) -> str:
-    return "".join(it if it.isprintable() else " " for it in words[:MAX_WORDS_CHARS])
+    return one_line(words[:MAX_WORDS_CHARS])

@@ -42,7 +42,7 @@ def describe_round(
                 "other workers will do the work that it could run" if is_wanted else idle
             )
         yield from (f"  - {it}" for it in reasons)
-    if demand.unfit_task_count and not any(not it.supply.is_learned for it in views):
+    if demand.unfit_task_count and all(it.supply.is_learned for it in views):
         tasks = counted(demand.unfit_task_count, "waiting task")
         yield f"No fleet could run {tasks}; `sqi why JOB` says more."
 

@@ -6,7 +6,7 @@ from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from threading import Event
 
-from sqi.fleet.providers.base import Launch, LaunchState, ProviderError
+from sqi.fleet.providers.base import Launch, ProviderError
 from sqi.fleet.review import START_WINDOW_S
 from sqi.fleet.settings import FleetSettings
 from sqi.protocol.joining import FarmAddress
@@ -58,9 +58,8 @@ class Launcher:
         starts = Starts()
         for number in [number for number, it in self.in_hand.items() if it.done()]:
             try:
-                (starts.started if self.in_hand.pop(number).result() else starts.skipped).append(
-                    number
-                )
+                was_started = self.in_hand.pop(number).result()
+                (starts.started if was_started else starts.skipped).append(number)
             except ProviderError as error:
                 starts.refused[number] = f"{self._settings.provider.title} says {error}"
         return starts
@@ -70,7 +69,7 @@ class Launcher:
         now_s, names = self._clock(), {it.name for it in listed.values()}
         self._stops = {name: it for name, it in self._stops.items() if name in names}
         for launch in launches:
-            is_over = launch.state in (LaunchState.ENDED, LaunchState.FAILED)
+            is_over = launch.state.is_over
             if launch.name in self._stops:
                 (was_over, at_s), earlier = self._stops[launch.name]
                 if not earlier.done() or (was_over and is_over and earlier.result()):

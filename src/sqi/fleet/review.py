@@ -18,8 +18,6 @@ JOIN_TIMEOUT_S = 900.0  # from when the provider says that it runs
 _LISTING_DELAY_S = 30.0  # a cloud may list a new machine late
 _EXIT_TIMEOUT_S = 30.0  # for a launch to end by itself, after its worker has left
 
-_OVER = (LaunchState.ENDED, LaunchState.FAILED)
-
 
 @dataclass
 class Review:
@@ -69,7 +67,7 @@ class Reviewer:
         for number, launch in listed.items():
             if number in connected:
                 continue
-            if number in given_up or launch.state in _OVER:
+            if number in given_up or launch.state.is_over:
                 review.to_stop.append(launch)
             elif number not in ages_s and number not in known:
                 since_s = unwanted_since_s[number] = self._unwanted_since_s.get(number, now_s)
@@ -80,7 +78,7 @@ class Reviewer:
                 ):
                     review.to_stop.append(launch)
         self._unwanted_since_s = unwanted_since_s
-        alive = {number for number, it in listed.items() if it.state not in _OVER}
+        alive = {number for number, it in listed.items() if not it.state.is_over}
         review.other_count = len((alive | connected).difference(review.starting))
         review.starting.sort(key=lambda it: (it not in self._running_since_s, it))
         words = Counter(listed[it].words for it in review.starting if it in listed)
@@ -90,7 +88,7 @@ class Reviewer:
     def _review_listed(self, number: int, launch: Launch, review: Review, now_s: float) -> None:
         self._seen.add(number)
         said = f"; {self._provider.title} says {launch.words}" if launch.words else ""
-        if launch.state in _OVER:
+        if launch.state.is_over:
             review.failed[number] = f"{launch.name} ended before its worker joined{said}"
         elif launch.state is LaunchState.PENDING:
             self._running_since_s.pop(number, None)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sqi.documents import parse_document
+from sqi.formatting import one_line
 from sqi.integrations.presets import read_preset
 from sqi.model.matching.origins import ORIGINS_VARIABLE, origin_line
 
@@ -28,7 +29,7 @@ class JobDraft:
                 "userInterface": {"control": "HIDDEN"},
             }
         )
-        name = "".join(letter if letter.isprintable() else " " for letter in title).strip()
+        name = one_line(title).strip()
         return {"JobName": name.encode()[:_LONGEST_JOB_NAME].decode(errors="ignore") or "Render"}
 
     def require_tag(self, tag: str, origin: str) -> None:

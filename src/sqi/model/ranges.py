@@ -25,15 +25,11 @@ class IndexSet:
 
     @classmethod
     def of(cls, *indices: int) -> Self:
-        return cls(range(index, index + 1) for index in indices)
-
-    @classmethod
-    def of_many(cls, indices: Iterable[int]) -> Self:
-        """In any order, with no Python loop over them."""
-        result, starts = cls(), sorted(indices)
-        if starts:
-            edges = list(chain.from_iterable(zip(starts, map((1).__add__, starts), strict=True)))
-            result._take(_union(edges, edges[:2]))
+        if len(indices) <= _FEW_RUNS:
+            return cls(range(index, index + 1) for index in indices)
+        result = cls()
+        edges = [edge for index in indices for edge in (index, index + 1)]
+        result._take(_union(edges, edges[:2]))
         return result
 
     @classmethod

@@ -19,6 +19,10 @@ class LaunchState(StrEnum):
     ENDED = "ended"
     FAILED = "failed"  # also one that is queued and can never run, such as with a wrong image
 
+    @property
+    def is_over(self) -> bool:
+        return self in (LaunchState.ENDED, LaunchState.FAILED)
+
 
 @dataclass(frozen=True, slots=True)
 class Launch:

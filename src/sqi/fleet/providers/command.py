@@ -12,7 +12,7 @@ from sqi import documents
 from sqi.documents import Node, Scalar, values
 from sqi.fleet.providers import programs
 from sqi.fleet.providers.base import Launch, LaunchState, Provider, ProviderError, WorkerSize
-from sqi.model.fleets.names import launch_number
+from sqi.model.fleets.names import launch_number, prefix_of
 
 KEYS = ("start", "list", "stop", "timeout", "worker_command")
 DEFAULT_TIMEOUT_S = 300
@@ -99,7 +99,9 @@ class CommandProvider:
             # Clouds refuse to remove what is gone, each in its own words.
             left_s = deadline - time.monotonic()
             try:
-                is_gone = left_s > 0 and launch.name not in self._list(_prefix(launch.name), left_s)
+                is_gone = left_s > 0 and launch.name not in self._list(
+                    prefix_of(launch.name), left_s
+                )
             except ProviderError:
                 is_gone = False
             if not is_gone:
@@ -119,7 +121,7 @@ class CommandProvider:
         self, key: str, name: str, timeout_s: float, variables: Mapping[str, str], stdin: str = ""
     ) -> str:
         """For a listing, `name` is the prefix."""
-        prefix = _prefix(name)
+        prefix = prefix_of(name)
         return programs.run_program(
             f"the {key} command",
             self.commands[key],
@@ -136,10 +138,6 @@ class CommandProvider:
             folder=self.folder,
             stdin=stdin,
         )
-
-
-def _prefix(name: str) -> str:
-    return name.rstrip("0123456789")
 
 
 def _read_line(line: str, prefix: str) -> Launch | None:

@@ -14,6 +14,7 @@ from typing import IO
 
 from sqi.documents import Node, Scalar, values
 from sqi.fleet.providers.base import ProviderError
+from sqi.formatting import one_line
 
 TOKEN_VARIABLE = "SQI_WORKER_JOIN_TOKEN"
 MAX_WORDS_CHARS = 500
@@ -66,9 +67,7 @@ def as_words(text: str, secret: str = "") -> str:
     """One short line without secrets. Too long a text loses its middle."""
     text = _COLOUR.sub("", text)
     text = _SECRET.sub("[hidden]", text.replace(secret, "[hidden]") if secret else text)
-    if not text.isprintable():
-        text = "".join(it if it.isprintable() else " " for it in text)
-    text = " ".join(text.split())
+    text = " ".join(one_line(text).split())
     half = MAX_WORDS_CHARS // 2 - 3
     return text if len(text) <= MAX_WORDS_CHARS else f"{text[:half]} ... {text[-half:]}"
 

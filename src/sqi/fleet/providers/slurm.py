@@ -20,7 +20,7 @@ from sqi.connect.local import make_private_folder
 from sqi.documents import Node, values
 from sqi.fleet.providers import programs
 from sqi.fleet.providers.base import Launch, LaunchState, Provider, ProviderError, WorkerSize
-from sqi.model.fleets.names import launch_number
+from sqi.model.fleets.names import launch_number, prefix_of
 
 KEYS = ("partition", "account", "extra_args", "worker_command", "log_dir")
 KEPT_LOGS = 100  # of each fleet's past launches
@@ -168,11 +168,10 @@ class SlurmProvider:
             name, job_id, state, reason, partitions = cells[at : at + 5]
             if launch_number(prefix, name) is not None:
                 other = launches.get(name)
-                if other is None or other.state in (LaunchState.ENDED, LaunchState.FAILED):
+                if other is None or other.state.is_over:
                     launches[name] = _read_job(name, job_id, state, reason, partitions)
         self._add_last_lines(prefix, launches)
-        over = LaunchState.ENDED, LaunchState.FAILED
-        self._live_names[prefix] = {name for name, it in launches.items() if it.state not in over}
+        self._live_names[prefix] = {name for name, it in launches.items() if not it.state.is_over}
         return list(launches.values())
 
     def start(self, name: str, variables: Mapping[str, str], join_token: str) -> None:
@@ -181,7 +180,7 @@ class SlurmProvider:
         except OSError as error:
             words = f"cannot make {self._log_dir}: {error.strerror}; set log_dir to another folder"
             raise ProviderError(programs.as_words(words)) from None
-        self._remove_old_logs(name.rstrip("0123456789"))
+        self._remove_old_logs(prefix_of(name))
         # The variables stand in the script, where a PATH or the like cannot mislead sbatch.
         script = _FIND_END + programs.export_lines(variables) + _SET_TIME_LIMIT
         self._run(

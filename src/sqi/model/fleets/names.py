@@ -22,6 +22,10 @@ def launch_prefix(fleet_name: str, mark: str) -> str:
     return f"{fleet_name}-{mark}-"
 
 
+def prefix_of(name_or_prefix: str) -> str:
+    return name_or_prefix.rstrip("0123456789")
+
+
 class LaunchName(NamedTuple):
     fleet: str
     prefix: str

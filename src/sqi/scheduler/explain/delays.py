@@ -23,6 +23,7 @@ from sqi.scheduler.placement.lanes import steps_for
 from sqi.scheduler.placement.ordering import QueueBlock, queue_blocks
 from sqi.scheduler.placement.pools import seats_in_use
 from sqi.scheduler.placement.scouts import startable_count
+from sqi.scheduler.placement.turns import NEWCOMER
 from sqi.scheduler.state import SchedulerState
 
 
@@ -65,7 +66,7 @@ def absent_workers(
 def reached_limits(state: SchedulerState, step: Step) -> Iterator[Reason]:
     """For a step in the queue: the cap or pool that would stop it on a new worker."""
     step_class = state.step_classes[step.requirements]
-    match checks.check_limits(state, step_class, worker_id=""):
+    match checks.check_limits(state, step_class, NEWCOMER):
         case checks.AtCap(group):
             yield reasons.CapReached(group.noun, group.name, group.max_concurrent_tasks)
         case checks.NoSeat(name) if pool := state.catalog.named(UsagePool, name):

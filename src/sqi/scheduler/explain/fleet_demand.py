@@ -61,9 +61,9 @@ def _supply(fleet: Fleet, workers: dict[int, Worker], now: float) -> demand.Flee
             for it in fleet.batches
             if (numbers := IndexSet(fleet.awaited.runs_in(it.numbers)))
         ],
-        known=str(known := IndexSet.of_many(workers)),
+        known=str(known := IndexSet.of(*workers)),
         connected=str(
-            known - IndexSet.of_many(n for n, it in workers.items() if it.connection is None)
+            known - IndexSet.of(*(n for n, it in workers.items() if it.connection is None))
         ),
         idle=[
             demand.IdleWorkers(count=count, seconds_left=None if left_s == math.inf else left_s)

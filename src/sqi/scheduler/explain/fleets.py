@@ -112,6 +112,13 @@ def workers_of(state: SchedulerState, fleet: Fleet) -> dict[int, Worker]:
     return _workers_with_prefix(state, fleet.launch_prefix)
 
 
+def busy_and_idle(state: SchedulerState, fleet: Fleet) -> tuple[int, int]:
+    """Counts of its workers that are connected."""
+    connected = [it for it in workers_of(state, fleet).values() if it.connection is not None]
+    busy_count = sum(bool(it.attempts) for it in connected)
+    return busy_count, len(connected) - busy_count
+
+
 @cached_by_classes
 def _workers_with_prefix(state: SchedulerState, prefix: str) -> dict[int, Worker]:
     workers = state.workers.values()

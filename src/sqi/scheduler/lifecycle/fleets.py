@@ -66,7 +66,7 @@ def on_fleet_reported(
     if failed := [it for it in event.failed if it in fleet.awaited]:
         _note_failure(fleet, max(failed), event.failure_words, now)
     if ended := [it for it in (*failed, *event.released) if it in fleet.awaited]:
-        fleet.awaited.subtract(IndexSet.of_many(ended))
+        fleet.awaited.subtract(IndexSet.of(*ended))
     first = max(fleet.next_number, event.highest_number + 1)  # higher after a restored backup
     numbers = range(first, first + event.start_count)
     spent = [it for it in fleet.batches if fleet.awaited.first_in(it.numbers) is None]

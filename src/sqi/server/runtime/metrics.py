@@ -15,7 +15,7 @@ from sqi.model.catalog import UsagePool
 from sqi.model.states import JobStatus, Outcome, Verdict, WorkerStatus
 from sqi.scheduler import effects
 from sqi.scheduler.entities import Attempt
-from sqi.scheduler.explain.fleets import workers_of
+from sqi.scheduler.explain.fleets import busy_and_idle
 from sqi.scheduler.explain.steps import Fit, verdict_of
 from sqi.scheduler.placement.pools import seats_in_use
 from sqi.scheduler.state import SchedulerState
@@ -143,14 +143,10 @@ def _fleet_gauges(state: SchedulerState) -> Iterator[Metric]:
     fleets, now = state.fleets.items(), time.time()
     workers = GaugeMetricFamily("sqi_fleet_workers", "A fleet's workers", labels=["fleet", "state"])
     for name, fleet in fleets:
-        are_busy = [
-            bool(it.attempts)
-            for it in workers_of(state, fleet).values()
-            if it.connection is not None
-        ]
+        busy_count, idle_count = busy_and_idle(state, fleet)
         workers.add_metric([name, "starting"], len(fleet.awaited))
-        workers.add_metric([name, "busy"], are_busy.count(True))
-        workers.add_metric([name, "idle"], are_busy.count(False))
+        workers.add_metric([name, "busy"], busy_count)
+        workers.add_metric([name, "idle"], idle_count)
     yield workers
     most = ((name, it.max_workers) for name, it in fleets)
     yield _gauges("fleet_max_workers", "The most that a fleet may have", "fleet", most)

@@ -14,7 +14,7 @@ from sqi.scheduler import events
 from sqi.scheduler.entities import Fleet
 from sqi.scheduler.explain import reasons
 from sqi.scheduler.explain.fleet_demand import fleet_demand
-from sqi.scheduler.explain.fleets import explain_fleet, workers_of
+from sqi.scheduler.explain.fleets import busy_and_idle, explain_fleet
 from sqi.scheduler.state import SchedulerState
 from sqi.server.runtime.backend import Backend
 from sqi.server.service.fleet_text import describe_fleet_reason
@@ -91,8 +91,7 @@ async def forget_fleet(backend: Backend, name: str) -> None:
 def _view(state: SchedulerState, fleet: Fleet, now: float) -> api.Fleet:
     told = [it for it in explain_fleet(state, fleet, now) if type(it) in _STATUSES]
     kinds = set(map(type, told))
-    connected = [it for it in workers_of(state, fleet).values() if it.connection is not None]
-    busy_count = sum(bool(it.attempts) for it in connected)
+    busy_count, idle_count = busy_and_idle(state, fleet)
     return api.Fleet(
         name=fleet.name,
         provider=fleet.provider,
@@ -102,7 +101,7 @@ def _view(state: SchedulerState, fleet: Fleet, now: float) -> api.Fleet:
         message="; ".join(map(describe_fleet_reason, told)),
         starting_count=len(fleet.awaited),
         busy_count=busy_count,
-        idle_count=len(connected) - busy_count,
+        idle_count=idle_count,
         failure_count=fleet.failure_count,
         offer=_offer(fleet),
         controller_host=fleet.controller_host,

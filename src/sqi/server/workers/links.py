@@ -12,6 +12,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from sqi.formatting import one_line
 from sqi.model.catalog import StorageLocation
 from sqi.model.lending.availability import Availability
 from sqi.model.paths import held_roots, place_of
@@ -347,7 +348,7 @@ def _on_our_clock(message: wire.AvailabilityChanged) -> Availability:
 
 
 def _one_line(problem: str) -> str:
-    return "".join(it if it.isprintable() else " " for it in problem[: wire.MAX_PROBLEM_CHARS])
+    return one_line(problem[: wire.MAX_PROBLEM_CHARS])
 
 
 def _event_for(link: Link, message: wire.WorkerMessage) -> events.LinkEvent | None:

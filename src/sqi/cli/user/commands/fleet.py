@@ -1,6 +1,5 @@
 """`sqi fleet`."""
 
-import logging
 import signal
 import sys
 import threading
@@ -8,9 +7,9 @@ from pathlib import Path
 
 import click
 
+from sqi.cli.common.entry import start_logging
 from sqi.cli.common.options import connect, json_option
 from sqi.cli.common.terminal import Column, note, print_json, print_table, say
-from sqi.cli.common.text_logs import TextFormatter
 from sqi.model.output_paths import unquoted
 
 
@@ -56,11 +55,7 @@ def run(config: str, dry_run: bool) -> None:
         for line in describe_round(fleets, listings, api.demand()):
             say(line)
         sys.exit(int(any(it.fault for it in listings.values())))
-    handler = logging.StreamHandler()
-    handler.setFormatter(TextFormatter())
-    logging.getLogger("sqi").addHandler(handler)
-    logging.getLogger("sqi").setLevel(logging.INFO)
-    logging.getLogger("sqi").propagate = False
+    start_logging("info", "text")
     stop = threading.Event()
 
     def begin_to_stop() -> None:
